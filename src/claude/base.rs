@@ -1,0 +1,39 @@
+//! The user's ordinary Claude config.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::entries::STATE;
+use crate::os::path::{exact, resolve};
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Base {
+    /// `~/.claude`, with the state file beside it.
+    Default(#[serde(with = "exact")] PathBuf),
+    /// The canonical path of a `CLAUDE_CONFIG_DIR`, with the state file inside it.
+    Custom(#[serde(with = "exact")] PathBuf),
+}
+
+impl Base {
+    pub fn default_in(home: &Path) -> Self {
+        Self::Default(home.join(".claude"))
+    }
+
+    pub fn custom(dir: &Path) -> Self {
+        Self::Custom(resolve(dir))
+    }
+
+    pub fn dir(&self) -> &Path {
+        let (Self::Default(dir) | Self::Custom(dir)) = self;
+        dir
+    }
+
+    pub fn state_file(&self) -> PathBuf {
+        match self {
+            Self::Default(dir) => dir.with_file_name(STATE),
+            Self::Custom(dir) => dir.join(STATE),
+        }
+    }
+}

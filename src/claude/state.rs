@@ -1,0 +1,219 @@
+//! `.claude.json`: which keys are the user's, which a project's, and which the file's own.
+
+use std::fs::Metadata;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
+
+use super::json::{Json, Object, child, put};
+use crate::os::draft::Draft;
+use crate::os::fs::{self, Optional};
+
+const LIMIT: u64 = 512 << 20;
+const SERVERS: &str = "mcpServers";
+const PROJECTS: &str = "projects";
+const STARTED: &str = "firstStartTime";
+const TRUST: &str = "hasTrustDialogAccepted";
+const API_KEY: &str = "primaryApiKey";
+const ACCOUNT: [&str; 3] = ["oauthAccount", API_KEY, "customApiKeyResponses"];
+
+fn is_per_project(key: &str) -> bool {
+    matches!(key, PROJECTS | "githubRepoPaths")
+}
+
+/// Counters, caches and ids. Releases keep adding user-wide keys, so it is these that are listed.
+fn is_local(key: &str) -> bool {
+    matches!(key, "numStartups" | "promptQueueUseCount" | "userID" | "machineID")
+        || ["tip", "cached", "firstStart"].iter().any(|start| key.starts_with(start))
+        || ["Cache", "Usage"].iter().any(|end| key.ends_with(end))
+}
+
+/// A piece of user-wide state that moves as one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    Key(String),
+    Server(String),
+    Account,
+}
+
+/// The bytes of a state file, which may be missing.
+pub struct StateFile {
+    pub path: PathBuf,
+    pub metadata: Option<Metadata>,
+    bytes: Vec<u8>,
+}
+
+impl StateFile {
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let (bytes, metadata) = fs::read_with_metadata(path, LIMIT).optional()?.unzip();
+        Ok(Self { path: path.into(), metadata, bytes: bytes.unwrap_or_default() })
+    }
+
+    pub fn parse(&self) -> io::Result<State<'_>> {
+        if self.metadata.is_none() {
+            return Ok(State::default());
+        }
+        State::parse(fs::without_bom(&self.bytes)).map_err(|cause| fs::error(&self.path, ErrorKind::InvalidData, cause))
+    }
+
+    pub fn modified(&self) -> Option<SystemTime> {
+        self.metadata.as_ref()?.modified().ok()
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct State<'a>(Object<'a>);
+
+impl<'a> State<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, String> {
+        // serde's own message may quote the text, which holds secrets.
+        let cause = |e: serde_json::Error| format!("not a whole JSON object (line {})", e.line());
+        let mut object: Object = serde_json::from_slice(bytes).map_err(cause)?;
+        if object.get_mut(SERVERS).is_some_and(|servers| servers.open().is_none()) {
+            return Err(format!("`{SERVERS}` is not an object"));
+        }
+        Ok(Self(object))
+    }
+
+    /// Replaces the file at `path`. Where Claude may run, the caller holds its lock.
+    pub fn save(&self, path: &Path) -> io::Result<Metadata> {
+        let mut draft = Draft::revise(path)?;
+        self.write_to(&mut draft)?;
+        draft.replace()
+    }
+
+    pub fn write_to(&self, writer: impl Write) -> io::Result<()> {
+        Ok(serde_json::to_writer_pretty(writer, &self.0)?)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Claude writes this once per file, so another value means that the file was started afresh.
+    pub fn started(&self) -> Option<String> {
+        Some(self.0.get(STARTED)?.text().trim_matches('"').into())
+    }
+
+    pub fn start(&mut self, now: SystemTime) {
+        self.0.insert(STARTED.into(), Json::Text(humantime::format_rfc3339_micros(now).to_string()));
+    }
+
+    /// A copy that knows of no project.
+    pub fn without_projects(&self) -> Self {
+        Self(self.0.iter().filter(|(key, _)| !is_per_project(key)).map(|(k, v)| (k.clone(), v.clone())).collect())
+    }
+
+    pub fn without_api_key(mut self) -> Self {
+        self.0.shift_remove(API_KEY);
+        self
+    }
+
+    pub fn has_api_key(&self) -> bool {
+        self.0.contains_key(API_KEY)
+    }
+
+    /// Moves the user-scope MCP servers into a state of their own.
+    pub fn take_servers(&mut self) -> Self {
+        Self(self.0.shift_remove_entry(SERVERS).into_iter().collect())
+    }
+
+    fn servers(&self) -> Option<&Object<'a>> {
+        if let Json::Object(servers) = self.0.get(SERVERS)? { Some(servers) } else { None }
+    }
+
+    fn shared_keys(&self) -> impl Iterator<Item = (&String, &Json<'a>)> {
+        self.0.iter().filter(|(key, _)| !is_per_project(key) && !is_local(key) && *key != SERVERS)
+    }
+
+    /// Every user-wide unit, with a digest of its value that ignores formatting.
+    pub fn units(&self) -> IndexMap<Unit, String> {
+        let keys = self.shared_keys().filter(|(key, _)| !ACCOUNT.contains(&key.as_str()));
+        let keys = keys.map(|(key, value)| (Unit::Key(key.clone()), digest(&[Some(value)])));
+        let servers = self.servers().into_iter().flatten();
+        let servers = servers.map(|(name, value)| (Unit::Server(name.clone()), digest(&[Some(value)])));
+        let account = ACCOUNT.map(|key| self.0.get(key));
+        let account = account.iter().any(Option::is_some).then(|| (Unit::Account, digest(&account)));
+        keys.chain(servers).chain(account).collect()
+    }
+
+    /// A quick number that stays the same while only counters, caches and projects change.
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.started().hash(&mut hasher);
+        self.shared_keys().for_each(|(key, value)| (key, value.text()).hash(&mut hasher));
+        self.servers().into_iter().flatten().for_each(|(key, value)| (SERVERS, key, value.text()).hash(&mut hasher));
+        hasher.finish()
+    }
+
+    /// Makes `unit` what it is in `other`, which may be absent.
+    pub fn take_over(&mut self, unit: &Unit, other: &Self) {
+        match unit {
+            Unit::Key(key) => put(&mut self.0, key, other.0.get(key)),
+            Unit::Account => ACCOUNT.iter().for_each(|&key| put(&mut self.0, key, other.0.get(key))),
+            Unit::Server(name) => {
+                if let Some(servers) = child(&mut self.0, SERVERS) {
+                    put(servers, name, other.servers().and_then(|theirs| theirs.get(name)));
+                }
+            }
+        }
+    }
+
+    /// The `projects` entries, by path.
+    pub fn projects(&self) -> Object<'a> {
+        self.0.get(PROJECTS).cloned().and_then(|mut projects| projects.open().map(std::mem::take)).unwrap_or_default()
+    }
+
+    /// Adds what this file's entry for `path` lacks, and says whether there was any such thing.
+    pub fn add_project(&mut self, path: &str, entry: Json<'a>) -> bool {
+        let Some(projects) = child(&mut self.0, PROJECTS) else { return false };
+        let Some(ours) = projects.get_mut(path) else { return projects.insert(path.into(), entry).is_none() };
+        fill(ours, entry)
+    }
+}
+
+/// An entry that holds nothing but the trust flag, if `entry` has it set.
+pub fn trust_only(mut entry: Json<'_>) -> Option<Json<'_>> {
+    let trusted = entry.open()?.get(TRUST)?.text() == "true";
+    trusted.then(|| Json::Object([(TRUST.into(), Json::Raw(RawValue::TRUE))].into()))
+}
+
+/// Claude fills an entry with defaults on first use, so `false` and `[]` count as lacking too.
+fn fill<'a>(ours: &mut Json<'a>, mut theirs: Json<'a>) -> bool {
+    let (Some(ours), Some(theirs)) = (ours.open(), theirs.open()) else { return false };
+    let mut added = false;
+    for (key, value) in theirs {
+        let lacking = ours.get(key).is_none_or(|ours| match (&*ours.text(), &*value.text()) {
+            ("false", "true") => key == TRUST,
+            (ours, theirs) => ours == "[]" && theirs != "[]",
+        });
+        if lacking {
+            ours.insert(key.clone(), value.clone());
+            added = true;
+        } else if let (SERVERS, Some(ours), Some(theirs)) = (key.as_str(), child(ours, key), value.open()) {
+            let before = ours.len();
+            theirs.drain(..).for_each(|(name, server)| _ = ours.entry(name).or_insert(server));
+            added |= ours.len() > before;
+        }
+    }
+    added
+}
+
+fn digest(values: &[Option<&Json>]) -> String {
+    let mut hasher = Sha256::new();
+    for value in values {
+        let text = value.map(Json::text).unwrap_or_default();
+        // A parsed value takes many times the memory of its text, so a large one is taken as written.
+        let parsed = (text.len() < 1 << 16).then(|| serde_json::from_str::<serde_json::Value>(&text).ok()).flatten();
+        hasher.update(parsed.map(|value| value.to_string()).as_deref().unwrap_or(&text));
+        hasher.update([0]);
+    }
+    hex::encode(&hasher.finalize()[..16])
+}

@@ -1,0 +1,89 @@
+//! `--adopt`: a move that claudebox could not recognise by itself, or history back from the trash.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result, bail};
+
+use super::remove::SEE_LIST;
+use super::transfer::tell;
+use crate::context::Context;
+use crate::lifecycle::{self, Claim, moves};
+use crate::os::path::{self, expand, resolve};
+use crate::store::instance::{Id, Instance};
+use crate::store::trash::Entry;
+use crate::target::Target;
+use crate::ui::{self, Failure};
+
+pub fn run(cx: &Context, target: &Target, path_or_id: &Path, dry_run: bool) -> Result<u8> {
+    for (source, _) in sources(cx, target, path_or_id)? {
+        Claim::unused(cx, &source.dir)?;
+    }
+    // A first launch here may follow the move by itself, which puts the sources in the trash.
+    if !dry_run {
+        lifecycle::open(cx, target, false)?.first.iter().for_each(|report| report.tell_exceptions());
+    }
+    sources(cx, target, path_or_id)?
+        .iter()
+        .try_fold(0, |code, (source, heir)| Ok(code | adopt(cx, source, heir, dry_run)?))
+}
+
+fn adopt(cx: &Context, source: &Instance, heir: &Target, dry_run: bool) -> Result<u8> {
+    let opened = (!dry_run).then(|| lifecycle::open(cx, heir, false)).transpose()?;
+    let into = opened.as_ref().map_or_else(|| heir.instance(cx), |opened| opened.instance.clone());
+    let claim =
+        Claim::unused(cx, &source.dir)?.with_context(|| format!("{} has just been moved", source.dir.display()))?;
+    let (is_gone, is_trashed) = (source.is_root_gone()?, Entry::at(&source.dir).is_some());
+    let report = moves::inherit(cx, source, heir, &into, is_gone || is_trashed, dry_run)?;
+
+    let name = source.meta.name.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();
+    let code = tell(&report, dry_run, &format!("from {}{name}", cx.short(&source.root)))?;
+    if is_gone && code == 0 {
+        if !dry_run {
+            moves::retire(claim, source)?;
+        }
+        if !is_trashed {
+            ui::print(format!(
+                "Its project is gone, so that instance {} to the trash.\n",
+                if dry_run { "would go" } else { "went" }
+            ))?;
+        }
+    }
+    Ok(code)
+}
+
+/// The instances meant, each with the one that it goes into. An id means one; a path means all of that
+/// project's, each keeping its name.
+fn sources(cx: &Context, target: &Target, path_or_id: &Path) -> Result<Vec<(Instance, Target)>> {
+    let own_dir = cx.store.instance_dir(target.id());
+    let trash = cx.store.trash()?.into_iter().map(|entry| entry.dir);
+    let dirs: Vec<_> = cx.store.instance_dirs()?.into_iter().chain(trash).filter(|dir| *dir != own_dir).collect();
+    let given = resolve(&std::path::absolute(expand(path_or_id, &cx.home))?);
+    let id = path_or_id.to_str().and_then(Id::parse);
+
+    let is_named = |dir: &&std::path::PathBuf| {
+        (id.is_some() && Id::at(dir) == id) || (path::name(dir) == path::name(&given) && Id::at(dir).is_some())
+    };
+    if let Some(dir) = dirs.iter().find(is_named) {
+        return Ok(vec![(Instance::load(dir)?, target.clone())]);
+    }
+
+    let root = if given.is_dir() { cx.project_at(&given).root } else { given.clone() };
+    let known: Vec<_> = dirs.iter().filter_map(|dir| Instance::load(dir).ok()).collect();
+    let root = if known.iter().any(|old| old.root == given) { &given } else { &root };
+    let mut olds: Vec<_> = known.into_iter().filter(|old| old.root == *root).collect();
+    // Of several with one name, the first on this base wins: a live one, or else the latest trashed.
+    olds.sort_by_key(|old| old.meta.base != target.base);
+    let mut sources: Vec<(Instance, Target)> = Vec::new();
+    for old in olds.into_iter().filter(|old| target.name.is_none() || old.meta.name == target.name) {
+        let heir = Target { name: old.meta.name.clone(), temp: old.meta.temp, ..target.clone() };
+        let is_itself = old.dir == cx.store.instance_dir(heir.id());
+        if !is_itself && !sources.iter().any(|(_, taken)| taken.name == heir.name) {
+            sources.push((old, heir));
+        }
+    }
+    if sources.is_empty() {
+        let message = format!("there is no other instance for {}, in the trash or out of it", path_or_id.display());
+        bail!(Failure::new(Failure::GENERAL, message).hint(SEE_LIST));
+    }
+    Ok(sources)
+}

@@ -1,0 +1,129 @@
+//! The checks on whether the user's set-up works inside an instance as it does outside.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::{Check, or_else};
+use crate::claude::CONFIG_DIR;
+use crate::claude::entries::{self, Kind, SETTINGS};
+use crate::claude::state::StateFile;
+use crate::context::Context;
+use crate::os::path::{self, expand};
+use crate::os::{draft, fs};
+use crate::target::Target;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Settings {
+    env: BTreeMap<String, IgnoredAny>,
+    permissions: Permissions,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Permissions {
+    allow: Vec<String>,
+    ask: Vec<String>,
+    deny: Vec<String>,
+}
+
+pub fn checks(cx: &Context, target: &Target) -> Vec<Check> {
+    let file = target.base_dir().join(SETTINGS);
+    let mut checks = vec![state(target), unshared(cx, target)];
+    match fs::read_json::<Settings>(&file).map(Option::unwrap_or_default) {
+        Ok(settings) => {
+            checks.extend(permissions(cx, target, &settings.permissions));
+            checks.push(match settings.env.contains_key(CONFIG_DIR) {
+                true => Check::fail(
+                    "settings",
+                    format!(
+                        "{} sets {CONFIG_DIR} under `env`, which leads Claude out of the instance",
+                        cx.short(&file)
+                    ),
+                    "remove it there, and name that folder as a rule's `base`",
+                ),
+                false => Check::ok("settings", format!("{CONFIG_DIR} is left to claudebox")),
+            });
+        }
+        // The parser's own message may quote a secret.
+        Err(e) => checks.push(match e.downcast_ref::<serde_json::Error>() {
+            Some(e) => Check::fail(
+                "settings",
+                format!("{}: not valid, at line {}", cx.short(&file), e.line()),
+                "mend the file",
+            ),
+            None => Check::fail("settings", e, "mend the file"),
+        }),
+    }
+    checks
+}
+
+fn state(target: &Target) -> Check {
+    match StateFile::read(&target.base.state_file()).and_then(|file| file.parse().map(drop)) {
+        Ok(()) => Check::ok("state", "the base's .claude.json can be merged"),
+        Err(e) => Check::fail("state", e, "mend it, or delete it and claudebox will rebuild its user-wide part"),
+    }
+}
+
+fn unshared(cx: &Context, target: &Target) -> Check {
+    let is_unshared = |entry: &&std::path::PathBuf| {
+        let name = path::name(entry);
+        let is_known = entries::kind(name) != Kind::Unknown || cx.config.share.iter().any(|shared| shared == name);
+        !is_known && !name.starts_with('.') && !draft::is_draft(entry) && !cx.store.holds(entry)
+    };
+    let all = fs::entries(target.base.dir()).unwrap_or_default();
+    let names: Vec<_> = all
+        .iter()
+        .filter(is_unshared)
+        .filter_map(|entry| entry.file_name())
+        .map(|name| name.to_string_lossy())
+        .collect();
+    if names.is_empty() {
+        return Check::ok("base", "every entry is shared or is known state");
+    }
+    let fix = format!("if Claude needs them, add to the config: share = {}", serde_json::json!(names));
+    Check::advice("base", format!("not seen inside instances: {}", names.join(", ")), fix)
+}
+
+/// Claude matches a rule against the path inside the instance, not against where the link leads.
+fn permissions(cx: &Context, target: &Target, permissions: &Permissions) -> Vec<Check> {
+    let (base, instances) = (target.base_dir(), cx.store.dir.join("instances/*"));
+    let all = || permissions.allow.iter().chain(&permissions.ask).chain(&permissions.deny);
+    let finding = |rule: &String| {
+        let (tool, pattern) = rule.strip_suffix(')')?.split_once('(')?;
+        if !["Read", "Edit", "Write", "Glob", "Grep", "NotebookEdit"].contains(&tool) {
+            return None;
+        }
+        let spell = |path: &Path| {
+            format!("{tool}({})", cx.short(path).replacen('/', if path.starts_with(&cx.home) { "/" } else { "//" }, 1))
+        };
+        let full = match pattern.strip_prefix('/') {
+            Some(absolute) if absolute.starts_with('/') => absolute.into(),
+            Some(relative) => {
+                let detail = format!("{rule} is relative to the settings file, so it is anchored at the instance");
+                return Some(Check::advice(
+                    "permissions",
+                    detail,
+                    format!("write it as {}", spell(&base.join(relative))),
+                ));
+            }
+            None => expand(Path::new(pattern), &cx.home),
+        };
+        let inside = full.strip_prefix(&base).ok()?;
+        let first = inside.iter().next()?.to_str()?;
+        let moves = matches!(entries::kind(first), Kind::Setup | Kind::History)
+            || cx.config.share.iter().any(|name| name == first);
+        let twin = spell(&instances.join(inside));
+        (moves && !all().any(|other| *other == twin)).then(|| {
+            Check::advice(
+                "permissions",
+                format!("{rule} does not match inside an instance"),
+                format!("add {twin} beside it"),
+            )
+        })
+    };
+    or_else(all().filter_map(finding), Check::ok("permissions", "every rule matches inside an instance too"))
+}

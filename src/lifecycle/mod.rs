@@ -1,0 +1,36 @@
+//! An instance's life: built, opened, moved with its project, and taken away.
+//!
+//! An instance's folder is its lock. A launch holds it shared until its window is on record, and
+//! whatever takes an instance away holds it exclusively while it checks for windows, so the two never
+//! cross. Where several locks are held, they are taken in this order: a source instance, the
+//! destination, the store, Claude's own.
+
+mod create;
+pub mod moves;
+mod open;
+pub mod prune;
+mod retire;
+pub mod status;
+mod sweep;
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+pub use create::import;
+pub use open::{Opened, open};
+pub use retire::Claim;
+pub use sweep::sweep;
+
+use crate::os::lock::{Access, Lock, Patience};
+use crate::ui;
+
+/// Waits for as long as it takes, since another launch may be copying a long history.
+fn await_lock(dir: &Path, access: Access) -> io::Result<Option<Lock>> {
+    match Lock::take(dir, access, &Patience::lasting()) {
+        Err(e) if e.kind() == ErrorKind::WouldBlock => {
+            ui::note(format_args!("waiting for another claudebox to finish with {}", dir.display()));
+            Lock::take(dir, access, &Patience::endless())
+        }
+        other => other,
+    }
+}

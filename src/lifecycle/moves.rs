@@ -1,0 +1,150 @@
+//! Following a project to its new path. The old instance is copied, and only then trashed, so that
+//! it is whole whenever we are stopped.
+
+use anyhow::Result;
+
+use super::create::{copy_settings, create, is_related};
+use super::retire::Claim;
+use crate::context::Context;
+use crate::history::{Cargo, ConfigDir, Owner, Relocation, Report, Transfer};
+use crate::os::lock::{Access, Lock};
+use crate::store::instance::Instance;
+use crate::store::trash::{Entry, Reason};
+use crate::sync::{self, Merger};
+use crate::target::Target;
+use crate::ui;
+
+/// Moves every instance that the target's project had at an earlier path, and says so. Returns whether
+/// that is finished. It fails only if the target's own instance is left uncreated.
+pub fn follow(cx: &Context, target: &Target, instances: &[Instance]) -> Result<bool> {
+    let Some(identity) = target.project.identity() else { return Ok(true) };
+    let trash = cx.store.trash()?;
+    let trashed = trash.iter().filter(|entry| entry.reason().is_ok_and(Reason::may_return));
+    let trashed: Vec<_> = trashed.filter_map(|entry| Instance::load(&entry.dir).ok()).collect();
+    let has_moved = |old: &&Instance| old.meta.identity.as_ref().is_some_and(|old| old.has_moved_to(&identity));
+    let olds = instances.iter().chain(&trashed).filter(has_moved).filter(|old| old.root != target.project.root);
+
+    let (mut settled, mut followed) = (true, None);
+    for old in olds {
+        let heir = target.like(&old.meta);
+        match follow_one(cx, old, &heir) {
+            Ok((copied, finished)) => {
+                followed = followed.or(copied.then_some(&old.root));
+                settled &= finished;
+            }
+            Err(e) if heir.id() == target.id() && !cx.store.instance_dir(heir.id()).exists() => return Err(e),
+            Err(e) => {
+                ui::warn(format_args!("cannot finish the move from {}: {e:#}", cx.short(&old.root)));
+                settled = false;
+            }
+        }
+    }
+    if let Some(old_root) = followed {
+        let later = if settled { "" } else { "; a later launch will fetch the rest" };
+        ui::note(format_args!("followed this project's history from {}{later}", cx.short(old_root)));
+    }
+    Ok(settled)
+}
+
+/// Returns whether anything was copied, and whether the old instance is done with.
+fn follow_one(cx: &Context, old: &Instance, heir: &Target) -> Result<(bool, bool)> {
+    // If it is gone, another launch has moved it, or `--gc` has trashed it and we start over.
+    let Some(claim) = Claim::await_turn(cx, &old.dir)? else {
+        let entry = cx.store.trash()?.into_iter().find(|entry| entry.id == old.id && entry.dir != old.dir);
+        return match entry.filter(|entry| entry.reason().is_ok_and(Reason::may_return)) {
+            Some(entry) => follow_one(cx, &Instance::load(&entry.dir)?, heir),
+            None => Ok((false, true)),
+        };
+    };
+    let in_use = Entry::at(&old.dir).is_none() && cx.store.is_in_use(&old.dir)?;
+    let mut wanted = heir.instance(cx);
+    if in_use && cx.store.instance_at(&wanted.dir).is_some_and(|heir| heir.meta.unsettled) {
+        return Ok((false, false));
+    }
+    wanted.meta.unsettled = true;
+    let fill = |draft: &Instance| {
+        let report = inherit(cx, old, heir, draft, true, false)?;
+        copy_settings(cx, heir, draft)?;
+        Ok(report)
+    };
+    // Its last changes reach the base first, so that the heir is seeded with them.
+    if Entry::at(&old.dir).is_none() {
+        _ = Merger::new(cx).merge(old);
+    }
+    let (report, is_new) = match create(cx, &wanted, fill)? {
+        Some(report) => (report, true),
+        None => {
+            let _lock = Lock::take(&wanted.dir, Access::Shared, &cx.patience)?;
+            (inherit(cx, old, heir, &Instance::load(&wanted.dir)?, true, false)?, false)
+        }
+    };
+    report.tell_exceptions();
+    let finished = !in_use && report.failures.is_empty();
+    if finished {
+        retire(claim, old)?;
+    } else if in_use {
+        // Should the project move back, this instance has to look for its history in turn.
+        set_unsettled(cx, old, true)?;
+    }
+    // Each heir stays unsettled until a launch or `--gc` has seen the whole move through.
+    set_unsettled(cx, &wanted, true)?;
+    Ok((is_new || report.has_history(), finished))
+}
+
+/// Copies an instance's history into another, and with `everything` all else that it holds.
+pub fn inherit(
+    cx: &Context,
+    old: &Instance,
+    heir: &Target,
+    into: &Instance,
+    everything: bool,
+    dry_run: bool,
+) -> Result<Report> {
+    let owner = Owner::new(cx, &heir.project);
+    // With another `scope` nothing has moved, and a wider instance holds more than this project.
+    let (cargo, relocation) = match (!everything && is_related(&heir.project, old), everything) {
+        (true, _) if old.root == into.root || owner.owns(&old.root) => (Cargo::AllHistory, Relocation::default()),
+        (true, _) => (Cargo::HistoryOf(&owner), Relocation::default()),
+        (false, true) => (Cargo::Everything, Relocation::between(&old.root, &heir.project)),
+        (false, false) => (Cargo::AllHistory, Relocation::between(&old.root, &heir.project)),
+    };
+    let (from, to) = (ConfigDir::instance(cx, old), ConfigDir::instance(cx, into));
+    let mut report = Transfer { cx, from, to, cargo, relocation, dry_run }.run()?;
+    if everything && !dry_run {
+        report.failures.extend(sync::servers::hand_over(cx, old, into).err());
+    }
+    Ok(report)
+}
+
+/// Marks an instance whose history has been copied, so that it expires and never comes back.
+pub fn retire(claim: Claim, old: &Instance) -> Result<()> {
+    match Entry::at(&old.dir) {
+        Some(entry) => Ok(Reason::Moved.record(&entry.dir)?),
+        None => claim.trash(old.id, Reason::Moved).map(drop),
+    }
+}
+
+/// The instances that are waiting for the rest of a move.
+pub fn awaiting(instances: &[Instance]) -> Vec<Instance> {
+    let waits = |i: &&Instance| i.meta.unsettled && i.meta.identity.as_ref().is_some_and(|id| id.is_in_place());
+    instances.iter().filter(waits).cloned().collect()
+}
+
+/// Tries to finish the move that `heir` is waiting for, and says whether it did.
+pub fn finish(cx: &Context, heir: &Instance) -> Result<bool> {
+    let target = Target::usual(cx, cx.project_at(&heir.root)).like(&heir.meta);
+    let finished = target.id() == heir.id && follow(cx, &target, &cx.store.instances()?)?;
+    if finished {
+        set_unsettled(cx, heir, false)?;
+    }
+    Ok(finished)
+}
+
+fn set_unsettled(cx: &Context, instance: &Instance, unsettled: bool) -> Result<()> {
+    let _store = cx.store.lock(&cx.patience)?;
+    let mut recorded = Instance::load(&instance.dir)?;
+    if std::mem::replace(&mut recorded.meta.unsettled, unsettled) != unsettled {
+        recorded.save_meta()?;
+    }
+    Ok(())
+}

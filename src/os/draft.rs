@@ -1,0 +1,107 @@
+//! Files that appear whole or not at all.
+
+use std::fs::{File, Metadata, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+use super::fs::error;
+use super::{path, process};
+
+/// Followed by the writer's pid, so that an abandoned draft can be told from one in progress.
+const PREFIX: &str = ".claudebox-draft-";
+
+/// The next content of a file, written beside it. Dropping a draft discards it.
+pub struct Draft {
+    file: BufWriter<File>,
+    temp: TempPath,
+    target: PathBuf,
+}
+
+impl Draft {
+    pub fn new(target: &Path, mode: u32) -> io::Result<Self> {
+        let (file, temp) = beside(target, |builder, dir| builder.tempfile_in(dir))?.into_parts();
+        let draft = Self { file: BufWriter::with_capacity(1 << 18, file), temp, target: target.into() };
+        let permissions = Permissions::from_mode(mode & 0o777);
+        draft.file.get_ref().set_permissions(permissions).map_err(named(target))?;
+        Ok(draft)
+    }
+
+    /// A draft of somebody else's file: it goes through links and keeps the mode.
+    pub fn revise(target: &Path) -> io::Result<Self> {
+        let mode = target.metadata().map_or(0o600, |metadata| metadata.permissions().mode());
+        Self::new(&path::resolve(target), mode)
+    }
+
+    pub fn keep_mtime(&mut self, source: &Metadata) -> io::Result<()> {
+        self.flush()?;
+        self.file.get_ref().set_modified(source.modified()?).map_err(named(&self.target))
+    }
+
+    pub fn sync(&mut self) -> io::Result<()> {
+        self.flush()?;
+        self.file.get_ref().sync_data().map_err(named(&self.target))
+    }
+
+    /// Takes the target's place, once the content is on disk.
+    pub fn replace(mut self) -> io::Result<Metadata> {
+        self.sync()?;
+        self.temp.persist(&self.target).map_err(|e| named(&self.target)(e.error))?;
+        self.file.get_ref().metadata()
+    }
+
+    /// Becomes the target, which must not exist.
+    pub fn create(mut self) -> io::Result<()> {
+        self.flush()?;
+        self.temp.persist_noclobber(&self.target).map_err(|e| named(&self.target)(e.error))
+    }
+}
+
+impl Write for Draft {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes).map_err(named(&self.target))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush().map_err(named(&self.target))
+    }
+}
+
+/// Replaces a private file of ours.
+pub fn write(target: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut draft = Draft::new(target, 0o600)?;
+    draft.write_all(bytes)?;
+    draft.replace().map(drop)
+}
+
+pub fn write_json(target: &Path, value: &impl serde::Serialize) -> io::Result<()> {
+    write(target, &serde_json::to_vec_pretty(value)?)
+}
+
+/// Points `link` at `target`, with no moment at which the link is missing.
+pub fn relink(link: &Path, target: &Path) -> io::Result<()> {
+    let create = |temp: &Path| std::os::unix::fs::symlink(target, temp);
+    let temp = beside(link, |builder, dir| builder.make_in(dir, create))?;
+    temp.persist(link).map_err(|e| named(link)(e.error))
+}
+
+pub fn is_draft(path: &Path) -> bool {
+    path::name(path).starts_with(PREFIX)
+}
+
+/// Whether `path` is a draft whose writer was killed.
+pub fn is_abandoned(path: &Path) -> bool {
+    let writer = || path::name(path).strip_prefix(PREFIX)?.split('-').next()?.parse().ok();
+    writer().is_some_and(|pid| !process::lives(pid, None))
+}
+
+fn beside<T>(target: &Path, make: impl FnOnce(&tempfile::Builder, &Path) -> io::Result<T>) -> io::Result<T> {
+    let prefix = format!("{PREFIX}{}-", std::process::id());
+    make(tempfile::Builder::new().prefix(&prefix), target.parent().unwrap_or(target)).map_err(named(target))
+}
+
+fn named(target: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |e| error(target, e.kind(), format_args!("cannot write: {e}"))
+}

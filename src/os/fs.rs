@@ -1,0 +1,117 @@
+//! Reading and removing files that may be anything: missing, huge, or a FIFO.
+
+use std::fs::{Metadata, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use fs_err::os::unix::fs::OpenOptionsExt;
+use serde::de::DeserializeOwned;
+use walkdir::WalkDir;
+
+/// The size limit for the config, the settings and our own records.
+pub const SMALL: u64 = 1 << 20;
+
+/// Tells "absent" from "cannot tell".
+pub trait Optional<T> {
+    fn optional(self) -> io::Result<Option<T>>;
+}
+
+impl<T> Optional<T> for io::Result<T> {
+    fn optional(self) -> io::Result<Option<T>> {
+        match self {
+            Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+}
+
+/// An error that names its file.
+pub fn error(path: &Path, kind: ErrorKind, cause: impl std::fmt::Display) -> io::Error {
+    io::Error::new(kind, format!("{}: {cause}", path.display()))
+}
+
+/// Opens a regular file. Anything else is an error, and never a wait.
+pub fn open(path: &Path) -> io::Result<(fs_err::File, Metadata)> {
+    let file = fs_err::OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(error(path, ErrorKind::InvalidData, "not a regular file"));
+    }
+    Ok((file, metadata))
+}
+
+/// Reads a regular file of at most `limit` bytes, with its metadata from just before.
+pub fn read_with_metadata(path: &Path, limit: u64) -> io::Result<(Vec<u8>, Metadata)> {
+    let (file, metadata) = open(path)?;
+    if metadata.len() > limit {
+        let cause = format!("larger than the limit of {} MiB", limit >> 20);
+        return Err(error(path, ErrorKind::InvalidData, cause));
+    }
+    let mut bytes = Vec::new();
+    let reserved = bytes.try_reserve_exact(metadata.len() as usize);
+    reserved.map_err(|e| error(path, ErrorKind::OutOfMemory, e))?;
+    let read = file.into_file().take(metadata.len()).read_to_end(&mut bytes);
+    read.map_err(|e| error(path, e.kind(), e))?;
+    Ok((bytes, metadata))
+}
+
+pub fn read_small(path: &Path) -> io::Result<Vec<u8>> {
+    Ok(read_with_metadata(path, SMALL)?.0)
+}
+
+/// Reads a small JSON file, if it is there.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
+    let Some(bytes) = read_small(path).optional()? else { return Ok(None) };
+    serde_json::from_slice(without_bom(&bytes)).map(Some).with_context(|| path.display().to_string())
+}
+
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
+/// A number that changes whenever the file does.
+pub fn stamp(m: &Metadata) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (m.dev(), m.ino(), m.len(), m.mtime(), m.mtime_nsec(), m.ctime(), m.ctime_nsec()).hash(&mut hasher);
+    hasher.finish()
+}
+
+pub fn same_file(a: &Metadata, b: &Metadata) -> bool {
+    (a.dev(), a.ino()) == (b.dev(), b.ino())
+}
+
+/// The entries of a folder, sorted. A missing folder has none.
+pub fn entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let listing = fs_err::read_dir(dir).optional()?.into_iter().flatten();
+    let mut paths = listing.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    Ok(paths)
+}
+
+/// Creates a folder and its missing parents for the owner alone.
+pub fn create_private_dir(dir: &Path) -> io::Result<()> {
+    let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir);
+    created.map_err(|e| error(dir, e.kind(), e))
+}
+
+/// Removes whatever is at `path`, read-only folders included. Never follows a link.
+pub fn remove(path: &Path) -> io::Result<()> {
+    let Some(metadata) = fs_err::symlink_metadata(path).optional()? else { return Ok(()) };
+    if !metadata.is_dir() {
+        return fs_err::remove_file(path).optional().map(drop);
+    }
+    if std::fs::remove_dir(path).or_else(|_| std::fs::remove_dir_all(path)).is_ok() {
+        return Ok(());
+    }
+    let mut closed = vec![path.to_owned()];
+    while let Some(dir) = closed.pop() {
+        // If this does not help, the removal below says why.
+        _ = std::fs::set_permissions(&dir, Permissions::from_mode(0o700));
+        let inside = WalkDir::new(dir).min_depth(1).max_depth(1).into_iter().flatten();
+        closed.extend(inside.filter(|entry| entry.file_type().is_dir()).map(|entry| entry.into_path()));
+    }
+    fs_err::remove_dir_all(path).optional().map(drop)
+}

@@ -1,0 +1,107 @@
+//! Instances on their way out, as `trash/<id>-<seconds since 1970>`.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Store;
+use super::instance::{Id, OUR_DIR};
+use crate::os::{draft, fs, path};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reason {
+    /// `--gc` did not find its root.
+    Lost,
+    /// `--gc --idle` found it unused.
+    Idle,
+    /// The user asked, with `--remove`.
+    Removed,
+    /// Its history has been copied to another instance.
+    Moved,
+}
+
+impl Reason {
+    /// Whether a launch in its project brings the instance back.
+    pub fn may_return(self) -> bool {
+        matches!(self, Self::Lost | Self::Idle)
+    }
+
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Lost => "root not found",
+            Self::Idle => "idle",
+            Self::Removed => "removed",
+            Self::Moved => "moved",
+        }
+    }
+
+    pub fn record(self, dir: &Path) -> io::Result<()> {
+        fs::create_private_dir(&dir.join(OUR_DIR))?;
+        draft::write_json(&reason_file(dir), &self)
+    }
+}
+
+pub struct Entry {
+    pub dir: PathBuf,
+    pub id: Id,
+    seconds: u64,
+}
+
+impl Entry {
+    pub fn at(dir: &Path) -> Option<Self> {
+        let (id, seconds) = path::name(dir).split_once('-')?;
+        Some(Self { id: Id::parse(id)?, seconds: seconds.parse::<u32>().ok()?.into(), dir: dir.into() })
+    }
+
+    pub fn reason(&self) -> Result<Reason> {
+        let file = reason_file(&self.dir);
+        fs::read_json(&file)?.with_context(|| format!("{} is missing", file.display()))
+    }
+
+    pub fn time_left(&self, life: Duration) -> Duration {
+        life.saturating_sub((UNIX_EPOCH + Duration::from_secs(self.seconds)).elapsed().unwrap_or_default())
+    }
+
+    pub fn days_left(&self, life: Duration) -> usize {
+        self.time_left(life).as_secs().div_ceil(24 * 3600) as usize
+    }
+}
+
+impl Store {
+    /// Latest first.
+    pub fn trash(&self) -> io::Result<Vec<Entry>> {
+        let mut entries: Vec<_> =
+            fs::entries(&self.dir.join("trash"))?.iter().filter_map(|dir| Entry::at(dir)).collect();
+        entries.sort_by_key(|entry| std::cmp::Reverse(entry.seconds));
+        Ok(entries)
+    }
+
+    /// The caller holds the instance's lock and the store's.
+    pub fn move_to_trash(&self, id: Id, reason: Reason) -> io::Result<PathBuf> {
+        let (dir, trash) = (self.instance_dir(id), self.dir.join("trash"));
+        reason.record(&dir)?;
+        fs::create_private_dir(&trash)?;
+        let mut seconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        while trash.join(format!("{id}-{seconds}")).exists() {
+            seconds += 1;
+        }
+        let entry = trash.join(format!("{id}-{seconds}"));
+        fs_err::rename(dir, &entry).map(|()| entry)
+    }
+
+    /// The caller holds the entry's lock.
+    pub fn restore(&self, entry: &Entry) -> io::Result<()> {
+        let dir = self.instance_dir(entry.id);
+        self.create()?;
+        fs_err::rename(&entry.dir, &dir)?;
+        fs::remove(&reason_file(&dir))
+    }
+}
+
+fn reason_file(dir: &Path) -> PathBuf {
+    dir.join(OUR_DIR).join("trashed.json")
+}

@@ -1,0 +1,48 @@
+//! What people and scripts see: data on stdout, everything else on stderr.
+
+mod failure;
+mod json;
+mod progress;
+mod table;
+mod text;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+pub use failure::{Failure, report};
+pub use json::{JsonPath, JsonTime};
+pub use progress::Progress;
+pub use table::Table;
+pub use text::*;
+
+/// Tells the user something, on one line whatever `message` holds.
+pub fn note(message: impl Display) {
+    line("claudebox: ", message);
+}
+
+pub fn warn(message: impl Display) {
+    line("claudebox: warning: ", message);
+}
+
+pub fn hint(message: impl Display) {
+    line("  hint: ", message);
+}
+
+fn line(prefix: &str, message: impl Display) {
+    let line = format!("{prefix}{}\n", printable(format!("{message:#}")));
+    // With stderr gone there is nobody left to tell.
+    _ = io::stderr().write_all(line.as_bytes());
+}
+
+/// Writes to stdout. A reader that has gone away is no error.
+pub fn print(output: impl AsRef<[u8]>) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(output.as_ref()).and_then(|()| stdout.flush()) {
+        Err(e) if e.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other.map_err(|e| io::Error::new(e.kind(), format!("cannot write to stdout: {e}"))),
+    }
+}
+
+pub fn print_json(document: &impl serde::Serialize) -> io::Result<()> {
+    print(serde_json::to_string_pretty(document)? + "\n")
+}

@@ -1,0 +1,162 @@
+//! Kills and races, in a quick seeded form. `ROUNDS=200` makes that 1,000 kills and 200 races.
+
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+
+use crate::support::history::*;
+use crate::support::*;
+
+const CONVERSATIONS: u32 = 12;
+
+fn rounds(quick: u64) -> u64 {
+    std::env::var("ROUNDS").map_or(quick, |rounds| rounds.parse().unwrap())
+}
+
+fn history(config_dir: &Path, cwd: &Path) {
+    let turns: Vec<_> = (0..40).map(|turn| format!("turn {turn}")).collect();
+    for number in 0..CONVERSATIONS {
+        talk(config_dir, cwd, number, &turns.iter().map(String::as_str).collect::<Vec<_>>());
+        prompt(config_dir, cwd, number.into(), "prompt");
+    }
+    write(memory(config_dir, cwd), "known");
+}
+
+/// Kills `args` at a random moment after `prepare`, which returns the project that has to come through.
+fn kill_campaign(args: &[&str], prepare: impl Fn(&World, PathBuf) -> PathBuf) {
+    let start = || {
+        let w = World::new();
+        write(w.base_state(), r#"{"firstStartTime": "t", "mcpServers": {"old": {}}}"#);
+        let app = prepare(&w, w.folder("app"));
+        let other = w.launch(&w.folder("other"));
+        edit(state(&other), |state| state["mcpServers"]["new"] = json!({}));
+        let child = w.command(if app.exists() { &app } else { &w.home }, args).env("THEN", "").start();
+        (w, app, child)
+    };
+    let (_w, _, child) = start();
+    let clock = Instant::now();
+    Run::of(child).ok();
+    let whole = clock.elapsed();
+
+    let mut interrupted = 0;
+    for seed in 0..rounds(8) {
+        let (w, app, mut child) = start();
+        std::thread::sleep(whole.mul_f64(Rng::with_seed(seed).f64()));
+        child.kill().unwrap();
+        interrupted += u32::from(Run::of(child).code.is_none());
+        recovers(&w, &mkdir(app), args, seed);
+    }
+    println!("{interrupted} of {} runs were interrupted", rounds(8));
+}
+
+fn recovers(w: &World, app: &Path, args: &[&str], seed: u64) {
+    let is_draft = |path: &PathBuf| name(path).starts_with(".claudebox-draft");
+    for path in walk(&w.home) {
+        if name(&path).ends_with(".lock") {
+            // As it will be ten seconds from now.
+            age(&path, Duration::from_secs(11));
+        } else if [".claude.json", "instance.json", "ancestor.json"].contains(&name(&path)) {
+            assert!(read_json(&path).is_object(), "seed {seed}");
+        }
+    }
+    let listed = w.run(&w.home, ["--list"]).ok().out;
+    assert!(!listed.contains("damaged"), "seed {seed}: {listed}");
+
+    let run = w.run(app, NO_ARGS);
+    assert!(!run.err.contains("warning"), "seed {seed}: {run}");
+    let instance = run.call().path("CLAUDE_CONFIG_DIR");
+    if args == ["--import"] {
+        w.run(app, args).ok();
+    }
+    assert_eq!(numbers(&instance), Vec::from_iter(0..CONVERSATIONS), "seed {seed}");
+    assert!((0..CONVERSATIONS).all(|n| read(transcript(&instance, app, n)).lines().count() == 41), "seed {seed}");
+    assert_eq!((prompts(&instance).len(), read(memory(&instance, app))), (CONVERSATIONS as usize, "known".into()));
+    for file in [w.base_state(), state(&instance)] {
+        assert_eq!(read_json(file)["mcpServers"], json!({"old": {}, "new": {}}), "seed {seed}");
+    }
+
+    w.gc(&["--now"]);
+    let stray = walk(&w.home).into_iter().filter(|path| is_draft(path) || name(path).ends_with(".lock"));
+    let leftovers: Vec<_> =
+        stray.chain(["tmp", "trash", "windows"].iter().flat_map(|dir| entries(w.store.join(dir)))).collect();
+    assert!(leftovers.is_empty(), "seed {seed}: {leftovers:?}");
+    assert_eq!(entries(w.store.join("instances")).len(), 2, "seed {seed}");
+}
+
+#[test]
+fn a_killed_first_launch() {
+    kill_campaign(&[], |w, app| {
+        history(&w.base, &app);
+        app
+    });
+}
+
+#[test]
+fn a_killed_import() {
+    kill_campaign(&["--import"], |w, app| {
+        talk(&w.launch(&app), &app, 0, &["turn 0"]);
+        history(&w.base, &app);
+        app
+    });
+}
+
+#[test]
+fn a_killed_move() {
+    kill_campaign(&[], |w, app| {
+        history(&w.launch(&app), &app);
+        rename(app, w.home.join("moved"))
+    });
+}
+
+#[test]
+fn a_killed_merge() {
+    kill_campaign(&[], |w, app| {
+        history(&w.launch(&app), &app);
+        edit(w.base_state(), |state| state["theme"] = json!("light"));
+        app
+    });
+}
+
+#[test]
+fn a_killed_gc() {
+    kill_campaign(&["--gc"], |w, app| {
+        history(&w.launch(&app), &app);
+        let temp = w.run(&app, ["--temp"]).call().path("CLAUDE_CONFIG_DIR");
+        history(&temp, &app);
+        age(&temp, DAY * 2);
+        remove(&app);
+        app
+    });
+}
+
+#[test]
+fn no_claude_starts_or_runs_in_an_instance_that_gc_took() {
+    // It leaves a mark in its instance, and checks a little later that the very same one is still there.
+    let claude = r#"cd "$CLAUDE_CONFIG_DIR" && test -f project-root -a -L settings.json && echo $$ > mark-$$ &&
+        sleep "$NAP" && test -f "$CLAUDE_CONFIG_DIR/mark-$$" -a -d "$CLAUDEBOX_WINDOW_DIR""#;
+    for seed in 0..rounds(2) {
+        let (w, mut rng) = (World::new(), Rng::with_seed(seed));
+        write(w.base_state(), r#"{"firstStartTime": "t"}"#);
+        let projects: Vec<_> = (0..8).map(|n| w.folder(n.to_string())).collect();
+        let gc = if seed % 2 == 0 { &["--gc", "--now", "--idle", "0s"][..] } else { &["--gc", "--idle", "0s"] };
+        std::thread::scope(|scope| {
+            let launcher = scope.spawn(|| {
+                let launch = |_| {
+                    std::thread::sleep(Duration::from_micros(rng.u64(..8000)));
+                    let mut command = w.command(&projects[rng.usize(..8)], NO_ARGS);
+                    command.env("THEN", claude).env("NAP", format!("0.0{}", rng.u8(..4))).start()
+                };
+                for child in (0..64).map(launch).collect::<Vec<_>>() {
+                    let run = Run::of(child).ok();
+                    assert!(!run.err.contains("warning"), "seed {seed}: {run}");
+                }
+            });
+            while !launcher.is_finished() {
+                let pair = [(); 2].map(|()| w.command(&w.home, gc).start());
+                pair.into_iter().for_each(|child| _ = Run::of(child).ok());
+            }
+        });
+        w.gc(&["--now", "--idle", "0s"]);
+        assert!(["instances", "tmp", "trash", "windows"].iter().all(|dir| entries(w.store.join(dir)).is_empty()));
+    }
+}

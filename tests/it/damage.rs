@@ -1,0 +1,126 @@
+//! Garbage, nothing, too much or a FIFO, in place of each file that we read.
+
+use crate::support::history::*;
+use crate::support::*;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Damage {
+    Garbage,
+    Empty,
+    Deep,
+    Huge,
+    Fifo,
+}
+
+const ALL: [Damage; 5] = [Damage::Garbage, Damage::Empty, Damage::Deep, Damage::Huge, Damage::Fifo];
+
+impl Damage {
+    fn put(self, w: &World, file: &Path) {
+        _ = std::fs::remove_file(file);
+        match self {
+            Self::Garbage => _ = write(file, b"\x00\xff\x1b[2J{\"a\":\n\xc3"),
+            Self::Empty => _ = write(file, ""),
+            Self::Deep => _ = write(file, "{\"a\":[".repeat(10_000)),
+            Self::Huge => std::fs::File::create(write(file, "")).unwrap().set_len(8 << 30).unwrap(),
+            Self::Fifo => _ = w.program(w.bin.join("mkfifo"), &mkdir(file.parent().unwrap())).arg(file).run().ok(),
+        }
+    }
+}
+
+/// Runs with its memory capped. Whatever happens, it must end by itself and must not panic.
+fn capped(w: &World, cwd: &Path, args: &str) -> Run {
+    let cap = if cfg!(target_os = "linux") { "ulimit -v 200000;" } else { "" };
+    let run = w.sh(cwd, &format!("{cap} THEN= exec claudebox {args}"));
+    assert!(matches!(run.code, Some(0..=2)) && !run.err.contains("panicked"), "{args}: {run}");
+    assert!(!run.to_string().contains('\x1b'), "{args}: {run}");
+    run
+}
+
+/// Damages the file that `pick` chooses. The launch has to exit with `code` and, if `named`, name it.
+fn try_all(code: i32, named: bool, pick: impl Fn(&World, &Path, &Path) -> PathBuf) {
+    for damage in ALL {
+        let w = World::new();
+        let app = w.repo("app");
+        let cwd = w.worktree(&app, "linked");
+        write(w.base_state(), r#"{"firstStartTime": "t", "mcpServers": {"kept": {}}}"#);
+        let instance = w.launch(&cwd);
+        let conversation = talk(&instance, &cwd, 1, &["kept"]);
+        edit(state(&instance), |state| state["theme"] = json!("light"));
+        let file = pick(&w, &instance, &cwd);
+        damage.put(&w, &file);
+
+        for args in ["--info", "--list", "--windows", "--gc --dry-run", "--import --dry-run", "--export --dry-run"] {
+            capped(&w, &cwd, args);
+        }
+        let launch = capped(&w, &cwd, "");
+        // An empty config is a valid one.
+        if code == 0 || damage != Damage::Empty {
+            assert_eq!(launch.code, Some(code), "{damage:?}: {launch}");
+            assert!(!named || launch.err.contains(name(&file)), "{damage:?}: {launch}");
+        }
+        ["--doctor", "--gc"].into_iter().for_each(|args| _ = capped(&w, &cwd, args));
+        assert!(conversation.exists(), "{damage:?}");
+        let holds_server =
+            |file: &PathBuf| file.metadata().is_ok_and(|m| m.is_file() && m.len() < 999) && read(file).contains("kept");
+        assert!([w.base_state(), state(&instance)].iter().any(holds_server), "{damage:?}");
+    }
+}
+
+#[test]
+fn the_config() {
+    try_all(2, true, |w, _, _| w.config(""));
+}
+
+#[test]
+fn the_state_files() {
+    try_all(0, true, |w, _, _| w.base_state());
+    try_all(0, true, |_, instance, _| state(instance));
+}
+
+#[test]
+fn our_own_records() {
+    for name in ["project-root", ".claudebox/instance.json", ".claudebox/ancestor.json"] {
+        try_all(0, true, |_, instance, _| instance.join(name));
+    }
+}
+
+#[test]
+fn files_that_a_launch_can_do_without() {
+    try_all(0, false, |_, instance, _| instance.join(".claudebox/marks"));
+    try_all(0, false, |_, instance, _| instance.join("sessions/4194305.json"));
+    try_all(0, false, |w, _, _| entries(w.store.join("windows")).pop().unwrap());
+    try_all(0, false, |w, _, _| w.base.join("settings.json"));
+    try_all(0, false, |w, _, _| w.store.join("trash/0123456789abcdef-1/.claudebox/trashed.json"));
+}
+
+#[test]
+fn gits_files() {
+    try_all(0, true, |_, _, cwd| cwd.join(".git"));
+    for name in ["HEAD", "config", "worktrees/linked/commondir", "worktrees/linked/gitdir"] {
+        try_all(0, false, |w, _, _| w.home.join("app/.git").join(name));
+    }
+}
+
+#[test]
+fn history_files() {
+    try_all(0, false, |w, _, cwd| transcript(&w.base, cwd, 1));
+    try_all(0, false, |w, _, _| w.base.join("history.jsonl"));
+}
+
+#[test]
+fn a_state_file_within_the_limit_but_past_the_memory_cap_is_named() {
+    let w = World::new();
+    std::fs::File::create(w.base_state()).unwrap().set_len(400 << 20).unwrap();
+    capped(&w, &w.home, "").ok().says(".claude.json");
+}
+
+#[test]
+fn no_home_and_a_deleted_cwd_get_a_message() {
+    let w = World::new();
+    w.command(&w.home, NO_ARGS).env_remove("HOME").run().exits(2).says("HOME");
+    let deleted = |args: &str| w.sh(&w.folder("gone"), &format!("rm -r ../gone; claudebox {args}"));
+    deleted("").exits(1).says("current directory");
+    for args in ["--gc", "--list", "--windows", "--version"] {
+        deleted(args).ok();
+    }
+}

@@ -1,0 +1,70 @@
+//! `--doctor`.
+
+use crate::support::history::*;
+use crate::support::*;
+
+/// A Claude of this version, which is logged in if the shell test `logged_in` holds.
+fn claude(w: &World, version: &str, logged_in: &str) {
+    let status = format!(r#"{logged_in} && is=true || is=false; echo "{{\"loggedIn\": $is, \"email\": \"hush\"}}""#);
+    w.script(
+        &w.bin.join("claude"),
+        &format!("case $1 in --version) echo '{version} (Claude Code)';; *) {status};; esac"),
+    );
+}
+
+#[test]
+fn a_healthy_installation_passes_and_nothing_is_created() {
+    let w = World::new();
+    claude(&w, "2.1.144", "true");
+    w.snapshot("doctor_healthy", w.run(&w.repo("app"), ["--doctor"]));
+    assert!(!w.base.exists());
+}
+
+#[test]
+fn advice_is_not_failure() {
+    let w = World::new();
+    let (app, lost) = (w.repo("app"), w.folder("lost"));
+    let instance = w.launch(&app);
+    w.launch(&lost);
+    remove(lost);
+    claude(&w, "3.0.0", "false");
+    rename(write(w.dir.join("own"), ""), instance.join("CLAUDE.md"));
+    write(w.base.join("statusline.sh"), "");
+    talk(&w.base, &app, 1, &["only in the base"]);
+    let rules = [
+        "Read(~/.claude/skills/**)",
+        "Edit(/notes/**)",
+        "Read(~/.ssh/**)",
+        "Read(~/.claude/.credentials.json)",
+        "Bash(ls)",
+    ];
+    write(w.base.join("settings.json"), json!({"permissions": {"deny": rules}}).to_string());
+    w.snapshot("doctor_advice", w.run(&app, ["--doctor"]).ok());
+}
+
+#[test]
+fn failures_come_with_fixes_and_without_secrets() {
+    let w = World::new();
+    let (instance, damaged) = (w.launch(&w.home), w.launch(&w.folder("damaged")));
+    claude(&w, "2.1.358", r#"[ -z "$CLAUDE_CONFIG_DIR" ]"#);
+    rename(write(w.dir.join("own"), "{}"), instance.join("settings.json"));
+    write(record(&damaged), "");
+    write(w.base.join("settings.json"), r#"{"env": {"CLAUDE_CONFIG_DIR": "hush", "TOKEN": "hush"}}"#);
+    write(w.base_state(), r#"{"primaryApiKey": "hush"}"#);
+    let run = w.run(&w.home, ["--doctor", "--json"]).exits(1);
+    assert!(!run.to_string().contains("hush"));
+    w.snapshot("doctor_json", run);
+}
+
+#[test]
+fn a_bad_config_and_an_old_missing_or_hung_claude_fail() {
+    let w = World::new();
+    claude(&w, "2.1.143", "true");
+    w.config("nonsense = 1");
+    w.run(&w.home, ["--doctor"]).exits(1).prints("config.toml:1: unknown field").prints("2.1.144 or later");
+    w.config("");
+    remove(w.bin.join("claude"));
+    w.run(&w.home, ["--doctor"]).exits(1).prints("npm install");
+    w.script(&w.bin.join("claude"), "sleep 600");
+    w.run(&w.home, ["--doctor"]).exits(1).prints("timed out");
+}

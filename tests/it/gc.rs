@@ -1,0 +1,205 @@
+//! Pruning, and the trash.
+
+use crate::support::history::*;
+use crate::support::*;
+use crate::windows::session;
+
+/// A project with one conversation, and its instance.
+fn project(w: &World, name: &str) -> (PathBuf, PathBuf) {
+    let dir = w.folder(name);
+    let instance = w.launch(&dir);
+    talk(&instance, &dir, 1, &["hello"]);
+    (dir, instance)
+}
+
+fn actions(rows: &[Value]) -> Vec<String> {
+    rows.iter().map(|row| format!("{}: {}", row["action"].as_str().unwrap(), row["reason"].as_str().unwrap())).collect()
+}
+
+fn trash(w: &World) -> Vec<PathBuf> {
+    entries(w.store.join("trash"))
+}
+
+fn age_trash(w: &World, days: u32) {
+    for entry in trash(w) {
+        let (id, time) = name(&entry).split_once('-').unwrap();
+        rename(&entry, entry.with_file_name(format!("{id}-{}", time.parse::<u64>().unwrap() - (DAY * days).as_secs())));
+    }
+}
+
+#[test]
+fn a_lost_project_goes_to_the_trash_and_then_expires() {
+    let w = World::new();
+    let ((lost, instance), (_, present)) = (project(&w, "lost"), project(&w, "present"));
+    age(&present, DAY * 1000);
+    remove(lost);
+    let before = contents(&w.store);
+    w.run(&w.home, ["--gc", "--dry-run"]).ok().prints("~/lost   trash").prints("dry run, would be: 1 trashed");
+    assert_eq!(contents(&w.store), before);
+
+    w.snapshot("gc_json", w.run(&w.home, ["--gc", "--json"]));
+    assert!(!instance.exists() && numbers(&trash(&w)[0]) == [1]);
+    age_trash(&w, 29);
+    assert_eq!(actions(&w.gc(&[])), ["keep: in the trash, 1 day left"]);
+    w.config("trash-days = 29");
+    assert_eq!(actions(&w.gc(&[])), ["delete: expired from the trash"]);
+    assert!(trash(&w).is_empty() && present.exists());
+    w.snapshot("gc_nothing", w.run(&w.home, ["--gc"]));
+}
+
+#[test]
+fn an_instance_comes_back_with_its_project() {
+    for by_launch in [true, false] {
+        let w = World::new();
+        let (dir, instance) = project(&w, "app");
+        let before = contents(&instance.join("projects"));
+        remove(&dir);
+        w.gc(&[]);
+        age_trash(&w, 90);
+        mkdir(&dir);
+        if by_launch {
+            w.run(&dir, NO_ARGS).ok().says("back from the trash");
+        } else {
+            assert_eq!(actions(&w.gc(&["--now"])), ["restore: root is back"]);
+        }
+        assert!(contents(&instance.join("projects")) == before && trash(&w).is_empty());
+    }
+}
+
+#[test]
+fn an_instance_in_use_is_kept() {
+    let w = World::new();
+    let (dir, instance) = project(&w, "app");
+    let held = w.hold(&dir, &[]);
+    remove(dir);
+    let refused = || {
+        assert_eq!(actions(&w.gc(&["--now", "--idle", "0s"])), ["keep: in use"]);
+        w.run(&w.home, ["--remove", name(&instance)]).exits(1).says("in use");
+        w.run(&w.home, ["--adopt", name(&instance)]).exits(1).says("in use");
+    };
+    refused();
+    let closed = held.child.id();
+    drop(held);
+    let live = session(&instance, std::process::id(), "interactive");
+    refused();
+
+    // What a SIGKILL leaves behind does not count, even if the pid has been reused.
+    session(&instance, closed, "bg");
+    edit(&live, |session| session["procStart"] = json!("1"));
+    if !cfg!(target_os = "linux") {
+        remove(live);
+    }
+    assert_eq!(actions(&w.gc(&[])), ["trash: root not found"]);
+}
+
+#[test]
+fn another_host_an_unmounted_disk_and_an_error_all_keep() {
+    let w = World::new();
+    let kept = |name: &str, change: &dyn Fn(&Path, &Path)| {
+        let (dir, instance) = project(&w, name);
+        remove(&dir);
+        change(&dir, &instance);
+        let run = w.run(&w.home, ["--gc", "--now", "--idle", "0s", "--json"]);
+        assert_eq!(numbers(&instance), [1]);
+        remove(instance);
+        format!("exit {:?}, {}\n", run.code.unwrap(), actions(&serde_json::from_str::<Vec<_>>(&run.out).unwrap())[0])
+    };
+    let verdicts = [
+        kept("host", &|_, instance| edit(record(instance), |meta| meta["host"] = json!("laptop"))),
+        kept("disk/app", &|_, instance| edit(record(instance), |meta| meta["mount"] = json!(w.home.join("disk")))),
+        kept("loop", &|dir, _| symlink(dir, dir).unwrap()).split(": Too many").next().unwrap().to_owned() + "\n",
+        kept("mismatch", &|_, instance| _ = write(instance.join("project-root"), "/elsewhere\n")),
+        kept("foreign", &|_, instance| remove(instance.join(".claudebox"))),
+    ];
+    w.snapshot("gc_keeps", verdicts.concat());
+}
+
+#[test]
+fn only_an_explicit_idle_trashes_a_present_project() {
+    let w = World::new();
+    let [(dir, idle), (_, written), (launched, old)] = ["idle", "written", "launched"].map(|name| project(&w, name));
+    [&idle, &written, &old].into_iter().for_each(|instance| age(instance, DAY * 91));
+    talk(&written, &dir, 2, &["a long session"]);
+    w.launch(&launched);
+    // A merge writes to every instance, and is no use of it.
+    write(w.base_state(), r#"{"theme": "light"}"#);
+    assert!(w.gc(&[]).is_empty());
+    assert_eq!(actions(&w.gc(&["--idle", "90d"])), ["trash: idle"]);
+    assert_eq!(actions(&w.gc(&[])), ["keep: in the trash, 30 days left"]);
+    assert_eq!(numbers(&w.launch(&dir)), [1]);
+}
+
+#[test]
+fn a_temp_goes_after_a_day_or_at_once_with_now() {
+    let w = World::new();
+    let launch = |args: &[&str]| w.run(&w.home, args).call().path("CLAUDE_CONFIG_DIR");
+    let (old, recent, named) = (launch(&["--temp"]), launch(&["--temp"]), launch(&["--instance", "temp-mine"]));
+    let open = w.hold(&w.home, &["--temp"]);
+    [&old, &named, &open.instance].into_iter().for_each(|instance| age(instance, DAY * 2));
+    w.gc(&[]);
+    assert!(!old.exists() && recent.exists());
+    w.gc(&["--now"]);
+    assert!(!recent.exists() && named.exists() && open.instance.exists() && trash(&w).is_empty());
+}
+
+#[test]
+fn no_deletion_follows_a_link() {
+    let w = World::new();
+    let precious = [write(w.home.join("outside/file"), "kept"), write(w.base.join("skills/skill"), "kept")];
+    let outside = w.home.join("outside");
+    for args in [&["--gc", "--now"][..], &["--gc"]] {
+        let dir = w.folder("app");
+        let call = w.run(&dir, NO_ARGS).call();
+        for place in [call.path("CLAUDE_CONFIG_DIR"), call.path("CLAUDEBOX_WINDOW_DIR"), w.store.join("tmp")] {
+            _ = symlink(&outside, place.join("0123456789abcdef"));
+        }
+        remove(dir);
+        w.run(&w.home, args).ok();
+    }
+    symlink(&outside, w.store.join("instances/0123456789abcdef")).unwrap();
+    symlink(&outside, w.store.join("trash/0123456789abcdef-1")).unwrap();
+    w.run(&w.home, ["--gc", "--now"]).prints("1 deleted");
+    assert_eq!(precious.map(read), ["kept", "kept"]);
+}
+
+#[test]
+fn one_damaged_instance_does_not_stop_the_rest() {
+    let w = World::new();
+    let projects = ["a", "b", "c"].map(|name| project(&w, name));
+    projects.iter().for_each(|(dir, _)| remove(dir));
+    write(record(&projects[1].1), "garbage");
+    let stray = write(w.store.join("instances/.DS_Store"), "");
+    w.run(&w.home, ["--gc"]).exits(1).prints("instance.json").prints("2 trashed");
+    assert_eq!(entries(w.store.join("instances")), [stray, projects[1].1.clone()]);
+    w.run(&w.home, ["--remove", name(&projects[1].1)]).ok();
+    w.run(&w.home, ["--gc", "--now"]).ok().prints("3 deleted");
+}
+
+#[test]
+fn an_instance_whose_changes_cannot_be_merged_stays() {
+    let w = World::new();
+    write(w.base_state(), r#"{"firstStartTime": "t"}"#);
+    let (dir, instance) = project(&w, "app");
+    edit(state(&instance), |state| state["mcpServers"] = json!({"only-here": {}}));
+    remove(dir);
+    write(w.base_state(), "{torn");
+    w.run(&w.home, ["--gc", "--now"]).exits(1).says(".claude.json");
+    assert!(instance.exists());
+}
+
+#[test]
+fn after_remove_the_project_starts_empty_and_can_adopt_its_past() {
+    for emptied in [false, true] {
+        let w = World::new();
+        let app = w.repo("app");
+        talk(&w.base, &app, 1, &["in the base"]);
+        let instance = w.launch(&app);
+        talk(&instance, &app, 2, &["in the instance"]);
+        w.snapshot("remove", w.run(&app, ["--remove"]));
+        w.gc(if emptied { &["--now"] } else { &[] });
+        assert_eq!(numbers(&w.launch(&app)), [0; 0]);
+        let adopted = w.run(&app, ["--adopt", name(&instance)]);
+        assert_eq!((adopted.code, numbers(&instance)), if emptied { (Some(1), vec![]) } else { (Some(0), vec![1, 2]) });
+        w.run(&app, ["--remove", "../x"]).exits(2);
+    }
+}

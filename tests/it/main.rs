@@ -1,0 +1,20 @@
+//! Everything through the binary. Tests that need more than git are `#[ignore]`d, and `.ci/run` runs them.
+
+mod campaigns;
+mod config;
+mod damage;
+mod doctor;
+mod gc;
+mod generated;
+mod history;
+mod instance;
+mod launch;
+mod listing;
+mod moves;
+mod privileged;
+mod real;
+mod root;
+mod shells;
+mod state;
+mod support;
+mod windows;

@@ -1,0 +1,218 @@
+//! History follows a project that is renamed.
+
+use crate::history::history_in;
+use crate::support::history::*;
+use crate::support::*;
+
+fn settings() -> Value {
+    json!({"hasTrustDialogAccepted": true, "mcpServers": {"local": {}}})
+}
+
+/// Gives the project at `cwd` a conversation, a prompt, memory, trust and a local server.
+pub fn live_in(w: &World, cwd: &Path, key: &Path) -> PathBuf {
+    let instance = w.launch(cwd);
+    talk(&instance, cwd, 1, &["hello"]);
+    prompt(&instance, cwd, 1, "hello");
+    write(memory(&instance, key), "known");
+    write(state(&instance), json!({"projects": {key.to_str().unwrap(): settings()}}).to_string());
+    instance
+}
+
+#[track_caller]
+pub fn assert_arrived(instance: &Path, cwd: &Path, key: &Path) {
+    assert!(read(transcript(instance, cwd, 1)).contains(&format!("\"cwd\":{}", json!(cwd))));
+    assert!(read(instance.join("history.jsonl")).contains(&json!(cwd).to_string()));
+    assert_eq!(read(memory(instance, key)), "known");
+    assert_eq!(read_json(state(instance))["projects"][key.to_str().unwrap()], settings());
+}
+
+#[test]
+fn a_renamed_project_takes_everything_along_even_from_the_trash() {
+    for gc_between in [false, true] {
+        let w = World::new();
+        let old_root = w.repo("app");
+        w.config("[[project]]\npath = '~'\nisolate = ['skills', 'mcp']");
+        let old = live_in(&w, &old_root, &old_root);
+        edit(state(&old), |state| state["mcpServers"] = json!({"private": {}}));
+        let extras = ["skills/own/SKILL.md", "todos/x.json", "unknown", "plans/orphan.md"];
+        extras.iter().for_each(|name| _ = write(old.join(name), name));
+        write(old.join(".credentials.json"), "never copied");
+        talk(&w.run(&old_root, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR"), &old_root, 2, &["named"]);
+
+        let root = rename(&old_root, w.home.join("archive/re\"named"));
+        if gc_between {
+            assert_eq!(w.gc(&[]).len(), 2);
+        }
+        let run = w.run(&root, NO_ARGS);
+        assert_eq!(run.err, "claudebox: followed this project's history from ~/app\n");
+        let new = run.call().path("CLAUDE_CONFIG_DIR");
+        assert_arrived(&new, &root, &root);
+        assert_eq!(extras.map(|name| read(new.join(name))), extras);
+        assert!(read_json(state(&new))["mcpServers"]["private"].is_object() && !new.join(".credentials.json").exists());
+        let named = w.run(&root, ["--instance", "review"]).quiet().call().path("CLAUDE_CONFIG_DIR");
+        assert!(transcript(&named, &root, 2).exists());
+
+        w.run(&root, NO_ARGS).ok().quiet();
+        assert_eq!(numbers(&w.launch(&w.repo("app"))), [0; 0], "a new project at the old path starts clean");
+    }
+}
+
+#[test]
+fn paths_are_rewritten_and_nothing_else_is() {
+    let w = World::new();
+    let old_root = w.repo("app");
+    let old = w.launch(&old_root);
+    let lines = |root: &Path, instance: &Path| {
+        let (was, root, memory) = (old_root.display(), root.display(), folder(instance, root).join("memory/"));
+        let memory = memory.display();
+        format!(
+            r#"{{"cwd": "{root}", "n": 1.50, "message": {{"cwd": "{was}", "content": "\u00e9 {was}"}}, "toolUseResult": {{"cwd": "{was}"}}}}
+{{"cwd":"{root}/sub"}}
+{{"cwd":"{was}-2"}}
+{{"type":"file-history-delta","trackingPath":"{root}/a","backup":{{"realParentDir":"{root}"}}}}
+{{"type":"file-history-snapshot","snapshot":{{"trackedFileBackups":{{"a":{{"realParentDir":"{root}/sub"}}}}}}}}
+{{"attachment":{{"type":"prompt_snapshot","systemPrompt":["keep","memory at `{memory}`."]}},"cwd":"{root}"}}
+{{"cwd":"{was}","torn"#
+        )
+    };
+    write(transcript(&old, &old_root, 1), lines(&old_root, &old));
+    let root = rename(&old_root, w.home.join("new"));
+    let new = w.launch(&root);
+    assert_eq!(read(transcript(&new, &root, 1)), lines(&root, &new));
+}
+
+#[test]
+fn submodules_hubs_and_plain_folders_are_followed() {
+    let w = World::new();
+    w.submodule();
+    w.hub();
+    w.folder("notes");
+    for (top, cwd, key) in [("super", "s", "s"), ("hub", "main", ".bare"), ("notes", "", "")] {
+        let paths = |top: &Path| [cwd, key].map(|inner| top.join(inner).components().collect::<PathBuf>());
+        let [old_cwd, old_key] = paths(&w.home.join(top));
+        live_in(&w, &old_cwd, &old_key);
+        let moved = rename(w.home.join(top), w.home.join(format!("{top}2")));
+        if top == "hub" {
+            w.git(&moved, "worktree repair main");
+        }
+        let [cwd, key] = paths(&moved);
+        assert_arrived(&w.launch(&cwd), &cwd, &key);
+    }
+}
+
+#[test]
+fn worktrees_that_moved_with_their_repository_are_followed_and_others_stay() {
+    let w = World::new();
+    let app = w.repo("src/app");
+    let (beside, outside) = (w.worktree(&app, "src/beside"), w.worktree(&app, "outside"));
+    let old = w.launch(&app);
+    talk(&old, &beside, 1, &["beside"]);
+    talk(&old, &outside, 2, &["outside"]);
+    let code = rename(w.home.join("src"), w.home.join("code"));
+    let new = w.launch(&code.join("app"));
+    assert!(transcript(&new, &code.join("beside"), 1).exists() && transcript(&new, &outside, 2).exists());
+}
+
+#[test]
+fn a_link_left_at_the_old_path_is_still_a_move() {
+    let w = World::new();
+    let app = w.repo("app");
+    live_in(&w, &app, &app);
+    let root = rename(&app, w.home.join("new"));
+    symlink(&root, &app).unwrap();
+    assert_arrived(&w.launch(&app), &root, &root);
+}
+
+#[test]
+fn a_copy_starts_clean_and_a_new_clone_gets_its_paths_instance() {
+    let w = World::new();
+    let app = w.repo("app");
+    let instance = live_in(&w, &app, &app);
+    w.sh(&w.home, "cp -a app copy && rm -rf app").ok();
+    assert_eq!(history_in(&w.launch(&w.home.join("copy"))), []);
+    w.git(&w.home, "clone -q copy app");
+    assert_eq!((w.launch(&app), numbers(&instance)), (instance, vec![1]));
+}
+
+#[test]
+fn what_an_open_window_writes_after_the_move_arrives_later() {
+    for finish in [&[][..], &["--gc", "--now"]] {
+        let w = World::new();
+        let app = w.repo("app");
+        let old = live_in(&w, &app, &app);
+        let held = w.hold(&app, &[]);
+        let root = rename(&app, w.home.join("new"));
+        let new = w.launch(&root);
+        assert_arrived(&new, &root, &root);
+        w.run(&root, NO_ARGS).ok().quiet();
+        w.gc(&["--now"]);
+
+        talk(&old, &app, 1, &["late"]);
+        talk(&old, &app, 2, &["later"]);
+        append(&memory(&old, &app), " and more");
+        edit(state(&old), |state| state["projects"][app.to_str().unwrap()]["mcpServers"]["late"] = json!({}));
+        drop(held);
+        w.run(&root, finish).ok();
+        assert!(read(transcript(&new, &root, 1)).contains("late") && !old.exists());
+        assert_eq!((numbers(&new), read(memory(&new, &root))), (vec![1, 2], "known and more".into()));
+        assert!(read_json(state(&new))["projects"][root.to_str().unwrap()]["mcpServers"]["late"].is_object());
+    }
+}
+
+#[test]
+fn a_project_can_move_back() {
+    for window_open in [false, true] {
+        let w = World::new();
+        let app = w.repo("app");
+        live_in(&w, &app, &app);
+        let _held = window_open.then(|| w.hold(&app, &[]));
+        let away = rename(&app, w.home.join("away"));
+        talk(&w.launch(&away), &away, 2, &["while away"]);
+        rename(away, &app);
+        let back = w.launch(&app);
+        assert_arrived(&back, &app, &app);
+        assert_eq!(numbers(&back), [1, 2]);
+    }
+}
+
+#[test]
+fn an_old_instance_that_could_not_be_read_in_full_is_not_pruned() {
+    let w = World::new();
+    let app = w.repo("app");
+    let old = live_in(&w, &app, &app);
+    w.sh(&folder(&old, &app), "mkfifo bad.jsonl").ok();
+    let root = rename(&app, w.home.join("new"));
+    w.run(&root, NO_ARGS).ok().says("bad.jsonl");
+    w.run(&root, ["--gc", "--now"]).prints("not yet copied in full");
+    remove(folder(&old, &app).join("bad.jsonl"));
+    w.launch(&root);
+    assert!(!old.exists());
+}
+
+#[test]
+fn adopt_does_the_same_by_hand_into_a_project_with_history() {
+    let w = World::new();
+    let app = w.repo("app");
+    let old = live_in(&w, &app, &app);
+    talk(&w.run(&app, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR"), &app, 3, &["named"]);
+    w.sh(&w.home, "cp -a app copy").ok();
+    let copy = w.home.join("copy");
+    let new = w.launch(&copy);
+    talk(&new, &copy, 2, &["own"]);
+    let defaults = json!({"hasTrustDialogAccepted": false, "mcpServers": {}});
+    write(state(&new), json!({"projects": {copy.to_str().unwrap(): defaults}}).to_string());
+
+    w.run(&copy, ["--adopt", "../nowhere"]).exits(1).says("no other instance");
+    w.run(&copy, ["--adopt", "../app/", "--dry-run"]).ok().prints("Would copy from ~/app: 1 conversation");
+    assert_eq!(numbers(&new), [2]);
+    w.run(&copy, ["--adopt", "../app/"]).ok();
+    assert_arrived(&new, &copy, &copy);
+    assert!(numbers(&new) == [1, 2] && old.exists(), "its project is still there");
+    assert_eq!(numbers(&w.run(&copy, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR")), [3]);
+
+    remove(app);
+    let once = history_in(&new);
+    w.snapshot("adopt_again", w.run(&copy, ["--adopt", name(&old)]));
+    w.run(&copy, ["--adopt", "../app"]).ok().prints("nothing new");
+    assert!(history_in(&new) == once && !old.exists());
+}

@@ -1,0 +1,111 @@
+//! History that Claude itself wrote.
+
+use super::*;
+use crate::history::history_in;
+use crate::support::history::{id, transcripts};
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn a_worktree_resumes_the_main_checkouts_conversation_and_another_project_cannot() {
+    let w = Real::new();
+    let app = w.repo("app");
+    w.ask(&app, &["-p", "in main", "--session-id", &id(1)]);
+    assert!(w.ask(&w.worktree(&app, "linked"), &["-p", "ping", "--resume", &id(1)]).contains("in main"));
+    w.run(&w.repo("other"), ["-p", "ping", "--resume", &id(1)])
+        .exits(1)
+        .says("No conversation found")
+        .says("to reach it");
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn projects_whose_folder_names_collide_share_no_memory() {
+    let w = Real::new();
+    let (dash, underscore) = (w.repo("a-b"), w.repo("a_b"));
+    write(memory_folder(&w.ask(&dash, &["-p", "ping"])).join("MEMORY.md"), "mark_memory");
+    assert!(w.ask(&dash, &["-p", "ping"]).contains("mark_memory"));
+    assert!(!w.ask(&underscore, &["-p", "ping"]).contains("mark_memory"));
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn continue_works_after_the_switch_and_after_the_switch_back() {
+    let w = Real::new();
+    let app = w.repo("my-app");
+    let places = [app.clone(), mkdir(app.join("sub")), w.worktree(&app, "linked")];
+    write(memory_folder(&w.ask_plain(&app, &["-p", "older"])).join("MEMORY.md"), "mark_memory");
+    places.iter().for_each(|cwd| _ = w.ask_plain(cwd, &["-p", &format!("said in {}", name(cwd))]));
+    for stranger in ["my-app-2", "my-app/nested"] {
+        w.ask_plain(&w.repo(stranger), &["-p", "a stranger"]);
+    }
+    let before = history_in(&w.base);
+
+    for cwd in &places {
+        let sent = w.ask(cwd, &["-c", "-p", "through claudebox"]);
+        assert!(sent.contains(&format!("said in {}", name(cwd))) && memory_folder(&sent).starts_with(w.instance(&app)));
+    }
+    assert!(w.ask(&app, &["-p", "the latest"]).contains("mark_memory"));
+    assert!(history_in(&w.base) == before && transcripts(&w.instance(&app)).len() == 5);
+
+    w.run(&app, ["--export"]).ok().quiet();
+    w.run(&app, ["--export"]).ok().prints("nothing new");
+    w.run(&app, ["--import"]).ok().prints("nothing new");
+    let sent = w.ask_plain(&app, &["-c", "-p", "ping"]);
+    assert!(sent.contains("the latest") && memory_folder(&sent).starts_with(w.base.join("projects")));
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn a_submodule_and_a_hub_keep_their_memory_and_local_servers() {
+    let w = Real::new();
+    let checkout = w.submodule();
+    for cwd in [w.worktree(&checkout, "linked"), checkout, w.hub(), w.home.join("hub")] {
+        let mark = format!("mark_{}", name(&cwd));
+        write(memory_folder(&w.ask_plain(&cwd, &["-p", "ping"])).join("MEMORY.md"), &mark);
+        w.plain(&cwd, &["mcp", "add", &mark, "--", "cat", "/dev/null"]).run().ok();
+        assert!(w.ask(&cwd, &["-p", "ping"]).contains(&mark));
+        w.run(&cwd, ["mcp", "list"]).ok().prints(&mark);
+        remove(&w.store);
+    }
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn a_project_keeps_everything_through_renames_and_adoption() {
+    let w = Real::new();
+    let mut app = w.repo("app");
+    write(memory_folder(&w.ask(&app, &["-p", "before the move"])).join("MEMORY.md"), "mark_memory");
+    w.run(&app, "mcp add local -- cat /dev/null".split(' ')).ok();
+    let arrived = |app: &Path| {
+        let sent = w.ask(app, &["-c", "-p", "ping"]);
+        assert!(sent.contains("before the move") && read(memory_folder(&sent).join("MEMORY.md")) == "mark_memory");
+        assert!(memory_folder(&sent).starts_with(w.instance(app)));
+        w.run(app, ["mcp", "list"]).ok().prints("local:");
+    };
+    for name in ["renamed".to_owned(), format!("{0}/{0}/größe-🦀", "long".repeat(30))] {
+        app = rename(app, w.home.join(name));
+        w.gc(&[]);
+        arrived(&app);
+        assert!(w.ask(&app, &["--no-session-persistence", "-p", "ping"]).contains("mark_memory"));
+    }
+    w.program(w.bin.join("cp"), &w.home).arg("-a").arg(&app).arg("copy").run().ok();
+    let copy = w.home.join("copy");
+    assert!(!w.ask(&copy, &["--no-session-persistence", "-c", "-p", "ping"]).contains("before the move"));
+    w.command(&copy, ["--adopt"]).arg(&app).run().ok();
+    arrived(&copy);
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn where_both_sides_went_on_both_conversations_resume() {
+    let w = Real::new();
+    let app = w.repo("app");
+    w.ask_plain(&app, &["-p", "start", "--session-id", &id(1)]);
+    w.ask(&app, &["-c", "-p", "in the instance"]);
+    w.ask_plain(&app, &["-c", "-p", "in the base"]);
+    let told = w.run(&app, ["--import"]).ok().err;
+    w.run(&app, ["--import"]).ok().prints("nothing new");
+    for (id, said) in [(&*id(1), "in the instance"), (told.split_whitespace().last().unwrap(), "in the base")] {
+        assert!(w.ask(&app, &["-p", "ping", "--resume", id]).contains(said));
+    }
+}

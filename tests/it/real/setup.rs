@@ -1,0 +1,169 @@
+//! The user's set-up, variables and arguments.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use super::*;
+
+/// An MCP server with one tool, whose instructions are its first argument.
+const SERVER: &str = r#"while read -r line; do
+    id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+    case $line in
+        *'"initialize"'*) result='"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}' ;;
+        *'"tools/list"'*) result='"tools":[{"name":"mark_server","inputSchema":{"type":"object"}}]' ;;
+        *) result= ;;
+    esac
+    [ -z "$id" ] || echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":{$result}}"
+done"#;
+
+fn start_hook(w: &World, command: &str) {
+    let hooks = json!({"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]});
+    write(w.base.join("settings.json"), json!({"hooks": hooks}).to_string());
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn the_whole_setup_reaches_the_model() {
+    let w = Real::new();
+    let app = w.repo("app");
+    let described = |mark: &str| format!("---\nname: {}\ndescription: {mark}\n---\nBody.\n", mark.replace('_', "-"));
+    write(w.base.join("CLAUDE.md"), "mark_memory");
+    write(w.base.join("rules/rule.md"), "mark_rule");
+    write(w.base.join("skills/one/SKILL.md"), described("mark_skill"));
+    write(w.base.join("agents/one.md"), described("mark_agent"));
+    write(w.base.join("commands/two.md"), described("mark_command"));
+    w.script(&w.base.join("hooks/start"), "echo mark_hook");
+    start_hook(&w, r#""${CLAUDE_CONFIG_DIR:-$HOME/.claude}/hooks/start""#);
+
+    let market = w.home.join("market");
+    let listing =
+        json!({"name": "market", "owner": {"name": "test"}, "plugins": [{"name": "plug", "source": "./plug"}]});
+    write(market.join(".claude-plugin/marketplace.json"), listing.to_string());
+    write(market.join("plug/.claude-plugin/plugin.json"), r#"{"name": "plug"}"#);
+    write(market.join("plug/skills/three/SKILL.md"), described("mark_plugin"));
+    w.script(&w.bin.join("server"), SERVER);
+    w.sh(&w.home, "claude plugin marketplace add ./market && claude plugin install plug@market").ok();
+    w.sh(&w.home, "claude mcp add -s user server -- server").ok();
+
+    for sent in [w.ask_plain(&app, &["-p", "ping"]), w.ask(&app, &["-p", "ping"])] {
+        for mark in ["memory", "rule", "skill", "agent", "command", "hook", "plugin", "server"] {
+            assert!(sent.contains(&format!("mark_{mark}")), "{mark}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn settings_that_are_a_dotfiles_link_survive_a_save() {
+    let w = Real::new();
+    let real = write(w.home.join("dotfiles/settings.json"), "{}");
+    symlink(&real, w.base.join("settings.json")).unwrap();
+    let listing = json!({"name": "market", "owner": {"name": "test"}, "plugins": []});
+    write(w.home.join("market/.claude-plugin/marketplace.json"), listing.to_string());
+    w.run(&w.home, ["plugin", "marketplace", "add", "./market"]).ok();
+    assert!(read(real).contains("market"));
+    assert!(w.base.join("settings.json").is_symlink() && w.instance(&w.home).join("settings.json").is_symlink());
+    assert!(w.base.join("plugins/known_marketplaces.json").exists());
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn a_hook_and_the_bash_tool_see_our_variables() {
+    let w = Real::new();
+    let app = w.repo("app");
+    start_hook(&w, "env > $HOME/hook");
+    w.ask(&app, &["-p", &mock::call("Bash", json!({"command": "env > $HOME/tool"})), "--allowedTools=Bash"]);
+    for seen in ["hook", "tool"].map(|file| read(w.home.join(file))) {
+        assert!(seen.contains(&format!("CLAUDEBOX_ROOT={}\n", app.display())));
+        assert!(seen.contains(&format!("CLAUDEBOX_INSTANCE={}\n", w.instance(&app).display())));
+        assert!(["CLAUDEBOX_WINDOW=", "CLAUDEBOX_WINDOW_DIR=", "CLAUDE_PID="].iter().all(|name| seen.contains(name)));
+    }
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn claude_has_none_of_our_flags() {
+    let w = Real::new();
+    let modes = crate::generated::modes(&w).into_iter().chain(["--complete".into()]);
+    for flag in modes.filter(|flag| !["--help", "--version"].contains(&flag.as_str())) {
+        w.plain(&w.home, &[&flag]).run().exits(1).says(&format!("unknown option '{flag}'"));
+    }
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn user_scope_servers_flow_and_local_ones_stay() {
+    let w = Real::new();
+    let (a, b) = (w.repo("a"), w.repo("b"));
+    let listed = |mut command: Command| {
+        let list = command.args(["mcp", "list"]).run().ok().out;
+        ["everywhere", "only-a"].map(|server| list.contains(server))
+    };
+    assert_eq!(listed(w.command(&b, NO_ARGS)), [false, false]);
+    w.run(&a, "mcp add -s user everywhere -- cat /dev/null".split(' ')).ok();
+    w.run(&a, "mcp add -s local only-a -- cat /dev/null".split(' ')).ok();
+    assert_eq!(listed(w.command(&b, NO_ARGS)), [true, false]);
+    assert_eq!(listed(w.plain(&a, &[])), [true, false]);
+    w.run(&b, "mcp remove -s user everywhere".split(' ')).ok();
+    assert_eq!(listed(w.command(&a, NO_ARGS)), [false, true]);
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn a_rules_args_break_neither_a_subcommand_nor_a_prompt() {
+    let w = Real::new();
+    w.config("[[project]]\npath = '~'\nargs = ['--print', '--append-system-prompt=mark_args', '--add-dir=/tmp']");
+    let sent = w.ask(&w.home, &["a quoted prompt"]);
+    assert!(sent.contains("a quoted prompt") && sent.contains("mark_args"));
+    let before = w.mock.log().requests.len();
+    let (ours, plain) = (w.run(&w.home, ["stop", "abcd1234"]), w.plain(&w.home, &["stop", "abcd1234"]).run());
+    assert_eq!((ours.to_string(), w.mock.log().requests.len()), (plain.to_string(), before));
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn a_background_session_keeps_its_instance_in_use() {
+    let w = Real::new();
+    let app = w.repo("app");
+    let trusted =
+        json!({"hasCompletedOnboarding": true, "projects": {app.to_str().unwrap(): {"hasTrustDialogAccepted": true}}});
+    write(w.base_state(), trusted.to_string());
+    w.run(&app, ["--bg", "ping"]).ok();
+    eventually(|| "a request".into(), || !w.mock.log().requests.is_empty());
+    let (verdicts, windows) = (w.gc(&["--now", "--idle", "0s"]), entries(w.store.join("windows")));
+    w.run(&app, ["daemon", "stop", "--any"]).ok();
+    assert_eq!((&verdicts[0]["reason"], windows.len()), (&json!("in use"), 2));
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn stream_json_passes_through_the_editor_wrapper() {
+    let w = Real::new();
+    let app = w.repo("app");
+    w.run(&app, ["--install-shim"]).ok();
+    let events = |mut command: Command| {
+        command.args(["-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json"]);
+        let mut child = command.stdin(Stdio::piped()).start();
+        let input = json!({"type": "user", "message": {"role": "user", "content": "ping"}});
+        writeln!(child.stdin.take().unwrap(), "{input}").unwrap();
+        let event =
+            |line| serde_json::from_str::<Value>(line).map(|e| json!([e["type"], e["subtype"], e["result"]])).unwrap();
+        Run::of(child).ok().quiet().out.lines().map(event).collect::<Vec<_>>()
+    };
+    let mut wrapper = w.program(w.store.join("bin/claudebox-exec"), &app);
+    wrapper.arg(installed("claude"));
+    let wrapped = events(wrapper);
+    assert_eq!(crate::support::history::transcripts(&w.instance(&app)).len(), 1);
+    assert_eq!(wrapped.last(), Some(&json!(["result", "success", "pong"])));
+    assert_eq!(wrapped, events(w.plain(&app, &[])));
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn ccusage_counts_every_project() {
+    let w = Real::new();
+    ["a", "b", "c"].into_iter().for_each(|name| _ = w.ask(&w.repo(name), &["-p", "ping"]));
+    symlink(installed("ccusage"), w.bin.join("ccusage")).unwrap();
+    let usage = w.sh(&w.home, "CLAUDE_CONFIG_DIR=$(claudebox --list --paths) ccusage daily --json --offline").json();
+    assert_eq!(usage["totals"]["inputTokens"], 300);
+}

@@ -1,0 +1,119 @@
+//! Interactive launches, in tmux.
+
+use super::*;
+use crate::support::tmux::Tmux;
+
+const READY: &str = "shift+tab to cycle";
+
+fn onboard(tmux: &Tmux) {
+    for screen in ["Dark mode", "Security notes"] {
+        tmux.see(screen);
+        pause();
+        tmux.press("Enter");
+    }
+    trust(tmux);
+}
+
+fn trust(tmux: &Tmux) {
+    tmux.see("Yes, I trust");
+    pause();
+    tmux.press("Down");
+    tmux.see("❯ Yes, I trust");
+    tmux.press("Enter");
+    tmux.see(READY);
+}
+
+/// Claude ignores keys for a moment after it opens a dialog.
+fn pause() {
+    std::thread::sleep(std::time::Duration::from_secs(1));
+}
+
+/// Leaves with Ctrl-C, and returns the screen.
+fn quit(w: &World, tmux: &Tmux) -> String {
+    let is_idle = || tmux.command(&["display", "-p", "#{pane_current_command}"]).trim() == "bash";
+    let interrupt = || {
+        tmux.press("C-c");
+        std::thread::sleep(std::time::Duration::from_millis(200));
+    };
+    eventually(|| tmux.screen(), || is_idle() || (interrupt(), false).1);
+    assert_eq!(w.run(&w.home, ["--windows", "--json"]).json(), json!([]));
+    let screen = tmux.screen();
+    tmux.command(&["send-keys", "-R", "C-l"]);
+    screen
+}
+
+#[test]
+#[ignore = "needs Claude Code and tmux"]
+fn onboarding_happens_once_and_job_control_works() {
+    let w = Real::new();
+    let (first, _) = (w.repo("first"), w.repo("second"));
+    let tmux = Tmux::shell(&w, &first);
+    tmux.enter("claudebox");
+    onboard(&tmux);
+    quit(&w, &tmux);
+
+    tmux.enter("cd ../second && claudebox --instance review");
+    trust(&tmux);
+    tmux.press("C-z");
+    tmux.see("Stopped");
+    w.run(&w.home, ["--windows"]).ok().prints("1 window");
+    tmux.enter("fg");
+    pause();
+    tmux.enter("still there");
+    tmux.see("pong");
+    let farewell = quit(&w, &tmux);
+    assert!(farewell.contains("claudebox --instance review --resume"), "{farewell}");
+}
+
+#[test]
+#[ignore = "needs Claude Code and tmux"]
+fn trust_up_arrow_and_rewind_survive_the_switch_and_a_rename() {
+    let w = Real::new();
+    let app = w.repo("app");
+    write(w.base.join("settings.json"), r#"{"permissions": {"defaultMode": "acceptEdits"}}"#);
+    let tmux = Tmux::shell(&w, &app);
+    tmux.enter("claude");
+    onboard(&tmux);
+    tmux.enter(&mock::call("Write", json!({"file_path": app.join("made.txt"), "content": "x"})));
+    tmux.see("pong");
+    quit(&w, &tmux);
+    assert!(app.join("made.txt").exists());
+
+    // No dialog may come between the command and the prompt.
+    for command in ["claudebox", "cd && mv app moved && cd moved && claudebox"] {
+        tmux.enter(command);
+        tmux.see(READY);
+        pause();
+        tmux.press("Up");
+        tmux.see("CALL Write");
+        quit(&w, &tmux);
+    }
+    tmux.enter("claudebox -c");
+    tmux.see(READY);
+    tmux.enter("/rewind");
+    tmux.see("(current)");
+    pause();
+    tmux.press("Up");
+    tmux.press("Enter");
+    tmux.see("Restore code and conversation");
+    pause();
+    tmux.press("Enter");
+    eventually(|| tmux.screen(), || !w.home.join("moved/made.txt").exists());
+    quit(&w, &tmux);
+}
+
+#[test]
+#[ignore = "needs Claude Code and tmux"]
+fn a_submodule_and_a_hub_stay_trusted() {
+    let w = Real::new();
+    write(w.base_state(), r#"{"hasCompletedOnboarding": true}"#);
+    for cwd in [w.submodule(), w.hub()] {
+        let tmux = Tmux::shell(&w, &cwd);
+        tmux.enter("claude");
+        trust(&tmux);
+        quit(&w, &tmux);
+        tmux.enter("claudebox");
+        tmux.see(READY);
+        quit(&w, &tmux);
+    }
+}

@@ -1,0 +1,63 @@
+//! History in the shapes that Claude Code writes.
+
+use std::fs::OpenOptions;
+use std::io::Write;
+
+use super::*;
+
+pub fn id(number: u32) -> String {
+    format!("{number:08}-0000-4000-8000-000000000000")
+}
+
+pub fn folder(config_dir: &Path, cwd: &Path) -> PathBuf {
+    config_dir.join("projects").join(cwd.to_str().unwrap().replace(|c: char| !c.is_ascii_alphanumeric(), "-"))
+}
+
+pub fn transcript(config_dir: &Path, cwd: &Path, number: u32) -> PathBuf {
+    folder(config_dir, cwd).join(id(number) + ".jsonl")
+}
+
+pub fn append(file: &Path, bytes: impl AsRef<[u8]>) {
+    mkdir(file.parent().unwrap());
+    OpenOptions::new().create(true).append(true).open(file).unwrap().write_all(bytes.as_ref()).unwrap();
+}
+
+/// Starts or continues a conversation, with one record for each turn.
+pub fn talk(config_dir: &Path, cwd: &Path, number: u32, turns: &[&str]) -> PathBuf {
+    let file = transcript(config_dir, cwd, number);
+    if !file.exists() {
+        append(&file, format!("{}\n", json!({"type": "queue-operation", "sessionId": id(number)})));
+    }
+    for turn in turns {
+        let message = json!({"role": "user", "content": turn});
+        let record = json!({"type": "user", "uuid": turn, "message": message, "cwd": cwd, "sessionId": id(number)});
+        append(&file, format!("{record}\n"));
+    }
+    file
+}
+
+pub fn memory(config_dir: &Path, key: &Path) -> PathBuf {
+    folder(config_dir, key).join("memory/MEMORY.md")
+}
+
+pub fn prompt(config_dir: &Path, cwd: &Path, time: u64, text: &str) {
+    let line = json!({"display": text, "pastedContents": {}, "timestamp": time, "project": cwd});
+    append(&config_dir.join("history.jsonl"), format!("{line}\n"));
+}
+
+pub fn prompts(config_dir: &Path) -> Vec<String> {
+    let text = |line: &str| serde_json::from_str::<Value>(line).unwrap()["display"].as_str().unwrap().into();
+    read(config_dir.join("history.jsonl")).lines().map(text).collect()
+}
+
+pub fn transcripts(config_dir: &Path) -> Vec<PathBuf> {
+    let files = entries(config_dir.join("projects")).into_iter().flat_map(entries);
+    files.filter(|file| name(file).ends_with(".jsonl")).collect()
+}
+
+/// The numbers of the conversations in a config dir.
+pub fn numbers(config_dir: &Path) -> Vec<u32> {
+    let mut numbers: Vec<_> = transcripts(config_dir).iter().map(|file| name(file)[..8].parse().unwrap()).collect();
+    numbers.sort();
+    numbers
+}

@@ -1,0 +1,69 @@
+//! A real terminal, on a tmux server of the world's own.
+
+use super::*;
+
+pub struct Tmux<'a>(&'a World);
+
+impl<'a> Tmux<'a> {
+    pub fn start(world: &'a World, cwd: &Path, command: &str) -> Self {
+        let tmux = Self(world);
+        let config = write(world.dir.join("tmux.conf"), format!("set -g default-shell {}/sh\n", world.bin.display()));
+        tmux.command(&[
+            "-f",
+            config.to_str().unwrap(),
+            "new",
+            "-d",
+            "-x150",
+            "-y50",
+            "-c",
+            cwd.to_str().unwrap(),
+            command,
+        ]);
+        tmux
+    }
+
+    /// An interactive bash, whose prompt is `ready>`.
+    pub fn shell(world: &'a World, cwd: &Path) -> Self {
+        let tmux = Self::start(world, cwd, "PS1='ready> ' bash --norc --noprofile");
+        tmux.see("ready>");
+        tmux
+    }
+
+    fn client(&self) -> Command {
+        let mut client = self.0.program(self.0.bin.join("tmux"), &self.0.dir);
+        client.env("LANG", "C.UTF-8").arg("-S").arg(self.0.dir.join("tmux"));
+        client
+    }
+
+    pub fn command(&self, args: &[&str]) -> String {
+        self.client().args(args).run().ok().out
+    }
+
+    pub fn press(&self, key: &str) {
+        self.command(&["send-keys", key]);
+    }
+
+    /// Types a line, and sends it once it shows, since Claude takes a quick Enter for part of a paste.
+    pub fn enter(&self, line: &str) {
+        self.command(&["send-keys", "-l", line]);
+        self.see(line);
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        self.press("Enter");
+    }
+
+    pub fn screen(&self) -> String {
+        self.command(&["capture-pane", "-p", "-J"])
+    }
+
+    #[track_caller]
+    pub fn see(&self, text: &str) -> String {
+        eventually(|| format!("{text:?} on:\n{}", self.screen()), || self.screen().contains(text));
+        self.screen()
+    }
+}
+
+impl Drop for Tmux<'_> {
+    fn drop(&mut self) {
+        self.client().arg("kill-server").run();
+    }
+}
