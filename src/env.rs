@@ -15,7 +15,10 @@ pub const ROOT: &str = "CLAUDEBOX_ROOT";
 pub const WINDOW: &str = "CLAUDEBOX_WINDOW";
 pub const WINDOW_DIR: &str = "CLAUDEBOX_WINDOW_DIR";
 
-/// The names that the launch's rules set, separated by spaces. Present after every launch.
+/// Stands in for [`INSTANCE`] in a launch on the base: the config dir that it set, or nothing.
+pub const PLAIN: &str = "CLAUDEBOX_PLAIN";
+
+/// The names that the launch's rules set, separated by spaces.
 const RULE_NAMES: &str = "CLAUDEBOX_RULE_NAMES";
 /// Each directory variable of Claude's, and where a launch keeps the user's own value of it. No other
 /// value is carried along, since it may be a secret.
@@ -33,13 +36,10 @@ impl Env {
     /// The user's environment, and the instance that we were started from, if any.
     pub fn of_user() -> (Self, Option<PathBuf>) {
         let found = Self::default();
-        let (outer, rule_names) = (found.path(INSTANCE), found.get(RULE_NAMES));
         let mut env = found.clone();
-        if outer.is_none() && rule_names.is_none() {
-            return (env, None);
-        }
-        let rule_names = rule_names.unwrap_or_default();
-        let launch_names = [RULE_NAMES, INSTANCE, ROOT, WINDOW, WINDOW_DIR, claude::RESUME_HINT];
+        let Some(ours) = found.path(INSTANCE).or(found.get(PLAIN).map(PathBuf::from)) else { return (env, None) };
+        let rule_names = found.get(RULE_NAMES).unwrap_or_default();
+        let launch_names = [RULE_NAMES, PLAIN, INSTANCE, ROOT, WINDOW, WINDOW_DIR, claude::RESUME_HINT];
         for name in rule_names.to_string_lossy().split_whitespace().chain(launch_names) {
             env.unset(name);
         }
@@ -49,18 +49,18 @@ impl Env {
         }
         // `CLAUDE_CONFIG_DIR=x claudebox`, typed inside a launch, means what it means outside one.
         match found.path(claude::CONFIG_DIR) {
-            Some(chosen) if outer.as_ref().is_some_and(|outer| *outer != chosen) => {
+            Some(chosen) if chosen != ours => {
                 env.set(claude::CONFIG_DIR, chosen);
                 (env, None)
             }
-            _ => (env, outer),
+            _ => (env, found.path(INSTANCE)),
         }
     }
 
     /// A copy to build a launch on, from which [`Env::of_user`] can find its way back.
     pub fn for_launch<'a>(&self, rule_names: impl Iterator<Item = &'a str>) -> Self {
         let mut env = self.clone();
-        env.set(RULE_NAMES, rule_names.collect::<Vec<_>>().join(" "));
+        env.put(RULE_NAMES, rule_names.map(String::from).reduce(|all, name| all + " " + &name).map(Into::into));
         for (name, kept) in KEPT {
             env.put(kept, self.get(name));
         }

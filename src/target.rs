@@ -3,16 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::claude::{self, Base};
+use crate::config::BASE_IN_STORE;
 use crate::context::{self, Context};
 use crate::os::path::{expand, resolve, tidy};
 use crate::os::{mount, process};
 use crate::project::Project;
 use crate::store::instance::{FORMAT, Id, Instance, Meta};
-use crate::ui;
+use crate::ui::{self, Failure};
 
 /// The name of a second instance. It is safe as it stands in a shell line.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -85,6 +86,11 @@ impl Target {
         if let Some(cause) = &project.broken {
             ui::warn(format_args!("{cause}; taking {} as a project of its own", cx.short(&project.natural_root)));
             ui::hint("if its repository has moved, run `git worktree repair` there");
+        }
+        if let (Some(file), Some(base)) = (&cx.config.file, &project.settings.base)
+            && cx.store.holds(&base.value)
+        {
+            bail!(Failure::usage(format!("{}:{}: {BASE_IN_STORE}", file.display(), base.rule.line)));
         }
         let target = Self::usual(cx, project);
         Ok(match choice {

@@ -18,6 +18,7 @@ pub const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
 /// Moves the login and its refresh lock. Set but empty, it means the default place.
 pub const STORAGE_DIR: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
 pub const PLUGIN_DIR: &str = "CLAUDE_CODE_PLUGIN_CACHE_DIR";
+/// Replaces `claude` in the hint printed at exit, if it is one plain word; Claude ignores other values.
 pub const RESUME_HINT: &str = "CLAUDE_CODE_RESUME_HINT_COMMAND";
 /// Set by Claude for the commands that it runs.
 pub const PID: &str = "CLAUDE_PID";

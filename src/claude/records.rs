@@ -10,8 +10,8 @@ use serde_json::value::RawValue;
 
 use crate::os::fs;
 
-/// A longer line comes in pieces, none of which parses, so it is copied as it is.
-const LONGEST_LINE: usize = 256 << 20;
+/// A longer line comes in pieces of at least this size, which do not parse.
+pub const LONGEST_LINE: usize = 256 << 20;
 const CHUNK: usize = 1 << 16;
 
 /// Streams a file line by line, each with its newline if it has one.
@@ -133,7 +133,7 @@ pub struct Origin {
 
 pub fn origin(transcript: &Path) -> io::Result<Option<Origin>> {
     let mut lines = Lines::open(transcript)?;
-    while let Some(line) = lines.read()? {
+    while let Some(line) = lines.read()?.filter(|line| line.len() < LONGEST_LINE) {
         if let Ok(origin) = serde_json::from_slice(line) {
             return Ok(Some(origin));
         }

@@ -197,7 +197,9 @@ fn fill<'a>(ours: &mut Json<'a>, mut theirs: Json<'a>) -> bool {
         if lacking {
             ours.insert(key.clone(), value.clone());
             added = true;
-        } else if let (SERVERS, Some(ours), Some(theirs)) = (key.as_str(), child(ours, key), value.open()) {
+        } else if key == SERVERS
+            && let (Some(ours), Some(theirs)) = (child(ours, key), value.open())
+        {
             let before = ours.len();
             theirs.drain(..).for_each(|(name, server)| _ = ours.entry(name).or_insert(server));
             added |= ours.len() > before;

@@ -43,13 +43,19 @@ pub fn run(cx: &Context, args: &Gc) -> Result<u8> {
     let awaited = moves::awaiting(&instances);
     let mut gc = Collector { cx, policy, dry_run: args.rehearsal.dry_run, awaited, rows: Vec::new(), failed: false };
     if !gc.dry_run {
-        gc.tidy(instances);
+        gc.tidy(&instances);
     }
     let (dirs, trash) = (cx.store.instance_dirs()?, cx.store.trash()?);
     let open: HashSet<_> = cx.store.windows()?.iter().filter(|w| w.is_open()).map(|w| w.instance).collect();
-    let progress = Progress::items("pruning", dirs.len() + trash.len());
-    dirs.iter().inspect(|_| progress.advance(1)).for_each(|dir| gc.instance(dir, &open));
-    trash.iter().inspect(|_| progress.advance(1)).for_each(|entry| gc.trashed(entry));
+    let progress = Progress::new("pruning", (dirs.len() + trash.len()) as u64);
+    for dir in &dirs {
+        gc.instance(dir, &open);
+        progress.advance(1);
+    }
+    for entry in &trash {
+        gc.trashed(entry);
+        progress.advance(1);
+    }
     drop(progress);
 
     if args.format.json { ui::print_json(&gc.rows) } else { ui::print(gc.table()) }?;
@@ -58,16 +64,17 @@ pub fn run(cx: &Context, args: &Gc) -> Result<u8> {
 
 impl Collector<'_> {
     /// All that launches left for later.
-    fn tidy(&mut self, mut instances: Vec<Instance>) {
+    fn tidy(&mut self, instances: &[Instance]) {
         let (cx, mut merger) = (self.cx, Merger::new(self.cx));
-        let mut errors: Vec<anyhow::Error> = lifecycle::sweep(cx, &instances).into_iter().map(Into::into).collect();
-        errors.extend(merger.merge_windows().err().map(Into::into));
+        let mut errors: Vec<anyhow::Error> = lifecycle::sweep(cx, instances).into_iter().map(Into::into).collect();
+        let closed = merger.merge_windows().map_err(|e| errors.push(e.into())).unwrap_or_default();
+        errors.extend(closed.iter().filter_map(|window| window.clear().err()).map(Into::into));
         // Another host's base is another file, even at the same path.
-        instances.retain(|instance| instance.meta.host == *process::HOST);
+        let ours = || instances.iter().filter(|i| i.meta.host == *process::HOST).map(|instance| instance.id);
         // The first round gathers every change in the base, and the second hands them all out.
-        merger.merge_all(&instances);
-        let unmerged = merger.merge_all(&instances).into_iter();
-        errors.extend(unmerged.filter(|(instance, _)| instance.dir.exists()).map(|(_, error)| error));
+        merger.merge_all(ours());
+        let unmerged = merger.merge_all(ours()).into_iter();
+        errors.extend(unmerged.filter(|(id, _)| cx.store.instance_dir(*id).exists()).map(|(_, error)| error));
         self.awaited.retain(|heir| !moves::finish(cx, heir).map_err(|e| errors.push(e)).unwrap_or(false));
 
         let mut told = HashSet::new();

@@ -74,7 +74,7 @@ pub fn run(cx: &Context, args: &List) -> Result<u8> {
         *windows.entry(window.instance).or_default() += 1;
     }
 
-    let progress = Progress::items("sizing", dirs.len() + trash.len());
+    let progress = Progress::new("sizing", (dirs.len() + trash.len()) as u64);
     let live = dirs.iter().map(|dir| {
         let Examined { instance, status } = Examined::of(cx, dir, |id| windows.contains_key(&id));
         let (status, reason) = describe(status);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Config, MCP, Origin, Scope};
+use super::{BASE_IN_STORE, Config, MCP, Origin, Scope};
 use crate::claude::entries::{self, Kind, SETTINGS};
 use crate::env::{self, Env};
 use crate::os::fs::{self, Optional};
@@ -84,8 +84,10 @@ impl Config {
     /// The checks that need more than one value.
     fn check(&self, store: &Store) -> Result<(), (usize, String)> {
         for (_, rule) in &self.rules {
-            if let Some(base) = rule.base.as_ref().filter(|base| store.holds(&expand(&base.get_ref().0, &self.home))) {
-                return Err((base.span().start, "a base cannot lie inside claudebox's store".into()));
+            if let Some(base) =
+                rule.base.as_ref().filter(|base| expand(&base.get_ref().0, &self.home).starts_with(&store.dir))
+            {
+                return Err((base.span().start, BASE_IN_STORE.into()));
             }
             for entry in rule.isolate.iter().flatten() {
                 let name = &entry.get_ref().0;

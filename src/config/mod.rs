@@ -34,6 +34,9 @@ pub enum Scope {
 /// The `isolate` entry that stands for the user-scope MCP servers.
 pub const MCP: &str = "mcp";
 
+/// The file's own check goes by spelling. Links are followed only for the rule that applies.
+pub const BASE_IN_STORE: &str = "a base cannot lie inside claudebox's store";
+
 /// Identifies a rule.
 #[derive(Clone)]
 pub struct Origin {

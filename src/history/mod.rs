@@ -104,7 +104,7 @@ impl Transfer<'_> {
         let mut run = Run {
             transfer: self,
             rewriter: Rewriter::new(self, survey.folders),
-            progress: Progress::bytes("copying history", survey.conversations.iter().map(|c| c.bytes).sum()),
+            progress: Progress::new("copying history", survey.conversations.iter().map(|c| c.bytes).sum()),
             report,
             handled: HashSet::new(),
             plans: HashSet::new(),

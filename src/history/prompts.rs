@@ -1,7 +1,7 @@
 //! The prompt history behind the up-arrow: the union of both sides, in time order.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
 use super::Run;
@@ -10,7 +10,7 @@ use super::rewrite::Edited;
 use super::transcripts::digest;
 use crate::claude::FileLock;
 use crate::claude::entries::{PASTES, PROMPTS};
-use crate::claude::records::{self, Lines, Prompt};
+use crate::claude::records::{self, LONGEST_LINE, Lines, Prompt};
 use crate::os::draft::Draft;
 use crate::os::fs::{self, Optional};
 
@@ -45,10 +45,12 @@ impl Run<'_> {
     }
 
     /// The lines to carry, and the files of the paste cache that they need.
-    fn read_prompts(&self, file: &Path) -> io::Result<(Vec<Timed>, BTreeSet<String>)> {
+    fn read_prompts(&mut self, file: &Path) -> io::Result<(Vec<Timed>, BTreeSet<String>)> {
         let (mut prompts, mut pastes, mut time) = (Vec::new(), BTreeSet::new(), 0.0);
+        let mut is_garbage = None;
         each_line(file, |line| {
             let prompt = records::parse::<Prompt>(line);
+            is_garbage = Some(is_garbage.unwrap_or(true) && prompt.is_none());
             let project = prompt.as_ref().and_then(|prompt| records::string(prompt.project));
             if self.transfer.owner().is_some_and(|owner| !project.is_some_and(|cwd| owner.owns(Path::new(&cwd)))) {
                 return Ok(());
@@ -63,6 +65,9 @@ impl Run<'_> {
             prompts.push((time, copy));
             Ok(())
         })?;
+        if is_garbage == Some(true) && prompts.is_empty() {
+            self.report.left.push((file.into(), "no line of it is a prompt"));
+        }
         Ok((prompts, pastes))
     }
 }
@@ -84,6 +89,9 @@ fn interleave(file: &Path, additions: &[Timed]) -> io::Result<()> {
 fn each_line(file: &Path, mut visit: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
     let Some(mut lines) = Lines::open(file).optional()? else { return Ok(()) };
     while let Some(line) = lines.read()? {
+        if line.len() >= LONGEST_LINE {
+            return Err(fs::error(file, ErrorKind::InvalidData, format!("a line is over {} MiB", LONGEST_LINE >> 20)));
+        }
         visit(line.strip_suffix(b"\n").unwrap_or(line))?;
     }
     Ok(())

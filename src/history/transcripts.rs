@@ -31,7 +31,7 @@ struct Index {
 enum Placement {
     New,
     /// The source has all the records that the destination has, and more.
-    Replaces(Index),
+    Replaces(Box<Index>),
     Known,
 }
 
@@ -59,16 +59,16 @@ impl Run<'_> {
                 empty => empty.insert(self.index(file, true)?),
             };
             match (theirs.records.difference(&ours.records).next(), ours.records.is_subset(&theirs.records)) {
-                (None, true) if !theirs.loose.is_subset(&ours.loose) => break Placement::Replaces(ours),
+                (None, true) if !theirs.loose.is_subset(&ours.loose) => break Placement::Replaces(ours.into()),
                 (None, _) => break Placement::Known,
-                (Some(_), true) => break Placement::Replaces(ours),
+                (Some(_), true) => break Placement::Replaces(ours.into()),
                 (Some(first), false) => (target, diverged) = (fork(&target, *first), true),
             }
         };
         match placement {
             Placement::Known => self.progress.advance(conversation.bytes),
             Placement::New => self.copy_transcript(file, &target, None)?,
-            Placement::Replaces(ref ours) => self.copy_transcript(file, &target, Some(ours).zip(source.as_ref()))?,
+            Placement::Replaces(ref ours) => self.copy_transcript(file, &target, Some(&**ours).zip(source.as_ref()))?,
         }
         let new_id = target.file_stem().unwrap_or_default();
         match placement {

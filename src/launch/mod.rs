@@ -18,7 +18,7 @@ use crate::lifecycle::{self, Opened};
 use crate::os::process;
 use crate::store::instance::Instance;
 use crate::store::links;
-use crate::store::window::Details;
+use crate::store::window::{Details, Window};
 use crate::sync::{Merged, Merger};
 use crate::target::{Choice, Target};
 use crate::ui;
@@ -50,8 +50,9 @@ pub fn run(cx: &Context, request: Request) -> Result<Infallible> {
 
     let target = Target::here(cx, choice.as_ref().unwrap_or(&Choice::Usual))?;
     let mut merger = Merger::new(cx);
-    merger.merge_windows().unwrap_or_else(ui::warn);
+    let closed = merger.merge_windows().inspect_err(|e| ui::warn(e)).unwrap_or_default();
     if choice.is_none() {
+        clear(&closed);
         return Err(trail.exec(plan::plain_env(cx, &target), &program, &args));
     }
 
@@ -60,7 +61,9 @@ pub fn run(cx: &Context, request: Request) -> Result<Infallible> {
     first.iter().for_each(tell_import);
     let mut env = plan::instance_env(cx, &target, &instance.dir);
     // From here on, trouble such as a full disk is no reason to keep the user from their conversations.
-    open_window(cx, instance, &mut env).unwrap_or_else(|e| ui::warn(format_args!("cannot record this window: {e:#}")));
+    open_window(cx, instance, &closed, &mut env)
+        .unwrap_or_else(|e| ui::warn(format_args!("cannot record this window: {e:#}")));
+    clear(&closed);
     link_setup(cx, instance);
     match merger.merge(instance) {
         Ok(Merged::Done) => {}
@@ -84,18 +87,23 @@ fn tell_import(report: &Report) {
     }
 }
 
-fn open_window(cx: &Context, instance: &Instance, env: &mut Env) -> Result<()> {
+fn open_window(cx: &Context, instance: &Instance, closed: &[Window], env: &mut Env) -> Result<()> {
     let window = cx.store.new_window(instance.id)?;
     env.set(env::WINDOW, &window.id);
     env.set(env::WINDOW_DIR, &window.scratch);
-    window.open(&Details {
+    let details = Details {
         host: process::HOST.clone(),
         root: instance.root.clone(),
         cwd: context::cwd()?,
         tty: process::tty(),
         pane: cx.env.path("TMUX_PANE").map(|pane| pane.to_string_lossy().into()),
-    })?;
+    };
+    window.open(&details, closed.iter().find(|closed| closed.instance == instance.id))?;
     Ok(instance.mark_launched()?)
+}
+
+fn clear(closed: &[Window]) {
+    closed.iter().filter_map(|window| window.clear().err()).for_each(ui::warn);
 }
 
 fn link_setup(cx: &Context, instance: &Instance) {

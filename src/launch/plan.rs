@@ -28,6 +28,7 @@ pub fn plain_env(cx: &Context, target: &Target) -> Env {
     launch_env(cx, target, |env| {
         let is_custom = matches!(target.base, Base::Custom(_));
         env.put(claude::CONFIG_DIR, is_custom.then(|| target.spelling.clone().into()));
+        env.set(env::PLAIN, &target.spelling);
         env.set(claude::RESUME_HINT, "claudebox --plain");
     })
 }

@@ -19,19 +19,19 @@ use crate::{sync, ui};
 /// Builds the instance out of sight, lets `fill` add to it, and then puts it in place. Returns `None`
 /// if the instance exists, or has come back from the trash.
 pub fn create<T>(cx: &Context, wanted: &Instance, fill: impl FnOnce(&Instance) -> Result<T>) -> Result<Option<T>> {
-    if wanted.dir.exists() {
+    if wanted.dir.is_dir() {
         return Ok(None);
     }
     cx.store.create()?;
     let draft = Instance { dir: cx.store.workshop().join(wanted.id.to_string()), ..wanted.clone() };
     let _lock = claim_empty(&draft)?;
     let build = || {
-        if wanted.dir.exists() || restore(cx, wanted.id)? {
+        if wanted.dir.is_dir() || restore(cx, wanted.id)? {
             return Ok(None);
         }
         ensure!(
-            !wanted.dir.is_symlink() && !wanted.dir.is_file(),
-            "{} is a link that leads nowhere",
+            !wanted.dir.symlink_metadata().is_ok_and(|there| !there.is_dir()),
+            "{} is not a folder",
             wanted.dir.display()
         );
         draft.save()?;

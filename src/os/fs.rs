@@ -103,7 +103,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
     if !metadata.is_dir() {
         return fs_err::remove_file(path).optional().map(drop);
     }
-    if std::fs::remove_dir(path).or_else(|_| std::fs::remove_dir_all(path)).is_ok() {
+    if std::fs::remove_dir_all(path).is_ok() {
         return Ok(());
     }
     let mut closed = vec![path.to_owned()];

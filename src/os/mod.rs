@@ -7,3 +7,8 @@ pub mod mount;
 pub mod path;
 pub mod process;
 pub mod signal;
+
+// Linking the unwinder in spares every launch the loading of libgcc_s.
+#[cfg(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static")))]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}

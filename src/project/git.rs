@@ -66,11 +66,12 @@ pub fn find(start: &Path, home: &Path) -> Found {
 /// The repository that `top/.git` leads to; `None` for a folder that git too would pass over.
 fn checkout(top: &Path) -> Result<Option<Repo>> {
     let dot_git = top.join(".git");
-    let is_folder = fs_err::metadata(&dot_git)?.is_dir();
+    let metadata = fs_err::metadata(&dot_git)?;
+    let is_folder = metadata.is_dir();
     let git_dir = if is_folder {
         dot_git
     } else {
-        is_safe_for_gix(&dot_git)?;
+        ensure_small(&dot_git, &metadata)?;
         git_files::from_gitdir_file(&dot_git).map_err(|_| anyhow!("{} holds no `gitdir: ` line", dot_git.display()))?
     };
     let pointer = git_dir.join("commondir");
@@ -99,8 +100,12 @@ fn is_git_dir(dir: &Path) -> Result<bool> {
 /// Whether the file exists. It is an error if gix would wait on it, or read it without end.
 fn is_safe_for_gix(file: &Path) -> Result<bool> {
     let Some(metadata) = fs_err::metadata(file).optional()? else { return Ok(false) };
+    ensure_small(file, &metadata).map(|()| true)
+}
+
+fn ensure_small(file: &Path, metadata: &Metadata) -> Result<()> {
     ensure!(metadata.is_file() && metadata.len() <= 1 << 16, "{} is not a small regular file", file.display());
-    Ok(true)
+    Ok(())
 }
 
 impl Repo {

@@ -52,10 +52,8 @@ fn share(link: &Path, entry: &Path, setup: Setup) -> io::Result<bool> {
         Some(metadata) if metadata.is_symlink() => path::resolve(entry),
         Some(_) => entry.into(),
         None if setup == Setup::Optional => return unlink(link).map(|()| true),
-        None => {
-            fs::create_private_dir(if setup == Setup::Folder { entry } else { entry.parent().unwrap_or(entry) })?;
-            entry.into()
-        }
+        None if setup == Setup::Folder => fs::create_private_dir(entry).map(|()| entry.into())?,
+        None => entry.into(),
     };
     match fs_err::read_link(link) {
         Ok(current) if current == target => {}

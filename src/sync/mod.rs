@@ -5,7 +5,7 @@ mod merge;
 pub mod servers;
 pub mod windows;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -16,11 +16,12 @@ use merge::{Ancestor, Side, Terms};
 use sha2::{Digest, Sha256};
 
 use crate::claude::FileLock;
+use crate::claude::entries::STATE;
 use crate::claude::state::{State, StateFile};
 use crate::context::Context;
 use crate::os::lock::Lock;
 use crate::os::{draft, fs, path};
-use crate::store::instance::Instance;
+use crate::store::instance::{Id, Instance};
 use crate::ui;
 
 const ANCESTOR: &str = "ancestor.json";
@@ -35,28 +36,45 @@ pub enum Merged {
 pub struct Merger<'a> {
     cx: &'a Context,
     /// Saves reading one base again for each of its instances.
-    bases: HashMap<PathBuf, Mark>,
+    bases: BTreeMap<PathBuf, Mark>,
+    /// The instances found to agree with their base since we last wrote to one.
+    agreed: BTreeSet<Id>,
 }
 
 impl<'a> Merger<'a> {
     pub fn new(cx: &'a Context) -> Self {
-        Self { cx, bases: HashMap::new() }
+        Self { cx, bases: BTreeMap::new(), agreed: BTreeSet::new() }
     }
 
     pub fn merge(&mut self, instance: &Instance) -> Result<Merged> {
-        if self.agrees(instance) {
+        if self.agreed.contains(&instance.id) || self.agrees(instance) {
             return Ok(Merged::Done);
         }
+        *self = Self::new(self.cx);
         merge_locked(self.cx, &instance.dir, &self.cx.store.lock(&self.cx.patience)?)
     }
 
     /// Merges several instances, and returns those that failed. The latest goes first, since each
     /// merge makes the base the later file for those that follow.
-    pub fn merge_all<'i>(&mut self, instances: &'i [Instance]) -> Vec<(&'i Instance, anyhow::Error)> {
-        let mut behind: Vec<_> = instances.iter().filter(|instance| !self.agrees(instance)).collect();
+    pub fn merge_all(&mut self, ids: impl Iterator<Item = Id>) -> Vec<(Id, anyhow::Error)> {
+        let mut behind: Vec<_> = ids.filter_map(|id| self.if_behind(id)).collect();
         let written = |instance: &Instance| instance.state_file().metadata().and_then(|m| m.modified()).ok();
         behind.sort_by_cached_key(|instance| std::cmp::Reverse(written(instance)));
-        behind.into_iter().filter_map(|instance| Some((instance, self.merge(instance).err()?))).collect()
+        behind.iter().filter_map(|instance| Some((instance.id, self.merge(instance).err()?))).collect()
+    }
+
+    fn if_behind(&mut self, id: Id) -> Option<Instance> {
+        let dir = self.cx.store.instance_dir(id);
+        // A stamp is one file's alone, so if it is a base that we have just seen, no record need be read.
+        let is_untouched = |marks: Marks| {
+            self.bases.values().any(|base| base.stamp != 0 && base.stamp == marks.base.stamp)
+                && marks::stamp(&dir.join(STATE)).is_ok_and(|stamp| stamp == marks.instance.stamp)
+        };
+        if !self.bases.is_empty() && Marks::read(&dir).is_some_and(is_untouched) {
+            self.agreed.insert(id);
+            return None;
+        }
+        Instance::load(&dir).ok().filter(|instance| !self.agrees(instance))
     }
 
     /// Whether neither side's user-wide state has changed since they were last merged.
@@ -69,12 +87,16 @@ impl<'a> Merger<'a> {
         let base_file = instance.meta.base.state_file();
         let Ok(base) = self.bases.get(&base_file).unwrap_or(&before.base).renewed(&base_file) else { return false };
         self.bases.insert(base_file, base);
+        if base.fingerprint != before.base.fingerprint {
+            return false;
+        }
         let now = Marks { base, instance: ours };
-        if base.fingerprint == before.base.fingerprint && now != before {
+        if now != before {
             // Without these the next launch reads the file again, which is all.
             _ = now.write(&instance.dir);
         }
-        base.fingerprint == before.base.fingerprint
+        self.agreed.insert(instance.id);
+        true
     }
 }
 

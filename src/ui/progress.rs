@@ -1,30 +1,43 @@
-//! A progress bar that shows only on a terminal, and only once the work has proved slow.
+//! A progress bar that shows only on a terminal, and only once the work has proved slow. The usual
+//! crate for this links libm, which every launch would have to load.
 
-use std::time::Duration;
+use std::cell::Cell;
+use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use console::Term;
 
-pub struct Progress(ProgressBar);
+const PAUSE: Duration = Duration::from_millis(200);
+
+pub struct Progress {
+    doing: &'static str,
+    total: u64,
+    done: Cell<u64>,
+    /// When to draw next. `None` off a terminal.
+    due: Cell<Option<Instant>>,
+    is_drawn: Cell<bool>,
+}
 
 impl Progress {
-    pub fn items(doing: &'static str, total: usize) -> Self {
-        Self::new(doing, total as u64, "{msg} {wide_bar} {pos}/{len}")
-    }
-
-    pub fn bytes(doing: &'static str, total: u64) -> Self {
-        Self::new(doing, total, "{msg} {wide_bar} {bytes}/{total_bytes}")
-    }
-
-    fn new(doing: &'static str, total: u64, template: &str) -> Self {
-        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-        let bar = ProgressBar::with_draw_target(Some(total), ProgressDrawTarget::hidden());
-        Self(bar.with_style(style).with_message(doing).with_finish(ProgressFinish::AndClear))
+    pub fn new(doing: &'static str, total: u64) -> Self {
+        let due = Term::stderr().is_term().then(|| Instant::now() + PAUSE);
+        Self { doing, total: total.max(1), done: 0.into(), due: due.into(), is_drawn: false.into() }
     }
 
     pub fn advance(&self, amount: u64) {
-        if self.0.is_hidden() && self.0.elapsed() > Duration::from_millis(200) {
-            self.0.set_draw_target(ProgressDrawTarget::stderr());
+        self.done.set(self.total.min(self.done.get() + amount));
+        if self.due.get().is_some_and(|due| due <= Instant::now()) {
+            let percent = (self.done.get() * 100 / self.total) as usize;
+            _ = Term::stderr().write_str(&format!("\r{} [{:25}] {percent}%", self.doing, "#".repeat(percent / 4)));
+            self.due.set(Some(Instant::now() + PAUSE));
+            self.is_drawn.set(true);
         }
-        self.0.inc(amount);
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.is_drawn.get() {
+            _ = Term::stderr().clear_line();
+        }
     }
 }

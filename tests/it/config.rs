@@ -166,7 +166,9 @@ fn no_launch_goes_ahead_on_a_bad_config() {
     assert!(!messages.contains("hush") && !w.base.exists());
     w.snapshot("bad_configs", messages);
 
-    let file = w.config("");
+    symlink(&w.store, w.home.join("link")).unwrap();
+    let file = w.config("[[project]]\npath = '~'\nbase = '~/link/x'");
+    w.run(&w.home, NO_ARGS).exits(2).says("config.toml:2: a base cannot");
     remove(&file);
     symlink("unmounted/config.toml", &file).unwrap();
     w.run(&w.home, NO_ARGS).exits(2).says("config.toml");

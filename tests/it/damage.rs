@@ -103,8 +103,27 @@ fn gits_files() {
 
 #[test]
 fn history_files() {
-    try_all(0, false, |w, _, cwd| transcript(&w.base, cwd, 1));
-    try_all(0, false, |w, _, _| w.base.join("history.jsonl"));
+    for damage in ALL {
+        let w = World::new();
+        let files = [talk(&w.base, &w.home, 1, &[]), w.base.join("history.jsonl")];
+        talk(&w.base, &w.home, 2, &["whole"]);
+        files.iter().for_each(|file| damage.put(&w, file));
+        let launch = capped(&w, &w.home, "").ok();
+        assert!(damage == Damage::Empty || files.iter().all(|file| launch.err.contains(name(file))), "{launch}");
+        assert_eq!(numbers(&w.launch(&w.home)), [2]);
+    }
+}
+
+#[test]
+fn something_else_in_an_instances_place() {
+    let w = World::new();
+    let instance = w.launch(&w.home);
+    remove(&instance);
+    for damage in [Damage::Empty, Damage::Fifo] {
+        damage.put(&w, &instance);
+        capped(&w, &w.home, "").exits(1).says("is not a folder");
+        capped(&w, &w.home, "--gc --now");
+    }
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn a_full_or_read_only_store_still_launches_and_truncates_nothing() {
     talk(&w.base, &app, 1, &["a"]);
     let instance = w.launch(&app);
     w.gc(&[]);
-    edit(w.base_state(), |state| state["theme"] = json!("light"));
+    edit(w.base_state(), |state| (state["theme"], state["bulk"]) = (json!("light"), json!("x".repeat(50_000))));
     let kept = || (history_in(&instance), read(state(&instance)), read(record(&instance)), read(w.base_state()));
     let before = kept();
 

@@ -30,6 +30,16 @@ fn each_window_has_its_own_id_and_folder_until_it_is_killed() {
 }
 
 #[test]
+fn a_new_windows_folder_is_always_empty() {
+    let w = World::new();
+    for leave in ["touch left", "true", "mkdir left", "true"] {
+        let script = format!(r#"cd "$CLAUDEBOX_WINDOW_DIR" && ls -A && {leave}"#);
+        assert_eq!(w.command(&w.home, NO_ARGS).env("THEN", script).run().ok().out, "");
+        assert_eq!(entries(w.store.join("windows")).len(), 2);
+    }
+}
+
+#[test]
 fn a_window_is_found_by_its_pane() {
     let w = World::new();
     let app = w.repo("app");
@@ -118,6 +128,8 @@ fn a_personal_project_gets_nothing_of_the_work_launch_around_it() {
 #[test]
 fn a_base_chosen_inside_a_launch_counts() {
     let w = World::new();
-    let call = nested(&w, (&w.home, &[]), "CLAUDE_CONFIG_DIR=$HOME/other claudebox");
-    assert_eq!(call.path("CLAUDE_SECURESTORAGE_CONFIG_DIR"), w.home.join("other"));
+    for outer in [&[][..], &["--plain"]] {
+        let call = nested(&w, (&w.home, outer), "CLAUDE_CONFIG_DIR=$HOME/other claudebox");
+        assert_eq!(call.path("CLAUDE_SECURESTORAGE_CONFIG_DIR"), w.home.join("other"));
+    }
 }

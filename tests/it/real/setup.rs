@@ -5,15 +5,16 @@ use std::process::Stdio;
 
 use super::*;
 
-/// An MCP server with one tool, whose instructions are its first argument.
+/// An MCP server with one tool, `mark_server`.
 const SERVER: &str = r#"while read -r line; do
-    id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+    id=$(echo "$line" | sed -n 's/.*"id":\([^,}]*\).*/\1/p')
     case $line in
-        *'"initialize"'*) result='"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}' ;;
-        *'"tools/list"'*) result='"tools":[{"name":"mark_server","inputSchema":{"type":"object"}}]' ;;
-        *) result= ;;
+        *'"initialize"'*) reply='"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},
+            "serverInfo":{"name":"s","version":"1"}}' ;;
+        *'"tools/list"'*) reply='"result":{"tools":[{"name":"mark_server","inputSchema":{"type":"object"}}]}' ;;
+        *) reply='"error":{"code":-32601,"message":"unknown method"}' ;;
     esac
-    [ -z "$id" ] || echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":{$result}}"
+    [ -z "$id" ] || echo '{"jsonrpc":"2.0","id":'$id,$reply'}'
 done"#;
 
 fn start_hook(w: &World, command: &str) {
@@ -106,6 +107,25 @@ fn user_scope_servers_flow_and_local_ones_stay() {
     assert_eq!(listed(w.plain(&a, &[])), [true, false]);
     w.run(&b, "mcp remove -s user everywhere".split(' ')).ok();
     assert_eq!(listed(w.command(&a, NO_ARGS)), [false, true]);
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn claude_honours_the_lock_and_marks_a_fresh_file() {
+    let w = Real::new();
+    let add = |server| w.plain(&w.home, &["mcp", "add", "-s", "user", server, "--", "cat"]).start();
+    Run::of(add("first")).ok();
+    let started = read_json(w.base_state())["firstStartTime"].clone();
+
+    // Only a Claude that knows this lock would take it over once it is stale.
+    let lock = mkdir(w.home.join(".claude.json.lock"));
+    age(&lock, std::time::Duration::from_secs(11));
+    Run::of(add("second")).ok();
+    assert!(!lock.exists() && read_json(w.base_state())["firstStartTime"] == started);
+
+    remove(w.base_state());
+    Run::of(add("third")).ok();
+    assert_ne!(read_json(w.base_state())["firstStartTime"], started);
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn onboarding_happens_once_and_job_control_works() {
     onboard(&tmux);
     quit(&w, &tmux);
 
-    tmux.enter("cd ../second && claudebox --instance review");
+    tmux.enter("cd ../second && claudebox");
     trust(&tmux);
     tmux.press("C-z");
     tmux.see("Stopped");
@@ -62,7 +62,7 @@ fn onboarding_happens_once_and_job_control_works() {
     tmux.enter("still there");
     tmux.see("pong");
     let farewell = quit(&w, &tmux);
-    assert!(farewell.contains("claudebox --instance review --resume"), "{farewell}");
+    assert!(farewell.contains("claudebox --resume"), "{farewell}");
 }
 
 #[test]
@@ -70,9 +70,8 @@ fn onboarding_happens_once_and_job_control_works() {
 fn trust_up_arrow_and_rewind_survive_the_switch_and_a_rename() {
     let w = Real::new();
     let app = w.repo("app");
-    write(w.base.join("settings.json"), r#"{"permissions": {"defaultMode": "acceptEdits"}}"#);
     let tmux = Tmux::shell(&w, &app);
-    tmux.enter("claude");
+    tmux.enter("claude --permission-mode acceptEdits");
     onboard(&tmux);
     tmux.enter(&mock::call("Write", json!({"file_path": app.join("made.txt"), "content": "x"})));
     tmux.see("pong");

@@ -2,11 +2,14 @@
 
 use super::*;
 
-pub struct Tmux<'a>(&'a World);
+pub struct Tmux<'a> {
+    world: &'a World,
+    socket: PathBuf,
+}
 
 impl<'a> Tmux<'a> {
     pub fn start(world: &'a World, cwd: &Path, command: &str) -> Self {
-        let tmux = Self(world);
+        let tmux = Self { world, socket: world.dir.join(format!("tmux{}", fastrand::u32(..))) };
         let config = write(world.dir.join("tmux.conf"), format!("set -g default-shell {}/sh\n", world.bin.display()));
         tmux.command(&[
             "-f",
@@ -30,8 +33,8 @@ impl<'a> Tmux<'a> {
     }
 
     fn client(&self) -> Command {
-        let mut client = self.0.program(self.0.bin.join("tmux"), &self.0.dir);
-        client.env("LANG", "C.UTF-8").arg("-S").arg(self.0.dir.join("tmux"));
+        let mut client = self.world.program(self.world.bin.join("tmux"), &self.world.dir);
+        client.env("LANG", "C.UTF-8").arg("-S").arg(&self.socket);
         client
     }
 
