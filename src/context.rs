@@ -39,7 +39,7 @@ impl Context {
             Some(dir) => bail!(Failure::usage(format!("{} is not an absolute path: {}", env::STORE, dir.display()))),
             None => Store::default_in(&home),
         };
-        Ok(Self { env, outer, store, config: Config::empty(&home), home, patience: Patience::brief() })
+        Ok(Self { env, outer, store, config: Config::empty(&home), home, patience: Patience::of(Patience::BRIEF) })
     }
 
     pub fn load_config(&mut self) -> Result<(), Failure> {

@@ -49,10 +49,12 @@ pub fn run(tools: &Tools) {
         cp.arg("-r").arg(&folder).arg(home.dir.join("copy"));
         cp
     };
-    let first_launch = |cwd: &Path| {
+    // Every case frees its last gigabyte just before it runs, so that none finds memory colder than another.
+    let import = || {
         _ = fs::remove_dir_all(home.store());
-        launch(&home, cwd)
+        launch(&home, &home.cwd)
     };
+    let mut others = (0..).map(|n| home.folder(&format!("other/{n}")));
     let follow = || {
         succeed(&mut mover.claudebox(&["--gc", "--now"]));
         let old = root.replace_with(|old| old.with_added_extension("x"));
@@ -61,11 +63,17 @@ pub fn run(tools: &Tools) {
     };
     let cases = vec![
         case("`cp -r`", copy),
-        case("First launch, importing it", || first_launch(&home.cwd)),
+        case("First launch, importing it", import),
         case("First launch after a rename, rewriting every line", follow),
-        case("First launch of another project", || first_launch(&home.folder("other"))),
+        case("First launch of another project", || launch(&home, &others.next().unwrap())),
     ];
     race(7, cases);
-    first_launch(&home.cwd);
+    let moved = mover.claudebox(&["--list"]).stdout(Stdio::piped()).output().unwrap().stdout;
+    assert!(
+        String::from_utf8_lossy(&moved).contains("1 instance, 256 conversations"),
+        "{}",
+        String::from_utf8_lossy(&moved)
+    );
+    import();
     println!("Peak memory of the import: {:.1} MiB", home.peak());
 }

@@ -1,7 +1,7 @@
 //! The lines of transcripts and of the prompt history.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -16,27 +16,42 @@ const CHUNK: usize = 1 << 16;
 
 /// Streams a file line by line, each with its newline if it has one.
 pub struct Lines {
-    reader: BufReader<fs_err::File>,
-    line: Vec<u8>,
+    file: fs_err::File,
+    buffer: Vec<u8>,
+    /// Where the next line starts in the buffer.
+    start: usize,
     pub metadata: std::fs::Metadata,
 }
 
 impl Lines {
     pub fn open(path: &Path) -> io::Result<Self> {
         let (file, metadata) = fs::open(path)?;
-        Ok(Self { reader: BufReader::with_capacity(CHUNK, file), line: Vec::new(), metadata })
+        Ok(Self { file, buffer: Vec::new(), start: 0, metadata })
     }
 
     pub fn read(&mut self) -> io::Result<Option<&[u8]>> {
-        self.line.clear();
-        while !self.line.ends_with(b"\n") && self.line.len() < LONGEST_LINE {
-            let reserved = self.line.try_reserve(CHUNK);
-            reserved.map_err(|e| fs::error(self.reader.get_ref().path(), ErrorKind::OutOfMemory, e))?;
-            if self.reader.by_ref().take(CHUNK as u64).read_until(b'\n', &mut self.line)? == 0 {
-                break;
+        let mut searched = self.start;
+        let end = loop {
+            if let Some(at) = memchr::memchr(b'\n', &self.buffer[searched..]) {
+                break searched + at + 1;
             }
-        }
-        Ok(Some(&*self.line).filter(|line| !line.is_empty()))
+            self.buffer.drain(..std::mem::take(&mut self.start));
+            searched = self.buffer.len();
+            if searched >= LONGEST_LINE || self.refill()? == 0 {
+                break searched;
+            }
+        };
+        let line = &self.buffer[std::mem::replace(&mut self.start, end)..end];
+        Ok((!line.is_empty()).then_some(line))
+    }
+
+    fn refill(&mut self) -> io::Result<usize> {
+        let held = self.buffer.len();
+        self.buffer.try_reserve(CHUNK).map_err(|e| fs::error(self.file.path(), ErrorKind::OutOfMemory, e))?;
+        self.buffer.resize(held + CHUNK, 0);
+        let added = self.file.read(&mut self.buffer[held..])?;
+        self.buffer.truncate(held + added);
+        Ok(added)
     }
 }
 

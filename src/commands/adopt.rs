@@ -1,13 +1,13 @@
 //! `--adopt`: a move that claudebox could not recognise by itself, or history back from the trash.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 
 use super::remove::SEE_LIST;
 use super::transfer::tell;
 use crate::context::Context;
-use crate::lifecycle::{self, Claim, moves};
+use crate::lifecycle::{self, Claim, fill, moves};
 use crate::os::path::{self, expand, resolve};
 use crate::store::instance::{Id, Instance};
 use crate::store::trash::Entry;
@@ -33,7 +33,7 @@ fn adopt(cx: &Context, source: &Instance, heir: &Target, dry_run: bool) -> Resul
     let claim =
         Claim::unused(cx, &source.dir)?.with_context(|| format!("{} has just been moved", source.dir.display()))?;
     let (is_gone, is_trashed) = (source.is_root_gone()?, Entry::at(&source.dir).is_some());
-    let report = moves::inherit(cx, source, heir, &into, is_gone || is_trashed, dry_run)?;
+    let report = fill::inherit(cx, source, heir, &into, dry_run)?;
 
     let name = source.meta.name.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();
     let code = tell(&report, dry_run, &format!("from {}{name}", cx.short(&source.root)))?;
@@ -42,10 +42,8 @@ fn adopt(cx: &Context, source: &Instance, heir: &Target, dry_run: bool) -> Resul
             moves::retire(claim, source)?;
         }
         if !is_trashed {
-            ui::print(format!(
-                "Its project is gone, so that instance {} to the trash.\n",
-                if dry_run { "would go" } else { "went" }
-            ))?;
+            let goes = if dry_run { "would go" } else { "went" };
+            ui::print(format!("Its project is gone, so that instance {goes} to the trash.\n"))?;
         }
     }
     Ok(code)
@@ -57,20 +55,25 @@ fn sources(cx: &Context, target: &Target, path_or_id: &Path) -> Result<Vec<(Inst
     let own_dir = cx.store.instance_dir(target.id());
     let trash = cx.store.trash()?.into_iter().map(|entry| entry.dir);
     let dirs: Vec<_> = cx.store.instance_dirs()?.into_iter().chain(trash).filter(|dir| *dir != own_dir).collect();
-    let given = resolve(&std::path::absolute(expand(path_or_id, &cx.home))?);
+    let given = std::path::absolute(expand(path_or_id, &cx.home))?;
     let id = path_or_id.to_str().and_then(Id::parse);
 
-    let is_named = |dir: &&std::path::PathBuf| {
+    let is_named = |dir: &&PathBuf| {
         (id.is_some() && Id::at(dir) == id) || (path::name(dir) == path::name(&given) && Id::at(dir).is_some())
     };
     if let Some(dir) = dirs.iter().find(is_named) {
         return Ok(vec![(Instance::load(dir)?, target.clone())]);
     }
 
-    let root = if given.is_dir() { cx.project_at(&given).root } else { given.clone() };
-    let known: Vec<_> = dirs.iter().filter_map(|dir| Instance::load(dir).ok()).collect();
-    let root = if known.iter().any(|old| old.root == given) { &given } else { &root };
-    let mut olds: Vec<_> = known.into_iter().filter(|old| old.root == *root).collect();
+    // The old path may now be a link to the new one, or a worktree or subfolder of the project meant.
+    let unlinked = given.parent().zip(given.file_name()).map(|(parent, name)| resolve(parent).join(name));
+    let mut roots = unlinked
+        .into_iter()
+        .chain([resolve(&given)])
+        .chain(given.is_dir().then(|| cx.project_at(&resolve(&given)).root));
+    let mut olds: Vec<_> = dirs.iter().filter_map(|dir| Instance::load(dir).ok()).collect();
+    let root = roots.find(|root| olds.iter().any(|old| old.root == *root));
+    olds.retain(|old| Some(&old.root) == root.as_ref());
     // Of several with one name, the first on this base wins: a live one, or else the latest trashed.
     olds.sort_by_key(|old| old.meta.base != target.base);
     let mut sources: Vec<(Instance, Target)> = Vec::new();

@@ -16,6 +16,7 @@ use crate::os::{fs, process};
 use crate::store::instance::{self, Id, Instance};
 use crate::store::trash::Entry;
 use crate::store::usage::Usage;
+use crate::store::window::OpenWindows;
 use crate::sync::Merger;
 use crate::ui::{self, JsonPath, Progress, Table};
 
@@ -32,21 +33,19 @@ struct Collector<'a> {
     cx: &'a Context,
     policy: Policy,
     dry_run: bool,
-    /// The instances whose move is unfinished.
-    awaited: Vec<Instance>,
     rows: Vec<Row>,
     failed: bool,
 }
 
 pub fn run(cx: &Context, args: &Gc) -> Result<u8> {
-    let (policy, instances) = (Policy { idle: args.idle, now: args.now }, cx.store.instances()?);
-    let awaited = moves::awaiting(&instances);
-    let mut gc = Collector { cx, policy, dry_run: args.rehearsal.dry_run, awaited, rows: Vec::new(), failed: false };
+    let instances = cx.store.instances()?;
+    let policy = Policy { idle: args.idle, now: args.now, heirs: moves::awaiting(&instances) };
+    let mut gc = Collector { cx, policy, dry_run: args.rehearsal.dry_run, rows: Vec::new(), failed: false };
     if !gc.dry_run {
         gc.tidy(&instances);
     }
     let (dirs, trash) = (cx.store.instance_dirs()?, cx.store.trash()?);
-    let open: HashSet<_> = cx.store.windows()?.iter().filter(|w| w.is_open()).map(|w| w.instance).collect();
+    let open = cx.store.open_windows()?;
     let progress = Progress::new("pruning", (dirs.len() + trash.len()) as u64);
     for dir in &dirs {
         gc.instance(dir, &open);
@@ -75,23 +74,21 @@ impl Collector<'_> {
         merger.merge_all(ours());
         let unmerged = merger.merge_all(ours()).into_iter();
         errors.extend(unmerged.filter(|(id, _)| cx.store.instance_dir(*id).exists()).map(|(_, error)| error));
-        self.awaited.retain(|heir| !moves::finish(cx, heir).map_err(|e| errors.push(e)).unwrap_or(false));
+        self.policy.heirs.retain(|heir| !moves::finish(cx, heir).map_err(|e| errors.push(e)).unwrap_or(false));
 
         let mut told = HashSet::new();
         errors.iter().filter(|error| told.insert(error.to_string())).for_each(ui::warn);
         self.failed |= !errors.is_empty();
     }
 
-    fn instance(&mut self, dir: &Path, open: &HashSet<Id>) {
-        let (examined, usage) = (Examined::of(self.cx, dir, |id| open.contains(&id)), Usage::of(dir));
+    fn instance(&mut self, dir: &Path, open: &OpenWindows) {
+        let (examined, usage) = (Examined::of(self.cx, dir, open), Usage::of(dir));
         let root = instance::recorded_root(dir).ok();
-        if !self.dry_run && examined.instance.is_some() {
+        if !self.dry_run && matches!(examined, Examined::Ours(..)) {
             usage.abandoned.iter().for_each(|draft| fs::remove(draft).unwrap_or_else(ui::warn));
         }
-        let verdict = match self.policy.judge(&examined, &usage, &self.awaited) {
-            Some(verdict) if verdict.action != Action::Keep && !self.dry_run => {
-                self.policy.enforce(self.cx, dir, &self.awaited)
-            }
+        let verdict = match self.policy.judge(&examined, &usage) {
+            Some(verdict) if verdict.action != Action::Keep && !self.dry_run => self.policy.enforce(self.cx, dir),
             verdict => Ok(verdict),
         };
         self.record(dir, root.as_deref(), usage.bytes, verdict);
@@ -99,9 +96,9 @@ impl Collector<'_> {
 
     fn trashed(&mut self, entry: &Entry) {
         let (root, bytes) = (instance::recorded_root(&entry.dir).ok(), Usage::of(&entry.dir).bytes);
-        let verdict = match self.policy.judge_trashed(self.cx, entry, &self.awaited) {
+        let verdict = match self.policy.judge_trashed(self.cx, entry) {
             verdict if verdict.action == Action::Keep || self.dry_run => Ok(Some(verdict)),
-            _ => self.policy.enforce_trashed(self.cx, entry, &self.awaited),
+            _ => self.policy.enforce_trashed(self.cx, entry),
         };
         self.record(&entry.dir, root.as_deref(), bytes, verdict);
     }
@@ -109,7 +106,7 @@ impl Collector<'_> {
     fn record(&mut self, dir: &Path, root: Option<&Path>, bytes: u64, verdict: Result<Option<Verdict>>) {
         // One that a launch or another `--gc` took away while we looked at it is not damaged.
         let is_real = |verdict: &Verdict| !verdict.is_fault || dir.symlink_metadata().is_ok();
-        let Some(verdict) = verdict.map_or_else(|e| Some(Verdict::fault(&e)), |verdict| verdict.filter(is_real)) else {
+        let Some(verdict) = verdict.map_or_else(|e| Some(Verdict::fault(e)), |verdict| verdict.filter(is_real)) else {
             return;
         };
         let action = match verdict.action {

@@ -1,6 +1,5 @@
 //! `--list`: the instances, latest first, then the trash.
 
-use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::path::Path;
 
@@ -69,17 +68,16 @@ pub fn run(cx: &Context, args: &List) -> Result<u8> {
     let mut dirs = cx.store.instance_dirs()?;
     dirs.retain(|dir| Id::parse(path::name(dir)).is_some());
     let trash = if args.paths { Vec::new() } else { cx.store.trash()? };
-    let mut windows = HashMap::<_, usize>::new();
-    for window in cx.store.windows()?.iter().filter(|window| window.is_open()) {
-        *windows.entry(window.instance).or_default() += 1;
-    }
+    let windows = cx.store.open_windows()?;
 
     let progress = Progress::new("sizing", (dirs.len() + trash.len()) as u64);
     let live = dirs.iter().map(|dir| {
-        let Examined { instance, status } = Examined::of(cx, dir, |id| windows.contains_key(&id));
-        let (status, reason) = describe(status);
-        let windows = Id::at(dir).and_then(|id| windows.get(&id)).copied().unwrap_or(0);
-        Row { windows, ..Row::new(dir, instance, status, reason) }
+        let row = match Examined::of(cx, dir, &windows) {
+            Examined::Ours(instance, status) => Row::new(dir, Some(*instance), describe(status), None),
+            Examined::Foreign(why) => Row::new(dir, None, "foreign", Some(why)),
+            Examined::Damaged(e) => Row::new(dir, Instance::load(dir).ok(), "damaged", Some(format!("{e:#}"))),
+        };
+        Row { windows: Id::at(dir).and_then(|id| windows.get(&id)).copied().unwrap_or(0), ..row }
     });
     let mut live: Vec<_> = live.inspect(|_| progress.advance(1)).collect();
     live.sort_by_key(|row| std::cmp::Reverse(row.last_used.0));
@@ -101,15 +99,13 @@ pub fn run(cx: &Context, args: &List) -> Result<u8> {
     Ok(0)
 }
 
-fn describe(status: Status) -> (&'static str, Option<String>) {
+fn describe(status: Status) -> &'static str {
     match status {
-        Status::Present => ("present", None),
-        Status::InUse => ("in-use", None),
-        Status::OtherHost => ("other-host", None),
-        Status::Offline => ("offline", None),
-        Status::Lost => ("lost", None),
-        Status::NotOurs(why) => ("foreign", Some(why)),
-        Status::Damaged(e) => ("damaged", Some(format!("{e:#}"))),
+        Status::Present => "present",
+        Status::InUse => "in-use",
+        Status::OtherHost => "other-host",
+        Status::Offline => "offline",
+        Status::Lost => "lost",
     }
 }
 

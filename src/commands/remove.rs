@@ -24,7 +24,7 @@ pub fn run(cx: &Context, choice: &Choice, id: Option<&str>) -> Result<u8> {
     }
     let project = instance::recorded_root(&dir).map_or("?".into(), |root| cx.short(&root));
     draft::write(&cx.store.tombstone(id), b"")?;
-    claim.trash(id, Reason::Removed).with_context(|| format!("cannot remove {id}"))?;
+    claim.trash(Reason::Removed).with_context(|| format!("cannot remove {id}"))?;
     ui::print(format!("Moved {project}'s instance to the trash. To get its history back: claudebox --adopt {id}\n"))?;
     Ok(0)
 }

@@ -3,6 +3,8 @@
 
 mod files;
 mod owner;
+mod placement;
+mod plans;
 mod projects;
 mod prompts;
 mod relocation;
@@ -101,18 +103,12 @@ impl Transfer<'_> {
             return Ok(report);
         }
         let survey = self.survey(&keys, &mut report)?;
-        let mut run = Run {
-            transfer: self,
-            rewriter: Rewriter::new(self, survey.folders),
-            progress: Progress::new("copying history", survey.conversations.iter().map(|c| c.bytes).sum()),
-            report,
-            handled: HashSet::new(),
-            plans: HashSet::new(),
-        };
-        for conversation in &survey.conversations {
-            let copied = run.copy_conversation(conversation);
-            run.report.attempt(copied)?;
-        }
+        let rewriter = &Rewriter::new(self, survey.folders);
+        let progress = &Progress::new("copying history", survey.conversations.iter().map(|c| c.bytes).sum());
+        let start =
+            |report| Run { transfer: self, rewriter, progress, report, handled: HashSet::new(), plans: HashSet::new() };
+        let mut run = start(report);
+        run.copy_conversations(&survey.conversations, start(Report::default()))?;
         for (from, to) in &survey.memories {
             run.report.memories += run.copy_tree(from, to, Clash::KeepBoth)?;
         }
@@ -134,8 +130,8 @@ impl Transfer<'_> {
 /// A transfer under way.
 struct Run<'a> {
     transfer: &'a Transfer<'a>,
-    rewriter: Rewriter<'a>,
-    progress: Progress,
+    rewriter: &'a Rewriter<'a>,
+    progress: &'a Progress,
     report: Report,
     /// The files and folders of the source that have been dealt with.
     handled: HashSet<PathBuf>,

@@ -1,8 +1,8 @@
 //! Which recorded paths are a project's.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use crate::claude::folder;
 use crate::config::Scope;
@@ -16,7 +16,7 @@ pub struct Owner<'a> {
     /// Nothing outside these can be the project's, so it need not be looked at.
     places: Vec<PathBuf>,
     keys: Vec<PathBuf>,
-    verdicts: RefCell<HashMap<PathBuf, bool>>,
+    verdicts: Mutex<HashMap<PathBuf, bool>>,
 }
 
 impl<'a> Owner<'a> {
@@ -26,13 +26,18 @@ impl<'a> Owner<'a> {
             // Any repository under the path may have worktrees anywhere.
             places.push("/".into());
         }
-        Self { cx, project, places, keys: project.claude_keys(), verdicts: RefCell::default() }
+        Self { cx, project, places, keys: project.claude_keys(), verdicts: Mutex::default() }
     }
 
     /// Whether a launch in `cwd` would be, or would have been, a launch of this project.
     pub fn owns(&self, cwd: &Path) -> bool {
         self.places.iter().any(|place| cwd.starts_with(place))
-            && *self.verdicts.borrow_mut().entry(cwd.into()).or_insert_with(|| self.judge(cwd))
+            && *self
+                .verdicts
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry(cwd.into())
+                .or_insert_with(|| self.judge(cwd))
     }
 
     fn judge(&self, cwd: &Path) -> bool {

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use super::Run;
 use super::files::Clash;
+use super::placement::digest;
 use super::rewrite::Edited;
-use super::transcripts::digest;
 use crate::claude::FileLock;
 use crate::claude::entries::{PASTES, PROMPTS};
 use crate::claude::records::{self, LONGEST_LINE, Lines, Prompt};

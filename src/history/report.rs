@@ -32,6 +32,17 @@ impl Report {
         }
     }
 
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.conversations += other.conversations;
+        self.diverged.extend(other.diverged);
+        self.memories += other.memories;
+        self.prompts += other.prompts;
+        self.entries += other.entries;
+        self.other_files += other.other_files;
+        self.left.extend(other.left);
+        self.failures.extend(other.failures);
+    }
+
     pub fn has_history(&self) -> bool {
         self.conversations + self.diverged.len() + self.memories + self.prompts > 0
     }

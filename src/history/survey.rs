@@ -1,12 +1,13 @@
 //! Finding what is to be copied out of `projects/`, and where it goes.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Report, Transfer};
 use crate::claude::entries::{MEMORY, PROJECTS};
-use crate::claude::{folder, records};
+use crate::claude::folder;
+use crate::claude::records::{self, Origin};
 use crate::os::{fs, path};
 
 pub struct Conversation {
@@ -27,70 +28,71 @@ pub struct Survey {
     pub folders: HashMap<String, String>,
 }
 
+/// A transcript, with the cwd that it started in if it has one.
+type Found = (PathBuf, Option<Origin>);
+
 impl Transfer<'_> {
     /// `keys` are the paths of all the source's `projects` entries.
     pub(super) fn survey(&self, keys: &[PathBuf], report: &mut Report) -> io::Result<Survey> {
         let mut folders = report.attempt(fs::entries(&self.from.dir.join(PROJECTS)))?.unwrap_or_default();
         let filter = self.owner().map(|owner| owner.folder_filter());
         folders.retain(|dir| filter.as_ref().is_none_or(|may_hold| may_hold(path::name(dir))) && dir.is_dir());
+        let transcripts = find_transcripts(&folders, report)?;
 
-        let mut transcripts = Vec::new();
-        for dir in &folders {
-            let files = report.attempt(fs::entries(dir))?.unwrap_or_default();
-            for file in files.into_iter().filter(|file| records::is_transcript(file)) {
-                if let Some(origin) = report.attempt(records::origin(&file))? {
-                    transcripts.push((path::name(dir), file, origin));
-                }
-            }
-        }
-        let cwds = transcripts.iter().filter_map(|(_, _, origin)| Some(&*origin.as_ref()?.cwd));
-        let known: BTreeSet<&Path> =
-            cwds.chain(keys.iter().chain(&self.relocation.old_keys).map(|key| &**key)).collect();
-        let renamed = |old: &&Path| Some((folder::name(old), folder::name(&self.relocation.moved(old)?)));
+        // A folder's name cannot be turned back into a path, so these are all that we have to go by.
+        let cwds = transcripts.iter().filter_map(|(_, origin)| Some(&origin.as_ref()?.cwd));
+        let known: BTreeSet<&PathBuf> = cwds.chain(keys).chain(&self.relocation.old_keys).collect();
+        let renamed = |old: &&PathBuf| Some((folder::name(old), folder::name(&self.relocation.moved(old)?)));
         let mut survey = Survey { folders: known.iter().filter_map(renamed).collect(), ..Survey::default() };
-        let destination =
-            |name: &str| self.to.dir.join(PROJECTS).join(survey.folders.get(name).map_or(name, |new| new));
 
-        // Folder names collide, and memory has no cwd to tell whose it is.
-        let names = |paths: Vec<PathBuf>| paths.iter().map(|path| folder::name(path)).collect::<HashSet<_>>();
-        let ours = self.owner().map(|owner| names(owner.memory_keys(known.iter().copied())));
-        let is_shared = |name: &str| {
-            let is_stranger =
-                |path: &&Path| folder::name(path) == name && self.owner().is_some_and(|o| !o.is_kin(path));
-            known.iter().any(is_stranger)
-        };
-        for dir in folders.iter().filter(|dir| ours.as_ref().is_none_or(|ours| ours.contains(path::name(dir)))) {
-            let (name, memory) = (path::name(dir), dir.join(MEMORY));
-            if fs::entries(&memory).is_ok_and(|files| files.is_empty()) {
-                continue;
-            }
-            if is_shared(name) {
-                report.left.push((memory, "another project's path gives the same folder name"));
+        if let Some(owner) = self.owner() {
+            let keys = owner.memory_keys(known.iter().map(|path| path.as_path()));
+            folders.retain(|dir| keys.iter().any(|key| folder::name(key) == path::name(dir)));
+        }
+        for dir in folders.iter().filter(|dir| !fs::entries(&dir.join(MEMORY)).is_ok_and(|files| files.is_empty())) {
+            // Names collide, and memory has no cwd to tell whose it is.
+            let mut namesakes = known.iter().filter(|path| folder::name(path) == path::name(dir));
+            if self.owner().is_some_and(|owner| namesakes.any(|path| !owner.is_kin(path))) {
+                report.left.push((dir.join(MEMORY), "another project's path gives the same folder name"));
             } else {
-                survey.memories.push((memory, destination(name).join(MEMORY)));
+                survey.memories.push((dir.join(MEMORY), self.counterpart(dir, &survey).join(MEMORY)));
             }
         }
 
-        for (name, file, origin) in &transcripts {
-            let destination = match (origin, self.owner()) {
+        for (file, origin) in transcripts {
+            let dir = file.parent().unwrap_or(&file);
+            let destination = match (&origin, self.owner()) {
                 (Some(origin), Some(owner)) if !owner.owns(&origin.cwd) => continue,
                 (None, Some(_)) => {
-                    let may_be_ours = ours.as_ref().is_some_and(|ours| ours.contains(*name));
-                    report.left.extend(may_be_ours.then(|| (file.clone(), "no record says which project it is from")));
+                    let may_be_ours = folders.iter().any(|ours| ours == dir);
+                    report.left.extend(may_be_ours.then_some((file, "no record says which project it is from")));
                     continue;
                 }
-                (Some(origin), _) if folder::name(&origin.cwd) == *name => {
+                (Some(origin), _) if folder::name(&origin.cwd) == path::name(dir) => {
                     self.to.dir.join(PROJECTS).join(folder::name(&self.relocation.apply(&origin.cwd)))
                 }
-                _ => destination(name),
+                _ => self.counterpart(dir, &survey),
             };
-            survey.conversations.push(Conversation {
-                bytes: file.metadata().map_or(0, |metadata| metadata.len()),
-                file: file.clone(),
-                destination,
-                original_id: origin.as_ref().and_then(|origin| origin.id.clone()),
-            });
+            let (bytes, original_id) = (file.metadata().map_or(0, |m| m.len()), origin.and_then(|origin| origin.id));
+            survey.conversations.push(Conversation { file, bytes, destination, original_id });
         }
         Ok(survey)
     }
+
+    fn counterpart(&self, dir: &Path, survey: &Survey) -> PathBuf {
+        let name = path::name(dir);
+        self.to.dir.join(PROJECTS).join(survey.folders.get(name).map_or(name, String::as_str))
+    }
+}
+
+/// Reads each only as far as its first cwd.
+fn find_transcripts(folders: &[PathBuf], report: &mut Report) -> io::Result<Vec<Found>> {
+    let mut found = Vec::new();
+    for dir in folders {
+        let files = report.attempt(fs::entries(dir))?.unwrap_or_default();
+        for file in files.into_iter().filter(|file| records::is_transcript(file)) {
+            found.extend(report.attempt(records::origin(&file))?.map(|origin| (file, origin)));
+        }
+    }
+    Ok(found)
 }

@@ -1,86 +1,64 @@
 //! Copying a conversation, with all that Claude keeps under its id.
 
 use std::collections::HashSet;
-use std::fs::Metadata;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-
-use indexmap::IndexSet;
-use memchr::memmem::Finder;
-use sha2::{Digest, Sha256};
+use std::panic::resume_unwind;
+use std::path::Path;
+use std::thread;
 
 use super::Run;
 use super::files::Clash;
-use super::rewrite::Edited;
+use super::placement::{Placement, digest};
+use super::plans::note_plan;
 use super::survey::Conversation;
-use crate::claude::entries::{PER_CONVERSATION, PLANS};
-use crate::claude::records::{self, Lines, Record};
-use crate::os::fs::{self, Optional};
-use crate::os::path;
-
-/// What a transcript holds, by digest.
-struct Index {
-    /// The records that have a `uuid`, in order.
-    records: IndexSet<u64>,
-    /// The other whole lines, such as titles and rewind points.
-    loose: HashSet<u64>,
-    metadata: Metadata,
-}
-
-enum Placement {
-    New,
-    /// The source has all the records that the destination has, and more.
-    Replaces(Box<Index>),
-    Known,
-}
+use crate::claude::entries::PER_CONVERSATION;
+use crate::claude::records::{self, Lines};
+use crate::os::{fs, path};
 
 impl Run<'_> {
-    pub(super) fn copy_conversation(&mut self, conversation: &Conversation) -> io::Result<()> {
-        let Conversation { file, destination, original_id, .. } = conversation;
-        let id = file.file_stem().unwrap_or_default();
-        let mut target = destination.join(file.file_name().unwrap_or_default());
-        let mut source = None;
-        self.handled.insert(file.clone());
-        // A diverged copy that goes back to where it came from is nothing new there.
-        let original =
-            original_id.as_ref().filter(|original| **original != *id.to_string_lossy() && !original.contains('/'));
-        if let Some(original) = original.map(|id| destination.join(format!("{id}.jsonl"))).filter(|file| file.exists())
-            && !target.exists()
-            && source.insert(self.index(file, true)?).records.is_subset(&self.index(&original, false)?.records)
-        {
-            target = original;
+    /// Shares the work with `helper`, on a second thread. That one gets no large file, so only one
+    /// long line is ever in memory, and otherwise goes by the id, so the two never write the same file.
+    pub(super) fn copy_conversations(&mut self, all: &[Conversation], mut helper: Self) -> io::Result<()> {
+        if all.is_empty() {
+            return Ok(());
         }
-        let mut diverged = false;
-        let placement = loop {
-            let Some(ours) = self.index(&target, false).optional()? else { break Placement::New };
-            let theirs = match &mut source {
-                Some(index) => index,
-                empty => empty.insert(self.index(file, true)?),
-            };
-            match (theirs.records.difference(&ours.records).next(), ours.records.is_subset(&theirs.records)) {
-                (None, true) if !theirs.loose.is_subset(&ours.loose) => break Placement::Replaces(ours.into()),
-                (None, _) => break Placement::Known,
-                (Some(_), true) => break Placement::Replaces(ours.into()),
-                (Some(first), false) => (target, diverged) = (fork(&target, *first), true),
-            }
+        let is_helpers =
+            |c: &&Conversation| c.bytes < 48 << 20 && digest(path::name(&c.file).as_bytes()).is_multiple_of(2);
+        let (theirs, ours): (Vec<_>, Vec<_>) = all.iter().partition(is_helpers);
+        let work = |run: &mut Self, share: &[&Conversation]| {
+            share.iter().try_for_each(|conversation| {
+                let copied = run.copy_conversation(conversation);
+                run.report.attempt(copied).map(drop)
+            })
         };
+        thread::scope(|scope| {
+            let helping = thread::Builder::new().spawn_scoped(scope, || work(&mut helper, &theirs))?;
+            work(self, &ours).and(helping.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        })?;
+        self.report.absorb(helper.report);
+        self.handled.extend(helper.handled);
+        self.plans.extend(helper.plans);
+        Ok(())
+    }
+
+    fn copy_conversation(&mut self, conversation: &Conversation) -> io::Result<()> {
+        let Conversation { file, destination, original_id, .. } = conversation;
+        self.handled.insert(file.clone());
+        let original =
+            original_id.as_ref().filter(|id| !id.contains('/')).map(|id| destination.join(format!("{id}.jsonl")));
+        let (target, placement) = self.place(file, destination.join(file.file_name().unwrap_or_default()), original)?;
+        self.copy_transcript(file, &target, &placement)?;
+
+        let (id, new_id) = (file.file_stem().unwrap_or_default(), target.file_stem().unwrap_or_default());
         match placement {
             Placement::Known => self.progress.advance(conversation.bytes),
-            Placement::New => self.copy_transcript(file, &target, None)?,
-            Placement::Replaces(ref ours) => self.copy_transcript(file, &target, Some(&**ours).zip(source.as_ref()))?,
-        }
-        let new_id = target.file_stem().unwrap_or_default();
-        match placement {
-            Placement::Known => {}
-            Placement::New if diverged => self.report.diverged.push(new_id.to_string_lossy().into()),
+            Placement::New if new_id != id => self.report.diverged.push(new_id.to_string_lossy().into()),
             Placement::New | Placement::Replaces(_) => self.report.conversations += 1,
         }
-
         self.copy_subagents(&file.with_extension(""), &target.with_extension(""))?;
+        let (from, to) = (&self.transfer.from.dir, &self.transfer.to.dir);
         for entry in PER_CONVERSATION {
-            let (from, to) =
-                (self.transfer.from.dir.join(entry).join(id), self.transfer.to.dir.join(entry).join(new_id));
+            let (from, to) = (from.join(entry).join(id), to.join(entry).join(new_id));
             self.report.other_files += self.copy_tree(&from, &to, Clash::LaterWins)?;
         }
         Ok(())
@@ -104,28 +82,25 @@ impl Run<'_> {
     }
 
     fn copy_subagent(&mut self, from: &Path, to: &Path) -> io::Result<bool> {
-        let Some(ours) = self.index(to, false).optional()? else {
-            return self.copy_transcript(from, to, None).map(|()| true);
-        };
-        let theirs = self.index(from, true)?;
-        let is_ahead = theirs.records.len() > ours.records.len() && ours.records.is_subset(&theirs.records);
-        if is_ahead {
-            self.copy_transcript(from, to, Some((&ours, &theirs)))?;
-        }
-        Ok(is_ahead)
+        let (target, placement) = self.place(from, to.into(), None)?;
+        self.copy_transcript(from, &target, &placement)?;
+        Ok(!matches!(placement, Placement::Known))
     }
 
-    /// `replaces` holds the indexes of the destination and of the source.
-    fn copy_transcript(&mut self, from: &Path, to: &Path, replaces: Option<(&Index, &Index)>) -> io::Result<()> {
+    fn copy_transcript(&mut self, from: &Path, to: &Path, placement: &Placement) -> io::Result<()> {
+        let replaced = match placement {
+            Placement::Known => return Ok(()),
+            Placement::New => None,
+            Placement::Replaces(replaced) => Some(replaced),
+        };
         let mut lines = Lines::open(from)?;
         let (metadata, mut plans) = (lines.metadata.clone(), HashSet::new());
-        self.write(to, replaces.map(|(ours, _)| &ours.metadata), &metadata, |draft| {
-            // Loose lines that only the destination has go first, where later ones override them.
-            if let Some((ours, theirs)) = replaces.filter(|(ours, theirs)| !ours.loose.is_subset(&theirs.loose)) {
+        self.write(to, replaced.map(|replaced| &replaced.metadata), &metadata, |draft| {
+            // The destination's own lines, such as a title, go first, where later ones override them.
+            if let Some(own) = replaced.map(|replaced| &replaced.own_lines).filter(|own| !own.is_empty()) {
                 let mut old = Lines::open(to)?;
                 while let Some(line) = old.read()? {
-                    let digest = digest(line);
-                    if ours.loose.contains(&digest) && !theirs.loose.contains(&digest) {
+                    if own.contains(&digest(line)) {
                         draft.write_all(line)?;
                     }
                 }
@@ -140,58 +115,4 @@ impl Run<'_> {
         self.plans.extend(plans);
         Ok(())
     }
-
-    fn index(&mut self, file: &Path, is_source: bool) -> io::Result<Index> {
-        let mut lines = Lines::open(file)?;
-        let mut index = Index { records: IndexSet::new(), loose: HashSet::new(), metadata: lines.metadata.clone() };
-        while let Some(line) = lines.read()? {
-            if is_source {
-                note_plan(line, &mut self.plans);
-            }
-            if let Some(uuid) = records::parse::<Record>(line).and_then(|record| record.uuid) {
-                index.records.insert(digest(uuid.get().as_bytes()));
-            } else if line.ends_with(b"\n") {
-                let mut copy = Vec::new();
-                if is_source { self.rewriter.record(line) } else { Edited::new(line) }.write_to(&mut copy)?;
-                index.loose.insert(digest(&copy));
-            }
-        }
-        Ok(index)
-    }
-
-    pub(super) fn copy_plans(&mut self) -> io::Result<()> {
-        for plan in fs::entries(&self.transfer.from.dir.join(PLANS))? {
-            let name = path::name(&plan);
-            let slug = name.split('.').next().and_then(|stem| stem.split("-agent-").next()).unwrap_or_default();
-            if self.plans.contains(slug) {
-                let to = self.transfer.to.dir.join(PLANS).join(name);
-                self.report.other_files += self.copy_tree(&plan, &to, Clash::KeepBoth)?;
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Most records repeat the slug, so a line is parsed only if it may name a new one.
-fn note_plan(line: &[u8], plans: &mut HashSet<String>) {
-    static SLUG: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"\"slug\""));
-    let is_new = |at: usize| {
-        let value = line[at..].split(|&b| b == b'"').nth(3).and_then(|value| str::from_utf8(value).ok());
-        value.is_some_and(|value| !plans.contains(value))
-    };
-    if SLUG.find_iter(line).any(is_new) {
-        plans.extend(records::parse::<Record>(line).and_then(|record| records::string(record.slug?)));
-    }
-}
-
-/// The name for a diverged version. It stays the same while that version grows.
-fn fork(transcript: &Path, first_difference: u64) -> PathBuf {
-    let hash = Sha256::new_with_prefix(path::name(transcript)).chain_update(first_difference.to_be_bytes()).finalize();
-    let id = uuid::Builder::from_random_bytes(std::array::from_fn(|i| hash[i])).into_uuid();
-    transcript.with_file_name(format!("{id}.jsonl"))
-}
-
-pub(super) fn digest(bytes: &[u8]) -> u64 {
-    let hash = Sha256::digest(bytes);
-    u64::from_be_bytes(std::array::from_fn(|i| hash[i]))
 }

@@ -1,24 +1,22 @@
 //! Bringing an instance into being, so that it appears whole or not at all.
 
 use std::io::{self, ErrorKind};
+use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 
 use super::await_lock;
-use crate::config::Scope;
 use crate::context::Context;
-use crate::history::{self, Cargo, ConfigDir, Owner, Relocation, Report, Transfer};
-use crate::os::fs::{self, Optional};
+use crate::history;
+use crate::os::fs;
 use crate::os::lock::{Access, Lock};
-use crate::project::Project;
 use crate::store::instance::{Id, Instance};
 use crate::store::links;
-use crate::target::Target;
 use crate::{sync, ui};
 
 /// Builds the instance out of sight, lets `fill` add to it, and then puts it in place. Returns `None`
 /// if the instance exists, or has come back from the trash.
-pub fn create<T>(cx: &Context, wanted: &Instance, fill: impl FnOnce(&Instance) -> Result<T>) -> Result<Option<T>> {
+pub fn create<T>(cx: &Context, wanted: &Instance, fill: impl FnOnce(&Instance) -> io::Result<T>) -> Result<Option<T>> {
     if wanted.dir.is_dir() {
         return Ok(None);
     }
@@ -29,11 +27,7 @@ pub fn create<T>(cx: &Context, wanted: &Instance, fill: impl FnOnce(&Instance) -
         if wanted.dir.is_dir() || restore(cx, wanted.id)? {
             return Ok(None);
         }
-        ensure!(
-            !wanted.dir.symlink_metadata().is_ok_and(|there| !there.is_dir()),
-            "{} is not a folder",
-            wanted.dir.display()
-        );
+        ensure!(is_folder_or_absent(&wanted.dir), "{} is not a folder", wanted.dir.display());
         draft.save()?;
         match sync::seed(&draft) {
             Err(e) if history::is_fatal(&e) => return Err(e.into()),
@@ -61,12 +55,7 @@ fn claim_empty(draft: &Instance) -> io::Result<Lock> {
         fs::create_private_dir(draft.dir.parent().unwrap_or(&draft.dir))?;
         match fs::create_private_dir(&draft.dir) {
             // Another launch made the folder, and took it away again, within our call.
-            Err(e)
-                if e.kind() == ErrorKind::AlreadyExists
-                    && draft.dir.symlink_metadata().ok().is_none_or(|m| m.is_dir()) =>
-            {
-                continue;
-            }
+            Err(e) if e.kind() == ErrorKind::AlreadyExists && is_folder_or_absent(&draft.dir) => continue,
             other => other?,
         }
         if let Some(lock) = await_lock(&draft.dir, Access::Exclusive)? {
@@ -76,6 +65,10 @@ fn claim_empty(draft: &Instance) -> io::Result<Lock> {
             fs::remove(&draft.dir)?;
         }
     }
+}
+
+fn is_folder_or_absent(path: &Path) -> bool {
+    path.symlink_metadata().ok().is_none_or(|there| there.is_dir())
 }
 
 /// Brings back an instance that `--gc` trashed.
@@ -88,43 +81,4 @@ pub fn restore(cx: &Context, id: Id) -> Result<bool> {
     }
     cx.store.restore(&entry)?;
     Ok(true)
-}
-
-/// What a new instance starts with when it follows no move. `--import` sets `forced`.
-pub fn first_fill(cx: &Context, target: &Target, draft: &Instance, forced: bool) -> Result<Report> {
-    let was_removed = fs_err::symlink_metadata(cx.store.tombstone(draft.id)).optional()?.is_some();
-    if forced || (cx.config.import && target.name.is_none() && !was_removed) {
-        return Ok(import(cx, target, draft, false)?);
-    }
-    Ok(copy_settings(cx, target, draft)?)
-}
-
-/// Copies the project's history from its base.
-pub fn import(cx: &Context, target: &Target, into: &Instance, dry_run: bool) -> io::Result<Report> {
-    let (from, to) = (ConfigDir::base_of(target), ConfigDir::instance(cx, into));
-    let cargo = Cargo::HistoryOf(&Owner::new(cx, &target.project));
-    Transfer { cx, from, to, cargo, relocation: Relocation::default(), dry_run }.run()
-}
-
-/// Copies the project's trust and local servers from its usual instance, or else from its base.
-pub fn copy_settings(cx: &Context, target: &Target, into: &Instance) -> io::Result<Report> {
-    let from = match cx.store.instance_at(&cx.store.instance_dir(Id::of(&into.root, None, &target.base))) {
-        Some(usual) => ConfigDir::instance(cx, &usual),
-        None => ConfigDir::base_of(target),
-    };
-    let cargo = Cargo::Settings(&Owner::new(cx, &target.project));
-    Transfer { cx, from, to: ConfigDir::instance(cx, into), cargo, relocation: Relocation::default(), dry_run: false }
-        .run()
-}
-
-/// Whether `other` served this project, or a part of it, under another `base` or `scope`.
-pub fn is_related(project: &Project, other: &Instance) -> bool {
-    other.root == project.root
-        || other.root == project.natural_root
-        || match (project.settings.scope(), other.meta.scope) {
-            (Scope::Path, _) => other.root.starts_with(&project.root),
-            (_, Scope::Path) => project.natural_root.starts_with(&other.root),
-            (Scope::Repo, Scope::Worktree) => other.root.exists() && project.places().contains(&other.root),
-            _ => false,
-        }
 }

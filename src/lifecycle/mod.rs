@@ -6,6 +6,7 @@
 //! destination, the store, Claude's own.
 
 mod create;
+pub mod fill;
 pub mod moves;
 mod open;
 pub mod prune;
@@ -15,8 +16,8 @@ mod sweep;
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::time::Duration;
 
-pub use create::import;
 pub use open::{Opened, open};
 pub use retire::Claim;
 pub use sweep::sweep;
@@ -26,10 +27,10 @@ use crate::ui;
 
 /// Waits for as long as it takes, since another launch may be copying a long history.
 fn await_lock(dir: &Path, access: Access) -> io::Result<Option<Lock>> {
-    match Lock::take(dir, access, &Patience::lasting()) {
+    match Lock::take(dir, access, &Patience::of(Duration::from_secs(10))) {
         Err(e) if e.kind() == ErrorKind::WouldBlock => {
             ui::note(format_args!("waiting for another claudebox to finish with {}", dir.display()));
-            Lock::take(dir, access, &Patience::endless())
+            Lock::take(dir, access, &Patience::of(Duration::MAX))
         }
         other => other,
     }

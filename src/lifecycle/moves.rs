@@ -3,14 +3,13 @@
 
 use anyhow::Result;
 
-use super::create::{copy_settings, create, is_related};
+use super::create::create;
+use super::fill;
 use super::retire::Claim;
 use crate::context::Context;
-use crate::history::{Cargo, ConfigDir, Owner, Relocation, Report, Transfer};
 use crate::os::lock::{Access, Lock};
 use crate::store::instance::Instance;
 use crate::store::trash::{Entry, Reason};
-use crate::sync::{self, Merger};
 use crate::target::Target;
 use crate::ui;
 
@@ -21,14 +20,14 @@ pub fn follow(cx: &Context, target: &Target, instances: &[Instance]) -> Result<b
     let trash = cx.store.trash()?;
     let trashed = trash.iter().filter(|entry| entry.reason().is_ok_and(Reason::may_return));
     let trashed: Vec<_> = trashed.filter_map(|entry| Instance::load(&entry.dir).ok()).collect();
-    let has_moved = |old: &&Instance| old.meta.identity.as_ref().is_some_and(|old| old.has_moved_to(&identity));
-    let olds = instances.iter().chain(&trashed).filter(has_moved).filter(|old| old.root != target.project.root);
+    let olds =
+        instances.iter().chain(&trashed).filter(|old| old.has_moved_to(&identity) && old.root != target.project.root);
 
     let (mut settled, mut followed) = (true, None);
     for old in olds {
         let heir = target.like(&old.meta);
         match follow_one(cx, old, &heir) {
-            Ok((copied, finished)) => {
+            Ok(Step { copied, finished }) => {
                 followed = followed.or(copied.then_some(&old.root));
                 settled &= finished;
             }
@@ -46,36 +45,37 @@ pub fn follow(cx: &Context, target: &Target, instances: &[Instance]) -> Result<b
     Ok(settled)
 }
 
-/// Returns whether anything was copied, and whether the old instance is done with.
-fn follow_one(cx: &Context, old: &Instance, heir: &Target) -> Result<(bool, bool)> {
-    // If it is gone, another launch has moved it, or `--gc` has trashed it and we start over.
+struct Step {
+    copied: bool,
+    /// The old instance has nothing more to give.
+    finished: bool,
+}
+
+fn follow_one(cx: &Context, old: &Instance, heir: &Target) -> Result<Step> {
     let Some(claim) = Claim::await_turn(cx, &old.dir)? else {
+        // Another launch has moved it meanwhile, unless `--gc` has put it in the trash.
         let entry = cx.store.trash()?.into_iter().find(|entry| entry.id == old.id && entry.dir != old.dir);
         return match entry.filter(|entry| entry.reason().is_ok_and(Reason::may_return)) {
             Some(entry) => follow_one(cx, &Instance::load(&entry.dir)?, heir),
-            None => Ok((false, true)),
+            None => Ok(Step { copied: false, finished: true }),
         };
     };
-    let in_use = Entry::at(&old.dir).is_none() && cx.store.is_in_use(&old.dir)?;
+    let in_use = cx.store.is_in_use(&old.dir)?;
     let mut wanted = heir.instance(cx);
     if in_use && cx.store.instance_at(&wanted.dir).is_some_and(|heir| heir.meta.unsettled) {
-        return Ok((false, false));
+        return Ok(Step { copied: false, finished: false });
     }
+    // Each heir stays unsettled until a launch or `--gc` has seen the whole move through.
     wanted.meta.unsettled = true;
     let fill = |draft: &Instance| {
-        let report = inherit(cx, old, heir, draft, true, false)?;
-        copy_settings(cx, heir, draft)?;
-        Ok(report)
+        fill::inherit(cx, old, heir, draft, false).and_then(|report| fill::settings(cx, heir, draft).map(|_| report))
     };
-    // Its last changes reach the base first, so that the heir is seeded with them.
-    if Entry::at(&old.dir).is_none() {
-        _ = Merger::new(cx).merge(old);
-    }
     let (report, is_new) = match create(cx, &wanted, fill)? {
         Some(report) => (report, true),
         None => {
             let _lock = Lock::take(&wanted.dir, Access::Shared, &cx.patience)?;
-            (inherit(cx, old, heir, &Instance::load(&wanted.dir)?, true, false)?, false)
+            set_unsettled(cx, &wanted, true)?;
+            (fill::inherit(cx, old, heir, &Instance::load(&wanted.dir)?, false)?, false)
         }
     };
     report.tell_exceptions();
@@ -86,41 +86,14 @@ fn follow_one(cx: &Context, old: &Instance, heir: &Target) -> Result<(bool, bool
         // Should the project move back, this instance has to look for its history in turn.
         set_unsettled(cx, old, true)?;
     }
-    // Each heir stays unsettled until a launch or `--gc` has seen the whole move through.
-    set_unsettled(cx, &wanted, true)?;
-    Ok((is_new || report.has_history(), finished))
-}
-
-/// Copies an instance's history into another, and with `everything` all else that it holds.
-pub fn inherit(
-    cx: &Context,
-    old: &Instance,
-    heir: &Target,
-    into: &Instance,
-    everything: bool,
-    dry_run: bool,
-) -> Result<Report> {
-    let owner = Owner::new(cx, &heir.project);
-    // With another `scope` nothing has moved, and a wider instance holds more than this project.
-    let (cargo, relocation) = match (!everything && is_related(&heir.project, old), everything) {
-        (true, _) if old.root == into.root || owner.owns(&old.root) => (Cargo::AllHistory, Relocation::default()),
-        (true, _) => (Cargo::HistoryOf(&owner), Relocation::default()),
-        (false, true) => (Cargo::Everything, Relocation::between(&old.root, &heir.project)),
-        (false, false) => (Cargo::AllHistory, Relocation::between(&old.root, &heir.project)),
-    };
-    let (from, to) = (ConfigDir::instance(cx, old), ConfigDir::instance(cx, into));
-    let mut report = Transfer { cx, from, to, cargo, relocation, dry_run }.run()?;
-    if everything && !dry_run {
-        report.failures.extend(sync::servers::hand_over(cx, old, into).err());
-    }
-    Ok(report)
+    Ok(Step { copied: is_new || report.has_history(), finished })
 }
 
 /// Marks an instance whose history has been copied, so that it expires and never comes back.
 pub fn retire(claim: Claim, old: &Instance) -> Result<()> {
     match Entry::at(&old.dir) {
         Some(entry) => Ok(Reason::Moved.record(&entry.dir)?),
-        None => claim.trash(old.id, Reason::Moved).map(drop),
+        None => claim.trash(Reason::Moved),
     }
 }
 

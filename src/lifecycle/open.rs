@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::create::{create, first_fill, is_related, restore};
-use super::{await_lock, moves};
+use super::create::{create, restore};
+use super::{await_lock, fill, moves};
 use crate::context::Context;
 use crate::history::Report;
 use crate::os::fs;
@@ -45,7 +45,7 @@ pub fn open(cx: &Context, target: &Target, import: bool) -> Result<Opened> {
             wanted.meta.unsettled = !moves::follow(cx, target, &others)?;
             followed = true;
         }
-        if let Some(report) = create(cx, &wanted, |draft| first_fill(cx, target, draft, import))? {
+        if let Some(report) = create(cx, &wanted, |draft| fill::first(cx, target, draft, import))? {
             fs::remove(&cx.store.tombstone(wanted.id))?;
             first = Some(report);
             offer_adoption(cx, target, &others);
@@ -54,7 +54,7 @@ pub fn open(cx: &Context, target: &Target, import: bool) -> Result<Opened> {
 }
 
 fn offer_adoption(cx: &Context, target: &Target, others: &[Instance]) {
-    let is_old = |other: &&Instance| other.meta.name == target.name && is_related(&target.project, other);
+    let is_old = |other: &&Instance| other.meta.name == target.name && fill::is_related(&target.project, other);
     // Whoever sets the variable wants another Claude, not the same one under new rules.
     let is_wanted = |old: &&Instance| target.chooser != Chooser::Variable || old.meta.base == target.base;
     for Instance { id, root, .. } in others.iter().filter(is_old).filter(is_wanted) {

@@ -1,5 +1,6 @@
 //! What `--gc` makes of each instance and trash entry. Judging changes nothing.
 
+use std::fmt::Display;
 use std::io;
 use std::path::Path;
 use std::time::Duration;
@@ -10,15 +11,21 @@ use super::retire::Claim;
 use super::status::{Examined, Status};
 use crate::context::Context;
 use crate::os::fs;
-use crate::os::lock::{Access, Lock, Patience};
+use crate::os::lock::Patience;
 use crate::store::instance::{Instance, NewerFormat};
 use crate::store::trash::{Entry, Reason};
 use crate::store::usage::Usage;
+use crate::ui::count;
+
+const IN_USE: &str = "in use";
+const MOVING: &str = "moved, and not yet copied in full";
 
 pub struct Policy {
     pub idle: Option<Duration>,
     /// Wait for nothing.
     pub now: bool,
+    /// The instances whose move is unfinished. What they still need is kept.
+    pub heirs: Vec<Instance>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,58 +48,52 @@ impl Verdict {
         Self { action, reason: reason.into(), is_fault: false }
     }
 
-    pub fn fault(error: &anyhow::Error) -> Self {
-        Self { is_fault: true, ..Self::new(Action::Keep, format!("{error:#}")) }
+    fn keep(reason: impl Into<String>) -> Self {
+        Self::new(Action::Keep, reason)
+    }
+
+    pub fn fault(error: impl Display) -> Self {
+        Self { is_fault: true, ..Self::keep(format!("{error:#}")) }
     }
 }
 
-const IN_USE: &str = "in use";
-
 impl Policy {
-    /// `None` for an instance that is simply present. `awaited` are those with a move unfinished.
-    pub fn judge(&self, examined: &Examined, usage: &Usage, awaited: &[Instance]) -> Option<Verdict> {
-        let keep = |reason: &str| Some(Verdict::new(Action::Keep, reason));
-        let (instance, is_lost) = match (&examined.status, &examined.instance) {
-            (Status::Damaged(e), _) => return Some(Verdict::fault(e)),
-            (Status::NotOurs(why), _) => return keep(why),
-            (Status::InUse, _) => return keep(IN_USE),
-            (Status::OtherHost, Some(i)) => return keep(&format!("last launched on another host, {}", i.meta.host)),
-            (Status::Offline, Some(i)) => return keep(&format!("offline: {} is not mounted", i.meta.mount.display())),
-            (Status::Lost, Some(instance)) => (instance, true),
-            (Status::Present, Some(instance)) => (instance, false),
-            (_, None) => return None,
+    /// `None` for an instance that is simply present.
+    pub fn judge(&self, examined: &Examined, usage: &Usage) -> Option<Verdict> {
+        let (instance, status) = match examined {
+            Examined::Ours(instance, status) => (instance, *status),
+            Examined::Foreign(why) => return Some(Verdict::keep(why)),
+            Examined::Damaged(e) => return Some(Verdict::fault(e)),
         };
-        let unused = usage.last_used.elapsed().unwrap_or_default();
-        let discard = |reason| {
-            Verdict::new(if self.now { Action::Delete } else { Action::Trash(reason) }, Reason::describe(reason))
+        let (meta, unused) = (&instance.meta, usage.last_used.elapsed().unwrap_or_default());
+        let is_spent = meta.temp && (self.now || unused >= Duration::from_hours(24));
+        let is_idle = self.idle.is_some_and(|idle| unused >= idle);
+        let discard = |reason: Reason| {
+            Verdict::new(if self.now { Action::Delete } else { Action::Trash(reason) }, reason.describe())
         };
-        let verdict = if is_awaited(instance, awaited) {
-            return keep(MOVING);
-        } else if instance.meta.temp && (self.now || unused >= Duration::from_hours(24)) {
-            Verdict::new(Action::Delete, "temporary")
-        } else if is_lost {
-            discard(Reason::Lost)
-        } else if self.idle.is_some_and(|idle| unused >= idle) {
-            discard(Reason::Idle)
-        } else {
-            return None;
-        };
-        // Where a part cannot be read, there is no telling when it was last written.
-        Some(match &usage.error {
-            Some(e) if !is_lost => Verdict::fault(&anyhow::anyhow!("{e}")),
-            _ => verdict,
+        Some(match (status, &usage.error) {
+            (Status::InUse, _) => Verdict::keep(IN_USE),
+            (Status::OtherHost, _) => Verdict::keep(format!("last launched on another host, {}", meta.host)),
+            (Status::Offline, _) => Verdict::keep(format!("offline: {} is not mounted", meta.mount.display())),
+            _ if self.is_awaited(instance) => Verdict::keep(MOVING),
+            // Where a part cannot be read, there is no telling when it was last written.
+            (Status::Present, Some(e)) if is_spent || is_idle => Verdict::fault(e),
+            (_, None) if is_spent => Verdict::new(Action::Delete, "temporary"),
+            (Status::Lost, _) => discard(Reason::Lost),
+            (Status::Present, _) if is_idle => discard(Reason::Idle),
+            (Status::Present, _) => return None,
         })
     }
 
-    pub fn judge_trashed(&self, cx: &Context, entry: &Entry, awaited: &[Instance]) -> Verdict {
+    pub fn judge_trashed(&self, cx: &Context, entry: &Entry) -> Verdict {
         let judge = || {
             ensure!(!entry.dir.is_symlink(), "{} is a link", entry.dir.display());
             let reason = entry.reason()?;
             match Instance::load(&entry.dir) {
-                Err(e) if e.is::<NewerFormat>() => return Ok(Verdict::new(Action::Keep, e.to_string())),
+                Err(e) if e.is::<NewerFormat>() => return Ok(Verdict::keep(e.to_string())),
                 Err(e) if reason.may_return() => return Err(e),
-                Ok(instance) if reason.may_return() && is_awaited(&instance, awaited) => {
-                    return Ok(Verdict::new(Action::Keep, MOVING));
+                Ok(instance) if reason.may_return() && self.is_awaited(&instance) => {
+                    return Ok(Verdict::keep(MOVING));
                 }
                 Ok(instance) if reason == Reason::Lost && !instance.is_root_gone()? => {
                     return Ok(Verdict::new(Action::Restore, "root is back"));
@@ -102,49 +103,46 @@ impl Policy {
             Ok(match entry.days_left(cx.config.trash_life) {
                 0 => Verdict::new(Action::Delete, "expired from the trash"),
                 _ if self.now => Verdict::new(Action::Delete, "in the trash"),
-                days => Verdict::new(Action::Keep, format!("in the trash, {} left", crate::ui::count(days, "day"))),
+                days => Verdict::keep(format!("in the trash, {} left", count(days, "day"))),
             })
         };
-        judge().unwrap_or_else(|e| Verdict::fault(&e))
+        judge().unwrap_or_else(Verdict::fault)
+    }
+
+    fn is_awaited(&self, old: &Instance) -> bool {
+        self.heirs.iter().filter_map(|heir| heir.meta.identity.as_ref()).any(|now| old.has_moved_to(now))
     }
 
     /// Judges again under the instance's lock, since a launch may have come between, and then acts.
-    pub fn enforce(&self, cx: &Context, dir: &Path, awaited: &[Instance]) -> Result<Option<Verdict>> {
-        let claim = match Claim::take(cx, dir, &Patience::none()) {
-            Err(e) if e.kind() == io::ErrorKind::WouldBlock => return Ok(Some(Verdict::new(Action::Keep, IN_USE))),
-            other => other?,
-        };
-        let Some(claim) = claim else { return Ok(None) };
-        let in_use = cx.store.is_in_use(dir)?;
-        let examined = Examined::of(cx, dir, |_| in_use);
-        let verdict = self.judge(&examined, &Usage::of(dir), awaited);
-        match (verdict.as_ref().map(|verdict| verdict.action), examined.instance) {
-            (Some(Action::Trash(reason)), Some(instance)) => _ = claim.trash(instance.id, reason)?,
-            (Some(Action::Delete), _) => claim.delete()?,
-            _ => {}
-        }
-        Ok(verdict)
+    pub fn enforce(&self, cx: &Context, dir: &Path) -> Result<Option<Verdict>> {
+        with_claim(cx, dir, |claim| {
+            let verdict = self.judge(&Examined::of(cx, dir, &cx.store.open_windows()?), &Usage::of(dir));
+            match verdict.as_ref().map(|verdict| verdict.action) {
+                Some(Action::Trash(reason)) => claim.trash(reason)?,
+                Some(Action::Delete) => claim.delete()?,
+                Some(Action::Keep | Action::Restore) | None => {}
+            }
+            Ok(verdict)
+        })
     }
 
-    pub fn enforce_trashed(&self, cx: &Context, entry: &Entry, awaited: &[Instance]) -> Result<Option<Verdict>> {
-        let _lock = match Lock::take(&entry.dir, Access::Exclusive, &Patience::none()) {
-            Err(e) if e.kind() == io::ErrorKind::WouldBlock => return Ok(Some(Verdict::new(Action::Keep, IN_USE))),
-            Ok(None) => return Ok(None),
-            other => other?,
-        };
-        let verdict = self.judge_trashed(cx, entry, awaited);
-        match verdict.action {
-            Action::Restore => cx.store.restore(entry)?,
-            Action::Delete => fs::remove(&cx.store.condemn(&entry.dir)?)?,
-            Action::Keep | Action::Trash(_) => {}
-        }
-        Ok(Some(verdict))
+    pub fn enforce_trashed(&self, cx: &Context, entry: &Entry) -> Result<Option<Verdict>> {
+        with_claim(cx, &entry.dir, |_claim| {
+            let verdict = self.judge_trashed(cx, entry);
+            match verdict.action {
+                Action::Restore => cx.store.restore(entry)?,
+                Action::Delete => fs::remove(&cx.store.condemn(&entry.dir)?)?,
+                Action::Keep | Action::Trash(_) => {}
+            }
+            Ok(Some(verdict))
+        })
     }
 }
 
-const MOVING: &str = "moved, and not yet copied in full";
-
-fn is_awaited(old: &Instance, heirs: &[Instance]) -> bool {
-    let identities = |heir: &'_ Instance| old.meta.identity.clone().zip(heir.meta.identity.clone());
-    heirs.iter().filter_map(identities).any(|(old, now)| old.has_moved_to(&now))
+/// Whoever else holds the folder's lock is using it, and is not waited for.
+fn with_claim(cx: &Context, dir: &Path, act: impl FnOnce(Claim) -> Result<Option<Verdict>>) -> Result<Option<Verdict>> {
+    match Claim::take(cx, dir, &Patience::none()) {
+        Err(e) if e.kind() == io::ErrorKind::WouldBlock => Ok(Some(Verdict::keep(IN_USE))),
+        claim => claim?.map_or(Ok(None), act),
+    }
 }

@@ -1,15 +1,15 @@
 //! Taking an instance away, never from under a launch and never with changes unmerged.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, bail};
 
 use crate::context::Context;
 use crate::os::lock::{Access, Lock, Patience};
 use crate::os::{fs, path};
-use crate::store::instance::{Id, Instance};
-use crate::store::trash::{Entry, Reason};
+use crate::store::instance::Instance;
+use crate::store::trash::Reason;
 use crate::sync;
 use crate::ui::Failure;
 
@@ -29,7 +29,7 @@ impl<'a> Claim<'a> {
     /// For a command that the user typed, which refuses an instance in use.
     pub fn unused(cx: &'a Context, dir: &'a Path) -> Result<Option<Self>> {
         let claim = Self::take(cx, dir, &cx.patience)?;
-        if Entry::at(dir).is_none() && cx.store.is_in_use(dir)? {
+        if cx.store.is_in_use(dir)? {
             let failure = Failure::new(Failure::GENERAL, format!("the instance {} is in use", path::name(dir)));
             bail!(
                 failure
@@ -43,9 +43,9 @@ impl<'a> Claim<'a> {
         Ok(super::await_lock(dir, Access::Exclusive)?.map(|lock| Self { cx, dir, _lock: lock }))
     }
 
-    pub fn trash(self, id: Id, reason: Reason) -> Result<PathBuf> {
+    pub fn trash(self, reason: Reason) -> Result<()> {
         let _store = self.merge()?;
-        Ok(self.cx.store.move_to_trash(id, reason)?)
+        Ok(self.cx.store.move_to_trash(self.dir, reason)?)
     }
 
     pub fn delete(self) -> Result<()> {

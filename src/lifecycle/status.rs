@@ -7,54 +7,58 @@ use crate::claude::sessions;
 use crate::context::Context;
 use crate::os::{mount, path, process};
 use crate::store::instance::{Id, Instance, NewerFormat, OUR_DIR};
+use crate::store::window::OpenWindows;
 
-/// How an instance stands, whatever is to be done about it.
+/// What an entry of `instances/` turns out to be.
+pub enum Examined {
+    Ours(Box<Instance>, Status),
+    /// Written by a later release, or not an instance at all.
+    Foreign(String),
+    /// Its record or its root cannot be read.
+    Damaged(anyhow::Error),
+}
+
+#[derive(Clone, Copy, PartialEq)]
 pub enum Status {
     Present,
     InUse,
     OtherHost,
+    /// The root is not found, and neither is the mount that held it.
     Offline,
     Lost,
-    /// Written by a later release, or not an instance at all.
-    NotOurs(String),
-    Damaged(anyhow::Error),
-}
-
-pub struct Examined {
-    pub instance: Option<Instance>,
-    pub status: Status,
 }
 
 impl Examined {
-    pub fn of(cx: &Context, dir: &Path, has_window: impl Fn(Id) -> bool) -> Self {
-        let unread = |status| Self { instance: None, status };
+    pub fn of(cx: &Context, dir: &Path, windows: &OpenWindows) -> Self {
         if Id::parse(path::name(dir)).is_none() || dir.is_symlink() {
-            return unread(Status::NotOurs(format!("{} is not an instance's own folder", cx.short(dir))));
+            return Self::Foreign(format!("{} is not an instance's own folder", cx.short(dir)));
         }
         match Instance::load(dir) {
-            Ok(instance) => {
-                let status = status(&instance, has_window(instance.id)).unwrap_or_else(|e| Status::Damaged(e.into()));
-                Self { instance: Some(instance), status }
-            }
-            Err(e) if e.is::<NewerFormat>() => unread(Status::NotOurs(e.to_string())),
+            Ok(instance) => match Status::of(&instance, windows) {
+                Ok(status) => Self::Ours(instance.into(), status),
+                Err(e) => Self::Damaged(e.into()),
+            },
+            Err(e) if e.is::<NewerFormat>() => Self::Foreign(e.to_string()),
             Err(_) if matches!(dir.join(OUR_DIR).try_exists(), Ok(false)) => {
-                unread(Status::NotOurs(format!("{} holds no record of ours", cx.short(dir))))
+                Self::Foreign(format!("{} holds no record of ours", cx.short(dir)))
             }
-            Err(e) => unread(Status::Damaged(e)),
+            Err(e) => Self::Damaged(e),
         }
     }
 }
 
-fn status(instance: &Instance, has_window: bool) -> io::Result<Status> {
-    Ok(if has_window || !sessions::live(&instance.dir)?.is_empty() {
-        Status::InUse
-    } else if instance.meta.host != *process::HOST {
-        Status::OtherHost
-    } else if !instance.is_root_gone()? {
-        Status::Present
-    } else if mount::is_mounted(&instance.meta.mount)? {
-        Status::Lost
-    } else {
-        Status::Offline
-    })
+impl Status {
+    fn of(instance: &Instance, windows: &OpenWindows) -> io::Result<Self> {
+        Ok(if windows.contains_key(&instance.id) || !sessions::live(&instance.dir)?.is_empty() {
+            Self::InUse
+        } else if instance.meta.host != *process::HOST {
+            Self::OtherHost
+        } else if !instance.is_root_gone()? {
+            Self::Present
+        } else if mount::is_mounted(&instance.meta.mount)? {
+            Self::Lost
+        } else {
+            Self::Offline
+        })
+    }
 }

@@ -1,10 +1,10 @@
 //! Locks on folders. They need no lock file, so they work on a full or read-only disk; they follow
 //! the folder through a rename, and end with the process or at its `exec`.
 
-use std::cell::Cell;
 use std::fs::TryLockError;
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use fs_err::os::unix::fs::OpenOptionsExt;
@@ -18,35 +18,31 @@ pub enum Access {
 }
 
 /// How much longer a run will wait for locks, all of them together.
-pub struct Patience(Cell<Duration>);
+pub struct Patience {
+    micros: AtomicI64,
+}
 
 impl Patience {
     /// Leaves a launch time to finish within two seconds.
-    pub fn brief() -> Self {
-        Self(Cell::new(Duration::from_millis(1800)))
-    }
+    pub const BRIEF: Duration = Duration::from_millis(1800);
 
-    pub fn lasting() -> Self {
-        Self(Cell::new(Duration::from_secs(10)))
-    }
-
-    pub fn endless() -> Self {
-        Self(Cell::new(Duration::MAX))
+    pub fn of(time: Duration) -> Self {
+        Self { micros: i64::try_from(time.as_micros()).unwrap_or(i64::MAX).into() }
     }
 
     pub fn none() -> Self {
-        Self(Cell::new(Duration::ZERO))
+        Self::of(Duration::ZERO)
     }
 
     /// Repeats `attempt` until it takes the lock at `path`, or fails with `WouldBlock`.
     pub fn wait(&self, path: &Path, mut attempt: impl FnMut() -> io::Result<bool>) -> io::Result<()> {
         while !attempt()? {
-            if self.0.get().is_zero() {
+            if self.micros.load(Relaxed) <= 0 {
                 return Err(error(path, ErrorKind::WouldBlock, "locked by another process"));
             }
             let pause = Instant::now();
             std::thread::sleep(Duration::from_millis(5));
-            self.0.set(self.0.get().saturating_sub(pause.elapsed()));
+            self.micros.fetch_sub(pause.elapsed().as_micros() as i64, Relaxed);
         }
         Ok(())
     }

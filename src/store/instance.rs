@@ -143,6 +143,11 @@ impl Instance {
             .map_err(|e| fs::error(&file, e.kind(), e))
     }
 
+    /// Whether its project is now the one with this identity, at another path.
+    pub fn has_moved_to(&self, now: &Identity) -> bool {
+        self.meta.identity.as_ref().is_some_and(|then| then.has_moved_to(now))
+    }
+
     pub fn is_root_gone(&self) -> io::Result<bool> {
         Ok(!fs_err::metadata(&self.root).optional()?.is_some_and(|root| root.is_dir()))
     }

@@ -71,10 +71,10 @@ impl Store {
         Instance::load(dir).ok().filter(|instance| self.instance_dir(instance.id) == dir)
     }
 
-    pub fn is_in_use(&self, instance_dir: &Path) -> io::Result<bool> {
-        let id = Id::at(instance_dir);
-        let has_window = self.windows()?.iter().any(|window| Some(window.instance) == id && window.is_open());
-        Ok(has_window || !sessions::live(instance_dir)?.is_empty())
+    /// An instance in the trash never is, even if a new one of the same id is.
+    pub fn is_in_use(&self, dir: &Path) -> io::Result<bool> {
+        let Some(id) = Id::parse(path::name(dir)) else { return Ok(false) };
+        Ok(self.open_windows()?.contains_key(&id) || !sessions::live(dir)?.is_empty())
     }
 
     /// Where an instance is built before it appears, and put before it is deleted. Whatever is here

@@ -62,12 +62,9 @@ impl Entry {
         fs::read_json(&file)?.with_context(|| format!("{} is missing", file.display()))
     }
 
-    pub fn time_left(&self, life: Duration) -> Duration {
-        life.saturating_sub((UNIX_EPOCH + Duration::from_secs(self.seconds)).elapsed().unwrap_or_default())
-    }
-
     pub fn days_left(&self, life: Duration) -> usize {
-        self.time_left(life).as_secs().div_ceil(24 * 3600) as usize
+        let age = (UNIX_EPOCH + Duration::from_secs(self.seconds)).elapsed().unwrap_or_default();
+        life.saturating_sub(age).as_secs().div_ceil(24 * 3600) as usize
     }
 }
 
@@ -81,16 +78,15 @@ impl Store {
     }
 
     /// The caller holds the instance's lock and the store's.
-    pub fn move_to_trash(&self, id: Id, reason: Reason) -> io::Result<PathBuf> {
-        let (dir, trash) = (self.instance_dir(id), self.dir.join("trash"));
-        reason.record(&dir)?;
+    pub fn move_to_trash(&self, dir: &Path, reason: Reason) -> io::Result<()> {
+        let (id, trash) = (path::name(dir), self.dir.join("trash"));
+        reason.record(dir)?;
         fs::create_private_dir(&trash)?;
         let mut seconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         while trash.join(format!("{id}-{seconds}")).exists() {
             seconds += 1;
         }
-        let entry = trash.join(format!("{id}-{seconds}"));
-        fs_err::rename(dir, &entry).map(|()| entry)
+        fs_err::rename(dir, trash.join(format!("{id}-{seconds}")))
     }
 
     /// The caller holds the entry's lock.

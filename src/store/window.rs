@@ -2,6 +2,7 @@
 //! `windows/<id>`. The id holds all that decides whether a window is open, so a launch reads no
 //! record, and a full disk or a kill cannot make an open window look closed.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -95,7 +96,18 @@ impl Window {
     }
 }
 
+/// How many windows are open, for each instance that has any.
+pub type OpenWindows = HashMap<Id, usize>;
+
 impl Store {
+    pub fn open_windows(&self) -> io::Result<OpenWindows> {
+        let mut open = OpenWindows::new();
+        for window in self.windows()?.iter().filter(|window| window.is_open()) {
+            *open.entry(window.instance).or_default() += 1;
+        }
+        Ok(open)
+    }
+
     /// Every recorded window, open or closed, grouped by instance.
     pub fn windows(&self) -> io::Result<Vec<Window>> {
         let dir = self.dir.join("windows");

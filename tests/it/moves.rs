@@ -124,6 +124,16 @@ fn a_link_left_at_the_old_path_is_still_a_move() {
 }
 
 #[test]
+fn adopt_finds_an_old_path_that_is_now_a_link() {
+    let w = World::new();
+    let (app, root) = (w.repo("app"), w.home.join("copy"));
+    live_in(&w, &app, &app);
+    w.sh(&w.home, "cp -a app copy && rm -rf app && ln -s copy app").ok();
+    w.run(&root, ["--adopt", "../app"]).ok();
+    assert_arrived(&w.launch(&root), &root, &root);
+}
+
+#[test]
 fn a_copy_starts_clean_and_a_new_clone_gets_its_paths_instance() {
     let w = World::new();
     let app = w.repo("app");

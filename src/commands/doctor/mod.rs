@@ -5,11 +5,13 @@ mod setup;
 mod store;
 
 use std::fmt::{Display, Write};
+use std::path::Path;
 
 use anyhow::Result;
 use console::style;
 use serde::Serialize;
 
+use crate::claude::state::StateFile;
 use crate::context::Context;
 use crate::target::{Choice, Target};
 use crate::ui;
@@ -48,6 +50,11 @@ impl Check {
 fn or_else(findings: impl IntoIterator<Item = Check>, all_well: Check) -> Vec<Check> {
     let findings: Vec<_> = findings.into_iter().collect();
     if findings.is_empty() { vec![all_well] } else { findings }
+}
+
+fn unparseable(check: &'static str, state_file: &Path) -> Option<Check> {
+    let error = StateFile::read(state_file).and_then(|file| file.parse().map(drop)).err()?;
+    Some(Check::fail(check, error, "mend it, or delete it and claudebox will rebuild its user-wide part"))
 }
 
 pub fn run(mut cx: Context, json: bool) -> Result<u8> {

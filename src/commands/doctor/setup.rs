@@ -6,10 +6,9 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Check, or_else};
+use super::{Check, or_else, unparseable};
 use crate::claude::CONFIG_DIR;
 use crate::claude::entries::{self, Kind, SETTINGS};
-use crate::claude::state::StateFile;
 use crate::context::Context;
 use crate::os::path::{self, expand};
 use crate::os::{draft, fs};
@@ -32,7 +31,9 @@ struct Permissions {
 
 pub fn checks(cx: &Context, target: &Target) -> Vec<Check> {
     let file = target.base_dir().join(SETTINGS);
-    let mut checks = vec![state(target), unshared(cx, target)];
+    let state = unparseable("state", &target.base.state_file());
+    let mut checks =
+        vec![state.unwrap_or(Check::ok("state", "the base's .claude.json can be merged")), unshared(cx, target)];
     match fs::read_json::<Settings>(&file).map(Option::unwrap_or_default) {
         Ok(settings) => {
             checks.extend(permissions(cx, target, &settings.permissions));
@@ -59,13 +60,6 @@ pub fn checks(cx: &Context, target: &Target) -> Vec<Check> {
         }),
     }
     checks
-}
-
-fn state(target: &Target) -> Check {
-    match StateFile::read(&target.base.state_file()).and_then(|file| file.parse().map(drop)) {
-        Ok(()) => Check::ok("state", "the base's .claude.json can be merged"),
-        Err(e) => Check::fail("state", e, "mend it, or delete it and claudebox will rebuild its user-wide part"),
-    }
 }
 
 fn unshared(cx: &Context, target: &Target) -> Check {

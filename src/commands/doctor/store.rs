@@ -1,14 +1,11 @@
 //! The checks on instances and on this project's history.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
 
-use super::{Check, or_else};
+use super::{Check, or_else, unparseable};
 use crate::claude::entries::SETTINGS;
-use crate::claude::state::StateFile;
 use crate::context::Context;
-use crate::lifecycle;
+use crate::lifecycle::fill;
 use crate::lifecycle::status::{Examined, Status};
 use crate::os::path;
 use crate::store::instance::Instance;
@@ -17,26 +14,21 @@ use crate::target::{Target, command_for};
 use crate::ui::{count, quote};
 
 pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
-    let open: HashSet<_> = cx.store.windows()?.iter().filter(|w| w.is_open()).map(|w| w.instance).collect();
+    let open = cx.store.open_windows()?;
     let (mut links, mut instances, mut lost) = (Vec::new(), Vec::new(), 0);
     let dirs = cx.store.instance_dirs()?;
     for dir in &dirs {
-        let Examined { instance, status } = Examined::of(cx, dir, |id| open.contains(&id));
-        let fix = format!("launch in its project to repair it, or: claudebox --remove {}", path::name(dir));
-        match status {
-            Status::Damaged(e) => instances.push(Check::fail("instances", e, fix)),
-            Status::NotOurs(why) => instances.push(Check::advice("instances", why, "claudebox leaves it alone")),
-            Status::Lost => lost += 1,
-            Status::Present | Status::InUse | Status::OtherHost | Status::Offline => {}
-        }
-        let Some(instance) = instance else { continue };
-        links.extend(in_the_way(cx, &instance));
-        if let Err(e) = StateFile::read(&instance.state_file()).and_then(|file| file.parse().map(drop)) {
-            instances.push(Check::fail(
-                "instances",
-                e,
-                "mend it, or delete it and claudebox will rebuild its user-wide part",
-            ));
+        match Examined::of(cx, dir, &open) {
+            Examined::Damaged(e) => {
+                let fix = format!("launch in its project to repair it, or: claudebox --remove {}", path::name(dir));
+                instances.push(Check::fail("instances", e, fix));
+            }
+            Examined::Foreign(why) => instances.push(Check::advice("instances", why, "claudebox leaves it alone")),
+            Examined::Ours(instance, status) => {
+                lost += usize::from(status == Status::Lost);
+                links.extend(in_the_way(cx, &instance));
+                instances.extend(unparseable("instances", &instance.state_file()));
+            }
         }
     }
     if lost > 0 {
@@ -70,7 +62,7 @@ fn in_the_way(cx: &Context, instance: &Instance) -> Vec<Check> {
 
 fn history(cx: &Context, target: &Target) -> Result<Check> {
     let instance = target.instance(cx);
-    let report = lifecycle::import(cx, target, &instance, true)?;
+    let report = fill::import(cx, target, &instance, true)?;
     let stranded = report.conversations + report.diverged.len();
     if stranded == 0 {
         return Ok(Check::ok("history", "no conversation of this project is only in the base"));
