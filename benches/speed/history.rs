@@ -69,11 +69,8 @@ pub fn run(tools: &Tools) {
     ];
     race(7, cases);
     let moved = mover.claudebox(&["--list"]).stdout(Stdio::piped()).output().unwrap().stdout;
-    assert!(
-        String::from_utf8_lossy(&moved).contains("1 instance, 256 conversations"),
-        "{}",
-        String::from_utf8_lossy(&moved)
-    );
+    let moved = String::from_utf8(moved).unwrap();
+    assert!(moved.contains("1 instance, 256 conversations"), "{moved}");
     import();
     println!("Peak memory of the import: {:.1} MiB", home.peak());
 }

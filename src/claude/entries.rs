@@ -58,7 +58,7 @@ pub fn kind(name: &str) -> Kind {
         SESSIONS | PLUGINS | "ide" | "local" => Kind::Fixed,
         _ if [STATE, ".credentials.json", "daemon"].iter().any(|start| name.starts_with(start)) => Kind::Fixed,
         _ if name.ends_with(".lock") => Kind::Fixed,
-        "backups" | "cache" | "debug" | "downloads" | "jobs" | "rm-guard" | "shell-snapshots" | "state"
+        "backups" | "cache" | "debug" | "downloads" | "jobs" | "rm-guard" | "shell-snapshots" | "ssh" | "state"
         | "stats-cache.json" | "statsig" | "telemetry" | "todos" | ".last-cleanup" => Kind::Runtime,
         _ => Kind::Unknown,
     }

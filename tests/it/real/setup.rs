@@ -69,6 +69,23 @@ fn settings_that_are_a_dotfiles_link_survive_a_save() {
 
 #[test]
 #[ignore = "needs Claude Code"]
+fn the_doctors_fix_makes_a_permission_rule_match_again() {
+    let w = Real::new();
+    let app = w.repo("app");
+    write(w.base.join("skills/note.txt"), "mark_read");
+    let reads_under = |rule: &str| {
+        write(w.base.join("settings.json"), json!({"permissions": {"allow": ["Read"], "deny": [rule]}}).to_string());
+        let call = mock::call("Read", json!({"file_path": w.instance(&app).join("skills/note.txt")}));
+        w.ask(&app, &["-p", &call, "--permission-mode=manual"]).contains("mark_read")
+    };
+    assert!(reads_under("Read(~/unrelated/**)"));
+    write(w.base.join("settings.json"), r#"{"permissions": {"deny": ["Read(~/.claude/skills/**)"]}}"#);
+    let report = w.run(&app, ["--doctor"]).ok().out;
+    assert!(!reads_under(report.split("fix: add ").nth(1).unwrap().split(' ').next().unwrap()));
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
 fn a_hook_and_the_bash_tool_see_our_variables() {
     let w = Real::new();
     let app = w.repo("app");
