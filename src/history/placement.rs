@@ -39,14 +39,14 @@ struct Index {
 
 impl Run<'_> {
     /// Compares `source` with `target`, and if they have diverged, with the fork that it would become.
-    /// `original` is the transcript that `source` is itself a fork of.
+    /// `original` is the transcript whose id the records of `source` carry.
     pub(super) fn place(
         &mut self,
         source: &Path,
         mut target: PathBuf,
         original: Option<PathBuf>,
     ) -> io::Result<(PathBuf, Placement)> {
-        let original = original.filter(|original| !target.exists() && original.exists());
+        let original = original.filter(|original| is_fork(source, original) && !target.exists() && original.exists());
         if !target.exists() && original.is_none() {
             return Ok((target, Placement::New));
         }
@@ -90,11 +90,21 @@ impl Run<'_> {
     }
 }
 
-/// The name for a diverged version. It stays the same while that version grows.
+/// The name for a diverged version. It stays the same while that version grows, and its last bytes
+/// say what it is a fork of.
 fn fork(transcript: &Path, first_difference: u64) -> PathBuf {
-    let hash = Sha256::new_with_prefix(path::name(transcript)).chain_update(first_difference.to_be_bytes()).finalize();
-    let id = uuid::Builder::from_random_bytes(std::array::from_fn(|i| hash[i])).into_uuid();
-    transcript.with_file_name(format!("{id}.jsonl"))
+    let name = Sha256::new_with_prefix(path::name(transcript));
+    let (own, family) = (name.chain_update(first_difference.to_be_bytes()).finalize(), family(transcript));
+    let id = uuid::Builder::from_random_bytes(std::array::from_fn(|i| if i < 12 { own[i] } else { family[i - 12] }));
+    transcript.with_file_name(format!("{}.jsonl", id.into_uuid()))
+}
+
+fn is_fork(transcript: &Path, original: &Path) -> bool {
+    path::name(transcript).ends_with(&format!("{}.jsonl", hex::encode(family(original))))
+}
+
+fn family(transcript: &Path) -> [u8; 4] {
+    (digest(path::name(transcript).as_bytes()) as u32).to_be_bytes()
 }
 
 pub fn digest(bytes: &[u8]) -> u64 {

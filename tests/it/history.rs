@@ -149,6 +149,14 @@ fn where_both_sides_went_on_both_are_kept_once() {
 }
 
 #[test]
+fn a_conversation_that_repeats_anothers_records_keeps_its_own_id() {
+    let w = World::new();
+    let original = read(talk(&w.base, &w.home, 1, &["a"]));
+    (2..=9).for_each(|number| _ = write(transcript(&w.base, &w.home, number), &original));
+    assert_eq!(numbers(&w.launch(&w.home)), Vec::from_iter(1..=9));
+}
+
+#[test]
 fn export_carries_settings_and_names_what_it_leaves() {
     let w = World::new();
     let app = w.repo("app");
