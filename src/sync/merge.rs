@@ -1,5 +1,6 @@
 //! The three-way merge of user-wide state, as a pure function.
 
+use std::cmp::Ordering;
 use std::time::SystemTime;
 
 use indexmap::IndexMap;
@@ -109,7 +110,12 @@ fn decide(base: &State, instance: &State, ancestor: Option<&Ancestor>, terms: &T
     let elder = match (base_is_new, instance_is_new) {
         (false, true) => Side::Base,
         (true, false) => Side::Instance,
-        _ => terms.later,
+        // With no record to go by, the file that was started later is the fresh one.
+        _ => match base.started().zip(instance.started()).map(|(base, instance)| base.cmp(&instance)) {
+            Some(Ordering::Less) => Side::Base,
+            Some(Ordering::Greater) => Side::Instance,
+            Some(Ordering::Equal) | None => terms.later,
+        },
     };
 
     let (in_base, in_instance) = (units(base, terms.isolate_servers), units(instance, terms.isolate_servers));

@@ -3,7 +3,7 @@
 mod marks;
 mod merge;
 pub mod servers;
-pub mod windows;
+mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};

@@ -89,3 +89,17 @@ fn colour_needs_a_terminal_and_honours_no_color() {
         assert_eq!(tmux.command(&["capture-pane", "-p", "-e"]).contains("\x1b[1m"), is_coloured, "{command}");
     }
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn slow_work_shows_a_progress_bar_and_takes_it_away_again() {
+    let w = World::new();
+    // An import that has to wait for Claude's lock is slow enough.
+    mkdir(w.launch(&w.home).join("history.jsonl.lock"));
+    crate::support::history::prompt(&w.base, &w.home, 1, "hello");
+    let tmux = Tmux::shell(&w, &w.home);
+    tmux.command(&["pipe-pane", &format!("cat > {}/raw", w.dir.display())]);
+    tmux.enter("claudebox --import");
+    assert!(!tmux.see("Copied from").contains("copying history"));
+    eventually(|| "the bar".into(), || read(w.dir.join("raw")).contains("copying history ["));
+}

@@ -132,6 +132,17 @@ fn a_missing_or_reset_file_deletes_nothing() {
 }
 
 #[test]
+fn an_instance_started_while_the_base_was_torn_only_adds() {
+    let w = World::new();
+    write(w.base_state(), "{torn");
+    let file = state(&w.launch(&w.home));
+    age(&write(w.base_state(), r#"{"firstStartTime": "2026-01", "theme": "mine"}"#), DAY);
+    write(&file, r#"{"firstStartTime": "2026-12", "theme": "default", "new": 1}"#);
+    w.launch(&w.home);
+    assert_eq!(read_json(w.base_state()), json!({"firstStartTime": "2026-01", "theme": "mine", "new": 1}));
+}
+
+#[test]
 fn without_its_ancestor_a_merge_deletes_nothing() {
     let (w, [(a, in_a), _]) = two();
     session(&w, &a, |state| without(state, "mcpServers"));
