@@ -1,10 +1,8 @@
 //! Which instance a project, a base and a name add up to.
 
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use anyhow::{Result, bail};
-use serde::{Deserialize, Serialize};
 
 use crate::claude::{self, Base};
 use crate::config::BASE_IN_STORE;
@@ -12,41 +10,9 @@ use crate::context::{self, Context};
 use crate::os::path::{expand, resolve, tidy};
 use crate::os::{mount, process};
 use crate::project::Project;
+use crate::store::Name;
 use crate::store::instance::{FORMAT, Id, Instance, Meta};
 use crate::ui::{self, Failure};
-
-/// The name of a second instance. It is safe as it stands in a shell line.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Name(String);
-
-impl TryFrom<String> for Name {
-    type Error = &'static str;
-
-    fn try_from(name: String) -> Result<Self, Self::Error> {
-        let valid = name.starts_with(char::is_alphanumeric)
-            && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
-            && name.chars().count() <= 64;
-        let rule = "a name is a letter or digit, then up to 63 letters, digits, `.`, `_` or `-`";
-        valid.then_some(Self(name)).ok_or(rule)
-    }
-}
-
-impl FromStr for Name {
-    type Err = &'static str;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        name.to_owned().try_into()
-    }
-}
-
-impl std::ops::Deref for Name {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
-    }
-}
 
 /// What the command line asks for.
 #[derive(Clone, Default, PartialEq)]
@@ -95,7 +61,7 @@ impl Target {
         let target = Self::usual(cx, project);
         Ok(match choice {
             Choice::Named(name) => Self { name: Some(name.clone()), ..target },
-            Choice::Temp => Self { name: Some(Name(format!("temp-{:08x}", fastrand::u32(..)))), temp: true, ..target },
+            Choice::Temp => Self { name: Some(Name::temp()), temp: true, ..target },
             Choice::Usual => match cx.outer.as_ref().and_then(|dir| cx.store.instance_at(dir)) {
                 Some(outer) if outer.root == target.project.root && cx.store.is_in_use(&outer.dir)? => {
                     target.like(&outer.meta)
@@ -161,5 +127,5 @@ impl Target {
 
 /// The command that reaches an instance of this name from inside its project.
 pub fn command_for(name: Option<&Name>) -> String {
-    name.map_or("claudebox".into(), |name| format!("claudebox --instance {}", name.0))
+    name.map_or("claudebox".into(), |name| format!("claudebox --instance {}", &**name))
 }

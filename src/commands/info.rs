@@ -12,7 +12,8 @@ use crate::config::{Origin, Ruled, Scope};
 use crate::context::Context;
 use crate::launch::plan;
 use crate::launch::program::Trail;
-use crate::target::{Chooser, Name, Target};
+use crate::store::Name;
+use crate::target::{Chooser, Target};
 use crate::ui::{self, JsonPath};
 
 #[derive(Serialize)]

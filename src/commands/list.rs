@@ -11,9 +11,9 @@ use crate::cli::List;
 use crate::context::Context;
 use crate::lifecycle::status::{Examined, Status};
 use crate::os::path;
+use crate::store::Name;
 use crate::store::instance::{self, Id, Instance};
 use crate::store::usage::Usage;
-use crate::target::Name;
 use crate::ui::{self, JsonPath, JsonTime, Progress, Table, count};
 
 #[derive(Serialize)]

@@ -6,8 +6,8 @@ use serde::Serialize;
 use crate::cli::Windows;
 use crate::context::Context;
 use crate::os::path::resolve;
+use crate::store::Name;
 use crate::store::window::{Details, Window};
-use crate::target::Name;
 use crate::ui::{self, JsonPath, JsonTime, Table};
 
 #[derive(Serialize)]

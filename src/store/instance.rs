@@ -9,13 +9,13 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::Name;
 use crate::claude::{Base, entries};
 use crate::config::{MCP, Scope};
 use crate::os::draft;
 use crate::os::fs::{self, Optional};
 use crate::os::path::{self, exact};
 use crate::project::Identity;
-use crate::target::Name;
 
 pub const FORMAT: u32 = 1;
 /// The root's bytes and a newline. Its mtime is the last launch.

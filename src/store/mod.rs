@@ -2,6 +2,7 @@
 
 pub mod instance;
 pub mod links;
+mod name;
 pub mod trash;
 pub mod usage;
 pub mod window;
@@ -12,6 +13,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use instance::{Id, Instance};
+pub use name::Name;
 
 use crate::claude::{Base, sessions};
 use crate::os::lock::{Access, Lock, Patience};
