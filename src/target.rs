@@ -120,6 +120,7 @@ impl Target {
             mount: mount::holding(&project.root),
             identity: project.identity(),
             unsettled: false,
+            errand: None,
         };
         Instance { dir: cx.store.instance_dir(id), id, root: project.root.clone(), meta }
     }

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 
 use super::remove::SEE_LIST;
 use super::transfer::tell;
 use crate::context::Context;
-use crate::lifecycle::{self, Claim, fill, moves};
+use crate::lifecycle::{self, Claim, errand, fill};
 use crate::os::path::{self, expand, resolve};
 use crate::store::instance::{Id, Instance};
 use crate::store::trash::Entry;
@@ -28,23 +28,16 @@ pub fn run(cx: &Context, target: &Target, path_or_id: &Path, dry_run: bool) -> R
 }
 
 fn adopt(cx: &Context, source: &Instance, heir: &Target, dry_run: bool) -> Result<u8> {
-    let opened = (!dry_run).then(|| lifecycle::open(cx, heir, false)).transpose()?;
-    let into = opened.as_ref().map_or_else(|| heir.instance(cx), |opened| opened.instance.clone());
-    let claim =
-        Claim::unused(cx, &source.dir)?.with_context(|| format!("{} has just been moved", source.dir.display()))?;
-    let (is_gone, is_trashed) = (source.is_root_gone()?, Entry::at(&source.dir).is_some());
-    let report = fill::inherit(cx, source, heir, &into, dry_run)?;
-
+    let report = if dry_run {
+        fill::inherit(cx, source, heir, &heir.instance(cx), true)?
+    } else {
+        errand::run(cx, heir, &lifecycle::open(cx, heir, false)?.instance, Some(source))?
+    };
     let name = source.meta.name.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();
     let code = tell(&report, dry_run, &format!("from {}{name}", cx.short(&source.root)))?;
-    if is_gone && code == 0 {
-        if !dry_run {
-            moves::retire(claim, source)?;
-        }
-        if !is_trashed {
-            let goes = if dry_run { "would go" } else { "went" };
-            ui::print(format!("Its project is gone, so that instance {goes} to the trash.\n"))?;
-        }
+    if code == 0 && source.is_root_gone()? && Entry::at(&source.dir).is_none() {
+        let goes = if dry_run { "would go" } else { "went" };
+        ui::print(format!("Its project is gone, so that instance {goes} to the trash.\n"))?;
     }
     Ok(code)
 }

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result, bail};
 
 use crate::context::Context;
 use crate::history::{Cargo, ConfigDir, Relocation, Report, Transfer};
-use crate::lifecycle::{self, fill};
+use crate::lifecycle::{self, errand, fill};
 use crate::os::lock::{Access, Lock};
 use crate::store::instance::Instance;
 use crate::sync::{Merged, Merger};
@@ -16,7 +16,7 @@ pub fn import(cx: &Context, target: &Target, dry_run: bool) -> Result<u8> {
         fill::import(cx, target, &target.instance(cx), true)?
     } else {
         let mut opened = lifecycle::open(cx, target, true)?;
-        opened.first.take().map_or_else(|| fill::import(cx, target, &opened.instance, false), Ok)?
+        opened.first.take().map_or_else(|| errand::run(cx, target, &opened.instance, None), Ok)?
     };
     tell(&report, dry_run, &format!("from {}", cx.short(target.base.dir())))
 }

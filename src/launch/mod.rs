@@ -14,7 +14,7 @@ use crate::claude::entries::SETTINGS;
 use crate::context::{self, Context};
 use crate::env::{self, Env};
 use crate::history::Report;
-use crate::lifecycle::{self, Opened};
+use crate::lifecycle::{self, Opened, errand};
 use crate::os::process;
 use crate::store::instance::Instance;
 use crate::store::links;
@@ -65,6 +65,10 @@ pub fn run(cx: &Context, request: Request) -> Result<Infallible> {
         .unwrap_or_else(|e| ui::warn(format_args!("cannot record this window: {e:#}")));
     clear(&closed);
     link_setup(cx, instance);
+    match errand::resume(cx, &target, instance) {
+        Ok(finished) => finished.iter().for_each(tell_import),
+        Err(e) => ui::warn(format_args!("cannot finish an interrupted copy: {e:#}")),
+    }
     match merger.merge(instance) {
         Ok(Merged::Done) => {}
         Ok(Merged::Torn(e)) => ui::warn(format_args!("{e}; left as it is")),

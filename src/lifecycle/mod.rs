@@ -6,6 +6,7 @@
 //! destination, the store, Claude's own.
 
 mod create;
+pub mod errand;
 pub mod fill;
 pub mod moves;
 mod open;
@@ -22,7 +23,9 @@ pub use open::{Opened, open};
 pub use retire::Claim;
 pub use sweep::sweep;
 
+use crate::context::Context;
 use crate::os::lock::{Access, Lock, Patience};
+use crate::store::instance::{Instance, Meta};
 use crate::ui;
 
 /// Waits for as long as it takes, since another launch may be copying a long history.
@@ -34,4 +37,12 @@ fn await_lock(dir: &Path, access: Access) -> io::Result<Option<Lock>> {
         }
         other => other,
     }
+}
+
+/// Changes an instance's record as it is now on disk.
+fn amend(cx: &Context, instance: &Instance, change: impl FnOnce(&mut Meta)) -> anyhow::Result<()> {
+    let _store = cx.store.lock(&cx.patience)?;
+    let mut recorded = Instance::load(&instance.dir)?;
+    change(&mut recorded.meta);
+    Ok(recorded.save_meta()?)
 }

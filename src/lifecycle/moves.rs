@@ -4,8 +4,8 @@
 use anyhow::Result;
 
 use super::create::create;
-use super::fill;
 use super::retire::Claim;
+use super::{amend, fill};
 use crate::context::Context;
 use crate::os::lock::{Access, Lock};
 use crate::store::instance::Instance;
@@ -74,7 +74,7 @@ fn follow_one(cx: &Context, old: &Instance, heir: &Target) -> Result<Step> {
         Some(report) => (report, true),
         None => {
             let _lock = Lock::take(&wanted.dir, Access::Shared, &cx.patience)?;
-            set_unsettled(cx, &wanted, true)?;
+            amend(cx, &wanted, |meta| meta.unsettled = true)?;
             (fill::inherit(cx, old, heir, &Instance::load(&wanted.dir)?, false)?, false)
         }
     };
@@ -84,13 +84,13 @@ fn follow_one(cx: &Context, old: &Instance, heir: &Target) -> Result<Step> {
         retire(claim, old)?;
     } else if in_use {
         // Should the project move back, this instance has to look for its history in turn.
-        set_unsettled(cx, old, true)?;
+        amend(cx, old, |meta| meta.unsettled = true)?;
     }
     Ok(Step { copied: is_new || report.has_history(), finished })
 }
 
 /// Marks an instance whose history has been copied, so that it expires and never comes back.
-pub fn retire(claim: Claim, old: &Instance) -> Result<()> {
+pub(super) fn retire(claim: Claim, old: &Instance) -> Result<()> {
     match Entry::at(&old.dir) {
         Some(entry) => Ok(Reason::Moved.record(&entry.dir)?),
         None => claim.trash(Reason::Moved),
@@ -108,16 +108,7 @@ pub fn finish(cx: &Context, heir: &Instance) -> Result<bool> {
     let target = Target::usual(cx, cx.project_at(&heir.root)).like(&heir.meta);
     let finished = target.id() == heir.id && follow(cx, &target, &cx.store.instances()?)?;
     if finished {
-        set_unsettled(cx, heir, false)?;
+        amend(cx, heir, |meta| meta.unsettled = false)?;
     }
     Ok(finished)
-}
-
-fn set_unsettled(cx: &Context, instance: &Instance, unsettled: bool) -> Result<()> {
-    let _store = cx.store.lock(&cx.patience)?;
-    let mut recorded = Instance::load(&instance.dir)?;
-    if std::mem::replace(&mut recorded.meta.unsettled, unsettled) != unsettled {
-        recorded.save_meta()?;
-    }
-    Ok(())
 }

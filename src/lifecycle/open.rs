@@ -31,6 +31,7 @@ pub fn open(cx: &Context, target: &Target, import: bool) -> Result<Opened> {
             let recorded = load_or_repair(&wanted)?;
             if followed || (!recorded.meta.unsettled && recorded.meta.identity == wanted.meta.identity) {
                 wanted.meta.temp |= recorded.meta.temp;
+                wanted.meta.errand.clone_from(&recorded.meta.errand);
                 if let Err(e) = update(cx, &recorded, &wanted) {
                     ui::warn(format_args!("cannot bring the instance's record up to date: {e:#}"));
                 }

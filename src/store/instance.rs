@@ -76,6 +76,15 @@ pub struct Meta {
     pub identity: Option<Identity>,
     /// The project has moved, and another instance may still hold some of its history.
     pub unsettled: bool,
+    pub errand: Option<Errand>,
+}
+
+/// An `--import` or `--adopt` that has begun and not ended.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Errand {
+    pub pid: u32,
+    /// The id of the instance to copy from; with none, it is the base.
+    pub source: Option<String>,
 }
 
 impl Meta {

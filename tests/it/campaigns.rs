@@ -65,7 +65,8 @@ fn recovers(w: &World, app: &Path, args: &[&str], seed: u64) {
     let run = w.run(app, NO_ARGS);
     assert!(!run.err.contains("warning"), "seed {seed}: {run}");
     let instance = run.call().path("CLAUDE_CONFIG_DIR");
-    if args == ["--import"] {
+    // If it was killed before it had copied anything, there may be nothing to finish.
+    if args == ["--import"] && numbers(&instance) == [0] {
         w.run(app, args).ok();
     }
     assert_eq!(numbers(&instance), Vec::from_iter(0..CONVERSATIONS), "seed {seed}");

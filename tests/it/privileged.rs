@@ -125,6 +125,26 @@ fn a_disk_that_fills_during_an_import_or_a_move_leaves_no_half_made_instance() {
 
 #[test]
 #[ignore = "needs root"]
+fn the_next_launch_finishes_an_import_or_adoption_that_filled_the_disk() {
+    for adopt in [false, true] {
+        let w = World::new();
+        let (app, old, _disk) = (w.folder("app"), w.folder("old"), Mount::tmpfs(&w, w.store.clone()));
+        let (instance, old_instance) = (w.launch(&app), w.launch(&old));
+        let (source, cwd, size) = if adopt { (&old_instance, &old, 1_200_000) } else { (&w.base, &app, 2_400_000) };
+        append(&talk(source, cwd, 1, &["a"]), "x".repeat(size));
+        remove(&old);
+        w.run(&app, if adopt { &["--adopt", "../old"][..] } else { &["--import"] }).exits(1).says("No space left");
+        w.run(&app, NO_ARGS).ok().says("cannot finish");
+
+        w.sh(&w.store, "mount -o remount,size=8m .").ok();
+        w.run(&app, NO_ARGS).ok().says("1 conversation");
+        assert_eq!((numbers(&instance), old_instance.exists()), (vec![1], !adopt));
+        w.run(&app, NO_ARGS).ok().quiet();
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
 fn an_ordinary_user_with_unreadable_folders_loses_nothing() {
     let w = World::new();
     // The checkout may be closed to other users.
