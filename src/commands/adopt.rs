@@ -46,8 +46,8 @@ fn adopt(cx: &Context, source: &Instance, heir: &Target, dry_run: bool) -> Resul
 /// project's, each keeping its name.
 fn sources(cx: &Context, target: &Target, path_or_id: &Path) -> Result<Vec<(Instance, Target)>> {
     let own_dir = cx.store.instance_dir(target.id());
-    let trash = cx.store.trash()?.into_iter().map(|entry| entry.dir);
-    let dirs: Vec<_> = cx.store.instance_dirs()?.into_iter().chain(trash).filter(|dir| *dir != own_dir).collect();
+    let mut dirs = cx.store.live_and_trashed_dirs()?;
+    dirs.retain(|dir| *dir != own_dir);
     let given = std::path::absolute(expand(path_or_id, &cx.home))?;
     let id = path_or_id.to_str().and_then(Id::parse);
 
@@ -60,10 +60,9 @@ fn sources(cx: &Context, target: &Target, path_or_id: &Path) -> Result<Vec<(Inst
 
     // The old path may now be a link to the new one, or a worktree or subfolder of the project meant.
     let unlinked = given.parent().zip(given.file_name()).map(|(parent, name)| resolve(parent).join(name));
-    let mut roots = unlinked
-        .into_iter()
-        .chain([resolve(&given)])
-        .chain(given.is_dir().then(|| cx.project_at(&resolve(&given)).root));
+    let real = resolve(&given);
+    let enclosing = real.is_dir().then(|| cx.project_at(&real).root);
+    let mut roots = [unlinked, Some(real), enclosing].into_iter().flatten();
     let mut olds: Vec<_> = dirs.iter().filter_map(|dir| Instance::load(dir).ok()).collect();
     let root = roots.find(|root| olds.iter().any(|old| old.root == *root));
     olds.retain(|old| Some(&old.root) == root.as_ref());

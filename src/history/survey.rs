@@ -1,6 +1,6 @@
 //! Finding what is to be copied out of `projects/`, and where it goes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -47,7 +47,8 @@ impl Transfer<'_> {
 
         if let Some(owner) = self.owner() {
             let keys = owner.memory_keys(known.iter().map(|path| path.as_path()));
-            folders.retain(|dir| keys.iter().any(|key| folder::name(key) == path::name(dir)));
+            let names: HashSet<_> = keys.iter().map(|key| folder::name(key)).collect();
+            folders.retain(|dir| names.contains(path::name(dir)));
         }
         for dir in folders.iter().filter(|dir| !fs::entries(&dir.join(MEMORY)).is_ok_and(|files| files.is_empty())) {
             // Names collide, and memory has no cwd to tell whose it is.

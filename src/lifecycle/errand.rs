@@ -38,9 +38,7 @@ pub fn resume(cx: &Context, target: &Target, into: &Instance) -> Result<Option<R
     let Some(errand) = into.meta.errand.as_ref().filter(is_abandoned) else { return Ok(None) };
     let Some(id) = errand.source.as_deref().and_then(Id::parse) else { return run(cx, target, into, None).map(Some) };
 
-    let trashed = cx.store.trash()?.into_iter().filter(|entry| entry.id == id).map(|entry| entry.dir);
-    let mut places = [cx.store.instance_dir(id)].into_iter().chain(trashed);
-    match places.find(|dir| *dir != into.dir && dir.exists()) {
+    match cx.store.live_and_trashed_dirs()?.into_iter().find(|dir| Id::at(dir) == Some(id) && *dir != into.dir) {
         Some(dir) => run(cx, target, into, Some(&Instance::load(&dir)?)).map(Some),
         None => amend(cx, into, |meta| meta.errand = None).map(|()| None),
     }

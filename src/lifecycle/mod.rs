@@ -3,7 +3,7 @@
 //! An instance's folder is its lock. A launch holds it shared until its window is on record, and
 //! whatever takes an instance away holds it exclusively while it checks for windows, so the two never
 //! cross. Where several locks are held, they are taken in this order: a source instance, the
-//! destination, the store, Claude's own.
+//! destination, the store, Claude's own. An errand takes its source second, with a wait that times out.
 
 mod create;
 pub mod errand;
@@ -43,6 +43,10 @@ fn await_lock(dir: &Path, access: Access) -> io::Result<Option<Lock>> {
 fn amend(cx: &Context, instance: &Instance, change: impl FnOnce(&mut Meta)) -> anyhow::Result<()> {
     let _store = cx.store.lock(&cx.patience)?;
     let mut recorded = Instance::load(&instance.dir)?;
+    let before = recorded.meta.clone();
     change(&mut recorded.meta);
-    Ok(recorded.save_meta()?)
+    if recorded.meta != before {
+        recorded.save_meta()?;
+    }
+    Ok(())
 }

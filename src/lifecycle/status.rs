@@ -3,9 +3,9 @@
 use std::io;
 use std::path::Path;
 
-use crate::claude::sessions;
 use crate::context::Context;
 use crate::os::{mount, path, process};
+use crate::store;
 use crate::store::instance::{Id, Instance, NewerFormat, OUR_DIR};
 use crate::store::window::OpenWindows;
 
@@ -49,7 +49,7 @@ impl Examined {
 
 impl Status {
     fn of(instance: &Instance, windows: &OpenWindows) -> io::Result<Self> {
-        Ok(if windows.contains_key(&instance.id) || !sessions::live(&instance.dir)?.is_empty() {
+        Ok(if store::is_in_use(&instance.dir, windows)? {
             Self::InUse
         } else if instance.meta.host != *process::HOST {
             Self::OtherHost

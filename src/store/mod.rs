@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use instance::{Id, Instance};
 pub use name::Name;
+use window::OpenWindows;
 
 use crate::claude::{Base, sessions};
 use crate::os::lock::{Access, Lock, Patience};
@@ -64,6 +65,11 @@ impl Store {
         fs::entries(&self.dir.join("instances"))
     }
 
+    /// Everything in `instances/`, then the trash with the latest first.
+    pub fn live_and_trashed_dirs(&self) -> io::Result<Vec<PathBuf>> {
+        Ok(self.instance_dirs()?.into_iter().chain(self.trash()?.into_iter().map(|entry| entry.dir)).collect())
+    }
+
     /// The instances that can be read.
     pub fn instances(&self) -> io::Result<Vec<Instance>> {
         Ok(self.instance_dirs()?.iter().filter_map(|dir| self.instance_at(dir)).collect())
@@ -73,10 +79,8 @@ impl Store {
         Instance::load(dir).ok().filter(|instance| self.instance_dir(instance.id) == dir)
     }
 
-    /// An instance in the trash never is, even if a new one of the same id is.
     pub fn is_in_use(&self, dir: &Path) -> io::Result<bool> {
-        let Some(id) = Id::parse(path::name(dir)) else { return Ok(false) };
-        Ok(self.open_windows()?.contains_key(&id) || !sessions::live(dir)?.is_empty())
+        is_in_use(dir, &self.open_windows()?)
     }
 
     /// Where an instance is built before it appears, and put before it is deleted. Whatever is here
@@ -102,4 +106,10 @@ impl Store {
     pub fn backups(&self) -> PathBuf {
         self.dir.join("backups")
     }
+}
+
+/// An instance in the trash never is, even if a new one of the same id is.
+pub fn is_in_use(dir: &Path, windows: &OpenWindows) -> io::Result<bool> {
+    let Some(id) = Id::parse(path::name(dir)) else { return Ok(false) };
+    Ok(windows.contains_key(&id) || !sessions::live(dir)?.is_empty())
 }

@@ -40,8 +40,7 @@ pub fn values(cx: &Context, what: Values) -> Result<u8> {
             ours.filter_map(|instance| Some(format!("{}\n", &*instance.meta.name?))).collect()
         }
         Values::Ids => {
-            let dirs =
-                cx.store.instance_dirs()?.into_iter().chain(cx.store.trash()?.into_iter().map(|entry| entry.dir));
+            let dirs = cx.store.live_and_trashed_dirs()?.into_iter();
             let project = |dir: &_| instance::recorded_root(dir).map_or("?".into(), |root| cx.short(&root));
             dirs.filter_map(|dir| Some(format!("{}\t{}\n", Id::at(&dir)?, project(&*dir)))).collect()
         }
