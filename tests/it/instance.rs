@@ -145,34 +145,3 @@ fn a_newer_format_is_refused_and_left_alone() {
     assert_eq!(w.gc(&["--now"])[0]["action"], "keep");
     assert_eq!(contents(&instance), before);
 }
-
-/// The files of format 1, spelled out. Every later release has to open these.
-#[test]
-fn a_store_of_format_1_opens() {
-    let w = World::new();
-    let app = w.repo("app");
-    let instance = PathBuf::from(w.info(&app)["instance"].as_str().unwrap());
-    let entry = w.store.join(format!("trash/{}-1798200000", name(&instance)));
-    let meta = json!({
-        "format": 1, "name": null, "temp": false, "base": {"default": w.base}, "spelling": "", "scope": "repo",
-        "isolate": [], "share": [], "host": "h", "mount": "/", "unsettled": false,
-        "identity": {"path": [47, 255], "inode": 1, "born": [1, 2]},
-    });
-    let units =
-        json!([[{"key": "gone"}, "17718788abe14c19000326e7547dd6aa"], [{"server": "s"}, "00"], ["account", "00"]]);
-    write(record(&entry), meta.to_string());
-    write(entry.join("project-root"), format!("{}\n", app.display()));
-    write(entry.join(".claudebox/trashed.json"), r#""lost""#);
-    write(
-        entry.join(".claudebox/ancestor.json"),
-        json!({"base_started": "t", "instance_started": "t", "units": units}).to_string(),
-    );
-    write(state(&entry), r#"{"firstStartTime": "t"}"#);
-    write(w.base_state(), r#"{"firstStartTime": "t", "gone": {"b": 1, "a": 2}, "new": 1}"#);
-    age(&entry, DAY);
-    talk(&entry, &app, 1, &["a"]);
-
-    assert_eq!(w.run(&app, NO_ARGS).ok().err, "claudebox: brought this project's instance back from the trash\n");
-    assert_eq!(numbers(&instance), [1]);
-    assert_eq!(read_json(w.base_state()), json!({"firstStartTime": "t", "new": 1}));
-}

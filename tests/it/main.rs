@@ -12,6 +12,7 @@ mod launch;
 mod listing;
 mod moves;
 mod privileged;
+mod promises;
 mod real;
 mod root;
 mod shells;
