@@ -23,7 +23,7 @@ _claudebox() {
 
     case "${cmd}" in
         claudebox)
-            opts="--instance --temp --plain --exec --info --list --windows --gc --remove --import --export --adopt --doctor --install-shim --generate --help --version --json --paths --pane --tty --dry-run --idle --now"
+            opts="--instance --temp --plain --exec --windows --list --info --import --export --adopt --remove --install-shim --doctor --gc --generate --help --version --json --pane --tty --clear --sort --paths --dry-run --idle --now"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -37,14 +37,21 @@ _claudebox() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --remove)
-                    COMPREPLY=("${cur}")
+                --list)
+                    COMPREPLY=()
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o nospace
+                        compopt -o plusdirs
                     fi
                     return 0
                     ;;
                 --adopt)
+                    COMPREPLY=()
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o plusdirs
+                    fi
+                    return 0
+                    ;;
+                --remove)
                     COMPREPLY=()
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o plusdirs
@@ -64,6 +71,10 @@ _claudebox() {
                     ;;
                 --tty)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --sort)
+                    COMPREPLY=($(compgen -W "used size" -- "${cur}"))
                     return 0
                     ;;
                 --idle)

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::entries::STATE;
+use super::entries::{OLD_STATE, STATE};
 use crate::os::path::{exact, resolve};
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Base {
     /// `~/.claude`, with the state file beside it.
@@ -30,8 +30,11 @@ impl Base {
         dir
     }
 
+    /// Claude prefers the file's old name wherever that exists.
     pub fn state_file(&self) -> PathBuf {
+        let old = self.dir().join(OLD_STATE);
         match self {
+            _ if old.exists() => old,
             Self::Default(dir) => dir.with_file_name(STATE),
             Self::Custom(dir) => dir.join(STATE),
         }

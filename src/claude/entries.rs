@@ -1,65 +1,80 @@
 //! What a config dir holds.
 
 pub const STATE: &str = ".claude.json";
+pub const OLD_STATE: &str = ".config.json";
 pub const SETTINGS: &str = "settings.json";
+pub const INSTRUCTIONS: &str = "CLAUDE.md";
+pub const RULES: &str = "rules";
 pub const PLUGINS: &str = "plugins";
+pub const AGENT_MEMORY: &str = "agent-memory";
 pub const PROJECTS: &str = "projects";
 pub const PROMPTS: &str = "history.jsonl";
 pub const PASTES: &str = "paste-cache";
 pub const PLANS: &str = "plans";
 pub const SESSIONS: &str = "sessions";
+/// Claude's own copies of its state file.
+pub const BACKUPS: &str = "backups";
 /// Inside a project's folder under [`PROJECTS`].
 pub const MEMORY: &str = "memory";
 /// Each holds one folder per conversation, named by its id.
-pub const PER_CONVERSATION: [&str; 3] = ["file-history", "tasks", "session-env"];
+pub const PER_CONVERSATION: [&str; 5] = ["file-history", "tasks", "session-env", "uploads", "image-cache"];
 
-/// How an entry of the user's set-up is shared.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Setup {
-    /// Claude can create it through a dangling link.
-    File,
-    /// Claude cannot, so it has to exist in the base.
-    Folder,
-    /// Linked only if the base has it.
-    Optional,
-}
+/// The set-up files that Claude can create through a dangling link.
+pub const SETUP_FILES: [&str; 3] = [SETTINGS, INSTRUCTIONS, "keybindings.json"];
+/// The set-up folders that Claude writes to. It cannot through a dangling link, so the base must have them.
+pub const SETUP_FOLDERS: [&str; 8] =
+    [RULES, "agents", "commands", "skills", "output-styles", "themes", "workflows", PLUGINS];
 
-pub const SETUP: [(&str, Setup); 12] = [
-    (SETTINGS, Setup::File),
-    ("CLAUDE.md", Setup::File),
-    ("keybindings.json", Setup::File),
-    ("rules", Setup::Folder),
-    ("agents", Setup::Folder),
-    ("commands", Setup::Folder),
-    ("skills", Setup::Folder),
-    ("output-styles", Setup::Folder),
-    ("themes", Setup::Folder),
-    ("workflows", Setup::Folder),
-    ("hooks", Setup::Optional),
-    ("agent-memory", Setup::Optional),
-];
-
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
+    /// The user's set-up.
     Setup,
+    /// What `memory: user` agents remember. Claude saves there unasked only if it is a real folder.
+    AgentMemory,
+    /// The organisation's cached policy, and the user's approval of it.
+    Policy,
     History,
     /// Caches and logs.
     Runtime,
-    /// Belongs to this very folder or to running processes, and is never copied: the login too.
-    Fixed,
+    /// Secrets, and what belongs to this very folder or to running processes. Never linked or copied.
+    Private,
+    /// Not Claude's, so the user's or some tool's.
     Unknown,
 }
 
+impl Kind {
+    /// Whether all projects have the same, unless a rule isolates it.
+    pub fn is_shared(self) -> bool {
+        matches!(self, Self::Setup | Self::AgentMemory | Self::Unknown)
+    }
+}
+
+#[rustfmt::skip]
 pub fn kind(name: &str) -> Kind {
+    let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
     match name {
-        _ if SETUP.iter().any(|(setup, _)| *setup == name) => Kind::Setup,
-        _ if PER_CONVERSATION.contains(&name) => Kind::History,
-        PROJECTS | PROMPTS | PASTES | PLANS => Kind::History,
-        SESSIONS | PLUGINS | "ide" | "local" => Kind::Fixed,
-        _ if [STATE, ".credentials.json", "daemon"].iter().any(|start| name.starts_with(start)) => Kind::Fixed,
-        _ if name.ends_with(".lock") => Kind::Fixed,
-        "backups" | "cache" | "debug" | "downloads" | "jobs" | "rm-guard" | "shell-snapshots" | "ssh" | "state"
-        | "stats-cache.json" | "statsig" | "telemetry" | "todos" | ".last-cleanup" => Kind::Runtime,
+        _ if SETUP_FILES.contains(&name) || SETUP_FOLDERS.contains(&name) => Kind::Setup,
+        "hooks" | "chrome" | "loop.md" => Kind::Setup,
+        AGENT_MEMORY => Kind::AgentMemory,
+
+        SESSIONS | BACKUPS | "ide" | "local" | ".device-keys.json" | "hfi-auth.json" | ".session_ingress_token" => Kind::Private,
+        _ if starts(&[STATE, OLD_STATE, ".credentials.json", ".oauth_refresh", "daemon"]) => Kind::Private,
+        _ if name.strip_suffix(".lock").is_some_and(|locked| kind(locked) != Kind::Unknown) => Kind::Private,
+        ".update.lock" | ".storage-write.lock" | "computer-use.lock" => Kind::Private,
+
+        _ if starts(&["remote-settings", "policy-limits.json"]) => Kind::Policy,
+
+        _ if PER_CONVERSATION.contains(&name) || starts(&["feedback"]) => Kind::History,
+        PROJECTS | PROMPTS | PASTES | PLANS | "teams" | "usage-data" | "shares" | "file-transfers" => Kind::History,
+
+        "active-time.json" | "api-dumps" | "bridge-spawn" | "cache" | ".cc-writes" | "ccr" | "child-logs" | "debug"
+        | "dev-mods" | "downloads" | "dump-prompts" | "gh-pr-status-cache.json" | "jobs" | ".last-cleanup"
+        | "local-settings" | "logs" | "mcp-discovery-cache" | "mcp-needs-auth-cache.json" | "mcp-skill-archives"
+        | "project-settings" | "remote" | "remote-control" | "rm-guard" | "scratch" | "seed-admin"
+        | "server-sessions.json" | "shell-snapshots" | "ssh" | "starter.json" | "startup-perf" | "state"
+        | "stats-cache.json" | "statsig" | "storage-v2" | "systemd" | "telemetry" | "todos" | "traces"
+        | ".last-update-result.json" => Kind::Runtime,
+
         _ => Kind::Unknown,
     }
 }

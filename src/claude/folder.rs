@@ -1,11 +1,25 @@
-//! The name of a working directory's folder under `projects/`.
+//! The name of a working directory's folder under `projects/`, and the way back.
 
-use std::path::Path;
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use unicode_normalization::UnicodeNormalization;
 
 const LONGEST: usize = 200;
 
+/// A path as Claude writes it down. On macOS that is in NFC, whatever the file system has.
+pub fn spelling(path: &Path) -> Cow<'_, str> {
+    spelling_on(cfg!(target_os = "macos"), path)
+}
+
+fn spelling_on(is_macos: bool, path: &Path) -> Cow<'_, str> {
+    let text = path.to_string_lossy();
+    if is_macos && !text.is_ascii() { text.nfc().collect() } else { text }
+}
+
 pub fn name(cwd: &Path) -> String {
-    let (cwd, stem) = (cwd.to_string_lossy(), stem(cwd));
+    let (cwd, stem) = (spelling(cwd), stem(cwd));
     if cwd.encode_utf16().count() <= LONGEST {
         return stem;
     }
@@ -18,5 +32,43 @@ pub fn name(cwd: &Path) -> String {
 /// How the names for `dir` and for everything under it begin.
 pub fn stem(dir: &Path) -> String {
     let plain = |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
-    dir.to_string_lossy().encode_utf16().take(LONGEST).map(plain).collect()
+    spelling(dir).encode_utf16().take(LONGEST).map(plain).collect()
+}
+
+/// Whether `name` can be that of the folder with this stem, or of one under it.
+pub fn is_under(name: &str, stem: &str) -> bool {
+    name.strip_prefix(stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('-') || stem == "-")
+}
+
+/// Finds the folders on disk that a name stands for. A name drops too much to be decoded, so this
+/// walks down from `/` through the folders that fit it.
+#[derive(Default)]
+pub struct Finder {
+    /// Each folder's subfolders, with their stems.
+    listings: HashMap<PathBuf, Vec<(String, PathBuf)>>,
+}
+
+impl Finder {
+    pub fn find(&mut self, wanted: &str) -> Vec<PathBuf> {
+        let (mut found, mut pending) = (Vec::new(), vec![PathBuf::from("/")]);
+        while let Some(dir) = pending.pop() {
+            if name(&dir) == wanted {
+                found.push(dir);
+                continue;
+            }
+            let subfolders = self.listings.entry(dir).or_insert_with_key(|dir| {
+                let entries = dir.read_dir().into_iter().flatten().flatten();
+                let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+                folders.map(|entry| (stem(&entry.path()), entry.path())).collect()
+            });
+            pending.extend(subfolders.iter().filter(|(stem, _)| is_under(wanted, stem)).map(|(_, dir)| dir.clone()));
+        }
+        found
+    }
+}
+
+#[test]
+fn only_macos_composes_a_path() {
+    let decomposed = Path::new("/cafe\u{301}");
+    assert_eq!([true, false].map(|is_macos| spelling_on(is_macos, decomposed)), ["/caf\u{e9}", "/cafe\u{301}"]);
 }

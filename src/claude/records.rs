@@ -1,59 +1,15 @@
 //! The lines of transcripts and of the prompt history.
 
-use std::collections::BTreeMap;
-use std::io::{self, ErrorKind, Read};
+use std::collections::{BTreeMap, HashSet};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use crate::os::fs;
-
-/// A longer line comes in pieces of at least this size, which do not parse.
-pub const LONGEST_LINE: usize = 256 << 20;
-const CHUNK: usize = 1 << 16;
-
-/// Streams a file line by line, each with its newline if it has one.
-pub struct Lines {
-    file: fs_err::File,
-    buffer: Vec<u8>,
-    /// Where the next line starts in the buffer.
-    start: usize,
-    pub metadata: std::fs::Metadata,
-}
-
-impl Lines {
-    pub fn open(path: &Path) -> io::Result<Self> {
-        let (file, metadata) = fs::open(path)?;
-        Ok(Self { file, buffer: Vec::new(), start: 0, metadata })
-    }
-
-    pub fn read(&mut self) -> io::Result<Option<&[u8]>> {
-        let mut searched = self.start;
-        let end = loop {
-            if let Some(at) = memchr::memchr(b'\n', &self.buffer[searched..]) {
-                break searched + at + 1;
-            }
-            self.buffer.drain(..std::mem::take(&mut self.start));
-            searched = self.buffer.len();
-            if searched >= LONGEST_LINE || self.refill()? == 0 {
-                break searched;
-            }
-        };
-        let line = &self.buffer[std::mem::replace(&mut self.start, end)..end];
-        Ok((!line.is_empty()).then_some(line))
-    }
-
-    fn refill(&mut self) -> io::Result<usize> {
-        let held = self.buffer.len();
-        self.buffer.try_reserve(CHUNK).map_err(|e| fs::error(self.file.path(), ErrorKind::OutOfMemory, e))?;
-        self.buffer.resize(held + CHUNK, 0);
-        let added = self.file.read(&mut self.buffer[held..])?;
-        self.buffer.truncate(held + added);
-        Ok(added)
-    }
-}
+use crate::os::lines::{LONGEST_LINE, Lines};
+use crate::os::{fs, path};
 
 /// The fields of a transcript's record that concern us. They borrow from the line, so that one can
 /// be replaced in place.
@@ -64,35 +20,45 @@ pub struct Record<'a> {
     #[serde(borrow)]
     pub uuid: Option<&'a RawValue>,
     #[serde(borrow)]
-    pub cwd: Option<&'a RawValue>,
+    cwd: Option<&'a RawValue>,
     /// Names the conversation's plan.
     #[serde(borrow)]
-    pub slug: Option<&'a RawValue>,
+    slug: Option<&'a RawValue>,
     #[serde(borrow)]
     attachment: Option<&'a RawValue>,
+    #[serde(borrow)]
+    message: Option<&'a RawValue>,
+    #[serde(rename = "toolUseResult", borrow)]
+    tool_result: Option<&'a RawValue>,
     #[serde(borrow)]
     snapshot: Option<&'a RawValue>,
     #[serde(borrow)]
     backup: Option<&'a RawValue>,
     #[serde(rename = "trackingPath", borrow)]
     tracking_path: Option<&'a RawValue>,
+    #[serde(rename = "worktreeSession", borrow)]
+    worktree: Option<&'a RawValue>,
+    #[serde(rename = "relocatedCwd", borrow)]
+    relocated_cwd: Option<&'a RawValue>,
 }
 
 impl<'a> Record<'a> {
-    /// The parts of a file-history record that name files and folders for rewind.
-    pub fn rewind_paths(&self) -> impl Iterator<Item = &'a RawValue> {
+    /// The fields that hold paths in the project which Claude uses again: to resume, to rewind, and to
+    /// go back into a worktree.
+    pub fn project_paths(&self) -> impl Iterator<Item = &'a RawValue> {
         let is_file_history = self.kind.is_some_and(|kind| kind.get().starts_with("\"file-history"));
-        [self.snapshot, self.backup, self.tracking_path].into_iter().flatten().filter(move |_| is_file_history)
+        let rewind = [self.snapshot, self.backup, self.tracking_path].into_iter().filter(move |_| is_file_history);
+        [self.cwd, self.worktree, self.relocated_cwd].into_iter().chain(rewind).flatten()
     }
 
-    /// The system prompt that is replayed on resume. It names the memory folder.
-    pub fn system_prompt(&self) -> Option<&'a RawValue> {
-        #[derive(Deserialize)]
-        struct Attachment<'a> {
-            #[serde(rename = "systemPrompt", borrow)]
-            system_prompt: &'a RawValue,
-        }
-        Some(serde_json::from_str::<Attachment>(self.attachment?.get()).ok()?.system_prompt)
+    /// The fields whose text may name a path under `projects/`: the system prompt names the memory
+    /// folder, and a long tool result the file that holds the rest. What the user and the model said
+    /// is not among them; the API checks the signature of a thinking block.
+    pub fn config_dir_mentions(&self) -> impl Iterator<Item = &'a RawValue> {
+        let is_tool_result = |message: &&RawValue| {
+            self.kind.is_some_and(|kind| kind.get() == "\"user\"") && message.get().contains("\"tool_result\"")
+        };
+        [self.attachment, self.tool_result, self.message.filter(is_tool_result)].into_iter().flatten()
     }
 }
 
@@ -146,16 +112,50 @@ pub struct Origin {
     pub id: Option<String>,
 }
 
+/// `None` for Claude's scratch files, which hold no turn. A file without a single record is an error.
 pub fn origin(transcript: &Path) -> io::Result<Option<Origin>> {
     let mut lines = Lines::open(transcript)?;
+    let mut is_readable = lines.metadata.len() == 0;
     while let Some(line) = lines.read()?.filter(|line| line.len() < LONGEST_LINE) {
-        if let Ok(origin) = serde_json::from_slice(line) {
+        if let Ok(origin) = serde_json::from_slice(fs::without_bom(line)) {
             return Ok(Some(origin));
         }
+        is_readable |= parse::<IgnoredAny>(line).is_some();
     }
-    Ok(None)
+    is_readable.then_some(None).ok_or_else(|| fs::error(transcript, io::ErrorKind::InvalidData, "holds no record"))
 }
 
 pub fn is_transcript(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "jsonl")
+}
+
+/// The id in the name of a transcript that Claude would resume. It takes only `<uuid>.jsonl`.
+pub fn conversation_id(transcript: &Path) -> Option<&str> {
+    path::name(transcript).strip_suffix(".jsonl").filter(|id| is_conversation_id(id))
+}
+
+pub fn is_conversation_id(text: &str) -> bool {
+    text.len() == 36 && uuid::Uuid::try_parse(text).is_ok()
+}
+
+/// The slugs by which a transcript names its plans. Most records repeat the slug, so a line is parsed
+/// only if it may name a new one.
+pub fn plan_slugs(transcript: &Path) -> io::Result<HashSet<String>> {
+    let (mut lines, mut slugs, key) =
+        (Lines::open(transcript)?, HashSet::new(), memchr::memmem::Finder::new(b"\"slug\""));
+    while let Some(line) = lines.read()? {
+        let is_new = |at: usize| {
+            let value = line[at..].split(|&b| b == b'"').nth(3).and_then(|value| str::from_utf8(value).ok());
+            value.is_some_and(|value| !slugs.contains(value))
+        };
+        if key.find_iter(line).any(is_new) {
+            slugs.extend(parse::<Record>(line).and_then(|record| string(record.slug?)));
+        }
+    }
+    Ok(slugs)
+}
+
+/// A plan is `<slug>.md`, or a subagent's `<slug>-agent-<id>.md`.
+pub fn plan_slug_of(plan: &Path) -> &str {
+    path::name(plan).split('.').next().and_then(|stem| stem.split("-agent-").next()).unwrap_or_default()
 }

@@ -1,12 +1,13 @@
 //! Claude's own record of its running processes, `sessions/<pid>.json`.
 
 use std::io;
-use std::path::Path;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
 
 use super::entries::SESSIONS;
+use crate::os::machine::PID_NAMESPACE;
 use crate::os::{fs, path, process};
 
 /// How long a process that we cannot inspect is taken to run.
@@ -15,35 +16,45 @@ pub const UNCHECKED_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Session {
-    pid: Option<u32>,
+    #[serde(skip)]
+    pub file: PathBuf,
+    pub pid: u32,
     proc_start: serde_json::Value,
     pid_domain: Option<String>,
     kind: String,
+    pub cwd: PathBuf,
 }
 
 impl Session {
     pub fn is_background(&self) -> bool {
         self.kind == "bg"
     }
+
+    /// Whether its pid means anything here. In another PID namespace it does not.
+    pub fn is_checkable(&self) -> bool {
+        self.pid_domain.as_ref().is_none_or(|domain| !domain.contains("pid:[") || domain.ends_with(&*PID_NAMESPACE))
+    }
+
+    fn read(file: PathBuf) -> Option<Self> {
+        let named_pid = path::name(&file).strip_suffix(".json")?.parse().ok();
+        // A record that is being written still has its pid in its name.
+        let session: Self = fs::read_json(&file).ok().flatten().unwrap_or_default();
+        Some(Self { file, pid: Some(session.pid).filter(|&pid| pid != 0).or(named_pid)?, ..session })
+    }
+
+    fn lives(&self, now: SystemTime) -> bool {
+        if !self.is_checkable() {
+            let written = self.file.metadata().and_then(|metadata| metadata.modified());
+            return written.is_ok_and(|written| fs::time_between(written, now) < UNCHECKED_LIFE);
+        }
+        // Claude's start times are comparable with ours where both come from /proc.
+        let start = self.proc_start.as_u64().or_else(|| self.proc_start.as_str()?.parse().ok());
+        process::lives(self.pid, start.filter(|_| !PID_NAMESPACE.is_empty()))
+    }
 }
 
 /// The sessions of a config dir whose process still runs.
-pub fn live(config_dir: &Path) -> io::Result<Vec<Session>> {
-    Ok(fs::entries(&config_dir.join(SESSIONS))?.iter().filter_map(|file| if_live(file)).collect())
-}
-
-fn if_live(file: &Path) -> Option<Session> {
-    let stem = path::name(file).strip_suffix(".json")?;
-    // A record that is being written still has its pid in its name.
-    let session: Session = fs::read_json(file).ok().flatten().unwrap_or_default();
-    let elsewhere = |domain: &String| domain.contains("pid:[") && !domain.ends_with(&*process::PID_NAMESPACE);
-    let lives = if session.pid_domain.as_ref().is_some_and(elsewhere) {
-        file.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default() < UNCHECKED_LIFE
-    } else {
-        // Claude's start times are comparable with ours where both come from /proc.
-        let start = session.proc_start.as_u64().or_else(|| session.proc_start.as_str()?.parse().ok());
-        let start = start.filter(|_| !process::PID_NAMESPACE.is_empty());
-        process::lives(session.pid.or_else(|| stem.parse().ok())?, start)
-    };
-    lives.then_some(session)
+pub fn live(config_dir: &Path, now: SystemTime) -> io::Result<Vec<Session>> {
+    let recorded = fs::entries(&config_dir.join(SESSIONS))?.into_iter().filter_map(Session::read);
+    Ok(recorded.filter(|session| session.lives(now)).collect())
 }

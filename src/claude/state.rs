@@ -20,8 +20,23 @@ const SERVERS: &str = "mcpServers";
 const PROJECTS: &str = "projects";
 const STARTED: &str = "firstStartTime";
 const TRUST: &str = "hasTrustDialogAccepted";
-const API_KEY: &str = "primaryApiKey";
-const ACCOUNT: [&str; 3] = ["oauthAccount", API_KEY, "customApiKeyResponses"];
+pub const API_KEY: &str = "primaryApiKey";
+const PROFILE: &str = "oauthAccount";
+const ACCOUNT: [&str; 3] = [PROFILE, API_KEY, "customApiKeyResponses"];
+
+/// `/logout` resets this, though it is no part of the account.
+pub const ONBOARDED: &str = "hasCompletedOnboarding";
+
+/// What else Claude keeps about the account and its organisation, and drops at a logout.
+fn is_about_account(key: &str) -> bool {
+    matches!(key, "clientDataCacheSlots" | "managedSettingsNoticeSeenOrg" | "lowerAutoWindowAskedOf")
+        || key.starts_with("additionalModel")
+}
+
+/// Any of these may have been fetched for the account.
+fn is_cache(key: &str) -> bool {
+    key.starts_with("cached") || key.ends_with("Cache")
+}
 
 fn is_per_project(key: &str) -> bool {
     matches!(key, PROJECTS | "githubRepoPaths")
@@ -30,8 +45,9 @@ fn is_per_project(key: &str) -> bool {
 /// Counters, caches and ids. Releases keep adding user-wide keys, so it is these that are listed.
 fn is_local(key: &str) -> bool {
     matches!(key, "numStartups" | "promptQueueUseCount" | "userID" | "machineID")
-        || ["tip", "cached", "firstStart"].iter().any(|start| key.starts_with(start))
-        || ["Cache", "Usage"].iter().any(|end| key.ends_with(end))
+        || ["tip", "firstStart"].iter().any(|start| key.starts_with(start))
+        || key.ends_with("Usage")
+        || is_cache(key)
 }
 
 /// A piece of user-wide state that moves as one.
@@ -43,7 +59,14 @@ pub enum Unit {
     Account,
 }
 
+impl Unit {
+    pub fn belongs_to_account(&self) -> bool {
+        matches!(self, Self::Account) || matches!(self, Self::Key(key) if is_about_account(key))
+    }
+}
+
 /// The bytes of a state file, which may be missing.
+#[derive(Clone)]
 pub struct StateFile {
     pub path: PathBuf,
     pub metadata: Option<Metadata>,
@@ -61,6 +84,11 @@ impl StateFile {
             return Ok(State::default());
         }
         State::parse(fs::without_bom(&self.bytes)).map_err(|cause| fs::error(&self.path, ErrorKind::InvalidData, cause))
+    }
+
+    /// Goes by the bytes, so that it works on a torn file too.
+    pub fn mentions(&self, text: &str) -> bool {
+        memchr::memmem::find(&self.bytes, text.as_bytes()).is_some()
     }
 
     pub fn modified(&self) -> Option<SystemTime> {
@@ -118,6 +146,42 @@ impl<'a> State<'a> {
 
     pub fn has_api_key(&self) -> bool {
         self.0.contains_key(API_KEY)
+    }
+
+    /// For showing Claude that there is a key, without the key.
+    pub fn with_api_key_masked(mut self) -> Self {
+        self.0.get_mut(API_KEY).into_iter().for_each(|key| *key = Json::Text("sk-ant-api03-masked".into()));
+        self
+    }
+
+    pub fn profile_field(&self, field: &str) -> Option<String> {
+        serde_json::from_str(&self.0.get(PROFILE)?.clone().open()?.get(field)?.text()).ok()
+    }
+
+    pub fn account_id(&self) -> Option<String> {
+        self.profile_field("accountUuid").or_else(|| self.profile_field("emailAddress"))
+    }
+
+    /// A digest of who is logged in and with which key. Unlike the account as a whole, it stays the same
+    /// when Claude refreshes the profile. `None` when logged out.
+    pub fn login(&self) -> Option<String> {
+        let is_logged_in = self.0.contains_key(PROFILE) || self.has_api_key();
+        is_logged_in.then(|| digest(&[self.0.get(API_KEY), self.account_id().map(Json::Text).as_ref()]))
+    }
+
+    pub fn is_onboarded(&self) -> bool {
+        self.0.get(ONBOARDED).is_some_and(|flag| flag.text() == "true")
+    }
+
+    /// Replaces every cache with those of `other`.
+    pub fn take_caches(&mut self, other: &Self) {
+        self.0.retain(|key, _| !is_cache(key));
+        self.0.extend(other.0.iter().filter(|(key, _)| is_cache(key)).map(|(key, value)| (key.clone(), value.clone())));
+    }
+
+    /// Drops the units that `keep` turns down.
+    pub fn retain(&mut self, keep: impl Fn(&Unit) -> bool) {
+        self.units().keys().filter(|unit| !keep(unit)).for_each(|unit| self.take_over(unit, &Self::default()));
     }
 
     /// Moves the user-scope MCP servers into a state of their own.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use super::fs::error;
-use super::{path, process};
+use super::{owner, path, process};
 
 /// Followed by the writer's pid, so that an abandoned draft can be told from one in progress.
 const PREFIX: &str = ".claudebox-draft-";
@@ -23,7 +23,8 @@ pub struct Draft {
 impl Draft {
     pub fn new(target: &Path, mode: u32) -> io::Result<Self> {
         let (file, temp) = beside(target, |builder, dir| builder.tempfile_in(dir))?.into_parts();
-        let draft = Self { file: BufWriter::with_capacity(1 << 18, file), temp, target: target.into() };
+        owner::pass_on(&temp);
+        let draft = Self { file: BufWriter::with_capacity(1 << 17, file), temp, target: target.into() };
         let permissions = Permissions::from_mode(mode & 0o777);
         draft.file.get_ref().set_permissions(permissions).map_err(named(target))?;
         Ok(draft)
@@ -84,6 +85,7 @@ pub fn write_json(target: &Path, value: &impl serde::Serialize) -> io::Result<()
 pub fn relink(link: &Path, target: &Path) -> io::Result<()> {
     let create = |temp: &Path| std::os::unix::fs::symlink(target, temp);
     let temp = beside(link, |builder, dir| builder.make_in(dir, create))?;
+    owner::pass_on(temp.path());
     temp.persist(link).map_err(|e| named(link)(e.error))
 }
 

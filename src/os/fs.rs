@@ -1,15 +1,18 @@
-//! Reading and removing files that may be anything: missing, huge, or a FIFO.
+//! Reading, creating and removing files that may be anything: missing, huge, or a FIFO.
 
 use std::fs::{Metadata, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use fs_err::os::unix::fs::OpenOptionsExt;
 use serde::de::DeserializeOwned;
 use walkdir::WalkDir;
+
+use super::owner;
 
 /// The size limit for the config, the settings and our own records.
 pub const SMALL: u64 = 1 << 20;
@@ -35,7 +38,7 @@ pub fn error(path: &Path, kind: ErrorKind, cause: impl std::fmt::Display) -> io:
 
 /// Opens a regular file. Anything else is an error, and never a wait.
 pub fn open(path: &Path) -> io::Result<(fs_err::File, Metadata)> {
-    let file = fs_err::OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    let file = fs_err::OpenOptions::new().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)?;
     let metadata = file.metadata()?;
     if !metadata.is_file() {
         return Err(error(path, ErrorKind::InvalidData, "not a regular file"));
@@ -79,6 +82,11 @@ pub fn stamp(m: &Metadata) -> u64 {
     hasher.finish()
 }
 
+/// The stamp of the file at `path`, or 0 if there is none.
+pub fn stamp_at(path: &Path) -> io::Result<u64> {
+    Ok(fs_err::metadata(path).optional()?.as_ref().map_or(0, stamp))
+}
+
 pub fn same_file(a: &Metadata, b: &Metadata) -> bool {
     (a.dev(), a.ino()) == (b.dev(), b.ino())
 }
@@ -93,8 +101,45 @@ pub fn entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// Creates a folder and its missing parents for the owner alone.
 pub fn create_private_dir(dir: &Path) -> io::Result<()> {
-    let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir);
-    created.map_err(|e| error(dir, e.kind(), e))
+    let create = || std::fs::DirBuilder::new().mode(0o700).create(dir);
+    let created = match (create(), dir.parent()) {
+        (Err(e), Some(parent)) if e.kind() == ErrorKind::NotFound => create_private_dir(parent).map(|()| create())?,
+        (created, _) => created,
+    };
+    match created {
+        Ok(()) => owner::pass_on(dir),
+        Err(_) if dir.is_dir() => {}
+        Err(e) => return Err(error(dir, e.kind(), e)),
+    }
+    Ok(())
+}
+
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    fs_err::os::unix::fs::symlink(target, link).map(|()| owner::pass_on(link))
+}
+
+/// Opens a private file for writing in place, creating it if need be. For caches and logs, which may
+/// be torn; all else goes through a draft.
+pub fn open_to_write(path: &Path, options: &mut fs_err::OpenOptions) -> io::Result<fs_err::File> {
+    let flags = nix::libc::O_NONBLOCK | nix::libc::O_NOFOLLOW;
+    options.write(true).create(true).mode(0o600).custom_flags(flags).open(path).inspect(|_| owner::pass_on(path))
+}
+
+/// Everything under `top`, parents first, with errors that name their path. Only `top` may be a link to
+/// a folder. What vanishes meanwhile is left out.
+pub fn walk(top: &Path) -> impl Iterator<Item = io::Result<walkdir::DirEntry>> + use<> {
+    WalkDir::new(top).into_iter().filter_map(|entry| entry.map_err(io::Error::from).optional().transpose())
+}
+
+/// Whether an error means that every further write would fail too.
+pub fn is_out_of_room(error: &io::Error) -> bool {
+    use ErrorKind::*;
+    matches!(error.kind(), StorageFull | QuotaExceeded | ReadOnlyFilesystem | FileTooLarge)
+}
+
+/// The distance between two times, whichever is first.
+pub fn time_between(a: SystemTime, b: SystemTime) -> Duration {
+    a.duration_since(b).unwrap_or_else(|earlier| earlier.duration())
 }
 
 /// Removes whatever is at `path`, read-only folders included. Never follows a link.

@@ -1,15 +1,15 @@
-//! Locks on folders. They need no lock file, so they work on a full or read-only disk; they follow
-//! the folder through a rename, and end with the process or at its `exec`.
+//! Locks, and how long to wait for them.
 
 use std::fs::TryLockError;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use fs_err::os::unix::fs::OpenOptionsExt;
 
-use super::fs::{Optional, error, same_file};
+use super::fs::{Optional, error, same_file, time_between};
+use super::owner;
 
 #[derive(Clone, Copy)]
 pub enum Access {
@@ -18,11 +18,11 @@ pub enum Access {
 }
 
 /// How much longer a run will wait for locks, all of them together.
-pub struct Patience {
+pub struct LockBudget {
     micros: AtomicI64,
 }
 
-impl Patience {
+impl LockBudget {
     /// Leaves a launch time to finish within two seconds.
     pub const BRIEF: Duration = Duration::from_millis(1800);
 
@@ -48,17 +48,52 @@ impl Patience {
     }
 }
 
+/// A lock that is a folder of its own, as Claude takes one beside a file. It goes stale with age, since
+/// nothing removes it when its holder is killed.
+pub struct MkdirLock(PathBuf);
+
+impl MkdirLock {
+    pub fn take(lock: PathBuf, stale_after: Duration, budget: &LockBudget) -> io::Result<Self> {
+        budget.wait(&lock, || {
+            Self::clear_stale(&lock, stale_after);
+            match fs_err::create_dir(&lock) {
+                Err(e) if e.kind() == ErrorKind::AlreadyExists => Ok(false),
+                other => other.map(|()| true),
+            }
+        })?;
+        owner::pass_on(&lock);
+        Ok(Self(lock))
+    }
+
+    /// A lock dated in the future is stale too, or it would hold until that day.
+    pub fn clear_stale(lock: &Path, stale_after: Duration) {
+        let taken = lock.symlink_metadata().and_then(|metadata| metadata.modified());
+        if taken.is_ok_and(|taken| time_between(taken, SystemTime::now()) > stale_after) {
+            drop(Self(lock.into()));
+        }
+    }
+}
+
+impl Drop for MkdirLock {
+    fn drop(&mut self) {
+        // A lock that cannot be removed goes stale.
+        _ = std::fs::remove_dir(&self.0);
+    }
+}
+
+/// An `flock` on a folder. It needs no lock file, so it works on a full or read-only disk; it follows
+/// the folder through a rename, and ends with the process or at its `exec`.
 pub struct Lock {
     _folder: std::fs::File,
 }
 
 impl Lock {
     /// Locks the folder that is at `dir` when the wait ends, or returns `None` if there is none.
-    pub fn take(dir: &Path, access: Access, patience: &Patience) -> io::Result<Option<Self>> {
+    pub fn take(dir: &Path, access: Access, budget: &LockBudget) -> io::Result<Option<Self>> {
         loop {
-            let opened = fs_err::OpenOptions::new().read(true).custom_flags(libc::O_DIRECTORY).open(dir);
+            let opened = fs_err::OpenOptions::new().read(true).custom_flags(nix::libc::O_DIRECTORY).open(dir);
             let Some(folder) = opened.optional()?.map(fs_err::File::into_file) else { return Ok(None) };
-            patience.wait(dir, || {
+            budget.wait(dir, || {
                 let attempt = match access {
                     Access::Shared => folder.try_lock_shared(),
                     Access::Exclusive => folder.try_lock(),

@@ -2,11 +2,15 @@
 
 pub mod draft;
 pub mod fs;
+pub mod lines;
 pub mod lock;
+pub mod machine;
 pub mod mount;
+pub mod owner;
 pub mod path;
 pub mod process;
 pub mod signal;
+pub mod workers;
 
 // Linking the unwinder in spares every launch the loading of libgcc_s.
 #[cfg(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static")))]

@@ -1,4 +1,4 @@
-//! Which mount holds a path, to tell a deleted project from an unplugged disk.
+//! File systems: which one holds a path, how full it is, and flushing it.
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -15,14 +15,39 @@ pub fn is_mounted(dir: &Path) -> io::Result<bool> {
     let Some(parent) = dir.parent() else { return Ok(true) };
     // Only the kernel's own answer covers a bind mount within one device.
     #[cfg(target_os = "linux")]
-    {
-        use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
-        if let Ok(stat) = statx(CWD, dir, AtFlags::empty(), StatxFlags::empty())
-            && stat.stx_attributes_mask.contains(StatxAttributes::MOUNT_ROOT)
-        {
-            return Ok(stat.stx_attributes.contains(StatxAttributes::MOUNT_ROOT));
-        }
+    if let Some(answer) = is_mount_root(dir) {
+        return Ok(answer);
     }
     let Some(metadata) = fs_err::metadata(dir).optional()? else { return Ok(false) };
     Ok(metadata.dev() != fs_err::metadata(parent)?.dev())
+}
+
+#[cfg(target_os = "linux")]
+fn is_mount_root(dir: &Path) -> Option<bool> {
+    use nix::{NixPath, libc};
+    const MOUNT_ROOT: u64 = libc::STATX_ATTR_MOUNT_ROOT as u64;
+    // SAFETY: all zeros is a valid `statx`, and the call gets a C string and a buffer of the right type.
+    let stat = dir.with_nix_path(|dir| unsafe {
+        let mut stat: libc::statx = std::mem::zeroed();
+        (libc::statx(libc::AT_FDCWD, dir.as_ptr(), 0, 0, &mut stat) == 0).then_some(stat)
+    });
+    let stat = stat.ok()??;
+    (stat.stx_attributes_mask & MOUNT_ROOT != 0).then_some(stat.stx_attributes & MOUNT_ROOT != 0)
+}
+
+/// The bytes that can still be written to the file system that holds `path`, or would hold it.
+pub fn free_space(path: &Path) -> Option<u64> {
+    let stat = path.ancestors().find_map(|dir| nix::sys::statvfs::statvfs(dir).ok())?;
+    // Some file systems report no sizes at all.
+    (stat.blocks() > 0).then(|| (stat.blocks_available() as u64).saturating_mul(stat.fragment_size()))
+}
+
+/// Waits until all that was written to the file system that holds `dir` is on disk.
+pub fn sync(dir: &Path) -> io::Result<()> {
+    let folder = fs_err::File::open(dir)?;
+    #[cfg(target_os = "linux")]
+    nix::unistd::syncfs(folder.file()).map_err(|e| super::fs::error(dir, io::Error::from(e).kind(), e))?;
+    #[cfg(not(target_os = "linux"))]
+    nix::unistd::sync();
+    folder.sync_all()
 }

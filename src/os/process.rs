@@ -1,10 +1,11 @@
 //! Naming a process so that neither a zombie nor a reused pid is mistaken for it.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
-use rustix::fd::AsFd;
+use nix::libc;
+use nix::unistd::{isatty, ttyname};
 
 pub struct Process {
     pub pid: u32,
@@ -12,14 +13,6 @@ pub struct Process {
     pub start: u64,
     zombie: bool,
 }
-
-pub static HOST: LazyLock<String> = LazyLock::new(system::host);
-
-/// As `pid:[4026531836]`; empty where there are no PID namespaces.
-pub static PID_NAMESPACE: LazyLock<String> = LazyLock::new(|| {
-    let link = std::fs::read_link("/proc/self/ns/pid").unwrap_or_default();
-    link.to_string_lossy().into_owned()
-});
 
 pub fn current() -> io::Result<Process> {
     system::inspect(None)
@@ -37,8 +30,8 @@ pub fn lives(pid: u32, start: Option<u64>) -> bool {
 pub fn tty() -> Option<PathBuf> {
     let (input, output, errors) = (io::stdin(), io::stdout(), io::stderr());
     let mut streams = [input.as_fd(), errors.as_fd(), output.as_fd()].into_iter();
-    let terminal = streams.find(|fd| rustix::termios::isatty(fd))?;
-    Some(super::path::from_bytes(rustix::termios::ttyname(terminal, []).ok()?.into_bytes()))
+    let terminal = streams.find(|fd| isatty(fd).unwrap_or(false))?;
+    ttyname(terminal).ok()
 }
 
 #[cfg(target_os = "linux")]
@@ -46,10 +39,6 @@ mod system {
     use std::io::{self, Read};
 
     use super::Process;
-
-    pub fn host() -> String {
-        rustix::system::uname().nodename().to_string_lossy().into_owned()
-    }
 
     pub fn inspect(pid: Option<u32>) -> io::Result<Process> {
         let path = pid.map_or("/proc/self/stat".into(), |pid| format!("/proc/{pid}/stat"));
@@ -74,25 +63,38 @@ mod system {
 mod system {
     use std::io;
 
+    use nix::libc;
+
     use super::Process;
 
-    /// A Mac's name follows its network, so it cannot identify the machine.
-    pub fn host() -> String {
-        "macos".into()
+    /// The start of `struct kinfo_proc`, which the libc crate lacks, padded to its full size.
+    #[repr(C)]
+    struct KernelInfo {
+        started: libc::timeval,
+        _pointers: [usize; 2],
+        _flags: libc::c_int,
+        status: u8,
+        _rest: [u8; 611],
     }
+    const _: () = assert!(size_of::<KernelInfo>() == 648);
 
+    /// Asks `sysctl`, since `proc_pidinfo` refuses to describe another user's process.
     pub fn inspect(pid: Option<u32>) -> io::Result<Process> {
         let pid = pid.unwrap_or_else(std::process::id);
-        let mut info = std::mem::MaybeUninit::<libc::proc_bsdinfo>::uninit();
-        let size = size_of_val(&info) as libc::c_int;
-        // SAFETY: the buffer has the size that we state, and is read only if the call filled all of it.
+        let mut name = [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, pid as libc::c_int];
+        let mut size = size_of::<KernelInfo>();
+        // SAFETY: all zeros is a valid `KernelInfo`, and the buffer has the size that we state.
         let info = unsafe {
-            if libc::proc_pidinfo(pid as _, libc::PROC_PIDTBSDINFO, 0, info.as_mut_ptr().cast(), size) != size {
+            let mut info: KernelInfo = std::mem::zeroed();
+            if libc::sysctl(name.as_mut_ptr(), 4, (&raw mut info).cast(), &mut size, std::ptr::null_mut(), 0) != 0 {
                 return Err(io::Error::last_os_error());
             }
-            info.assume_init()
+            info
         };
-        let start = info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec;
-        Ok(Process { pid, start, zombie: info.pbi_status == libc::SZOMB })
+        if size == 0 {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        let start = info.started.tv_sec as u64 * 1_000_000 + info.started.tv_usec as u64;
+        Ok(Process { pid, start, zombie: u32::from(info.status) == libc::SZOMB })
     }
 }

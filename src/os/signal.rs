@@ -4,6 +4,8 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::OnceLock;
 
+use nix::libc;
+
 static INHERITED: OnceLock<libc::sighandler_t> = OnceLock::new();
 
 /// Turns a closed pipe into an error for us, and remembers what our parent had chosen.

@@ -1,96 +1,29 @@
-//! One project's `CLAUDE_CONFIG_DIR`, and our record of it.
+//! One project's `CLAUDE_CONFIG_DIR`.
 
 use std::fmt::{self, Display};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+use nix::fcntl::AT_FDCWD;
+use nix::sys::stat::{UtimensatFlags, utimensat};
+use nix::sys::time::TimeSpec;
+use serde::Deserialize;
 
-use super::Name;
+use super::record::{FORMAT, Record};
 use crate::claude::{Base, entries};
-use crate::config::{MCP, Scope};
-use crate::os::draft;
+use crate::model::Id;
 use crate::os::fs::{self, Optional};
-use crate::os::path::{self, exact};
-use crate::project::Identity;
+use crate::os::{draft, path};
 
-pub const FORMAT: u32 = 1;
 /// The root's bytes and a newline. Its mtime is the last launch.
-pub const ROOT_FILE: &str = "project-root";
+const ROOT_FILE: &str = "project-root";
 pub const OUR_DIR: &str = ".claudebox";
-const META: &str = "instance.json";
+const RECORD: &str = "instance.json";
 
 pub fn is_our_entry(name: &str) -> bool {
     name == ROOT_FILE || name == OUR_DIR
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Id([u8; 8]);
-
-impl Id {
-    pub fn of(root: &Path, name: Option<&Name>, base: &Base) -> Self {
-        let custom = if let Base::Custom(dir) = base { dir } else { Path::new("") };
-        let mut hasher = Sha256::new_with_prefix(root.as_os_str().as_encoded_bytes());
-        if name.is_some() || matches!(base, Base::Custom(_)) {
-            hasher.update(format!("\0{}\0", name.map_or("", |name| name)));
-            hasher.update(custom.as_os_str().as_encoded_bytes());
-        }
-        let digest = hasher.finalize();
-        Self(std::array::from_fn(|i| digest[i]))
-    }
-
-    pub fn parse(text: &str) -> Option<Self> {
-        hex::FromHex::from_hex(text).ok().map(Self)
-    }
-
-    /// The id in a name of the form `<id>` or `<id>-…`.
-    pub fn at(path: &Path) -> Option<Self> {
-        Self::parse(path::name(path).split('-').next()?)
-    }
-}
-
-impl Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{:016x}", u64::from_be_bytes(self.0))
-    }
-}
-
-/// How things stood at the last launch.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Meta {
-    pub format: u32,
-    pub name: Option<Name>,
-    pub temp: bool,
-    pub base: Base,
-    #[serde(with = "exact")]
-    pub spelling: PathBuf,
-    pub scope: Scope,
-    pub isolate: Vec<String>,
-    pub share: Vec<String>,
-    pub host: String,
-    #[serde(with = "exact")]
-    pub mount: PathBuf,
-    pub identity: Option<Identity>,
-    /// The project has moved, and another instance may still hold some of its history.
-    pub unsettled: bool,
-    pub errand: Option<Errand>,
-}
-
-/// An `--import` or `--adopt` that has begun and not ended.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Errand {
-    pub pid: u32,
-    /// The id of the instance to copy from; with none, it is the base.
-    pub source: Option<String>,
-}
-
-impl Meta {
-    pub fn isolates_servers(&self) -> bool {
-        self.isolate.iter().any(|name| name == MCP)
-    }
 }
 
 /// The error for an instance that a later release wrote, which is left alone.
@@ -106,59 +39,71 @@ impl Display for NewerFormat {
 #[derive(Clone)]
 pub struct Instance {
     pub id: Id,
-    /// Where it is now, which may be the trash or the workshop.
+    /// Where it is now, which may be the trash or the staging folder.
     pub dir: PathBuf,
     pub root: PathBuf,
-    pub meta: Meta,
+    pub record: Record,
+    /// The record file's stamp when it was read; 0 if it was not.
+    pub stamp: u64,
 }
 
 impl Instance {
     pub fn load(dir: &Path) -> Result<Self> {
-        let meta = Self::load_meta(dir)?;
+        let (record, stamp) = Self::load_record(dir)?;
         let root = recorded_root(dir)?;
-        let id = Id::of(&root, meta.name.as_ref(), &meta.base);
+        let id = record.which.id(&root);
         ensure!(Id::at(dir) == Some(id), "{} does not match the id", dir.join(ROOT_FILE).display());
-        Ok(Self { id, dir: dir.into(), root, meta })
+        Ok(Self { id, dir: dir.into(), root, record, stamp })
     }
 
-    pub fn load_meta(dir: &Path) -> Result<Meta> {
+    pub fn load_record(dir: &Path) -> Result<(Record, u64)> {
         #[derive(Deserialize)]
         struct Version {
             format: u32,
         }
-        let file = dir.join(OUR_DIR).join(META);
-        let bytes = fs::read_small(&file)?;
-        if let Ok(Version { format }) = serde_json::from_slice(&bytes)
+        let file = dir.join(OUR_DIR).join(RECORD);
+        let (bytes, metadata) = fs::read_with_metadata(&file, fs::SMALL)?;
+        let record = Record::parse(&bytes);
+        if !record.as_ref().is_ok_and(|record| record.format == FORMAT)
+            && let Ok(Version { format }) = serde_json::from_slice(&bytes)
             && format > FORMAT
         {
             bail!(NewerFormat(file, format));
         }
-        serde_json::from_slice(&bytes).with_context(|| file.display().to_string())
+        Ok((record.with_context(|| file.display().to_string())?, fs::stamp(&metadata)))
     }
 
-    pub fn save(&self) -> io::Result<()> {
+    /// Whether the record on disk is still the one that was read.
+    pub fn is_current(&self) -> bool {
+        fs::stamp_at(&self.our_file(RECORD)).is_ok_and(|stamp| stamp == self.stamp)
+    }
+
+    pub fn save_root(&self) -> io::Result<()> {
         fs::create_private_dir(&self.dir.join(OUR_DIR))?;
-        draft::write(&self.dir.join(ROOT_FILE), &[self.root.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
-        self.save_meta()
+        draft::write(&self.dir.join(ROOT_FILE), &[self.root.as_os_str().as_encoded_bytes(), b"\n"].concat())
     }
 
-    pub fn save_meta(&self) -> io::Result<()> {
-        draft::write_json(&self.our_file(META), &self.meta)
+    /// The caller holds the instance's lock exclusively.
+    pub fn save_record(&self) -> io::Result<()> {
+        draft::write_json(&self.our_file(RECORD), &self.record)
     }
 
     pub fn mark_launched(&self) -> io::Result<()> {
-        let (file, now) = (self.dir.join(ROOT_FILE), Timespec { tv_sec: 0, tv_nsec: UTIME_NOW });
-        utimensat(CWD, &file, &Timestamps { last_access: now, last_modification: now }, AtFlags::empty())
-            .map_err(|e| fs::error(&file, e.kind(), e))
+        let (file, now) = (self.dir.join(ROOT_FILE), TimeSpec::UTIME_NOW);
+        utimensat(AT_FDCWD, &file, &now, &now, UtimensatFlags::FollowSymlink)
+            .map_err(|e| fs::error(&file, io::Error::from(e).kind(), e.desc()))
     }
 
-    /// Whether its project is now the one with this identity, at another path.
-    pub fn has_moved_to(&self, now: &Identity) -> bool {
-        self.meta.identity.as_ref().is_some_and(|then| then.has_moved_to(now))
+    pub fn last_launched(&self) -> Option<SystemTime> {
+        self.dir.join(ROOT_FILE).metadata().ok()?.modified().ok()
     }
 
     pub fn is_root_gone(&self) -> io::Result<bool> {
         Ok(!fs_err::metadata(&self.root).optional()?.is_some_and(|root| root.is_dir()))
+    }
+
+    pub fn base(&self) -> &Base {
+        &self.record.which.base
     }
 
     pub fn our_file(&self, name: &str) -> PathBuf {

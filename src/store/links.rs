@@ -1,76 +1,159 @@
-//! The links through which an instance sees the user's set-up.
+//! The links through which an instance sees the user's set-up. Everything in the base is linked, except
+//! what is Claude's own state, ours, or isolated by a rule.
 
-use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::FileType;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
 
-use super::instance::{Instance, Meta};
-use crate::claude::entries::{self, Kind, SETUP, Setup};
+use super::instance::{Instance, is_our_entry};
+use super::layout::Store;
+use crate::claude::entries::{self, Kind, SETUP_FILES, SETUP_FOLDERS};
 use crate::os::fs::{self, Optional};
 use crate::os::{draft, path};
 
-/// Every entry that is linked unless it is isolated.
-fn linkable(meta: &Meta) -> impl Iterator<Item = (&str, Setup)> {
-    let extra = meta.share.iter().filter(|name| entries::kind(name) == Kind::Unknown);
-    SETUP.into_iter().chain(extra.map(|name| (name.as_str(), Setup::Optional)))
+/// The names that we have linked to somewhere outside the base, each followed by a NUL. It tells our
+/// links from the user's own once the base's entry is gone.
+const LINKED: &str = "linked";
+
+/// The entries directly inside a folder.
+pub type Listing = BTreeMap<OsString, FileType>;
+
+pub fn list(dir: &Path) -> io::Result<Listing> {
+    let entries = fs_err::read_dir(dir).optional()?.into_iter().flatten();
+    entries.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))).collect()
 }
 
-pub fn shared(meta: &Meta) -> impl Iterator<Item = &str> {
-    linkable(meta).map(|(name, _)| name).filter(|name| !meta.isolate.iter().any(|isolated| isolated == name))
+/// What an entry of a config dir is. Ours count as private.
+pub fn kind(name: &OsStr) -> Kind {
+    let name = name.to_str().unwrap_or_default();
+    let is_ours = is_our_entry(name) || name == Store::DEFAULT_NAME || draft::is_draft(Path::new(name));
+    // With a `.git` in it, the instance would pass for a checkout of the user's dotfiles.
+    if is_ours || name == ".git" { Kind::Private } else { entries::kind(name) }
 }
 
-/// Brings the links up to date, and returns the entries where a real file or folder is in the way.
-/// One that fails does not stop the others.
-pub fn refresh(instance: &Instance) -> io::Result<Vec<&str>> {
-    let base = path::resolve(instance.meta.base.dir());
-    let (mut in_the_way, mut outcome) = (Vec::new(), Ok(()));
-    for (name, setup) in linkable(&instance.meta) {
-        let (link, entry) = (instance.dir.join(name), base.join(name));
-        let done = if instance.meta.isolate.iter().any(|isolated| isolated == name) {
-            isolate(&link, setup == Setup::Folder || entry.is_dir())
-        } else {
-            share(&link, &entry, setup).map(|linked| in_the_way.extend((!linked).then_some(name)))
+/// An instance and its base, each listed once.
+pub struct Links<'a> {
+    store: &'a Store,
+    instance: &'a Instance,
+    base: PathBuf,
+    pub in_base: Listing,
+    pub in_instance: Listing,
+}
+
+/// What could not be brought about. One entry's trouble does not stop the others.
+#[derive(Default)]
+pub struct Outcome {
+    /// A real file or folder is where the link belongs. It is never replaced.
+    pub in_the_way: Vec<OsString>,
+    pub link_error: Option<io::Error>,
+    /// An entry that is to be isolated is still shared.
+    pub isolation_error: Option<io::Error>,
+}
+
+impl<'a> Links<'a> {
+    pub fn read(store: &'a Store, instance: &'a Instance) -> io::Result<Self> {
+        let base = path::resolve(instance.base().dir());
+        Ok(Self { store, instance, in_base: list(&base)?, in_instance: list(&instance.dir)?, base })
+    }
+
+    /// The entries that are linked unless a rule isolates them.
+    pub fn linkable(&self) -> impl Iterator<Item = &OsStr> {
+        let always = SETUP_FILES.into_iter().chain(SETUP_FOLDERS).map(OsStr::new);
+        let missing = always.filter(|name| !self.in_base.contains_key(*name));
+        let is_store = |name: &OsStr| match self.store.dir.strip_prefix(self.instance.base().dir()) {
+            Ok(inside) => inside.iter().next().map_or(name.to_str().is_some_and(Store::is_our_name), |top| top == name),
+            Err(_) => false,
         };
-        outcome = outcome.and(done);
+        let present = self.in_base.keys().map(OsString::as_os_str);
+        present.filter(move |name| matches!(kind(name), Kind::Setup | Kind::Unknown) && !is_store(name)).chain(missing)
     }
-    outcome.map(|()| in_the_way)
-}
 
-/// Undoes what the config asked for at the last launch and no longer does.
-pub fn forget(dir: &Path, before: &Meta, now: &Meta) -> io::Result<()> {
-    for name in before.isolate.iter().filter(|name| !now.isolate.contains(name)) {
-        // This succeeds only on a folder that the project never put anything in.
-        _ = std::fs::remove_dir(dir.join(name));
+    pub fn is_isolated(&self, name: &OsStr) -> bool {
+        name.to_str().is_some_and(|name| self.instance.record.rules.isolates(name))
     }
-    let dropped = shared(before).filter(|name| !shared(now).any(|kept| kept == *name));
-    dropped.into_iter().try_for_each(|name| unlink(&dir.join(name)))
-}
 
-/// Returns false if something real is where the link belongs.
-fn share(link: &Path, entry: &Path, setup: Setup) -> io::Result<bool> {
-    // Claude follows only one link when it saves, and replaces the next with a file.
-    let target = match entry.symlink_metadata().optional()? {
-        Some(metadata) if metadata.is_symlink() => path::resolve(entry),
-        Some(_) => entry.into(),
-        None if setup == Setup::Optional => return unlink(link).map(|()| true),
-        None if setup == Setup::Folder => fs::create_private_dir(entry).map(|()| entry.into())?,
-        None => entry.into(),
-    };
-    match fs_err::read_link(link) {
-        Ok(current) if current == target => {}
-        Ok(_) => draft::relink(link, &target)?,
-        Err(e) if e.kind() == ErrorKind::InvalidInput => return Ok(false),
-        Err(_) => match fs_err::os::unix::fs::symlink(&target, link) {
-            Err(e) if e.kind() == ErrorKind::AlreadyExists => return Ok(link.is_symlink()),
-            other => other?,
-        },
+    /// Brings the links up to date.
+    pub fn refresh(&self) -> Outcome {
+        let mut outcome = Outcome::default();
+        for name in self.linkable().filter(|name| !self.is_isolated(name)) {
+            match self.link(name) {
+                Ok(is_linked) => outcome.in_the_way.extend((!is_linked).then(|| name.into())),
+                Err(e) => _ = outcome.link_error.get_or_insert(e),
+            }
+        }
+        for name in self.instance.record.rules.isolate.iter().map(OsStr::new) {
+            outcome.isolation_error = outcome.isolation_error.or(self.isolate(name).err());
+        }
+        let is_wanted = |name: &OsStr| {
+            let is_always = name.to_str().is_some_and(|n| SETUP_FILES.contains(&n) || SETUP_FOLDERS.contains(&n));
+            (is_always || self.in_base.contains_key(name)) && matches!(kind(name), Kind::Setup | Kind::Unknown)
+        };
+        for (name, _) in self.in_instance.iter().filter(|(name, kind)| kind.is_symlink() && !is_wanted(name)) {
+            outcome.link_error = outcome.link_error.or(self.unlink(name).err());
+        }
+        outcome
     }
-    Ok(true)
-}
 
-fn isolate(link: &Path, is_folder: bool) -> io::Result<()> {
-    if is_folder && !link.exists() { fs::create_private_dir(link) } else { Ok(()) }
-}
+    /// Returns false if something real is where the link belongs.
+    fn link(&self, name: &OsStr) -> io::Result<bool> {
+        let (link, entry) = (self.instance.dir.join(name), self.base.join(name));
+        let target = match self.in_base.get(name) {
+            // Claude follows only one link when it saves, and replaces the next with a file.
+            Some(kind) if kind.is_symlink() => path::resolve(&entry),
+            None if SETUP_FOLDERS.iter().any(|folder| name == *folder) => {
+                fs::create_private_dir(&entry).map(|()| entry.clone())?
+            }
+            Some(_) | None => entry.clone(),
+        };
+        match self.in_instance.get(name) {
+            Some(kind) if kind.is_symlink() && link.read_link().is_ok_and(|current| current == target) => {
+                return Ok(true);
+            }
+            Some(kind) if kind.is_symlink() => draft::relink(&link, &target)?,
+            // This removes only a folder that the project never put anything in.
+            Some(_) if std::fs::remove_dir(&link).is_err() => return Ok(link.is_symlink()),
+            Some(_) | None => match fs::symlink(&target, &link) {
+                Err(e) if e.kind() == ErrorKind::AlreadyExists => return Ok(link.is_symlink()),
+                other => other?,
+            },
+        }
+        if target != entry {
+            let mut options = fs_err::OpenOptions::new();
+            let mut linked = fs::open_to_write(&self.instance.our_file(LINKED), options.append(true))?;
+            linked.write_all(&[name.as_encoded_bytes(), b"\0"].concat())?;
+        }
+        Ok(true)
+    }
 
-fn unlink(link: &Path) -> io::Result<()> {
-    if link.is_symlink() { fs_err::remove_file(link).optional().map(drop) } else { Ok(()) }
+    fn isolate(&self, name: &OsStr) -> io::Result<()> {
+        let own = self.instance.dir.join(name);
+        self.unlink(name)?;
+        let is_folder = SETUP_FOLDERS.iter().any(|folder| name == *folder) || self.base.join(name).is_dir();
+        if is_folder && own.symlink_metadata().is_err() {
+            // Without the folder the entry is isolated all the same.
+            _ = fs::create_private_dir(&own);
+        }
+        Ok(())
+    }
+
+    /// Removes a link of ours. One that the user made stays.
+    fn unlink(&self, name: &OsStr) -> io::Result<()> {
+        if self.is_our_link(name) {
+            fs_err::remove_file(self.instance.dir.join(name)).optional().map(drop)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn is_our_link(&self, name: &OsStr) -> bool {
+        let Ok(target) = self.instance.dir.join(name).read_link() else { return false };
+        let entry = self.base.join(name);
+        let was_linked = || {
+            let linked = fs::read_small(&self.instance.our_file(LINKED)).unwrap_or_default();
+            !self.in_base.contains_key(name) && linked.split(|&byte| byte == 0).any(|n| n == name.as_encoded_bytes())
+        };
+        target == entry || target == path::resolve(&entry) || was_linked()
+    }
 }

@@ -7,8 +7,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Store;
-use super::instance::{Id, OUR_DIR};
+use super::instance::OUR_DIR;
+use super::layout::Store;
+use crate::model::Id;
+use crate::os::lock::Lock;
 use crate::os::{draft, fs, path};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -62,31 +64,44 @@ impl Entry {
         fs::read_json(&file)?.with_context(|| format!("{} is missing", file.display()))
     }
 
-    pub fn days_left(&self, life: Duration) -> usize {
-        let age = (UNIX_EPOCH + Duration::from_secs(self.seconds)).elapsed().unwrap_or_default();
+    /// In doubt, it may.
+    pub fn may_return(&self) -> bool {
+        self.reason().map_or(true, Reason::may_return)
+    }
+
+    pub fn days_left(&self, life: Duration, now: SystemTime) -> usize {
+        let age = now.duration_since(UNIX_EPOCH + Duration::from_secs(self.seconds)).unwrap_or_default();
         life.saturating_sub(age).as_secs().div_ceil(24 * 3600) as usize
     }
 }
 
 impl Store {
+    pub fn trash_dir(&self) -> PathBuf {
+        self.dir.join("trash")
+    }
+
+    /// Everything in `instances/`, then the trash with the latest first.
+    pub fn live_and_trashed_dirs(&self) -> io::Result<Vec<PathBuf>> {
+        Ok(self.instance_dirs()?.into_iter().chain(self.trash()?.into_iter().map(|entry| entry.dir)).collect())
+    }
+
     /// Latest first.
     pub fn trash(&self) -> io::Result<Vec<Entry>> {
-        let mut entries: Vec<_> =
-            fs::entries(&self.dir.join("trash"))?.iter().filter_map(|dir| Entry::at(dir)).collect();
+        let mut entries: Vec<_> = fs::entries(&self.trash_dir())?.iter().filter_map(|dir| Entry::at(dir)).collect();
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.seconds));
         Ok(entries)
     }
 
-    /// The caller holds the instance's lock and the store's.
-    pub fn move_to_trash(&self, dir: &Path, reason: Reason) -> io::Result<()> {
-        let (id, trash) = (path::name(dir), self.dir.join("trash"));
+    /// The caller holds the instance's lock.
+    pub fn move_to_trash(&self, dir: &Path, reason: Reason, lock: &Lock) -> io::Result<()> {
+        let (id, trash) = (path::name(dir), self.trash_dir());
         reason.record(dir)?;
         fs::create_private_dir(&trash)?;
-        let mut seconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let mut seconds = self.micros_since_1970() / 1_000_000;
         while trash.join(format!("{id}-{seconds}")).exists() {
             seconds += 1;
         }
-        fs_err::rename(dir, trash.join(format!("{id}-{seconds}")))
+        self.change_instances(lock, || fs_err::rename(dir, trash.join(format!("{id}-{seconds}"))))
     }
 
     /// The caller holds the entry's lock.

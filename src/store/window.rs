@@ -8,30 +8,33 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use fs_err::os::unix::fs::OpenOptionsExt;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use super::Store;
-use super::instance::Id;
-use crate::claude::sessions::UNCHECKED_LIFE;
+use super::layout::Store;
+use crate::claude::sessions::{self, UNCHECKED_LIFE};
+use crate::model::{Id, short_digest};
 use crate::os::fs::{self, Optional};
+use crate::os::machine::{self, PID_NAMESPACE};
 use crate::os::path::{self, exact};
-use crate::os::process::{self, HOST, PID_NAMESPACE};
+use crate::os::process;
 
-/// Stands for the host and PID namespace in which a pid means something.
-static REALM: LazyLock<String> =
-    LazyLock::new(|| hex::encode(&Sha256::digest(format!("{} {}", *HOST, *PID_NAMESPACE))[..4]));
+/// Digests of this machine and PID namespace, within which a pid means something. New windows get the
+/// first. The second goes by the machine's name, as version 0.1.0 did.
+static PID_SCOPES: LazyLock<[String; 2]> = LazyLock::new(|| {
+    let machine::Machine { name, id } = &*machine::THIS;
+    [id.as_ref().unwrap_or(name), name].map(|machine| short_digest(format!("{machine} {}", *PID_NAMESPACE).as_bytes()))
+});
 
 pub struct Window {
-    /// `<instance>.<realm>.<pid>.<the process's start>.<microseconds since 1970>`
+    /// `<instance>.<pid scope>.<pid>.<the process's start>.<microseconds since 1970>`
     pub id: String,
     pub instance: Id,
     pub pid: u32,
     pub started: SystemTime,
     pub scratch: PathBuf,
     process_start: u64,
-    is_checkable: bool,
+    /// False for a window of another machine or container, which counts as open for a week.
+    pub is_checkable: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -47,7 +50,7 @@ pub struct Details {
 
 impl Window {
     fn parse(dir: &Path, id: &str) -> Option<Self> {
-        let [instance, realm, pid, start, micros] = id.split('.').collect::<Vec<_>>().try_into().ok()?;
+        let [instance, scope, pid, start, micros] = id.split('.').collect::<Vec<_>>().try_into().ok()?;
         Some(Self {
             id: id.into(),
             instance: Id::parse(instance)?,
@@ -55,15 +58,15 @@ impl Window {
             started: UNIX_EPOCH.checked_add(Duration::from_micros(micros.parse().ok()?))?,
             scratch: dir.join(id),
             process_start: start.parse().ok()?,
-            is_checkable: realm == *REALM,
+            is_checkable: PID_SCOPES.iter().any(|ours| ours == scope),
         })
     }
 
-    pub fn is_open(&self) -> bool {
+    pub fn is_open(&self, now: SystemTime) -> bool {
         if self.is_checkable {
             process::lives(self.pid, Some(self.process_start))
         } else {
-            self.started.elapsed().unwrap_or_default() < UNCHECKED_LIFE
+            fs::time_between(self.started, now) < UNCHECKED_LIFE
         }
     }
 
@@ -78,7 +81,7 @@ impl Window {
     /// The record comes first and goes last, so that no folder is ever without one. A closed window of
     /// the same instance hands its folder on if it is empty: removing one is a launch's slowest step.
     pub fn open(&self, details: &Details, closed: Option<&Self>) -> io::Result<()> {
-        let create = || fs_err::OpenOptions::new().write(true).create_new(true).mode(0o600).open(self.record());
+        let create = || fs::open_to_write(&self.record(), &mut fs_err::OpenOptions::new());
         let mut record = match create().optional()? {
             Some(record) => record,
             None => self.scratch.parent().map_or(Ok(()), fs::create_private_dir).and_then(|()| create())?,
@@ -100,9 +103,20 @@ impl Window {
 pub type OpenWindows = HashMap<Id, usize>;
 
 impl Store {
+    /// Whether Claude runs in the instance at `dir`. One in the trash is never in use, even if a new
+    /// one of the same id is.
+    pub fn is_in_use(&self, dir: &Path, windows: &OpenWindows) -> io::Result<bool> {
+        let Some(id) = Id::parse(path::name(dir)) else { return Ok(false) };
+        Ok(windows.contains_key(&id) || !sessions::live(dir, self.now)?.is_empty())
+    }
+
+    pub fn is_in_use_now(&self, dir: &Path) -> io::Result<bool> {
+        self.is_in_use(dir, &self.open_windows()?)
+    }
+
     pub fn open_windows(&self) -> io::Result<OpenWindows> {
         let mut open = OpenWindows::new();
-        for window in self.windows()?.iter().filter(|window| window.is_open()) {
+        for window in self.windows()?.iter().filter(|window| window.is_open(self.now)) {
             *open.entry(window.instance).or_default() += 1;
         }
         Ok(open)
@@ -118,8 +132,7 @@ impl Store {
     /// The window that this process will be, once it is opened.
     pub fn new_window(&self, instance: Id) -> io::Result<Window> {
         let us = process::current()?;
-        let micros = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
-        let id = format!("{instance}.{}.{}.{}.{micros}", *REALM, us.pid, us.start);
+        let id = format!("{instance}.{}.{}.{}.{}", PID_SCOPES[0], us.pid, us.start, self.micros_since_1970());
         Window::parse(&self.dir.join("windows"), &id).ok_or_else(|| io::Error::other("the clock is out of range"))
     }
 }

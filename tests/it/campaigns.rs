@@ -36,17 +36,24 @@ fn kill_campaign(args: &[&str], prepare: impl Fn(&World, PathBuf) -> PathBuf) {
     let (_w, _, child) = start();
     let clock = Instant::now();
     Run::of(child).ok();
-    let whole = clock.elapsed();
+    let mut whole = clock.elapsed();
 
-    let mut interrupted = 0;
-    for seed in 0..rounds(8) {
+    // A kill that comes after the run has ended proves nothing, so only those that land are counted.
+    let mut landed = 0;
+    for seed in 0..rounds(8) * 10 {
         let (w, app, mut child) = start();
         std::thread::sleep(whole.mul_f64(Rng::with_seed(seed).f64()));
         child.kill().unwrap();
-        interrupted += u32::from(Run::of(child).code.is_none());
+        match Run::of(child).code {
+            None => landed += 1,
+            Some(code) => whole = (whole.mul_f64(0.9), assert_eq!(code, 0, "seed {seed}")).0,
+        }
         recovers(&w, &mkdir(app), args, seed);
+        if landed == rounds(8) {
+            return;
+        }
     }
-    println!("{interrupted} of {} runs were interrupted", rounds(8));
+    panic!("only {landed} kills landed");
 }
 
 fn recovers(w: &World, app: &Path, args: &[&str], seed: u64) {
@@ -62,12 +69,15 @@ fn recovers(w: &World, app: &Path, args: &[&str], seed: u64) {
     let listed = w.run(&w.home, ["--list"]).ok().out;
     assert!(!listed.contains("damaged"), "seed {seed}: {listed}");
 
+    // A command that was killed before it had put anything on record never began.
+    let has_begun = w.info(app)["step"] != "ready"
+        || w.info(app)["instance"].as_str().is_some_and(|dir| numbers(dir.as_ref()) != [0]);
     let run = w.run(app, NO_ARGS);
     assert!(!run.err.contains("warning"), "seed {seed}: {run}");
     let instance = run.call().path("CLAUDE_CONFIG_DIR");
-    // If it was killed before it had copied anything, there may be nothing to finish.
-    if args == ["--import"] && numbers(&instance) == [0] {
-        w.run(app, args).ok();
+    if args == ["--import"] && !has_begun {
+        assert!(numbers(&instance) == [0] && !memory(&instance, app).exists(), "seed {seed}");
+        return;
     }
     assert_eq!(numbers(&instance), Vec::from_iter(0..CONVERSATIONS), "seed {seed}");
     assert!((0..CONVERSATIONS).all(|n| read(transcript(&instance, app, n)).lines().count() == 41), "seed {seed}");

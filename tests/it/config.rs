@@ -61,9 +61,8 @@ fn a_rule_can_name_the_default_base() {
 fn isolating_and_sharing_again_keep_what_the_project_made() {
     let w = World::new();
     write(w.base.join("extra"), "");
-    w.config("share = ['extra']");
     let instance = w.launch(&w.home);
-    w.config("[[project]]\npath = '~'\nisolate = ['skills', 'agents', 'CLAUDE.md']");
+    w.config("[[project]]\npath = '~'\nisolate = ['skills', 'agents', 'CLAUDE.md', 'extra']");
     w.launch(&w.home);
     assert!(["skills", "agents", "CLAUDE.md", "extra"].iter().all(|name| !instance.join(name).is_symlink()));
     let own = write(instance.join("skills/own"), "kept");

@@ -27,17 +27,32 @@ impl Damage {
     }
 }
 
-/// Runs with its memory capped. Whatever happens, it must end by itself and must not panic.
-fn capped(w: &World, cwd: &Path, args: &str) -> Run {
+/// Runs with its memory capped. It must end by itself, with this exit code.
+#[track_caller]
+fn capped(w: &World, cwd: &Path, args: &str, code: i32) -> Run {
     let cap = if cfg!(target_os = "linux") { "ulimit -v 200000;" } else { "" };
     let run = w.sh(cwd, &format!("{cap} THEN= exec claudebox {args}"));
-    assert!(matches!(run.code, Some(0..=2)) && !run.err.contains("panicked"), "{args}: {run}");
+    assert!(run.code == Some(code) && !run.err.contains("panicked"), "{args}: {run}");
     assert!(!run.to_string().contains('\x1b'), "{args}: {run}");
     run
 }
 
-/// Damages the file that `pick` chooses. The launch has to exit with `code` and, if `named`, name it.
-fn try_all(code: i32, named: bool, pick: impl Fn(&World, &Path, &Path) -> PathBuf) {
+const COMMANDS: [&str; 9] = [
+    "--info",
+    "--list",
+    "--windows",
+    "--gc --dry-run",
+    "--import --dry-run",
+    "--export --dry-run",
+    "",
+    "--doctor",
+    "--gc",
+];
+
+/// Damages the file that `pick` chooses, and runs [`COMMANDS`]. `codes` has a digit for each one's exit
+/// code, or `-` to leave it out. If `named`, the launch has to name the file.
+#[track_caller]
+fn try_all(codes: &str, named: bool, pick: impl Fn(&World, &Path, &Path) -> PathBuf) {
     for damage in ALL {
         let w = World::new();
         let app = w.repo("app");
@@ -46,19 +61,19 @@ fn try_all(code: i32, named: bool, pick: impl Fn(&World, &Path, &Path) -> PathBu
         let instance = w.launch(&cwd);
         let conversation = talk(&instance, &cwd, 1, &["kept"]);
         edit(state(&instance), |state| state["theme"] = json!("light"));
+        w.script(
+            &w.bin.join("claude"),
+            r#"case $1 in --version) echo 2.1.358;; auth) echo '{"loggedIn": true}';; esac"#,
+        );
         let file = pick(&w, &instance, &cwd);
         damage.put(&w, &file);
 
-        for args in ["--info", "--list", "--windows", "--gc --dry-run", "--import --dry-run", "--export --dry-run"] {
-            capped(&w, &cwd, args);
-        }
-        let launch = capped(&w, &cwd, "");
         // An empty config is a valid one.
-        if code == 0 || damage != Damage::Empty {
-            assert_eq!(launch.code, Some(code), "{damage:?}: {launch}");
-            assert!(!named || launch.err.contains(name(&file)), "{damage:?}: {launch}");
+        let is_harmless = damage == Damage::Empty && name(&file) == "config.toml";
+        for (args, code) in COMMANDS.into_iter().zip(codes.bytes()).filter(|(_, code)| *code != b'-') {
+            let run = capped(&w, &cwd, args, if is_harmless { 0 } else { (code - b'0').into() });
+            assert!(!args.is_empty() || !named || is_harmless || run.err.contains(name(&file)), "{damage:?}: {run}");
         }
-        ["--doctor", "--gc"].into_iter().for_each(|args| _ = capped(&w, &cwd, args));
         assert!(conversation.exists(), "{damage:?}");
         let holds_server =
             |file: &PathBuf| file.metadata().is_ok_and(|m| m.is_file() && m.len() < 999) && read(file).contains("kept");
@@ -68,36 +83,45 @@ fn try_all(code: i32, named: bool, pick: impl Fn(&World, &Path, &Path) -> PathBu
 
 #[test]
 fn the_config() {
-    try_all(2, true, |w, _, _| w.config(""));
+    try_all("220222212", true, |w, _, _| w.config(""));
 }
 
 #[test]
 fn the_state_files() {
-    try_all(0, true, |w, _, _| w.base_state());
-    try_all(0, true, |_, instance, _| state(instance));
+    try_all("000010011", true, |w, _, _| w.base_state());
+    try_all("000001010", true, |_, instance, _| state(instance));
 }
 
 #[test]
 fn our_own_records() {
-    for name in ["project-root", ".claudebox/instance.json", ".claudebox/ancestor.json"] {
-        try_all(0, true, |_, instance, _| instance.join(name));
-    }
+    try_all("000101000", true, |_, instance, _| instance.join("project-root"));
+    try_all("000101000", true, |_, instance, _| record(instance));
+    try_all("000000000", true, |_, instance, _| instance.join(".claudebox/ancestor.json"));
 }
 
 #[test]
 fn files_that_a_launch_can_do_without() {
-    try_all(0, false, |_, instance, _| instance.join(".claudebox/marks"));
-    try_all(0, false, |_, instance, _| instance.join("sessions/4194305.json"));
-    try_all(0, false, |w, _, _| entries(w.store.join("windows")).pop().unwrap());
-    try_all(0, false, |w, _, _| w.base.join("settings.json"));
-    try_all(0, false, |w, _, _| w.store.join("trash/0123456789abcdef-1/.claudebox/trashed.json"));
+    try_all("000000000", false, |_, instance, _| instance.join(".claudebox/marks"));
+    try_all("000000000", false, |_, instance, _| instance.join("sessions/4194305.json"));
+    try_all("000000000", false, |w, _, _| entries(w.store.join("windows")).pop().unwrap());
+    try_all("000000010", false, |w, _, _| w.base.join("settings.json"));
+    try_all("000000000", false, |w, _, _| w.store.join("instances.index"));
+    try_all("000000000", false, |w, _, _| entries(w.store.join("bases")).pop().unwrap());
+    try_all("000100001", false, |w, _, _| w.store.join("trash/0123456789abcdef-1/.claudebox/trashed.json"));
 }
 
 #[test]
 fn gits_files() {
-    try_all(0, true, |_, _, cwd| cwd.join(".git"));
-    for name in ["HEAD", "config", "worktrees/linked/commondir", "worktrees/linked/gitdir"] {
-        try_all(0, false, |w, _, _| w.home.join("app/.git").join(name));
+    try_all("000001000", true, |_, _, cwd| cwd.join(".git"));
+    // Without the last two, the worktree may be a project of its own, with nothing to export.
+    for (name, codes) in [
+        ("HEAD", "000000000"),
+        ("config", "000000000"),
+        ("logs/HEAD", "000000000"),
+        ("worktrees/linked/commondir", "000001000"),
+        ("worktrees/linked/gitdir", "00000-000"),
+    ] {
+        try_all(codes, false, |w, _, _| w.home.join("app/.git").join(name));
     }
 }
 
@@ -108,7 +132,7 @@ fn history_files() {
         let files = [talk(&w.base, &w.home, 1, &[]), w.base.join("history.jsonl")];
         talk(&w.base, &w.home, 2, &["whole"]);
         files.iter().for_each(|file| damage.put(&w, file));
-        let launch = capped(&w, &w.home, "").ok();
+        let launch = capped(&w, &w.home, "", 0);
         assert!(damage == Damage::Empty || files.iter().all(|file| launch.err.contains(name(file))), "{launch}");
         assert_eq!(numbers(&w.launch(&w.home)), [2]);
     }
@@ -121,8 +145,8 @@ fn something_else_in_an_instances_place() {
     remove(&instance);
     for damage in [Damage::Empty, Damage::Fifo] {
         damage.put(&w, &instance);
-        capped(&w, &w.home, "").exits(1).says("is not a folder");
-        capped(&w, &w.home, "--gc --now");
+        capped(&w, &w.home, "", 1).says("is not a folder").says("--plain");
+        capped(&w, &w.home, "--gc --now", 1);
     }
 }
 
@@ -130,7 +154,7 @@ fn something_else_in_an_instances_place() {
 fn a_state_file_within_the_limit_but_past_the_memory_cap_is_named() {
     let w = World::new();
     std::fs::File::create(w.base_state()).unwrap().set_len(400 << 20).unwrap();
-    capped(&w, &w.home, "").ok().says(".claude.json");
+    capped(&w, &w.home, "", 0).says(".claude.json");
 }
 
 #[test]

@@ -2,7 +2,6 @@
 
 use crate::support::history::*;
 use crate::support::*;
-use crate::windows::session;
 
 /// A project with one conversation, and its instance.
 fn project(w: &World, name: &str) -> (PathBuf, PathBuf) {
@@ -80,11 +79,11 @@ fn an_instance_in_use_is_kept() {
     refused();
     let closed = held.child.id();
     drop(held);
-    let live = session(&instance, std::process::id(), "interactive");
+    let live = claude_session(&instance, std::process::id(), "interactive");
     refused();
 
     // What a SIGKILL leaves behind does not count, even if the pid has been reused.
-    session(&instance, closed, "bg");
+    claude_session(&instance, closed, "bg");
     edit(&live, |session| session["procStart"] = json!("1"));
     if !cfg!(target_os = "linux") {
         remove(live);

@@ -2,16 +2,6 @@
 
 use crate::support::*;
 
-/// Every first argument of ours that `--help` lists.
-pub fn modes(w: &World) -> Vec<String> {
-    let help = w.command(&w.home, ["--help"]).env("CLAUDEBOX_CLAUDE", "/no/claude").run().ok().out;
-    let section = help.split("Modes:").nth(1).unwrap().split("Their options:").next().unwrap();
-    let flags = section.lines().filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
-    let modes: Vec<_> = flags.map(|flag| format!("--{flag}")).collect();
-    assert!(modes.len() > 10, "{help}");
-    modes
-}
-
 #[test]
 fn the_committed_files_match_the_definition() {
     let w = World::new();
@@ -31,8 +21,24 @@ fn the_committed_files_match_the_definition() {
 #[test]
 fn no_documented_mode_reaches_claude() {
     let w = World::new();
-    for mode in modes(&w).iter().filter(|mode| !["--help", "--version"].contains(&mode.as_str())) {
-        let run = w.command(&w.home, [mode]).env("THEN", r#"echo "got $1""#).run();
-        assert!(!run.out.contains(&format!("got {mode}")), "{run}");
+    for mode in w.modes().iter().filter(|mode| !["--help", "--version"].contains(&mode.as_str())) {
+        let w = World::new();
+        let run = w.command(&w.home, [mode]).env("THEN", r#"echo "got <$1>""#).run();
+        let (code, sign) = match mode.as_str() {
+            "--temp" | "--plain" => (0, "got <>"),
+            "--instance" | "--exec" => (2, "needs a"),
+            "--adopt" | "--generate" => (2, "required arguments"),
+            "--info" => (0, "not created yet"),
+            "--list" => (0, "No instances yet"),
+            "--windows" => (0, "No window"),
+            "--gc" => (0, "Nothing to prune"),
+            "--import" => (0, "nothing new"),
+            "--export" | "--remove" => (1, "no instance"),
+            "--install-shim" => (0, "export PATH"),
+            "--doctor" => (1, "prints no version"),
+            _ => panic!("say what {mode} does by itself"),
+        };
+        assert!(run.code == Some(code) && run.to_string().contains(sign), "{mode}: {run}");
+        assert!(!run.out.contains(&format!("got <{mode}>")), "{run}");
     }
 }

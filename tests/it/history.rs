@@ -3,13 +3,6 @@
 use crate::support::history::*;
 use crate::support::*;
 
-/// The history in a config dir, less the store.
-pub fn history_in(config_dir: &Path) -> Vec<(PathBuf, Vec<u8>, std::time::SystemTime)> {
-    let names = ["projects", "history.jsonl", "file-history", "tasks", "plans", "paste-cache"];
-    let files = names.into_iter().flat_map(|name| contents(&config_dir.join(name)));
-    files.map(|(path, (bytes, time))| (path.strip_prefix(config_dir).unwrap().into(), bytes, time)).collect()
-}
-
 #[test]
 fn the_first_launch_imports_all_that_a_conversation_needs() {
     let w = World::new();

@@ -1,14 +1,9 @@
 //! What an instance is made of.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
 
 use crate::support::history::*;
 use crate::support::*;
-
-pub fn mode(path: &Path) -> u32 {
-    path.metadata().unwrap().permissions().mode() & 0o777
-}
 
 #[test]
 fn a_home_with_no_claude_files_works() {

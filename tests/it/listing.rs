@@ -6,7 +6,7 @@ use crate::support::history::*;
 use crate::support::*;
 
 /// Instances in every state, last used a day apart. Returns the one open window.
-pub fn variety(w: &World) -> Held {
+fn variety(w: &World) -> Held {
     let launch = |name: &str, args: &[&str], days: u32| {
         let dir = w.folder(name);
         let instance = w.run(&dir, args).call().path("CLAUDE_CONFIG_DIR");

@@ -1,30 +1,7 @@
 //! History follows a project that is renamed.
 
-use crate::history::history_in;
 use crate::support::history::*;
 use crate::support::*;
-
-fn settings() -> Value {
-    json!({"hasTrustDialogAccepted": true, "mcpServers": {"local": {}}})
-}
-
-/// Gives the project at `cwd` a conversation, a prompt, memory, trust and a local server.
-pub fn live_in(w: &World, cwd: &Path, key: &Path) -> PathBuf {
-    let instance = w.launch(cwd);
-    talk(&instance, cwd, 1, &["hello"]);
-    prompt(&instance, cwd, 1, "hello");
-    write(memory(&instance, key), "known");
-    write(state(&instance), json!({"projects": {key.to_str().unwrap(): settings()}}).to_string());
-    instance
-}
-
-#[track_caller]
-pub fn assert_arrived(instance: &Path, cwd: &Path, key: &Path) {
-    assert!(read(transcript(instance, cwd, 1)).contains(&format!("\"cwd\":{}", json!(cwd))));
-    assert!(read(instance.join("history.jsonl")).contains(&json!(cwd).to_string()));
-    assert_eq!(read(memory(instance, key)), "known");
-    assert_eq!(read_json(state(instance))["projects"][key.to_str().unwrap()], settings());
-}
 
 #[test]
 fn a_renamed_project_takes_everything_along_even_from_the_trash() {

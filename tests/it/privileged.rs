@@ -1,11 +1,9 @@
 //! Real mounts, namespaces and another user. These need root on Linux.
 #![cfg(target_os = "linux")]
 
-use std::os::unix::fs::{PermissionsExt, lchown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use std::os::unix::process::CommandExt;
 
-use crate::history::history_in;
-use crate::moves::{assert_arrived, live_in};
 use crate::support::history::*;
 use crate::support::*;
 
@@ -74,7 +72,10 @@ fn a_move_across_file_systems_takes_adopt() {
     let old = live_in(&w, &app, &app);
     w.sh(&w.home, "mv app disk/").ok();
     let root = disk.1.join("app");
-    assert_eq!(history_in(&w.launch(&root)), []);
+    assert_eq!(
+        history_in(&w.run(&root, NO_ARGS).says(&format!("--adopt {}", name(&old))).call().path("CLAUDE_CONFIG_DIR")),
+        []
+    );
     w.run(&root, ["--adopt", app.to_str().unwrap()]).ok();
     assert_arrived(&w.launch(&root), &root, &root);
     assert!(!old.exists());
@@ -99,7 +100,7 @@ fn a_full_or_read_only_store_still_launches_and_truncates_nothing() {
     remove(filler);
     w.sh(&w.store, "mount -o remount,ro .").ok();
     assert_eq!(w.run(&app, NO_ARGS).says("Read-only").call().path("CLAUDE_CONFIG_DIR"), instance);
-    w.run(&w.home, NO_ARGS).exits(1).says("Read-only");
+    w.run(&w.home, NO_ARGS).exits(1).says("Read-only").says("--plain");
     assert_eq!(kept(), before);
 
     w.sh(&w.store, "mount -o remount,rw .").ok();
@@ -109,14 +110,16 @@ fn a_full_or_read_only_store_still_launches_and_truncates_nothing() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_disk_that_fills_during_an_import_or_a_move_leaves_no_half_made_instance() {
+fn with_no_room_for_an_import_or_a_move_claude_starts_and_the_history_comes_later() {
     let w = World::new();
     let (mut app, _disk) = (w.repo("app"), Mount::tmpfs(&w, w.store.clone()));
     talk(&w.base, &app, 1, &["a"]);
-    talk(&w.base, &app, 2, &[&"x".repeat(1_200_000)]);
-    for (instances, size) in [(0, "3m"), (1, "8m")] {
-        w.run(&app, NO_ARGS).exits(1).says("No space left");
-        assert_eq!((entries(w.store.join("instances")).len(), entries(w.store.join("tmp")).len()), (instances, 0));
+    talk(&w.base, &app, 2, &[&"x".repeat(1_100_000)]);
+    for (instances, size) in [(1, "3m"), (2, "8m")] {
+        let instance =
+            w.run(&app, NO_ARGS).says("No space left").says("a later launch").call().path("CLAUDE_CONFIG_DIR");
+        assert_eq!((entries(w.store.join("instances")).len(), numbers(&instance)), (instances, vec![]));
+        assert!(!w.gc(&["--now"]).iter().any(|row| row["action"] == "delete"));
         w.sh(&w.store, &format!("mount -o remount,size={size} .")).ok();
         assert_eq!(numbers(&w.launch(&app)), [1, 2]);
         app = rename(app, w.home.join(size));
@@ -134,7 +137,7 @@ fn the_next_launch_finishes_an_import_or_adoption_that_filled_the_disk() {
         append(&talk(source, cwd, 1, &["a"]), "x".repeat(size));
         remove(&old);
         w.run(&app, if adopt { &["--adopt", "../old"][..] } else { &["--import"] }).exits(1).says("No space left");
-        w.run(&app, NO_ARGS).ok().says("cannot finish");
+        w.run(&app, NO_ARGS).ok().says("a later launch");
 
         w.sh(&w.store, "mount -o remount,size=8m .").ok();
         w.run(&app, NO_ARGS).ok().says("1 conversation");
@@ -174,11 +177,122 @@ fn an_ordinary_user_with_unreadable_folders_loses_nothing() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_window_from_another_pid_namespace_counts_as_open() {
+fn a_window_from_another_pid_namespace_counts_as_open_until_it_is_cleared() {
     let w = World::new();
     let app = w.folder("app");
     let instance = w.sh(&app, "unshare --pid --fork --mount-proc claudebox").call().path("CLAUDE_CONFIG_DIR");
     remove(app);
     assert_eq!(w.gc(&["--now"])[0]["reason"], "in use");
-    assert!(instance.exists());
+    w.run(&w.home, ["--windows"]).prints("claudebox --windows --clear");
+    w.run(&w.home, ["--windows", "--clear"]).ok().prints("Cleared 1 window");
+    assert_eq!(w.gc(&["--now"])[0]["action"], "delete");
+    assert!(!instance.exists());
+}
+
+/// A launch in a new container that shares the home folder, with `~/src/<project>` at `~/workspace`.
+fn in_container(w: &World, project: &str, machine_id: &str) -> std::process::Command {
+    let script = format!(
+        "echo c{} > /proc/sys/kernel/hostname; [ ! -e /etc/machine-id ] || mount --bind {machine_id} /etc/machine-id; \
+         mount --bind src/{project} workspace; mount -t tmpfs none src; cd workspace; exec claudebox",
+        fastrand::u32(..)
+    );
+    let mut command = w.program(w.bin.join("unshare"), &w.home);
+    command.args(["-mupf", "--mount-proc", "sh", "-ec", &script]);
+    command
+}
+
+#[test]
+#[ignore = "needs root"]
+fn containers_with_different_projects_at_one_path_stay_apart() {
+    // Some images have the host's machine id mounted in.
+    for machine_id in ["/dev/null", "/etc/machine-id"] {
+        let w = World::new();
+        let workspace = w.folder("workspace");
+        let projects =
+            [("a", w.repo("src/a")), ("b", w.repo("src/b")), ("c", w.folder("src/c")), ("d", w.folder("src/d"))];
+        let on_host: Vec<_> =
+            (0..).zip(&projects).map(|(n, (_, dir))| talk(&w.launch(dir), dir, n, &["host"])).collect();
+        let held = projects.each_ref().map(|(project, _)| Held::start(&mut in_container(&w, project, machine_id)));
+        (10..).zip(&held).for_each(|(n, held)| _ = talk(&held.instance, &workspace, n, &["inside"]));
+        drop(held);
+        w.run(&w.home, ["--windows", "--clear"]).ok();
+        w.gc(&["--now"]);
+        for (n, (project, dir)) in (0..).zip(&projects) {
+            let inside = in_container(&w, project, machine_id).run().quiet().call().path("CLAUDE_CONFIG_DIR");
+            assert_eq!((numbers(&inside), numbers(&w.launch(dir))), (vec![10 + n], vec![n]));
+        }
+        assert!(on_host.iter().all(|file| file.exists()));
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_renamed_machine_stays_itself() {
+    let w = World::new();
+    let id = write(w.dir.join("machine-id"), "0123456789abcdef0123456789abcdef\n");
+    let etc = write(w.dir.join("etc/machine-id"), read(id)).with_file_name("");
+    let named = |host: &str, command: &str| {
+        w.sh(
+            &w.folder("app"),
+            &format!(
+                "unshare -mu sh -ec 'echo {host} > /proc/sys/kernel/hostname; mount --bind {} /etc; {command}'",
+                etc.display()
+            ),
+        )
+    };
+    named("before", "claudebox").ok();
+    assert_eq!(named("after", "claudebox --list --json").json()[0]["status"], "present");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn without_birth_times_a_rename_gets_the_adopt_line_and_a_new_clone_starts_clean() {
+    let w = World::new();
+    let _disk = Mount::new(&w, w.home.join("disk"), "-t ramfs none");
+    let app = w.repo("disk/app");
+    assert!(app.metadata().unwrap().created().is_err());
+    let old = live_in(&w, &app, &app);
+    w.git(&app, "remote add origin https://example.invalid/app");
+    assert_eq!(w.run(&app, NO_ARGS).quiet().call().path("CLAUDE_CONFIG_DIR"), old);
+    let moved = rename(&app, w.home.join("disk/moved"));
+    assert_eq!(numbers(&w.launch(&w.repo("disk/app"))), [0; 0]);
+    remove(&app);
+    w.run(&moved, NO_ARGS).says(&format!("--adopt {}", name(&old)));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn root_in_another_users_home_leaves_nothing_of_its_own() {
+    let w = World::new();
+    let app = w.repo("app");
+    talk(&w.base, &app, 1, &["a"]);
+    prompt(&w.base, &app, 1, "a");
+    write(w.base_state(), r#"{"firstStartTime": "t", "theme": "dark"}"#);
+    let hand_over = || walk(&w.home).iter().for_each(|path| lchown(path, Some(NOBODY), Some(NOBODY)).unwrap());
+    hand_over();
+    let file = state(&w.launch(&app));
+    write(&file, read(&file).replace("dark", "light"));
+    let moved = rename(&app, w.home.join("moved"));
+    for args in ["", "--temp", "--export", "--install-shim", "--gc", "--remove"] {
+        w.run(&moved, args.split_whitespace()).ok();
+    }
+    let roots: Vec<_> = walk(&w.home).into_iter().filter(|path| path.symlink_metadata().unwrap().uid() == 0).collect();
+    assert_eq!((roots, &read_json(w.base_state())["theme"]), (vec![], &json!("light")));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn with_no_second_thread_and_an_unreadable_trash_claude_starts() {
+    let w = World::new();
+    w.sh(&w.bin, &format!("rm claudebox; cp '{BINARY}' .")).ok();
+    let app = w.folder("app");
+    (1..=4).for_each(|n| _ = talk(&w.base, &app, n, &["a"]));
+    let trash = mkdir(w.store.join("trash"));
+    // An id that no other test's processes count against.
+    let user = 60_000;
+    walk(&w.dir).iter().for_each(|path| lchown(path, Some(user), Some(user)).unwrap());
+    std::fs::set_permissions(trash, std::fs::Permissions::from_mode(0o000)).unwrap();
+    let mut launch = w.program(w.bin.join("bash"), &app);
+    launch.args(["-c", "ulimit -u 1; exec claudebox --exec true"]).uid(user).gid(user);
+    launch.run().ok().says("4 conversations");
 }

@@ -196,7 +196,6 @@ fn every_flag_is_still_taken() {
         --adopt ID; --instance a --import; --instance a --export; --instance a --adopt ID; --instance a --remove; \
         --remove ID; --remove; --install-shim; --generate bash; --generate zsh; --generate=fish; --generate man; \
         --complete ids; --complete names; --help; --version; -v; -h; update; upgrade; install; migrate-installer";
-    w.script(&w.bin.join("true"), "");
     for line in lines.replace("ID", name(&other)).split("; ") {
         let run = w.run(&app, line.split(' '));
         assert_eq!(run.code, Some(0), "{line}: {run}");

@@ -166,3 +166,72 @@ fn ids_are_pinned() {
     // printf '/\0\0/no/such/base' | sha256sum
     assert_eq!(id(&[], "/no/such/base/"), "3ed9f07baf71644b");
 }
+
+#[test]
+fn a_git_that_points_at_another_checkout_is_a_project_of_its_own() {
+    let w = World::new();
+    let (victim, submodule, hub) = (w.repo("work/victim"), w.submodule(), w.hub());
+    w.worktree(&victim, "linked");
+    remove(w.worktree(&victim, "deleted"));
+    w.config(
+        "[[project]]\npath = '~'\nenv = { TOKEN = 'hush' }\n[[project]]\npath = '~/downloads'\nenv = { TOKEN = false }",
+    );
+    // An archive is unpacked some time after the checkout was made.
+    std::thread::sleep(std::time::Duration::from_millis(30));
+    let git = victim.join(".git");
+    let git_dirs = [
+        &git,
+        &git.join("worktrees/linked"),
+        &git.join("worktrees/deleted"),
+        &submodule.join("../.git/modules/s"),
+        &hub.join("../.bare"),
+    ];
+    let mut archives: Vec<_> = (0..)
+        .zip(git_dirs)
+        .map(|(n, dir)| write(w.home.join(format!("downloads/{n}/.git")), format!("gitdir: {}", dir.display())))
+        .collect();
+    archives.push(w.folder("downloads/link").join(".git"));
+    symlink(&git, archives.last().unwrap()).unwrap();
+    write(w.home.join("downloads/common/.git/gitdir"), "../.git");
+    archives
+        .push(write(w.home.join("downloads/common/.git/commondir"), git.to_str().unwrap()).parent().unwrap().into());
+    for archive in archives.iter().map(|dot_git| dot_git.parent().unwrap()) {
+        let call = w.run(archive, NO_ARGS).says("a project of its own").call();
+        assert_eq!((&*call.path("CLAUDEBOX_ROOT"), call.var("TOKEN")), (archive, None));
+    }
+}
+
+#[test]
+fn a_worktree_moved_by_hand_and_a_separate_git_dir_keep_their_repository() {
+    let w = World::new();
+    let app = w.repo("app");
+    assert_root(&w, &rename(w.worktree(&app, "linked"), w.home.join("moved")), &app);
+    w.git(&w.home, "init -q --separate-git-dir=separate.git checkout");
+    assert_root(&w, &w.home.join("checkout"), &w.home.join("separate.git"));
+}
+
+#[test]
+fn head_may_be_a_link_even_to_a_branch_with_no_file() {
+    let w = World::new();
+    let app = w.repo("app");
+    w.git(&app, "pack-refs --all");
+    remove(app.join(".git/HEAD"));
+    symlink("refs/heads/main", app.join(".git/HEAD")).unwrap();
+    assert_root(&w, &mkdir(app.join("src")), &app);
+}
+
+#[test]
+fn jj_marks_a_root_and_its_workspaces_share_one() {
+    let w = World::new();
+    for main in [w.folder("native"), w.repo("colocated")] {
+        mkdir(main.join(".jj/repo/store"));
+        let pointers = [format!("../../{}/.jj/repo", name(&main)), format!("{}/.jj/repo", main.display())];
+        let instance = w.launch(&mkdir(main.join("src")));
+        for (n, pointer) in pointers.iter().enumerate() {
+            let workspace = w.folder(format!("{}-{n}", name(&main)));
+            write(workspace.join(".jj/repo"), pointer);
+            assert_root(&w, &mkdir(workspace.join("src")), &main);
+            assert_eq!(w.launch(&workspace), instance);
+        }
+    }
+}

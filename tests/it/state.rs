@@ -2,7 +2,6 @@
 
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
-use crate::instance::mode;
 use crate::support::*;
 
 fn base() -> String {

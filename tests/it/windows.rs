@@ -1,15 +1,10 @@
 //! Windows, and launches from inside one.
 
-use crate::instance::mode;
+use crate::support::history::claude_session;
 use crate::support::*;
 
 fn open(w: &World) -> Vec<Value> {
     serde_json::from_value(w.run(&w.home, ["--windows", "--json"]).json()).unwrap()
-}
-
-/// Records `pid` as a session of Claude's.
-pub fn session(instance: &Path, pid: u32, kind: &str) -> PathBuf {
-    write(instance.join(format!("sessions/{pid}.json")), json!({"pid": pid, "kind": kind}).to_string())
 }
 
 #[test]
@@ -74,7 +69,7 @@ fn a_background_session_keeps_its_windows_folder() {
     let w = World::new();
     let app = w.repo("app");
     let call = w.run(&app, NO_ARGS).call();
-    let background = session(&call.path("CLAUDE_CONFIG_DIR"), std::process::id(), "bg");
+    let background = claude_session(&call.path("CLAUDE_CONFIG_DIR"), std::process::id(), "bg");
     w.launch(&app);
     w.gc(&[]);
     assert!(call.path("CLAUDEBOX_WINDOW_DIR").exists());

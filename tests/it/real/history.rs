@@ -1,8 +1,7 @@
 //! History that Claude itself wrote.
 
 use super::*;
-use crate::history::history_in;
-use crate::support::history::{id, transcripts};
+use crate::support::history::{history_in, id, transcripts};
 
 #[test]
 #[ignore = "needs Claude Code"]

@@ -102,7 +102,7 @@ fn a_hook_and_the_bash_tool_see_our_variables() {
 #[ignore = "needs Claude Code"]
 fn claude_has_none_of_our_flags() {
     let w = Real::new();
-    let modes = crate::generated::modes(&w).into_iter().chain(["--complete".into()]);
+    let modes = w.modes().into_iter().chain(["--complete".into()]);
     for flag in modes.filter(|flag| !["--help", "--version"].contains(&flag.as_str())) {
         w.plain(&w.home, &[&flag]).run().exits(1).says(&format!("unknown option '{flag}'"));
     }

@@ -61,3 +61,37 @@ pub fn numbers(config_dir: &Path) -> Vec<u32> {
     numbers.sort();
     numbers
 }
+
+/// The history in a config dir, less the store.
+pub fn history_in(config_dir: &Path) -> Vec<(PathBuf, Vec<u8>, std::time::SystemTime)> {
+    let names = ["projects", "history.jsonl", "file-history", "tasks", "plans", "paste-cache"];
+    let files = names.into_iter().flat_map(|name| contents(&config_dir.join(name)));
+    files.map(|(path, (bytes, time))| (path.strip_prefix(config_dir).unwrap().into(), bytes, time)).collect()
+}
+
+fn project_settings() -> Value {
+    json!({"hasTrustDialogAccepted": true, "mcpServers": {"local": {}}})
+}
+
+/// Gives the project at `cwd` a conversation, a prompt, memory, trust and a local server.
+pub fn live_in(w: &World, cwd: &Path, key: &Path) -> PathBuf {
+    let instance = w.launch(cwd);
+    talk(&instance, cwd, 1, &["hello"]);
+    prompt(&instance, cwd, 1, "hello");
+    write(memory(&instance, key), "known");
+    write(state(&instance), json!({"projects": {key.to_str().unwrap(): project_settings()}}).to_string());
+    instance
+}
+
+#[track_caller]
+pub fn assert_arrived(instance: &Path, cwd: &Path, key: &Path) {
+    assert!(read(transcript(instance, cwd, 1)).contains(&format!("\"cwd\":{}", json!(cwd))));
+    assert!(read(instance.join("history.jsonl")).contains(&json!(cwd).to_string()));
+    assert_eq!(read(memory(instance, key)), "known");
+    assert_eq!(read_json(state(instance))["projects"][key.to_str().unwrap()], project_settings());
+}
+
+/// Records `pid` as a session of Claude's.
+pub fn claude_session(instance: &Path, pid: u32, kind: &str) -> PathBuf {
+    write(instance.join(format!("sessions/{pid}.json")), json!({"pid": pid, "kind": kind}).to_string())
+}

@@ -20,7 +20,7 @@ pub const NO_ARGS: [&str; 0] = [];
 
 /// The machine's own PATH may hold a real `claude`, so each world links just these.
 const TOOLS: &str = "bash cat chmod cp env fish git grep head ln ls mkdir mkfifo mount mv node ps rm sed sh sleep tmux \
-                     touch umount uname unshare zsh";
+                     touch true umount uname unshare zsh";
 
 pub struct World {
     pub dir: PathBuf,
@@ -81,7 +81,8 @@ impl World {
     pub fn repo(&self, name: impl AsRef<Path>) -> PathBuf {
         let dir = self.folder(name);
         self.git(&dir, "init -q -b main");
-        self.git(&dir, "commit -q --allow-empty -m first");
+        // Repositories made within one second would otherwise have the same commit.
+        self.git(&dir, &format!("commit -q --allow-empty -m first-{}", fastrand::u64(..)));
         dir
     }
 
@@ -136,6 +137,16 @@ impl World {
         serde_json::from_value(rows).unwrap()
     }
 
+    /// Every first argument of ours that `--help` lists.
+    pub fn modes(&self) -> Vec<String> {
+        let help = self.command(&self.home, ["--help"]).env("CLAUDEBOX_CLAUDE", "/no/claude").run().ok().out;
+        let section = help.split("Modes:").nth(1).unwrap().split("Their options:").next().unwrap();
+        let flags = section.lines().filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
+        let modes: Vec<_> = flags.map(|flag| format!("--{flag}")).collect();
+        assert!(modes.len() > 10, "{help}");
+        modes
+    }
+
     pub fn base_state(&self) -> PathBuf {
         self.home.join(".claude.json")
     }
@@ -148,6 +159,7 @@ impl World {
         settings.add_filter(r"\b[0-9a-f]{16}\b", "[id            ]");
         settings.add_filter(r"\d{4}-\d\d-\d\dT[\d:]{8}Z", "[time]");
         settings.add_filter(r#""(pid|bytes|host)": [^,\n]+"#, r#""$1": [varies]"#);
+        settings.add_filter(r"projects/-[-\w]*?-cb\w{6}-", "projects/[world]-");
         settings.set_snapshot_path("../snapshots");
         settings.set_prepend_module_to_snapshot(false);
         settings.set_omit_expression(true);

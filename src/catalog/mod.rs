@@ -1,0 +1,7 @@
+//! Every conversation, in any instance or base. Nothing here writes, and nothing is kept between runs.
+
+mod transcript;
+mod usage;
+
+pub use transcript::{Transcript, folders, transcripts_in};
+pub use usage::Usage;

@@ -1,0 +1,59 @@
+//! The transcripts of one config dir.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::claude::entries::PROJECTS;
+use crate::claude::{folder, records};
+use crate::os::fs::{self, Optional};
+use crate::os::path;
+
+/// A `.jsonl` file directly inside a folder of `projects/`.
+#[derive(Clone)]
+pub struct Transcript {
+    pub file: PathBuf,
+    pub bytes: u64,
+    pub modified: SystemTime,
+}
+
+impl Transcript {
+    pub fn at(file: PathBuf) -> io::Result<Option<Self>> {
+        let Some(metadata) = fs_err::metadata(&file).optional()? else { return Ok(None) };
+        Ok(Some(Self { file, bytes: metadata.len(), modified: metadata.modified()? }))
+    }
+
+    /// `None` unless it is a conversation. Older versions of Claude left empty files and subagents'
+    /// transcripts beside those.
+    pub fn id(&self) -> Option<&str> {
+        records::conversation_id(&self.file).filter(|_| self.bytes > 0)
+    }
+
+    pub fn folder_name(&self) -> &str {
+        self.file.parent().map_or("", path::name)
+    }
+
+    /// The folders in which Claude would offer it, given the first `cwd` in it. Claude goes by where the
+    /// file is, and the file moves when a conversation enters a worktree or the user renames its folder.
+    pub fn resumed_in(&self, first_cwd: &Path, finder: &mut folder::Finder) -> Vec<PathBuf> {
+        let has_moved = folder::name(first_cwd) != self.folder_name();
+        let found = if has_moved { finder.find(self.folder_name()) } else { Vec::new() };
+        if found.is_empty() { vec![first_cwd.into()] } else { found }
+    }
+}
+
+/// The folders of `projects/` whose names pass the filter.
+pub fn folders(config_dir: &Path, filter: impl Fn(&str) -> bool) -> io::Result<Vec<PathBuf>> {
+    let mut folders = fs::entries(&config_dir.join(PROJECTS))?;
+    folders.retain(|dir| filter(path::name(dir)) && dir.is_dir());
+    Ok(folders)
+}
+
+/// Each transcript of a folder, or why it cannot be listed.
+pub fn transcripts_in(folder: &Path) -> Vec<io::Result<Transcript>> {
+    let files = match fs::entries(folder) {
+        Ok(entries) => entries.into_iter().filter(|file| records::is_transcript(file)),
+        Err(e) => return vec![Err(e)],
+    };
+    files.filter_map(|file| Transcript::at(file).transpose()).collect()
+}

@@ -1,0 +1,37 @@
+//! Claude's command line.
+
+use std::ffi::OsString;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+
+/// Whether a first argument concerns the installation rather than a project.
+pub fn is_about_itself(first: &str) -> bool {
+    matches!(first, "-v" | "-h" | "update" | "upgrade" | "install" | "migrate-installer")
+}
+
+/// The subcommands that act on one background job, which their first argument names.
+pub const JOB_COMMANDS: [&str; 6] = ["attach", "logs", "stop", "kill", "respawn", "rm"];
+
+/// Whether flags may be put in front. Claude knows some subcommands only as its very first argument,
+/// and otherwise takes them for a prompt.
+pub fn takes_flags_in_front(args: &[OsString]) -> bool {
+    let others = ["daemon", "remote-control", "rc", "remote", "bridge", "sync", "self-hosted-runner"];
+    !args.first().is_some_and(|first| JOB_COMMANDS.iter().chain(&others).any(|command| first == command))
+}
+
+/// Each use of a flag that takes a value, as `--flag VALUE` or `--flag=VALUE`: where it is, and the value.
+pub fn values_of<'a>(args: &'a [OsString], flag: &'a str) -> impl Iterator<Item = (Range<usize>, OsString)> + 'a {
+    args.iter().take_while(|arg| *arg != "--").enumerate().filter_map(move |(at, arg)| {
+        match arg.as_bytes().strip_prefix(flag.as_bytes())? {
+            [] => Some((at..at + 2, args.get(at + 1)?.clone())),
+            [b'=', value @ ..] => Some((at..at + 1, std::ffi::OsStr::from_bytes(value).into())),
+            _ => None,
+        }
+    })
+}
+
+/// The conversation that `--resume` names by its id.
+pub fn resumed_id(args: &[OsString]) -> Option<String> {
+    let (_, id) = values_of(args, "--resume").chain(values_of(args, "-r")).last()?;
+    id.into_string().ok().filter(|id| super::records::is_conversation_id(id))
+}

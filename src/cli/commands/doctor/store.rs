@@ -1,0 +1,87 @@
+//! The checks on instances and on this project's history.
+
+use anyhow::Result;
+
+use super::check::{Check, or_else, unparseable};
+use crate::claude::entries::SETTINGS;
+use crate::cli::context::{self, Context};
+use crate::cli::ui::{count, quote};
+use crate::launch::env::command_for;
+use crate::ops::status::{Examined, Examiner, Status};
+use crate::ops::{choose, copies};
+use crate::os::path;
+use crate::resolve::Target;
+use crate::store::Instance;
+use crate::store::links::Links;
+use crate::transfer::Item;
+
+pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
+    let mut examiner = Examiner::new(cx.ws(), Some(&context::cwd()?))?;
+    let (mut links, mut instances, mut lost) = (Vec::new(), Vec::new(), 0);
+    let dirs = cx.store.instance_dirs()?;
+    for dir in &dirs {
+        match examiner.examine(dir) {
+            Examined::Damaged(e) => {
+                let fix = format!("launch in its project to repair it, or: claudebox --remove {}", path::name(dir));
+                instances.push(Check::fail("instances", e, fix));
+            }
+            Examined::Foreign(why) => instances.push(Check::advice("instances", why, "claudebox leaves it alone")),
+            Examined::Ours(instance, status) => {
+                lost += usize::from(status == Status::Lost);
+                instances.extend(out_of_reach(cx, &instance, &status));
+                instances.extend(unparseable("instances", &instance.state_file()));
+                if cx.store.is_local(&instance) {
+                    links.extend(in_the_way(cx, &instance));
+                }
+            }
+        }
+    }
+    if lost > 0 {
+        let detail = format!("{} whose project is gone", count(lost, "instance"));
+        instances.push(Check::advice(
+            "instances",
+            detail,
+            "claudebox --gc; or where one has moved, claudebox --adopt OLD_PATH",
+        ));
+    }
+    let links = or_else(links, Check::ok("links", "no real file stands where a link belongs"));
+    let instances = or_else(instances, Check::ok("instances", format!("{}, none damaged or prunable", dirs.len())));
+    Ok(links.into_iter().chain(history(cx, target)).chain(instances).collect())
+}
+
+fn out_of_reach(cx: &Context, instance: &Instance, status: &Status) -> Option<Check> {
+    let fix = match status {
+        Status::Moved(root) => format!("cd {} && {}", quote(root), command_for(instance.record.which.name.as_ref())),
+        Status::Unreachable(_) => {
+            format!("in the project that is to have its history: claudebox --adopt {}", instance.id)
+        }
+        _ => return None,
+    };
+    let (root, base) = (cx.short(&instance.root), cx.short(instance.base().dir()));
+    let why = cx.short_text(&status.explain(instance)?);
+    Some(Check::advice("instances", format!("no launch chooses the instance of {root} on {base}: {why}"), fix))
+}
+
+fn in_the_way(cx: &Context, instance: &Instance) -> Vec<Check> {
+    let Ok(links) = Links::read(&cx.store, instance) else { return Vec::new() };
+    let finding = |name: &std::ffi::OsStr| {
+        links.in_instance.get(name).filter(|kind| !kind.is_symlink() && !links.is_isolated(name))?;
+        let shared = cx.short(&instance.base().dir().join(name));
+        let detail = format!("{} has its own {} in place of the shared one", cx.short(&instance.root), name.display());
+        let fix = format!("move what you want to keep to {shared}, then: rm -r {}", quote(instance.dir.join(name)));
+        // Only the settings hold deny rules.
+        Some(if name == SETTINGS { Check::fail("links", detail, fix) } else { Check::advice("links", detail, fix) })
+    };
+    links.linkable().filter_map(finding).collect()
+}
+
+fn history(cx: &Context, target: &Target) -> Option<Check> {
+    let instance = choose::plan(cx.ws(), target).ok()?.wanted;
+    let only_in_base = copies::import(cx.ws(), target, &instance, None).into_forecast().count(Item::Conversation);
+    if only_in_base == 0 {
+        return Some(Check::ok("history", "no conversation of this project is only in the base"));
+    }
+    let detail =
+        format!("{} of this project only in {}", count(only_in_base, "conversation"), cx.short(target.base().dir()));
+    Some(Check::advice("history", detail, format!("{} --import", command_for(target.which.name.as_ref()))))
+}

@@ -1,0 +1,96 @@
+//! `--gc`.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Args, ValueHint};
+use console::style;
+use serde::Serialize;
+
+use super::run::{DryRun, Json, Run};
+use crate::cli::context::{self, Context};
+use crate::cli::events;
+use crate::cli::ui::{self, JsonPath, Table};
+use crate::model::Id;
+use crate::ops::gc::{self, Judged, Options};
+use crate::ops::prune::Action;
+use crate::resolve::Choice;
+
+#[derive(Args)]
+pub struct Gc {
+    #[command(flatten)]
+    dry_run: DryRun,
+    /// Also trash the instances unused for this long, such as 90d
+    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration, value_hint = ValueHint::Other)]
+    idle: Option<Duration>,
+    /// Wait for nothing: skip the trash, empty it, and delete closed temps
+    #[arg(long)]
+    now: bool,
+    #[command(flatten)]
+    json: Json,
+}
+
+#[derive(Serialize)]
+struct Row {
+    id: String,
+    root: Option<JsonPath>,
+    action: &'static str,
+    reason: String,
+    bytes: u64,
+}
+
+impl Run for Gc {
+    fn run(self, _: &Choice) -> Result<u8> {
+        let (cx, cwd) = (Context::load()?, context::cwd().ok());
+        let options = Options { idle: self.idle, at_once: self.now, dry_run: self.dry_run.on, cwd: cwd.as_deref() };
+        let outcome = gc::run(cx.ws(), &options)?;
+        events::tell(&cx, None, outcome.events);
+        let mut told = HashSet::new();
+        outcome.errors.iter().filter(|error| told.insert(error.to_string())).for_each(ui::warn);
+
+        let failed = !outcome.errors.is_empty() || outcome.judged.iter().any(|judged| judged.verdict.is_fault);
+        let rows: Vec<_> = outcome.judged.into_iter().map(Row::from).collect();
+        if self.json.on { ui::print_json(&rows) } else { ui::print(table(&cx, &rows, self.dry_run.on)) }?;
+        Ok(failed.into())
+    }
+}
+
+impl From<Judged> for Row {
+    fn from(Judged { dir, root, bytes, verdict }: Judged) -> Self {
+        let action = match verdict.action {
+            Action::Keep => "keep",
+            Action::Trash(_) => "trash",
+            Action::Delete => "delete",
+            Action::Restore => "restore",
+        };
+        let name = || dir.file_name().unwrap_or_default().to_string_lossy().into();
+        let id = Id::at(&dir).map_or_else(name, |id| id.to_string());
+        Self { id, root: root.map(JsonPath), action, reason: verdict.reason, bytes }
+    }
+}
+
+fn table(cx: &Context, rows: &[Row], dry_run: bool) -> String {
+    if rows.is_empty() {
+        return "Nothing to prune.\n".into();
+    }
+    let cells = |row: &Row| {
+        let action = match row.action {
+            "trash" => style(row.action).yellow(),
+            "delete" => style(row.action).red(),
+            "restore" => style(row.action).green(),
+            _ => style(row.action),
+        };
+        let project = row.root.as_ref().map_or("?".into(), |root| cx.short(&root.0));
+        let id = style(ui::printable(&row.id)).dim().to_string();
+        [project, action.to_string(), ui::size(row.bytes), id, cx.short_text(&row.reason)]
+    };
+    let total = |(action, done): (&str, &str)| {
+        let sizes: Vec<_> = rows.iter().filter(|row| row.action == action).map(|row| row.bytes).collect();
+        (!sizes.is_empty()).then(|| format!("{} {done} ({})", sizes.len(), ui::size(sizes.iter().sum())))
+    };
+    let totals = [("trash", "trashed"), ("delete", "deleted"), ("restore", "restored"), ("keep", "kept")];
+    let totals: Vec<_> = totals.into_iter().filter_map(total).collect();
+    let table = Table::new(["PROJECT", "ACTION", ">SIZE", "ID", "REASON"], rows.iter().map(cells));
+    format!("{table}{}{}\n", if dry_run { "dry run, would be: " } else { "" }, totals.join(", "))
+}

@@ -1,0 +1,176 @@
+//! `--info`: the plan of a launch here, and where each value came from. It creates nothing.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use anyhow::Result;
+use clap::Args;
+use console::style;
+use serde::Serialize;
+
+use super::run::{Json, Run};
+use crate::claude;
+use crate::cli::context::{self, Context};
+use crate::cli::events;
+use crate::cli::ui::{self, JsonPath};
+use crate::launch::{ExecChain, LaunchPlan, Program, Request};
+use crate::model::{Name, Scope};
+use crate::ops::choose::{Preparation, Step};
+use crate::ops::copies;
+use crate::resolve::config::{Origin, Ruled};
+use crate::resolve::{BaseSource, Choice, Target};
+use crate::store::PendingCopy;
+use crate::transfer::Item;
+
+#[derive(Args)]
+pub struct Info {
+    #[command(flatten)]
+    json: Json,
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    root: JsonPath,
+    id: String,
+    name: Option<&'a Name>,
+    instance: JsonPath,
+    exists: bool,
+    step: &'static str,
+    /// What the launch would do before it starts Claude.
+    plan: Vec<String>,
+    base: JsonPath,
+    login: JsonPath,
+    claude: Option<JsonPath>,
+    store: JsonPath,
+    config: Option<JsonPath>,
+    scope: Scope,
+    isolate: &'a [String],
+    share: &'a [String],
+    args: &'a [String],
+    /// "set" or "unset". The values may be secrets.
+    env: BTreeMap<&'a str, &'static str>,
+    /// Where each value that is not the default came from.
+    sources: BTreeMap<String, String>,
+}
+
+impl Run for Info {
+    const ACTS_ON_ONE_INSTANCE: bool = true;
+
+    fn run(self, choice: &Choice) -> Result<u8> {
+        let cx = Context::load()?;
+        let request = Request { instance: Some(choice.clone()), program: Program::Claude, args: Vec::new() };
+        let LaunchPlan { target, preparation: Some(preparation), env, .. } =
+            LaunchPlan::new(cx.ws(), request, &context::cwd()?)?
+        else {
+            return Ok(0);
+        };
+        cx.warn_if_broken(&target);
+        let (instance, settings, config) = (&preparation.wanted, &target.project.settings, &cx.resolver.config);
+        let claude = ExecChain::inherited(&cx.resolver.env).find(&cx.resolver).ok();
+        let verb = |set: &Ruled<Option<String>>| if set.value.is_some() { "set" } else { "unset" };
+        let info = Shown {
+            root: (&target.project.root).into(),
+            id: instance.id.to_string(),
+            name: target.which.name.as_ref(),
+            instance: (&instance.dir).into(),
+            exists: instance.dir.exists(),
+            step: match preparation.step {
+                Step::Ready => "ready",
+                Step::Restore => "restore",
+                Step::Create => "create",
+                Step::Relocate => "relocate",
+                Step::FinishCopy => "finish-copy",
+            },
+            plan: describe(&cx, &target, &preparation)?,
+            base: target.which.base_as_spelled().into(),
+            login: env.path(claude::STORAGE_DIR).unwrap_or(cx.store.home.join(".claude")).into(),
+            claude: claude.as_ref().map(|(path, _)| path.into()),
+            store: (&cx.store.dir).into(),
+            config: config.file.clone().map(JsonPath),
+            scope: settings.scope(),
+            isolate: settings.isolate(),
+            share: &config.share,
+            args: settings.args(),
+            env: settings.env.iter().map(|(name, set)| (&**name, verb(set))).collect(),
+            sources: sources(&cx, &target, claude.as_ref().map(|(_, source)| *source)),
+        };
+        if self.json.on { ui::print_json(&info) } else { ui::print(text(&cx, &info)?) }?;
+        Ok(0)
+    }
+}
+
+fn describe(cx: &Context, target: &Target, preparation: &Preparation) -> Result<Vec<String>> {
+    let mut lines = Vec::from_iter(match preparation.step {
+        Step::Restore => Some("would bring the instance back from the trash".into()),
+        Step::Create | Step::Relocate => Some("would create the instance".into()),
+        Step::Ready | Step::FinishCopy => None,
+    });
+    for copy in &preparation.wanted.record.pending {
+        for (from, plan) in copies::plans(cx.ws(), target, &preparation.wanted, copy)? {
+            let (from, report) = (cx.short(&from), plan.into_forecast());
+            let conversations = ui::count(report.count(Item::Conversation), "conversation");
+            lines.extend(match copy {
+                PendingCopy::Move { .. } | PendingCopy::Checkouts(_) => {
+                    Some(format!("would follow a move from {from}: {conversations}"))
+                }
+                _ if report.added.is_empty() => None,
+                PendingCopy::Import(_) => Some(format!("would import {} from {from}", events::summary(&report))),
+                PendingCopy::Adopt(_) => Some(format!("would adopt {} from {from}", events::summary(&report))),
+            });
+        }
+    }
+    lines.extend(preparation.offers.iter().map(|offer| events::offer_text(cx, target.which.name.as_ref(), offer)));
+    Ok(lines)
+}
+
+fn sources(cx: &Context, target: &Target, claude: Option<&str>) -> BTreeMap<String, String> {
+    let settings = &target.project.settings;
+    let rule = |origin: &Origin| format!("the rule for {}, line {}", cx.short(&origin.path), origin.line);
+    let base = match target.base_source {
+        BaseSource::Default => None,
+        BaseSource::Variable => Some(claude::CONFIG_DIR.into()),
+        BaseSource::Rule => settings.base.as_ref().map(|base| rule(&base.rule)),
+        BaseSource::Record => Some("the outer launch".into()),
+    };
+    let keys = [
+        ("claude", claude.map(String::from)),
+        ("base", base),
+        ("scope", settings.scope.as_ref().map(|scope| rule(&scope.rule))),
+        ("isolate", settings.isolate.as_ref().map(|isolate| rule(&isolate.rule))),
+        ("args", settings.args.as_ref().map(|args| rule(&args.rule))),
+    ];
+    let variables = settings.env.iter().map(|(name, set)| (format!("env.{name}"), rule(&set.rule)));
+    keys.into_iter().filter_map(|(key, source)| Some((key.into(), source?))).chain(variables).collect()
+}
+
+fn text(cx: &Context, info: &Shown) -> Result<String> {
+    let path = |path: &JsonPath| cx.short(&path.0);
+    let words = |words: &[String]| words.iter().map(ui::quote).collect::<Vec<_>>().join(" ");
+    let lines = [
+        ("root", path(&info.root)),
+        ("name", info.name.map(|name| name.to_string()).unwrap_or_default()),
+        ("instance", path(&info.instance) + if info.exists { "" } else { " (not created yet)" }),
+        ("base", path(&info.base)),
+        ("login", path(&info.login)),
+        ("claude", info.claude.as_ref().map_or("not found".into(), path)),
+        ("config", info.config.as_ref().map_or("none".into(), path)),
+        ("scope", serde_json::to_string(&info.scope)?.replace('"', "")),
+        ("isolate", words(info.isolate)),
+        ("share", words(info.share)),
+        ("args", words(info.args)),
+    ];
+    let lines = lines
+        .into_iter()
+        .chain(info.plan.iter().map(|step| ("plan", step.clone())))
+        .map(|(key, value)| (key, value, info.sources.get(key)));
+    let variables =
+        info.env.iter().map(|(name, verb)| ("env", format!("{name} {verb}"), info.sources.get(&format!("env.{name}"))));
+    let mut text = String::new();
+    for (key, value, source) in
+        lines.chain(variables).filter(|(_, value, source)| !value.is_empty() || source.is_some())
+    {
+        let source = source.map(|source| style(format!(" (from {source})")).dim().to_string());
+        writeln!(text, "{:10}{value}{}", style(key).bold(), source.unwrap_or_default())?;
+    }
+    Ok(text)
+}

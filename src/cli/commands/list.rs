@@ -1,0 +1,235 @@
+//! `--list`: the instances, latest first, then the trash.
+
+use std::cmp::Reverse;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::{Args, ValueEnum, ValueHint};
+use console::style;
+use serde::Serialize;
+
+use super::run::{Json, Run};
+use crate::catalog::Usage;
+use crate::cli::context::{self, Context};
+use crate::cli::ui::{self, JsonPath, JsonTime, Table, count};
+use crate::model::{Id, Name, Progress};
+use crate::ops::status::{Examined, Examiner, Status};
+use crate::os::{path, workers};
+use crate::resolve::Choice;
+use crate::store::{self, Instance};
+
+#[derive(Args)]
+pub struct List {
+    /// Only the projects at or under this folder
+    #[arg(value_hint = ValueHint::DirPath)]
+    path: Option<PathBuf>,
+    /// The order
+    #[arg(long, value_name = "BY", default_value = "used")]
+    sort: Order,
+    #[command(flatten)]
+    json: Json,
+    /// Print the instances' paths joined by commas, as ccusage takes them
+    #[arg(long, conflicts_with = "json")]
+    paths: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Order {
+    Used,
+    Size,
+}
+
+#[derive(Serialize)]
+struct Row {
+    id: String,
+    root: Option<JsonPath>,
+    name: Option<Name>,
+    base: Option<JsonPath>,
+    path: JsonPath,
+    status: &'static str,
+    windows: usize,
+    conversations: usize,
+    bytes: u64,
+    last_used: JsonTime,
+    /// Why it is not simply present, or is in the trash.
+    reason: Option<String>,
+    days_left: Option<usize>,
+}
+
+impl Row {
+    fn new(dir: &Path, instance: Option<Instance>, status: &'static str, reason: Option<String>) -> Self {
+        Self {
+            id: Id::at(dir).map_or_else(|| path::name(dir).into(), |id| id.to_string()),
+            root: instance
+                .as_ref()
+                .map(|instance| instance.root.clone())
+                .or_else(|| store::recorded_root(dir).ok())
+                .map(JsonPath),
+            base: instance.as_ref().map(|instance| instance.record.which.base_as_spelled().into()),
+            name: instance.and_then(|instance| instance.record.which.name),
+            path: dir.into(),
+            status,
+            windows: 0,
+            conversations: 0,
+            bytes: 0,
+            last_used: JsonTime(std::time::UNIX_EPOCH),
+            reason,
+            days_left: None,
+        }
+    }
+
+    fn project(&self, cx: &Context) -> String {
+        self.root.as_ref().map_or("?".into(), |root| cx.short(&root.0))
+    }
+
+    fn name(&self) -> String {
+        self.name.as_deref().unwrap_or("-").into()
+    }
+}
+
+impl Run for List {
+    fn run(self, _: &Choice) -> Result<u8> {
+        let cx = Context::load()?;
+        let (mut live, mut trash) = (live_rows(&cx)?, if self.paths { Vec::new() } else { trash_rows(&cx)? });
+        if let Some(given) = &self.path {
+            let folder = path::resolve(&cx.given_path(given)?);
+            let enclosing = folder.is_dir().then(|| cx.resolver.project_at(&folder).root);
+            let is_wanted = |row: &Row| {
+                row.root.as_ref().is_some_and(|root| root.0.starts_with(&folder) || Some(&root.0) == enclosing.as_ref())
+            };
+            live.retain(is_wanted);
+            trash.retain(is_wanted);
+        }
+        measure(&cx, live.iter_mut().chain(&mut trash).collect());
+        live.sort_by_key(|row| Reverse(row.last_used.0));
+        if self.sort == Order::Size {
+            [&mut live, &mut trash].into_iter().for_each(|rows| rows.sort_by_key(|row| Reverse(row.bytes)));
+        }
+        if self.paths {
+            print_paths(&live)?;
+        } else if self.json.on {
+            ui::print_json(&live.iter().chain(&trash).collect::<Vec<_>>())?;
+        } else {
+            ui::print(live_table(&cx, &live, self.path.is_some()) + &trash_table(&cx, &trash))?;
+        }
+        Ok(0)
+    }
+}
+
+fn live_rows(cx: &Context) -> Result<Vec<Row>> {
+    let mut examiner = Examiner::new(cx.ws(), context::cwd().ok().as_deref())?;
+    let row = |dir: &PathBuf| {
+        let windows = examiner.windows.get(&Id::parse(path::name(dir))?).copied().unwrap_or(0);
+        let row = match examiner.examine(dir) {
+            Examined::Ours(instance, status) => {
+                let reason = status.explain(&instance);
+                Row::new(dir, Some(*instance), status_word(&status), reason)
+            }
+            Examined::Foreign(why) => Row::new(dir, None, "foreign", Some(why)),
+            Examined::Damaged(e) => Row::new(dir, Instance::load(dir).ok(), "damaged", Some(format!("{e:#}"))),
+        };
+        Some(Row { windows, ..row })
+    };
+    Ok(cx.store.instance_dirs()?.iter().filter_map(row).collect())
+}
+
+fn trash_rows(cx: &Context) -> Result<Vec<Row>> {
+    let row = |entry: &store::trash::Entry| {
+        let reason = entry.reason().map_or_else(|e| format!("{e:#}"), |reason| reason.describe().into());
+        let row = Row::new(&entry.dir, Instance::load(&entry.dir).ok(), "trash", Some(reason));
+        Row { days_left: Some(entry.days_left(cx.resolver.config.trash_life, cx.store.now)), ..row }
+    };
+    Ok(cx.store.trash().inspect_err(|e| ui::warn(e)).unwrap_or_default().iter().map(row).collect())
+}
+
+fn measure(cx: &Context, rows: Vec<&mut Row>) {
+    let progress = &cx.progress;
+    progress.start("sizing", rows.len() as u64);
+    let usages = workers::map(&rows, |row| (Usage::of(&row.path.0), progress.advance(1)).0);
+    progress.finish();
+    for (row, usage) in rows.into_iter().zip(usages) {
+        (row.conversations, row.bytes, row.last_used) = (usage.conversations, usage.bytes, JsonTime(usage.last_used));
+    }
+}
+
+fn status_word(status: &Status) -> &'static str {
+    match status {
+        Status::Present => "present",
+        Status::InUse => "in-use",
+        Status::OtherHost => "other-host",
+        Status::Offline => "offline",
+        Status::Moved(_) => "moved",
+        Status::Unreachable(_) => "unreachable",
+        Status::Lost => "lost",
+    }
+}
+
+fn print_paths(rows: &[Row]) -> std::io::Result<()> {
+    let paths: Vec<_> = rows.iter().map(|row| row.path.0.as_os_str()).collect();
+    if paths.first().is_some_and(|path| path.as_encoded_bytes().contains(&b',')) {
+        ui::warn("the store's path holds a comma, so this list cannot be split on commas");
+    }
+    let line = paths.join(",".as_ref());
+    let line = if std::io::stdout().is_terminal() { ui::printable(line).into() } else { line };
+    ui::print([line.as_encoded_bytes(), b"\n"].concat())
+}
+
+fn live_table(cx: &Context, rows: &[Row], is_narrowed: bool) -> String {
+    if rows.is_empty() {
+        return if is_narrowed { "No instance is there.\n" } else { "No instances yet: run claudebox in a project.\n" }
+            .into();
+    }
+    let cells = |row: &Row| {
+        let status = match row.status {
+            "present" => style(row.status),
+            "in-use" => style(row.status).green(),
+            "damaged" => style(row.status).red(),
+            _ => style(row.status).yellow(),
+        };
+        let (windows, conversations) = (row.windows.to_string(), row.conversations.to_string());
+        let id = style(&row.id).dim().to_string();
+        [
+            row.project(cx),
+            row.name(),
+            status.to_string(),
+            windows,
+            conversations,
+            ui::size(row.bytes),
+            cx.ago(row.last_used.0),
+            id,
+        ]
+    };
+    let headings = ["PROJECT", "NAME", "STATUS", ">WINDOWS", ">CONVERSATIONS", ">SIZE", "LAST USED", "ID"];
+    let note = |row: &Row| {
+        let base = row.base.as_ref().filter(|_| ["moved", "unreachable"].contains(&row.status))?;
+        Some(format!(
+            "{} (base {}) is {}: {}\n",
+            row.id,
+            cx.short(&base.0),
+            row.status,
+            cx.short_text(row.reason.as_ref()?)
+        ))
+    };
+    let notes: String = rows.iter().filter_map(note).collect();
+    format!("{}{}\n{notes}", Table::new(headings, rows.iter().map(cells)), totals(rows))
+}
+
+fn trash_table(cx: &Context, rows: &[Row]) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let cells = |row: &Row| {
+        let (reason, days) = (ui::printable(row.reason.as_deref().unwrap_or_default()), row.days_left.unwrap_or(0));
+        let id = style(&row.id).dim().to_string();
+        [row.project(cx), row.name(), reason, row.conversations.to_string(), ui::size(row.bytes), days.to_string(), id]
+    };
+    let headings = ["IN THE TRASH", "NAME", "REASON", ">CONVERSATIONS", ">SIZE", ">DAYS LEFT", "ID"];
+    format!("\n{}{}\n", Table::new(headings, rows.iter().map(cells)), totals(rows))
+}
+
+fn totals(rows: &[Row]) -> String {
+    let (conversations, bytes) =
+        (rows.iter().map(|row| row.conversations).sum(), rows.iter().map(|row| row.bytes).sum());
+    format!("{}, {}, {}", count(rows.len(), "instance"), count(conversations, "conversation"), ui::size(bytes))
+}

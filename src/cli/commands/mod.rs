@@ -1,0 +1,25 @@
+//! One file per command: each declares its arguments, gathers, prints, and returns the exit code.
+
+mod adopt;
+mod doctor;
+mod export;
+mod gc;
+mod import;
+mod info;
+mod list;
+mod remove;
+mod run;
+mod shim;
+mod windows;
+
+pub use adopt::Adopt;
+pub use doctor::Doctor;
+pub use export::Export;
+pub use gc::Gc;
+pub use import::Import;
+pub use info::Info;
+pub use list::List;
+pub use remove::Remove;
+pub use run::Run;
+pub use shim::{AS_CLAUDE, AS_EXEC, InstallShim};
+pub use windows::Windows;

@@ -1,0 +1,98 @@
+//! What every command starts from: the home folder, the clock, the store and the config.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context as _, Result, bail};
+
+use super::ui::{self, ProgressBar};
+use crate::failure::Failure;
+use crate::ops::Workspace;
+use crate::os::owner;
+use crate::os::path::{expand, tidy};
+use crate::resolve::config::Config;
+use crate::resolve::env::{self, Env};
+use crate::resolve::{Choice, Resolver, Target};
+use crate::store::Store;
+
+pub struct Context {
+    pub store: Store,
+    pub resolver: Resolver,
+    pub progress: ProgressBar,
+}
+
+impl Context {
+    pub fn load() -> Result<Self> {
+        let mut cx = Self::without_config()?;
+        cx.load_config()?;
+        Ok(cx)
+    }
+
+    pub fn without_config() -> Result<Self> {
+        let env = Env::of_user();
+        // Without HOME, `directories` would guess from the password file, and perhaps pick another account.
+        let dirs = env.path("HOME").and_then(|_| directories::BaseDirs::new());
+        let Some(home) = dirs.map(|dirs| tidy(dirs.home_dir())).filter(|home| home.is_absolute()) else {
+            bail!(Failure::usage("HOME is not set to an absolute path, so there is no telling whose Claude to use"));
+        };
+        owner::note_home(&home);
+        let dir = env.path(env::STORE).map(|dir| tidy(&expand(&dir, &home)));
+        if let Some(dir) = dir.as_ref().filter(|dir| !dir.is_absolute()) {
+            bail!(Failure::usage(format!("{} is not an absolute path: {}", env::STORE, dir.display())));
+        }
+        let store = Store::new(dir, &home, SystemTime::now());
+        Ok(Self {
+            store,
+            resolver: Resolver { config: Config::empty(&home), home, env },
+            progress: ProgressBar::default(),
+        })
+    }
+
+    pub fn load_config(&mut self) -> Result<(), Failure> {
+        self.resolver.config = Config::load(&self.resolver.env, &self.store)?;
+        Ok(())
+    }
+
+    pub fn ws(&self) -> Workspace<'_> {
+        Workspace { store: &self.store, resolver: &self.resolver, progress: &self.progress }
+    }
+
+    /// The target for the current folder.
+    pub fn target(&self, choice: &Choice) -> Result<Target> {
+        let target = Target::at(&self.resolver, &self.store, &cwd()?, choice)?;
+        self.warn_if_broken(&target);
+        Ok(target)
+    }
+
+    pub fn warn_if_broken(&self, target: &Target) {
+        if let Some(cause) = &target.project.broken {
+            ui::warn(format_args!(
+                "{cause}; taking {} as a project of its own",
+                self.short(&target.project.natural_root)
+            ));
+            ui::hint("if it is a worktree that has moved, or whose repository has, run `git worktree repair`");
+        }
+    }
+
+    /// A path from the command line, made absolute.
+    pub fn given_path(&self, path: &Path) -> Result<PathBuf> {
+        Ok(tidy(&std::path::absolute(expand(path, &self.store.home))?))
+    }
+
+    pub fn short(&self, path: &Path) -> String {
+        ui::short(path, &self.store.home)
+    }
+
+    /// A message that may name paths in the home folder.
+    pub fn short_text(&self, text: &str) -> String {
+        ui::printable(text.replace(&format!(" {}/", self.store.home.display()), " ~/"))
+    }
+
+    pub fn ago(&self, time: SystemTime) -> String {
+        ui::ago(self.store.now.duration_since(time).unwrap_or_default())
+    }
+}
+
+pub fn cwd() -> Result<PathBuf> {
+    std::env::current_dir().context("the current directory is deleted or out of reach")
+}

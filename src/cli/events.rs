@@ -1,0 +1,120 @@
+//! Putting what happened, and what a copy would do, into words.
+
+use std::path::Path;
+
+use super::context::Context;
+use super::ui::{self, count};
+use crate::failure::Failure;
+use crate::launch::env::command_for;
+use crate::model::Name;
+use crate::ops::Event;
+use crate::ops::offers::{Offer, Reason, Source};
+use crate::store::PendingCopy;
+use crate::transfer::{CopyPlan, Item, Report};
+
+/// `name` is that of the instance that they happened to.
+pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
+    for event in events {
+        match event {
+            Event::Restored => ui::note("brought this project's instance back from the trash"),
+            Event::Offer(offer) => ui::note(offer_text(cx, name, &offer)),
+            Event::Warning(error) => {
+                ui::warn(&error);
+                error
+                    .downcast_ref::<Failure>()
+                    .and_then(|failure| failure.hint.as_ref())
+                    .into_iter()
+                    .for_each(ui::hint);
+            }
+            Event::Copied { copy, from, report, is_finished } => {
+                tell_copy(cx, name, &copy, &from, &report, is_finished)
+            }
+        }
+    }
+}
+
+fn tell_copy(cx: &Context, name: Option<&Name>, copy: &PendingCopy, from: &Path, report: &Report, is_finished: bool) {
+    let is_move = matches!(copy, PendingCopy::Move { .. } | PendingCopy::Checkouts(_));
+    let is_first_move = matches!(copy, PendingCopy::Move { copied_once: false, .. }) && report.failures.is_empty();
+    if is_move && (report.has_history() || is_first_move) {
+        let later = if is_finished { "" } else { "; a later launch will fetch the rest" };
+        ui::note(format_args!("followed this project's history from {}{later}", cx.short(from)));
+    } else if report.has_history() {
+        ui::note(format_args!("imported this project's history: {}", summary(report)));
+    }
+    tell_exceptions(report);
+    match (report.failures.is_empty(), is_finished) {
+        (true, _) => {}
+        (false, true) => {
+            ui::hint(format_args!("once that is mended, `{} --import` fetches the rest", command_for(name)))
+        }
+        (false, false) => {
+            ui::hint(format_args!("nothing is lost: a later launch fetches the rest from {}", cx.short(from)))
+        }
+    }
+}
+
+pub fn offer_text(cx: &Context, name: Option<&Name>, offer: &Offer) -> String {
+    let (place, argument) = match &offer.source {
+        Source::Instance { id, root } => (cx.short(root), id.to_string()),
+        Source::Base(dir) => (cx.short(dir), ui::quote(dir)),
+    };
+    let what = match (offer.reason, &offer.source) {
+        (_, Source::Base(_)) => format!("{place} has history of this project; to copy it"),
+        (Reason::OtherRules, _) => format!("{place} has history under another root, base or scope; to copy it"),
+        (Reason::Predecessor, _) => {
+            format!("another project was at {place} before, so this one starts clean; to take its history")
+        }
+        (Reason::PossibleMove, _) => format!("{place} is gone; if this is that project, take its history"),
+        (Reason::OtherHome, _) => format!("{place} in your old home has history; to copy it"),
+    };
+    format!("{what}: {} --adopt {argument}", command_for(name))
+}
+
+/// As "2 conversations, 1 memory file", or "nothing new".
+pub fn summary(report: &Report) -> String {
+    let parts: Vec<_> = report.added.iter().map(|(item, number)| count(*number, noun(*item))).collect();
+    if parts.is_empty() { "nothing new".into() } else { parts.join(", ") }
+}
+
+fn noun(item: Item) -> &'static str {
+    match item {
+        Item::Conversation => "conversation",
+        Item::MemoryFile => "memory file",
+        Item::Prompt => "prompt",
+        Item::ProjectSetting => "project setting",
+        Item::OtherFile => "other file",
+    }
+}
+
+/// Tells the user of all that did not simply arrive.
+pub fn tell_exceptions(report: &Report) {
+    for id in &report.diverged {
+        ui::note(format_args!("a conversation went on in both places; the other version has the id {id}"));
+    }
+    for (path, why) in &report.left {
+        ui::note(format_args!("left behind {}: {why}", path.display()));
+    }
+    for failure in &report.failures {
+        ui::warn(format_args!("not copied: {failure}"));
+    }
+}
+
+/// Prints the outcome of a copy that the user asked for, and returns the exit code for it.
+pub fn print_outcome(heading: &str, report: &Report) -> anyhow::Result<u8> {
+    tell_exceptions(report);
+    ui::print(format!("{heading}: {}\n", summary(report)))?;
+    Ok((!report.failures.is_empty()).into())
+}
+
+/// Prints the plan's summary, then a line for each conversation and memory file.
+pub fn print_plan(heading: &str, plan: CopyPlan) -> anyhow::Result<u8> {
+    let line = |copy: &crate::transfer::Copy| {
+        let verb = if copy.replaces.is_some() { "update" } else { "add" };
+        format!("  {verb:6}  {}\n", ui::printable(copy.to.strip_prefix(&plan.to.dir).unwrap_or(&copy.to)))
+    };
+    let lines: String = plan.copies.iter().filter(|copy| copy.item != Item::OtherFile).map(line).collect();
+    let code = print_outcome(heading, &plan.into_forecast())?;
+    ui::print(lines)?;
+    Ok(code)
+}

@@ -1,0 +1,62 @@
+//! The man page: the modes from the definition, then the sections that no definition holds.
+
+use anyhow::Result;
+use clap::{Arg, Command};
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, bold, italic, roman};
+
+use crate::cli::modes::{self, Kind, Mode};
+
+pub fn render() -> Result<String> {
+    let man = Man::new(Command::new("claudebox").about(modes::TAGLINE).long_about(modes::DESCRIPTION))
+        .source(concat!("claudebox ", env!("CARGO_PKG_VERSION")))
+        .manual("User Commands");
+    let mut page = Vec::new();
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+
+    let modes = Mode::documented().map(Mode::definition).collect::<Vec<_>>();
+    let mut synopsis = Roff::new();
+    synopsis.control("SH", ["SYNOPSIS"]).text([bold("claudebox"), roman(" ["), italic("ARGS"), roman("]")]);
+    for mode in &modes {
+        synopsis.control("br", []).text([bold(format!("claudebox {}", mode.get_name())), roman(usage(mode))]);
+    }
+    synopsis.to_writer(&mut page)?;
+    man.render_description_section(&mut page)?;
+
+    let mut section = Roff::new();
+    section.control("SH", ["MODES"]);
+    for mode in &modes {
+        let about = mode.get_long_about().or(mode.get_about()).cloned().unwrap_or_default();
+        section.control("TP", []).text([bold(mode.get_name()), roman(usage(mode))]);
+        section.text([roman(about.to_string().trim_end_matches('.').replace("\n\n", ". ") + ".")]);
+        for option in mode.get_arguments().filter(|arg| !arg.is_positional()) {
+            let help = option.get_help().cloned().unwrap_or_default();
+            section.control("RS", []).control("TP", []).text([bold(spelled(option))]);
+            section.text([roman(format!("{help}."))]).control("RE", []);
+        }
+    }
+    section.to_writer(&mut page)?;
+    Ok(String::from_utf8(page)? + include_str!("sections.roff"))
+}
+
+fn usage(mode: &Command) -> String {
+    let word =
+        |arg: &Arg| if arg.is_required_set() { format!(" {}", spelled(arg)) } else { format!(" [{}]", spelled(arg)) };
+    let launches = Mode::named(mode.get_name()).is_some_and(|mode| matches!(mode.kind, Kind::Launch(_)));
+    mode.get_arguments().map(word).chain(launches.then(|| " [ARGS]".into())).collect()
+}
+
+fn spelled(arg: &Arg) -> String {
+    let choices: Vec<_> = arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
+    match arg.get_long() {
+        Some(long) if arg.get_action().takes_values() => format!("--{long} {}", value_name(arg)),
+        Some(long) => format!("--{long}"),
+        None if choices.is_empty() => value_name(arg),
+        None => choices.join("|"),
+    }
+}
+
+pub fn value_name(arg: &Arg) -> String {
+    arg.get_value_names().and_then(|names| names.first()).map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,37 @@
+//! The command line, and all that is printed.
+
+mod commands;
+mod context;
+mod events;
+mod generate;
+mod help;
+mod invocation;
+mod launching;
+mod modes;
+mod resume_hint;
+mod ui;
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use context::Context;
+use invocation::Invocation;
+use modes::{Builtin, Kind};
+
+/// Returns the exit code, unless the process has become another program.
+pub fn run(argv: Vec<OsString>) -> u8 {
+    dispatch(argv).unwrap_or_else(|error| ui::report(&error))
+}
+
+fn dispatch(argv: Vec<OsString>) -> Result<u8> {
+    match Invocation::parse(argv)? {
+        Invocation::Launch(request) => match launching::run(&Context::load()?, request)? {},
+        Invocation::Mode(mode, choice, args) => match mode.kind {
+            Kind::Command { run, .. } => run(&choice, &mode.parse(args)),
+            Kind::Builtin(Builtin::Help) | Kind::Launch(_) => help::help(),
+            Kind::Builtin(Builtin::Version) => help::version(),
+            Kind::Builtin(Builtin::Generate) => generate::run(&mode.parse(args)),
+            Kind::Builtin(Builtin::Complete) => generate::values(&Context::load()?, &mode.parse(args)),
+        },
+    }
+}

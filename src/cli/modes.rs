@@ -1,0 +1,157 @@
+//! The one table of modes. Parsing, help, completions and the man page all go by it.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::{Arg, ArgMatches, Command, ValueHint};
+
+use super::commands::{self, Run};
+use crate::resolve::Choice;
+
+pub struct Mode {
+    pub flag: &'static str,
+    pub group: Group,
+    pub summary: &'static str,
+    /// More for the man page and for the mode's own `--help`.
+    pub details: &'static str,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    /// Changes how Claude is launched. It may take a value, of this name.
+    Launch(Option<&'static str>),
+    Command {
+        /// Whether `--instance NAME` may come first.
+        acts_on_one_instance: bool,
+        define: fn(Command) -> Command,
+        run: fn(&Choice, &ArgMatches) -> Result<u8>,
+    },
+    /// Needs this very table to run.
+    Builtin(Builtin),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Builtin {
+    Help,
+    Version,
+    Generate,
+    Complete,
+}
+
+/// What the user wants to do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Group {
+    Launch,
+    Look,
+    History,
+    Upkeep,
+    Hidden,
+}
+
+impl Group {
+    pub const HEADINGS: [(Self, &str); 4] = [
+        (Self::Launch, "Launch differently"),
+        (Self::Look, "Find and look"),
+        (Self::History, "Move and keep history"),
+        (Self::Upkeep, "Set up and tidy"),
+    ];
+}
+
+const fn command<C: Run>() -> Kind {
+    Kind::Command {
+        acts_on_one_instance: C::ACTS_ON_ONE_INSTANCE,
+        define: C::augment_args,
+        run: |choice, matches| C::from_arg_matches(matches)?.run(choice),
+    }
+}
+
+const fn mode(flag: &'static str, group: Group, kind: Kind, summary: &'static str, details: &'static str) -> Mode {
+    Mode { flag, group, summary, details, kind }
+}
+
+#[rustfmt::skip]
+pub static MODES: &[Mode] = &[
+    mode("--instance", Group::Launch, Kind::Launch(Some("NAME")),
+        "Launch in a second, separate instance of this project",
+        "It starts with the project's trust and local MCP servers, and no history. May be followed by --exec, --info, \
+         --import, --export, --adopt or --remove."),
+    mode("--temp", Group::Launch, Kind::Launch(None),
+        "Launch in a throwaway instance",
+        "--gc deletes it once it has gone unwritten for a day. May be followed by --exec."),
+    mode("--plain", Group::Launch, Kind::Launch(None),
+        "Launch on your ordinary config, with no instance",
+        "A rule's base and env still apply."),
+    mode("--exec", Group::Launch, Kind::Launch(Some("COMMAND")),
+        "As a launch, but run COMMAND: an editor, a shell, npx", ""),
+
+    mode("--windows", Group::Look, command::<commands::Windows>(),
+        "List the open windows",
+        "A filter that matches none exits 1."),
+    mode("--list", Group::Look, command::<commands::List>(),
+        "List the instances, latest first, then the trash", ""),
+    mode("--info", Group::Look, command::<commands::Info>(),
+        "Show what a launch here would do, and why", ""),
+
+    mode("--import", Group::History, command::<commands::Import>(),
+        "Copy this project's history from your ordinary config", ""),
+    mode("--export", Group::History, command::<commands::Export>(),
+        "Copy history back to your ordinary config", ""),
+    mode("--adopt", Group::History, command::<commands::Adopt>(),
+        "Copy another path's or instance's history into this project",
+        "The source may be in the trash, and goes there if its project is gone. It may also be a config dir."),
+    mode("--remove", Group::History, command::<commands::Remove>(),
+        "Move this project's instance, or that one, to the trash",
+        "The next launch there starts empty."),
+
+    mode("--install-shim", Group::Upkeep, command::<commands::InstallShim>(),
+        "Send scripts and editors that run `claude` through claudebox",
+        "Links claude and claudebox-exec to this program in the store's bin folder, and prints the PATH line to add."),
+    mode("--doctor", Group::Upkeep, command::<commands::Doctor>(),
+        "Check the installation, and say how to fix what is wrong",
+        "Exits 1 if a check fails. Advice is not failure."),
+    mode("--gc", Group::Upkeep, command::<commands::Gc>(),
+        "Prune the instances of deleted projects",
+        "They go to the trash, and come back if the project does. Nothing in use is touched, nor anything on a disk that \
+         is not mounted. It asks no questions, so cron can run it."),
+    mode("--generate", Group::Upkeep, Kind::Builtin(Builtin::Generate),
+        "Print shell completions or the man page", ""),
+    mode("--help", Group::Upkeep, Kind::Builtin(Builtin::Help), "Print this help, then Claude's", ""),
+    mode("--version", Group::Upkeep, Kind::Builtin(Builtin::Version), "Print this version, then Claude's", ""),
+    mode("--complete", Group::Hidden, Kind::Builtin(Builtin::Complete), "Print what the completions offer", ""),
+];
+
+pub const TAGLINE: &str = "Claude Code with each project's state kept apart";
+pub const DESCRIPTION: &str = "Type claudebox where you typed claude. Each git project, its worktrees together, gets its own \
+    conversations, memory, prompt history, trust and local MCP servers. Your login and set-up stay shared. Only the first \
+    arguments can be claudebox's; all else reaches Claude unchanged.";
+
+impl Mode {
+    pub fn named(flag: &str) -> Option<&'static Self> {
+        MODES.iter().find(|mode| mode.flag == flag)
+    }
+
+    pub fn documented() -> impl Iterator<Item = &'static Self> {
+        MODES.iter().filter(|mode| mode.group != Group::Hidden)
+    }
+
+    /// Its arguments, as clap has them. A launch never calls this.
+    pub fn definition(&self) -> Command {
+        let command = Command::new(self.flag).bin_name(format!("claudebox {}", self.flag)).no_binary_name(true);
+        let value = |name: &'static str| Arg::new(name).value_name(name).required(true);
+        let command = match self.kind {
+            Kind::Command { define, .. } => define(command),
+            Kind::Launch(Some(name @ "COMMAND")) => command.arg(value(name).value_hint(ValueHint::CommandName)),
+            Kind::Launch(name) => command.args(name.map(value)),
+            Kind::Builtin(Builtin::Generate) => command.arg(value("WHAT").value_parser(["bash", "zsh", "fish", "man"])),
+            Kind::Builtin(Builtin::Complete) => command.arg(value("WHAT").value_parser(["ids", "names"])),
+            Kind::Builtin(Builtin::Help | Builtin::Version) => command,
+        };
+        command.about(self.summary).long_about(format!("{}. {}", self.summary, self.details).trim_end().to_owned())
+    }
+
+    /// Exits with code 2 on bad usage.
+    pub fn parse(&self, args: Vec<OsString>) -> ArgMatches {
+        self.definition().get_matches_from(args)
+    }
+}

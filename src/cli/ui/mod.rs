@@ -1,0 +1,13 @@
+//! What people and scripts see.
+
+mod json;
+mod print;
+mod progress;
+mod table;
+mod text;
+
+pub use json::{JsonPath, JsonTime};
+pub use print::*;
+pub use progress::ProgressBar;
+pub use table::Table;
+pub use text::*;

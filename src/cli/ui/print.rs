@@ -1,0 +1,47 @@
+//! Data goes to stdout, and everything else to stderr.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use super::text::printable;
+use crate::failure::Failure;
+
+/// Prints an error with its causes, and returns the exit code for it.
+pub fn report(error: &anyhow::Error) -> u8 {
+    note(error);
+    let Some(failure) = error.downcast_ref::<Failure>() else { return Failure::GENERAL };
+    failure.hint.iter().for_each(hint);
+    failure.code
+}
+
+/// Tells the user something, on one line whatever `message` holds.
+pub fn note(message: impl Display) {
+    line("claudebox: ", message);
+}
+
+pub fn warn(message: impl Display) {
+    line("claudebox: warning: ", message);
+}
+
+pub fn hint(message: impl Display) {
+    line("  hint: ", message);
+}
+
+fn line(prefix: &str, message: impl Display) {
+    let line = format!("{prefix}{}\n", printable(format!("{message:#}")));
+    // With stderr gone there is nobody left to tell.
+    _ = io::stderr().write_all(line.as_bytes());
+}
+
+/// Writes to stdout. A reader that has gone away is no error.
+pub fn print(output: impl AsRef<[u8]>) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(output.as_ref()).and_then(|()| stdout.flush()) {
+        Err(e) if e.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other.map_err(|e| io::Error::new(e.kind(), format!("cannot write to stdout: {e}"))),
+    }
+}
+
+pub fn print_json(document: &impl serde::Serialize) -> io::Result<()> {
+    print(serde_json::to_string_pretty(document)? + "\n")
+}

@@ -1,0 +1,108 @@
+//! Making the store ready for a launch. Our own trouble costs a warning, unless Claude would then run
+//! without an isolation that the user asked for.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use super::env::in_instance;
+use super::plan::LaunchPlan;
+use crate::claude::entries::SETTINGS;
+use crate::failure::Failure;
+use crate::ops::prepare::{self, Opened};
+use crate::ops::{Event, Workspace, collect};
+use crate::os::{machine, process};
+use crate::resolve::env::{self, Env};
+use crate::store::links::Links;
+use crate::store::window::{Details, Window};
+use crate::store::{Instance, Store};
+use crate::user_state::Merger;
+
+/// All that is left is to `exec`. The instance stays locked until then.
+pub struct Ready {
+    pub env: Env,
+    pub args: Vec<OsString>,
+    pub opened: Option<Opened>,
+}
+
+pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result<Ready> {
+    let LaunchPlan { target, cwd, preparation, mut env, args } = plan;
+    let mut merger = Merger::new(ws.store);
+    let known = preparation.as_ref().and_then(|preparation| preparation.recorded.as_ref());
+    let windows = collect::from_windows(ws.store, &mut merger, known).map_err(|e| events.push(Event::warning(e)));
+    let closed = windows.unwrap_or_default().closed;
+    let Some(preparation) = preparation else {
+        clear(&closed, events);
+        return Ok(Ready { env, args, opened: None });
+    };
+
+    let planned_id = preparation.wanted.id;
+    let opened = prepare::open(ws, &target, preparation, events).map_err(suggest_plain)?;
+    let instance = &opened.instance;
+    if instance.id != planned_id {
+        env = in_instance(&ws.resolver.env, &target, &instance.dir);
+    }
+    if opened.was_changed {
+        merger.forget();
+    }
+    link_setup(ws.store, instance, events)?;
+    match merger.merge(instance) {
+        Ok(merged) => events.extend(merged.unparseable.map(|e| Event::warning(format_args!("{e}; left as it is")))),
+        Err(e) => events.push(Event::warning(format_args!("{e:#}; user-wide state will be merged next time"))),
+    }
+    events.extend(merger.warnings.drain(..).map(Event::Warning));
+    if let Err(e) = open_window(ws.store, instance, &cwd, &closed, &mut env) {
+        events.push(Event::warning(format_args!("cannot record this window: {e:#}")));
+    }
+    clear(&closed, events);
+    Ok(Ready { env, args, opened: Some(opened) })
+}
+
+fn suggest_plain(error: anyhow::Error) -> anyhow::Error {
+    if error.is::<Failure>() {
+        return error;
+    }
+    Failure::general(error).hint("`claudebox --plain` starts Claude without an instance").into()
+}
+
+fn link_setup(store: &Store, instance: &Instance, events: &mut Vec<Event>) -> Result<()> {
+    let outcome = match Links::read(store, instance) {
+        Ok(links) => links.refresh(),
+        Err(e) if instance.record.rules.isolate.is_empty() => {
+            crate::store::links::Outcome { link_error: Some(e), ..Default::default() }
+        }
+        Err(e) => crate::store::links::Outcome { isolation_error: Some(e), ..Default::default() },
+    };
+    if let Some(e) = outcome.isolation_error {
+        let failure = Failure::general(format!("cannot isolate what this project's rule names: {e}"));
+        bail!(failure.hint("Claude would run with the shared set-up; mend that, or take it out of `isolate`"));
+    }
+    events.extend(outcome.link_error.map(|e| Event::warning(format_args!("cannot link all of your set-up: {e}"))));
+    if outcome.in_the_way.iter().any(|name| name == SETTINGS) {
+        let file = instance.dir.join(SETTINGS);
+        let message =
+            format!("{} is not a link, so your own settings and deny rules do not apply here", file.display());
+        events.push(Event::Warning(Failure::general(message).hint("`claudebox --doctor` says how to mend it").into()));
+    }
+    Ok(())
+}
+
+fn open_window(store: &Store, instance: &Instance, cwd: &Path, closed: &[Window], env: &mut Env) -> Result<()> {
+    let window = store.new_window(instance.id)?;
+    env.set(env::WINDOW, &window.id);
+    env.set(env::WINDOW_DIR, &window.scratch);
+    let details = Details {
+        host: machine::THIS.name.clone(),
+        root: instance.root.clone(),
+        cwd: cwd.into(),
+        tty: process::tty(),
+        pane: env.path("TMUX_PANE").map(|pane| pane.to_string_lossy().into()),
+    };
+    window.open(&details, closed.iter().find(|closed| closed.instance == instance.id))?;
+    Ok(instance.mark_launched()?)
+}
+
+fn clear(closed: &[Window], events: &mut Vec<Event>) {
+    events.extend(closed.iter().filter_map(|window| window.clear().err()).map(Event::warning));
+}

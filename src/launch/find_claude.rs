@@ -1,0 +1,115 @@
+//! Finding the real Claude among shims that lead back to us, and becoming it.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::claude;
+use crate::failure::Failure;
+use crate::os::path::expand;
+use crate::os::signal;
+use crate::resolve::Resolver;
+use crate::resolve::env::{self, Env};
+
+const CHAIN: &str = "CLAUDEBOX_TRAIL";
+/// More launches than this inside one another, with no Claude between them, are a loop.
+const DEEPEST: u8 = 12;
+
+#[derive(Clone, PartialEq)]
+pub enum Program {
+    Claude,
+    Other(OsString),
+}
+
+/// What the launches that led to this one have run.
+#[derive(Default, Serialize, Deserialize)]
+pub struct ExecChain {
+    pid: u32,
+    /// The pid of the Claude that the last launch ran under. Another means that a real one has run since.
+    claude: Option<String>,
+    depth: u8,
+    /// What this very process has already run as Claude, by device and inode.
+    tried: Vec<(u64, u64)>,
+}
+
+impl ExecChain {
+    pub fn inherited(env: &Env) -> Self {
+        let (pid, claude) = (std::process::id(), env.get(claude::PID).and_then(|pid| pid.into_string().ok()));
+        let before = env.get(CHAIN).and_then(|text| serde_json::from_slice::<Self>(text.as_encoded_bytes()).ok());
+        let before = before.filter(|before| before.claude == claude).unwrap_or_default();
+        Self { pid, claude, depth: before.depth, tried: if before.pid == pid { before.tried } else { Vec::new() } }
+    }
+
+    pub fn is_callback(&self) -> bool {
+        !self.tried.is_empty()
+    }
+
+    /// Settles what to run next.
+    pub fn advance(&mut self, resolver: &Resolver, program: Program) -> Result<PathBuf, Failure> {
+        let path = match program {
+            Program::Other(command) => {
+                self.tried.clear();
+                command.into()
+            }
+            Program::Claude => {
+                let (path, _) = self.find(resolver)?;
+                self.tried.extend(file_id(&path));
+                path
+            }
+        };
+        self.depth = self.depth.saturating_add(1);
+        if self.depth > DEEPEST {
+            let failure =
+                Failure::new(Failure::NOT_RUNNABLE, format!("{} keeps calling claudebox back", path.display()));
+            return Err(
+                failure.hint("make that script `exec claudebox`, or set CLAUDEBOX_CLAUDE to the real Claude Code")
+            );
+        }
+        Ok(path)
+    }
+
+    /// The first Claude that is neither us nor a shim already tried, and where it came from.
+    pub fn find(&self, resolver: &Resolver) -> Result<(PathBuf, &'static str), Failure> {
+        let us = std::env::current_exe().ok().and_then(|exe| file_id(&exe));
+        let is_other = |path: &PathBuf| file_id(path).is_some_and(|id| Some(id) != us && !self.tried.contains(&id));
+        let search = resolver.env.get("PATH");
+        let on_path = |name: PathBuf| which::which_in_global(name, search.as_ref()).into_iter().flatten();
+
+        let variable = resolver.env.path(env::CLAUDE).map(|path| (expand(&path, &resolver.home), env::CLAUDE));
+        for (named, source) in
+            variable.into_iter().chain(resolver.config.claude.clone().map(|path| (path, "the config")))
+        {
+            let is_bare = named.parent() == Some(Path::new(""));
+            let found: Vec<_> = if is_bare { on_path(named.clone()).collect() } else { vec![named.clone()] };
+            if !found.iter().any(|path| path.exists()) {
+                let message = format!("{source} names {}, which does not exist", named.display());
+                return Err(Failure::new(Failure::NOT_FOUND, message).hint(claude::HOW_TO_INSTALL));
+            }
+            if let Some(path) = found.into_iter().find(is_other) {
+                return Ok((path, source));
+            }
+        }
+        let installed = claude::INSTALLED_AT.iter().map(|place| (resolver.home.join(place), "its usual place"));
+        // As in a shell, one that cannot be run is a better error than none.
+        let unusable = search.iter().flat_map(std::env::split_paths).map(|dir| dir.join("claude"));
+        let unusable = unusable.filter(|path| path.is_file()).map(|path| (path, "PATH"));
+        let mut candidates = on_path("claude".into()).map(|path| (path, "PATH")).chain(installed).chain(unusable);
+        let missing = || Failure::new(Failure::NOT_FOUND, "cannot find Claude Code").hint(claude::HOW_TO_INSTALL);
+        candidates.find(|(path, _)| is_other(path)).ok_or_else(missing)
+    }
+
+    /// Returns only on failure.
+    pub fn exec(&self, mut env: Env, program: &Path, args: &[OsString]) -> anyhow::Error {
+        env.set(CHAIN, serde_json::to_string(self).unwrap_or_default());
+        let error = signal::exec(env.command(program).args(args));
+        let code = if error.kind() == ErrorKind::NotFound { Failure::NOT_FOUND } else { Failure::NOT_RUNNABLE };
+        Failure::new(code, format!("cannot run {}: {error}", program.display())).into()
+    }
+}
+
+fn file_id(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()))
+}

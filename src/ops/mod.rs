@@ -1,0 +1,38 @@
+//! What happens to instances: they are chosen, built, filled, moved with their project and taken away.
+//! Each operation returns what happened, and prints nothing.
+//!
+//! | To follow | Start at |
+//! |---|---|
+//! | Which instance a launch gets | [`choose`] |
+//! | A first launch | [`prepare`] |
+//! | A move | [`relocate`] |
+//! | An import or an adoption | [`copies`] |
+//! | Pruning | [`gc`] |
+//!
+//! An instance's folder is its lock. A launch holds it until `exec`: shared if the instance is ready, and
+//! exclusively to change its record or to copy into it. Whatever takes an instance away holds it
+//! exclusively while it checks for windows, so the two never cross. Locks are taken in this order: the
+//! destination of a copy, its source, the store, Claude's own. Two copies may run in opposite directions,
+//! so the wait for a source times out.
+
+pub mod choose;
+pub mod collect;
+pub mod copies;
+mod create;
+mod event;
+pub mod gc;
+mod locks;
+pub mod lookup;
+pub mod offers;
+pub mod prepare;
+pub mod prune;
+pub mod relocate;
+pub mod renamed;
+mod retire;
+pub mod status;
+mod sweep;
+mod workspace;
+
+pub use event::Event;
+pub use retire::Claim;
+pub use workspace::Workspace;

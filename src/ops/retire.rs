@@ -1,0 +1,77 @@
+//! Taking an instance away, never from under a launch and never with changes unmerged.
+
+use std::io;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use super::event::Event;
+use crate::failure::Failure;
+use crate::os::lock::{Access, Lock, LockBudget};
+use crate::os::{draft, fs, mount, path};
+use crate::store::trash::{Entry, Reason};
+use crate::store::{Instance, Store};
+use crate::user_state::{self, Merger, secrets};
+
+/// Exclusive hold on an instance: while it lasts, no window of it can open.
+pub struct Claim<'a> {
+    store: &'a Store,
+    dir: &'a Path,
+    _lock: Lock,
+}
+
+impl<'a> Claim<'a> {
+    /// `None` if the folder is gone. The caller then checks that the instance is not in use.
+    pub(super) fn take(store: &'a Store, dir: &'a Path, budget: &LockBudget) -> io::Result<Option<Self>> {
+        Ok(Lock::take(dir, Access::Exclusive, budget)?.map(|lock| Self { store, dir, _lock: lock }))
+    }
+
+    /// For a command that the user typed, which refuses an instance in use.
+    pub fn unused(store: &'a Store, dir: &'a Path) -> Result<Option<Self>> {
+        let claim = Self::take(store, dir, &store.budget)?;
+        if store.is_in_use_now(dir)? {
+            let failure = Failure::general(format!("the instance {} is in use", path::name(dir)));
+            bail!(failure.hint("close its windows and background sessions first; `claudebox --windows` shows them"));
+        }
+        Ok(claim)
+    }
+
+    pub fn trash(self, reason: Reason) -> Result<Vec<Event>> {
+        let store_lock = self.merge()?;
+        secrets::remove_api_key(self.dir)?;
+        self.store.move_to_trash(self.dir, reason, &store_lock)?;
+        Ok(Vec::new())
+    }
+
+    pub fn delete(self) -> Result<Vec<Event>> {
+        let store_lock = self.merge()?;
+        let staged = self.store.change_instances(&store_lock, || self.store.stage_for_delete(self.dir))?;
+        drop(store_lock);
+        fs::remove(&staged)?;
+        Ok(Vec::new())
+    }
+
+    /// For an instance whose history has been copied into `successor`: once that copy is on disk, it goes
+    /// to the trash, never to come back.
+    pub(super) fn retire_into(self, successor: &Instance) -> Result<Vec<Event>> {
+        mount::sync(&successor.dir)?;
+        let old = Instance::load(self.dir)?;
+        // What the base holds for the old path has come along, and is not for the next project there.
+        if old.record.which.name.is_none() {
+            draft::write(&self.store.tombstone(old.record.which.in_slot(0).id(&old.root)), b"")?;
+        }
+        match Entry::at(self.dir) {
+            Some(entry) => Ok(Reason::Moved.record(&entry.dir).map(|()| Vec::new())?),
+            None => self.trash(Reason::Moved),
+        }
+    }
+
+    /// Returns the store's lock, so that no other merge sees the folder change under it.
+    fn merge(&self) -> Result<Lock> {
+        let store_lock = self.store.lock()?;
+        if Entry::at(self.dir).is_none() && Instance::load(self.dir).is_ok_and(|instance| Merger::has_news(&instance)) {
+            user_state::merge_locked(self.store, self.dir, &store_lock)?;
+        }
+        Ok(store_lock)
+    }
+}

@@ -1,0 +1,153 @@
+//! The user's config, and what its rules say for one project.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::config_file::{self, File, Rule};
+use super::env::{self, Env};
+use crate::claude::entries::{self, Kind};
+use crate::claude::{self, Base};
+use crate::failure::Failure;
+use crate::model::Scope;
+use crate::os::path::{expand, resolve};
+use crate::store::{MCP, Store};
+
+pub struct Config {
+    /// The file that was read, if there is one.
+    pub file: Option<PathBuf>,
+    pub claude: Option<PathBuf>,
+    pub trash_life: Duration,
+    pub import: bool,
+    pub share: Vec<String>,
+    /// Shallowest first, so that a later rule overrides an earlier one.
+    rules: Vec<(Origin, Rule)>,
+    home: PathBuf,
+}
+
+pub const BASE_IN_STORE: &str = "a base cannot lie inside claudebox's store";
+
+/// Identifies a rule.
+#[derive(Clone)]
+pub struct Origin {
+    /// Canonical.
+    pub path: PathBuf,
+    pub line: usize,
+}
+
+/// A value, with the rule that gave it.
+#[derive(Clone)]
+pub struct Ruled<T> {
+    pub value: T,
+    pub rule: Origin,
+}
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// As the user spelled it, but for `~`.
+    pub base: Option<Ruled<PathBuf>>,
+    pub isolate: Option<Ruled<Vec<String>>>,
+    pub scope: Option<Ruled<Scope>>,
+    pub args: Option<Ruled<Vec<String>>>,
+    /// `None` unsets the variable.
+    pub env: BTreeMap<String, Ruled<Option<String>>>,
+}
+
+impl Settings {
+    pub fn scope(&self) -> Scope {
+        self.scope.as_ref().map_or_else(Scope::default, |scope| scope.value)
+    }
+
+    pub fn isolate(&self) -> &[String] {
+        self.isolate.as_ref().map_or(&[], |isolate| &isolate.value)
+    }
+
+    pub fn args(&self) -> &[String] {
+        self.args.as_ref().map_or(&[], |args| &args.value)
+    }
+}
+
+impl Config {
+    pub fn load(env: &Env, store: &Store) -> Result<Self, Failure> {
+        let home = &store.home;
+        let chosen = env.path(env::CONFIG).map(|path| expand(&path, home));
+        // `directories` would choose `~/Library` on macOS, and the file has always been here.
+        let config_home = env.path("XDG_CONFIG_HOME").filter(|dir| dir.is_absolute());
+        let path = chosen.clone().unwrap_or(config_home.unwrap_or(home.join(".config")).join("claudebox/config.toml"));
+        let Some(source) = config_file::Source::read(path, chosen.is_some())? else { return Ok(Self::empty(home)) };
+        let config = Self::new(source.parse()?, home, |offset| source.line_at(offset));
+        for base in config.rules.iter().filter_map(|(_, rule)| rule.base.as_ref()) {
+            // This goes by spelling, which costs a launch nothing. The rule that applies is checked in full.
+            let dir = expand(&base.get_ref().0, home);
+            if dir.starts_with(&store.dir) && store.holds_base(&dir) {
+                return Err(source.fault(base.span().start, BASE_IN_STORE));
+            }
+        }
+        if let Some(entry) = config.misspelt_isolation(env) {
+            let cause = format!("cannot isolate `{}`: expected `{MCP}`, or an entry of the base", entry.get_ref().0);
+            return Err(source.fault(entry.span().start, &cause));
+        }
+        Ok(Self { file: Some(source.path), ..config })
+    }
+
+    /// An `isolate` entry that names nothing. Left alone, it would leave shared what the user meant to isolate.
+    fn misspelt_isolation(&self, env: &Env) -> Option<&toml::Spanned<config_file::Isolated>> {
+        let is_in_a_base = |name: &str| {
+            let ruled = self.rules.iter().filter_map(|(_, rule)| Some(rule.base.as_ref()?.get_ref().0.clone()));
+            let mut bases =
+                ruled.chain(env.path(claude::CONFIG_DIR)).chain([Base::default_in(&self.home).dir().into()]);
+            bases.any(|base| expand(&base, &self.home).join(name).symlink_metadata().is_ok())
+        };
+        self.rules.iter().flat_map(|(_, rule)| rule.isolate.iter().flatten()).find(|entry| {
+            let name = &entry.get_ref().0;
+            name != MCP && entries::kind(name) == Kind::Unknown && !self.share.contains(name) && !is_in_a_base(name)
+        })
+    }
+
+    pub fn empty(home: &Path) -> Self {
+        Self::new(File::default(), home, |_| 0)
+    }
+
+    fn new(file: File, home: &Path, line: impl Fn(usize) -> usize) -> Self {
+        let origin = |rule: &Rule| Origin {
+            path: resolve(&expand(&rule.path.get_ref().0, home)),
+            line: line(rule.path.span().start),
+        };
+        let mut rules: Vec<_> = file.project.into_iter().map(|rule| (origin(&rule), rule)).collect();
+        rules.sort_by_key(|(origin, _)| origin.path.components().count());
+        Self {
+            file: None,
+            claude: file.claude.map(|claude| expand(&claude.0, home)),
+            trash_life: Duration::from_hours(24) * file.trash_days.unwrap_or(30),
+            import: file.import.unwrap_or(true),
+            share: file.share.into_iter().map(|entry| entry.0).collect(),
+            rules,
+            home: home.into(),
+        }
+    }
+
+    pub fn settings_for(&self, root: &Path) -> Settings {
+        fn set<T>(slot: &mut Option<Ruled<T>>, value: Option<T>, rule: &Origin) {
+            if let Some(value) = value {
+                *slot = Some(Ruled { value, rule: rule.clone() });
+            }
+        }
+        let mut settings = Settings::default();
+        for (origin, rule) in self.rules.iter().filter(|(origin, _)| root.starts_with(&origin.path)) {
+            let isolate =
+                rule.isolate.as_ref().map(|names| names.iter().map(|name| name.get_ref().0.clone()).collect());
+            set(&mut settings.base, rule.base.as_ref().map(|base| expand(&base.get_ref().0, &self.home)), origin);
+            set(&mut settings.isolate, isolate, origin);
+            set(&mut settings.scope, rule.scope, origin);
+            set(
+                &mut settings.args,
+                rule.args.as_ref().map(|args| args.iter().map(|arg| arg.0.clone()).collect()),
+                origin,
+            );
+            for (name, value) in &rule.env {
+                settings.env.insert(name.0.clone(), Ruled { value: value.0.clone(), rule: origin.clone() });
+            }
+        }
+        settings
+    }
+}

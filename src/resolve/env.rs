@@ -1,0 +1,106 @@
+//! The environment as the user meant it, with whatever an outer launch did to it undone.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::claude;
+
+pub const STORE: &str = "CLAUDEBOX_HOME";
+pub const CONFIG: &str = "CLAUDEBOX_CONFIG";
+pub const CLAUDE: &str = "CLAUDEBOX_CLAUDE";
+pub const INSTANCE: &str = "CLAUDEBOX_INSTANCE";
+pub const ROOT: &str = "CLAUDEBOX_ROOT";
+pub const WINDOW: &str = "CLAUDEBOX_WINDOW";
+pub const WINDOW_DIR: &str = "CLAUDEBOX_WINDOW_DIR";
+
+/// Stands in for [`INSTANCE`] in a launch on the base: the config dir that it set, or nothing.
+pub const PLAIN: &str = "CLAUDEBOX_PLAIN";
+
+/// The names that the launch's rules set, separated by spaces.
+const RULE_NAMES: &str = "CLAUDEBOX_RULE_NAMES";
+/// Each directory variable of Claude's, and where a launch keeps the user's own value of it. No other
+/// value is carried along, since it may be a secret.
+const KEPT: [(&str, &str); 3] = [
+    (claude::CONFIG_DIR, "CLAUDEBOX_USER_CONFIG_DIR"),
+    (claude::STORAGE_DIR, "CLAUDEBOX_USER_STORAGE_DIR"),
+    (claude::PLUGIN_DIR, "CLAUDEBOX_USER_PLUGIN_DIR"),
+];
+
+/// The process's environment, with changes that take effect at `exec`.
+#[derive(Clone, Default)]
+pub struct Env {
+    changes: BTreeMap<String, Option<OsString>>,
+    /// The instance whose Claude started us, if one did.
+    outer: Option<PathBuf>,
+}
+
+impl Env {
+    pub fn of_user() -> Self {
+        let found = Self::default();
+        let mut env = found.clone();
+        let Some(ours) = found.path(INSTANCE).or(found.get(PLAIN).map(PathBuf::from)) else { return env };
+        let rule_names = found.get(RULE_NAMES).unwrap_or_default();
+        let launch_names = [RULE_NAMES, PLAIN, INSTANCE, ROOT, WINDOW, WINDOW_DIR, claude::RESUME_HINT];
+        for name in rule_names.to_string_lossy().split_whitespace().chain(launch_names) {
+            env.unset(name);
+        }
+        for (name, kept) in KEPT {
+            env.put(name, found.get(kept));
+            env.unset(kept);
+        }
+        // `CLAUDE_CONFIG_DIR=x claudebox`, typed inside a launch, means what it means outside one.
+        match found.path(claude::CONFIG_DIR) {
+            Some(chosen) if chosen != ours => env.set(claude::CONFIG_DIR, chosen),
+            _ => env.outer = found.path(INSTANCE),
+        }
+        env
+    }
+
+    pub fn outer_instance(&self) -> Option<PathBuf> {
+        self.outer.clone()
+    }
+
+    /// A copy to build a launch on, from which [`Env::of_user`] can find its way back.
+    pub fn for_launch<'a>(&self, rule_names: impl Iterator<Item = &'a str>) -> Self {
+        let mut env = self.clone();
+        env.put(RULE_NAMES, rule_names.map(String::from).reduce(|all, name| all + " " + &name).map(Into::into));
+        for (name, kept) in KEPT {
+            env.put(kept, self.get(name));
+        }
+        env
+    }
+
+    pub fn get(&self, name: &str) -> Option<OsString> {
+        self.changes.get(name).cloned().unwrap_or_else(|| std::env::var_os(name))
+    }
+
+    /// A variable that is set and not empty.
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.get(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    }
+
+    pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.put(name, Some(value.as_ref().into()));
+    }
+
+    pub fn unset(&mut self, name: &str) {
+        self.put(name, None);
+    }
+
+    pub fn put(&mut self, name: &str, value: Option<OsString>) {
+        self.changes.insert(name.into(), value);
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        for (name, value) in &self.changes {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command
+    }
+}

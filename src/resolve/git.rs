@@ -1,0 +1,121 @@
+//! Reading git's files. Neither `GIT_*` variables nor the user's git config take part, so that a hook
+//! or a broken config cannot change which project this is.
+
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use gix::discover::path as git_files;
+
+use crate::os::fs::{self, Optional};
+use crate::os::path::{from_bytes, resolve};
+
+/// Where a checkout's `.git` leads.
+pub struct Checkout {
+    /// The git dir that all worktrees share.
+    pub common: PathBuf,
+    /// Whether it is a linked worktree.
+    pub linked: bool,
+}
+
+/// Follows `top/.git`, given its `symlink_metadata`. `None` for a folder that git too would pass over.
+///
+/// An archive can hold a `.git` that points anywhere, so a pointer out of `top` counts only if the
+/// repository points back.
+pub fn checkout(top: &Path, dot_git_metadata: &Metadata) -> Result<Option<Checkout>> {
+    let dot_git = top.join(".git");
+    let is_folder = dot_git_metadata.is_dir() || (dot_git_metadata.is_symlink() && dot_git.is_dir());
+    let git_dir = if is_folder { dot_git.clone() } else { read_git_file(&dot_git)? };
+    let shared = read_pointer(&git_dir.join("commondir"))?;
+    let common = shared.as_ref().map_or_else(|| git_dir.clone(), |shared| git_dir.join(shared));
+    if !is_git_dir(&common) {
+        ensure!(is_folder, "{} leads to {}, which is no git dir", dot_git.display(), common.display());
+        return Ok(None);
+    }
+    if dot_git_metadata.is_dir() && shared.is_none() {
+        return Ok(Some(Checkout { common, linked: false }));
+    }
+    let common = fs_err::canonicalize(common)?;
+    let points_back = |claimed: &Path, written_with: PathBuf| {
+        claimed == top || resolve(claimed) == top || was_moved_by_hand(claimed, dot_git_metadata, &written_with)
+    };
+    let is_claimed = if let Some(shared) = &shared {
+        let is_worktree_record = shared == Path::new("../..") || resolve(&git_dir.join("../..")) == common;
+        is_worktree_record && worktree_of(&git_dir).is_some_and(|it| points_back(&it, git_dir.join("commondir")))
+    } else if common.starts_with(top) {
+        true
+    } else {
+        match (configured_checkout(&common), config(&common)) {
+            (Some(claimed), _) => points_back(&claimed, common.join("config")),
+            // `--separate-git-dir` records no way back.
+            (None, config) => {
+                let is_bare = config.is_some_and(|config| matches!(config.boolean("core.bare"), Ok(Some(true))));
+                !is_bare && !common.ends_with(".git")
+            }
+        }
+    };
+    ensure!(is_claimed, "{} leads to {}, which has no checkout here", dot_git.display(), common.display());
+    Ok(Some(Checkout { common, linked: shared.is_some() }))
+}
+
+/// Whether a checkout that git has on record at `claimed` is the one with this `.git`, after a plain `mv`.
+/// A `.git` from an archive or a copy is younger than the file that git wrote along with the real one.
+fn was_moved_by_hand(claimed: &Path, dot_git: &Metadata, written_with: &Path) -> bool {
+    let born_and_written = dot_git.created().and_then(|born| Ok((born, written_with.metadata()?.modified()?)));
+    !claimed.join(".git").exists() && born_and_written.map_or(true, |(born, written)| born <= written)
+}
+
+/// `HEAD` may be a link to a branch that has no file of its own.
+pub fn is_git_dir(dir: &Path) -> bool {
+    dir.join("HEAD").symlink_metadata().is_ok_and(|head| !head.is_dir())
+        && dir.join("objects").is_dir()
+        && dir.join("refs").is_dir()
+}
+
+/// The common dir's parent if that parent's `.git` leads to it, else the common dir.
+pub fn root_of(common: &Path) -> &Path {
+    let holds_it = |parent: &&Path| common.ends_with(".git") || is_checked_out_at(common, parent);
+    common.parent().filter(holds_it).unwrap_or(common)
+}
+
+pub fn is_checked_out_at(common: &Path, top: &Path) -> bool {
+    let found = top.join(".git").symlink_metadata().ok().and_then(|metadata| checkout(top, &metadata).ok()?);
+    found.is_some_and(|checkout| checkout.common == common)
+}
+
+/// The repository's own config file, without what it includes.
+pub fn config(common: &Path) -> Option<gix::config::File> {
+    let bytes = fs::read_small(&common.join("config")).ok()?;
+    gix::config::File::from_bytes_no_includes(&bytes, gix::config::file::Metadata::api(), Default::default()).ok()
+}
+
+/// `core.worktree`, which is how a submodule's git dir names its checkout.
+pub fn configured_checkout(common: &Path) -> Option<PathBuf> {
+    Some(resolve(&common.join(from_bytes(config(common)?.string("core.worktree")?.into()))))
+}
+
+/// The linked worktrees that git has on record, whether or not they still exist.
+pub fn worktrees(common: &Path) -> Vec<PathBuf> {
+    let records = fs::entries(&common.join("worktrees")).unwrap_or_default();
+    records.iter().filter_map(|record| worktree_of(record)).map(|top| resolve(&top)).collect()
+}
+
+fn worktree_of(record: &Path) -> Option<PathBuf> {
+    Some(git_files::without_dot_git_dir(record.join(read_pointer(&record.join("gitdir")).ok()??)))
+}
+
+fn read_git_file(file: &Path) -> Result<PathBuf> {
+    let parsed = gix::discover::parse::gitdir(&read_short(file)?);
+    Ok(file.with_file_name("").join(parsed.map_err(|_| anyhow!("{} holds no `gitdir: ` line", file.display()))?))
+}
+
+/// A file that holds one path, if it exists.
+pub fn read_pointer(file: &Path) -> Result<Option<PathBuf>> {
+    let Some(bytes) = read_short(file).optional()? else { return Ok(None) };
+    let path = Some(bytes.trim_ascii_end()).filter(|path| !path.is_empty());
+    Ok(Some(from_bytes(path.with_context(|| format!("{} is empty", file.display()))?.into())))
+}
+
+fn read_short(file: &Path) -> std::io::Result<Vec<u8>> {
+    Ok(fs::without_bom(&fs::read_small(file)?).into())
+}

@@ -1,0 +1,19 @@
+//! Working out what is meant: the config, the project of a folder, and the base that goes with it.
+//! Nothing here writes.
+
+pub mod config;
+mod config_file;
+pub mod env;
+mod git;
+mod jj;
+mod lineage;
+mod owner;
+mod project;
+mod repo;
+mod resolver;
+mod target;
+
+pub use owner::Owner;
+pub use project::{Fit, Project};
+pub use resolver::Resolver;
+pub use target::{BaseSource, Choice, Target};

@@ -1,0 +1,70 @@
+//! Which of the paths in Claude's records are a project's.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::project::Project;
+use super::resolver::Resolver;
+use crate::claude::folder;
+use crate::model::Scope;
+use crate::os::path::resolve;
+
+pub struct Owner<'a> {
+    resolver: &'a Resolver,
+    pub project: &'a Project,
+    /// Nothing outside these can be the project's, so it need not be looked at.
+    places: Vec<PathBuf>,
+    /// The paths under which Claude keeps the project's trust and memory.
+    pub claude_keys: Vec<PathBuf>,
+    /// How the names of the project's folders under `projects/` begin.
+    stems: Vec<String>,
+    verdicts: RefCell<HashMap<PathBuf, bool>>,
+}
+
+impl<'a> Owner<'a> {
+    pub fn new(resolver: &'a Resolver, project: &'a Project) -> Self {
+        let mut places: Vec<_> = project.places().iter().map(|place| as_claude_spells_it(place)).collect();
+        places.extend(project.may_reach_anywhere().then(|| "/".into()));
+        let claude_keys: Vec<_> = project.claude_keys().iter().map(|key| as_claude_spells_it(key)).collect();
+        let stems = places.iter().chain(&claude_keys).map(|place| folder::stem(place)).collect();
+        Self { resolver, project, places, claude_keys, stems, verdicts: RefCell::default() }
+    }
+
+    /// Whether a launch in `cwd` would be, or would have been, a launch of this project.
+    pub fn owns(&self, cwd: &Path) -> bool {
+        self.places.iter().any(|place| cwd.starts_with(place))
+            && *self.verdicts.borrow_mut().entry(cwd.into()).or_insert_with(|| self.judge(cwd))
+    }
+
+    fn judge(&self, cwd: &Path) -> bool {
+        let Some(nearest) = cwd.ancestors().find_map(|dir| dir.canonicalize().ok()) else { return false };
+        let is_ours = as_claude_spells_it(&self.resolver.project_at(&nearest).root) == self.places[0];
+        if cwd.exists() {
+            return is_ours;
+        }
+        if cwd == self.places[0] {
+            return true;
+        }
+        let scope = self.project.settings.scope();
+        // A repository in the home folder itself does not reach into the folders below.
+        let reaches =
+            self.project.has_subfolders() && (scope == Scope::Path || nearest != resolve(&self.resolver.home));
+        let is_lost_worktree = |place: &PathBuf| cwd.starts_with(place) && !place.exists();
+        (is_ours && reaches) || (scope != Scope::Worktree && self.places.iter().any(is_lost_worktree))
+    }
+
+    /// Whether Claude's own idea of the project includes `path`, whatever our `scope` says.
+    pub fn owns_or_is_keyed_by(&self, path: &Path) -> bool {
+        self.claude_keys.iter().any(|key| key == path) || self.owns(path)
+    }
+
+    /// Tells by its name alone whether a folder under `projects/` can hold anything of this project's.
+    pub fn may_have_folder(&self, name: &str) -> bool {
+        self.stems.iter().any(|stem| folder::is_under(name, stem))
+    }
+}
+
+fn as_claude_spells_it(path: &Path) -> PathBuf {
+    if path.to_str().is_some() { folder::spelling(path).into_owned().into() } else { path.into() }
+}

@@ -1,0 +1,130 @@
+//! What a launch or a command is aimed at: a project, a base and perhaps a name.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use super::config::BASE_IN_STORE;
+use super::project::Project;
+use super::resolver::Resolver;
+use crate::claude::{self, Base};
+use crate::failure::Failure;
+use crate::model::Name;
+use crate::os::path::{expand, resolve};
+use crate::store::{FORMAT, Instance, Record, Rules, Store, Which};
+
+/// Which of the project's instances the command line asks for.
+#[derive(Clone, Default, PartialEq)]
+pub enum Choice {
+    /// The project's own instance, or the one that we were started from.
+    #[default]
+    Usual,
+    Named(Name),
+    Temp,
+}
+
+/// Where the choice of base came from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum BaseSource {
+    Default,
+    Variable,
+    Rule,
+    /// The record of an instance that exists.
+    Record,
+}
+
+#[derive(Clone)]
+pub struct Target {
+    pub project: Project,
+    /// The slot in it is 0. Which slot is the project's depends on what the store holds.
+    pub which: Which,
+    pub base_source: BaseSource,
+}
+
+impl Target {
+    /// The target for a launch in `cwd`.
+    pub fn at(resolver: &Resolver, store: &Store, cwd: &Path, choice: &Choice) -> Result<Self> {
+        let project = resolver.project_at(cwd);
+        if let (Some(file), Some(base)) = (&resolver.config.file, &project.settings.base)
+            && store.holds_base(&base.value)
+        {
+            bail!(Failure::usage(format!("{}:{}: {BASE_IN_STORE}", file.display(), base.rule.line)));
+        }
+        let target = Self::usual(resolver, store, project);
+        Ok(match choice {
+            Choice::Named(name) => target.named(Some(name.clone()), false),
+            Choice::Temp => target.named(Some(Name::temp()), true),
+            Choice::Usual => match resolver.env.outer_instance().and_then(|dir| store.instance_at(&dir)) {
+                Some(outer) if outer.root == target.project.root && store.is_in_use_now(&outer.dir)? => {
+                    target.like(&outer.record.which)
+                }
+                _ => target,
+            },
+        })
+    }
+
+    pub fn usual(resolver: &Resolver, store: &Store, project: Project) -> Self {
+        let default = Base::default_in(&resolver.home);
+        let variable = resolver.env.path(claude::CONFIG_DIR).map(|dir| expand(&dir, &resolver.home));
+        let absolute = |dir: &Path| std::path::absolute(dir).unwrap_or_else(|_| dir.into());
+        let (base, spelling, base_source) = match (&project.settings.base, variable) {
+            (Some(rule), _) if resolve(&rule.value) == resolve(default.dir()) => (default, None, BaseSource::Rule),
+            (Some(rule), _) => (Base::custom(&rule.value), Some(rule.value.clone()), BaseSource::Rule),
+            (None, Some(dir)) if !store.holds_base(&absolute(&dir)) => {
+                (Base::custom(&absolute(&dir)), Some(dir), BaseSource::Variable)
+            }
+            (None, _) => (default, None, BaseSource::Default),
+        };
+        let which = Which { name: None, temp: false, base, spelling: spelling.unwrap_or_default(), slot: 0 };
+        Self { project, which, base_source }
+    }
+
+    pub fn named(&self, name: Option<Name>, temp: bool) -> Self {
+        Self { which: Which { name, temp, ..self.which.clone() }, ..self.clone() }
+    }
+
+    /// This project's counterpart of a recorded instance: the same name, on the same base.
+    pub fn like(&self, which: &Which) -> Self {
+        if self.which.has_same_base(which) {
+            return self.named(which.name.clone(), which.temp);
+        }
+        Self { project: self.project.clone(), which: which.in_slot(0), base_source: BaseSource::Record }
+    }
+
+    pub fn base(&self) -> &Base {
+        &self.which.base
+    }
+
+    /// Whether a launch in this project can get to the instance with this record. A base that no rule
+    /// chose can be chosen again with the variable.
+    pub fn can_reach(&self, record: &Record) -> bool {
+        self.which.has_same_base(&record.which)
+            || (self.base_source != BaseSource::Rule
+                && (!record.rules.base_from_rule || matches!(record.which.base, Base::Default(_))))
+    }
+
+    /// The instance in `slot` as a launch here and now would record it.
+    pub fn instance(&self, resolver: &Resolver, store: &Store, slot: u32, before: Option<&Record>) -> Instance {
+        let (project, mut which) = (&self.project, self.which.in_slot(slot));
+        which.temp |= before.is_some_and(|before| before.which.temp);
+        let isolate = project.settings.isolate().to_vec();
+        let earlier = before.iter().flat_map(|before| before.rules.once_isolated.iter().chain(&before.rules.isolate));
+        let once_isolated = earlier.chain(&isolate).cloned().collect::<std::collections::BTreeSet<_>>();
+        let rules = Rules {
+            scope: project.settings.scope(),
+            isolate,
+            share: resolver.config.share.clone(),
+            base_from_rule: match self.base_source {
+                BaseSource::Record => before.is_some_and(|before| before.rules.base_from_rule),
+                source => source == BaseSource::Rule,
+            },
+            once_isolated: once_isolated.into_iter().collect(),
+        };
+        let id = which.id(&project.root);
+        let seen = project.seen(&resolver.home, before.map(|before| &before.seen));
+        let pending = before.map(|before| before.pending.clone()).unwrap_or_default();
+        let login = before.map(|before| before.login.clone()).unwrap_or_default();
+        let record = Record { format: FORMAT, which, rules, seen, login, pending };
+        Instance { id, dir: store.instance_dir(id), root: project.root.clone(), record, stamp: 0 }
+    }
+}

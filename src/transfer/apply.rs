@@ -1,0 +1,123 @@
+//! Making the copies of a plan. Each file appears whole or not at all.
+
+use std::collections::HashSet;
+use std::io::{self, ErrorKind, Write};
+use std::ops::ControlFlow;
+use std::os::unix::fs::MetadataExt;
+
+use parking_lot::Mutex;
+
+use super::copy_plan::{Content, Copy, CopyPlan};
+use super::project_entries;
+use super::report::{Item, Report};
+use crate::claude::entries::PROMPTS;
+use crate::model::{Progress, digest};
+use crate::os::draft::Draft;
+use crate::os::lines::Lines;
+use crate::os::lock::LockBudget;
+use crate::os::{fs, mount, workers};
+
+impl CopyPlan {
+    /// Goes on past a file that fails, and stops when the destination can take no more.
+    pub fn apply(mut self, budget: &LockBudget, progress: &dyn Progress) -> Report {
+        let mut report = std::mem::take(&mut self.exceptions);
+        if !self.project_entries.is_empty() {
+            let added = report.attempt(project_entries::add(&self.project_entries, &self.to.state_file, budget));
+            report.add(Item::ProjectSetting, added.unwrap_or(0));
+        }
+        if (self.copies.is_empty() && self.prompts.is_none()) || report.attempt(self.check_room()).is_none() {
+            return report;
+        }
+        progress.start("copying history", self.bytes());
+        let shared = Mutex::new(report);
+        workers::for_each(&self.copies, |_, copy| {
+            let made = self.make(copy, progress);
+            let is_full = made.as_ref().is_err_and(fs::is_out_of_room);
+            let mut report = shared.lock();
+            if report.attempt(made).is_some() {
+                copy.add_to(&mut report);
+            }
+            if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        let mut report = shared.into_inner();
+        if let Some(prompts) = &self.prompts
+            && report.attempt(prompts.add_to(&self.to.dir.join(PROMPTS), &self.rewriter, budget)).is_some()
+        {
+            report.add(Item::Prompt, prompts.len());
+        }
+        progress.finish();
+        report
+    }
+
+    /// A copy that filled the disk would leave Claude no room to work.
+    fn check_room(&self) -> io::Result<()> {
+        let needed = self.bytes() + self.bytes() / 20 + 4096 * self.copies.len() as u64;
+        match mount::free_space(&self.to.dir).filter(|&free| free < needed) {
+            None => Ok(()),
+            Some(free) => {
+                let [needed, free] = [needed, free].map(bytesize::ByteSize);
+                let cause = format!("No space left for the history, which takes {needed} where {free} is free");
+                Err(fs::error(&self.to.dir, ErrorKind::StorageFull, cause))
+            }
+        }
+    }
+
+    fn make(&self, copy: &Copy, progress: &dyn Progress) -> io::Result<()> {
+        fs::create_private_dir(copy.to.parent().unwrap_or(&copy.to))?;
+        match &copy.content {
+            Content::Link { target } => {
+                // Claude leaves an empty `memory/` wherever it has run.
+                _ = std::fs::remove_dir(&copy.to);
+                fs::symlink(target, &copy.to)
+            }
+            Content::Bytes => {
+                let (mut source, metadata) = fs::open(&copy.from)?;
+                write(copy, &metadata, |draft| io::copy(&mut source, draft).map(|bytes| progress.advance(bytes)))
+            }
+            Content::Transcript { own_lines } => {
+                let mut lines = Lines::open(&copy.from)?;
+                write(copy, &lines.metadata.clone(), |draft| {
+                    keep_own_lines(copy, own_lines, draft)?;
+                    while let Some(line) = lines.read()? {
+                        self.rewriter.record(line).write_to(draft)?;
+                        progress.advance(line.len() as u64);
+                    }
+                    Ok(())
+                })
+            }
+        }
+    }
+}
+
+/// The destination's own lines, such as a title, go first, where later ones override them.
+fn keep_own_lines(copy: &Copy, own_lines: &HashSet<u64>, draft: &mut Draft) -> io::Result<()> {
+    if own_lines.is_empty() {
+        return Ok(());
+    }
+    let mut old = Lines::open(&copy.to)?;
+    while let Some(line) = old.read()? {
+        if own_lines.contains(&digest(line)) {
+            draft.write_all(line)?;
+        }
+    }
+    Ok(())
+}
+
+/// Writes a file with the mode and mtime of its source. It replaces only the very version that was
+/// compared, since Claude may be appending to it.
+fn write(
+    copy: &Copy,
+    source: &std::fs::Metadata,
+    content: impl FnOnce(&mut Draft) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut draft =
+        if copy.replaces.is_some() { Draft::revise(&copy.to)? } else { Draft::new(&copy.to, source.mode())? };
+    content(&mut draft)?;
+    draft.keep_mtime(source)?;
+    let Some(compared) = &copy.replaces else { return draft.create() };
+    draft.sync()?;
+    if fs::stamp_at(&copy.to)? != fs::stamp(compared) {
+        return Err(fs::error(&copy.to, ErrorKind::ResourceBusy, "changed while it was being compared"));
+    }
+    draft.replace().map(drop)
+}

@@ -1,0 +1,176 @@
+//! Where a file goes when the destination may have a version of it already.
+
+use std::collections::HashSet;
+use std::fs::Metadata;
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
+use sha2::{Digest, Sha256};
+
+use super::rewrite::Rewriter;
+use crate::claude::records::{self, Record};
+use crate::model::digest;
+use crate::os::fs::{self, Optional};
+use crate::os::lines::Lines;
+use crate::os::path;
+
+/// What happens where both sides have a plain file, and neither version just continues the other.
+#[derive(Clone, Copy)]
+pub enum Clash {
+    /// The source's is added as `NAME.from-<label>.EXT`.
+    KeepBoth,
+    /// For the files that Claude keeps beside a conversation, and for caches.
+    LaterWins,
+}
+
+/// The path to write a plain file to, and the version there that it replaces. `None` if it adds nothing.
+pub fn place_file(
+    from: &Path,
+    to: &Path,
+    clash: Clash,
+    label: &str,
+) -> io::Result<Option<(PathBuf, Option<Metadata>)>> {
+    if original_name(to).is_some_and(|original| matches!(compare_bytes(from, &original), Ok(Relation::Contained))) {
+        return Ok(None);
+    }
+    let (mut target, mut attempt) = (to.to_owned(), 0);
+    while let Some(existing) = fs_err::metadata(&target).optional()? {
+        match (compare_bytes(from, &target)?, clash) {
+            (Relation::Contained, _) => return Ok(None),
+            (Relation::Extends, _) => return Ok(Some((target, Some(existing)))),
+            (Relation::Differs, Clash::LaterWins) => {
+                let is_later = fs_err::metadata(from)?.modified()? > existing.modified()?;
+                return Ok(is_later.then_some((target, Some(existing))));
+            }
+            (Relation::Differs, Clash::KeepBoth) => attempt += 1,
+        }
+        target = second_name(to, label, attempt);
+    }
+    Ok(Some((target, None)))
+}
+
+/// `NAME.from-<label>.EXT`, with a number from the second attempt on.
+pub fn second_name(file: &Path, label: &str, attempt: usize) -> PathBuf {
+    let number = if attempt > 1 { format!("-{attempt}") } else { String::new() };
+    file.with_extension(format!("from-{label}{number}")).with_added_extension(file.extension().unwrap_or_default())
+}
+
+/// For `NAME.from-<label>.EXT`, `NAME.EXT`: where it came from, it must not arrive as a third copy.
+fn original_name(file: &Path) -> Option<PathBuf> {
+    let (stem, _) = path::name(file).rsplit_once(".from-")?;
+    Some(file.with_file_name(stem).with_added_extension(file.extension()?))
+}
+
+enum Relation {
+    /// The destination starts with all of the source.
+    Contained,
+    Extends,
+    Differs,
+}
+
+fn compare_bytes(source: &Path, destination: &Path) -> io::Result<Relation> {
+    let (mut source, mut destination) = (BufReader::new(fs::open(source)?.0), BufReader::new(fs::open(destination)?.0));
+    loop {
+        let (theirs, ours) = (source.fill_buf()?, destination.fill_buf()?);
+        let length = theirs.len().min(ours.len());
+        if length == 0 {
+            return Ok(if theirs.is_empty() { Relation::Contained } else { Relation::Extends });
+        }
+        if theirs[..length] != ours[..length] {
+            return Ok(Relation::Differs);
+        }
+        source.consume(length);
+        destination.consume(length);
+    }
+}
+
+pub enum Placement {
+    New,
+    /// The source has all the records that the destination has, and more.
+    Replaces(Box<Replaced>),
+    Known,
+}
+
+pub struct Replaced {
+    pub metadata: Metadata,
+    /// The digests of the lines without a `uuid` that only the destination has.
+    pub own_lines: HashSet<u64>,
+}
+
+/// What a transcript holds, by digest.
+struct Digests {
+    /// The records that have a `uuid`, in order.
+    records: IndexSet<u64>,
+    /// The other whole lines, such as titles and rewind points.
+    other_lines: HashSet<u64>,
+    metadata: Metadata,
+}
+
+/// Compares the transcript `from` with `to`, and if they have diverged, with the fork that it would become.
+/// `original` is the transcript whose id the records of `from` carry.
+pub fn place_transcript(
+    from: &Path,
+    mut to: PathBuf,
+    original: Option<PathBuf>,
+    rewriter: &Rewriter,
+) -> io::Result<(PathBuf, Placement)> {
+    let original = original.filter(|original| is_fork(from, original) && !to.exists() && original.exists());
+    if !to.exists() && original.is_none() {
+        return Ok((to, Placement::New));
+    }
+    let theirs = Digests::of(from, Some(rewriter))?;
+    // A fork that goes back to where it came from is nothing new there.
+    if let Some(original) = original
+        && theirs.records.is_subset(&Digests::of(&original, None)?.records)
+    {
+        return Ok((original, Placement::Known));
+    }
+    while let Some(ours) = Digests::of(&to, None).optional()? {
+        match (theirs.records.difference(&ours.records).next(), ours.records.is_subset(&theirs.records)) {
+            (Some(&first), false) => to = fork(&to, first),
+            (None, false) => return Ok((to, Placement::Known)),
+            (None, true) if theirs.other_lines.is_subset(&ours.other_lines) => return Ok((to, Placement::Known)),
+            (_, true) => {
+                let replaced = Replaced { metadata: ours.metadata, own_lines: &ours.other_lines - &theirs.other_lines };
+                return Ok((to, Placement::Replaces(replaced.into())));
+            }
+        }
+    }
+    Ok((to, Placement::New))
+}
+
+impl Digests {
+    /// With a rewriter, of the file as its copy would be.
+    fn of(file: &Path, rewriter: Option<&Rewriter>) -> io::Result<Self> {
+        let mut lines = Lines::open(file)?;
+        let mut digests =
+            Self { records: IndexSet::new(), other_lines: HashSet::new(), metadata: lines.metadata.clone() };
+        while let Some(line) = lines.read()? {
+            if let Some(uuid) = records::parse::<Record>(line).and_then(|record| record.uuid) {
+                digests.records.insert(digest(uuid.get().as_bytes()));
+            } else if line.ends_with(b"\n") {
+                let rewritten = rewriter.map(|rewriter| rewriter.record(line).into_bytes());
+                digests.other_lines.insert(digest(rewritten.as_deref().unwrap_or(line)));
+            }
+        }
+        Ok(digests)
+    }
+}
+
+/// The name for a diverged version. It stays the same while that version grows, and its last bytes
+/// say what it is a fork of.
+fn fork(transcript: &Path, first_difference: u64) -> PathBuf {
+    let name = Sha256::new_with_prefix(path::name(transcript));
+    let (own, family) = (name.chain_update(first_difference.to_be_bytes()).finalize(), family(transcript));
+    let id = uuid::Builder::from_random_bytes(std::array::from_fn(|i| if i < 12 { own[i] } else { family[i - 12] }));
+    transcript.with_file_name(format!("{}.jsonl", id.into_uuid()))
+}
+
+fn is_fork(transcript: &Path, original: &Path) -> bool {
+    path::name(transcript).ends_with(&format!("{}.jsonl", hex::encode(family(original))))
+}
+
+fn family(transcript: &Path) -> [u8; 4] {
+    (digest(path::name(transcript).as_bytes()) as u32).to_be_bytes()
+}

@@ -1,0 +1,23 @@
+//! Copying history from one config dir to another, through a map of paths. Import, export, adoption,
+//! moves, backups and restores are all this one operation. It never changes the source, and a second
+//! run adds nothing.
+//!
+//! Start at [`Transfer::plan`], which lists the copies without writing. [`CopyPlan::apply`] makes them.
+
+mod apply;
+mod compare;
+mod config_dir;
+mod copy_plan;
+mod path_map;
+mod plan;
+mod project_entries;
+mod prompts;
+mod report;
+mod rewrite;
+mod select;
+
+pub use config_dir::ConfigDir;
+pub use copy_plan::{Copy, CopyPlan};
+pub use path_map::PathMap;
+pub use report::{Item, Report};
+pub use select::{Selection, Transfer};

@@ -1,0 +1,85 @@
+//! Where a project's paths are after it has moved.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use crate::claude::folder;
+use crate::model::Rename;
+use crate::os::path::rebase;
+use crate::resolve::Project;
+
+/// The default moves nothing.
+#[derive(Clone, Default)]
+pub struct PathMap {
+    /// Deepest first.
+    renames: Vec<Rename>,
+    /// The new name of each folder under `projects/` whose path is known.
+    folders: HashMap<String, String>,
+}
+
+impl PathMap {
+    /// Where two renames have the same source, the first counts.
+    pub fn new(mut renames: Vec<Rename>) -> Self {
+        renames.sort_by_key(|rename| std::cmp::Reverse(rename.from.components().count()));
+        let sources: Vec<_> = renames.iter().map(|rename| rename.from.clone()).collect();
+        let mut map = Self { renames, folders: HashMap::new() };
+        map.learn_folders(sources.iter().map(PathBuf::as_path));
+        map
+    }
+
+    /// For a project that was at `old_root`. `known` are the checkouts that were recognised by their identity.
+    pub fn between(old_root: &Path, project: &Project, mut known: Vec<Rename>) -> Self {
+        if old_root == project.root {
+            return Self::new(known);
+        }
+        // The folder that was renamed may lie above the root, and have taken checkouts along: a
+        // submodule's, or worktrees beside the main one.
+        let (mut old_top, mut new_top) = (old_root, &*project.root);
+        while old_top.file_name() == new_top.file_name()
+            && let (Some(old), Some(new)) = (old_top.parent(), new_top.parent())
+        {
+            (old_top, new_top) = (old, new);
+        }
+        let places = project.places();
+        let came_along = |place: &PathBuf| match place.exists() {
+            true => Some((rebase(place, new_top, old_top).filter(|old| !places.contains(old))?, place.clone())),
+            // Until `git worktree repair`, git still has the old path on record.
+            false => Some((place.clone(), rebase(place, old_top, new_top).filter(|new| new.exists())?)),
+        };
+        let inferred = places.iter().filter_map(came_along).chain([(old_root.into(), project.root.clone())]);
+        known.extend(inferred.map(|(from, to)| Rename { from, to }));
+        Self::new(known)
+    }
+
+    /// The new path, if `path` has moved.
+    pub fn moved(&self, path: &Path) -> Option<PathBuf> {
+        self.renames.iter().find_map(|rename| rebase(path, &rename.from, &rename.to))
+    }
+
+    pub fn apply(&self, path: &Path) -> PathBuf {
+        self.moved(path).unwrap_or_else(|| path.into())
+    }
+
+    pub fn old_paths(&self) -> impl Iterator<Item = &Path> {
+        self.renames.iter().map(|rename| &*rename.from)
+    }
+
+    /// A folder's name cannot be turned back into a path, so the paths that the source mentions are
+    /// what we have to go by.
+    pub fn learn_folders<'p>(&mut self, paths: impl Iterator<Item = &'p Path>) {
+        for path in paths {
+            let new = folder::name(&self.apply(path));
+            self.folders.entry(folder::name(path)).or_insert(new);
+        }
+    }
+
+    /// The new name of a folder under `projects/`. One whose path is unknown goes by how it begins.
+    pub fn folder(&self, name: &str) -> String {
+        let by_stem = |rename: &Rename| {
+            let stem = folder::stem(&rename.from);
+            let rest = name.strip_prefix(&stem).filter(|_| folder::is_under(name, &stem))?;
+            Some(folder::stem(&rename.to) + rest)
+        };
+        self.folders.get(name).cloned().or_else(|| self.renames.iter().find_map(by_stem)).unwrap_or_else(|| name.into())
+    }
+}

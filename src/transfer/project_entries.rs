@@ -1,0 +1,57 @@
+//! The `projects` entries of `.claude.json`: trust, local MCP servers and approvals.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+use super::select::Transfer;
+use crate::claude::json::Json;
+use crate::claude::lock;
+use crate::claude::state::{self, StateFile};
+use crate::os::fs;
+use crate::os::lock::LockBudget;
+
+/// The source's entries that add something to the destination, and the paths of all the source's entries.
+pub fn lacking(transfer: &Transfer) -> io::Result<(IndexMap<String, String>, Vec<PathBuf>)> {
+    let source = StateFile::read(&transfer.from.state_file)?;
+    let entries = source.parse()?.projects();
+    let keys = entries.keys().map(PathBuf::from).collect();
+    let mut wanted: Vec<_> =
+        entries.into_iter().filter_map(|(path, entry)| select(transfer, path.as_ref(), entry)).collect();
+    if !wanted.is_empty() {
+        let destination = StateFile::read(&transfer.to.state_file)?;
+        let mut state = destination.parse()?;
+        wanted.retain(|(path, entry)| state.add_project(path, entry.clone()));
+    }
+    Ok((wanted.into_iter().map(|(path, entry)| (path, entry.text().into_owned())).collect(), keys))
+}
+
+fn select<'j>(transfer: &Transfer, path: &Path, mut entry: Json<'j>) -> Option<(String, Json<'j>)> {
+    let entry = match transfer.selection.owner() {
+        Some(owner) if owner.owns_or_is_keyed_by(path) => entry,
+        Some(owner) if owner.project.inherits_trust() && owner.project.root.starts_with(path) => {
+            state::trust_only(entry)?
+        }
+        Some(_) => return None,
+        // An ancestor's flag was only lent to the instance. The user may have withdrawn it since.
+        None if transfer.from.is_above_root(path) && entry.open().is_some_and(|entry| entry.len() == 1) => return None,
+        None => entry,
+    };
+    Some((transfer.map.apply(path).to_string_lossy().into(), entry))
+}
+
+/// Returns how many of the entries added something.
+pub fn add(entries: &IndexMap<String, String>, state_file: &Path, budget: &LockBudget) -> io::Result<usize> {
+    fs::create_private_dir(state_file.parent().unwrap_or(state_file))?;
+    let _lock = lock::take(state_file, budget)?;
+    let file = StateFile::read(state_file)?;
+    let (mut state, mut added) = (file.parse()?, 0);
+    for (path, entry) in entries {
+        added += usize::from(state.add_project(path, serde_json::from_str(entry)?));
+    }
+    if added > 0 {
+        state.save(state_file)?;
+    }
+    Ok(added)
+}

@@ -1,0 +1,137 @@
+//! The prompt history behind the up-arrow: the union of both sides, in time order. The files can be
+//! huge, so only a digest or an offset of each line is held in memory.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use super::rewrite::{Edited, Rewriter};
+use crate::claude::lock;
+use crate::claude::records::{self, Prompt};
+use crate::model::digest;
+use crate::os::draft::Draft;
+use crate::os::fs::{self, Optional};
+use crate::os::lines::{LONGEST_LINE, Lines};
+use crate::os::lock::LockBudget;
+use crate::resolve::Owner;
+
+/// The lines of one prompt history that another lacks.
+pub struct NewPrompts {
+    source: PathBuf,
+    /// The source's inode. Claude only appends to it, so the offsets hold for as long as this does.
+    inode: u64,
+    /// Each line's time and offset, earliest first.
+    lines: Vec<(i64, u64)>,
+    pub bytes: u64,
+}
+
+/// The new lines, and the files of the paste cache that the owner's prompts need.
+pub fn lacking(
+    from: &Path,
+    to: &Path,
+    owner: Option<&Owner>,
+    rewriter: &Rewriter,
+) -> io::Result<(Option<NewPrompts>, BTreeSet<String>)> {
+    let Some(mut source) = Lines::open(from).optional()? else { return Ok(Default::default()) };
+    let mut present = Vec::new();
+    each_line(to, |line| Ok(present.push(digest(line))))?;
+    present.sort_unstable();
+
+    let mut new = NewPrompts { source: from.into(), inode: inode(&source), lines: Vec::new(), bytes: 0 };
+    let (mut pastes, mut time, mut is_readable) = (BTreeSet::new(), 0, source.metadata.len() == 0);
+    while let (offset, Some(line)) = (source.position(), next_line(&mut source, from)?) {
+        let prompt = records::parse::<Prompt>(line);
+        is_readable |= prompt.is_some();
+        let project = prompt.as_ref().and_then(|prompt| records::string(prompt.project));
+        if owner.is_some_and(|owner| !project.is_some_and(|cwd| owner.owns(Path::new(&cwd)))) {
+            continue;
+        }
+        if let Some(prompt) = &prompt {
+            pastes.extend(prompt.paste_files());
+            time = prompt.timestamp as i64;
+        }
+        if present.is_empty() || present.binary_search(&digest(&rewritten(line, prompt, rewriter))).is_err() {
+            new.lines.push((time, offset));
+            new.bytes += line.len() as u64 + 1;
+        }
+    }
+    if !is_readable && new.lines.is_empty() && owner.is_some() {
+        return Err(fs::error(from, ErrorKind::InvalidData, "no line of it is a prompt"));
+    }
+    new.lines.sort_unstable();
+    Ok(((!new.lines.is_empty()).then_some(new), pastes))
+}
+
+impl NewPrompts {
+    pub fn len(&self) -> usize {
+        self.lines.len()
+    }
+
+    /// Calls `visit` with each line's time and its new text, in order.
+    pub fn each(&self, rewriter: &Rewriter, mut visit: impl FnMut(i64, &[u8]) -> io::Result<()>) -> io::Result<()> {
+        let mut source = Lines::open(&self.source)?;
+        if inode(&source) != self.inode {
+            return Err(fs::error(&self.source, ErrorKind::ResourceBusy, "was replaced while it was being copied"));
+        }
+        for &(time, offset) in &self.lines {
+            source.seek(offset);
+            let Some(line) = next_line(&mut source, &self.source)? else { continue };
+            visit(time, &rewritten(line, records::parse(line), rewriter))?;
+        }
+        Ok(())
+    }
+
+    /// Rewrites `file` under Claude's lock, with the new lines among its own.
+    pub fn add_to(&self, file: &Path, rewriter: &Rewriter, budget: &LockBudget) -> io::Result<()> {
+        fs::create_private_dir(file.parent().unwrap_or(file))?;
+        let _lock = lock::take(file, budget)?;
+        let (mut draft, mut own) = (Draft::revise(file)?, Lines::open(file).optional()?);
+        let mut copy_own_until = |draft: &mut Draft, time: i64| {
+            while let Some(own) = &mut own
+                && let (offset, Some(line)) = (own.position(), next_line(own, file)?)
+            {
+                if records::parse::<Prompt>(line).is_some_and(|prompt| prompt.timestamp as i64 > time) {
+                    own.seek(offset);
+                    break;
+                }
+                write_line(draft, line)?;
+            }
+            Ok(())
+        };
+        self.each(rewriter, |time, line| copy_own_until(&mut draft, time).and_then(|()| write_line(&mut draft, line)))?;
+        copy_own_until(&mut draft, i64::MAX)?;
+        draft.replace().map(drop)
+    }
+}
+
+fn rewritten<'l>(line: &'l [u8], prompt: Option<Prompt<'l>>, rewriter: &Rewriter) -> Cow<'l, [u8]> {
+    let mut edited = Edited::new(line);
+    prompt.iter().for_each(|prompt| edited.edit(prompt.project, |text| rewriter.path(text)));
+    edited.into_bytes()
+}
+
+pub fn write_line(output: &mut impl Write, line: &[u8]) -> io::Result<()> {
+    output.write_all(line).and_then(|()| output.write_all(b"\n"))
+}
+
+/// Calls `visit` with each line of a prompt history that may be missing, less its newline.
+pub fn each_line(file: &Path, mut visit: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+    let Some(mut lines) = Lines::open(file).optional()? else { return Ok(()) };
+    while let Some(line) = next_line(&mut lines, file)? {
+        visit(line)?;
+    }
+    Ok(())
+}
+
+fn next_line<'l>(lines: &'l mut Lines, file: &Path) -> io::Result<Option<&'l [u8]>> {
+    let Some(line) = lines.read()? else { return Ok(None) };
+    if line.len() >= LONGEST_LINE {
+        return Err(fs::error(file, ErrorKind::InvalidData, format!("a line is over {} MiB", LONGEST_LINE >> 20)));
+    }
+    Ok(Some(line.strip_suffix(b"\n").unwrap_or(line)))
+}
+
+fn inode(lines: &Lines) -> u64 {
+    std::os::unix::fs::MetadataExt::ino(&lines.metadata)
+}

@@ -1,0 +1,62 @@
+//! What a copy added or would add, and what it did not.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+
+/// What a user would call a thing that is copied.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Item {
+    Conversation,
+    MemoryFile,
+    Prompt,
+    ProjectSetting,
+    OtherFile,
+}
+
+#[derive(Default)]
+pub struct Report {
+    /// Added, or replaced by a longer version.
+    pub added: BTreeMap<Item, usize>,
+    /// The ids of the conversations that were added under a new one, because both sides had gone on.
+    pub diverged: Vec<String>,
+    /// Left behind on purpose, and why.
+    pub left: Vec<(PathBuf, &'static str)>,
+    pub failures: Vec<io::Error>,
+    /// A failure is of a kind that passes, such as a full disk or a busy lock.
+    pub is_worth_retrying: bool,
+}
+
+impl Report {
+    /// Notes a failure, so that the rest can go on.
+    pub fn attempt<T>(&mut self, result: io::Result<T>) -> Option<T> {
+        let passes = |e: &io::Error| {
+            crate::os::fs::is_out_of_room(e)
+                || matches!(e.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::ResourceBusy)
+        };
+        self.is_worth_retrying |= result.as_ref().is_err_and(passes);
+        result.map_err(|e| self.failures.push(e)).ok()
+    }
+
+    pub fn add(&mut self, item: Item, number: usize) {
+        if number > 0 {
+            *self.added.entry(item).or_default() += number;
+        }
+    }
+
+    pub fn count(&self, item: Item) -> usize {
+        self.added.get(&item).copied().unwrap_or(0)
+    }
+
+    pub fn has_history(&self) -> bool {
+        self.added.keys().any(|item| *item <= Item::Prompt)
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        other.added.into_iter().for_each(|(item, number)| self.add(item, number));
+        self.diverged.extend(other.diverged);
+        self.left.extend(other.left);
+        self.failures.extend(other.failures);
+        self.is_worth_retrying |= other.is_worth_retrying;
+    }
+}

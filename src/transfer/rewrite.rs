@@ -1,0 +1,114 @@
+//! Changing the paths inside a line, and not a byte else.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use memchr::memmem::Finder;
+use serde_json::value::RawValue;
+
+use super::path_map::PathMap;
+use crate::claude::entries::PROJECTS;
+use crate::claude::records::{self, Record};
+
+/// A line, with the JSON strings in it that are to be replaced.
+pub struct Edited<'a> {
+    line: &'a [u8],
+    edits: Vec<(Range<usize>, String)>,
+}
+
+impl<'a> Edited<'a> {
+    pub fn new(line: &'a [u8]) -> Self {
+        Self { line, edits: Vec::new() }
+    }
+
+    /// Offers `change` each string within `field`, which is a part of this line.
+    pub fn edit(&mut self, field: &'a RawValue, change: impl Fn(&str) -> Option<String>) {
+        let mut at = field.get().as_ptr().addr() - self.line.as_ptr().addr();
+        let end = at + field.get().len();
+        while let Some(quote) = memchr::memchr(b'"', &self.line[at..end]) {
+            let start = at + quote;
+            let mut tokens = serde_json::Deserializer::from_slice(&self.line[start..end]).into_iter::<&RawValue>();
+            let Some(Ok(token)) = tokens.next() else { break };
+            at = start + token.get().len();
+            if let Some(changed) = records::string(token).and_then(|text| change(&text)) {
+                self.edits.push((start..at, serde_json::Value::String(changed).to_string()));
+            }
+        }
+    }
+
+    pub fn into_bytes(self) -> Cow<'a, [u8]> {
+        if self.edits.is_empty() {
+            return self.line.into();
+        }
+        let mut bytes = Vec::new();
+        // Writing to a vector cannot fail.
+        _ = self.write_to(&mut bytes);
+        bytes.into()
+    }
+
+    pub fn write_to(mut self, output: &mut impl Write) -> io::Result<()> {
+        self.edits.sort_by_key(|(range, _)| range.start);
+        let mut done = 0;
+        for (range, replacement) in &self.edits {
+            output.write_all(&self.line[done..range.start])?;
+            output.write_all(replacement.as_bytes())?;
+            done = range.end;
+        }
+        output.write_all(&self.line[done..])
+    }
+}
+
+/// Brings the paths in a transcript's lines up to date.
+pub struct Rewriter {
+    pub map: PathMap,
+    /// The source's `projects/` and the destination's, as Claude spells them.
+    projects: (String, String),
+    /// A line that holds none of these needs no parsing.
+    old_prefixes: Vec<Finder<'static>>,
+}
+
+impl Rewriter {
+    pub fn new(map: PathMap, from: &Path, to: &Path) -> Self {
+        let projects = |dir: &Path| format!("{}/{PROJECTS}/", dir.display());
+        let projects = (projects(from), projects(to));
+        // Search for the ASCII prefix only, since JSON may escape the rest.
+        let prefix = |path: String| {
+            let plain = path.split(|c: char| !c.is_ascii() || c.is_control() || "\"\\".contains(c)).next();
+            plain.unwrap_or_default().to_owned()
+        };
+        let old_paths = map.old_paths().map(|old| old.to_string_lossy().into_owned());
+        let prefixes: std::collections::BTreeSet<_> = old_paths.chain([projects.0.clone()]).map(prefix).collect();
+        let old_prefixes = prefixes.iter().map(|prefix| Finder::new(prefix).into_owned()).collect();
+        Self { map, projects, old_prefixes }
+    }
+
+    pub fn path(&self, text: &str) -> Option<String> {
+        Some(self.map.moved(Path::new(text))?.to_string_lossy().into_owned()).filter(|new| new != text)
+    }
+
+    pub fn record<'l>(&self, line: &'l [u8]) -> Edited<'l> {
+        let mut edited = Edited::new(line);
+        if self.old_prefixes.iter().any(|prefix| prefix.find(line).is_some())
+            && let Some(record) = records::parse::<Record>(line)
+        {
+            record.project_paths().for_each(|field| edited.edit(field, |text| self.path(text)));
+            if memchr::memmem::find(line, b"/projects/").is_some() {
+                record.config_dir_mentions().for_each(|field| edited.edit(field, |text| self.mentions(text)));
+            }
+        }
+        edited
+    }
+
+    /// `text` with each path under the source's `projects/` leading to its copy.
+    fn mentions(&self, text: &str) -> Option<String> {
+        let (from, to) = &self.projects;
+        let (before, rest) = text.split_once(from)?;
+        let moved = |piece: &str| {
+            let (folder, rest) = piece.split_at(piece.find('/').unwrap_or(0));
+            format!("{to}{}{rest}", self.map.folder(folder))
+        };
+        Some(before.to_owned() + &rest.split(from).map(moved).collect::<String>())
+    }
+}

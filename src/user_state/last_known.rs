@@ -1,0 +1,109 @@
+//! What each base's state file held at the last merge, by digest.
+//!
+//! When that file is deleted or started afresh, the instances still hold its values, but an idle one
+//! also holds what the user has since removed or replaced. This record tells the two apart.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::claude::state::{State, StateFile, Unit};
+use crate::model::short_digest;
+use crate::os::{draft, fs};
+use crate::store::Store;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct LastKnown {
+    started: Option<String>,
+    /// The earlier values of `started`, whose files this one carries on.
+    started_before: Vec<Option<String>>,
+    #[serde(with = "indexmap::map::serde_seq")]
+    units: IndexMap<Unit, String>,
+    pub login: Option<String>,
+}
+
+/// An instance's state file, with the units in it that are shared with the base.
+pub type Holder = (PathBuf, Box<dyn Fn(&State) -> IndexMap<Unit, String>>);
+
+impl LastKnown {
+    /// A damaged record counts as none.
+    pub fn read(store: &Store, base_file: &Path) -> Option<Self> {
+        fs::read_json(&file(store, base_file)).ok()?
+    }
+
+    pub fn update(store: &Store, base_file: &Path, before: Option<&Self>, base: &State) -> io::Result<()> {
+        let mut started_before = before.map(|before| before.started_before.clone()).unwrap_or_default();
+        started_before.extend(before.map(|before| before.started.clone()).filter(|then| *then != base.started()));
+        let now = Self { started: base.started(), started_before, units: base.units(), login: base.login() };
+        if Some(&now) == before || base.is_empty() {
+            return Ok(());
+        }
+        fs::create_private_dir(&store.dir.join("bases"))?;
+        draft::write_json(&file(store, base_file), &now)
+    }
+
+    pub fn describes(&self, base: &State) -> bool {
+        self.started == base.started()
+    }
+
+    /// Whether the base's file with this start time is, or was, the one on record.
+    pub fn has_known(&self, started: &Option<String>) -> bool {
+        self.started == *started || self.started_before.contains(started)
+    }
+
+    /// Whether the file has lost its content. An older copy put back on purpose has not.
+    pub fn was_reset(&self, base: &State) -> bool {
+        let time = |started: &Option<String>| humantime::parse_rfc3339_weak(started.as_ref()?).ok();
+        let is_older = time(&base.started()).zip(time(&self.started)).is_some_and(|(now, then)| now < then);
+        base.is_empty() || !(self.has_known(&base.started()) || is_older)
+    }
+
+    /// Fetches the files that hold the values which the base had. Where no instance has the very value,
+    /// another's will do, except for the login.
+    pub fn find_values(&self, holders: impl Iterator<Item = Holder>) -> Vec<(StateFile, Vec<Unit>)> {
+        let (mut exact, mut stand_ins, mut wanted) = (Vec::new(), Vec::new(), self.units.clone());
+        let mut has_stand_in = std::collections::HashSet::from([Unit::Account]);
+        for (path, shared_units) in holders {
+            let Ok(file) = StateFile::read(&path) else { continue };
+            let Ok((mut held, login)) = file.parse().map(|state| (shared_units(&state), state.login())) else {
+                continue;
+            };
+            held.retain(|unit, _| wanted.contains_key(unit));
+            let is_exact =
+                |unit: &Unit| held[unit] == self.units[unit] || (*unit == Unit::Account && login == self.login);
+            let (same, mut others): (Vec<_>, Vec<_>) = held.keys().cloned().partition(is_exact);
+            others.retain(|unit| has_stand_in.insert(unit.clone()));
+            wanted.retain(|unit, _| !same.contains(unit));
+            if !others.is_empty() {
+                stand_ins.push((file.clone(), others));
+            }
+            if !same.is_empty() {
+                exact.push((file, same));
+            }
+            if wanted.is_empty() {
+                break;
+            }
+        }
+        // Applied in this order, an exact value replaces its stand-in.
+        stand_ins.into_iter().chain(exact).collect()
+    }
+}
+
+/// Puts the values back. A login made since the reset stays.
+pub fn restore<'a>(base: &mut State<'a>, values: &'a [(StateFile, Vec<Unit>)]) -> io::Result<()> {
+    for (file, units) in values {
+        let holder = file.parse()?;
+        let has_new_login = base.has_api_key() || base.account_id().is_some_and(|id| Some(id) != holder.account_id());
+        units
+            .iter()
+            .filter(|unit| **unit != Unit::Account || !has_new_login)
+            .for_each(|unit| base.take_over(unit, &holder));
+    }
+    Ok(())
+}
+
+fn file(store: &Store, base_file: &Path) -> PathBuf {
+    store.dir.join(format!("bases/{}.json", short_digest(base_file.as_os_str().as_encoded_bytes())))
+}

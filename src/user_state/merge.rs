@@ -1,0 +1,200 @@
+//! Merging one instance's state file with its base's, and with its account's if that is another.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::backups;
+use super::cache::{MergeCache, Version};
+use super::last_known::{self, Holder, LastKnown};
+use super::three_way::{self, Ancestor, Change, Flow, Flows, Side, Terms};
+use crate::claude::state::{State, StateFile};
+use crate::claude::{Base, lock};
+use crate::os::lock::Lock;
+use crate::os::{draft, fs};
+use crate::store::{Instance, MCP, Record, Store};
+
+const ANCESTOR: &str = "ancestor.json";
+const ACCOUNT_ANCESTOR: &str = "account-ancestor.json";
+
+#[derive(Default)]
+pub struct Merged {
+    /// The instance's own file cannot be parsed. It is left as it is, and has nothing to give.
+    pub unparseable: Option<io::Error>,
+    /// The record of the last merge was damaged, so this one deleted nothing.
+    pub damaged_ancestor: Option<anyhow::Error>,
+}
+
+/// A file that the instance's is merged with.
+pub(super) struct Partner {
+    pub file: PathBuf,
+    pub flows: Flows,
+    pub ancestor_file: PathBuf,
+}
+
+impl Partner {
+    pub fn base(instance: &Instance) -> Self {
+        Self {
+            file: instance.base().state_file(),
+            flows: base_flows(&instance.record),
+            ancestor_file: instance.our_file(ANCESTOR),
+        }
+    }
+
+    pub fn named_account(instance: &Instance) -> Option<Self> {
+        let file = Base::Custom(instance.record.login.account.as_ref()?.dir.clone()).state_file();
+        let flows = Flows { servers: Flow::Never, account: account_flow(&instance.record), rest: Flow::Never };
+        Some(Self { file, flows, ancestor_file: instance.our_file(ACCOUNT_ANCESTOR) })
+    }
+
+    /// The one that has the account's part.
+    pub fn account(instance: &Instance) -> Self {
+        Self::named_account(instance).unwrap_or_else(|| Self::base(instance))
+    }
+
+    pub fn ancestor(&self) -> Result<Option<Ancestor>> {
+        fs::read_json(&self.ancestor_file)
+    }
+}
+
+fn account_flow(record: &Record) -> Flow {
+    if record.login.is_contested { Flow::ToInstance } else { Flow::BothWays }
+}
+
+fn base_flows(record: &Record) -> Flows {
+    Flows {
+        servers: if record.rules.isolates(MCP) { Flow::Never } else { Flow::BothWays },
+        account: if record.login.account.is_some() { Flow::Never } else { account_flow(record) },
+        rest: Flow::BothWays,
+    }
+}
+
+/// One merge, under the store's lock.
+pub fn merge_locked(store: &Store, instance_dir: &Path, _store_lock: &Lock) -> Result<Merged> {
+    // What was recorded before we had the lock may have changed.
+    let instance = Instance::load(instance_dir)?;
+    let mut merged = Merged::default();
+    if !store.has_same_home(&instance) {
+        return Ok(merged);
+    }
+    MergeCache::forget(instance_dir)?;
+    let mut with = |partner: &Partner| merge_files(store, &instance, partner, &mut merged);
+    let account = Partner::named_account(&instance).map(|account| with(&account)).transpose();
+    let base = with(&Partner::base(&instance))?;
+    if let Some(((base, instance), account)) = base.zip(account?.unwrap_or(Some(Default::default()))) {
+        MergeCache { base, instance, account: account.0 }.write(instance_dir)?;
+    }
+    Ok(merged)
+}
+
+/// Returns the versions of the partner's file and of the instance's, if they now agree. It writes the
+/// partner's, then the instance's, then the ancestor, so that a kill in between never reads as a deletion.
+fn merge_files(
+    store: &Store,
+    instance: &Instance,
+    partner: &Partner,
+    merged: &mut Merged,
+) -> Result<Option<(Version, Version)>> {
+    if partner.file.parent().is_some_and(|dir| matches!(dir.try_exists(), Ok(false))) {
+        return Ok(None);
+    }
+    let _locks = (lock::take(&partner.file, &store.budget)?, lock::take(&instance.state_file(), &store.budget)?);
+    let our_file = StateFile::read(&instance.state_file());
+    let parsed = our_file
+        .as_ref()
+        .map_err(|e| io::Error::new(e.kind(), e.to_string()))
+        .and_then(|file| Ok((file, file.parse()?)));
+    let (our_file, mut ours) = match parsed {
+        Err(e) if e.kind() == ErrorKind::InvalidData => {
+            merged.unparseable = Some(e);
+            return Ok(None);
+        }
+        other => other?,
+    };
+    let their_file = StateFile::read(&partner.file)?;
+    let (ours_before, theirs_before) = (ours.clone(), their_file.parse()?);
+    let stored_ancestor = partner.ancestor().map_err(|e| merged.damaged_ancestor = Some(e)).ok().flatten();
+
+    let is_base = partner.flows.rest == Flow::BothWays;
+    let last_known = LastKnown::read(store, &partner.file).filter(|_| is_base);
+    let reset = last_known.as_ref().filter(|known| known.was_reset(&theirs_before));
+    let lost_values = reset.map(|known| known.find_values(holders(store, instance))).unwrap_or_default();
+    let mut theirs = theirs_before.clone();
+    last_known::restore(&mut theirs, &lost_values)?;
+    if !lost_values.is_empty() && theirs.started().is_none() {
+        theirs.start(store.now);
+    }
+    let mut ancestor = stored_ancestor.clone();
+    if let Some((ancestor, known)) = ancestor.as_mut().zip(last_known.as_ref())
+        && known.has_known(&ancestor.base_started)
+        && !theirs.is_empty()
+    {
+        ancestor.base_started = theirs.started();
+    }
+
+    let later = if our_file.modified() > their_file.modified() { Side::Instance } else { Side::Base };
+    let terms = Terms { later, flows: partner.flows, now: store.now };
+    let mut changes = three_way::merge(&mut theirs, &mut ours, ancestor.as_ref(), &terms);
+    if !lost_values.is_empty() {
+        changes.base = if theirs_before.is_empty() { Change::Harmless } else { Change::Lossy };
+    }
+    if changes.base == Change::Lossy && is_base {
+        backups::of_base(store, &partner.file, theirs_before)?;
+    }
+    if changes.instance == Change::Lossy && is_base {
+        backups::of_instance(store, &partner.file, &ours_before)?;
+    }
+    let versions = (save(&their_file, &theirs, changes.base)?, save(our_file, &ours, changes.instance)?);
+    let next = Ancestor::of(&theirs, &ours, partner.flows);
+    if stored_ancestor.as_ref() != Some(&next) {
+        draft::write_json(&partner.ancestor_file, &next)?;
+    }
+    if is_base {
+        LastKnown::update(store, &partner.file, last_known.as_ref(), &theirs)?;
+    }
+    Ok(Some(versions))
+}
+
+fn save(file: &StateFile, state: &State, change: Change) -> io::Result<Version> {
+    let written = (change != Change::None).then(|| state.save(&file.path)).transpose()?;
+    Ok(Version::new(written.as_ref().or(file.metadata.as_ref()), state))
+}
+
+/// The instances of the same base, the most recently merged first.
+fn holders(store: &Store, instance: &Instance) -> impl Iterator<Item = Holder> {
+    let mut all = store.instances().unwrap_or_default();
+    all.retain(|other| other.base() == instance.base());
+    all.sort_by_cached_key(|other| {
+        std::cmp::Reverse(other.our_file(ANCESTOR).metadata().and_then(|m| m.modified()).ok())
+    });
+    all.into_iter().map(|other| -> Holder {
+        let flows = base_flows(&other.record);
+        let flows =
+            Flows { account: if flows.account == Flow::BothWays { flows.account } else { Flow::Never }, ..flows };
+        (other.state_file(), Box::new(move |state| three_way::units(state, flows)))
+    })
+}
+
+/// Gives an instance that is being built the base's state, less every project. It takes no lock, so that
+/// a busy one cannot send the user through onboarding.
+pub fn seed(store: &Store, instance: &Instance) -> io::Result<()> {
+    let partner = Partner::base(instance);
+    let base_file = StateFile::read(&partner.file)?;
+    let base = base_file.parse()?;
+    if base.is_empty() {
+        return Ok(());
+    }
+    let mut ours = three_way::seed(&base, partner.flows);
+    if ours.started().is_none() {
+        ours.start(store.now);
+    }
+    let written = ours.save(&instance.state_file())?;
+    draft::write_json(&partner.ancestor_file, &Ancestor::of(&base, &ours, partner.flows))?;
+    let needs_no_merge = LastKnown::read(store, &partner.file).is_some_and(|known| known.describes(&base));
+    if needs_no_merge && partner.flows.account == Flow::BothWays {
+        let (base, ours) = (Version::new(base_file.metadata.as_ref(), &base), Version::new(Some(&written), &ours));
+        MergeCache { base, instance: ours, account: Version::default() }.write(&instance.dir)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,15 @@
+//! Keeping the user-wide part of `.claude.json` the same in a base and in its instances.
+//!
+//! [`three_way`] decides, [`merge`] does it to the files, and [`Merger`] skips that where nothing changed.
+
+mod backups;
+mod cache;
+mod last_known;
+mod merge;
+mod merger;
+pub mod secrets;
+pub mod servers;
+mod three_way;
+
+pub use merge::{merge_locked, seed};
+pub use merger::Merger;

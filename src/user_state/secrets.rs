@@ -1,0 +1,49 @@
+//! Keeping an API key out of the files that no merge reaches, so that a logout removes it everywhere.
+
+use std::io;
+use std::path::Path;
+
+use super::cache::MergeCache;
+use super::merge::Partner;
+use crate::claude::entries::{BACKUPS, STATE};
+use crate::claude::state::{API_KEY, StateFile, Unit};
+use crate::os::{draft, fs, path};
+use crate::store::Instance;
+
+/// In doubt, it has.
+pub fn has_api_key(instance: &Instance) -> bool {
+    StateFile::read(&instance.state_file()).map_or(true, |file| file.mentions(API_KEY))
+}
+
+/// Takes the key out of an instance that is in the trash, or on its way there. If the instance comes
+/// back, its next merge fetches the account again.
+pub fn remove_api_key(dir: &Path) -> io::Result<()> {
+    let file = StateFile::read(&dir.join(STATE));
+    match file.as_ref().ok().and_then(|file| file.parse().ok()) {
+        Some(mut state) if state.has_api_key() => {
+            // First, or a kill in between would read as a logout.
+            if let Ok(partner) = Instance::load(dir).map(|instance| Partner::account(&instance))
+                && let Ok(Some(mut ancestor)) = partner.ancestor()
+            {
+                ancestor.units.shift_remove(&Unit::Account);
+                ancestor.login = None;
+                draft::write_json(&partner.ancestor_file, &ancestor)?;
+            }
+            MergeCache::forget(dir)?;
+            state.retain(|unit| *unit != Unit::Account);
+            state.save(&dir.join(STATE))?;
+        }
+        _ => {}
+    }
+    remove_copies_with_key(dir)
+}
+
+/// Removes those of Claude's backups and temporary files that hold a key. No Claude may be running there.
+pub fn remove_copies_with_key(dir: &Path) -> io::Result<()> {
+    let mut copies = fs::entries(dir)?;
+    copies.extend(fs::entries(&dir.join(BACKUPS))?);
+    let is_copy =
+        |file: &&std::path::PathBuf| path::name(file).strip_prefix(STATE).is_some_and(|rest| !rest.is_empty());
+    let has_key = |file: &&std::path::PathBuf| StateFile::read(file).is_ok_and(|copy| copy.mentions(API_KEY));
+    copies.iter().filter(is_copy).filter(has_key).try_for_each(|copy| fs::remove(copy))
+}
