@@ -57,3 +57,12 @@ pub fn transcripts_in(folder: &Path) -> Vec<io::Result<Transcript>> {
     };
     files.filter_map(|file| Transcript::at(file).transpose()).collect()
 }
+
+/// Each conversation of a config dir, or why a part of it cannot be listed.
+pub fn conversations(config_dir: &Path) -> Vec<io::Result<Transcript>> {
+    let all =
+        folders(config_dir, |_| true).map(|folders| folders.iter().flat_map(|folder| transcripts_in(folder)).collect());
+    let mut all: Vec<_> = all.unwrap_or_else(|e| vec![Err(e)]);
+    all.retain(|transcript| transcript.as_ref().map_or(true, |transcript| transcript.id().is_some()));
+    all
+}

@@ -9,14 +9,17 @@ pub fn is_about_itself(first: &str) -> bool {
     matches!(first, "-v" | "-h" | "update" | "upgrade" | "install" | "migrate-installer")
 }
 
-/// The subcommands that act on one background job, which their first argument names.
-pub const JOB_COMMANDS: [&str; 6] = ["attach", "logs", "stop", "kill", "respawn", "rm"];
+/// Whether it is a subcommand that acts on one background job, which the next argument names.
+pub fn names_a_job(args: &[OsString]) -> bool {
+    args.first()
+        .is_some_and(|first| ["attach", "logs", "stop", "kill", "respawn", "rm"].iter().any(|command| first == command))
+}
 
 /// Whether flags may be put in front. Claude knows some subcommands only as its very first argument,
 /// and otherwise takes them for a prompt.
 pub fn takes_flags_in_front(args: &[OsString]) -> bool {
     let others = ["daemon", "remote-control", "rc", "remote", "bridge", "sync", "self-hosted-runner"];
-    !args.first().is_some_and(|first| JOB_COMMANDS.iter().chain(&others).any(|command| first == command))
+    !names_a_job(args) && !args.first().is_some_and(|first| others.iter().any(|command| first == command))
 }
 
 /// Each use of a flag that takes a value, as `--flag VALUE` or `--flag=VALUE`: where it is, and the value.
@@ -34,4 +37,9 @@ pub fn values_of<'a>(args: &'a [OsString], flag: &'a str) -> impl Iterator<Item 
 pub fn resumed_id(args: &[OsString]) -> Option<String> {
     let (_, id) = values_of(args, "--resume").chain(values_of(args, "-r")).last()?;
     id.into_string().ok().filter(|id| super::records::is_conversation_id(id))
+}
+
+pub fn reads_user_settings(args: &[OsString]) -> bool {
+    let sources = values_of(args, "--setting-sources").last();
+    sources.is_none_or(|(_, sources)| sources.to_string_lossy().split(',').any(|source| source.trim() == "user"))
 }

@@ -2,12 +2,15 @@
 
 pub mod args;
 mod base;
+pub mod chrome;
 pub mod entries;
 pub mod folder;
+pub mod jobs;
 pub mod json;
 pub mod lock;
 pub mod records;
 pub mod sessions;
+pub mod settings;
 pub mod state;
 
 pub use base::Base;
@@ -27,3 +30,9 @@ pub const OLDEST_VERSION: [u32; 3] = [2, 1, 144];
 /// Where Claude's installers put it, under the home folder.
 pub const INSTALLED_AT: [&str; 2] = [".local/bin/claude", ".claude/local/claude"];
 pub const HOW_TO_INSTALL: &str = "install it with `npm install -g @anthropic-ai/claude-code`, or set CLAUDEBOX_CLAUDE";
+
+/// Whether a program is Claude Code, as far as its path tells.
+pub fn is_its_path(program: &std::path::Path) -> bool {
+    ["claude", "claude.exe", "claude-code/cli.js"].iter().any(|end| program.ends_with(end))
+        || program.parent().is_some_and(|dir| dir.ends_with("claude/versions"))
+}

@@ -4,6 +4,10 @@ use std::path::Path;
 
 use super::context::Context;
 use super::ui::{self, count};
+use crate::catalog::Sweep;
+use crate::claude::Base;
+use crate::claude::entries::SETTINGS;
+use crate::claude::settings::SWEEP_KEY;
 use crate::failure::Failure;
 use crate::launch::env::command_for;
 use crate::model::Name;
@@ -117,4 +121,14 @@ pub fn print_plan(heading: &str, plan: CopyPlan) -> anyhow::Result<u8> {
     let code = print_outcome(heading, &plan.into_forecast())?;
     ui::print(lines)?;
     Ok(code)
+}
+
+/// The warning that Claude's sweep is about to delete conversations, and how to keep them.
+pub fn sweep_warning(cx: &Context, base: &Base, sweep: &Sweep, conversations: usize) -> (String, String) {
+    let (conversations, days) = (count(conversations, "conversation"), sweep.after.as_secs() / (24 * 3600));
+    let file = cx.short(&base.dir().join(SETTINGS));
+    (
+        format!("Claude deletes a conversation {days} days after its last turn, and will soon delete {conversations}"),
+        format!("to keep them, put \"{SWEEP_KEY}\": 3650 in {file}"),
+    )
 }

@@ -6,15 +6,15 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::env::in_instance;
+use super::command::{Command, dead_rules};
 use super::plan::LaunchPlan;
 use crate::claude::entries::SETTINGS;
+use crate::claude::jobs;
 use crate::failure::Failure;
 use crate::ops::prepare::{self, Opened};
-use crate::ops::{Event, Workspace, collect};
-use crate::os::{machine, process};
+use crate::ops::{Event, Workspace, collect, share};
+use crate::os::{draft, fs, machine, process};
 use crate::resolve::env::{self, Env};
-use crate::store::links::Links;
 use crate::store::window::{Details, Window};
 use crate::store::{Instance, Store};
 use crate::user_state::Merger;
@@ -27,36 +27,40 @@ pub struct Ready {
 }
 
 pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result<Ready> {
-    let LaunchPlan { target, cwd, preparation, mut env, args } = plan;
+    let LaunchPlan { request, cwd, target, preparation, mut command } = plan;
     let mut merger = Merger::new(ws.store);
     let known = preparation.as_ref().and_then(|preparation| preparation.recorded.as_ref());
     let windows = collect::from_windows(ws.store, &mut merger, known).map_err(|e| events.push(Event::warning(e)));
     let closed = windows.unwrap_or_default().closed;
     let Some(preparation) = preparation else {
         clear(&closed, events);
-        return Ok(Ready { env, args, opened: None });
+        return Ok(Ready { env: command.env, args: command.args, opened: None });
     };
 
     let planned_id = preparation.wanted.id;
     let opened = prepare::open(ws, &target, preparation, events).map_err(suggest_plain)?;
     let instance = &opened.instance;
     if instance.id != planned_id {
-        env = in_instance(&ws.resolver.env, &target, &instance.dir);
+        command = Command::in_instance(ws, &target, &request, instance)?;
     }
+    events.append(&mut command.warnings);
     if opened.was_changed {
         merger.forget();
     }
-    link_setup(ws.store, instance, events)?;
+    share_setup(ws.store, instance, events)?;
     match merger.merge(instance) {
         Ok(merged) => events.extend(merged.unparseable.map(|e| Event::warning(format_args!("{e}; left as it is")))),
         Err(e) => events.push(Event::warning(format_args!("{e:#}; user-wide state will be merged next time"))),
     }
     events.extend(merger.warnings.drain(..).map(Event::Warning));
-    if let Err(e) = open_window(ws.store, instance, &cwd, &closed, &mut env) {
+    if let Err(e) = open_window(ws.store, instance, &cwd, &closed, &mut command.env) {
         events.push(Event::warning(format_args!("cannot record this window: {e:#}")));
     }
     clear(&closed, events);
-    Ok(Ready { env, args, opened: Some(opened) })
+    // With the window on record, no other launch clears these away.
+    events.extend(clear_generated(ws.store, instance, &command).err().map(Event::warning));
+    write_settings(&mut command, events);
+    Ok(Ready { env: command.env, args: command.args, opened: Some(opened) })
 }
 
 fn suggest_plain(error: anyhow::Error) -> anyhow::Error {
@@ -66,19 +70,39 @@ fn suggest_plain(error: anyhow::Error) -> anyhow::Error {
     Failure::general(error).hint("`claudebox --plain` starts Claude without an instance").into()
 }
 
-fn link_setup(store: &Store, instance: &Instance, events: &mut Vec<Event>) -> Result<()> {
-    let outcome = match Links::read(store, instance) {
-        Ok(links) => links.refresh(),
-        Err(e) if instance.record.rules.isolate.is_empty() => {
-            crate::store::links::Outcome { link_error: Some(e), ..Default::default() }
-        }
-        Err(e) => crate::store::links::Outcome { isolation_error: Some(e), ..Default::default() },
-    };
+/// What earlier launches generated may hold a secret that the user has since removed. It stays only
+/// while something may still read it.
+fn clear_generated(store: &Store, instance: &Instance, command: &Command) -> std::io::Result<()> {
+    let mut old = fs::entries(&instance.generated_dir())?;
+    old.retain(|file| !command.generated_paths().any(|current| current == file));
+    let is_another = |window: &Window| window.instance == instance.id && window.pid != std::process::id();
+    if old.is_empty() || store.windows()?.iter().any(is_another) {
+        return Ok(());
+    }
+    old.iter().filter(|file| !jobs::any_names(&instance.dir, file)).try_for_each(|file| fs::remove(file))
+}
+
+fn write_settings(command: &mut Command, events: &mut Vec<Event>) {
+    let Some(added) = command.added_settings.take().filter(|added| !added.file.exists()) else { return };
+    let folder = added.file.parent().unwrap_or(&added.file);
+    if let Err(e) = fs::create_private_dir(folder).and_then(|()| draft::write(&added.file, added.content.as_bytes())) {
+        events.extend(dead_rules(&added.restrictions, &e.to_string()));
+        command.args = added.args_without;
+    }
+}
+
+fn share_setup(store: &Store, instance: &Instance, events: &mut Vec<Event>) -> Result<()> {
+    let outcome = share::refresh(store, instance);
     if let Some(e) = outcome.isolation_error {
         let failure = Failure::general(format!("cannot isolate what this project's rule names: {e}"));
         bail!(failure.hint("Claude would run with the shared set-up; mend that, or take it out of `isolate`"));
     }
-    events.extend(outcome.link_error.map(|e| Event::warning(format_args!("cannot link all of your set-up: {e}"))));
+    events.extend(outcome.setup_error.map(|e| Event::warning(format_args!("cannot share all of your set-up: {e}"))));
+    events.extend(
+        outcome
+            .policy_error
+            .map(|e| Event::warning(format_args!("cannot share your organisation's cached policy: {e}"))),
+    );
     if outcome.in_the_way.iter().any(|name| name == SETTINGS) {
         let file = instance.dir.join(SETTINGS);
         let message =

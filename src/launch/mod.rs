@@ -2,10 +2,13 @@
 //! for it.
 
 mod apply;
+mod command;
+mod counterparts;
 pub mod env;
 mod find_claude;
 mod plan;
 
 pub use apply::apply;
+pub use command::Request;
 pub use find_claude::{ExecChain, Program};
-pub use plan::{LaunchPlan, Request};
+pub use plan::LaunchPlan;

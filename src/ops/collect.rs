@@ -3,9 +3,11 @@
 
 use std::io;
 
+use super::share;
 use crate::claude::sessions::{self, Session};
+use crate::os::lock::{Access, Lock, LockBudget};
 use crate::store::window::Window;
-use crate::store::{Instance, Store};
+use crate::store::{Instance, Store, links};
 use crate::user_state::Merger;
 
 /// The recorded windows, as [`from_windows`] found them.
@@ -17,7 +19,8 @@ pub struct Windows {
     pub remaining: Vec<Window>,
 }
 
-/// Merges every instance that has a window record. `known` is one that has been read already.
+/// Merges every instance that has a window record, and fetches the files that it shares. `known` is the
+/// one being launched, which has been read already and whose files the launch sees to.
 pub fn from_windows(store: &Store, merger: &mut Merger, known: Option<&Instance>) -> io::Result<Windows> {
     let windows = store.windows()?;
     let mut ids: Vec<_> = windows.iter().map(|window| window.instance).collect();
@@ -31,7 +34,7 @@ pub fn from_windows(store: &Store, merger: &mut Merger, known: Option<&Instance>
         windows.into_iter().partition(|window| window.is_open(store.now) || has_background_session(window));
 
     let mut behind = Vec::new();
-    for id in ids {
+    for &id in &ids {
         let instance = match known {
             Some(known) if known.id == id => Some(known.clone()),
             _ if merger.is_untouched(id) => None,
@@ -39,11 +42,31 @@ pub fn from_windows(store: &Store, merger: &mut Merger, known: Option<&Instance>
         };
         behind.extend(instance.filter(|instance| store.has_same_home(instance) && !merger.agrees(instance)));
     }
-    for (failed, _) in merger.merge_all(behind.iter()) {
+    let mut failed: Vec<_> = merger.merge_all(behind.iter()).into_iter().map(|(id, _)| id).collect();
+    for &id in ids.iter().filter(|&&id| known.is_none_or(|known| known.id != id)) {
+        let has_closed = closed.iter().any(|window| window.instance == id);
+        let dir = store.instance_dir(id);
+        if (has_closed || links::list(&dir).is_ok_and(|entries| share::may_have_news(&entries)))
+            && !share_files(store, &dir)
+        {
+            failed.push(id);
+        }
+    }
+    for failed in failed {
         // One record is enough to have the merge tried again.
         remaining.extend(closed.iter().position(|window| window.instance == failed).map(|at| closed.remove(at)));
     }
     Ok(Windows { closed, remaining })
+}
+
+/// Returns false if it is to be tried again.
+fn share_files(store: &Store, dir: &std::path::Path) -> bool {
+    let Ok(lock) = Lock::take(dir, Access::Shared, &LockBudget::none()) else { return false };
+    let instance =
+        lock.as_ref().and_then(|_| Instance::load(dir).ok()).filter(|instance| store.has_same_home(instance));
+    instance.is_none_or(|instance| {
+        !instance.base().dir().exists() || share::refresh(store, &instance).into_error().is_none()
+    })
 }
 
 /// Takes the windows and sessions whose process cannot be inspected from here as closed, and returns how

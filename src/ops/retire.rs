@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::event::Event;
+use super::{references, share};
 use crate::failure::Failure;
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::{draft, fs, mount, path};
@@ -37,18 +38,18 @@ impl<'a> Claim<'a> {
     }
 
     pub fn trash(self, reason: Reason) -> Result<Vec<Event>> {
-        let store_lock = self.merge()?;
+        let (store_lock, events) = self.let_go()?;
         secrets::remove_api_key(self.dir)?;
         self.store.move_to_trash(self.dir, reason, &store_lock)?;
-        Ok(Vec::new())
+        Ok(events)
     }
 
     pub fn delete(self) -> Result<Vec<Event>> {
-        let store_lock = self.merge()?;
+        let (store_lock, events) = self.let_go()?;
         let staged = self.store.change_instances(&store_lock, || self.store.stage_for_delete(self.dir))?;
         drop(store_lock);
         fs::remove(&staged)?;
-        Ok(Vec::new())
+        Ok(events)
     }
 
     /// For an instance whose history has been copied into `successor`: once that copy is on disk, it goes
@@ -66,12 +67,27 @@ impl<'a> Claim<'a> {
         }
     }
 
-    /// Returns the store's lock, so that no other merge sees the folder change under it.
-    fn merge(&self) -> Result<Lock> {
-        let store_lock = self.store.lock()?;
-        if Entry::at(self.dir).is_none() && Instance::load(self.dir).is_ok_and(|instance| Merger::has_news(&instance)) {
-            user_state::merge_locked(self.store, self.dir, &store_lock)?;
+    /// Hands what the instance has changed to its base, and warns of what names it. Returns the store's
+    /// lock, so that no other merge sees the folder change under it.
+    fn let_go(&self) -> Result<(Lock, Vec<Event>)> {
+        let store = self.store;
+        let live = Instance::load(self.dir)
+            .ok()
+            .filter(|instance| Entry::at(self.dir).is_none() && store.has_same_home(instance));
+        let Some(instance) = live else { return Ok((store.lock()?, Vec::new())) };
+        if instance.base().dir().exists() && share::may_have_news(&crate::store::links::list(self.dir)?) {
+            share::refresh(store, &instance).into_error().map_or(Ok(()), Err)?;
         }
-        Ok(store_lock)
+        let store_lock = store.lock()?;
+        if Merger::has_news(&instance) {
+            user_state::merge_locked(store, self.dir, &store_lock)?;
+        }
+        let warning = |reference: references::Reference| {
+            let message =
+                format!("{} names a path in the instance {}, which is now gone", reference.file.display(), instance.id);
+            Event::Warning(Failure::general(message).hint(reference.fix(instance.base())).into())
+        };
+        let references = references::find(store, instance.base()).into_iter();
+        Ok((store_lock, references.filter(|reference| reference.instance == instance.id).map(warning).collect()))
     }
 }

@@ -110,6 +110,11 @@ impl Instance {
         self.dir.join(OUR_DIR).join(name)
     }
 
+    /// Holds what launches generate for Claude, each named after its content.
+    pub fn generated_dir(&self) -> PathBuf {
+        self.our_file("generated")
+    }
+
     pub fn state_file(&self) -> PathBuf {
         self.dir.join(entries::STATE)
     }

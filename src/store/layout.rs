@@ -134,6 +134,10 @@ impl Store {
         self.dir.join("backups")
     }
 
+    pub fn accounts_dir(&self) -> PathBuf {
+        self.dir.join("accounts")
+    }
+
     pub fn shim_dir(&self) -> PathBuf {
         self.dir.join("bin")
     }

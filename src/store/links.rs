@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::instance::{Instance, is_our_entry};
 use super::layout::Store;
+use super::record::MCP;
 use crate::claude::entries::{self, Kind, SETUP_FILES, SETUP_FOLDERS};
 use crate::os::fs::{self, Optional};
 use crate::os::{draft, path};
@@ -36,20 +37,11 @@ pub fn kind(name: &OsStr) -> Kind {
 /// An instance and its base, each listed once.
 pub struct Links<'a> {
     store: &'a Store,
-    instance: &'a Instance,
-    base: PathBuf,
+    pub instance: &'a Instance,
+    /// Canonical.
+    pub base: PathBuf,
     pub in_base: Listing,
     pub in_instance: Listing,
-}
-
-/// What could not be brought about. One entry's trouble does not stop the others.
-#[derive(Default)]
-pub struct Outcome {
-    /// A real file or folder is where the link belongs. It is never replaced.
-    pub in_the_way: Vec<OsString>,
-    pub link_error: Option<io::Error>,
-    /// An entry that is to be isolated is still shared.
-    pub isolation_error: Option<io::Error>,
 }
 
 impl<'a> Links<'a> {
@@ -74,26 +66,33 @@ impl<'a> Links<'a> {
         name.to_str().is_some_and(|name| self.instance.record.rules.isolates(name))
     }
 
-    /// Brings the links up to date.
-    pub fn refresh(&self) -> Outcome {
-        let mut outcome = Outcome::default();
+    /// Brings the links up to date. Returns the entries where something real is in the way, and the first error.
+    pub fn link_all(&self) -> (Vec<OsString>, Option<io::Error>) {
+        let (mut in_the_way, mut error) = (Vec::new(), None);
         for name in self.linkable().filter(|name| !self.is_isolated(name)) {
             match self.link(name) {
-                Ok(is_linked) => outcome.in_the_way.extend((!is_linked).then(|| name.into())),
-                Err(e) => _ = outcome.link_error.get_or_insert(e),
+                Ok(is_linked) => in_the_way.extend((!is_linked).then(|| name.into())),
+                Err(e) => _ = error.get_or_insert(e),
             }
-        }
-        for name in self.instance.record.rules.isolate.iter().map(OsStr::new) {
-            outcome.isolation_error = outcome.isolation_error.or(self.isolate(name).err());
         }
         let is_wanted = |name: &OsStr| {
             let is_always = name.to_str().is_some_and(|n| SETUP_FILES.contains(&n) || SETUP_FOLDERS.contains(&n));
             (is_always || self.in_base.contains_key(name)) && matches!(kind(name), Kind::Setup | Kind::Unknown)
         };
         for (name, _) in self.in_instance.iter().filter(|(name, kind)| kind.is_symlink() && !is_wanted(name)) {
-            outcome.link_error = outcome.link_error.or(self.unlink(name).err());
+            error = error.or(self.unlink(name).err());
         }
-        outcome
+        (in_the_way, error)
+    }
+
+    pub fn isolate_all(&self) -> io::Result<()> {
+        self.instance
+            .record
+            .rules
+            .isolate
+            .iter()
+            .filter(|name| *name != MCP)
+            .try_for_each(|name| self.isolate(name.as_ref()))
     }
 
     /// Returns false if something real is where the link belongs.
@@ -147,7 +146,7 @@ impl<'a> Links<'a> {
         }
     }
 
-    pub fn is_our_link(&self, name: &OsStr) -> bool {
+    fn is_our_link(&self, name: &OsStr) -> bool {
         let Ok(target) = self.instance.dir.join(name).read_link() else { return false };
         let entry = self.base.join(name);
         let was_linked = || {

@@ -4,6 +4,7 @@ mod index;
 mod instance;
 mod layout;
 pub mod links;
+pub mod mirror;
 mod record;
 pub mod trash;
 pub mod window;

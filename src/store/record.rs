@@ -98,6 +98,10 @@ impl Rules {
     pub fn isolates(&self, entry: &str) -> bool {
         self.isolate.iter().any(|isolated| isolated == entry)
     }
+
+    pub fn was_ever_isolated(&self, entry: &str) -> bool {
+        self.isolates(entry) || self.once_isolated.iter().any(|isolated| isolated == entry)
+    }
 }
 
 /// Where the project was at the last launch, and how to know it again.

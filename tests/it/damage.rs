@@ -68,8 +68,8 @@ fn try_all(codes: &str, named: bool, pick: impl Fn(&World, &Path, &Path) -> Path
         let file = pick(&w, &instance, &cwd);
         damage.put(&w, &file);
 
-        // An empty config is a valid one.
-        let is_harmless = damage == Damage::Empty && name(&file) == "config.toml";
+        // An empty config is a valid one, and so are empty settings.
+        let is_harmless = damage == Damage::Empty && ["config.toml", "settings.json"].contains(&name(&file));
         for (args, code) in COMMANDS.into_iter().zip(codes.bytes()).filter(|(_, code)| *code != b'-') {
             let run = capped(&w, &cwd, args, if is_harmless { 0 } else { (code - b'0').into() });
             assert!(!args.is_empty() || !named || is_harmless || run.err.contains(name(&file)), "{damage:?}: {run}");

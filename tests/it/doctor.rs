@@ -31,14 +31,19 @@ fn advice_is_not_failure() {
     rename(write(w.dir.join("own"), ""), instance.join("CLAUDE.md"));
     write(w.base.join("statusline.sh"), "");
     talk(&w.base, &app, 1, &["only in the base"]);
-    let rules = [
-        "Read(~/.claude/skills/**)",
-        "Edit(/notes/**)",
-        "Read(~/.ssh/**)",
-        "Read(~/.claude/.credentials.json)",
-        "Bash(ls)",
-    ];
-    write(w.base.join("settings.json"), json!({"permissions": {"deny": rules}}).to_string());
+    age(&talk(&instance, &app, 2, &["nearly a month ago"]), DAY * 27);
+    write(instance.join("scripts/installed.sh"), "");
+    write(w.home.join(".agents/k/SKILL.md"), "");
+    symlink("../../../../../.agents/k", w.base.join("skills/k")).unwrap();
+    write(w.base.join("usage.py"), r#"open(os.environ["CLAUDE_CONFIG_DIR"] + "/.credentials.json")"#);
+    let hook = |command: &str| json!([{"hooks": [{"command": command}]}]);
+    let settings = json!({
+        "permissions": {"deny": ["Read(~/.claude/skills/**)"]},
+        "statusLine": {"command": "python3 ${CLAUDE_CONFIG_DIR:-$HOME/.claude}/usage.py"},
+        "hooks": {"Stop": hook("TOKEN=hush du ~/.claude/projects"), "SessionStart": hook(&format!("{}/hooks/x", instance.display()))},
+    });
+    write(w.base.join("settings.json"), settings.to_string());
+    w.run(&app, ["--install-shim"]).ok();
     w.snapshot("doctor_advice", w.run(&app, ["--doctor"]).ok());
 }
 

@@ -19,6 +19,7 @@ mod promises;
 mod real;
 mod removals;
 mod root;
+mod sharing;
 mod shells;
 mod state;
 mod support;

@@ -59,7 +59,7 @@ impl Run for Info {
     fn run(self, choice: &Choice) -> Result<u8> {
         let cx = Context::load()?;
         let request = Request { instance: Some(choice.clone()), program: Program::Claude, args: Vec::new() };
-        let LaunchPlan { target, preparation: Some(preparation), env, .. } =
+        let LaunchPlan { target, preparation: Some(preparation), command, .. } =
             LaunchPlan::new(cx.ws(), request, &context::cwd()?)?
         else {
             return Ok(0);
@@ -83,7 +83,7 @@ impl Run for Info {
             },
             plan: describe(&cx, &target, &preparation)?,
             base: target.which.base_as_spelled().into(),
-            login: env.path(claude::STORAGE_DIR).unwrap_or(cx.store.home.join(".claude")).into(),
+            login: command.env.path(claude::STORAGE_DIR).unwrap_or(cx.store.home.join(".claude")).into(),
             claude: claude.as_ref().map(|(path, _)| path.into()),
             store: (&cx.store.dir).into(),
             config: config.file.clone().map(JsonPath),

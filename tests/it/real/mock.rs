@@ -1,4 +1,4 @@
-//! The Messages API and the token endpoint, on loopback. It poses as an HTTPS proxy and forwards
+//! The Messages API, logins and organisations' policies, on loopback. It poses as an HTTPS proxy and forwards
 //! nothing. As with the real endpoint, a refresh token works once.
 
 use std::collections::HashMap;
@@ -23,6 +23,8 @@ pub struct Log {
     /// Per account. Its valid tokens end in this number.
     pub refreshes: HashMap<String, u32>,
     pub refused: u32,
+    /// Each account's managed settings. `None` is a server that is down.
+    pub policies: HashMap<String, Option<Value>>,
 }
 
 pub struct Mock {
@@ -69,7 +71,7 @@ impl Mock {
             "refreshToken": format!("sk-ant-ort01-{account}-0"),
             "expiresAt": if expired { 1 } else { 4_000_000_000_000_u64 },
             "scopes": ["user:inference", "user:profile"],
-            "subscriptionType": "max",
+            "subscriptionType": "enterprise",
         });
         json!({"claudeAiOauth": login}).to_string()
     }
@@ -91,6 +93,11 @@ fn serve(mut socket: TcpStream, tls: Arc<ServerConfig>, log: &Mutex<Log>) -> io:
         let body = String::from_utf8_lossy(&body).into_owned();
         let (status, reply) = match first.split([' ', '?']).nth(1).unwrap_or_default() {
             "/v1/oauth/token" => refresh(&body, log),
+            "/api/oauth/profile" => for_caller(&headers, log, |account, _| (200, profile(account))),
+            "/api/claude_code/settings" => for_caller(&headers, log, policy),
+            "/api/oauth/claude_cli/create_api_key" => for_caller(&headers, log, |account, _| {
+                (200, json!({"raw_key": format!("sk-ant-api03-key-of-{account}")}))
+            }),
             "/v1/messages" => message(&headers, body, log),
             path if path.ends_with("/hello") => (200, if first.starts_with("HEAD") { "" } else { "{}" }.into()),
             _ => (404, "{}".into()),
@@ -120,14 +127,56 @@ fn refresh(body: &str, log: &Mutex<Log>) -> (u16, String) {
     // Long enough for clients that share no lock to overlap.
     std::thread::sleep(Duration::from_millis(500));
     let (request, mut log) = (serde_json::from_str::<Value>(body).unwrap(), log.lock().unwrap());
-    let Some(account) = account(request["refresh_token"].as_str().unwrap(), &log) else {
+    // The code that a browser would show is the account's name.
+    let Some(account) =
+        request["code"].as_str().map(String::from).or_else(|| account(request["refresh_token"].as_str()?, &log))
+    else {
         log.refused += 1;
         return (400, json!({"error": "invalid_grant"}).to_string());
     };
-    let number = *log.refreshes.entry(account.clone()).and_modify(|number| *number += 1).or_insert(1);
+    let number = log.refreshes.entry(account.clone()).or_default();
+    *number += u32::from(request["code"].is_null());
     let [access, refresh] = ["oat", "ort"].map(|kind| format!("sk-ant-{kind}01-{account}-{number}"));
-    let scope = "user:inference user:profile";
-    (200, json!({"access_token": access, "refresh_token": refresh, "expires_in": 3600, "scope": scope}).to_string())
+    let mut reply = profile(&account);
+    let scope = if account == "console" { "org:create_api_key user:profile" } else { "user:inference user:profile" };
+    (reply["access_token"], reply["refresh_token"], reply["expires_in"], reply["scope"]) =
+        (access.into(), refresh.into(), 3600.into(), scope.into());
+    (200, reply.to_string())
+}
+
+fn for_caller(
+    headers: &HashMap<String, String>,
+    log: &Mutex<Log>,
+    reply: impl Fn(&str, &Log) -> (u16, Value),
+) -> (u16, String) {
+    let log = log.lock().unwrap();
+    let caller = headers.get("authorization").and_then(|token| account(token, &log));
+    let (status, body) = caller.map_or((404, json!({})), |account| reply(&account, &log));
+    (status, body.to_string())
+}
+
+fn profile(account: &str) -> Value {
+    let uuid = |what: &str| {
+        format!(
+            "{:08x}-0000-4000-8000-000000000000",
+            (what.to_owned() + account).bytes().fold(0_u32, |sum, b| sum.wrapping_mul(31).wrapping_add(b.into()))
+        )
+    };
+    let email = format!("{account}@example.invalid");
+    json!({
+        "account": {"uuid": uuid("account"), "email": email, "email_address": email},
+        "organization": {"uuid": uuid("organization"), "name": account, "organization_type": "claude_enterprise"},
+    })
+}
+
+fn policy(account: &str, log: &Log) -> (u16, Value) {
+    match log.policies.get(account) {
+        Some(Some(settings)) => {
+            (200, json!({"uuid": account, "checksum": format!("sha256:{account}"), "settings": settings}))
+        }
+        Some(None) => (503, json!({})),
+        None => (404, json!({})),
+    }
 }
 
 fn message(headers: &HashMap<String, String>, body: String, log: &Mutex<Log>) -> (u16, String) {

@@ -4,6 +4,8 @@
 mod history;
 mod login;
 mod mock;
+mod parity;
+mod same;
 mod setup;
 mod terminal;
 
@@ -76,6 +78,55 @@ impl Real {
         self.sent(self.plain(cwd, args))
     }
 
+    /// Spares the dialogs of a first run.
+    fn onboard(&self, trusted: &[&Path]) {
+        let projects: Value =
+            trusted.iter().map(|dir| (dir.to_str().unwrap(), json!({"hasTrustDialogAccepted": true}))).collect();
+        write(self.base_state(), json!({"hasCompletedOnboarding": true, "projects": projects}).to_string());
+    }
+
+    /// The last tool result that reached the model.
+    fn tool_result(&self) -> String {
+        let request: Value = serde_json::from_str(&self.mock.log().requests.last().unwrap().body).unwrap();
+        let mut blocks = request["messages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter_map(|message| message["content"].as_array())
+            .flatten();
+        blocks
+            .rfind(|block| block["type"] == "tool_result")
+            .map(|block| block["content"].to_string())
+            .unwrap_or_default()
+    }
+
+    /// Installs a plugin with a skill, a hook that logs to `~/plugin-hook`, and a script.
+    fn install_plugin(&self) {
+        let market = self.home.join("market");
+        let listing =
+            json!({"name": "market", "owner": {"name": "test"}, "plugins": [{"name": "plug", "source": "./plug"}]});
+        write(market.join(".claude-plugin/marketplace.json"), listing.to_string());
+        write(market.join("plug/.claude-plugin/plugin.json"), r#"{"name": "plug", "version": "1.0.0"}"#);
+        write(market.join("plug/skills/three/SKILL.md"), described("mark_plugin"));
+        write(
+            market.join("plug/hooks/hooks.json"),
+            json!({"hooks": hook("SessionStart", "echo mark_started >> ~/plugin-hook")}).to_string(),
+        );
+        self.script(&market.join("plug/line.sh"), "echo mark_line");
+        self.sh(&self.home, "claude plugin marketplace add ./market && claude plugin install plug@market").ok();
+    }
+
+    /// Fails if Claude has created something in an instance that the table of entries lacks. In a base,
+    /// that would be linked into every project.
+    #[track_caller]
+    fn assert_every_entry_is_known(&self) {
+        let doctor = self.run(&self.home, ["--doctor"]).out;
+        assert!(
+            doctor.contains("links") && !doctor.contains("in its config dir"),
+            "add it to src/claude/entries.rs:\n{doctor}"
+        );
+    }
+
     fn last_sender(&self) -> String {
         self.mock.log().requests.last().unwrap().sender.clone()
     }
@@ -89,3 +140,33 @@ impl Real {
 fn memory_folder(sent: &str) -> PathBuf {
     sent.split("memory at `").nth(1).unwrap().split('`').next().unwrap().into()
 }
+
+/// A skill, agent or command whose description is `mark`.
+fn described(mark: &str) -> String {
+    format!("---\nname: {}\ndescription: {mark}\n---\nBody.\n", mark.replace('_', "-"))
+}
+
+fn hook(event: &str, command: &str) -> Value {
+    json!({event: [{"hooks": [{"type": "command", "command": command}]}]})
+}
+
+fn bash(command: &str) -> String {
+    mock::call("Bash", json!({"command": command}))
+}
+
+/// The words in `text` that start with `mark_`, less that prefix.
+fn marks(text: &str) -> std::collections::BTreeSet<String> {
+    text.split("mark_").skip(1).map(|rest| rest.chars().take_while(char::is_ascii_alphanumeric).collect()).collect()
+}
+
+/// An MCP server with one tool, `mark_server`.
+const SERVER: &str = r#"while read -r line; do
+    id=$(echo "$line" | sed -n 's/.*"id":\([^,}]*\).*/\1/p')
+    case $line in
+        *'"initialize"'*) reply='"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},
+            "serverInfo":{"name":"s","version":"1"}}' ;;
+        *'"tools/list"'*) reply='"result":{"tools":[{"name":"mark_server","inputSchema":{"type":"object"}}]}' ;;
+        *) reply='"error":{"code":-32601,"message":"unknown method"}' ;;
+    esac
+    [ -z "$id" ] || echo '{"jsonrpc":"2.0","id":'$id,$reply'}'
+done"#;

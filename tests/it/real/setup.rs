@@ -5,54 +5,6 @@ use std::process::Stdio;
 
 use super::*;
 
-/// An MCP server with one tool, `mark_server`.
-const SERVER: &str = r#"while read -r line; do
-    id=$(echo "$line" | sed -n 's/.*"id":\([^,}]*\).*/\1/p')
-    case $line in
-        *'"initialize"'*) reply='"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},
-            "serverInfo":{"name":"s","version":"1"}}' ;;
-        *'"tools/list"'*) reply='"result":{"tools":[{"name":"mark_server","inputSchema":{"type":"object"}}]}' ;;
-        *) reply='"error":{"code":-32601,"message":"unknown method"}' ;;
-    esac
-    [ -z "$id" ] || echo '{"jsonrpc":"2.0","id":'$id,$reply'}'
-done"#;
-
-fn start_hook(w: &World, command: &str) {
-    let hooks = json!({"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]});
-    write(w.base.join("settings.json"), json!({"hooks": hooks}).to_string());
-}
-
-#[test]
-#[ignore = "needs Claude Code"]
-fn the_whole_setup_reaches_the_model() {
-    let w = Real::new();
-    let app = w.repo("app");
-    let described = |mark: &str| format!("---\nname: {}\ndescription: {mark}\n---\nBody.\n", mark.replace('_', "-"));
-    write(w.base.join("CLAUDE.md"), "mark_memory");
-    write(w.base.join("rules/rule.md"), "mark_rule");
-    write(w.base.join("skills/one/SKILL.md"), described("mark_skill"));
-    write(w.base.join("agents/one.md"), described("mark_agent"));
-    write(w.base.join("commands/two.md"), described("mark_command"));
-    w.script(&w.base.join("hooks/start"), "echo mark_hook");
-    start_hook(&w, r#""${CLAUDE_CONFIG_DIR:-$HOME/.claude}/hooks/start""#);
-
-    let market = w.home.join("market");
-    let listing =
-        json!({"name": "market", "owner": {"name": "test"}, "plugins": [{"name": "plug", "source": "./plug"}]});
-    write(market.join(".claude-plugin/marketplace.json"), listing.to_string());
-    write(market.join("plug/.claude-plugin/plugin.json"), r#"{"name": "plug"}"#);
-    write(market.join("plug/skills/three/SKILL.md"), described("mark_plugin"));
-    w.script(&w.bin.join("server"), SERVER);
-    w.sh(&w.home, "claude plugin marketplace add ./market && claude plugin install plug@market").ok();
-    w.sh(&w.home, "claude mcp add -s user server -- server").ok();
-
-    for sent in [w.ask_plain(&app, &["-p", "ping"]), w.ask(&app, &["-p", "ping"])] {
-        for mark in ["memory", "rule", "skill", "agent", "command", "hook", "plugin", "server"] {
-            assert!(sent.contains(&format!("mark_{mark}")), "{mark}");
-        }
-    }
-}
-
 #[test]
 #[ignore = "needs Claude Code"]
 fn settings_that_are_a_dotfiles_link_survive_a_save() {
@@ -69,27 +21,10 @@ fn settings_that_are_a_dotfiles_link_survive_a_save() {
 
 #[test]
 #[ignore = "needs Claude Code"]
-fn the_doctors_fix_makes_a_permission_rule_match_again() {
-    let w = Real::new();
-    let app = w.repo("app");
-    write(w.base.join("skills/note.txt"), "mark_read");
-    let reads_under = |rule: &str| {
-        write(w.base.join("settings.json"), json!({"permissions": {"allow": ["Read"], "deny": [rule]}}).to_string());
-        let call = mock::call("Read", json!({"file_path": w.instance(&app).join("skills/note.txt")}));
-        w.ask(&app, &["-p", &call, "--permission-mode=manual"]).contains("mark_read")
-    };
-    assert!(reads_under("Read(~/unrelated/**)"));
-    write(w.base.join("settings.json"), r#"{"permissions": {"deny": ["Read(~/.claude/skills/**)"]}}"#);
-    let report = w.run(&app, ["--doctor"]).ok().out;
-    assert!(!reads_under(report.split("fix: add ").nth(1).unwrap().split(' ').next().unwrap()));
-}
-
-#[test]
-#[ignore = "needs Claude Code"]
 fn a_hook_and_the_bash_tool_see_our_variables() {
     let w = Real::new();
     let app = w.repo("app");
-    start_hook(&w, "env > $HOME/hook");
+    write(w.base.join("settings.json"), json!({"hooks": hook("SessionStart", "env > $HOME/hook")}).to_string());
     w.ask(&app, &["-p", &mock::call("Bash", json!({"command": "env > $HOME/tool"})), "--allowedTools=Bash"]);
     for seen in ["hook", "tool"].map(|file| read(w.home.join(file))) {
         assert!(seen.contains(&format!("CLAUDEBOX_ROOT={}\n", app.display())));
@@ -152,9 +87,17 @@ fn a_rules_args_break_neither_a_subcommand_nor_a_prompt() {
     w.config("[[project]]\npath = '~'\nargs = ['--print', '--append-system-prompt=mark_args', '--add-dir=/tmp']");
     let sent = w.ask(&w.home, &["a quoted prompt"]);
     assert!(sent.contains("a quoted prompt") && sent.contains("mark_args"));
-    let before = w.mock.log().requests.len();
-    let (ours, plain) = (w.run(&w.home, ["stop", "abcd1234"]), w.plain(&w.home, &["stop", "abcd1234"]).run());
-    assert_eq!((ours.to_string(), w.mock.log().requests.len()), (plain.to_string(), before));
+    assert!(w.ask(&w.home, &["fix"]).contains("mark_args"));
+
+    // Each subcommand in Claude's help has to be one that takes flags in front, or one that we know does not.
+    w.config("[[project]]\npath = '~'\nargs = ['--model=opus']");
+    let help = w.plain(&w.home, &["--help"]).run().ok().out;
+    let listed =
+        help.split("Commands:").nth(1).unwrap().lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    for command in listed.flat_map(|names| names.split('|')).filter(|name| !name.is_empty()).chain(["daemon"]) {
+        let (ours, plain) = (w.run(&w.home, [command, "--help"]), w.plain(&w.home, &[command, "--help"]).run());
+        assert_eq!(ours.out, plain.out, "{command}");
+    }
 }
 
 #[test]
@@ -169,6 +112,7 @@ fn a_background_session_keeps_its_instance_in_use() {
     eventually(|| "a request".into(), || !w.mock.log().requests.is_empty());
     let (verdicts, windows) = (w.gc(&["--now", "--idle", "0s"]), entries(w.store.join("windows")));
     w.run(&app, ["daemon", "stop", "--any"]).ok();
+    w.assert_every_entry_is_known();
     assert_eq!((&verdicts[0]["reason"], windows.len()), (&json!("in use"), 2));
 }
 

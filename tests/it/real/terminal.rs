@@ -62,6 +62,7 @@ fn onboarding_happens_once_and_job_control_works() {
     tmux.enter("still there");
     tmux.see("pong");
     let farewell = quit(&w, &tmux);
+    w.assert_every_entry_is_known();
     assert!(farewell.contains("claudebox --resume"), "{farewell}");
 }
 

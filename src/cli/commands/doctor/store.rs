@@ -1,10 +1,15 @@
 //! The checks on instances and on this project's history.
 
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::check::{Check, or_else, unparseable};
-use crate::claude::entries::SETTINGS;
+use crate::catalog::Sweep;
+use crate::claude::entries::{Kind, SETTINGS};
 use crate::cli::context::{self, Context};
+use crate::cli::events;
 use crate::cli::ui::{count, quote};
 use crate::launch::env::command_for;
 use crate::ops::status::{Examined, Examiner, Status};
@@ -12,12 +17,18 @@ use crate::ops::{choose, copies};
 use crate::os::path;
 use crate::resolve::Target;
 use crate::store::Instance;
-use crate::store::links::Links;
+use crate::store::links::{self, Links};
 use crate::transfer::Item;
 
 pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
     let mut examiner = Examiner::new(cx.ws(), Some(&context::cwd()?))?;
     let (mut links, mut instances, mut lost) = (Vec::new(), Vec::new(), 0);
+    let threatened = |sweep: &Sweep, dir: &Path| {
+        Vec::from_iter(sweep.threatened_in(dir, cx.store.now).iter().filter_map(|it| it.id().map(String::from)))
+    };
+    let own = Sweep::of(target.base());
+    let in_base = HashSet::from_iter(threatened(&own, target.base().dir()));
+    let mut sweeps = BTreeMap::from([(target.base().clone(), (own, in_base))]);
     let dirs = cx.store.instance_dirs()?;
     for dir in &dirs {
         match examiner.examine(dir) {
@@ -32,6 +43,10 @@ pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
                 instances.extend(unparseable("instances", &instance.state_file()));
                 if cx.store.is_local(&instance) {
                     links.extend(in_the_way(cx, &instance));
+                    let sweep = sweeps
+                        .entry(instance.base().clone())
+                        .or_insert_with_key(|base| (Sweep::of(base), HashSet::new()));
+                    sweep.1.extend(threatened(&sweep.0, dir));
                 }
             }
         }
@@ -46,7 +61,11 @@ pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
     }
     let links = or_else(links, Check::ok("links", "no real file stands where a link belongs"));
     let instances = or_else(instances, Check::ok("instances", format!("{}, none damaged or prunable", dirs.len())));
-    Ok(links.into_iter().chain(history(cx, target)).chain(instances).collect())
+    let sweeps = sweeps.iter().filter(|(_, (_, ids))| !ids.is_empty()).map(|(base, (sweep, ids))| {
+        let (detail, fix) = events::sweep_warning(cx, base, sweep, ids.len());
+        Check::advice("history", detail, fix)
+    });
+    Ok(links.into_iter().chain(history(cx, target)).chain(sweeps).chain(instances).collect())
 }
 
 fn out_of_reach(cx: &Context, instance: &Instance, status: &Status) -> Option<Check> {
@@ -72,7 +91,22 @@ fn in_the_way(cx: &Context, instance: &Instance) -> Vec<Check> {
         // Only the settings hold deny rules.
         Some(if name == SETTINGS { Check::fail("links", detail, fix) } else { Check::advice("links", detail, fix) })
     };
-    links.linkable().filter_map(finding).collect()
+    // An installer that ran inside Claude may have left it.
+    let is_only_here = |name: &&std::ffi::OsString| {
+        matches!(links::kind(name), Kind::Setup | Kind::Unknown)
+            && !links.linkable().any(|linkable| linkable == *name)
+            && !name.to_str().is_some_and(|name| instance.record.rules.was_ever_isolated(name))
+    };
+    let only_here =
+        links.in_instance.keys().filter(is_only_here).filter(|name| instance.dir.join(name).exists()).map(|name| {
+            let detail = format!("only {} has {} in its config dir", cx.short(&instance.root), name.display());
+            Check::advice(
+                "links",
+                detail,
+                format!("if it is for all projects: mv {} {}", quote(instance.dir.join(name)), quote(&links.base)),
+            )
+        });
+    links.linkable().filter_map(finding).chain(only_here).collect()
 }
 
 fn history(cx: &Context, target: &Target) -> Option<Check> {
