@@ -23,7 +23,7 @@ _claudebox() {
 
     case "${cmd}" in
         claudebox)
-            opts="--instance --temp --plain --exec --windows --list --info --import --export --adopt --remove --install-shim --doctor --gc --generate --help --version --json --pane --tty --clear --sort --paths --dry-run --idle --now"
+            opts="--instance --temp --plain --exec --find --windows --list --info --import --export --adopt --remove --install-shim --doctor --gc --generate --help --version --here --since --limit --tools --json --all --pane --tty --jump --clear --sort --paths --dry-run --idle --now"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -35,6 +35,13 @@ _claudebox() {
                     ;;
                 --exec)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --find)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --list)
@@ -60,6 +67,20 @@ _claudebox() {
                     ;;
                 --generate)
                     COMPREPLY=($(compgen -W "bash zsh fish man" -- "${cur}"))
+                    return 0
+                    ;;
+                --since)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
+                    return 0
+                    ;;
+                --limit)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 --pane)

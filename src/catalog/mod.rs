@@ -1,9 +1,19 @@
-//! Every conversation, in any instance or base. Nothing here writes, and nothing is kept between runs.
+//! Every conversation, in any instance or base: list, look up by id, search. Nothing here writes, and
+//! nothing is kept between runs.
 
+mod listing;
+mod query;
+mod search;
+mod summary;
 mod sweep;
 mod transcript;
 mod usage;
+mod word;
 
+pub use listing::{Conversation, Place, Version, bases, conversations};
+pub use query::{Excerpt, Query};
+pub use search::{Hit, search};
+pub use summary::Summary;
 pub use sweep::Sweep;
-pub use transcript::{Transcript, folders, transcripts_in};
+pub use transcript::{Transcript, conversations_in, folders, transcripts_in, with_id};
 pub use usage::Usage;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::transcript::{Transcript, conversations};
+use super::transcript::{Transcript, conversations_in};
 use crate::claude::Base;
 use crate::claude::entries::SETTINGS;
 use crate::claude::settings::Settings;
@@ -27,7 +27,7 @@ impl Sweep {
     }
 
     pub fn threatened_in(&self, config_dir: &Path, now: SystemTime) -> Vec<Transcript> {
-        conversations(config_dir)
+        conversations_in(config_dir)
             .into_iter()
             .flatten()
             .filter(|transcript| self.threatens(transcript.modified, now))

@@ -59,10 +59,17 @@ pub fn transcripts_in(folder: &Path) -> Vec<io::Result<Transcript>> {
 }
 
 /// Each conversation of a config dir, or why a part of it cannot be listed.
-pub fn conversations(config_dir: &Path) -> Vec<io::Result<Transcript>> {
+pub fn conversations_in(config_dir: &Path) -> Vec<io::Result<Transcript>> {
     let all =
         folders(config_dir, |_| true).map(|folders| folders.iter().flat_map(|folder| transcripts_in(folder)).collect());
     let mut all: Vec<_> = all.unwrap_or_else(|e| vec![Err(e)]);
     all.retain(|transcript| transcript.as_ref().map_or(true, |transcript| transcript.id().is_some()));
     all
+}
+
+/// The files of one conversation in a config dir. There is seldom more than one.
+pub fn with_id(config_dir: &Path, id: &str) -> Vec<Transcript> {
+    let folders = fs::entries(&config_dir.join(PROJECTS)).unwrap_or_default().into_iter();
+    let found = folders.filter_map(|folder| Transcript::at(folder.join(format!("{id}.jsonl"))).ok()?);
+    found.filter(|transcript| transcript.id() == Some(id)).collect()
 }

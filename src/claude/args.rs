@@ -15,6 +15,11 @@ pub fn names_a_job(args: &[OsString]) -> bool {
         .is_some_and(|first| ["attach", "logs", "stop", "kill", "respawn", "rm"].iter().any(|command| first == command))
 }
 
+/// The job that such a subcommand names.
+pub fn job(args: &[OsString]) -> Option<&str> {
+    args.get(1).filter(|_| names_a_job(args))?.to_str().filter(|word| !word.is_empty() && !word.starts_with('-'))
+}
+
 /// Whether flags may be put in front. Claude knows some subcommands only as its very first argument,
 /// and otherwise takes them for a prompt.
 pub fn takes_flags_in_front(args: &[OsString]) -> bool {

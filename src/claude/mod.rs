@@ -9,9 +9,11 @@ pub mod jobs;
 pub mod json;
 pub mod lock;
 pub mod records;
+pub mod scan;
 pub mod sessions;
 pub mod settings;
 pub mod state;
+pub mod turns;
 
 pub use base::Base;
 

@@ -23,11 +23,29 @@ pub struct Session {
     pid_domain: Option<String>,
     kind: String,
     pub cwd: PathBuf,
+    pub session_id: Option<String>,
+    pub job_id: Option<String>,
+    pub name: Option<String>,
+    /// `waiting`, `busy` or `idle`.
+    pub status: Option<String>,
+    pub waiting_for: Option<String>,
+    /// These three are milliseconds since 1970.
+    pub started_at: u64,
+    status_updated_at: Option<u64>,
+    updated_at: Option<u64>,
 }
 
 impl Session {
     pub fn is_background(&self) -> bool {
         self.kind == "bg"
+    }
+
+    pub fn time(millis: u64) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_millis(millis.min(1 << 48))
+    }
+
+    pub fn status_since(&self) -> Option<SystemTime> {
+        self.status_updated_at.or(self.updated_at).map(Self::time)
     }
 
     /// Whether its pid means anything here. In another PID namespace it does not.

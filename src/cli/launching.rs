@@ -1,34 +1,66 @@
 //! A launch, from the request to the `exec`.
 
 use std::convert::Infallible;
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::context::{self, Context};
-use super::{events, resume_hint};
+use super::{events, ui};
+use crate::catalog::Version;
 use crate::launch::{self, ExecChain, LaunchPlan, Program, Request};
+use crate::ops::route;
 use crate::resolve::Choice;
 use crate::resolve::env::Env;
 
 /// Returns only on failure.
 pub fn run(cx: &Context, request: Request) -> Result<Infallible> {
-    let is_claude = request.program == Program::Claude;
     let mut chain = ExecChain::inherited(&cx.resolver.env);
-    let is_prepared = chain.is_callback() && is_claude && request.instance == Some(Choice::Usual);
+    let is_prepared =
+        chain.is_callback() && request.program == Program::Claude && request.instance == Some(Choice::Usual);
     let program = chain.advance(&cx.resolver, request.program.clone())?;
     if is_prepared {
         // What we took for Claude was a shim that has run us again, with everything already in place.
         return Err(chain.exec(Env::default(), &program, &request.args));
     }
+    carry_out(cx, LaunchPlan::new(cx.ws(), request, &context::cwd()?)?, &chain, &program)
+}
 
-    let plan = LaunchPlan::new(cx.ws(), request, &context::cwd()?)?;
+/// Resumes this very version of a conversation, in its own folder.
+pub fn resume(cx: &Context, version: &Version) -> Result<Infallible> {
+    let args = vec!["--resume".into(), version.transcript.id().unwrap_or_default().into()];
+    let request = Request { instance: Some(Choice::Usual), program: Program::Claude, args };
+    let mut chain = ExecChain::inherited(&cx.resolver.env);
+    let program = chain.advance(&cx.resolver, Program::Claude)?;
+    let route = route::to_conversation(cx.ws(), version, &context::cwd().unwrap_or(cx.store.home.clone()))?;
+    carry_out(cx, LaunchPlan::along(cx.ws(), request, route)?, &chain, &program)
+}
+
+fn carry_out(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) -> Result<Infallible> {
     cx.warn_if_broken(&plan.target);
-    let (target, mut happened) = (plan.target.clone(), Vec::new());
-    let ready = launch::apply(cx.ws(), plan, &mut happened);
-    events::tell(cx, target.which.name.as_ref(), happened);
-    let ready = ready?;
-    if let Some(opened) = ready.opened.as_ref().filter(|_| is_claude) {
-        resume_hint::tell(cx, &target, &opened.instance, &ready.args);
+    let mut program = program.to_owned();
+    if plan.is_elsewhere {
+        tell_where(cx, &plan);
+        program = std::path::absolute(program)?;
+        fs_err::metadata(&plan.cwd).and_then(|_| std::env::set_current_dir(&plan.cwd))?;
     }
+    let (name, mut happened) = (plan.target.which.name.clone(), Vec::new());
+    let ready = launch::apply(cx.ws(), plan, &mut happened);
+    events::tell(cx, name.as_ref(), happened);
+    let ready = ready?;
     Err(chain.exec(ready.env, &program, &ready.args))
+}
+
+fn tell_where(cx: &Context, plan: &LaunchPlan) {
+    let what = if crate::claude::args::names_a_job(&plan.request.args) { "job" } else { "conversation" };
+    let place = match (&plan.preparation, &plan.target.which.name) {
+        (None, _) => format!("only in {}", cx.short(plan.target.base().dir())),
+        (Some(_), Some(name)) => format!("in {}'s instance {}", cx.short(&plan.target.project.root), &**name),
+        (Some(_), None) => format!("in {}", cx.short(&plan.target.project.root)),
+    };
+    let going = match &plan.missing_folder {
+        Some(gone) => format!("{} is no longer its project's folder, so it goes on from here", cx.short(gone)),
+        None => format!("launching in {}", cx.short(&plan.cwd)),
+    };
+    ui::note(format_args!("that {what} is {place}; {going}"));
 }

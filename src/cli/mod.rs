@@ -8,7 +8,7 @@ mod help;
 mod invocation;
 mod launching;
 mod modes;
-mod resume_hint;
+mod picker;
 mod ui;
 
 use std::ffi::OsString;

@@ -85,8 +85,12 @@ pub static MODES: &[Mode] = &[
     mode("--exec", Group::Launch, Kind::Launch(Some("COMMAND")),
         "As a launch, but run COMMAND: an editor, a shell, npx", ""),
 
+    mode("--find", Group::Look, command::<commands::Find>(),
+        "Find a conversation in any project, and go back to it",
+        "On a terminal this is a picker: type to narrow, Enter to resume, Esc to leave. Elsewhere it prints a table. With \
+         no word it lists the latest. No match exits 1."),
     mode("--windows", Group::Look, command::<commands::Windows>(),
-        "List the open windows",
+        "List the open windows, those that wait for you first",
         "A filter that matches none exits 1."),
     mode("--list", Group::Look, command::<commands::List>(),
         "List the instances, latest first, then the trash", ""),

@@ -23,18 +23,18 @@ use crate::user_state::Merger;
 pub struct Ready {
     pub env: Env,
     pub args: Vec<OsString>,
-    pub opened: Option<Opened>,
+    _opened: Option<Opened>,
 }
 
 pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result<Ready> {
-    let LaunchPlan { request, cwd, target, preparation, mut command } = plan;
+    let LaunchPlan { request, cwd, target, preparation, mut command, .. } = plan;
     let mut merger = Merger::new(ws.store);
     let known = preparation.as_ref().and_then(|preparation| preparation.recorded.as_ref());
     let windows = collect::from_windows(ws.store, &mut merger, known).map_err(|e| events.push(Event::warning(e)));
     let closed = windows.unwrap_or_default().closed;
     let Some(preparation) = preparation else {
         clear(&closed, events);
-        return Ok(Ready { env: command.env, args: command.args, opened: None });
+        return Ok(Ready { env: command.env, args: command.args, _opened: None });
     };
 
     let planned_id = preparation.wanted.id;
@@ -60,7 +60,7 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     // With the window on record, no other launch clears these away.
     events.extend(clear_generated(ws.store, instance, &command).err().map(Event::warning));
     write_settings(&mut command, events);
-    Ok(Ready { env: command.env, args: command.args, opened: Some(opened) })
+    Ok(Ready { env: command.env, args: command.args, _opened: Some(opened) })
 }
 
 fn suggest_plain(error: anyhow::Error) -> anyhow::Error {
@@ -122,6 +122,7 @@ fn open_window(store: &Store, instance: &Instance, cwd: &Path, closed: &[Window]
         cwd: cwd.into(),
         tty: process::tty(),
         pane: env.path("TMUX_PANE").map(|pane| pane.to_string_lossy().into()),
+        tmux_socket: env.get("TMUX").and_then(|tmux| Some(tmux.to_str()?.rsplitn(3, ',').last()?.into())),
     };
     window.open(&details, closed.iter().find(|closed| closed.instance == instance.id))?;
     Ok(instance.mark_launched()?)

@@ -5,8 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::command::{Command, Request};
+use super::find_claude::Program;
+use crate::catalog;
+use crate::claude::{args, jobs};
 use crate::ops::Workspace;
 use crate::ops::choose::{self, Preparation};
+use crate::ops::route::{self, Route};
 use crate::resolve::{Choice, Target};
 
 pub struct LaunchPlan {
@@ -16,16 +20,63 @@ pub struct LaunchPlan {
     /// What has to happen to the instance first. `None` for a launch on the base.
     pub preparation: Option<Preparation>,
     pub command: Command,
+    /// It goes after a conversation or a job, and not to what the folder that it was typed in would get.
+    pub is_elsewhere: bool,
+    /// See [`Route::missing_folder`].
+    pub missing_folder: Option<PathBuf>,
 }
 
 impl LaunchPlan {
+    /// The plan for a request typed in `cwd`.
     pub fn new(ws: Workspace, request: Request, cwd: &Path) -> Result<Self> {
         let target = Target::at(ws.resolver, ws.store, cwd, request.instance.as_ref().unwrap_or(&Choice::Usual))?;
-        let preparation = request.instance.as_ref().map(|_| choose::plan(ws, &target)).transpose()?;
+        let here = Route { cwd: cwd.into(), target, is_on_base: request.instance.is_none(), missing_folder: None };
+        let plan = Self::following(ws, request, here, false)?;
+        let Some(route) = plan.detour(ws)? else { return Ok(plan) };
+        let there = Self::along(ws, plan.request, route)?;
+        let ids =
+            [&plan.preparation, &there.preparation].map(|preparation| preparation.as_ref().map(|it| it.wanted.id));
+        // It turned out to be on its way into this very instance.
+        if ids[0] == ids[1] {
+            let target = Target { extra_copy: there.target.extra_copy, ..plan.target };
+            return Self::following(
+                ws,
+                there.request,
+                Route { cwd: cwd.into(), target, is_on_base: false, missing_folder: None },
+                false,
+            );
+        }
+        Ok(there)
+    }
+
+    pub fn along(ws: Workspace, request: Request, route: Route) -> Result<Self> {
+        let mut plan = Self::following(ws, request, route, true)?;
+        plan.command.env.set("PWD", &plan.cwd);
+        Ok(plan)
+    }
+
+    fn following(ws: Workspace, request: Request, route: Route, is_elsewhere: bool) -> Result<Self> {
+        let Route { cwd, target, is_on_base, missing_folder } = route;
+        let preparation = (!is_on_base).then(|| choose::plan(ws, &target)).transpose()?;
         let command = match &preparation {
             Some(preparation) => Command::in_instance(ws, &target, &request, &preparation.wanted)?,
             None => Command::on_base(ws, &target, &request),
         };
-        Ok(Self { request, cwd: cwd.into(), target, preparation, command })
+        Ok(Self { request, cwd, target, preparation, command, is_elsewhere, missing_folder })
+    }
+
+    /// The way to the conversation or job that the arguments name, unless this instance has it.
+    fn detour(&self, ws: Workspace) -> Result<Option<Route>> {
+        let Some(preparation) = self.preparation.as_ref().filter(|_| self.request.program == Program::Claude) else {
+            return Ok(None);
+        };
+        let (dir, args) = (&preparation.recorded.as_ref().unwrap_or(&preparation.wanted).dir, &self.request.args);
+        if let Some(job) = args::job(args) {
+            return if jobs::has(dir, job) { Ok(None) } else { route::to_job(ws, job, &self.cwd) };
+        }
+        let Some(id) = args::resumed_id(args).filter(|id| catalog::with_id(dir, id).is_empty()) else {
+            return Ok(None);
+        };
+        route::find_conversation(ws, &id)?.map(|version| route::to_conversation(ws, &version, &self.cwd)).transpose()
     }
 }

@@ -12,7 +12,7 @@ use anyhow::Result;
 use super::offers::{self, Offer};
 use super::renamed::Search;
 use super::workspace::Workspace;
-use crate::model::Identity;
+use crate::model::{Id, Identity};
 use crate::os::mount;
 use crate::resolve::{Fit, Project, Target};
 use crate::store::trash::Entry;
@@ -44,7 +44,21 @@ pub enum Step {
 }
 
 pub fn plan(ws: Workspace, target: &Target) -> Result<Preparation> {
+    let mut plan = choose(ws, target)?;
+    if let Some(copy) = &target.extra_copy {
+        plan.wanted.record.add_pending(copy.clone());
+        plan.step = if plan.step == Step::Ready { Step::FinishCopy } else { plan.step };
+    }
+    Ok(plan)
+}
+
+fn choose(ws: Workspace, target: &Target) -> Result<Preparation> {
     let project = &target.project;
+    if let Some(pinned) = &target.pinned {
+        // By now it may be back from the trash.
+        let live = Id::at(pinned).map(|id| ws.store.instance_dir(id)).filter(|_| !pinned.exists());
+        return Ok(existing(ws, target, Instance::load(live.as_ref().unwrap_or(pinned))?, Vec::new()));
+    }
     let first = ws.store.instance_dir(target.which.id(&project.root));
     let first = match Instance::load(&first) {
         Ok(instance) => Some(instance),

@@ -11,7 +11,6 @@ use super::event::Event;
 use super::retire::Claim;
 use super::workspace::Workspace;
 use super::{offers, relocate};
-use crate::claude::Base;
 use crate::model::Id;
 use crate::resolve::{Fit, Owner, Project, Target};
 use crate::store::trash::Entry;
@@ -22,8 +21,8 @@ use crate::transfer::{ConfigDir, CopyPlan, PathMap, Report, Selection, Transfer}
 pub fn plans(ws: Workspace, target: &Target, into: &Instance, copy: &PendingCopy) -> Result<Vec<(PathBuf, CopyPlan)>> {
     let from_instance = |source: Instance| (source.root.clone(), from_instance(ws, &source, target, into));
     Ok(match copy {
-        PendingCopy::Import(base) => {
-            let plan = import(ws, target, into, base.as_ref());
+        PendingCopy::Import(_) | PendingCopy::Conversation(_) => {
+            let plan = from_base(ws, target, into, copy);
             vec![(plan.from.dir.clone(), plan)]
         }
         PendingCopy::Adopt(id) => adoption_source(ws, into, *id)?.into_iter().map(from_instance).collect(),
@@ -43,8 +42,8 @@ pub fn finish_pending(ws: Workspace, target: &Target, into: &mut Instance, event
     let mut still_pending = Vec::new();
     for copy in &into.record.pending {
         let rest = match copy {
-            PendingCopy::Import(base) => {
-                let plan = import(ws, target, into, base.as_ref());
+            PendingCopy::Import(_) | PendingCopy::Conversation(_) => {
+                let plan = from_base(ws, target, into, copy);
                 let (from, report) = (plan.from.dir.clone(), plan.apply(&ws.store.budget, ws.progress));
                 Ok(conclude(copy, from, report, events))
             }
@@ -72,10 +71,13 @@ fn conclude(copy: &PendingCopy, from: PathBuf, report: Report, events: &mut Vec<
     (!is_finished).then(|| copy.clone())
 }
 
-/// The project's history in `base`, or else in its own.
-pub fn import(ws: Workspace, target: &Target, into: &Instance, base: Option<&Base>) -> CopyPlan {
-    let from = base.map_or_else(|| ConfigDir::base_of(&target.which), ConfigDir::base);
-    let selection = Selection::HistoryOf(&Owner::new(ws.resolver, &target.project));
+pub fn from_base(ws: Workspace, target: &Target, into: &Instance, copy: &PendingCopy) -> CopyPlan {
+    let (own_base, owner) = (ConfigDir::base_of(&target.which), &Owner::new(ws.resolver, &target.project));
+    let (from, selection) = match copy {
+        PendingCopy::Conversation(id) => (own_base, Selection::Conversation(owner, id)),
+        PendingCopy::Import(Some(base)) => (ConfigDir::base(base), Selection::HistoryOf(owner)),
+        _ => (own_base, Selection::HistoryOf(owner)),
+    };
     Transfer { from, to: ConfigDir::instance(ws.store, into), selection, map: PathMap::default() }.plan()
 }
 

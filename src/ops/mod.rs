@@ -15,6 +15,7 @@
 //! destination of a copy, its source, the store, Claude's own. Two copies may run in opposite directions,
 //! so the wait for a source times out.
 
+pub mod activity;
 pub mod choose;
 pub mod collect;
 pub mod copies;
@@ -30,6 +31,7 @@ pub mod references;
 pub mod relocate;
 pub mod renamed;
 mod retire;
+pub mod route;
 pub mod share;
 pub mod status;
 mod sweep;

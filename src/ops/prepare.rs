@@ -14,7 +14,7 @@ use crate::failure::Failure;
 use crate::os::lock::{Access, Lock};
 use crate::resolve::Target;
 use crate::store::trash::Entry;
-use crate::store::{Instance, MCP, PendingCopy, Store};
+use crate::store::{Instance, MCP, Store};
 use crate::user_state::servers;
 
 /// An instance that nothing can take away while this lives.
@@ -47,28 +47,11 @@ pub fn open(ws: Workspace, target: &Target, mut plan: Preparation, events: &mut 
     }
 }
 
-/// Opens the target's instance with one more copy to make, for `--import` and `--adopt`.
-pub fn open_and_copy(ws: Workspace, target: &Target, copy: PendingCopy, events: &mut Vec<Event>) -> Result<Opened> {
-    loop {
-        let mut plan = choose::plan(ws, target)?;
-        plan.offers.clear();
-        plan.wanted.record.add_pending(copy.clone());
-        if matches!(plan.step, Step::Ready | Step::FinishCopy) {
-            match enter(ws, target, plan, events)? {
-                Some(opened) => return Ok(opened),
-                None => continue,
-            }
-        }
-        follow_with_other_instances(ws, target, &plan, events);
-        _ = if plan.step == Step::Restore { restore(ws, &plan, events)? } else { create::create(ws, target, &plan)? };
-    }
-}
-
 /// The project's named instances, and those on other bases, move along with it. Each is done on its
 /// own, before the target's is locked.
 fn follow_with_other_instances(ws: Workspace, target: &Target, plan: &Preparation, events: &mut Vec<Event>) {
     for old in plan.left_behind.iter().filter(|old| !old.record.which.has_same_name_and_base(&target.which)) {
-        let (sibling, mut its_events) = (target.like(&old.record.which), Vec::new());
+        let (sibling, mut its_events) = (Target { extra_copy: None, ..target.like(&old.record.which) }, Vec::new());
         let moved = choose::plan(ws, &sibling).and_then(|plan| {
             open(ws, &sibling, Preparation { left_behind: Vec::new(), offers: Vec::new(), ..plan }, &mut its_events)
         });

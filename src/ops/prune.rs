@@ -115,7 +115,7 @@ impl Policy {
                         && into.record.which.has_same_name_and_base(&source.record.which)
                         && source.record.seen.identity.as_ref().is_some_and(|identity| identity.id == *project)
                 }
-                PendingCopy::Import(_) | PendingCopy::Checkouts(_) => false,
+                PendingCopy::Import(_) | PendingCopy::Conversation(_) | PendingCopy::Checkouts(_) => false,
             })
         };
         self.unfinished.iter().any(needs_it)

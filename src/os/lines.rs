@@ -56,6 +56,11 @@ impl Lines {
         self.read_until(|bytes| memchr::memchr(b'\n', bytes))
     }
 
+    /// As many whole lines as one read brings, and at least one.
+    pub fn read_block(&mut self) -> io::Result<Option<&[u8]>> {
+        self.read_until(|bytes| memchr::memrchr(b'\n', bytes))
+    }
+
     fn read_until(&mut self, find_newline: impl Fn(&[u8]) -> Option<usize>) -> io::Result<Option<&[u8]>> {
         let mut searched = 0;
         let length = loop {

@@ -93,10 +93,9 @@ impl Config {
     /// An `isolate` entry that names nothing. Left alone, it would leave shared what the user meant to isolate.
     fn misspelt_isolation(&self, env: &Env) -> Option<&toml::Spanned<config_file::Isolated>> {
         let is_in_a_base = |name: &str| {
-            let ruled = self.rules.iter().filter_map(|(_, rule)| Some(rule.base.as_ref()?.get_ref().0.clone()));
-            let mut bases =
-                ruled.chain(env.path(claude::CONFIG_DIR)).chain([Base::default_in(&self.home).dir().into()]);
-            bases.any(|base| expand(&base, &self.home).join(name).symlink_metadata().is_ok())
+            let variable = env.path(claude::CONFIG_DIR).map(|dir| expand(&dir, &self.home));
+            let mut bases = self.bases().chain(variable).chain([Base::default_in(&self.home).dir().into()]);
+            bases.any(|base| base.join(name).symlink_metadata().is_ok())
         };
         self.rules.iter().flat_map(|(_, rule)| rule.isolate.iter().flatten()).find(|entry| {
             let name = &entry.get_ref().0;
@@ -124,6 +123,11 @@ impl Config {
             rules,
             home: home.into(),
         }
+    }
+
+    /// The bases that rules name.
+    pub fn bases(&self) -> impl Iterator<Item = PathBuf> {
+        self.rules.iter().filter_map(|(_, rule)| Some(expand(&rule.base.as_ref()?.get_ref().0, &self.home)))
     }
 
     pub fn settings_for(&self, root: &Path) -> Settings {

@@ -51,6 +51,12 @@ impl Project {
         Self { root, natural_root, settings, broken, identity, repo }
     }
 
+    /// A project that is no longer at its root, or not yet. It has its rules, and nothing else.
+    pub fn absent(root: &Path, config: &Config) -> Self {
+        let (root, settings) = (root.to_owned(), config.settings_for(root));
+        Self { natural_root: root.clone(), root, settings, broken: None, identity: None, repo: None }
+    }
+
     /// Whether the folders under the root are part of the project, as they are not with a plain folder.
     pub fn has_subfolders(&self) -> bool {
         self.repo.is_some() || self.broken.is_some() || self.settings.scope() == Scope::Path

@@ -1,6 +1,6 @@
 //! What a launch or a command is aimed at: a project, a base and perhaps a name.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
@@ -11,7 +11,7 @@ use crate::claude::{self, Base};
 use crate::failure::Failure;
 use crate::model::Name;
 use crate::os::path::{expand, resolve};
-use crate::store::{FORMAT, Instance, Record, Rules, Store, Which};
+use crate::store::{FORMAT, Instance, LastSeen, PendingCopy, Record, Rules, Store, Which};
 
 /// Which of the project's instances the command line asks for.
 #[derive(Clone, Default, PartialEq)]
@@ -39,6 +39,10 @@ pub struct Target {
     /// The slot in it is 0. Which slot is the project's depends on what the store holds.
     pub which: Which,
     pub base_source: BaseSource,
+    /// The folder of the instance to use, where its project is not there to be recognised.
+    pub pinned: Option<PathBuf>,
+    /// A copy that the user has asked for, beyond what the instance needs by itself.
+    pub extra_copy: Option<PendingCopy>,
 }
 
 impl Target {
@@ -75,8 +79,13 @@ impl Target {
             }
             (None, _) => (default, None, BaseSource::Default),
         };
-        let which = Which { name: None, temp: false, base, spelling: spelling.unwrap_or_default(), slot: 0 };
-        Self { project, which, base_source }
+        Self {
+            project,
+            which: Which::usual(base, spelling.unwrap_or_default()),
+            base_source,
+            pinned: None,
+            extra_copy: None,
+        }
     }
 
     pub fn named(&self, name: Option<Name>, temp: bool) -> Self {
@@ -88,7 +97,7 @@ impl Target {
         if self.which.has_same_base(which) {
             return self.named(which.name.clone(), which.temp);
         }
-        Self { project: self.project.clone(), which: which.in_slot(0), base_source: BaseSource::Record }
+        Self { which: which.in_slot(0), base_source: BaseSource::Record, ..self.clone() }
     }
 
     pub fn base(&self) -> &Base {
@@ -121,7 +130,10 @@ impl Target {
             once_isolated: once_isolated.into_iter().collect(),
         };
         let id = which.id(&project.root);
-        let seen = project.seen(&resolver.home, before.map(|before| &before.seen));
+        let seen = match before.map(|before| &before.seen) {
+            Some(seen) if self.pinned.is_some() => LastSeen { home: resolver.home.clone(), ..seen.clone() },
+            before => project.seen(&resolver.home, before),
+        };
         let pending = before.map(|before| before.pending.clone()).unwrap_or_default();
         let login = before.map(|before| before.login.clone()).unwrap_or_default();
         let record = Record { format: FORMAT, which, rules, seen, login, pending };

@@ -45,6 +45,11 @@ pub struct Which {
 }
 
 impl Which {
+    /// The unnamed instance on a base.
+    pub fn usual(base: Base, spelling: PathBuf) -> Self {
+        Self { name: None, temp: false, base, spelling, slot: 0 }
+    }
+
     pub fn id(&self, root: &Path) -> Id {
         let mut ingredients = root.as_os_str().as_encoded_bytes().to_vec();
         let custom = self.custom_base().unwrap_or(Path::new(""));
@@ -136,6 +141,8 @@ pub struct Login {
 pub enum PendingCopy {
     /// The project's history, from this base or else from its own.
     Import(Option<Base>),
+    /// The conversation with this id, from its base.
+    Conversation(String),
     /// The history of the instance with this id.
     Adopt(Id),
     /// Everything, from the instances that the project with this identity had at earlier paths.

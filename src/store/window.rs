@@ -46,6 +46,8 @@ pub struct Details {
     pub cwd: PathBuf,
     pub tty: Option<PathBuf>,
     pub pane: Option<String>,
+    #[serde(default)]
+    pub tmux_socket: Option<PathBuf>,
 }
 
 impl Window {

@@ -56,7 +56,9 @@ impl Planner<'_> {
             self.plan.covered.extend((from != to).then(|| from.clone()));
             self.tree(from, to, Item::MemoryFile, Clash::KeepBoth);
         }
-        self.attempt(Self::prompts);
+        if !matches!(self.selection, Selection::Conversation(..)) {
+            self.attempt(Self::prompts);
+        }
         match self.selection.owner() {
             Some(_) => self.attempt(|planner| planner.plans_of(&selected.transcripts)),
             None => self.attempt(Self::leftovers),

@@ -19,6 +19,8 @@ pub enum Selection<'a> {
     Settings(&'a Owner<'a>),
     /// A project's history, picked from among that of others.
     HistoryOf(&'a Owner<'a>),
+    /// One of its conversations, by id.
+    Conversation(&'a Owner<'a>, &'a str),
     AllHistory,
     /// All history, and whatever else an instance holds.
     Everything,
@@ -27,7 +29,7 @@ pub enum Selection<'a> {
 impl<'a> Selection<'a> {
     pub fn owner(self) -> Option<&'a Owner<'a>> {
         match self {
-            Self::Settings(owner) | Self::HistoryOf(owner) => Some(owner),
+            Self::Settings(owner) | Self::HistoryOf(owner) | Self::Conversation(owner, _) => Some(owner),
             Self::AllHistory | Self::Everything => None,
         }
     }
@@ -65,6 +67,9 @@ impl Transfer<'_> {
         let mut transcripts = Vec::new();
         for transcript in folders.iter().flat_map(|folder| catalog::transcripts_in(folder)) {
             let Some(transcript) = report.attempt(transcript) else { continue };
+            if matches!(self.selection, Selection::Conversation(_, id) if transcript.id() != Some(id)) {
+                continue;
+            }
             match records::origin(&transcript.file) {
                 // With all else in the instance, even a file that makes no sense comes along.
                 Err(_) if owner.is_none() => transcripts.push((transcript, None)),
@@ -76,7 +81,10 @@ impl Transfer<'_> {
         self.map.learn_folders(mentioned.iter().copied());
 
         let mut finder = folder::Finder::default();
-        let memories = self.select_memories(&folders, &mentioned, &mut finder, report);
+        let memories = match self.selection {
+            Selection::Conversation(..) => Vec::new(),
+            _ => self.select_memories(&folders, &mentioned, &mut finder, report),
+        };
         let selected = |(transcript, origin): (Transcript, Option<Origin>)| {
             let name = match (&origin, owner) {
                 (None, Some(_)) => return None,

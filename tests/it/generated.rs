@@ -29,6 +29,7 @@ fn no_documented_mode_reaches_claude() {
             "--instance" | "--exec" => (2, "needs a"),
             "--adopt" | "--generate" => (2, "required arguments"),
             "--info" => (0, "not created yet"),
+            "--find" => (1, "no conversation"),
             "--list" => (0, "No instances yet"),
             "--windows" => (0, "No window"),
             "--gc" => (0, "Nothing to prune"),

@@ -179,19 +179,3 @@ fn an_unreadable_file_is_named_and_the_rest_goes_on() {
     assert_eq!(numbers(&instance), [2]);
     w.run(&w.home, ["--import"]).exits(1).says(&id(1));
 }
-
-#[test]
-fn resuming_a_conversation_that_lives_elsewhere_says_how_to_reach_it() {
-    let w = World::new();
-    let (app, other) = (w.repo("app"), w.repo("it's other"));
-    let named = w.run(&other, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR");
-    talk(&w.launch(&app), &app, 1, &["here"]);
-    talk(&named, &other, 2, &["named"]);
-    talk(&w.base, &app, 3, &["not imported"]);
-    talk(&w.base, &other, 4, &["another project's"]);
-    let hint = |number| w.run(&app, ["-p", "--resume", &id(number)]).ok().err;
-    w.snapshot("resume_hints", (1..=5).map(hint).collect::<String>());
-
-    let command = w.run(&app, [format!("--resume={}", id(2))]).err;
-    assert_eq!(w.sh(&app, command.split_once("reach it: ").unwrap().1).quiet().call().path("CLAUDE_CONFIG_DIR"), named);
-}

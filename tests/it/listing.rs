@@ -53,3 +53,19 @@ fn a_closed_pipe_ends_a_listing_quietly() {
         Run::of(command.stdout(writer).stderr(Stdio::piped()).spawn().unwrap()).ok().quiet();
     }
 }
+
+#[test]
+fn a_path_narrows_the_list_and_stands_for_an_id() {
+    let w = World::new();
+    drop(variety(&w));
+    let roots = |args: &[&str]| {
+        let rows = w.run(&w.home, [&["--list", "--json"], args].concat()).json();
+        Vec::from_iter(
+            rows.as_array().unwrap().iter().map(|row| name(row["root"].as_str().unwrap().as_ref()).to_owned()),
+        )
+    };
+    assert_eq!(roots(&["src/", "--sort", "size"]), ["deleted", "日本語", "app", "app"]);
+    w.run(&w.home, ["--instance", "review", "--remove", "src/app"]).ok();
+    w.run(&w.home, ["--remove", "src/deleted"]).ok();
+    assert_eq!(w.run(&w.home, ["--list", "--paths", "src"]).ok().out.split(',').count(), 2);
+}

@@ -4,6 +4,7 @@ mod campaigns;
 mod config;
 mod damage;
 mod doctor;
+mod find;
 mod gc;
 mod generated;
 mod history;

@@ -57,7 +57,7 @@ fn the_man_page_renders_without_warnings() {
     let w = World::new();
     let mut man = w.program(which::which("man").unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")));
     let page = man.env("PATH", "/usr/bin:/bin").args(["--warnings=w", "-l", "man/claudebox.1"]).run().ok().quiet();
-    assert!(w.modes().iter().all(|mode| page.out.contains(&format!("claudebox {mode}"))), "{page}");
+    assert!(w.modes().iter().all(|mode| page.out.contains(&format!("\n       {mode}"))), "{page}");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Windows, and launches from inside one.
 
-use crate::support::history::claude_session;
+use crate::support::history::{claude_session, id, talk};
 use crate::support::*;
 
 fn open(w: &World) -> Vec<Value> {
@@ -127,4 +127,32 @@ fn a_base_chosen_inside_a_launch_counts() {
         let call = nested(&w, (&w.home, outer), "CLAUDE_CONFIG_DIR=$HOME/other claudebox");
         assert_eq!(call.path("CLAUDE_SECURESTORAGE_CONFIG_DIR"), w.home.join("other"));
     }
+}
+
+#[test]
+fn the_waiting_come_first_and_background_sessions_reach_json_only_with_all() {
+    let w = World::new();
+    let held = ["idle", "recent", "longest"].map(|name| w.hold(&w.folder(name), &[]));
+    for (held, (status, since)) in held.iter().zip([("idle", 1), ("waiting", 3), ("waiting", 2)]) {
+        let said = json!({"status": status, "statusUpdatedAt": since, "sessionId": id(since), "waitingFor": (since > 1).then_some("permission")});
+        write(held.instance.join(format!("sessions/{}.json", held.child.id())), said.to_string());
+    }
+    talk(&held[2].instance, &w.home, 2, &["Fix the \x1b[31mbuild"]);
+    edit(claude_session(&held[0].instance, std::process::id(), "bg"), |job| {
+        (job["jobId"], job["status"]) = (json!("ab12cd34"), json!("busy"))
+    });
+
+    let table = w
+        .run(&w.home, ["--windows"])
+        .ok()
+        .prints("background ab12cd34")
+        .prints("3 windows, 1 background session, 2 waiting")
+        .out;
+    assert!(
+        table.lines().nth(1).unwrap().starts_with(r"~/longest  -     waiting: permission  Fix the \u{1b}[31mbuild"),
+        "{table}"
+    );
+    assert_eq!((open(&w).len(), &open(&w)[2]["conversation"]), (3, &json!(id(2))));
+    assert_eq!(w.run(&w.home, ["--windows", "--json", "--all"]).json().as_array().unwrap().len(), 4);
+    w.run(&w.home, ["--windows", "--jump"]).exits(1).says("no window in tmux is waiting");
 }

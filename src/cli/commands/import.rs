@@ -37,12 +37,14 @@ pub fn copy_into(cx: &Context, target: &Target, copy: PendingCopy, dry_run: &Dry
         return Ok(code);
     }
     let mut happened = Vec::new();
-    let opened = prepare::open_and_copy(cx.ws(), target, copy.clone(), &mut happened);
+    let target = &Target { extra_copy: Some(copy.clone()), ..target.clone() };
+    let opened = choose::plan(cx.ws(), target).and_then(|plan| prepare::open(cx.ws(), target, plan, &mut happened));
     for event in happened {
         match event {
             Event::Copied { copy: made, from, report, .. } if made == copy => {
                 code |= events::print_outcome(&heading("Copied", &from), &report)?;
             }
+            Event::Offer(_) => {}
             event => events::tell(cx, target.which.name.as_ref(), vec![event]),
         }
     }

@@ -114,7 +114,9 @@ fn describe(cx: &Context, target: &Target, preparation: &Preparation) -> Result<
                     Some(format!("would follow a move from {from}: {conversations}"))
                 }
                 _ if report.added.is_empty() => None,
-                PendingCopy::Import(_) => Some(format!("would import {} from {from}", events::summary(&report))),
+                PendingCopy::Import(_) | PendingCopy::Conversation(_) => {
+                    Some(format!("would import {} from {from}", events::summary(&report)))
+                }
                 PendingCopy::Adopt(_) => Some(format!("would adopt {} from {from}", events::summary(&report))),
             });
         }

@@ -3,6 +3,7 @@
 mod adopt;
 mod doctor;
 mod export;
+mod find;
 mod gc;
 mod import;
 mod info;
@@ -15,6 +16,7 @@ mod windows;
 pub use adopt::Adopt;
 pub use doctor::Doctor;
 pub use export::Export;
+pub use find::Find;
 pub use gc::Gc;
 pub use import::Import;
 pub use info::Info;

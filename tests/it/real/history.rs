@@ -5,15 +5,20 @@ use crate::support::history::{history_in, id, transcripts};
 
 #[test]
 #[ignore = "needs Claude Code"]
-fn a_worktree_resumes_the_main_checkouts_conversation_and_another_project_cannot() {
+fn a_conversation_resumes_from_anywhere_even_when_its_folder_is_gone() {
     let w = Real::new();
     let app = w.repo("app");
     w.ask(&app, &["-p", "in main", "--session-id", &id(1)]);
     assert!(w.ask(&w.worktree(&app, "linked"), &["-p", "ping", "--resume", &id(1)]).contains("in main"));
-    w.run(&w.repo("other"), ["-p", "ping", "--resume", &id(1)])
-        .exits(1)
-        .says("No conversation found")
-        .says("to reach it");
+    let sent = w.ask(&w.repo("other"), &["-p", &bash("pwd"), "--resume", &id(1), "--allowedTools=Bash"]);
+    assert!(sent.contains("in main") && w.tool_result().contains(app.to_str().unwrap()));
+    assert!(!w.instance(&w.home.join("other")).exists());
+
+    w.ask_plain(&w.folder("gone"), &["-p", "only in the base", "--session-id", &id(2)]);
+    ["gone", "app", "linked"].into_iter().for_each(|name| remove(w.home.join(name)));
+    for (number, said) in [(1, "in main"), (2, "only in the base")] {
+        assert!(w.ask(&w.home, &["-p", "ping", "--resume", &id(number)]).contains(said));
+    }
 }
 
 #[test]

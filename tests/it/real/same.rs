@@ -194,10 +194,10 @@ fn sessions_see_each_other_only_within_a_project() {
     let (a, b) = (w.repo("a"), w.repo("b"));
     w.onboard(&[&a, &b]);
     let tmux = crate::support::tmux::Tmux::start(&w, &a, "claudebox --name mark_peer");
-    tmux.see("mark_peer");
+    tmux.see("Claude Code");
     let sees_it = |cwd: &Path| {
         (w.ask(cwd, &["-p", &mock::call("ListAgents", json!({}))]), w.tool_result().contains("mark_peer")).1
     };
-    eventually(|| w.tool_result(), || sees_it(&a));
+    eventually(|| tmux.screen(), || sees_it(&a));
     assert!(!sees_it(&b));
 }

@@ -102,7 +102,7 @@ fn a_rules_args_break_neither_a_subcommand_nor_a_prompt() {
 
 #[test]
 #[ignore = "needs Claude Code"]
-fn a_background_session_keeps_its_instance_in_use() {
+fn a_background_session_keeps_its_instance_in_use_and_is_reached_from_anywhere() {
     let w = Real::new();
     let app = w.repo("app");
     let trusted =
@@ -111,7 +111,10 @@ fn a_background_session_keeps_its_instance_in_use() {
     w.run(&app, ["--bg", "ping"]).ok();
     eventually(|| "a request".into(), || !w.mock.log().requests.is_empty());
     let (verdicts, windows) = (w.gc(&["--now", "--idle", "0s"]), entries(w.store.join("windows")));
+    let job = w.run(&w.home, ["--windows", "--json", "--all"]).json()[0]["id"].as_str().unwrap().to_owned();
+    let from_elsewhere = ["logs", "stop"].map(|command| w.run(&w.home, [command, &job]));
     w.run(&app, ["daemon", "stop", "--any"]).ok();
+    from_elsewhere.into_iter().for_each(|run| _ = run.ok().says("that job is in ~/app"));
     w.assert_every_entry_is_known();
     assert_eq!((&verdicts[0]["reason"], windows.len()), (&json!("in use"), 2));
 }

@@ -117,3 +117,31 @@ fn a_submodule_and_a_hub_stay_trusted() {
         quit(&w, &tmux);
     }
 }
+
+#[test]
+#[ignore = "needs Claude Code and tmux"]
+fn the_picker_goes_back_to_a_conversation_and_windows_says_when_it_waits() {
+    let w = Real::new();
+    let app = w.repo("app");
+    w.onboard(&[&app]);
+    write(w.base.join("settings.json"), r#"{"permissions": {"defaultMode": "default"}}"#);
+    w.ask(&app, &["-p", "about the Walrus"]);
+    w.ask(&w.repo("other"), &["-p", &bash("echo walrus"), "--allowedTools=Bash"]);
+    // Claude repeats every prompt in several kinds of record, and its system prompt is there too.
+    w.run(&w.home, ["--find", "system-reminder"]).exits(1);
+    let tmux = Tmux::shell(&w, &w.home);
+    tmux.enter("claudebox --find 'the walrus'");
+    tmux.see("you: about the Walrus");
+    tmux.press("Enter");
+    tmux.see("pong");
+    tmux.enter(&bash("touch x"));
+    let row = || w.run(&w.home, ["--windows", "--json"]).json()[0].clone();
+    eventually(|| row().to_string(), || row()["status"] == "waiting");
+    assert_eq!((&row()["waiting_for"], &row()["cwd"]), (&json!("permission prompt"), &json!(app)));
+    assert!(row()["title"].is_string() && row()["conversation"].is_string());
+
+    tmux.command(&["new-window", "-d", "sleep 600"]);
+    tmux.command(&["next-window"]);
+    w.run(&w.home, ["--windows", "--jump"]).ok();
+    assert_eq!(json!(tmux.command(&["display", "-p", "#{pane_id}"]).trim()), row()["pane"]);
+}

@@ -55,7 +55,7 @@ impl<'a> Tmux<'a> {
     }
 
     pub fn screen(&self) -> String {
-        self.command(&["capture-pane", "-p", "-J"])
+        self.command(&["capture-pane", "-p", "-J"]).lines().map(|line| line.trim_end().to_owned() + "\n").collect()
     }
 
     #[track_caller]

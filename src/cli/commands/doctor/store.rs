@@ -16,8 +16,8 @@ use crate::ops::status::{Examined, Examiner, Status};
 use crate::ops::{choose, copies};
 use crate::os::path;
 use crate::resolve::Target;
-use crate::store::Instance;
 use crate::store::links::{self, Links};
+use crate::store::{Instance, PendingCopy};
 use crate::transfer::Item;
 
 pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
@@ -111,7 +111,9 @@ fn in_the_way(cx: &Context, instance: &Instance) -> Vec<Check> {
 
 fn history(cx: &Context, target: &Target) -> Option<Check> {
     let instance = choose::plan(cx.ws(), target).ok()?.wanted;
-    let only_in_base = copies::import(cx.ws(), target, &instance, None).into_forecast().count(Item::Conversation);
+    let only_in_base = copies::from_base(cx.ws(), target, &instance, &PendingCopy::Import(None))
+        .into_forecast()
+        .count(Item::Conversation);
     if only_in_base == 0 {
         return Some(Check::ok("history", "no conversation of this project is only in the base"));
     }

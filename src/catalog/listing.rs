@@ -1,0 +1,106 @@
+//! Every conversation in the store and in the bases that it uses.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::transcript::{self, Transcript};
+use crate::claude::{self, Base, folder, records};
+use crate::os::path::{expand, resolve};
+use crate::os::workers;
+use crate::resolve::Resolver;
+use crate::store::trash::Entry;
+use crate::store::{Instance, Store, Which};
+
+/// A config dir that can hold conversations.
+pub enum Place {
+    /// It may be in the trash, if a launch would bring it back.
+    Instance(Box<Instance>),
+    Base(Which),
+}
+
+impl Place {
+    pub fn dir(&self) -> &Path {
+        match self {
+            Self::Instance(instance) => &instance.dir,
+            Self::Base(which) => which.base.dir(),
+        }
+    }
+
+    pub fn instance(&self) -> Option<&Instance> {
+        if let Self::Instance(instance) = self { Some(instance) } else { None }
+    }
+
+    /// Every instance that can be read, then every base in use.
+    pub fn all(store: &Store, resolver: &Resolver) -> io::Result<Vec<Self>> {
+        let trashed = store.trash().unwrap_or_default().into_iter().filter(|entry| entry.may_return());
+        let dirs: Vec<_> = store.instance_dirs()?.into_iter().chain(trashed.map(|entry| entry.dir)).collect();
+        let instances: Vec<_> = workers::map(&dirs, |dir| Instance::load(dir).ok()).into_iter().flatten().collect();
+        let bases = bases(store, resolver, &instances).into_iter().map(Self::Base);
+        Ok(instances.into_iter().map(|instance| Self::Instance(instance.into())).chain(bases).collect())
+    }
+}
+
+/// The default base, and those that the config, the variable or one of these instances names.
+pub fn bases(store: &Store, resolver: &Resolver, instances: &[Instance]) -> Vec<Which> {
+    let recorded = instances.iter().filter(|it| store.has_same_home(it)).map(|it| it.record.which.spelling.clone());
+    let variable = resolver.env.path(claude::CONFIG_DIR).map(|dir| expand(&dir, &store.home));
+    let spellings: BTreeSet<_> =
+        resolver.config.bases().chain(variable).chain(recorded).filter(|dir| dir.is_absolute()).collect();
+    let custom =
+        spellings.into_iter().filter(|dir| !store.holds_base(dir)).map(|dir| Which::usual(Base::custom(&dir), dir));
+    let mut seen = BTreeSet::new();
+    let all = [Which::usual(Base::default_in(&store.home), PathBuf::new())].into_iter().chain(custom);
+    all.filter(|which| seen.insert(resolve(which.base.dir()))).collect()
+}
+
+/// One file of a conversation.
+#[derive(Clone)]
+pub struct Version {
+    pub transcript: Transcript,
+    pub place: Arc<Place>,
+}
+
+impl Version {
+    /// The folder in which it goes on. `None` for a file that holds no turn.
+    pub fn cwd(&self, finder: &mut folder::Finder) -> io::Result<Option<PathBuf>> {
+        let origin = records::origin(&self.transcript.file)?;
+        Ok(origin.and_then(|origin| self.transcript.resumed_in(&origin.cwd, finder).into_iter().next()))
+    }
+}
+
+/// The files that share an id, the latest first. There are several if a copy has gone on by itself.
+pub struct Conversation(pub Vec<Version>);
+
+impl Conversation {
+    /// A copy keeps its source's mtime, so of two with the same one, the instance's stands for both.
+    pub fn of(mut versions: Vec<Version>) -> Self {
+        versions.sort_by_key(|version| {
+            let is_live = version.place.instance().map(|instance| Entry::at(&instance.dir).is_none());
+            Reverse((version.transcript.modified, is_live))
+        });
+        versions.dedup_by(|later, kept| {
+            later.transcript.modified == kept.transcript.modified && later.place.instance().is_none()
+        });
+        Self(versions)
+    }
+}
+
+/// The conversations in these places, the latest first, and what could not be listed.
+pub fn conversations(places: Vec<Place>) -> (Vec<Conversation>, Vec<io::Error>) {
+    let listed = workers::map(&places, |place| transcript::conversations_in(place.dir()));
+    let (mut by_id, mut errors) = (IndexMap::<String, Vec<Version>>::new(), Vec::new());
+    for (place, transcripts) in places.into_iter().map(Arc::new).zip(listed) {
+        for transcript in transcripts.into_iter().filter_map(|transcript| transcript.map_err(|e| errors.push(e)).ok()) {
+            let versions = by_id.entry(transcript.id().unwrap_or_default().into()).or_default();
+            versions.push(Version { transcript, place: Arc::clone(&place) });
+        }
+    }
+    let mut all: Vec<_> = by_id.into_values().map(Conversation::of).collect();
+    all.sort_by_key(|conversation| Reverse(conversation.0.first().map(|latest| latest.transcript.modified)));
+    (all, errors)
+}

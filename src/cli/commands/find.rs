@@ -1,0 +1,140 @@
+//! `--find`: any conversation, in any project.
+
+use std::collections::HashMap;
+use std::io::IsTerminal;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Args, ValueHint};
+use console::{style, truncate_str};
+use serde::Serialize;
+
+use super::run::{Json, Run};
+use crate::catalog::{self, Conversation, Hit, Place, Query, Version};
+use crate::claude::folder;
+use crate::cli::context::{self, Context};
+use crate::cli::ui::{self, JsonPath, JsonTime, Table};
+use crate::cli::{launching, picker};
+use crate::resolve::{Choice, Fit, Owner};
+
+/// How many are listed when there is no word and no `--limit`.
+const LATEST: usize = 20;
+
+#[derive(Args)]
+pub struct Find {
+    /// Each must occur in the title or in what was said. Quote a phrase
+    #[arg(value_name = "WORD", value_hint = ValueHint::Other)]
+    words: Vec<String>,
+    /// Only this project's conversations
+    #[arg(long)]
+    here: bool,
+    /// Only those with a turn since then, such as 2w
+    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration, value_hint = ValueHint::Other)]
+    since: Option<Duration>,
+    /// At most this many
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), value_hint = ValueHint::Other)]
+    limit: Option<u32>,
+    /// Also search tool calls and their output
+    #[arg(long)]
+    tools: bool,
+    #[command(flatten)]
+    json: Json,
+}
+
+#[derive(Serialize)]
+struct Row {
+    id: String,
+    root: JsonPath,
+    cwd: JsonPath,
+    title: String,
+    branch: Option<String>,
+    updated: JsonTime,
+    instance: Option<JsonPath>,
+    file: JsonPath,
+    snippet: Option<String>,
+}
+
+impl Run for Find {
+    fn run(self, _: &Choice) -> Result<u8> {
+        let cx = Context::load()?;
+        let (conversations, limit) = (self.candidates(&cx)?, self.limit.map(|limit| limit as usize));
+        if !self.json.on && std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
+            let search = picker::Search { conversations: &conversations, with_tools: self.tools, limit };
+            return match picker::pick(&cx, search, &self.words)? {
+                picker::Outcome::Chosen(version) => match launching::resume(&cx, &version)? {},
+                picker::Outcome::Left { had_matches } => Ok((!had_matches).into()),
+            };
+        }
+        let limit = limit.unwrap_or(if self.words.is_empty() { LATEST } else { usize::MAX });
+        let mut hits = Vec::new();
+        catalog::search(&conversations, &Query::new(&self.words, self.tools), &AtomicBool::new(false), |hit| {
+            hits.extend(hit.map_err(ui::warn));
+            if hits.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        let mut roots = HashMap::new();
+        let rows: Vec<_> = hits.into_iter().map(|hit| row(picker::root_of(&cx, &hit, &mut roots), hit)).collect();
+        match (self.json.on, rows.is_empty()) {
+            (true, _) => ui::print_json(&rows)?,
+            (false, true) => ui::note("no conversation matches"),
+            (false, false) => ui::print(table(&cx, &rows))?,
+        }
+        Ok(rows.is_empty().into())
+    }
+}
+
+impl Find {
+    fn candidates(&self, cx: &Context) -> Result<Vec<Conversation>> {
+        let project = self.here.then(context::cwd).transpose()?.map(|cwd| cx.resolver.project_at(&cwd));
+        let mut places = Place::all(&cx.store, &cx.resolver)?;
+        if let Some(project) = &project {
+            places.retain(|place| {
+                place.instance().is_none_or(|it| match it.root == project.root {
+                    true => project.fit(&it.record.seen) != Fit::Unrelated,
+                    false => project.shares_a_folder_with(&it.record.seen),
+                })
+            });
+        }
+        let (mut conversations, errors) = catalog::conversations(places);
+        errors.iter().for_each(ui::warn);
+        let (owner, mut finder) =
+            (project.as_ref().map(|project| Owner::new(&cx.resolver, project)), folder::Finder::default());
+        let mut is_wanted = |version: &Version| {
+            let age = cx.store.now.duration_since(version.transcript.modified).unwrap_or_default();
+            let is_in_base = version.place.instance().is_none();
+            self.since.is_none_or(|since| age <= since)
+                && owner.as_ref().filter(|_| is_in_base).is_none_or(|owner| {
+                    owner.may_have_folder(version.transcript.folder_name())
+                        && version.cwd(&mut finder).map_or(true, |cwd| cwd.is_some_and(|cwd| owner.owns(&cwd)))
+                })
+        };
+        conversations.iter_mut().for_each(|conversation| conversation.0.retain(&mut is_wanted));
+        conversations.retain(|conversation| !conversation.0.is_empty());
+        Ok(conversations)
+    }
+}
+
+fn row(root: PathBuf, Hit { version, cwd, summary, snippet }: Hit) -> Row {
+    Row {
+        id: version.transcript.id().unwrap_or_default().into(),
+        root: root.into(),
+        cwd: cwd.into(),
+        title: summary.title,
+        branch: summary.branch,
+        updated: JsonTime(version.transcript.modified),
+        instance: version.place.instance().map(|instance| (&instance.dir).into()),
+        file: version.transcript.file.into(),
+        snippet,
+    }
+}
+
+fn table(cx: &Context, rows: &[Row]) -> String {
+    let cell = |text: &str, width| truncate_str(&ui::printable(text.replace('\t', " ")), width, "…").into_owned();
+    let cells = |row: &Row| {
+        let snippet = cell(row.snippet.as_deref().unwrap_or("-"), 72);
+        [cx.ago(row.updated.0), cx.short(&row.root.0), cell(&row.title, 40), snippet, style(&row.id).dim().to_string()]
+    };
+    Table::new(["AGE", "PROJECT", "TITLE", "MATCH", "ID"], rows.iter().map(cells)).to_string()
+}

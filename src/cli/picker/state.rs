@@ -1,0 +1,96 @@
+//! What the picker holds: the words, the results so far, and the selection.
+
+use std::collections::{BTreeSet, HashMap};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::catalog::{Excerpt, Hit, Query};
+use crate::cli::context::Context;
+
+pub struct Row {
+    pub hit: Hit,
+    pub project: String,
+}
+
+pub struct State {
+    pub typed: String,
+    pub query: Arc<Query>,
+    pub rows: Vec<Row>,
+    pub selected: usize,
+    /// The excerpts of the row with this index.
+    pub preview: Option<(usize, Vec<Excerpt>)>,
+    /// Told once the screen has been given back.
+    pub errors: BTreeSet<String>,
+    roots: HashMap<PathBuf, PathBuf>,
+}
+
+impl State {
+    pub fn new(words: &[String], with_tools: bool) -> Self {
+        let spell = |word: &String| {
+            let escaped = word.replace('"', "\\\"");
+            if word.contains(' ') { format!("\"{escaped}\" ") } else { format!("{escaped} ") }
+        };
+        let (typed, query) = (words.iter().map(spell).collect(), Query::new(words, with_tools).into());
+        Self {
+            typed,
+            query,
+            rows: Vec::new(),
+            selected: 0,
+            preview: None,
+            errors: BTreeSet::new(),
+            roots: HashMap::new(),
+        }
+    }
+
+    /// Call this when `typed` has changed.
+    pub fn start_over(&mut self, with_tools: bool) {
+        self.query = Query::new(&words(&self.typed), with_tools).into();
+        (self.rows, self.selected, self.preview) = (Vec::new(), 0, None);
+    }
+
+    pub fn add(&mut self, cx: &Context, hit: io::Result<Hit>) {
+        match hit {
+            Ok(hit) => self.rows.push(Row { project: cx.short(&root_of(cx, &hit, &mut self.roots)), hit }),
+            Err(e) => _ = self.errors.insert(e.to_string()),
+        }
+    }
+
+    pub fn chosen(&self) -> Option<&Row> {
+        self.rows.get(self.selected)
+    }
+
+    pub fn move_selection(&mut self, by: isize) {
+        self.selected = self.selected.saturating_add_signed(by).min(self.rows.len().saturating_sub(1));
+    }
+
+    pub fn load_preview(&mut self) {
+        if let Some(row) =
+            self.chosen().filter(|_| self.preview.as_ref().is_none_or(|(index, _)| *index != self.selected))
+        {
+            self.preview =
+                Some((self.selected, self.query.excerpts(&row.hit.version.transcript.file, 30).unwrap_or_default()));
+        }
+    }
+}
+
+/// Splits at spaces outside double quotes. Unlike in a shell, an apostrophe is a letter and a quote may
+/// still be open.
+fn words(typed: &str) -> Vec<String> {
+    const LITERAL_QUOTE: &str = "\0";
+    let typed = typed.replace("\\\"", LITERAL_QUOTE);
+    let parts = typed
+        .split('"')
+        .enumerate()
+        .flat_map(|(index, part)| if index % 2 == 1 { vec![part] } else { part.split(' ').collect() });
+    parts.map(|word| word.replace(LITERAL_QUOTE, "\"")).collect()
+}
+
+/// The root of a conversation's project. `roots` remembers it for each cwd.
+pub fn root_of(cx: &Context, hit: &Hit, roots: &mut HashMap<PathBuf, PathBuf>) -> PathBuf {
+    let locate = |cwd: &PathBuf| cwd.canonicalize().map_or(cwd.clone(), |real| cx.resolver.project_at(&real).root);
+    match hit.version.place.instance() {
+        Some(instance) => instance.root.clone(),
+        None => roots.entry(hit.cwd.clone()).or_insert_with_key(locate).clone(),
+    }
+}

@@ -1,0 +1,214 @@
+//! Finding a conversation in any project, and going back to it.
+
+use crate::support::history::*;
+use crate::support::tmux::Tmux;
+use crate::support::*;
+
+fn found(w: &World, cwd: &Path, args: &[&str]) -> Vec<u32> {
+    let run = w.run(cwd, [&["--find", "--json"], args].concat()).quiet();
+    let rows: Vec<Value> = serde_json::from_str(&run.out).unwrap();
+    run.exits(rows.is_empty().into());
+    rows.iter().map(|row| row["id"].as_str().unwrap()[..8].parse().unwrap()).collect()
+}
+
+fn add(file: &Path, record: Value) {
+    append(file, format!("{record}\n"));
+}
+
+fn claude_says(text: &str) -> Value {
+    json!({"message": {"role": "assistant", "content": [{"type": "text", "text": text}]}, "type": "assistant", "gitBranch": "main"})
+}
+
+/// Conversations 1 to 4, the first the oldest: imported, in a named instance, only in the base, and in another base.
+fn four(w: &World) -> PathBuf {
+    let (app, notes) = (w.repo("src/app"), w.folder("notes"));
+    w.config("[[project]]\npath = '~/work'\nbase = '~/.claude-work'");
+    let first = talk(&w.base, &app, 1, &["Why does the login fail?"]);
+    add(&first, claude_says("I looked.\nThe Token has expired.\nRenew it."));
+    add(&first, json!({"type": "ai-title", "aiTitle": "Login trouble"}));
+    age(&first, DAY * 4);
+    w.launch(&app);
+    let named = w.run(&app, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR");
+    age(&talk(&named, &mkdir(app.join("sub")), 2, &["review the token code"]), DAY * 3);
+    age(&talk(&w.base, &notes, 3, &["a token of \x1b[2Jthanks"]), DAY * 2);
+    age(&talk(&w.home.join(".claude-work"), &w.folder("work"), 4, &["work token"]), DAY);
+    app
+}
+
+#[test]
+fn every_instance_and_base_is_covered_newest_first_and_once() {
+    let w = World::new();
+    let app = four(&w);
+    w.snapshot("find", w.run(&w.home, ["--find", "TOKEN"]));
+    w.snapshot("find_json", w.run(&w.home, ["--find", "expired", "--json"]));
+    assert_eq!(found(&w, &w.home, &[]), [4, 3, 2, 1]);
+    assert_eq!(found(&w, &app, &["--here"]), [2, 1]);
+    assert_eq!(found(&w, &w.home.join("notes"), &["--here"]), [3]);
+    assert_eq!(found(&w, &app, &["token", "--limit", "3", "--since", "60h"]), [4, 3]);
+    assert_eq!(found(&w, &app, &["token", "--limit", "1"]), [4]);
+    assert_eq!(w.run(&app, ["--find", "absent"]).exits(1).says("no conversation").out, "");
+
+    talk(&w.base, &app, 1, &["went on in the base"]);
+    talk(&w.launch(&app), &app, 1, &["went on in the instance"]);
+    assert!(["went on", "in the base", "in the instance"].iter().all(|words| found(&w, &app, &[words]) == [1]));
+}
+
+#[test]
+fn every_word_must_be_in_the_title_or_in_what_was_said() {
+    let w = World::new();
+    let file = talk(&w.base, &w.home, 1, &["Привет, ΟΔΟΣ 日本語", "say \"hi\"\nnext c:\\new a/b"]);
+    append(
+        &file,
+        r#"{"type": "user", "message": {"content": "caf\u00c9 \ud83e\udd80 x\/y half \ud83d pair"}}"#.to_owned() + "\n",
+    );
+    let hidden = |key: &str, value: Value| json!({"type": "user", key: value, "message": {"content": "hidden"}});
+    let records = [
+        json!({"type": "custom-title", "customTitle": "former"}),
+        json!({"type": "custom-title", "customTitle": "Named"}),
+        json!({"type": "ai-title", "aiTitle": "generated"}),
+        json!({"type": "assistant", "message": {"content": [{"type": "thinking", "thinking": "hidden"}, {"type": "tool_use", "input": {"command": "called"}}]}}),
+        json!({"type": "user", "message": {"content": [{"type": "tool_result", "content": [{"type": "text", "text": "output"}]}, {"type": "text", "text": "beside"}]}}),
+        json!({"type": "user", "message": {"content": "<bash-stdout>shell</bash-stdout>"}}),
+        json!({"type": "attachment", "attachment": {"text": "hidden"}}),
+        json!({"type": "api-request-blob", "message": {"role": "user", "content": "hidden"}}),
+        hidden("isMeta", json!(true)),
+        hidden("isCompactSummary", json!(true)),
+        hidden("isSidechain", json!(true)),
+        hidden("rowSource", json!("harness")),
+        hidden("origin", json!({"kind": "task-notification"})),
+    ];
+    records.into_iter().for_each(|record| add(&file, record));
+    (0..3000).for_each(|_| add(&file, claude_says("padding, so that the title is far from the end")));
+
+    let matches = |words: &str| !found(&w, &w.home, &words.split('|').collect::<Vec<_>>()).is_empty();
+    for words in [
+        "пРИВЕТ",
+        "οδος",
+        "本",
+        "\"hi\"",
+        "c:\\new",
+        "a/b",
+        "x/y",
+        "café 🦀",
+        "pair",
+        "named|beside",
+        "--tools|called|output|shell",
+    ] {
+        assert!(matches(words), "{words}");
+    }
+    for words in [
+        "привет|absent",
+        "hi next",
+        "nnext",
+        "u00c9",
+        "sessionId",
+        "content",
+        "former",
+        "generated",
+        "called",
+        "output",
+        "shell",
+        "--tools|hidden",
+        "--tools|command",
+    ] {
+        assert!(!matches(words), "{words}");
+    }
+}
+
+#[test]
+fn torn_huge_and_unreadable_transcripts_do_not_stop_the_search() {
+    let w = World::new();
+    append(
+        &talk(&w.base, &w.home, 1, &["a"]),
+        b"\xff\x00 garbage\n{\"message\":{\"role\":\"user\",\"content\":\"needle and th",
+    );
+    talk(&w.base, &w.home, 2, &[&("x".repeat(3 << 20) + " needle")]);
+    write(folder(&w.base, &w.home).join("agent-1.jsonl"), read(transcript(&w.base, &w.home, 1)));
+    symlink(transcript(&w.base, &w.home, 3), transcript(&w.base, &w.home, 3)).unwrap();
+    let run = w.run(&w.home, ["--find", "needle", "--json"]).says(&id(3));
+    assert!(run.out.len() < 3000 && run.json().as_array().unwrap().len() == 2);
+}
+
+#[test]
+fn resume_goes_to_the_conversations_own_folder_instance_and_rules() {
+    let w = World::new();
+    let (app, elsewhere) = (four(&w), w.repo("elsewhere"));
+    w.config(
+        "[[project]]\npath = '~/src'\nenv = { RULE = 'src' }\n[[project]]\npath = '~/work'\nbase = '~/.claude-work'",
+    );
+    let resume = |cwd: &Path, number| {
+        let run = w
+            .command(cwd, ["--resume", &id(number)])
+            .env("THEN", r#"printf '%s\n' "$(pwd -P)" "$CLAUDE_CONFIG_DIR" "$RULE""#)
+            .run()
+            .ok();
+        let [cwd, dir, rule] = run.out.lines().collect::<Vec<_>>().try_into().unwrap();
+        (
+            run.err.clone(),
+            PathBuf::from(cwd),
+            numbers(if dir.is_empty() { &w.base } else { Path::new(dir) }),
+            rule.to_owned(),
+        )
+    };
+    let (said, cwd, held, rule) = resume(&elsewhere, 2);
+    assert_eq!(said, "claudebox: that conversation is in ~/src/app's instance review; launching in ~/src/app/sub\n");
+    assert_eq!((cwd, held, &*rule), (app.join("sub"), vec![2], "src"));
+    assert_eq!(resume(&app.join("sub"), 1), (String::new(), app.join("sub"), vec![1], "src".into()));
+    assert_eq!(resume(&elsewhere, 4).2, [4]);
+
+    // From the base, only the one that was asked for comes into an instance that exists.
+    (5..=6).for_each(|number| _ = talk(&w.base, &app, number, &["later"]));
+    assert_eq!(resume(&elsewhere, 5).2, [1, 5]);
+    let moved = rename(&app, w.home.join("src/moved"));
+    assert_eq!(resume(&elsewhere, 1).1, moved);
+
+    ["src/moved", "notes"].into_iter().for_each(|name| remove(w.home.join(name)));
+    w.gc(&[]);
+    let (said, cwd, held, rule) = resume(&elsewhere, 2);
+    assert_eq!((said.contains("goes on from here"), cwd, held, &*rule), (true, elsewhere.clone(), vec![2], "src"));
+    assert!(resume(&elsewhere, 3).2.contains(&3) && w.info(&elsewhere)["exists"] == false);
+    assert_eq!(resume(&elsewhere, 9).0, "");
+}
+
+#[test]
+fn attach_reaches_the_instance_that_has_the_job() {
+    let w = World::new();
+    let instances = ["a", "b"].map(|name| w.launch(&w.folder(name)));
+    for (instance, job) in instances.iter().zip(["ab12cd34", "ffee0011"]) {
+        write(
+            instance.join("jobs").join(job).join("state.json"),
+            json!({"name": format!("Nightly {job}")}).to_string(),
+        );
+    }
+    for (args, expected) in [(["attach", "ab12cd34"], 0), (["logs", "nightly ff"], 1), (["stop", "ffee"], 1)] {
+        assert_eq!(w.run(&w.home, args).says("that job is in").call().path("CLAUDE_CONFIG_DIR"), instances[expected]);
+    }
+    w.run(&w.home, ["attach", "nightly"]).exits(1).says("2 instances");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn the_picker_narrows_previews_resumes_and_leaves_the_terminal_as_it_was() {
+    for (width, height) in [("150", "40"), ("44", "12")] {
+        let w = World::new();
+        four(&w);
+        let tmux = Tmux::shell(&w, &w.home);
+        tmux.command(&["resize-window", "-x", width, "-y", height]);
+        tmux.enter("THEN='echo in $(pwd)' claudebox --find token");
+        w.snapshot(&format!("picker_{width}"), (tmux.see("4 conversations"), tmux.see("you: work token")).1.trim_end());
+        tmux.press("Down");
+        tmux.see(r"you: a token of \u{1b}[2Jthanks");
+        assert!(tmux.command(&["capture-pane", "-p", "-e"]).contains("\x1b[7m"));
+        tmux.press("Escape");
+        tmux.see("claudebox --find token\nready>");
+
+        tmux.enter("THEN='echo in $(pwd)' claudebox --find");
+        tmux.see("4 conversations");
+        tmux.command(&["send-keys", "-l", "\"has exp"]);
+        tmux.see("The Token has expired.");
+        tmux.command(&["resize-window", "-x", "3", "-y", "2"]);
+        tmux.command(&["resize-window", "-x", width, "-y", height]);
+        tmux.press("Enter");
+        tmux.see(&format!("in {}/src/app", w.home.display()));
+    }
+}
