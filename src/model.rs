@@ -111,6 +111,11 @@ pub struct Account {
     pub dir: PathBuf,
 }
 
+impl Account {
+    /// The name that stands for the base's own login.
+    pub const DEFAULT: &str = "default";
+}
+
 /// How much one instance covers.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -12,7 +12,7 @@ use super::transcript::{self, Transcript};
 use crate::claude::{self, Base, folder, records};
 use crate::os::path::{expand, resolve};
 use crate::os::workers;
-use crate::resolve::Resolver;
+use crate::resolve::{Resolver, account};
 use crate::store::trash::Entry;
 use crate::store::{Instance, Store, Which};
 
@@ -40,22 +40,26 @@ impl Place {
         let trashed = store.trash().unwrap_or_default().into_iter().filter(|entry| entry.may_return());
         let dirs: Vec<_> = store.instance_dirs()?.into_iter().chain(trashed.map(|entry| entry.dir)).collect();
         let instances: Vec<_> = workers::map(&dirs, |dir| Instance::load(dir).ok()).into_iter().flatten().collect();
-        let bases = bases(store, resolver, &instances).into_iter().map(Self::Base);
+        // Under `--plain`, Claude runs in an account's own folder.
+        let accounts = account::all(resolver, store)
+            .into_iter()
+            .map(|account| Which::usual(Base::custom(&account.dir), account.dir));
+        let mut seen = BTreeSet::new();
+        let bases = bases(store, resolver, &instances).into_iter().chain(accounts);
+        let bases = bases.filter(|which| seen.insert(resolve(which.base.dir()))).map(Self::Base);
         Ok(instances.into_iter().map(|instance| Self::Instance(instance.into())).chain(bases).collect())
     }
 }
 
 /// The default base, and those that the config, the variable or one of these instances names.
-pub fn bases(store: &Store, resolver: &Resolver, instances: &[Instance]) -> Vec<Which> {
+fn bases(store: &Store, resolver: &Resolver, instances: &[Instance]) -> Vec<Which> {
     let recorded = instances.iter().filter(|it| store.has_same_home(it)).map(|it| it.record.which.spelling.clone());
     let variable = resolver.env.path(claude::CONFIG_DIR).map(|dir| expand(&dir, &store.home));
     let spellings: BTreeSet<_> =
         resolver.config.bases().chain(variable).chain(recorded).filter(|dir| dir.is_absolute()).collect();
     let custom =
         spellings.into_iter().filter(|dir| !store.holds_base(dir)).map(|dir| Which::usual(Base::custom(&dir), dir));
-    let mut seen = BTreeSet::new();
-    let all = [Which::usual(Base::default_in(&store.home), PathBuf::new())].into_iter().chain(custom);
-    all.filter(|which| seen.insert(resolve(which.base.dir()))).collect()
+    [Which::usual(Base::default_in(&store.home), PathBuf::new())].into_iter().chain(custom).collect()
 }
 
 /// One file of a conversation.

@@ -10,10 +10,10 @@ mod transcript;
 mod usage;
 mod word;
 
-pub use listing::{Conversation, Place, Version, bases, conversations};
+pub use listing::{Conversation, Place, Version, conversations};
 pub use query::{Excerpt, Query};
 pub use search::{Hit, search};
 pub use summary::Summary;
 pub use sweep::Sweep;
-pub use transcript::{Transcript, conversations_in, folders, transcripts_in, with_id};
+pub use transcript::{Transcript, folders, transcripts_in, with_id};
 pub use usage::Usage;

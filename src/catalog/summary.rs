@@ -14,6 +14,8 @@ use crate::os::lines::Lines;
 /// Claude repeats the title near the end, so a search for it starts this far from there.
 const TAIL: u64 = 1 << 16;
 
+type Title = (TitleKind, String);
+
 #[derive(Default)]
 pub struct Summary {
     /// The title, or else the start of the first prompt.
@@ -35,13 +37,13 @@ impl Summary {
     }
 }
 
-fn read_from(lines: &mut Lines, position: u64) -> io::Result<(Option<(TitleKind, String)>, Option<String>)> {
+fn read_from(lines: &mut Lines, position: u64) -> io::Result<(Option<Title>, Option<String>)> {
     static MARKS: LazyLock<[Finder; 2]> = LazyLock::new(|| TITLE_MARKS.map(Finder::new));
     lines.seek(position);
     if position > 0 {
         lines.read()?;
     }
-    let (mut title, mut branch) = (None::<(TitleKind, String)>, None);
+    let (mut title, mut branch) = (None::<Title>, None);
     while let Some(block) = lines.read_block()? {
         let mut marked: Vec<_> =
             MARKS.iter().flat_map(|mark| mark.find_iter(block)).map(|at| line_around(block, at)).collect();

@@ -4,6 +4,10 @@ use std::ffi::OsString;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
+/// The subcommands whose names are also those of claudebox's modes.
+pub const SUBCOMMANDS_LIKE_OURS: [&str; 2] = ["doctor", "import"];
+pub const RESUME_FLAGS: [&str; 2] = ["--resume", "-r"];
+
 /// Whether a first argument concerns the installation rather than a project.
 pub fn is_about_itself(first: &str) -> bool {
     matches!(first, "-v" | "-h" | "update" | "upgrade" | "install" | "migrate-installer")
@@ -40,11 +44,23 @@ pub fn values_of<'a>(args: &'a [OsString], flag: &'a str) -> impl Iterator<Item 
 
 /// The conversation that `--resume` names by its id.
 pub fn resumed_id(args: &[OsString]) -> Option<String> {
-    let (_, id) = values_of(args, "--resume").chain(values_of(args, "-r")).last()?;
+    let (_, id) = RESUME_FLAGS.iter().flat_map(|flag| values_of(args, flag)).last()?;
     id.into_string().ok().filter(|id| super::records::is_conversation_id(id))
 }
 
 pub fn reads_user_settings(args: &[OsString]) -> bool {
     let sources = values_of(args, "--setting-sources").last();
     sources.is_none_or(|(_, sources)| sources.to_string_lossy().split(',').any(|source| source.trim() == "user"))
+}
+
+fn is_auth(args: &[OsString], verbs: &[&str]) -> bool {
+    matches!(args, [first, verb, ..] if first == "auth" && verbs.iter().any(|wanted| verb == wanted))
+}
+
+pub fn logs_in(args: &[OsString]) -> bool {
+    is_auth(args, &["login"]) && !args.iter().any(|arg| arg == "--help" || arg == "-h")
+}
+
+pub fn changes_login(args: &[OsString]) -> bool {
+    is_auth(args, &["login", "logout"])
 }

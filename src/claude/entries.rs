@@ -16,6 +16,8 @@ pub const SESSIONS: &str = "sessions";
 pub const BACKUPS: &str = "backups";
 /// Inside a project's folder under [`PROJECTS`].
 pub const MEMORY: &str = "memory";
+/// The history that is not kept by conversation.
+pub const HISTORY: [&str; 8] = [PROJECTS, PROMPTS, PASTES, PLANS, "teams", "usage-data", "shares", "file-transfers"];
 /// Each holds one folder per conversation, named by its id.
 pub const PER_CONVERSATION: [&str; 5] = ["file-history", "tasks", "session-env", "uploads", "image-cache"];
 
@@ -64,8 +66,7 @@ pub fn kind(name: &str) -> Kind {
 
         _ if starts(&["remote-settings", "policy-limits.json"]) => Kind::Policy,
 
-        _ if PER_CONVERSATION.contains(&name) || starts(&["feedback"]) => Kind::History,
-        PROJECTS | PROMPTS | PASTES | PLANS | "teams" | "usage-data" | "shares" | "file-transfers" => Kind::History,
+        _ if HISTORY.contains(&name) || PER_CONVERSATION.contains(&name) || starts(&["feedback"]) => Kind::History,
 
         "active-time.json" | "api-dumps" | "bridge-spawn" | "cache" | ".cc-writes" | "ccr" | "child-logs" | "debug"
         | "dev-mods" | "downloads" | "dump-prompts" | "gh-pr-status-cache.json" | "jobs" | ".last-cleanup"

@@ -5,6 +5,7 @@ mod base;
 pub mod chrome;
 pub mod entries;
 pub mod folder;
+pub mod help;
 pub mod jobs;
 pub mod json;
 pub mod lock;
@@ -21,6 +22,8 @@ pub const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
 /// Moves the login and its refresh lock. Set but empty, it means the default place.
 pub const STORAGE_DIR: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
 pub const PLUGIN_DIR: &str = "CLAUDE_CODE_PLUGIN_CACHE_DIR";
+/// More plugins for this launch, each a folder.
+pub const PLUGIN_DIRS: &str = "CLAUDE_CODE_PLUGIN_DIRS";
 /// Replaces `claude` in the hint printed at exit, if it is one plain word; Claude ignores other values.
 pub const RESUME_HINT: &str = "CLAUDE_CODE_RESUME_HINT_COMMAND";
 /// Set by Claude for the commands that it runs.

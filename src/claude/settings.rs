@@ -38,6 +38,10 @@ impl List {
         Self::ALLOW_READ,
         Self { path: &["sandbox", "filesystem", "allowWrite"], ..Self::ALLOW_READ },
     ];
+
+    pub fn key(self) -> String {
+        self.path.join(".")
+    }
 }
 
 #[derive(Clone, Default)]
@@ -60,9 +64,19 @@ impl Settings {
         }
     }
 
+    fn value(&self, list: List) -> Option<&Value> {
+        list.path[1..].iter().fold(self.0.get(list.path[0]), |value, key| value?.get(key))
+    }
+
+    pub fn has_valid(&self, list: List) -> bool {
+        self.0.get(list.path[0]).is_none_or(Value::is_object)
+            && self
+                .value(list)
+                .is_none_or(|value| value.as_array().is_some_and(|items| items.iter().all(Value::is_string)))
+    }
+
     pub fn entries(&self, list: List) -> impl Iterator<Item = &str> {
-        let value = list.path[1..].iter().fold(self.0.get(list.path[0]), |value, key| value?.get(key));
-        value.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+        self.value(list).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
     }
 
     pub fn add(&mut self, list: List, entries: Vec<String>) {

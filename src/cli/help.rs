@@ -1,25 +1,43 @@
-//! `--help` and `--version`: ours, then Claude's if it is installed.
+//! `--help` and `--version`, each with Claude's own if it is installed.
+
+use std::fmt::Write;
 
 use anyhow::Result;
+use console::style;
 
 use super::context::{self, Context};
-use super::{generate, launching, ui};
-use crate::launch::{ExecChain, Program, Request};
+use super::modes::{self, Group, Mode};
+use super::{launching, ui};
+use crate::launch::{ExecChain, Program, Request, ask};
+use crate::resolve::{Choice, Wanted};
 
+/// Claude's help is long, so ours comes last and stays on the screen.
 pub fn help() -> Result<u8> {
-    ui::print(generate::help())?;
-    claudes("--help")
+    let claudes = with_claude().and_then(|_| ask::help_text(&[]).map_err(ui::warn).ok());
+    let mut text = claudes.filter(|text| !text.is_empty()).map(|text| text + "\n").unwrap_or_default();
+    writeln!(text, "{}: {}", style("claudebox").bold(), modes::TAGLINE)?;
+    writeln!(text, "Type it where you typed claude. Only its first arguments can be one of these:")?;
+    let width = Mode::documented().map(|mode| mode.short_usage().len()).max().unwrap_or(0);
+    for (group, heading) in Group::HEADINGS {
+        writeln!(text, "\n{}:", style(heading).bold())?;
+        for mode in Mode::documented().filter(|mode| mode.group == group) {
+            writeln!(text, "  {:width$}  {}", mode.short_usage(), mode.summary)?;
+        }
+    }
+    writeln!(text, "\nFor a mode's options: `claudebox --find --help`, or `man claudebox`.")?;
+    ui::print(text)?;
+    Ok(0)
 }
 
 pub fn version() -> Result<u8> {
     ui::print(format!("claudebox {}\n", env!("CARGO_PKG_VERSION")))?;
-    claudes("--version")
+    let Some(cx) = with_claude() else { return Ok(0) };
+    let choice = Choice { instance: Wanted::Installation, account: None };
+    match launching::run(&cx, Request { choice, program: Program::Claude, args: vec!["--version".into()] })? {}
 }
 
-fn claudes(flag: &str) -> Result<u8> {
-    let Ok(cx) = Context::load().inspect_err(|e| ui::warn(e)) else { return Ok(0) };
-    if ExecChain::inherited(&cx.resolver.env).find(&cx.resolver).is_err() || context::cwd().is_err() {
-        return Ok(0);
-    }
-    match launching::run(&cx, Request { instance: None, program: Program::Claude, args: vec![flag.into()] })? {}
+/// `None` where Claude cannot be launched.
+fn with_claude() -> Option<Context> {
+    let cx = Context::load().map_err(ui::warn).ok()?;
+    (ExecChain::inherited(&cx.resolver.env).find(&cx.resolver).is_ok() && context::cwd().is_ok()).then_some(cx)
 }

@@ -10,8 +10,9 @@ use super::modes::{Builtin, Kind, Mode};
 use crate::claude;
 use crate::failure::Failure;
 use crate::launch::{ExecChain, Program, Request};
-use crate::resolve::Choice;
+use crate::model::Name;
 use crate::resolve::env::Env;
+use crate::resolve::{Choice, Wanted};
 
 pub enum Invocation {
     Launch(Request),
@@ -26,43 +27,35 @@ impl Invocation {
         let called = Path::new(&called).file_name().unwrap_or_default();
         if called == AS_EXEC {
             return if args.starts_with_a_command() {
-                args.exec(Choice::Usual)
+                args.exec(Choice::default())
             } else {
-                Ok(args.launch(Some(Choice::Usual)))
+                Ok(args.launch(Choice::default()))
             };
         }
-        let first = args.mode();
         // A shim has handed back what we meant for Claude. Only how to launch can be its own addition.
-        if ExecChain::inherited(&Env::default()).is_callback()
-            && !first.is_some_and(|mode| matches!(mode.kind, Kind::Launch(_)))
-        {
-            return Ok(args.launch(Some(Choice::Usual)));
+        let first = args.mode().map(|mode| mode.kind);
+        if ExecChain::inherited(&Env::default()).is_callback() && !matches!(first, Some(Kind::Launch(_))) {
+            return Ok(args.launch(Choice::default()));
         }
-        let is_about = first.is_some_and(|mode| matches!(mode.kind, Kind::Builtin(Builtin::Help | Builtin::Version)));
-        if (is_about && called == AS_CLAUDE) || claude::args::is_about_itself(args.peek()) || args.take("--plain") {
-            return Ok(args.launch(None));
+        let is_about = matches!(first, Some(Kind::Builtin(Builtin::Help | Builtin::Version)));
+        if (is_about && called == AS_CLAUDE) || claude::args::is_about_itself(args.peek()) {
+            return Ok(args.launch(Choice { instance: Wanted::Installation, account: None }));
         }
-        let choice = if args.take("--instance") {
-            let name = args.0.pop_front().ok_or(Failure::usage("--instance needs a name"))?;
-            let invalid = |rule| Failure::usage(format!("`{}` cannot name an instance: {rule}", name.display()));
-            Choice::Named(name.to_string_lossy().parse().map_err(invalid)?)
-        } else if args.take("--temp") {
-            Choice::Temp
-        } else {
-            Choice::Usual
-        };
-        if args.take("--exec") {
-            return args.exec(choice);
+
+        let (mut choice, mut earlier) = (Choice::default(), Vec::new());
+        while let Some(mode) = args.mode().filter(|mode| mode.may_follow(&earlier)) {
+            args.take(mode.flag);
+            match mode.flag {
+                "--account" => choice.account = Some(args.take_name(mode.flag, "an account")?),
+                "--instance" => choice.instance = Wanted::Named(args.take_name(mode.flag, "an instance")?),
+                "--temp" => choice.instance = Wanted::Temp,
+                "--plain" => choice.instance = Wanted::Plain,
+                "--exec" => return args.exec(choice),
+                _ => return Ok(Self::Mode(mode, choice, args.0.into())),
+            }
+            earlier.push(mode.flag);
         }
-        let may_follow = |mode: &&Mode| match (mode.kind, &choice) {
-            (Kind::Launch(_), _) | (_, Choice::Temp) => false,
-            (_, Choice::Usual) => true,
-            (kind, Choice::Named(_)) => matches!(kind, Kind::Command { acts_on_one_instance: true, .. }),
-        };
-        Ok(match args.mode().filter(may_follow).filter(|mode| args.take(mode.flag)) {
-            Some(mode) => Self::Mode(mode, choice, args.0.into()),
-            None => args.launch(Some(choice)),
-        })
+        Ok(args.launch(choice))
     }
 }
 
@@ -79,15 +72,18 @@ impl Args {
         Mode::named(str::from_utf8(self.0.front()?.as_bytes().split(|&byte| byte == b'=').next()?).ok()?)
     }
 
-    /// Takes the flag if it is next, and leaves any `=value` as the next argument.
-    fn take(&mut self, flag: &str) -> bool {
-        let Some(next) = self.mode().filter(|mode| mode.flag == flag).and_then(|_| self.0.pop_front()) else {
-            return false;
-        };
+    /// Takes the flag that is next, and leaves any `=value` as the next argument.
+    fn take(&mut self, flag: &str) {
+        let next = self.0.pop_front().unwrap_or_default();
         if let Some(value) = next.as_bytes().get(flag.len() + 1..) {
             self.0.push_front(OsStr::from_bytes(value).into());
         }
-        true
+    }
+
+    fn take_name(&mut self, flag: &str, of_what: &str) -> Result<Name, Failure> {
+        let name = self.0.pop_front().ok_or_else(|| Failure::usage(format!("{flag} needs a name")))?;
+        let invalid = |rule| Failure::usage(format!("`{}` cannot name {of_what}: {rule}", name.display()));
+        name.to_string_lossy().parse().map_err(invalid)
     }
 
     /// An editor that bundles no Claude gives its wrapper only Claude's arguments.
@@ -102,14 +98,10 @@ impl Args {
 
     fn exec(mut self, choice: Choice) -> Result<Invocation, Failure> {
         let command = self.0.pop_front().ok_or(Failure::usage("--exec needs a command to run"))?;
-        Ok(Invocation::Launch(Request {
-            instance: Some(choice),
-            program: Program::Other(command),
-            args: self.0.into(),
-        }))
+        Ok(Invocation::Launch(Request { choice, program: Program::Other(command), args: self.0.into() }))
     }
 
-    fn launch(self, instance: Option<Choice>) -> Invocation {
-        Invocation::Launch(Request { instance, program: Program::Claude, args: self.0.into() })
+    fn launch(self, choice: Choice) -> Invocation {
+        Invocation::Launch(Request { choice, program: Program::Claude, args: self.0.into() })
     }
 }

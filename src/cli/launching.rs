@@ -16,8 +16,7 @@ use crate::resolve::env::Env;
 /// Returns only on failure.
 pub fn run(cx: &Context, request: Request) -> Result<Infallible> {
     let mut chain = ExecChain::inherited(&cx.resolver.env);
-    let is_prepared =
-        chain.is_callback() && request.program == Program::Claude && request.instance == Some(Choice::Usual);
+    let is_prepared = chain.is_callback() && request.program == Program::Claude && request.choice == Choice::default();
     let program = chain.advance(&cx.resolver, request.program.clone())?;
     if is_prepared {
         // What we took for Claude was a shim that has run us again, with everything already in place.
@@ -27,9 +26,9 @@ pub fn run(cx: &Context, request: Request) -> Result<Infallible> {
 }
 
 /// Resumes this very version of a conversation, in its own folder.
-pub fn resume(cx: &Context, version: &Version) -> Result<Infallible> {
+pub fn resume(cx: &Context, choice: &Choice, version: &Version) -> Result<Infallible> {
     let args = vec!["--resume".into(), version.transcript.id().unwrap_or_default().into()];
-    let request = Request { instance: Some(Choice::Usual), program: Program::Claude, args };
+    let request = Request { choice: choice.clone(), program: Program::Claude, args };
     let mut chain = ExecChain::inherited(&cx.resolver.env);
     let program = chain.advance(&cx.resolver, Program::Claude)?;
     let route = route::to_conversation(cx.ws(), version, &context::cwd().unwrap_or(cx.store.home.clone()))?;

@@ -1,6 +1,7 @@
 //! The command line, and all that is printed.
 
 mod commands;
+mod complete;
 mod context;
 mod events;
 mod generate;
@@ -9,6 +10,7 @@ mod invocation;
 mod launching;
 mod modes;
 mod picker;
+mod typos;
 mod ui;
 
 use std::ffi::OsString;
@@ -25,13 +27,18 @@ pub fn run(argv: Vec<OsString>) -> u8 {
 
 fn dispatch(argv: Vec<OsString>) -> Result<u8> {
     match Invocation::parse(argv)? {
-        Invocation::Launch(request) => match launching::run(&Context::load()?, request)? {},
+        Invocation::Launch(request) => {
+            let cx = Context::load()?;
+            typos::check(&cx, &request)?;
+            match launching::run(&cx, request)? {}
+        }
         Invocation::Mode(mode, choice, args) => match mode.kind {
             Kind::Command { run, .. } => run(&choice, &mode.parse(args)),
             Kind::Builtin(Builtin::Help) | Kind::Launch(_) => help::help(),
             Kind::Builtin(Builtin::Version) => help::version(),
             Kind::Builtin(Builtin::Generate) => generate::run(&mode.parse(args)),
-            Kind::Builtin(Builtin::Complete) => generate::values(&Context::load()?, &mode.parse(args)),
+            Kind::Builtin(Builtin::ShellInit) => generate::shell_init(&mode.parse(args)),
+            Kind::Builtin(Builtin::Complete) => complete::run(&mode.parse(args)),
         },
     }
 }

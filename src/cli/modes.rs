@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use clap::{Arg, ArgMatches, Command, ValueHint};
+use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
 
 use super::commands::{self, Run};
 use crate::resolve::Choice;
@@ -35,6 +35,7 @@ pub enum Kind {
 pub enum Builtin {
     Help,
     Version,
+    ShellInit,
     Generate,
     Complete,
 }
@@ -72,6 +73,10 @@ const fn mode(flag: &'static str, group: Group, kind: Kind, summary: &'static st
 
 #[rustfmt::skip]
 pub static MODES: &[Mode] = &[
+    mode("--account", Group::Launch, Kind::Launch(Some("ACCOUNT")),
+        "Launch with another login; `auth login` after it creates one",
+        "The project, its conversations and the set-up stay the same. It beats a rule's account, and `default` is the \
+         base's own login. It combines with the other ways to launch, and with --info and --find."),
     mode("--instance", Group::Launch, Kind::Launch(Some("NAME")),
         "Launch in a second, separate instance of this project",
         "It starts with the project's trust and local MCP servers, and no history. May be followed by --exec, --info, \
@@ -94,6 +99,8 @@ pub static MODES: &[Mode] = &[
         "A filter that matches none exits 1."),
     mode("--list", Group::Look, command::<commands::List>(),
         "List the instances, latest first, then the trash", ""),
+    mode("--accounts", Group::Look, command::<commands::Accounts>(),
+        "List the accounts, or delete one", ""),
     mode("--info", Group::Look, command::<commands::Info>(),
         "Show what a launch here would do, and why", ""),
 
@@ -108,6 +115,9 @@ pub static MODES: &[Mode] = &[
         "Move this project's instance, or that one, to the trash",
         "The next launch there starts empty."),
 
+    mode("--shell-init", Group::Upkeep, Kind::Builtin(Builtin::ShellInit),
+        "Print the alias and completion, for your shell's rc file",
+        "For bash and zsh: eval \"$(claudebox --shell-init bash)\". For fish: claudebox --shell-init fish | source."),
     mode("--install-shim", Group::Upkeep, command::<commands::InstallShim>(),
         "Send scripts and editors that run `claude` through claudebox",
         "Links claude and claudebox-exec to this program in the store's bin folder, and prints the PATH line to add."),
@@ -119,8 +129,8 @@ pub static MODES: &[Mode] = &[
         "They go to the trash, and come back if the project does. Nothing in use is touched, nor anything on a disk that \
          is not mounted. It asks no questions, so cron can run it."),
     mode("--generate", Group::Upkeep, Kind::Builtin(Builtin::Generate),
-        "Print shell completions or the man page", ""),
-    mode("--help", Group::Upkeep, Kind::Builtin(Builtin::Help), "Print this help, then Claude's", ""),
+        "Print completions (bash, zsh, fish) or the man page (man)", ""),
+    mode("--help", Group::Upkeep, Kind::Builtin(Builtin::Help), "Print Claude's help, then this", ""),
     mode("--version", Group::Upkeep, Kind::Builtin(Builtin::Version), "Print this version, then Claude's", ""),
     mode("--complete", Group::Hidden, Kind::Builtin(Builtin::Complete), "Print what the completions offer", ""),
 ];
@@ -139,6 +149,23 @@ impl Mode {
         MODES.iter().filter(|mode| mode.group != Group::Hidden)
     }
 
+    /// Whether it is ours after these launch modes. If not, it goes to Claude.
+    pub fn may_follow(&self, earlier: &[&str]) -> bool {
+        let instance = earlier.iter().find(|flag| **flag != "--account");
+        match (self.flag, self.kind, instance) {
+            ("--account", ..) => !earlier.contains(&self.flag),
+            (_, _, None) => true,
+            ("--exec", _, Some(instance)) => *instance != "--plain",
+            (_, Kind::Command { acts_on_one_instance, .. }, Some(&"--instance")) => acts_on_one_instance,
+            _ => false,
+        }
+    }
+
+    /// The flag and its values, without its options.
+    pub fn short_usage(&self) -> String {
+        self.definition().get_positionals().fold(self.flag.into(), |line, value| line + &usage_of(value))
+    }
+
     /// Its arguments, as clap has them. A launch never calls this.
     pub fn definition(&self) -> Command {
         let command = Command::new(self.flag).bin_name(format!("claudebox {}", self.flag)).no_binary_name(true);
@@ -148,7 +175,10 @@ impl Mode {
             Kind::Launch(Some(name @ "COMMAND")) => command.arg(value(name).value_hint(ValueHint::CommandName)),
             Kind::Launch(name) => command.args(name.map(value)),
             Kind::Builtin(Builtin::Generate) => command.arg(value("WHAT").value_parser(["bash", "zsh", "fish", "man"])),
-            Kind::Builtin(Builtin::Complete) => command.arg(value("WHAT").value_parser(["ids", "names"])),
+            Kind::Builtin(Builtin::ShellInit) => command.arg(value("SHELL").value_parser(["bash", "zsh", "fish"])),
+            Kind::Builtin(Builtin::Complete) => command
+                .arg(value("WHAT").value_parser(["ids", "names", "line"]))
+                .arg(Arg::new("WORDS").num_args(0..).value_parser(clap::value_parser!(OsString))),
             Kind::Builtin(Builtin::Help | Builtin::Version) => command,
         };
         command.about(self.summary).long_about(format!("{}. {}", self.summary, self.details).trim_end().to_owned())
@@ -157,5 +187,21 @@ impl Mode {
     /// Exits with code 2 on bad usage.
     pub fn parse(&self, args: Vec<OsString>) -> ArgMatches {
         self.definition().get_matches_from(args)
+    }
+}
+
+/// An argument as a usage line shows it, after a space.
+pub fn usage_of(arg: &Arg) -> String {
+    let more = if matches!(arg.get_action(), ArgAction::Append) { "..." } else { "" };
+    if arg.is_required_set() { format!(" {}", spelled(arg)) } else { format!(" [{}{more}]", spelled(arg)) }
+}
+
+pub fn spelled(arg: &Arg) -> String {
+    let name = arg.get_value_names().and_then(|names| names.first()).map_or("", |name| name.as_str());
+    let short = arg.get_short().map(|short| format!("-{short}|")).unwrap_or_default();
+    match arg.get_long() {
+        Some(long) if arg.get_action().takes_values() => format!("{short}--{long} {name}"),
+        Some(long) => format!("{short}--{long}"),
+        None => name.into(),
     }
 }

@@ -6,13 +6,13 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::command::{Command, dead_rules};
+use super::command::Command;
 use super::plan::LaunchPlan;
 use crate::claude::entries::SETTINGS;
 use crate::claude::jobs;
 use crate::failure::Failure;
 use crate::ops::prepare::{self, Opened};
-use crate::ops::{Event, Workspace, collect, share};
+use crate::ops::{Event, Workspace, accounts, collect, share};
 use crate::os::{draft, fs, machine, process};
 use crate::resolve::env::{self, Env};
 use crate::store::window::{Details, Window};
@@ -34,6 +34,10 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     let closed = windows.unwrap_or_default().closed;
     let Some(preparation) = preparation else {
         clear(&closed, events);
+        events.append(&mut command.warnings);
+        if let Some(account) = target.named_account() {
+            events.extend(accounts::prepare_folder(ws.store, target.base(), account)?);
+        }
         return Ok(Ready { env: command.env, args: command.args, _opened: None });
     };
 
@@ -59,7 +63,7 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     clear(&closed, events);
     // With the window on record, no other launch clears these away.
     events.extend(clear_generated(ws.store, instance, &command).err().map(Event::warning));
-    write_settings(&mut command, events);
+    write_generated(&mut command, events)?;
     Ok(Ready { env: command.env, args: command.args, _opened: Some(opened) })
 }
 
@@ -74,7 +78,7 @@ fn suggest_plain(error: anyhow::Error) -> anyhow::Error {
 /// while something may still read it.
 fn clear_generated(store: &Store, instance: &Instance, command: &Command) -> std::io::Result<()> {
     let mut old = fs::entries(&instance.generated_dir())?;
-    old.retain(|file| !command.generated_paths().any(|current| current == file));
+    old.retain(|file| !draft::is_draft(file) && !command.generated_paths().any(|current| current == file));
     let is_another = |window: &Window| window.instance == instance.id && window.pid != std::process::id();
     if old.is_empty() || store.windows()?.iter().any(is_another) {
         return Ok(());
@@ -82,13 +86,24 @@ fn clear_generated(store: &Store, instance: &Instance, command: &Command) -> std
     old.iter().filter(|file| !jobs::any_names(&instance.dir, file)).try_for_each(|file| fs::remove(file))
 }
 
-fn write_settings(command: &mut Command, events: &mut Vec<Event>) {
-    let Some(added) = command.added_settings.take().filter(|added| !added.file.exists()) else { return };
+fn write_generated(command: &mut Command, events: &mut Vec<Event>) -> Result<()> {
+    command.plugins.iter().try_for_each(|plugins| plugins.write()).map_err(refusal)?;
+    let Some(added) = command.added_settings.take().filter(|added| !added.file.exists()) else { return Ok(()) };
     let folder = added.file.parent().unwrap_or(&added.file);
-    if let Err(e) = fs::create_private_dir(folder).and_then(|()| draft::write(&added.file, added.content.as_bytes())) {
-        events.extend(dead_rules(&added.restrictions, &e.to_string()));
-        command.args = added.args_without;
+    match fs::create_private_dir(folder).and_then(|()| draft::write(&added.file, added.content.as_bytes())) {
+        Ok(()) => {}
+        Err(e) if !added.stakes.asked_for.is_empty() => return Err(refusal(e)),
+        Err(e) => {
+            events.extend(added.stakes.warning(&e.to_string()));
+            command.args = added.args_without;
+        }
     }
+    Ok(())
+}
+
+fn refusal(cause: std::io::Error) -> anyhow::Error {
+    let failure = Failure::general(format!("cannot apply this project's layers or guard: {cause}"));
+    failure.hint("mend that, or start Claude without them: claudebox --plain").into()
 }
 
 fn share_setup(store: &Store, instance: &Instance, events: &mut Vec<Event>) -> Result<()> {
@@ -96,6 +111,9 @@ fn share_setup(store: &Store, instance: &Instance, events: &mut Vec<Event>) -> R
     if let Some(e) = outcome.isolation_error {
         let failure = Failure::general(format!("cannot isolate what this project's rule names: {e}"));
         bail!(failure.hint("Claude would run with the shared set-up; mend that, or take it out of `isolate`"));
+    }
+    if let Some(e) = outcome.layer_error {
+        return Err(refusal(e));
     }
     events.extend(outcome.setup_error.map(|e| Event::warning(format_args!("cannot share all of your set-up: {e}"))));
     events.extend(
@@ -122,6 +140,7 @@ fn open_window(store: &Store, instance: &Instance, cwd: &Path, closed: &[Window]
         cwd: cwd.into(),
         tty: process::tty(),
         pane: env.path("TMUX_PANE").map(|pane| pane.to_string_lossy().into()),
+        account: instance.record.login.account.as_ref().map(|account| account.name.clone()),
         tmux_socket: env.get("TMUX").and_then(|tmux| Some(tmux.to_str()?.rsplitn(3, ',').last()?.into())),
     };
     window.open(&details, closed.iter().find(|closed| closed.instance == instance.id))?;

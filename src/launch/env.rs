@@ -27,9 +27,18 @@ pub fn in_instance(user: &Env, target: &Target, instance_dir: &Path) -> Env {
 
 pub fn on_base(user: &Env, target: &Target) -> Env {
     with_rules(user, target, |env| {
-        let is_custom = matches!(target.base(), Base::Custom(_));
-        env.put(claude::CONFIG_DIR, is_custom.then(|| target.which.spelling.clone().into()));
-        env.set(env::PLAIN, &target.which.spelling);
+        // In the base, Claude would write a named account's profile and policy over the base's own.
+        let custom = matches!(target.base(), Base::Custom(_)).then_some(&target.which.spelling);
+        let config_dir = target.named_account().map(|account| &account.dir).or(custom);
+        env.put(claude::CONFIG_DIR, config_dir.map(Into::into));
+        env.set(env::PLAIN, config_dir.unwrap_or(&target.which.spelling));
+        env.set(env::PLAIN_ROOT, &target.project.root);
+        if target
+            .named_account()
+            .is_some_and(|account| account.dir.join(entries::PLUGINS).is_symlink() || !account.dir.exists())
+        {
+            env.set(claude::PLUGIN_DIR, target.which.base_as_spelled().join(entries::PLUGINS));
+        }
         env.set(claude::RESUME_HINT, "claudebox --plain");
     })
 }
@@ -45,6 +54,10 @@ fn with_rules(user: &Env, target: &Target, point_claude: impl FnOnce(&mut Env)) 
     point_claude(&mut env);
     for (name, set) in rules {
         env.put(name, set.value.as_ref().map(Into::into));
+    }
+    env.put(env::ACCOUNT, target.account.as_ref().map(|account| account.name().into()));
+    if let Some(account) = target.named_account() {
+        env.set(claude::STORAGE_DIR, &account.dir);
     }
     env
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::request::Program;
 use crate::claude;
 use crate::failure::Failure;
 use crate::os::path::expand;
@@ -17,27 +18,6 @@ use crate::resolve::env::{self, Env};
 const CHAIN: &str = "CLAUDEBOX_TRAIL";
 /// More launches than this inside one another, with no Claude between them, are a loop.
 const DEEPEST: u8 = 12;
-
-#[derive(Clone, PartialEq)]
-pub enum Program {
-    Claude,
-    Other(OsString),
-}
-
-impl Program {
-    /// Where Claude's own arguments begin, if this is Claude. An editor hands its wrapper the path of the
-    /// Claude that it bundles.
-    pub fn first_claude_argument(&self, args: &[OsString]) -> Option<usize> {
-        let is_claude = |program: &OsString| claude::is_its_path(Path::new(program));
-        match self {
-            Self::Claude => Some(0),
-            Self::Other(program) if is_claude(program) => Some(0),
-            Self::Other(program) => {
-                (Path::new(program).ends_with("node") && args.first().is_some_and(is_claude)).then_some(1)
-            }
-        }
-    }
-}
 
 /// What the launches that led to this one have run.
 #[derive(Default, Serialize, Deserialize)]

@@ -2,13 +2,17 @@
 //! for it.
 
 mod apply;
+pub mod ask;
 mod command;
 mod counterparts;
 pub mod env;
 mod find_claude;
+mod guard;
 mod plan;
+mod plugins;
+mod request;
 
 pub use apply::apply;
-pub use command::Request;
-pub use find_claude::{ExecChain, Program};
+pub use find_claude::ExecChain;
 pub use plan::LaunchPlan;
+pub use request::{Program, Request};

@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::command::{Command, Request};
-use super::find_claude::Program;
+use super::command::Command;
+use super::request::{Program, Request};
 use crate::catalog;
 use crate::claude::{args, jobs};
 use crate::ops::Workspace;
 use crate::ops::choose::{self, Preparation};
 use crate::ops::route::{self, Route};
-use crate::resolve::{Choice, Target};
+use crate::resolve::account::ChosenAccount;
+use crate::resolve::{Target, Wanted};
 
 pub struct LaunchPlan {
     pub request: Request,
@@ -29,8 +30,11 @@ pub struct LaunchPlan {
 impl LaunchPlan {
     /// The plan for a request typed in `cwd`.
     pub fn new(ws: Workspace, request: Request, cwd: &Path) -> Result<Self> {
-        let target = Target::at(ws.resolver, ws.store, cwd, request.instance.as_ref().unwrap_or(&Choice::Usual))?;
-        let here = Route { cwd: cwd.into(), target, is_on_base: request.instance.is_none(), missing_folder: None };
+        let target = Target::at(ws.resolver, ws.store, cwd, &request.choice)?;
+        // A login goes straight to where it is kept, past any instance that another account may be using.
+        let is_on_base = matches!(request.choice.instance, Wanted::Plain | Wanted::Installation)
+            || (request.program == Program::Claude && args::changes_login(&request.args));
+        let here = Route { cwd: cwd.into(), target, is_on_base, missing_folder: None };
         let plan = Self::following(ws, request, here, false)?;
         let Some(route) = plan.detour(ws)? else { return Ok(plan) };
         let there = Self::along(ws, plan.request, route)?;
@@ -56,7 +60,11 @@ impl LaunchPlan {
     }
 
     fn following(ws: Workspace, request: Request, route: Route, is_elsewhere: bool) -> Result<Self> {
-        let Route { cwd, target, is_on_base, missing_folder } = route;
+        let Route { cwd, mut target, is_on_base, missing_folder } = route;
+        if request.choice.instance != Wanted::Installation {
+            let (flag, may_be_new) = (request.choice.account.as_ref(), is_on_base && args::logs_in(&request.args));
+            target.account = Some(ChosenAccount::new(ws.resolver, ws.store, &target.project, flag, may_be_new)?);
+        }
         let preparation = (!is_on_base).then(|| choose::plan(ws, &target)).transpose()?;
         let command = match &preparation {
             Some(preparation) => Command::in_instance(ws, &target, &request, &preparation.wanted)?,

@@ -49,7 +49,7 @@ fn build(ws: Workspace, target: &Target, staged: &Instance, plan: &Preparation) 
         copies::copy_project_settings(ws, target, staged);
     }
     // Whatever is wrong with the links, the launch tries again and says so.
-    _ = Links::read(ws.store, staged).map(|links| links.link_all());
+    _ = Links::of(ws.store, staged).map(|links| links.link_all());
     ws.store.index(staged)?;
     let put_in_place = || fs_err::rename(&staged.dir, place);
     // The lock only keeps the index marked as complete, so it is not worth a wait.

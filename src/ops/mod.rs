@@ -15,6 +15,7 @@
 //! destination of a copy, its source, the store, Claude's own. Two copies may run in opposite directions,
 //! so the wait for a source times out.
 
+pub mod accounts;
 pub mod activity;
 pub mod choose;
 pub mod collect;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use super::choose::{self, Preparation, Step};
 use super::event::Event;
 use super::workspace::Workspace;
-use super::{copies, create, locks};
+use super::{accounts, copies, create, locks};
 use crate::failure::Failure;
 use crate::os::lock::{Access, Lock};
 use crate::resolve::Target;
@@ -51,7 +51,8 @@ pub fn open(ws: Workspace, target: &Target, mut plan: Preparation, events: &mut 
 /// own, before the target's is locked.
 fn follow_with_other_instances(ws: Workspace, target: &Target, plan: &Preparation, events: &mut Vec<Event>) {
     for old in plan.left_behind.iter().filter(|old| !old.record.which.has_same_name_and_base(&target.which)) {
-        let (sibling, mut its_events) = (Target { extra_copy: None, ..target.like(&old.record.which) }, Vec::new());
+        let (sibling, mut its_events) =
+            (Target { account: None, extra_copy: None, ..target.like(&old.record.which) }, Vec::new());
         let moved = choose::plan(ws, &sibling).and_then(|plan| {
             open(ws, &sibling, Preparation { left_behind: Vec::new(), offers: Vec::new(), ..plan }, &mut its_events)
         });
@@ -87,7 +88,11 @@ fn restore(ws: Workspace, plan: &Preparation, events: &mut Vec<Event>) -> Result
 /// Locks an instance that exists, and brings it up to date. `None` if it is no longer as planned.
 fn enter(ws: Workspace, target: &Target, plan: Preparation, events: &mut Vec<Event>) -> Result<Option<Opened>> {
     let Preparation { wanted: mut instance, recorded: Some(recorded), damage, .. } = plan else { return Ok(None) };
-    let needs_change = damage.is_some() || instance.record != recorded.record || !instance.record.pending.is_empty();
+    let login = &instance.record.login;
+    let needs_account =
+        target.account.is_some() && (login.is_contested || login.account.as_ref() != target.named_account());
+    let needs_change =
+        damage.is_some() || instance.record != recorded.record || !instance.record.pending.is_empty() || needs_account;
     let access = if needs_change { Access::Exclusive } else { Access::Shared };
     let Some(lock) = locks::wait_for(&instance.dir, access, ws.progress)? else { return Ok(None) };
     if let Some(damage) = damage {
@@ -110,6 +115,10 @@ fn enter(ws: Workspace, target: &Target, plan: Preparation, events: &mut Vec<Eve
             instance.record.rules = recorded.record.rules;
         }
         copies::finish_pending(ws, target, &mut instance, events);
+    }
+    if needs_account && let Err(e) = accounts::install(ws.store, &mut instance, target.named_account()) {
+        let failure = Failure::general(format!("cannot switch this project's instance to the account: {e:#}"));
+        bail!(failure.hint("Claude would run with another account's profile and policy; try again, or add --plain"));
     }
     Ok(Some(Opened { instance, was_changed: needs_change, _lock: lock }))
 }

@@ -17,19 +17,20 @@ pub struct Outcome {
     pub setup_error: Option<io::Error>,
     /// Something that a rule isolates is still shared.
     pub isolation_error: Option<io::Error>,
+    pub layer_error: Option<io::Error>,
     pub policy_error: Option<io::Error>,
 }
 
 impl Outcome {
     pub fn into_error(self) -> Option<io::Error> {
-        self.setup_error.or(self.isolation_error).or(self.policy_error)
+        self.setup_error.or(self.isolation_error).or(self.layer_error).or(self.policy_error)
     }
 }
 
 /// The caller holds the instance's lock.
 pub fn refresh(store: &Store, instance: &Instance) -> Outcome {
-    let listed = Links::read(store, instance)
-        .and_then(|links| if publish(&links) { Links::read(store, instance) } else { Ok(links) });
+    let listed = Links::of(store, instance)
+        .and_then(|links| if publish(&links) { Links::of(store, instance) } else { Ok(links) });
     let links = match listed {
         Ok(links) => links,
         Err(e) if instance.record.rules.isolate.is_empty() => {
@@ -37,8 +38,9 @@ pub fn refresh(store: &Store, instance: &Instance) -> Outcome {
         }
         Err(e) => return Outcome { isolation_error: Some(e), ..Outcome::default() },
     };
+    let layer_error = links.link_layers().err();
     let (in_the_way, setup_error) = links.link_all();
-    let mut outcome = Outcome { in_the_way, setup_error, ..Outcome::default() };
+    let mut outcome = Outcome { in_the_way, setup_error, layer_error, ..Outcome::default() };
     let is_anywhere = |kind| has(&links.in_base, kind) || has(&links.in_instance, kind);
     if is_anywhere(Kind::AgentMemory) {
         let (mirror, rules) = (Mirror::agent_memory(instance), &instance.record.rules);
@@ -72,7 +74,7 @@ pub fn may_have_news(in_instance: &Listing) -> bool {
 /// settings. This moves them to the base, where it meant them to be, and says whether there were any.
 /// What nothing shared names stays, since it may be a later Claude's state for this project.
 fn publish(links: &Links) -> bool {
-    let (instance, base) = (links.instance, &links.base);
+    let base = &links.base;
     let is_named = |name: &OsStr| {
         let texts = [SETTINGS, INSTRUCTIONS].map(|file| fs::read_small(&base.join(file)).unwrap_or_default());
         let mentions = [b"/", b"@"].map(|before| [before, name.as_encoded_bytes()].concat());
@@ -87,11 +89,10 @@ fn publish(links: &Links) -> bool {
     let is_for_all = |name: &OsStr| {
         let text = name.to_str().unwrap_or_default();
         let is_always_linked = SETUP_FILES.contains(&text) || SETUP_FOLDERS.contains(&text);
-        let is_new =
-            !is_always_linked && !links.in_base.contains_key(name) && !instance.record.rules.was_ever_isolated(text);
+        let is_new = !is_always_linked && !links.in_base.contains_key(name) && !links.rules.was_ever_isolated(text);
         is_new && (links::kind(name) == Kind::Setup || (links::kind(name) == Kind::Unknown && is_named(name)))
     };
     let own = links.in_instance.iter().filter(|(name, entry)| !entry.is_symlink() && is_for_all(name));
     // Where this fails, as it does across file systems, `--doctor` names the entry.
-    own.filter(|(name, _)| std::fs::rename(instance.dir.join(name), base.join(name)).is_ok()).count() > 0
+    own.filter(|(name, _)| std::fs::rename(links.dir.join(name), base.join(name)).is_ok()).count() > 0
 }

@@ -89,6 +89,11 @@ pub fn relink(link: &Path, target: &Path) -> io::Result<()> {
     temp.persist(link).map_err(|e| named(link)(e.error))
 }
 
+/// For a folder that is built beside its place, and is cleared like any draft if its writer is killed.
+pub fn unused_name_beside(target: &Path) -> PathBuf {
+    target.with_file_name(format!("{PREFIX}{}-{:08x}", std::process::id(), fastrand::u32(..)))
+}
+
 pub fn is_draft(path: &Path) -> bool {
     path::name(path).starts_with(PREFIX)
 }

@@ -36,6 +36,7 @@ fn is_mount_root(dir: &Path) -> Option<bool> {
 }
 
 /// The bytes that can still be written to the file system that holds `path`, or would hold it.
+#[allow(clippy::unnecessary_cast, reason = "macOS counts blocks in 32 bits")]
 pub fn free_space(path: &Path) -> Option<u64> {
     let stat = path.ancestors().find_map(|dir| nix::sys::statvfs::statvfs(dir).ok())?;
     // Some file systems report no sizes at all.

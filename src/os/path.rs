@@ -62,6 +62,21 @@ pub mod exact {
         }
     }
 
+    pub mod list {
+        use super::*;
+
+        #[derive(Serialize, Deserialize)]
+        struct Item(#[serde(with = "super")] PathBuf);
+
+        pub fn serialize<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_seq(paths.iter().cloned().map(Item))
+        }
+
+        pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+            Ok(Vec::<Item>::deserialize(deserializer)?.into_iter().map(|item| item.0).collect())
+        }
+    }
+
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
         #[derive(Deserialize)]
         #[serde(untagged)]

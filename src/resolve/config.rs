@@ -9,8 +9,8 @@ use super::env::{self, Env};
 use crate::claude::entries::{self, Kind};
 use crate::claude::{self, Base};
 use crate::failure::Failure;
-use crate::model::Scope;
-use crate::os::path::{expand, resolve};
+use crate::model::{Name, Scope};
+use crate::os::path::{expand, resolve, tidy};
 use crate::store::{MCP, Store};
 
 pub struct Config {
@@ -20,6 +20,8 @@ pub struct Config {
     pub trash_life: Duration,
     pub import: bool,
     pub share: Vec<String>,
+    /// The accounts that live in config dirs of the user's own.
+    pub accounts: BTreeMap<Name, PathBuf>,
     /// Shallowest first, so that a later rule overrides an earlier one.
     rules: Vec<(Origin, Rule)>,
     home: PathBuf,
@@ -46,6 +48,10 @@ pub struct Ruled<T> {
 pub struct Settings {
     /// As the user spelled it, but for `~`.
     pub base: Option<Ruled<PathBuf>>,
+    pub account: Option<Ruled<Name>>,
+    /// Shallowest first. Unlike the other keys, these add up.
+    pub layers: Vec<Ruled<PathBuf>>,
+    pub guard: Option<Ruled<bool>>,
     pub isolate: Option<Ruled<Vec<String>>>,
     pub scope: Option<Ruled<Scope>>,
     pub args: Option<Ruled<Vec<String>>>,
@@ -56,6 +62,10 @@ pub struct Settings {
 impl Settings {
     pub fn scope(&self) -> Scope {
         self.scope.as_ref().map_or_else(Scope::default, |scope| scope.value)
+    }
+
+    pub fn guard(&self) -> bool {
+        self.guard.as_ref().is_some_and(|guard| guard.value)
     }
 
     pub fn isolate(&self) -> &[String] {
@@ -120,6 +130,7 @@ impl Config {
             trash_life: Duration::from_hours(24) * file.trash_days.unwrap_or(30),
             import: file.import.unwrap_or(true),
             share: file.share.into_iter().map(|entry| entry.0).collect(),
+            accounts: file.accounts.into_iter().map(|(name, dir)| (name.0, expand(&dir.0, home))).collect(),
             rules,
             home: home.into(),
         }
@@ -128,6 +139,23 @@ impl Config {
     /// The bases that rules name.
     pub fn bases(&self) -> impl Iterator<Item = PathBuf> {
         self.rules.iter().filter_map(|(_, rule)| Some(expand(&rule.base.as_ref()?.get_ref().0, &self.home)))
+    }
+
+    pub fn layers(&self) -> impl Iterator<Item = Ruled<PathBuf>> {
+        self.rules.iter().filter_map(|(origin, rule)| self.layer_of(origin, rule))
+    }
+
+    fn layer_of(&self, origin: &Origin, rule: &Rule) -> Option<Ruled<PathBuf>> {
+        Some(Ruled { value: tidy(&expand(&rule.layer.as_ref()?.0, &self.home)), rule: origin.clone() })
+    }
+
+    /// Each rule that names an account, with the name.
+    pub fn ruled_accounts(&self) -> impl Iterator<Item = (&Origin, &Name)> {
+        self.rules.iter().filter_map(|(origin, rule)| Some((origin, rule.account.as_ref()?)))
+    }
+
+    pub fn rules_with_account(&self, name: &str) -> impl Iterator<Item = &Origin> {
+        self.ruled_accounts().filter(move |(_, named)| ***named == *name).map(|(origin, _)| origin)
     }
 
     pub fn settings_for(&self, root: &Path) -> Settings {
@@ -141,6 +169,9 @@ impl Config {
             let isolate =
                 rule.isolate.as_ref().map(|names| names.iter().map(|name| name.get_ref().0.clone()).collect());
             set(&mut settings.base, rule.base.as_ref().map(|base| expand(&base.get_ref().0, &self.home)), origin);
+            set(&mut settings.account, rule.account.clone(), origin);
+            settings.layers.extend(self.layer_of(origin, rule));
+            set(&mut settings.guard, rule.guard, origin);
             set(&mut settings.isolate, isolate, origin);
             set(&mut settings.scope, rule.scope, origin);
             set(

@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use crate::claude::entries::SETTINGS;
 use crate::failure::Failure;
-use crate::model::Scope;
+use crate::model::{Account, Name, Scope};
 use crate::os::fs::{self, Optional};
 use crate::store::links;
 
@@ -19,6 +19,7 @@ pub struct File {
     pub trash_days: Option<u32>,
     pub import: Option<bool>,
     pub share: Vec<Entry>,
+    pub accounts: BTreeMap<AccountName, FullPath>,
     pub project: Vec<Rule>,
 }
 
@@ -27,6 +28,9 @@ pub struct File {
 pub struct Rule {
     pub path: Spanned<FullPath>,
     pub base: Option<Spanned<FullPath>>,
+    pub account: Option<Name>,
+    pub layer: Option<FullPath>,
+    pub guard: Option<bool>,
     pub isolate: Option<Vec<Spanned<Isolated>>>,
     pub scope: Option<Scope>,
     pub args: Option<Vec<Flag>>,
@@ -84,6 +88,20 @@ impl TryFrom<String> for FullPath {
         let path = Path::new(&text);
         let is_full = (path.is_absolute() || path.starts_with("~")) && !text.contains('\0');
         is_full.then(|| Self(path.into())).ok_or(format!("`{text}` is not an absolute path: start it with `/` or `~/`"))
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "Name")]
+pub struct AccountName(pub Name);
+
+impl TryFrom<Name> for AccountName {
+    type Error = &'static str;
+
+    fn try_from(name: Name) -> Result<Self, Self::Error> {
+        (&*name != Account::DEFAULT)
+            .then_some(Self(name))
+            .ok_or("`default` is the base's own login, and cannot be given a folder")
     }
 }
 

@@ -2,27 +2,33 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::claude;
+use crate::model::Name;
 
 pub const STORE: &str = "CLAUDEBOX_HOME";
 pub const CONFIG: &str = "CLAUDEBOX_CONFIG";
 pub const CLAUDE: &str = "CLAUDEBOX_CLAUDE";
 pub const INSTANCE: &str = "CLAUDEBOX_INSTANCE";
 pub const ROOT: &str = "CLAUDEBOX_ROOT";
+pub const ACCOUNT: &str = "CLAUDEBOX_ACCOUNT";
 pub const WINDOW: &str = "CLAUDEBOX_WINDOW";
 pub const WINDOW_DIR: &str = "CLAUDEBOX_WINDOW_DIR";
 
 /// Stands in for [`INSTANCE`] in a launch on the base: the config dir that it set, or nothing.
 pub const PLAIN: &str = "CLAUDEBOX_PLAIN";
 
+/// Stands in for [`ROOT`] there.
+pub const PLAIN_ROOT: &str = "CLAUDEBOX_PLAIN_ROOT";
+
 /// The names that the launch's rules set, separated by spaces.
 const RULE_NAMES: &str = "CLAUDEBOX_RULE_NAMES";
 /// Each directory variable of Claude's, and where a launch keeps the user's own value of it. No other
 /// value is carried along, since it may be a secret.
-const KEPT: [(&str, &str); 3] = [
+const KEPT: [(&str, &str); 4] = [
+    (claude::PLUGIN_DIRS, "CLAUDEBOX_USER_PLUGIN_DIRS"),
     (claude::CONFIG_DIR, "CLAUDEBOX_USER_CONFIG_DIR"),
     (claude::STORAGE_DIR, "CLAUDEBOX_USER_STORAGE_DIR"),
     (claude::PLUGIN_DIR, "CLAUDEBOX_USER_PLUGIN_DIR"),
@@ -34,6 +40,8 @@ pub struct Env {
     changes: BTreeMap<String, Option<OsString>>,
     /// The instance whose Claude started us, if one did.
     outer: Option<PathBuf>,
+    /// The root and the account of the launch that started us.
+    outer_account: Option<(PathBuf, Name)>,
 }
 
 impl Env {
@@ -42,7 +50,8 @@ impl Env {
         let mut env = found.clone();
         let Some(ours) = found.path(INSTANCE).or(found.get(PLAIN).map(PathBuf::from)) else { return env };
         let rule_names = found.get(RULE_NAMES).unwrap_or_default();
-        let launch_names = [RULE_NAMES, PLAIN, INSTANCE, ROOT, WINDOW, WINDOW_DIR, claude::RESUME_HINT];
+        let launch_names =
+            [RULE_NAMES, PLAIN, PLAIN_ROOT, INSTANCE, ROOT, ACCOUNT, WINDOW, WINDOW_DIR, claude::RESUME_HINT];
         for name in rule_names.to_string_lossy().split_whitespace().chain(launch_names) {
             env.unset(name);
         }
@@ -53,13 +62,22 @@ impl Env {
         // `CLAUDE_CONFIG_DIR=x claudebox`, typed inside a launch, means what it means outside one.
         match found.path(claude::CONFIG_DIR) {
             Some(chosen) if chosen != ours => env.set(claude::CONFIG_DIR, chosen),
-            _ => env.outer = found.path(INSTANCE),
+            _ => {
+                let account = found.get(ACCOUNT).and_then(|name| name.to_str()?.parse().ok());
+                (env.outer, env.outer_account) =
+                    (found.path(INSTANCE), found.path(ROOT).or(found.path(PLAIN_ROOT)).zip(account));
+            }
         }
         env
     }
 
     pub fn outer_instance(&self) -> Option<PathBuf> {
         self.outer.clone()
+    }
+
+    /// The account of the launch that started us, if that was in the project with this root.
+    pub fn outer_account(&self, root: &Path) -> Option<Name> {
+        self.outer_account.clone().filter(|(outer_root, _)| outer_root == root).map(|(_, name)| name)
     }
 
     /// A copy to build a launch on, from which [`Env::of_user`] can find its way back.

@@ -1,11 +1,13 @@
 //! Working out what is meant: the config, the project of a folder, and the base that goes with it.
 //! Nothing here writes.
 
+pub mod account;
 pub mod config;
 mod config_file;
 pub mod env;
 mod git;
 mod jj;
+pub mod layer;
 mod lineage;
 mod owner;
 mod project;
@@ -16,4 +18,4 @@ mod target;
 pub use owner::Owner;
 pub use project::{Fit, Project};
 pub use resolver::Resolver;
-pub use target::{BaseSource, Choice, Target};
+pub use target::{BaseSource, Choice, Target, Wanted};

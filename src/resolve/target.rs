@@ -4,23 +4,34 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+use super::account::ChosenAccount;
 use super::config::BASE_IN_STORE;
 use super::project::Project;
 use super::resolver::Resolver;
 use crate::claude::{self, Base};
 use crate::failure::Failure;
-use crate::model::Name;
+use crate::model::{Account, Name};
 use crate::os::path::{expand, resolve};
 use crate::store::{FORMAT, Instance, LastSeen, PendingCopy, Record, Rules, Store, Which};
 
-/// Which of the project's instances the command line asks for.
+/// What the first arguments ask for.
 #[derive(Clone, Default, PartialEq)]
-pub enum Choice {
+pub struct Choice {
+    pub instance: Wanted,
+    pub account: Option<Name>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub enum Wanted {
     /// The project's own instance, or the one that we were started from.
     #[default]
     Usual,
     Named(Name),
     Temp,
+    /// No instance.
+    Plain,
+    /// No instance and no account, since the launch is about Claude's installation.
+    Installation,
 }
 
 /// Where the choice of base came from.
@@ -39,6 +50,8 @@ pub struct Target {
     /// The slot in it is 0. Which slot is the project's depends on what the store holds.
     pub which: Which,
     pub base_source: BaseSource,
+    /// The account to launch with. `None` leaves the instance with the one that it has.
+    pub account: Option<ChosenAccount>,
     /// The folder of the instance to use, where its project is not there to be recognised.
     pub pinned: Option<PathBuf>,
     /// A copy that the user has asked for, beyond what the instance needs by itself.
@@ -55,10 +68,10 @@ impl Target {
             bail!(Failure::usage(format!("{}:{}: {BASE_IN_STORE}", file.display(), base.rule.line)));
         }
         let target = Self::usual(resolver, store, project);
-        Ok(match choice {
-            Choice::Named(name) => target.named(Some(name.clone()), false),
-            Choice::Temp => target.named(Some(Name::temp()), true),
-            Choice::Usual => match resolver.env.outer_instance().and_then(|dir| store.instance_at(&dir)) {
+        Ok(match &choice.instance {
+            Wanted::Named(name) => target.named(Some(name.clone()), false),
+            Wanted::Temp => target.named(Some(Name::temp()), true),
+            _ => match resolver.env.outer_instance().and_then(|dir| store.instance_at(&dir)) {
                 Some(outer) if outer.root == target.project.root && store.is_in_use_now(&outer.dir)? => {
                     target.like(&outer.record.which)
                 }
@@ -83,6 +96,7 @@ impl Target {
             project,
             which: Which::usual(base, spelling.unwrap_or_default()),
             base_source,
+            account: None,
             pinned: None,
             extra_copy: None,
         }
@@ -98,6 +112,11 @@ impl Target {
             return self.named(which.name.clone(), which.temp);
         }
         Self { which: which.in_slot(0), base_source: BaseSource::Record, ..self.clone() }
+    }
+
+    /// The account to launch with, unless that is the base's own.
+    pub fn named_account(&self) -> Option<&Account> {
+        self.account.as_ref()?.account.as_ref()
     }
 
     pub fn base(&self) -> &Base {
@@ -122,6 +141,7 @@ impl Target {
         let rules = Rules {
             scope: project.settings.scope(),
             isolate,
+            layers: project.settings.layers.iter().map(|layer| layer.value.clone()).collect(),
             share: resolver.config.share.clone(),
             base_from_rule: match self.base_source {
                 BaseSource::Record => before.is_some_and(|before| before.rules.base_from_rule),

@@ -134,6 +134,10 @@ impl Store {
         self.dir.join("backups")
     }
 
+    pub fn cache_dir(&self) -> PathBuf {
+        self.dir.join("cache")
+    }
+
     pub fn accounts_dir(&self) -> PathBuf {
         self.dir.join("accounts")
     }

@@ -7,10 +7,12 @@ use std::fs::FileType;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use super::instance::{Instance, is_our_entry};
+use super::instance::{Instance, OUR_DIR, is_our_entry};
 use super::layout::Store;
-use super::record::MCP;
-use crate::claude::entries::{self, Kind, SETUP_FILES, SETUP_FOLDERS};
+use super::record::{MCP, Rules};
+use super::rule_links;
+use crate::claude::Base;
+use crate::claude::entries::{self, Kind, RULES, SETUP_FILES, SETUP_FOLDERS};
 use crate::os::fs::{self, Optional};
 use crate::os::{draft, path};
 
@@ -37,7 +39,9 @@ pub fn kind(name: &OsStr) -> Kind {
 /// An instance and its base, each listed once.
 pub struct Links<'a> {
     store: &'a Store,
-    pub instance: &'a Instance,
+    pub dir: &'a Path,
+    pub rules: &'a Rules,
+    base_as_given: &'a Path,
     /// Canonical.
     pub base: PathBuf,
     pub in_base: Listing,
@@ -45,16 +49,21 @@ pub struct Links<'a> {
 }
 
 impl<'a> Links<'a> {
-    pub fn read(store: &'a Store, instance: &'a Instance) -> io::Result<Self> {
-        let base = path::resolve(instance.base().dir());
-        Ok(Self { store, instance, in_base: list(&base)?, in_instance: list(&instance.dir)?, base })
+    pub fn of(store: &'a Store, instance: &'a Instance) -> io::Result<Self> {
+        Self::read(store, &instance.dir, instance.base(), &instance.record.rules)
+    }
+
+    /// `dir` is an instance, or an account's own folder.
+    pub fn read(store: &'a Store, dir: &'a Path, base: &'a Base, rules: &'a Rules) -> io::Result<Self> {
+        let (base_as_given, base) = (base.dir(), path::resolve(base.dir()));
+        Ok(Self { store, dir, rules, base_as_given, in_base: list(&base)?, in_instance: list(dir)?, base })
     }
 
     /// The entries that are linked unless a rule isolates them.
     pub fn linkable(&self) -> impl Iterator<Item = &OsStr> {
         let always = SETUP_FILES.into_iter().chain(SETUP_FOLDERS).map(OsStr::new);
         let missing = always.filter(|name| !self.in_base.contains_key(*name));
-        let is_store = |name: &OsStr| match self.store.dir.strip_prefix(self.instance.base().dir()) {
+        let is_store = |name: &OsStr| match self.store.dir.strip_prefix(self.base_as_given) {
             Ok(inside) => inside.iter().next().map_or(name.to_str().is_some_and(Store::is_our_name), |top| top == name),
             Err(_) => false,
         };
@@ -63,13 +72,36 @@ impl<'a> Links<'a> {
     }
 
     pub fn is_isolated(&self, name: &OsStr) -> bool {
-        name.to_str().is_some_and(|name| self.instance.record.rules.isolates(name))
+        name.to_str().is_some_and(|name| self.rules.isolates(name))
+    }
+
+    /// Whether it is a real folder of links, which [`Links::link_layers`] sees to.
+    pub fn is_layered(&self, name: &OsStr) -> bool {
+        name == RULES && !self.rules.layers.is_empty()
+    }
+
+    /// Call this before [`Links::link_all`], which turns an emptied `rules/` back into a link.
+    pub fn link_layers(&self) -> io::Result<()> {
+        let (name, folder) = (OsStr::new(RULES), self.dir.join(RULES));
+        let is_link = self.in_instance.get(name).is_some_and(FileType::is_symlink);
+        if !self.is_layered(name) {
+            return if is_link { Ok(()) } else { rule_links::update(&folder, None, &[]) };
+        }
+        self.unlink(name)?;
+        if folder.is_symlink() {
+            return Err(fs::error(
+                &folder,
+                ErrorKind::AlreadyExists,
+                "is a link of your own, through which a layer would reach others",
+            ));
+        }
+        rule_links::update(&folder, (!self.is_isolated(name)).then(|| self.base.join(RULES)), &self.rules.layers)
     }
 
     /// Brings the links up to date. Returns the entries where something real is in the way, and the first error.
     pub fn link_all(&self) -> (Vec<OsString>, Option<io::Error>) {
         let (mut in_the_way, mut error) = (Vec::new(), None);
-        for name in self.linkable().filter(|name| !self.is_isolated(name)) {
+        for name in self.linkable().filter(|name| !self.is_isolated(name) && !self.is_layered(name)) {
             match self.link(name) {
                 Ok(is_linked) => in_the_way.extend((!is_linked).then(|| name.into())),
                 Err(e) => _ = error.get_or_insert(e),
@@ -86,18 +118,12 @@ impl<'a> Links<'a> {
     }
 
     pub fn isolate_all(&self) -> io::Result<()> {
-        self.instance
-            .record
-            .rules
-            .isolate
-            .iter()
-            .filter(|name| *name != MCP)
-            .try_for_each(|name| self.isolate(name.as_ref()))
+        self.rules.isolate.iter().filter(|name| *name != MCP).try_for_each(|name| self.isolate(name.as_ref()))
     }
 
     /// Returns false if something real is where the link belongs.
     fn link(&self, name: &OsStr) -> io::Result<bool> {
-        let (link, entry) = (self.instance.dir.join(name), self.base.join(name));
+        let (link, entry) = (self.dir.join(name), self.base.join(name));
         let target = match self.in_base.get(name) {
             // Claude follows only one link when it saves, and replaces the next with a file.
             Some(kind) if kind.is_symlink() => path::resolve(&entry),
@@ -120,14 +146,15 @@ impl<'a> Links<'a> {
         }
         if target != entry {
             let mut options = fs_err::OpenOptions::new();
-            let mut linked = fs::open_to_write(&self.instance.our_file(LINKED), options.append(true))?;
+            fs::create_private_dir(&self.dir.join(OUR_DIR))?;
+            let mut linked = fs::open_to_write(&self.dir.join(OUR_DIR).join(LINKED), options.append(true))?;
             linked.write_all(&[name.as_encoded_bytes(), b"\0"].concat())?;
         }
         Ok(true)
     }
 
     fn isolate(&self, name: &OsStr) -> io::Result<()> {
-        let own = self.instance.dir.join(name);
+        let own = self.dir.join(name);
         self.unlink(name)?;
         let is_folder = SETUP_FOLDERS.iter().any(|folder| name == *folder) || self.base.join(name).is_dir();
         if is_folder && own.symlink_metadata().is_err() {
@@ -139,18 +166,14 @@ impl<'a> Links<'a> {
 
     /// Removes a link of ours. One that the user made stays.
     fn unlink(&self, name: &OsStr) -> io::Result<()> {
-        if self.is_our_link(name) {
-            fs_err::remove_file(self.instance.dir.join(name)).optional().map(drop)
-        } else {
-            Ok(())
-        }
+        if self.is_our_link(name) { fs_err::remove_file(self.dir.join(name)).optional().map(drop) } else { Ok(()) }
     }
 
     fn is_our_link(&self, name: &OsStr) -> bool {
-        let Ok(target) = self.instance.dir.join(name).read_link() else { return false };
+        let Ok(target) = self.dir.join(name).read_link() else { return false };
         let entry = self.base.join(name);
         let was_linked = || {
-            let linked = fs::read_small(&self.instance.our_file(LINKED)).unwrap_or_default();
+            let linked = fs::read_small(&self.dir.join(OUR_DIR).join(LINKED)).unwrap_or_default();
             !self.in_base.contains_key(name) && linked.split(|&byte| byte == 0).any(|n| n == name.as_encoded_bytes())
         };
         target == entry || target == path::resolve(&entry) || was_linked()

@@ -96,6 +96,10 @@ impl<'a> Mirror<'a> {
     /// What has to change, and the files that agree already.
     fn plan(&self) -> io::Result<(Vec<(String, Change)>, Versions)> {
         let (originals, copies) = (self.list(&self.originals)?, self.list(&self.copies)?);
+        if originals.is_none() && self.kind == Kind::Policy && !self.is_one_way {
+            // The account has been deleted, and is not to be brought back.
+            return Ok((Vec::new(), Versions::new()));
+        }
         // A folder that is missing altogether has not had its files deleted one by one.
         let before = if originals.is_some() && copies.is_some() { self.last_agreed() } else { Versions::new() };
         let (originals, copies) = (originals.unwrap_or_default(), copies.unwrap_or_default());

@@ -6,10 +6,11 @@ mod layout;
 pub mod links;
 pub mod mirror;
 mod record;
+pub mod rule_links;
 pub mod trash;
 pub mod window;
 
 pub use index::Key;
 pub use instance::{Instance, NewerFormat, OUR_DIR, recorded_root};
 pub use layout::Store;
-pub use record::{FORMAT, LastSeen, MCP, PendingCopy, Record, Rules, Which};
+pub use record::{FORMAT, LastSeen, Login, MCP, PendingCopy, Record, Rules, Which};

@@ -92,6 +92,8 @@ pub struct Rules {
     pub scope: Scope,
     pub isolate: Vec<String>,
     pub share: Vec<String>,
+    #[serde(default, with = "exact::list")]
+    pub layers: Vec<PathBuf>,
     #[serde(default)]
     pub base_from_rule: bool,
     /// All that was ever isolated. What the project made meanwhile stays its own.

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::Store;
 use crate::claude::sessions::{self, UNCHECKED_LIFE};
-use crate::model::{Id, short_digest};
+use crate::model::{Id, Name, short_digest};
 use crate::os::fs::{self, Optional};
 use crate::os::machine::{self, PID_NAMESPACE};
 use crate::os::path::{self, exact};
@@ -48,6 +48,9 @@ pub struct Details {
     pub pane: Option<String>,
     #[serde(default)]
     pub tmux_socket: Option<PathBuf>,
+    /// `None` is the base's own login.
+    #[serde(default)]
+    pub account: Option<Name>,
 }
 
 impl Window {

@@ -14,7 +14,7 @@ use crate::claude::entries::{Kind, PASTES, PER_CONVERSATION, PLANS, PROJECTS, PR
 use crate::claude::records;
 use crate::os::fs::{self, Optional};
 use crate::os::{draft, path};
-use crate::store::links;
+use crate::store::{links, rule_links};
 
 impl Transfer<'_> {
     pub fn plan(mut self) -> CopyPlan {
@@ -146,7 +146,7 @@ impl Planner<'_> {
         let kind = if entry.depth() == 0 { fs_err::metadata(source) } else { fs_err::symlink_metadata(source) };
         let Some(kind) = kind.optional()? else { return Ok(()) };
         let is_handled = source.ancestors().take(entry.depth()).any(|part| self.handled.contains(part));
-        if kind.is_dir() || is_handled || draft::is_draft(source) {
+        if kind.is_dir() || is_handled || draft::is_draft(source) || rule_links::is_ours(source) {
             Ok(())
         } else if kind.is_symlink() {
             let target = self.plan.rewriter.map.apply(&fs_err::read_link(source)?);
@@ -243,7 +243,8 @@ impl Planner<'_> {
                 Kind::Runtime => {}
                 _ if from == to || self.is_link_to_base(&from) => {}
                 _ if !takes_everything => {
-                    let is_empty = from.read_dir().is_ok_and(|mut inside| inside.next().is_none());
+                    let is_empty =
+                        from.is_dir() && fs::entries(&from)?.iter().all(|inside| rule_links::is_ours(inside));
                     self.plan.exceptions.left.extend((!is_empty).then_some((from, "not part of any conversation")));
                 }
                 // Writing through a link would hand this project's own files to every other.

@@ -35,7 +35,10 @@ pub fn lacking(
 ) -> io::Result<(Option<NewPrompts>, BTreeSet<String>)> {
     let Some(mut source) = Lines::open(from).optional()? else { return Ok(Default::default()) };
     let mut present = Vec::new();
-    each_line(to, |line| Ok(present.push(digest(line))))?;
+    each_line(to, |line| {
+        present.push(digest(line));
+        Ok(())
+    })?;
     present.sort_unstable();
 
     let mut new = NewPrompts { source: from.into(), inode: inode(&source), lines: Vec::new(), bytes: 0 };

@@ -2,6 +2,7 @@
 //!
 //! [`three_way`] decides, [`merge`] does it to the files, and [`Merger`] skips that where nothing changed.
 
+pub mod account;
 mod backups;
 mod cache;
 mod last_known;

@@ -86,6 +86,25 @@ fn recovers(w: &World, app: &Path, args: &[&str], seed: u64) {
         assert_eq!(read_json(file)["mcpServers"], json!({"old": {}, "new": {}}), "seed {seed}");
     }
 
+    if args.first() == Some(&"--account") {
+        let work = w.store.join("accounts/work");
+        let login = |state_file: PathBuf, dir: &Path| {
+            (read_json(state_file)["primaryApiKey"].clone(), read(dir.join("remote-settings.json")))
+        };
+        let expected = |account: &str| (json!(format!("{account}-key")), format!("{account}-policy"));
+        assert_eq!(
+            [login(w.base_state(), &w.base), login(state(&instance), &instance)],
+            ["home"; 2].map(expected),
+            "seed {seed}"
+        );
+        w.run(app, args).ok();
+        assert_eq!(
+            [login(state(&work), &work), login(state(&instance), &instance)],
+            ["work"; 2].map(expected),
+            "seed {seed}"
+        );
+    }
+
     w.gc(&["--now"]);
     let stray = walk(&w.home).into_iter().filter(|path| is_draft(path) || name(path).ends_with(".lock"));
     let leftovers: Vec<_> =
@@ -170,4 +189,15 @@ fn no_claude_starts_or_runs_in_an_instance_that_gc_took() {
         w.gc(&["--now", "--idle", "0s"]);
         assert!(["instances", "tmp", "trash", "windows"].iter().all(|dir| entries(w.store.join(dir)).is_empty()));
     }
+}
+
+#[test]
+fn a_killed_switch_of_account() {
+    kill_campaign(&["--account", "work"], |w, app| {
+        edit(w.base_state(), |state| state["primaryApiKey"] = json!("home-key"));
+        write(w.base.join("remote-settings.json"), "home-policy");
+        w.add_account("work");
+        history(&w.launch(&app), &app);
+        app
+    });
 }

@@ -1,21 +1,13 @@
-//! The committed completions and man page, and the parser's agreement with the definition.
+//! The committed man page, and the parser's agreement with the definition.
 
 use crate::support::*;
 
 #[test]
-fn the_committed_files_match_the_definition() {
+fn the_committed_man_page_matches_the_definition() {
     let w = World::new();
-    let files = [
-        ("bash", "completions/claudebox.bash"),
-        ("zsh", "completions/_claudebox"),
-        ("fish", "completions/claudebox.fish"),
-        ("man", "man/claudebox.1"),
-    ];
-    for (what, file) in files {
-        let generated = w.command(&w.home, ["--generate", what]).env_clear().run().ok().out;
-        let committed = read(Path::new(env!("CARGO_MANIFEST_DIR")).join(file));
-        assert!(generated == committed, "stale; run: cargo run -- --generate {what} > {file}");
-    }
+    let generated = w.command(&w.home, ["--generate", "man"]).env_clear().run().ok().out;
+    let committed = read(Path::new(env!("CARGO_MANIFEST_DIR")).join("man/claudebox.1"));
+    assert!(generated == committed, "stale; run: cargo run -- --generate man > man/claudebox.1");
 }
 
 #[test]
@@ -26,15 +18,19 @@ fn no_documented_mode_reaches_claude() {
         let run = w.command(&w.home, [mode]).env("THEN", r#"echo "got <$1>""#).run();
         let (code, sign) = match mode.as_str() {
             "--temp" | "--plain" => (0, "got <>"),
-            "--instance" | "--exec" => (2, "needs a"),
-            "--adopt" | "--generate" => (2, "required arguments"),
+            "--account" | "--instance" | "--exec" => (2, "needs a"),
+            "--adopt" | "--generate" | "--shell-init" | "--backup" | "--restore" | "--forget" => {
+                (2, "required arguments")
+            }
             "--info" => (0, "not created yet"),
             "--find" => (1, "no conversation"),
+            "--accounts" => (0, "default"),
             "--list" => (0, "No instances yet"),
             "--windows" => (0, "No window"),
             "--gc" => (0, "Nothing to prune"),
             "--import" => (0, "nothing new"),
             "--export" | "--remove" => (1, "no instance"),
+            "--uninstall" => (0, "no store"),
             "--install-shim" => (0, "export PATH"),
             "--doctor" => (1, "prints no version"),
             _ => panic!("say what {mode} does by itself"),

@@ -147,7 +147,7 @@ fn a_shim_that_we_cannot_see_through_ends_in_an_error() {
 }
 
 #[test]
-fn help_and_version_are_ours_and_then_claudes() {
+fn help_and_version_come_with_claudes() {
     let w = World::new();
     w.script(&w.bin.join("claude"), r#"echo "Claude's $1""#);
     w.snapshot("help", w.run(&w.home, ["--help"]));

@@ -1,5 +1,6 @@
 //! Everything through the binary. Tests that need more than git are `#[ignore]`d, and `.ci/run` runs them.
 
+mod accounts;
 mod campaigns;
 mod config;
 mod damage;
@@ -11,6 +12,7 @@ mod history;
 mod identity;
 mod instance;
 mod launch;
+mod layers;
 mod layers_of_code;
 mod listing;
 mod model;

@@ -107,7 +107,7 @@ fn rules_that_name_the_base_get_counterparts_or_are_named_as_dead() {
 
     w.run(&w.home, ["--exec", "true"])
         .ok()
-        .says("do not hold inside the instance: Read(~/.claude.json), Edit(/notes/**)");
+        .says("these do not hold inside the instance: Read(~/.claude.json), Edit(/notes/**)");
     assert!(!file.exists());
     for args in [&["stop", "x"][..], &["--setting-sources=project"]] {
         assert_eq!(w.run(&w.home, args).quiet().call().args, args);

@@ -1,28 +1,56 @@
 //! Real shells and a real terminal.
 
+use crate::support::history::{id, talk};
 use crate::support::tmux::Tmux;
 use crate::support::*;
+
+/// Has a help in Claude's layout, and logs each time that it runs.
+const CLAUDE: &str = r#"echo "$*" >> ~/ran
+case $* in
+    --help) printf '%s\n' Options: '  --permission-mode <mode>  The mode. (choices: "plan",' '        "acceptEdits")' \
+        '  --add-dir <directories...>  More' '  --lint  Near --list' '' Commands: '  mcp  Servers' '  gc|gc2  Collect' ;;
+    'mcp --help') printf '%s\n' Commands: '  add-json [options] <name>' '      Add one' ;;
+    *) echo "Claude got <$*>" ;;
+esac"#;
 
 /// Types into a shell that has run `setup`, through both names, and presses Tab.
 fn completes(shell: &str, setup: &str) {
     let w = World::new();
     let app = w.repo("app");
     let instance = w.run(&app, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR");
-    let id = name(&instance);
+    w.add_account("work");
+    talk(&instance, &app, 71, &["about $(touch pwned): a \\ and more"]);
+    talk(&instance, &app, 72, &["the second title"]);
+    talk(&w.launch(&w.folder("other")), &w.home.join("other"), 90_000_000, &["elsewhere"]);
+    mkdir(app.join("subfolder"));
+    w.script(&w.bin.join("claude"), CLAUDE);
     let completions = Path::new(env!("CARGO_MANIFEST_DIR")).join("completions");
     let setup = setup.replace("DIR", &format!("'{}'", completions.display()));
-    write(w.home.join("setup"), format!("{setup}\nalias claude=claudebox\necho set-up-done\n"));
+    write(w.home.join("setup"), format!("{setup}\necho set-up-done\n"));
     let tmux = Tmux::start(&w, &app, shell);
     tmux.enter("source ~/setup");
     tmux.see("set-up-done");
+    assert!(!w.home.join("ran").exists());
 
+    let instance_id = name(&instance);
     let cases = [
         ("--doc", "--doctor".to_owned()),
-        ("--gc --dry", "--gc --dry-run".into()),
+        ("--gc --d", "--gc --dry-run".into()),
+        ("--list --sort si", "--list --sort size".into()),
         ("--generate fi", "--generate fish".into()),
         ("--instance r", "--instance review".into()),
-        (&format!("--remove {}", &id[..2]), format!("--remove {id}")),
-        (&format!("--adopt {}", &id[..2]), format!("--adopt {id}")),
+        ("--account w", "--account work".into()),
+        ("--account work --perm", "--account work --permission-mode".into()),
+        ("--permission-mode acc", "--permission-mode acceptEdits".into()),
+        ("--permission-mode=pl", "--permission-mode=plan".into()),
+        ("mc", "mcp".into()),
+        ("mcp add", "mcp add-json".into()),
+        ("--add-dir subf", "--add-dir subfolder/".into()),
+        ("--list subf", "--list subfolder/".into()),
+        ("--exec mkfif", "--exec mkfifo".into()),
+        ("--resume 00000071", format!("--resume {}", id(71))),
+        ("-r 9", format!("-r {}", id(90_000_000))),
+        (&format!("--remove {}", &instance_id[..6]), format!("--remove {instance_id}")),
     ];
     for command in ["claudebox", "claude"] {
         for (typed, expected) in &cases {
@@ -31,24 +59,72 @@ fn completes(shell: &str, setup: &str) {
             tmux.press("C-u");
         }
     }
+    assert_eq!(read(w.home.join("ran")), "--help\nmcp --help\n");
+    if !shell.starts_with("bash") {
+        tmux.command(&["send-keys", "-l", "claude --resume 0000007\t"]);
+        assert!(tmux.see("the second title").contains("$(touch pwned)") && !app.join("pwned").exists());
+        tmux.press("C-u");
+    }
+    tmux.enter("claude --list");
+    tmux.see("2 instances");
 }
 
 #[test]
 #[ignore = "needs tmux"]
 fn bash_completes() {
-    completes("bash --norc --noprofile", "source DIR/claudebox.bash");
+    completes("bash --norc --noprofile", r#"eval "$(claudebox --shell-init bash)""#);
 }
 
 #[test]
 #[ignore = "needs tmux and zsh"]
 fn zsh_completes() {
-    completes("zsh -f", "fpath=(DIR $fpath); autoload compinit; compinit -u -D");
+    completes("zsh -f", r#"eval "$(claudebox --shell-init zsh)""#);
+    completes("zsh -f", "fpath=(DIR $fpath); autoload compinit; compinit -u -D; alias claude=claudebox");
 }
 
 #[test]
 #[ignore = "needs tmux and fish"]
 fn fish_completes() {
-    completes("fish --no-config", "set -p fish_complete_path DIR; set fish_autosuggestion_enabled 0");
+    completes("fish --no-config", "claudebox --shell-init fish | source; set fish_autosuggestion_enabled 0");
+}
+
+#[test]
+fn a_mode_is_followed_by_its_own_options_and_claudes_help_is_read_again_after_an_update() {
+    let w = World::new();
+    let offered = |line: &str| {
+        let out = w.run(&w.home, ["--complete", "line", "--"].into_iter().chain(line.split(' '))).ok().quiet().out;
+        out.lines().skip(1).map(|line| line.split('\t').next().unwrap()).collect::<Vec<_>>().join(" ")
+    };
+    w.script(&w.bin.join("claude"), CLAUDE);
+    assert_eq!(offered("--gc -"), "--dry-run --idle --now --json");
+    assert_eq!([offered("--li"), offered("-p --li"), offered("--temp --li")], ["--list --lint", "--lint", "--lint"]);
+    w.script(&w.bin.join("claude"), &CLAUDE.replace("--lint", "--linger"));
+    assert_eq!(offered("-p --li"), "--linger");
+    remove(w.bin.join("claude"));
+    assert_eq!(offered("--li"), "--list");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn only_on_a_terminal_a_word_that_was_meant_for_us_is_caught() {
+    let w = World::new();
+    w.script(&w.bin.join("claude"), CLAUDE);
+    let cases = [
+        ("list", "did you mean `claudebox --list`?\n  hint: to send \"list\" as a prompt: claudebox -- list\nexit 2"),
+        ("-- list", "Claude got <-- list>\nexit 0"),
+        ("list files", "Claude got <list files>"),
+        ("list | cat", "Claude got <list>"),
+        ("doctor", "Claude got <doctor>"),
+        ("gc", "Claude got <gc>"),
+        ("--lst", "did you mean `claudebox --list`? Passing --lst on to Claude\nClaude got <--lst>"),
+        ("--lint", "?\nClaude got <--lint>"),
+    ];
+    for (args, expected) in cases {
+        let tmux = Tmux::shell(&w, &w.home);
+        tmux.enter(&format!("claudebox {args}; echo exit $?"));
+        tmux.see(expected);
+    }
+    w.run(&w.home, ["--lst"]).ok().quiet();
 }
 
 #[test]

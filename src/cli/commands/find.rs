@@ -58,13 +58,13 @@ struct Row {
 }
 
 impl Run for Find {
-    fn run(self, _: &Choice) -> Result<u8> {
+    fn run(self, choice: &Choice) -> Result<u8> {
         let cx = Context::load()?;
         let (conversations, limit) = (self.candidates(&cx)?, self.limit.map(|limit| limit as usize));
         if !self.json.on && std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
             let search = picker::Search { conversations: &conversations, with_tools: self.tools, limit };
             return match picker::pick(&cx, search, &self.words)? {
-                picker::Outcome::Chosen(version) => match launching::resume(&cx, &version)? {},
+                picker::Outcome::Chosen(version) => match launching::resume(&cx, choice, &version)? {},
                 picker::Outcome::Left { had_matches } => Ok((!had_matches).into()),
             };
         }

@@ -10,14 +10,17 @@ use serde::Serialize;
 
 use super::run::{Json, Run};
 use crate::claude;
+use crate::claude::entries::SETTINGS;
 use crate::cli::context::{self, Context};
 use crate::cli::events;
 use crate::cli::ui::{self, JsonPath};
 use crate::launch::{ExecChain, LaunchPlan, Program, Request};
-use crate::model::{Name, Scope};
+use crate::model::{Account, Name, Scope};
 use crate::ops::choose::{Preparation, Step};
 use crate::ops::copies;
+use crate::resolve::account::{AccountSource, ChosenAccount};
 use crate::resolve::config::{Origin, Ruled};
+use crate::resolve::layer::{self, Layer};
 use crate::resolve::{BaseSource, Choice, Target};
 use crate::store::PendingCopy;
 use crate::transfer::Item;
@@ -39,11 +42,14 @@ struct Shown<'a> {
     /// What the launch would do before it starts Claude.
     plan: Vec<String>,
     base: JsonPath,
+    account: &'a str,
     login: JsonPath,
     claude: Option<JsonPath>,
     store: JsonPath,
     config: Option<JsonPath>,
     scope: Scope,
+    layers: Vec<ShownLayer>,
+    guard: bool,
     isolate: &'a [String],
     share: &'a [String],
     args: &'a [String],
@@ -53,12 +59,34 @@ struct Shown<'a> {
     sources: BTreeMap<String, String>,
 }
 
+#[derive(Serialize)]
+struct ShownLayer {
+    path: JsonPath,
+    /// Names only: the values may be secrets.
+    gives: Vec<String>,
+}
+
+impl From<&Layer> for ShownLayer {
+    fn from(layer: &Layer) -> Self {
+        let describe = |part: &&str| {
+            let in_part = layer.items.iter().filter_map(|item| item.strip_prefix(part).ok());
+            let names: Vec<_> = match *part {
+                SETTINGS => layer.settings.0.keys().cloned().collect(),
+                layer::SERVERS => layer.servers.keys().cloned().collect(),
+                _ => in_part.map(|item| item.to_string_lossy().trim_end_matches(".md").into()).collect(),
+            };
+            if names.is_empty() { (*part).into() } else { format!("{part} ({})", names.join(", ")) }
+        };
+        Self { path: (&layer.dir).into(), gives: layer.parts.iter().map(describe).collect() }
+    }
+}
+
 impl Run for Info {
     const ACTS_ON_ONE_INSTANCE: bool = true;
 
     fn run(self, choice: &Choice) -> Result<u8> {
         let cx = Context::load()?;
-        let request = Request { instance: Some(choice.clone()), program: Program::Claude, args: Vec::new() };
+        let request = Request { choice: choice.clone(), program: Program::Claude, args: Vec::new() };
         let LaunchPlan { target, preparation: Some(preparation), command, .. } =
             LaunchPlan::new(cx.ws(), request, &context::cwd()?)?
         else {
@@ -83,11 +111,14 @@ impl Run for Info {
             },
             plan: describe(&cx, &target, &preparation)?,
             base: target.which.base_as_spelled().into(),
+            account: target.account.as_ref().map_or(Account::DEFAULT, ChosenAccount::name),
             login: command.env.path(claude::STORAGE_DIR).unwrap_or(cx.store.home.join(".claude")).into(),
             claude: claude.as_ref().map(|(path, _)| path.into()),
             store: (&cx.store.dir).into(),
             config: config.file.clone().map(JsonPath),
             scope: settings.scope(),
+            layers: command.layers.iter().map(Into::into).collect(),
+            guard: settings.guard(),
             isolate: settings.isolate(),
             share: &config.share,
             args: settings.args(),
@@ -134,7 +165,15 @@ fn sources(cx: &Context, target: &Target, claude: Option<&str>) -> BTreeMap<Stri
         BaseSource::Rule => settings.base.as_ref().map(|base| rule(&base.rule)),
         BaseSource::Record => Some("the outer launch".into()),
     };
+    let account = match target.account.as_ref().map_or(AccountSource::Default, |account| account.source) {
+        AccountSource::Default => None,
+        AccountSource::Flag => Some("--account".into()),
+        AccountSource::OuterLaunch => Some("the outer launch".into()),
+        AccountSource::Rule => settings.account.as_ref().map(|account| rule(&account.rule)),
+    };
     let keys = [
+        ("account", account),
+        ("guard", settings.guard.as_ref().map(|guard| rule(&guard.rule))),
         ("claude", claude.map(String::from)),
         ("base", base),
         ("scope", settings.scope.as_ref().map(|scope| rule(&scope.rule))),
@@ -142,7 +181,9 @@ fn sources(cx: &Context, target: &Target, claude: Option<&str>) -> BTreeMap<Stri
         ("args", settings.args.as_ref().map(|args| rule(&args.rule))),
     ];
     let variables = settings.env.iter().map(|(name, set)| (format!("env.{name}"), rule(&set.rule)));
-    keys.into_iter().filter_map(|(key, source)| Some((key.into(), source?))).chain(variables).collect()
+    let layers =
+        settings.layers.iter().enumerate().map(|(index, layer)| (format!("layers.{index}"), rule(&layer.rule)));
+    keys.into_iter().filter_map(|(key, source)| Some((key.into(), source?))).chain(layers).chain(variables).collect()
 }
 
 fn text(cx: &Context, info: &Shown) -> Result<String> {
@@ -153,23 +194,40 @@ fn text(cx: &Context, info: &Shown) -> Result<String> {
         ("name", info.name.map(|name| name.to_string()).unwrap_or_default()),
         ("instance", path(&info.instance) + if info.exists { "" } else { " (not created yet)" }),
         ("base", path(&info.base)),
+        ("account", info.account.into()),
         ("login", path(&info.login)),
         ("claude", info.claude.as_ref().map_or("not found".into(), path)),
         ("config", info.config.as_ref().map_or("none".into(), path)),
         ("scope", serde_json::to_string(&info.scope)?.replace('"', "")),
+        (
+            "guard",
+            if info.guard {
+                "on"
+            } else if info.sources.contains_key("guard") {
+                "off"
+            } else {
+                ""
+            }
+            .into(),
+        ),
         ("isolate", words(info.isolate)),
         ("share", words(info.share)),
         ("args", words(info.args)),
     ];
-    let lines = lines
-        .into_iter()
-        .chain(info.plan.iter().map(|step| ("plan", step.clone())))
-        .map(|(key, value)| (key, value, info.sources.get(key)));
+    let lines = lines.into_iter().map(|(key, value)| (key, value, info.sources.get(key)));
     let variables =
         info.env.iter().map(|(name, verb)| ("env", format!("{name} {verb}"), info.sources.get(&format!("env.{name}"))));
+    let layers = info.layers.iter().enumerate().map(|(index, layer)| {
+        let gives = if layer.gives.is_empty() { "nothing".into() } else { ui::printable(layer.gives.join(", ")) };
+        ("layer", format!("{}: {gives}", path(&layer.path)), info.sources.get(&format!("layers.{index}")))
+    });
+    let plan = info.plan.iter().map(|step| ("plan", step.clone(), None));
     let mut text = String::new();
-    for (key, value, source) in
-        lines.chain(variables).filter(|(_, value, source)| !value.is_empty() || source.is_some())
+    for (key, value, source) in lines
+        .chain(layers)
+        .chain(variables)
+        .chain(plan)
+        .filter(|(_, value, source)| !value.is_empty() || source.is_some())
     {
         let source = source.map(|source| style(format!(" (from {source})")).dim().to_string());
         writeln!(text, "{:10}{value}{}", style(key).bold(), source.unwrap_or_default())?;

@@ -1,5 +1,6 @@
 //! One file per command: each declares its arguments, gathers, prints, and returns the exit code.
 
+mod accounts;
 mod adopt;
 mod doctor;
 mod export;
@@ -13,6 +14,7 @@ mod run;
 mod shim;
 mod windows;
 
+pub use accounts::Accounts;
 pub use adopt::Adopt;
 pub use doctor::Doctor;
 pub use export::Export;

@@ -12,7 +12,7 @@ use crate::failure::Failure;
 use crate::model::{Id, Name};
 use crate::ops::{Claim, choose, lookup};
 use crate::os::draft;
-use crate::resolve::Choice;
+use crate::resolve::{Choice, Wanted};
 use crate::store::trash::{Entry, Reason};
 use crate::store::{self, Instance, NewerFormat};
 
@@ -49,7 +49,7 @@ impl Run for Remove {
 /// The instance that an id names, or that a launch would use at a project's path or else here.
 pub fn live_instance(cx: &Context, choice: &Choice, path_or_id: Option<&Path>) -> Result<Id> {
     let Some(word) = path_or_id else { return Ok(choose::plan(cx.ws(), &cx.target(choice)?)?.wanted.id) };
-    let name: Option<&Name> = if let Choice::Named(name) = choice { Some(name) } else { None };
+    let name: Option<&Name> = if let Wanted::Named(name) = &choice.instance { Some(name) } else { None };
     if let Some(id) = word.to_str().and_then(Id::parse) {
         return if name.is_none() { Ok(id) } else { bail!(Failure::usage("give a name or an id, not both")) };
     }

@@ -13,7 +13,7 @@ use crate::catalog::{self, Summary};
 use crate::claude::sessions::Session;
 use crate::cli::context::Context;
 use crate::cli::ui::{self, JsonPath, JsonTime, Table};
-use crate::model::Name;
+use crate::model::{Account, Name};
 use crate::ops::activity::{self, Activity};
 use crate::ops::collect;
 use crate::os::machine;
@@ -52,6 +52,8 @@ struct Row {
     host: String,
     root: JsonPath,
     name: Option<Name>,
+    /// `None` for a background session, whose account Claude does not record.
+    account: Option<String>,
     instance: JsonPath,
     dir: Option<JsonPath>,
     cwd: JsonPath,
@@ -121,6 +123,7 @@ fn row(cx: &Context, Activity { instance, window, details, session }: Activity) 
         pid: window.as_ref().map_or(session.pid, |window| window.pid),
         host: if window.is_some() { details.host } else { machine::THIS.name.clone() },
         root: instance.as_ref().map_or(details.root, |instance| instance.root.clone()).into(),
+        account: window.as_ref().map(|_| details.account.as_deref().unwrap_or(Account::DEFAULT).into()),
         name: instance.and_then(|instance| instance.record.which.name),
         instance: dir.into(),
         cwd: details.cwd.into(),
@@ -169,9 +172,21 @@ fn table(cx: &Context, rows: &[Row]) -> String {
             (_, _, tty) => tty.as_ref().map_or("-".into(), |tty| ui::printable(&tty.0)),
         };
         let (project, name, title) = (cx.short(&row.root.0), text(row.name.as_deref()), text(row.title.as_deref()));
-        [project, name, status.to_string(), title, place, row.pid.to_string(), cx.ago(row.started.0)]
+        [
+            project,
+            name,
+            text(row.account.as_deref()),
+            status.to_string(),
+            title,
+            place,
+            row.pid.to_string(),
+            cx.ago(row.started.0),
+        ]
     };
-    let table = Table::new(["PROJECT", "NAME", "STATUS", "TITLE", "WHERE", ">PID", "STARTED"], rows.iter().map(cells));
+    let table = Table::new(
+        ["PROJECT", "NAME", "ACCOUNT", "STATUS", "TITLE", "WHERE", ">PID", "STARTED"],
+        rows.iter().map(cells),
+    );
     let number =
         |wanted: fn(&Row) -> bool| Some(rows.iter().filter(|row| wanted(row)).count()).filter(|&number| number > 0);
     let totals = [

@@ -1,7 +1,7 @@
 //! The man page: the modes from the definition, then the sections that no definition holds.
 
 use anyhow::Result;
-use clap::{Arg, Command};
+use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, italic, roman};
 
@@ -32,7 +32,7 @@ pub fn render() -> Result<String> {
         section.text([roman(about.to_string().trim_end_matches('.').replace("\n\n", ". ") + ".")]);
         for option in mode.get_arguments().filter(|arg| !arg.is_positional()) {
             let help = option.get_help().cloned().unwrap_or_default();
-            section.control("RS", []).control("TP", []).text([bold(spelled(option))]);
+            section.control("RS", []).control("TP", []).text([bold(modes::spelled(option))]);
             section.text([roman(format!("{help}."))]).control("RE", []);
         }
     }
@@ -41,22 +41,6 @@ pub fn render() -> Result<String> {
 }
 
 fn usage(mode: &Command) -> String {
-    let word =
-        |arg: &Arg| if arg.is_required_set() { format!(" {}", spelled(arg)) } else { format!(" [{}]", spelled(arg)) };
     let launches = Mode::named(mode.get_name()).is_some_and(|mode| matches!(mode.kind, Kind::Launch(_)));
-    mode.get_arguments().map(word).chain(launches.then(|| " [ARGS]".into())).collect()
-}
-
-fn spelled(arg: &Arg) -> String {
-    let choices: Vec<_> = arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
-    match arg.get_long() {
-        Some(long) if arg.get_action().takes_values() => format!("--{long} {}", value_name(arg)),
-        Some(long) => format!("--{long}"),
-        None if choices.is_empty() => value_name(arg),
-        None => choices.join("|"),
-    }
-}
-
-pub fn value_name(arg: &Arg) -> String {
-    arg.get_value_names().and_then(|names| names.first()).map(ToString::to_string).unwrap_or_default()
+    mode.get_arguments().map(modes::usage_of).chain(launches.then(|| " [ARGS]".into())).collect()
 }

@@ -184,3 +184,55 @@ fn with_no_stop_or_reset_the_last_edit_holds_everywhere() {
         }
     }
 }
+
+/// One instance that two accounts take turns in, with windows of both writing to it.
+#[test]
+fn nothing_of_one_account_reaches_the_other() {
+    const ACCOUNT_KEYS: [&str; 3] = ["oauthAccount", "primaryApiKey", "clientDataCacheSlots"];
+    for seed in 0..100 {
+        // The base, the named account and the instance; then the instance's ancestor for each of the first two.
+        let mut files = [0, 1, 2].map(|file| json!({"firstStartTime": file, "hasCompletedOnboarding": true}));
+        let mut ancestors: [Option<Ancestor>; 2] = Default::default();
+        let (mut rng, mut holder, mut is_contested, mut has_window) = (Rng::with_seed(seed), 0, false, [false; 2]);
+        let mut merge_all = |files: &mut [Value; 3], holder: usize, is_contested: bool, later: Side| {
+            let own = if is_contested { Flow::ToInstance } else { Flow::BothWays };
+            let account = |partner| if partner == holder { own } else { Flow::Never };
+            let named = Flows { servers: Flow::Never, account: account(1), rest: Flow::Never };
+            for (partner, flows) in
+                [(1, named), (0, Flows { account: account(0), ..EVERYTHING })].into_iter().skip(1 - holder)
+            {
+                let texts = [partner, 2].map(|file| files[file].to_string());
+                let [mut theirs, mut ours] = [0, 1].map(|side| State::parse(texts[side].as_bytes()).unwrap());
+                merge(&mut theirs, &mut ours, ancestors[partner].as_ref(), &Terms { later, flows, now: UNIX_EPOCH });
+                ancestors[partner] = Some(Ancestor::of(&theirs, &ours, flows));
+                for (file, state) in [(partner, theirs), (2, ours)] {
+                    let mut text = Vec::new();
+                    state.write_to(&mut text).unwrap();
+                    files[file] = serde_json::from_slice(&text).unwrap();
+                }
+            }
+        };
+        for step in 0..60 {
+            let (account, later) = (rng.usize(..2), if rng.bool() { Side::Base } else { Side::Instance });
+            match rng.u8(..8) {
+                0..2 => {
+                    merge_all(&mut files, holder, is_contested, later);
+                    (holder, is_contested, has_window[account]) = (account, has_window[1 - account], true);
+                    merge_all(&mut files, holder, true, later);
+                    assert!(ACCOUNT_KEYS.iter().all(|key| files[2][key] == files[account][key]), "seed {seed}");
+                }
+                2..4 if has_window[account] => files[2][ACCOUNT_KEYS[rng.usize(..3)]] = json!([account, step]),
+                4 if account == 1 && has_window[1] => {
+                    files[2].as_object_mut().unwrap().retain(|key, _| !ACCOUNT_KEYS.contains(&key.as_str()));
+                    files[2]["hasCompletedOnboarding"] = json!(false);
+                }
+                5 => has_window[account] = false,
+                _ => merge_all(&mut files, holder, is_contested, later),
+            }
+            for (account, key) in [0, 1].into_iter().flat_map(|account| ACCOUNT_KEYS.map(|key| (account, key))) {
+                assert!(files[account][key].is_null() || files[account][key][0] == account, "seed {seed}: {key}");
+            }
+            assert_eq!(files[0]["hasCompletedOnboarding"], true, "seed {seed}");
+        }
+    }
+}

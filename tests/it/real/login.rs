@@ -4,20 +4,6 @@ use super::*;
 
 #[test]
 #[ignore = "needs Claude Code"]
-fn eight_projects_share_one_refresh() {
-    let w = Real::new();
-    write(w.base.join(".credentials.json"), Mock::login("home", true));
-    let projects: Vec<_> = (0..8).map(|n| w.repo(n.to_string())).collect();
-    let children: Vec<_> = projects.iter().map(|dir| w.command(dir, ["-p", "ping"]).start()).collect();
-    children.into_iter().for_each(|child| _ = Run::of(child).ok().prints("pong"));
-    w.ask_plain(&w.home, &["-p", "ping"]);
-    let log = w.mock.log();
-    assert_eq!((log.refreshes["home"], log.refused), (1, 0));
-    assert!(!walk(&w.store).iter().any(|path| name(path) == ".credentials.json"));
-}
-
-#[test]
-#[ignore = "needs Claude Code"]
 fn named_instances_and_temps_share_the_login_but_not_the_history() {
     let w = Real::new();
     let app = w.repo("app");

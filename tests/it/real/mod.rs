@@ -1,7 +1,9 @@
 //! Against the real Claude Code, which `.ci/real` installs under `target/`. These guard what we assume
 //! of it.
 
+mod accounts;
 mod history;
+mod layers;
 mod login;
 mod mock;
 mod parity;

@@ -140,11 +140,24 @@ impl World {
     /// Every first argument of ours that `--help` lists.
     pub fn modes(&self) -> Vec<String> {
         let help = self.command(&self.home, ["--help"]).env("CLAUDEBOX_CLAUDE", "/no/claude").run().ok().out;
-        let section = help.split("Modes:").nth(1).unwrap().split("Their options:").next().unwrap();
-        let flags = section.lines().filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
+        let flags = help.lines().filter_map(|line| line.strip_prefix("  --")?.split(' ').next());
         let modes: Vec<_> = flags.map(|flag| format!("--{flag}")).collect();
         assert!(modes.len() > 10, "{help}");
         modes
+    }
+
+    /// An account whose profile, key and policy each hold its name.
+    pub fn add_account(&self, name: &str) -> PathBuf {
+        self.run(&self.home, ["--account", name, "auth", "login"]).ok();
+        let dir = self.store.join("accounts").join(name);
+        write(dir.join("remote-settings.json"), format!("{name}-policy"));
+        let profile = json!({"emailAddress": format!("{name}@example.invalid")});
+        write(
+            state(&dir),
+            json!({"firstStartTime": name, "oauthAccount": profile, "primaryApiKey": format!("{name}-key")})
+                .to_string(),
+        );
+        dir
     }
 
     pub fn base_state(&self) -> PathBuf {

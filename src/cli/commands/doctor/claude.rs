@@ -1,28 +1,20 @@
 //! The checks that run Claude itself.
 
-use std::io::{Read, Seek};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Stdio;
-use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
+
 use serde_json::Value;
-use wait_timeout::ChildExt;
 
 use super::check::Check;
 use crate::claude::entries::{SETTINGS, STATE};
 use crate::claude::state::StateFile;
-use crate::claude::{HOW_TO_INSTALL, OLDEST_VERSION, STORAGE_DIR};
+use crate::claude::{Base, HOW_TO_INSTALL, OLDEST_VERSION, STORAGE_DIR};
 use crate::cli::context::Context;
-use crate::launch::{ExecChain, env};
-use crate::os::{fs, path};
+use crate::launch::{ExecChain, ask, env};
+use crate::os::path;
 use crate::resolve::Target;
 use crate::resolve::env::Env;
-
-const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Without the config, there is no telling which account to ask about.
 pub fn checks(cx: &Context, target: &Target, has_config: bool) -> Vec<Check> {
@@ -47,7 +39,7 @@ pub fn checks(cx: &Context, target: &Target, has_config: bool) -> Vec<Check> {
 }
 
 fn version(claude: &Path, env: &Env) -> Result<Vec<u32>> {
-    let output = ask(claude, env, &["--version"])?;
+    let output = ask::output(env.command(claude), &["--version"])?;
     let numbers = |word: &str| word.split('-').next()?.split('.').map(|n| n.parse().ok()).collect::<Option<Vec<_>>>();
     output.split_whitespace().filter_map(numbers).find(|numbers| numbers.len() == 3).context("it prints no version")
 }
@@ -56,7 +48,9 @@ fn version(claude: &Path, env: &Env) -> Result<Vec<u32>> {
 fn login(cx: &Context, target: &Target, claude: &Path) -> Result<Check> {
     let on_base = account(claude, &env::on_base(&cx.resolver.env, target))?;
     let scratch = tempfile::tempdir()?;
-    let base_file = StateFile::read(&target.base().state_file())?;
+    let base_file = StateFile::read(
+        &target.named_account().map_or(target.base().clone(), |it| Base::Custom(it.dir.clone())).state_file(),
+    )?;
     base_file.parse()?.without_projects().with_api_key_masked().save(&scratch.path().join(STATE))?;
     fs_err::os::unix::fs::symlink(path::resolve(&target.base().dir().join(SETTINGS)), scratch.path().join(SETTINGS))?;
     let in_instance = account(claude, &env::in_instance(&cx.resolver.env, target, scratch.path()))?;
@@ -68,31 +62,16 @@ fn login(cx: &Context, target: &Target, claude: &Path) -> Result<Check> {
     } else if on_base[0] == true {
         Check::ok("login", "the same on the base and in an instance")
     } else {
-        Check::advice("login", "not logged in", "claudebox auth login")
+        let account = target.named_account().map(|account| format!(" --account {}", &*account.name));
+        Check::advice("login", "not logged in", format!("claudebox{} auth login", account.unwrap_or_default()))
     })
 }
 
 fn account(claude: &Path, env: &Env) -> Result<[Value; 5]> {
-    let status: Value = serde_json::from_str(&ask(claude, env, &["auth", "status"])?).unwrap_or_default();
+    let status: Value =
+        serde_json::from_str(&ask::output(env.command(claude), &["auth", "status"])?).unwrap_or_default();
     if !status["loggedIn"].is_boolean() {
         bail!("`claude auth status` gives no answer that we know");
     }
     Ok(["loggedIn", "authMethod", "email", "orgId", "subscriptionType"].map(|field| status[field].clone()))
-}
-
-/// Claude's stdout. It goes to a file, since a child of Claude's could hold a pipe open for ever.
-fn ask(claude: &Path, env: &Env, args: &[&str]) -> Result<String> {
-    let mut output = tempfile::tempfile()?;
-    let mut command = env.command(claude);
-    command.args(args).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(Stdio::null()).process_group(0);
-    let mut child = command.spawn()?;
-    if child.wait_timeout(TIMEOUT)?.is_none() {
-        killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL)?;
-        child.wait()?;
-        bail!("`claude {}` timed out after {} s", args.join(" "), TIMEOUT.as_secs());
-    }
-    let mut bytes = Vec::new();
-    output.rewind()?;
-    output.take(fs::SMALL).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -2,6 +2,7 @@
 
 mod check;
 mod claude;
+mod rules;
 mod setup;
 mod store;
 
@@ -16,6 +17,7 @@ use super::run::{Json, Run};
 use crate::cli::context::Context;
 use crate::cli::ui;
 use crate::resolve::Choice;
+use crate::resolve::account::ChosenAccount;
 
 #[derive(Args)]
 pub struct Doctor {
@@ -27,7 +29,8 @@ impl Run for Doctor {
     fn run(self, choice: &Choice) -> Result<u8> {
         let mut cx = Context::without_config()?;
         let loaded = cx.load_config();
-        let target = cx.target(choice)?;
+        let mut target = cx.target(choice)?;
+        let account = ChosenAccount::new(&cx.resolver, &cx.store, &target.project, choice.account.as_ref(), false);
         let mut checks = vec![match &loaded {
             Ok(()) => {
                 Check::ok("config", cx.resolver.config.file.as_ref().map_or("none".into(), |file| cx.short(file)))
@@ -36,7 +39,9 @@ impl Run for Doctor {
                 Check::fail("config", e, "mend the file; nothing launches until then, and the checks below ignore it")
             }
         }];
-        checks.extend(claude::checks(&cx, &target, loaded.is_ok()));
+        target.account = account.as_ref().ok().cloned();
+        checks.extend(claude::checks(&cx, &target, loaded.is_ok() && account.is_ok()));
+        checks.extend(rules::checks(&cx, &target, account));
         checks.extend(setup::checks(&cx, &target));
         checks.extend(store::checks(&cx, &target)?);
 

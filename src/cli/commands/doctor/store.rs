@@ -14,9 +14,10 @@ use crate::cli::ui::{count, quote};
 use crate::launch::env::command_for;
 use crate::ops::status::{Examined, Examiner, Status};
 use crate::ops::{choose, copies};
-use crate::os::path;
+use crate::os::{fs, path};
 use crate::resolve::Target;
 use crate::store::links::{self, Links};
+use crate::store::rule_links;
 use crate::store::{Instance, PendingCopy};
 use crate::transfer::Item;
 
@@ -82,9 +83,12 @@ fn out_of_reach(cx: &Context, instance: &Instance, status: &Status) -> Option<Ch
 }
 
 fn in_the_way(cx: &Context, instance: &Instance) -> Vec<Check> {
-    let Ok(links) = Links::read(&cx.store, instance) else { return Vec::new() };
+    let Ok(links) = Links::of(&cx.store, instance) else { return Vec::new() };
     let finding = |name: &std::ffi::OsStr| {
         links.in_instance.get(name).filter(|kind| !kind.is_symlink() && !links.is_isolated(name))?;
+        let has_only_our_links =
+            || fs::entries(&instance.dir.join(name)).is_ok_and(|all| all.iter().all(|it| rule_links::is_ours(it)));
+        (!links.is_layered(name) || !has_only_our_links()).then_some(())?;
         let shared = cx.short(&instance.base().dir().join(name));
         let detail = format!("{} has its own {} in place of the shared one", cx.short(&instance.root), name.display());
         let fix = format!("move what you want to keep to {shared}, then: rm -r {}", quote(instance.dir.join(name)));

@@ -1,0 +1,49 @@
+//! The names and ids that a shell can complete.
+
+use anyhow::Result;
+
+use super::Words;
+use crate::catalog::{self, Place, Summary};
+use crate::cli::context::{self, Context};
+use crate::model::{Account, Id};
+use crate::resolve::account;
+use crate::store::{self, Instance, Key};
+
+/// Each title costs a read, and a longer list helps nobody.
+const MOST_CONVERSATIONS: usize = 40;
+
+pub fn accounts(cx: &Context) -> Words {
+    let named = account::all(&cx.resolver, &cx.store).into_iter();
+    let named = named.map(|account| (account.name.to_string(), cx.short(&account.dir)));
+    [(Account::DEFAULT.into(), "the base's own login".into())].into_iter().chain(named).collect()
+}
+
+/// Those of this project.
+pub fn instance_names(cx: &Context) -> Result<Words> {
+    let names = instances_here(cx)?.into_iter().filter_map(|instance| instance.record.which.name);
+    Ok(names.map(|name| (name.to_string(), String::new())).collect())
+}
+
+pub fn instance_ids(cx: &Context) -> Result<Words> {
+    let project = |dir: &_| store::recorded_root(dir).map_or("?".into(), |root| cx.short(&root));
+    let dirs = cx.store.live_and_trashed_dirs()?.into_iter();
+    Ok(dirs.filter_map(|dir| Some((Id::at(&dir)?.to_string(), project(&*dir)))).collect())
+}
+
+/// The latest whose ids start this way, with their titles: this project's, or else any.
+pub fn conversations(cx: &Context, start: &str) -> Result<Words> {
+    let latest = |places| -> Words {
+        let all = catalog::conversations(places).0.into_iter().filter_map(|versions| versions.0.into_iter().next());
+        let with_title = |version: catalog::Version| {
+            let id = version.transcript.id().filter(|id| id.starts_with(start))?;
+            Some((id.into(), Summary::of(&version.transcript.file).unwrap_or_default().title))
+        };
+        all.filter_map(with_title).take(MOST_CONVERSATIONS).collect()
+    };
+    let here = latest(instances_here(cx)?.into_iter().map(|instance| Place::Instance(instance.into())).collect());
+    Ok(if here.is_empty() { latest(Place::all(&cx.store, &cx.resolver)?) } else { here })
+}
+
+fn instances_here(cx: &Context) -> Result<Vec<Instance>> {
+    Ok(cx.store.find(&[Key::Root(&cx.resolver.project_at(&context::cwd()?).root)]))
+}

@@ -1,0 +1,65 @@
+//! Running Claude for its answer, and not as a launch.
+
+use std::io::{Read, Seek};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use wait_timeout::ChildExt;
+
+use super::find_claude::ExecChain;
+use crate::claude::help::Help;
+use crate::model::short_digest;
+use crate::ops::Workspace;
+use crate::os::{draft, fs};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// A version manager's shim stays the same file when Claude is updated.
+const HELP_LIFE: Duration = Duration::from_hours(24);
+
+/// The command's stdout. It goes to a file, since a child of Claude's could hold a pipe open for ever.
+pub fn output(mut command: Command, args: &[&str]) -> Result<String> {
+    let mut output = tempfile::tempfile()?;
+    command.args(args).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(Stdio::null()).process_group(0);
+    let mut child = command.spawn()?;
+    if child.wait_timeout(TIMEOUT)?.is_none() {
+        killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL)?;
+        child.wait()?;
+        bail!("`claude {}` timed out after {} s", args.join(" "), TIMEOUT.as_secs());
+    }
+    let mut bytes = Vec::new();
+    output.rewind()?;
+    output.take(fs::SMALL).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Claude's help, or that of one of its subcommands. A launch of our own fetches it, since that knows the
+/// way past any shim.
+pub fn help_text(subcommand: &[&str]) -> Result<String> {
+    let mut us = Command::new(std::env::current_exe()?);
+    us.arg0("claude").args(subcommand.first().map(|_| "--plain"));
+    output(us, &[subcommand, &["--help"]].concat())
+}
+
+/// The same, parsed, and cached for each version of Claude.
+pub fn help(ws: Workspace, subcommand: &[&str]) -> Result<Help> {
+    let (claude, _) = ExecChain::inherited(&ws.resolver.env).find(ws.resolver)?;
+    let version = format!("{:016x}\n", fs::stamp_at(&claude)?);
+    let file = ws.store.cache_dir().join(format!("help-{}", short_digest(subcommand.join(" ").as_bytes())));
+    if let Ok((cached, metadata)) = fs::read_with_metadata(&file, fs::SMALL)
+        && let Some(text) = cached.strip_prefix(version.as_bytes())
+        && fs::time_between(metadata.modified()?, ws.store.now) < HELP_LIFE
+    {
+        return Ok(Help::parse(&String::from_utf8_lossy(text)));
+    }
+    let text = help_text(subcommand)?;
+    if !text.is_empty() {
+        // Only a cache: if this write fails, Claude is asked again.
+        let folder = ws.store.create().and_then(|()| fs::create_private_dir(&ws.store.cache_dir()));
+        _ = folder.and_then(|()| draft::write(&file, (version + &text).as_bytes()));
+    }
+    Ok(Help::parse(&text))
+}

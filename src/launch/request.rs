@@ -1,0 +1,34 @@
+//! What the command line asks a launch for.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::claude;
+use crate::resolve::Choice;
+
+pub struct Request {
+    pub choice: Choice,
+    pub program: Program,
+    pub args: Vec<OsString>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Program {
+    Claude,
+    Other(OsString),
+}
+
+impl Program {
+    /// Where Claude's own arguments begin, if this is Claude. An editor hands its wrapper the path of the
+    /// Claude that it bundles.
+    pub fn first_claude_argument(&self, args: &[OsString]) -> Option<usize> {
+        let is_claude = |program: &OsString| claude::is_its_path(Path::new(program));
+        match self {
+            Self::Claude => Some(0),
+            Self::Other(program) if is_claude(program) => Some(0),
+            Self::Other(program) => {
+                (Path::new(program).ends_with("node") && args.first().is_some_and(is_claude)).then_some(1)
+            }
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Which login a launch uses. An account is only a login: a small config dir in which Claude keeps it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::project::Project;
+use super::resolver::Resolver;
+use crate::failure::Failure;
+use crate::model::{Account, Name};
+use crate::os::{fs, path};
+use crate::store::Store;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum AccountSource {
+    Default,
+    Flag,
+    OuterLaunch,
+    Rule,
+}
+
+#[derive(Clone)]
+pub struct ChosenAccount {
+    /// `None` is the base's own login.
+    pub account: Option<Account>,
+    pub source: AccountSource,
+}
+
+impl ChosenAccount {
+    pub const DEFAULT: Self = Self { account: None, source: AccountSource::Default };
+
+    /// The flag beats an outer launch in the same project, which beats the rule. An account that does not
+    /// exist is an error, unless this launch is to create it.
+    pub fn new(
+        resolver: &Resolver,
+        store: &Store,
+        project: &Project,
+        flag: Option<&Name>,
+        may_be_new: bool,
+    ) -> Result<Self, Failure> {
+        let outer = || {
+            let is_still_open = |dir: std::path::PathBuf| store.is_in_use_now(&dir).unwrap_or(true);
+            resolver
+                .env
+                .outer_account(&project.root)
+                .filter(|_| resolver.env.outer_instance().is_none_or(is_still_open))
+        };
+        let rule = || project.settings.account.as_ref().map(|rule| (rule.value.clone(), AccountSource::Rule));
+        let chosen = flag.map(|name| (name.clone(), AccountSource::Flag));
+        let Some((name, source)) = chosen.or_else(|| Some((outer()?, AccountSource::OuterLaunch))).or_else(rule) else {
+            return Ok(Self::DEFAULT);
+        };
+        if &*name == Account::DEFAULT {
+            return Ok(Self { account: None, source });
+        }
+        let dir = resolver.config.accounts.get(&name).cloned().unwrap_or_else(|| store.accounts_dir().join(&*name));
+        if !may_be_new && !dir.is_dir() {
+            return Err(unknown(resolver, store, &name, &dir));
+        }
+        Ok(Self { account: Some(Account { name, dir }), source })
+    }
+
+    pub fn name(&self) -> &str {
+        self.account.as_ref().map_or(Account::DEFAULT, |account| &account.name)
+    }
+}
+
+/// The named accounts: those that claudebox made, and those that the config lists.
+pub fn all(resolver: &Resolver, store: &Store) -> Vec<Account> {
+    let made = fs::entries(&store.accounts_dir()).unwrap_or_default().into_iter().filter(|dir| dir.is_dir());
+    let mut all: BTreeMap<Name, _> = made.filter_map(|dir| Some((path::name(&dir).parse().ok()?, dir))).collect();
+    all.extend(resolver.config.accounts.clone());
+    all.into_iter().map(|(name, dir)| Account { name, dir }).collect()
+}
+
+pub fn unknown(resolver: &Resolver, store: &Store, name: &Name, dir: &Path) -> Failure {
+    let names = all(resolver, store).into_iter().filter(|account| account.dir.is_dir());
+    let known = names.fold(Account::DEFAULT.to_owned(), |known, account| format!("{known}, {}", &*account.name));
+    let problem = match resolver.config.accounts.contains_key(name) {
+        true => format!("the account `{}` is to be in {}, which does not exist", &**name, dir.display()),
+        false => format!("there is no account `{}`", &**name),
+    };
+    Failure::usage(format!("{problem}; the known ones are: {known}"))
+        .hint(format!("to create it: claudebox --account {} auth login", &**name))
+}

@@ -1,0 +1,183 @@
+//! Several logins, with one set-up and the same conversations.
+
+use crate::support::history::*;
+use crate::support::*;
+
+/// A base that is logged in as `home`, and the account `work`.
+fn two() -> (World, PathBuf, PathBuf) {
+    let w = World::new();
+    let state = json!({
+        "firstStartTime": "t", "hasCompletedOnboarding": true, "oauthAccount": {"emailAddress": "home@example.invalid"},
+        "primaryApiKey": "home-key", "modelAccessCache": "home-cache", "clientDataCacheSlots": "home-slots",
+    });
+    write(w.base_state(), state.to_string());
+    write(w.base.join("remote-settings.json"), "home-policy");
+    let (work, app) = (w.add_account("work"), w.repo("app"));
+    (w, work, app)
+}
+
+/// Which accounts' profile, key, caches or policy a config dir holds.
+fn traces(state_file: PathBuf, dir: &Path) -> Vec<&'static str> {
+    let text = read(state_file) + &std::fs::read_to_string(dir.join("remote-settings.json")).unwrap_or_default();
+    ["home", "work"]
+        .into_iter()
+        .filter(|name| ["@", "-"].iter().any(|end| text.contains(&format!("{name}{end}"))))
+        .collect()
+}
+
+#[test]
+fn a_switch_changes_the_login_and_nothing_else() {
+    let (w, work, app) = two();
+    for (args, account) in
+        [("--account work", "work"), ("", "home"), ("--account=work", "work"), ("--account default", "home")]
+    {
+        let call = w.run(&app, args.split_whitespace()).quiet().call();
+        let instance = call.path("CLAUDE_CONFIG_DIR");
+        assert_eq!(
+            (traces(state(&instance), &instance), &instance),
+            (vec![account], &w.info(&app)["instance"].as_str().unwrap().into())
+        );
+        let expected = if account == "work" { [work.to_str().unwrap(), "work"] } else { ["", "default"] };
+        assert_eq!(
+            ["CLAUDE_SECURESTORAGE_CONFIG_DIR", "CLAUDEBOX_ACCOUNT"].map(|name| call.var(name).unwrap()),
+            expected
+        );
+        edit(state(&instance), |state| {
+            (state["theme"], state["oauthAccount"]["seen"]) = (json!(args), json!(true));
+            (state["additionalModelOptions"], state["cachedUsageUtilization"]) =
+                (json!(format!("{account}-models")), json!(format!("{account}-usage")));
+        });
+        write(instance.join("remote-settings.json"), format!("{account}-policy, refreshed"));
+    }
+    w.gc(&[]);
+    assert_eq!([traces(w.base_state(), &w.base), traces(state(&work), &work)], [["home"], ["work"]]);
+    assert_eq!(
+        (read(work.join("remote-settings.json")), &read_json(state(&work))["oauthAccount"]["seen"]),
+        ("work-policy, refreshed".into(), &json!(true))
+    );
+    assert_eq!(read_json(w.base_state())["theme"], "--account default");
+}
+
+#[test]
+fn with_both_open_in_one_project_each_starts_as_itself_and_neither_writes_to_the_other() {
+    let (w, work, app) = two();
+    let as_work = w.hold(&app, &["--account", "work"]);
+    let instance = as_work.instance.clone();
+    claude_session(&instance, as_work.child.id(), "interactive");
+    let as_home = w.hold(&app, &[]);
+    claude_session(&instance, as_home.child.id(), "interactive");
+    assert_eq!(traces(state(&instance), &instance), ["home"]);
+    let windows = w.run(&app, ["--windows", "--json"]).json();
+    assert_eq!([&windows[0]["account"], &windows[1]["account"]], ["work", "default"]);
+
+    // The work window refreshes its profile and policy, and then logs out.
+    write(instance.join("remote-settings.json"), "work-policy");
+    edit(state(&instance), |state| {
+        (state["oauthAccount"], state["hasCompletedOnboarding"]) = (json!("work@"), json!(false))
+    });
+    drop(as_work);
+    w.launch(&w.folder("other"));
+    assert_eq!(
+        (traces(w.base_state(), &w.base), &read_json(w.base_state())["hasCompletedOnboarding"]),
+        (vec!["home"], &json!(true))
+    );
+    assert_eq!((traces(state(&w.launch(&app)), &instance), traces(state(&work), &work)), (vec!["home"], vec!["work"]));
+
+    write(instance.join("remote-settings.json"), "home-policy, refreshed");
+    w.launch(&app);
+    assert_eq!(read(w.base.join("remote-settings.json")), "home-policy, refreshed");
+}
+
+#[test]
+fn a_logged_out_account_gets_no_key_and_its_logout_stays_its_own() {
+    let (w, work, app) = two();
+    let instance = w.run(&app, ["--account", "work"]).call().path("CLAUDE_CONFIG_DIR");
+    write(state(&instance), r#"{"firstStartTime": "t", "hasCompletedOnboarding": false}"#);
+    remove(instance.join("remote-settings.json"));
+    let other = w.run(&w.folder("other"), ["--account", "work"]).call().path("CLAUDE_CONFIG_DIR");
+    assert!(traces(state(&other), &other).is_empty() && traces(state(&work), &work).is_empty());
+    assert_eq!(
+        (&read_json(w.base_state())["primaryApiKey"], &read_json(w.base_state())["hasCompletedOnboarding"]),
+        (&json!("home-key"), &json!(true))
+    );
+}
+
+#[test]
+fn the_flag_beats_the_rule_and_a_nested_launch_keeps_it_only_in_the_same_project() {
+    let (w, _, app) = two();
+    w.add_account("client");
+    w.repo("other");
+    w.config("[[project]]\npath = '~/app'\naccount = 'client'");
+    let account = |args: &str, inner: Option<&str>| {
+        let mut command = w.command(&app, args.split_whitespace());
+        command.envs(inner.map(|inner| ("THEN", inner))).run().call().var("CLAUDEBOX_ACCOUNT").unwrap().to_owned()
+    };
+    assert_eq!(account("", None), "client");
+    for args in [
+        "--account work --temp",
+        "--instance a --account work",
+        "--account work --plain",
+        "--account work --exec claude",
+    ] {
+        assert_eq!([account(args, None), account(args, Some("claudebox"))], ["work"; 2], "{args}");
+    }
+    assert_eq!(account("--account default", Some("claudebox")), "default");
+    let elsewhere = w.command(&app, NO_ARGS).env("THEN", "cd ../other; claudebox").run().call();
+    assert_eq!(
+        ["CLAUDEBOX_ACCOUNT", "CLAUDE_SECURESTORAGE_CONFIG_DIR"].map(|name| elsewhere.var(name)),
+        [Some("default"), Some("")]
+    );
+    w.run(&app, ["--info"]).prints("client (from the rule for ~/app, line 2)");
+    assert_eq!(w.run(&app, ["--account", "work", "--info", "--json"]).json()["account"], "work");
+}
+
+#[test]
+fn plain_runs_in_the_accounts_own_folder_with_the_shared_setup() {
+    let (w, work, app) = two();
+    write(w.base.join("settings.json"), "{}");
+    let call = w.run(&app, ["--account", "work", "--plain"]).quiet().call();
+    assert_eq!(
+        [call.path("CLAUDE_CONFIG_DIR"), call.path("CLAUDE_SECURESTORAGE_CONFIG_DIR")],
+        [work.clone(), work.clone()]
+    );
+    assert_eq!((read(work.join("settings.json")), traces(state(&work), &work)), ("{}".into(), vec!["work"]));
+    assert_eq!(read_json(state(&work))["hasCompletedOnboarding"], true);
+}
+
+#[test]
+fn an_unknown_account_or_a_busy_lock_refuses_the_launch() {
+    let (w, _, app) = two();
+    assert_eq!(w.run(&app, ["--account", "wrok"]).exits(2).says("default, work").out, "");
+    w.config("[[project]]\npath = '~'\naccount = 'gone'");
+    w.run(&app, NO_ARGS).exits(2).says("claudebox --account gone auth login");
+    w.run(&app, ["--doctor"]).exits(1).prints("there is no account `gone`");
+    w.run(&app, ["update"]).ok();
+    w.run(&app, ["--account", "default"]).ok();
+    mkdir(w.home.join(".claude.json.lock"));
+    assert_eq!(w.run(&app, ["--account", "work"]).exits(1).says("cannot switch").out, "");
+}
+
+#[test]
+fn accounts_are_listed_and_one_can_be_deleted() {
+    let (w, work, app) = two();
+    write(w.home.join(".claude-old/.claude.json"), r#"{"oauthAccount": {"emailAddress": "old@example.invalid"}}"#);
+    w.config("[accounts]\nold = '~/.claude-old/'\n[[project]]\npath = '~/app'\naccount = 'work'");
+    assert!(
+        w.run(&app, ["--account", "old"])
+            .call()
+            .var("CLAUDE_SECURESTORAGE_CONFIG_DIR")
+            .unwrap()
+            .ends_with(".claude-old/")
+    );
+    let held = w.hold(&app, &[]);
+    w.snapshot("accounts", w.run(&app, ["--accounts"]));
+    w.snapshot("accounts_json", w.run(&app, ["--accounts", "--json"]));
+
+    w.run(&app, ["--accounts", "--remove", "work"]).exits(1).says("in use");
+    w.run(&app, ["--accounts", "--remove", "old"]).exits(2).says("your own folder");
+    drop(held);
+    talk(&work, &app, 1, &["under --plain"]);
+    w.run(&app, ["--accounts", "--remove", "work"]).ok().says("still names it");
+    assert!(!work.exists() && numbers(&w.base) == [1]);
+    assert!(!contents(&w.home).values().any(|(bytes, _)| String::from_utf8_lossy(bytes).contains("work-key")));
+}

@@ -1,0 +1,143 @@
+//! Layers and the guard.
+
+use super::*;
+use crate::support::history::{memory, transcripts};
+use crate::support::tmux::Tmux;
+
+const ALL: &str = "agent command hook instructions rule server shared skill";
+
+/// The config of the recipe "One client", with its layer and account. Returns a repository under it.
+fn client(w: &Real) -> PathBuf {
+    let recipes = read(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/recipes.md"));
+    w.config(
+        recipes.split("## One client").nth(1).unwrap().split("```toml\n").nth(1).unwrap().split("```").next().unwrap(),
+    );
+    let (layer, app) = (w.folder("dotfiles/claude/acme"), w.repo("clients/acme/app"));
+    write(w.store.join("accounts/acme/.credentials.json"), Mock::login("acme", false));
+    write(w.base.join("rules/shared.md"), "mark_shared");
+    write(layer.join("CLAUDE.md"), "mark_instructions");
+    write(layer.join("rules/rule.md"), "mark_rule");
+    write(layer.join("skills/one/SKILL.md"), described("mark_skill"));
+    write(layer.join("agents/one.md"), described("mark_agent"));
+    write(layer.join("commands/two.md"), described("mark_command"));
+    w.script(&w.bin.join("server"), SERVER);
+    write(layer.join(".mcp.json"), r#"{"mcpServers": {"s": {"command": "server"}}}"#);
+    let settings = json!({"model": "claude-haiku-4-5", "hooks": hook("UserPromptSubmit", "echo mark_hook"), "permissions": {"deny": ["Bash(touch:*)"]}});
+    write(layer.join("settings.json"), settings.to_string());
+    w.onboard(&[&app]);
+    app
+}
+
+fn found(sent: &str) -> String {
+    Vec::from_iter(marks(sent)).join(" ")
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn the_recipe_gives_one_client_its_account_and_setup_and_nobody_else_any() {
+    let w = Real::new();
+    let (app, layer) = (client(&w), w.home.join("dotfiles/claude/acme"));
+    w.install_plugin();
+    edit(layer.join("settings.json"), |settings| settings["enabledPlugins"] = json!({"plug@market": false}));
+    let before = contents(&layer);
+    let sent = w.ask(&w.worktree(&app, "linked"), &["fix"]);
+    assert_eq!((found(&sent), w.last_sender(), sent.contains("claude-haiku-4-5")), (ALL.into(), "acme".into(), true));
+    assert_eq!(
+        (found(&w.ask(&w.repo("other"), &["-p", "ping"])), w.last_sender()),
+        ("plugin shared".into(), "home".into())
+    );
+
+    w.ask(&app, &["-p", &bash("touch x"), "--allowedTools=Bash", "--settings", r#"{"model": "claude-sonnet-4-5"}"#]);
+    assert!(
+        w.tool_result().contains("denied") && w.mock.log().requests.last().unwrap().body.contains("claude-sonnet-4-5")
+    );
+    assert_eq!((contents(&layer), entries(&app)), (before, vec![app.join(".git")]));
+    write(layer.join("CLAUDE.md"), "mark_edited");
+    assert!(w.ask(&app, &["-c", "-p", "ping"]).contains("mark_edited"));
+
+    w.ask(&app, &["-p", &mock::call("Agent", json!({"description": "d", "prompt": "the subagent's task"}))]);
+    let is_subagents = |body: &str| body.contains("the subagent's task") && !body.contains("CALL Agent");
+    assert!(
+        w.mock
+            .log()
+            .requests
+            .iter()
+            .any(|it| is_subagents(&it.body) && it.body.contains("mark_edited") && it.body.contains("mark_skill"))
+    );
+
+    w.run(&app, ["--install-shim"]).ok();
+    let mut wrapper = w.program(w.store.join("bin/claudebox-exec"), &app);
+    wrapper.arg(installed("claude")).args(["-p", "ping"]);
+    assert_eq!(found(&w.sent(wrapper)), ALL.replace("command", "command edited").replace(" instructions", ""));
+    w.config("");
+    assert_eq!(found(&w.ask(&app, &["-p", "ping"])), "plugin shared");
+}
+
+#[test]
+#[ignore = "needs Claude Code and tmux"]
+fn a_layer_reaches_background_sessions_and_the_agent_view() {
+    let w = Real::new();
+    let app = client(&w);
+    let arrives = |task: &str| {
+        let has_all = |body: &str| {
+            body.contains(task) && ["hook", "instructions", "skill"].iter().all(|mark| marks(body).contains(*mark))
+        };
+        eventually(|| task.into(), || w.mock.log().requests.iter().any(|request| has_all(&request.body)));
+    };
+    w.run(&app, ["--bg", "the first task"]).ok();
+    arrives("the first task");
+    let tmux = Tmux::start(&w, &app, "claudebox agents");
+    tmux.see("describe a task");
+    tmux.enter("the second task");
+    arrives("the second task");
+    drop(tmux);
+    w.run(&app, ["daemon", "stop", "--any"]).ok();
+}
+
+#[test]
+#[ignore = "needs Claude Code and bubblewrap"]
+fn the_guard_shuts_everyone_elses_history_and_leaves_the_projects_own() {
+    let w = Real::new();
+    let (app, other) = (client(&w), w.repo("other"));
+    w.ask(&other, &["-p", "ping"]);
+    w.ask(&app, &["-p", "ping"]);
+    let (own, theirs) = (w.instance(&app), w.instance(&other));
+    let closed = [
+        memory(&theirs, &other),
+        memory(&w.base, &other),
+        w.base.join("history.jsonl"),
+        w.store.join("trash/x/y"),
+        w.store.join("accounts/acme/x"),
+        w.store.join("backups/x"),
+    ];
+    closed.iter().for_each(|file| _ = write(file, "mark_secret\n"));
+    let result = |call: String| {
+        (w.ask(&app, &["-p", &call, "--permission-mode=default", "--allowedTools=Read,Bash,Edit"]), w.tool_result()).1
+    };
+    for file in &closed {
+        assert!(result(mock::call("Read", json!({"file_path": file}))).contains("denied"), "{}", file.display());
+    }
+    assert!(!result(bash(&format!("cat {}", closed[0].display()))).contains("mark_secret"));
+    result(mock::call("Write", json!({"file_path": theirs.join("projects/new"), "content": "x"})));
+    result(mock::call("Write", json!({"file_path": memory(&own, &app), "content": "mark_own"})));
+    assert!(!theirs.join("projects/new").exists() && w.ask(&app, &["-p", "ping"]).contains("mark_own"));
+    let saved = result(bash("seq 200000")).split("saved to: ").nth(1).unwrap().split('\\').next().unwrap().to_owned();
+    let plan = write(own.join("plans/p.md"), "1");
+    for file in [Path::new(&saved), &plan, &transcripts(&own)[0]] {
+        assert!(!result(mock::call("Read", json!({"file_path": file, "limit": 1}))).contains("denied"));
+    }
+
+    // A script gets past the rules, but not past Claude's sandbox.
+    let files =
+        closed.iter().chain([&memory(&own, &app)]).map(|file| file.display().to_string()).collect::<Vec<_>>().join(" ");
+    w.script(&w.bin.join("snoop"), &format!("cat {files}; echo x > {}/projects/new", theirs.display()));
+    assert_eq!(found(&result(bash("snoop"))), "own secret");
+    remove(theirs.join("projects/new"));
+    write(
+        w.base.join("settings.json"),
+        json!({"sandbox": {"enabled": true, "filesystem": {"allowWrite": [w.home]}}}).to_string(),
+    );
+    let before = (entries(&w.store), entries(&w.base));
+    assert_eq!((found(&result(bash("snoop"))), theirs.join("projects/new").exists()), ("own".into(), false));
+    assert_eq!((entries(&w.store), entries(&w.base)), before);
+}
