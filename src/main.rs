@@ -26,6 +26,7 @@ mod claude;
 
 mod failure;
 mod model;
+mod progress;
 
 mod os;
 

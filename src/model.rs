@@ -183,6 +183,11 @@ pub struct Lineage {
 }
 
 impl Lineage {
+    /// Whether both have remotes, and none in common. That alone proves two repositories to be unrelated.
+    pub fn conflict(a: Option<&Self>, b: Option<&Self>) -> bool {
+        a.zip(b).and_then(|(a, b)| a.shares_a_remote(b)) == Some(false)
+    }
+
     /// `None` unless both have a remote.
     pub fn shares_a_remote(&self, other: &Self) -> Option<bool> {
         let both_have_one = !self.remotes.is_empty() && !other.remotes.is_empty();
@@ -197,13 +202,4 @@ pub struct Rename {
     pub from: PathBuf,
     #[serde(with = "exact")]
     pub to: PathBuf,
-}
-
-/// Hears of slow work while it goes on. Everything else is returned to the caller.
-pub trait Progress: Sync {
-    fn start(&self, doing: &'static str, total: u64);
-    fn advance(&self, amount: u64);
-    fn finish(&self);
-    /// Another process has held the lock on `dir` for a while, and we go on waiting.
-    fn waiting_for(&self, dir: &Path);
 }

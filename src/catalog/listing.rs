@@ -37,29 +37,26 @@ impl Place {
 
     /// Every instance that can be read, then every base in use.
     pub fn all(store: &Store, resolver: &Resolver) -> io::Result<Vec<Self>> {
-        let trashed = store.trash().unwrap_or_default().into_iter().filter(|entry| entry.may_return());
-        let dirs: Vec<_> = store.instance_dirs()?.into_iter().chain(trashed.map(|entry| entry.dir)).collect();
+        let dirs = store.current_dirs()?;
         let instances: Vec<_> = workers::map(&dirs, |dir| Instance::load(dir).ok()).into_iter().flatten().collect();
-        // Under `--plain`, Claude runs in an account's own folder.
-        let accounts = account::all(resolver, store)
-            .into_iter()
-            .map(|account| Which::usual(Base::custom(&account.dir), account.dir));
-        let mut seen = BTreeSet::new();
-        let bases = bases(store, resolver, &instances).into_iter().chain(accounts);
-        let bases = bases.filter(|which| seen.insert(resolve(which.base.dir()))).map(Self::Base);
+        let bases = bases(store, resolver, &instances).into_iter().map(Self::Base);
         Ok(instances.into_iter().map(|instance| Self::Instance(instance.into())).chain(bases).collect())
     }
 }
 
-/// The default base, and those that the config, the variable or one of these instances names.
-fn bases(store: &Store, resolver: &Resolver, instances: &[Instance]) -> Vec<Which> {
+/// The default base, and those that the config, the variable or one of these instances names. Then the
+/// accounts' own folders, in which Claude runs under `--plain`.
+pub fn bases(store: &Store, resolver: &Resolver, instances: &[Instance]) -> Vec<Which> {
     let recorded = instances.iter().filter(|it| store.has_same_home(it)).map(|it| it.record.which.spelling.clone());
     let variable = resolver.env.path(claude::CONFIG_DIR).map(|dir| expand(&dir, &store.home));
     let spellings: BTreeSet<_> =
         resolver.config.bases().chain(variable).chain(recorded).filter(|dir| dir.is_absolute()).collect();
     let custom =
         spellings.into_iter().filter(|dir| !store.holds_base(dir)).map(|dir| Which::usual(Base::custom(&dir), dir));
-    [Which::usual(Base::default_in(&store.home), PathBuf::new())].into_iter().chain(custom).collect()
+    let accounts = account::all(resolver, store).into_iter().map(|it| Which::usual(Base::custom(&it.dir), it.dir));
+    let all = [Which::usual(Base::default_in(&store.home), PathBuf::new())].into_iter().chain(custom).chain(accounts);
+    let mut seen = BTreeSet::new();
+    all.filter(|which| seen.insert(resolve(which.base.dir()))).collect()
 }
 
 /// One file of a conversation.

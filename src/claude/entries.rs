@@ -20,6 +20,8 @@ pub const MEMORY: &str = "memory";
 pub const HISTORY: [&str; 8] = [PROJECTS, PROMPTS, PASTES, PLANS, "teams", "usage-data", "shares", "file-transfers"];
 /// Each holds one folder per conversation, named by its id.
 pub const PER_CONVERSATION: [&str; 5] = ["file-history", "tasks", "session-env", "uploads", "image-cache"];
+/// Logs and lists whose names start with a conversation's id. They are not worth copying.
+pub const NAMED_BY_CONVERSATION: [&str; 2] = ["debug", "todos"];
 
 /// The set-up files that Claude can create through a dangling link.
 pub const SETUP_FILES: [&str; 3] = [SETTINGS, INSTRUCTIONS, "keybindings.json"];

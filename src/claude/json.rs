@@ -13,6 +13,7 @@ pub enum Json<'a> {
     Raw(&'a RawValue),
     Object(Object<'a>),
     Text(String),
+    Texts(Vec<String>),
 }
 
 impl<'de: 'a, 'a> Deserialize<'de> for Json<'a> {

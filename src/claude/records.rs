@@ -69,6 +69,8 @@ pub struct Prompt<'a> {
     pub project: &'a RawValue,
     #[serde(default)]
     pub timestamp: f64,
+    #[serde(borrow, rename = "sessionId")]
+    conversation: Option<&'a RawValue>,
     #[serde(default, rename = "pastedContents")]
     pastes: BTreeMap<String, Paste>,
 }
@@ -84,6 +86,14 @@ enum Paste {
 }
 
 impl Prompt<'_> {
+    pub fn cwd(&self) -> Option<PathBuf> {
+        string(self.project).map(Into::into)
+    }
+
+    pub fn conversation(&self) -> Option<String> {
+        string(self.conversation?)
+    }
+
     /// The files of the paste cache that this prompt needs.
     pub fn paste_files(&self) -> impl Iterator<Item = String> {
         self.pastes.values().filter_map(|paste| match paste {

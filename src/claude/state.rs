@@ -18,6 +18,8 @@ use crate::os::fs::{self, Optional};
 const LIMIT: u64 = 512 << 20;
 const SERVERS: &str = "mcpServers";
 const PROJECTS: &str = "projects";
+/// The paths at which each GitHub repository has been seen.
+const CHECKOUTS: &str = "githubRepoPaths";
 const STARTED: &str = "firstStartTime";
 const TRUST: &str = "hasTrustDialogAccepted";
 pub const API_KEY: &str = "primaryApiKey";
@@ -39,7 +41,7 @@ fn is_cache(key: &str) -> bool {
 }
 
 fn is_per_project(key: &str) -> bool {
-    matches!(key, PROJECTS | "githubRepoPaths")
+    matches!(key, PROJECTS | CHECKOUTS)
 }
 
 /// Counters, caches and ids. Releases keep adding user-wide keys, so it is these that are listed.
@@ -233,6 +235,30 @@ impl<'a> State<'a> {
     /// The `projects` entries, by path.
     pub fn projects(&self) -> Object<'a> {
         self.0.get(PROJECTS).cloned().and_then(|mut projects| projects.open().map(std::mem::take)).unwrap_or_default()
+    }
+
+    /// Removes what it has on the paths that `is_erased` picks, and returns those.
+    pub fn remove_projects(&mut self, is_erased: impl Fn(&str) -> bool) -> Vec<String> {
+        let mut erased = std::collections::BTreeSet::new();
+        let mut stays = |path: &String| {
+            erased.extend(is_erased(path).then(|| path.clone()));
+            !erased.contains(path)
+        };
+        self.0
+            .get_mut(PROJECTS)
+            .and_then(Json::open)
+            .into_iter()
+            .for_each(|projects| projects.retain(|path, _| stays(path)));
+        if let Some(repositories) = self.0.get_mut(CHECKOUTS).and_then(Json::open) {
+            repositories.retain(|_, list| {
+                let Ok(mut paths) = serde_json::from_str::<Vec<String>>(&list.text()) else { return true };
+                let before = paths.len();
+                paths.retain(&mut stays);
+                *list = Json::Texts(paths.clone());
+                paths.len() == before || !paths.is_empty()
+            });
+        }
+        erased.into_iter().collect()
     }
 
     /// Adds what this file's entry for `path` lacks, and says whether there was any such thing.

@@ -9,7 +9,7 @@ use super::ui::{self, ProgressBar};
 use crate::failure::Failure;
 use crate::ops::Workspace;
 use crate::os::owner;
-use crate::os::path::{expand, tidy};
+use crate::os::path::{expand, resolve, tidy};
 use crate::resolve::config::Config;
 use crate::resolve::env::{self, Env};
 use crate::resolve::{Choice, Resolver, Target};
@@ -77,6 +77,13 @@ impl Context {
     /// A path from the command line, made absolute.
     pub fn given_path(&self, path: &Path) -> Result<PathBuf> {
         Ok(tidy(&std::path::absolute(expand(path, &self.store.home))?))
+    }
+
+    /// Tells whether a root is at or under the given path, or is that of the project around it.
+    pub fn projects_at(&self, given: Option<&Path>) -> Result<impl Fn(&Path) -> bool + use<>> {
+        let folder = resolve(&self.given_path(given.unwrap_or(Path::new("/")))?);
+        let enclosing = folder.is_dir().then(|| self.resolver.project_at(&folder).root);
+        Ok(move |root: &Path| root.starts_with(&folder) || Some(root) == enclosing.as_deref())
     }
 
     pub fn short(&self, path: &Path) -> String {

@@ -1,6 +1,6 @@
 //! Putting what happened, and what a copy would do, into words.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::context::Context;
 use super::ui::{self, count};
@@ -13,6 +13,7 @@ use crate::launch::env::command_for;
 use crate::model::Name;
 use crate::ops::Event;
 use crate::ops::offers::{Offer, Reason, Source};
+use crate::ops::summary::{Line, Summary};
 use crate::store::PendingCopy;
 use crate::transfer::{CopyPlan, Item, Report};
 
@@ -62,6 +63,14 @@ pub fn offer_text(cx: &Context, name: Option<&Name>, offer: &Offer) -> String {
     let (place, argument) = match &offer.source {
         Source::Instance { id, root } => (cx.short(root), id.to_string()),
         Source::Base(dir) => (cx.short(dir), ui::quote(dir)),
+        Source::OldHome { base, home } => {
+            return format!(
+                "{} has history from your old home, {}; to copy it: {}",
+                cx.short(base),
+                ui::printable(home),
+                restore_command(cx, base, home)
+            );
+        }
     };
     let what = match (offer.reason, &offer.source) {
         (_, Source::Base(_)) => format!("{place} has history of this project; to copy it"),
@@ -73,6 +82,36 @@ pub fn offer_text(cx: &Context, name: Option<&Name>, offer: &Offer) -> String {
         (Reason::OtherHome, _) => format!("{place} in your old home has history; to copy it"),
     };
     format!("{what}: {} --adopt {argument}", command_for(name))
+}
+
+pub fn restore_command(cx: &Context, from: &Path, old_home: &Path) -> String {
+    let map = std::ffi::OsString::from_iter([old_home.as_os_str(), "=".as_ref(), cx.store.home.as_os_str()]);
+    format!("claudebox --restore {} --map {}", ui::quote(from), ui::quote(map))
+}
+
+/// Prints a line for each project and one for all, and returns the exit code.
+pub fn print_summary(cx: &Context, heading: &str, all: Summary) -> anyhow::Result<u8> {
+    let row = |((root, name), line): (&(PathBuf, Option<Name>), &Line)| {
+        let remark = cx.short_text(line.remark.as_deref().unwrap_or_default());
+        [cx.short(root), name.as_deref().unwrap_or("-").into(), summary(&line.report), remark]
+    };
+    if !all.projects.is_empty() {
+        ui::print(ui::Table::new(["PROJECT", "NAME", "HISTORY", ""], all.projects.iter().map(row)).to_string())?;
+    }
+    print_total(cx, heading, all)
+}
+
+pub fn print_total(cx: &Context, heading: &str, all: Summary) -> anyhow::Result<u8> {
+    let mut total = all.rest;
+    tell(cx, None, all.events);
+    all.projects.into_values().for_each(|line| total.absorb(line.report));
+    let code = print_outcome(heading, &total)?;
+    for (base, &conversations) in &all.threatened {
+        let (warning, fix) = sweep_warning(cx, base, &Sweep::of(base), conversations);
+        ui::warn(warning);
+        ui::hint(fix);
+    }
+    Ok(code)
 }
 
 /// As "2 conversations, 1 memory file", or "nothing new".

@@ -17,7 +17,7 @@ use crate::store::links::Links;
 use crate::store::mirror::Mirror;
 use crate::store::window::Window;
 use crate::store::{Instance, Store};
-use crate::transfer::{ConfigDir, PathMap, Report, Selection, Transfer};
+use crate::transfer::{ConfigDir, CopyPlan, PathMap, Report, Selection, Transfer};
 use crate::user_state;
 
 /// How long Claude may take to read its profile and policy, if it does not say so sooner.
@@ -87,6 +87,15 @@ pub fn windows_of(store: &Store, account: Option<&Name>) -> std::io::Result<usiz
     Ok(store.windows()?.iter().filter(|window| window.is_open(store.now) && is_of(window, account)).count())
 }
 
+/// The plan that takes the conversations in an account's own folder to the default base.
+pub fn history_plan(store: &Store, account: &Account) -> CopyPlan {
+    let [from, to] = [Base::Custom(account.dir.clone()), Base::default_in(&store.home)].each_ref().map(ConfigDir::base);
+    let mut plan = Transfer { from, to, selection: Selection::AllHistory, map: PathMap::default() }.plan();
+    // The rest is links to the set-up.
+    plan.exceptions.left.clear();
+    plan
+}
+
 /// Deletes an account that claudebox made, and takes it out of every instance. Conversations that were held
 /// in its own folder, under `--plain`, go to the default base first; the report is of those.
 pub fn delete(ws: Workspace, account: &Account) -> Result<Report> {
@@ -97,12 +106,7 @@ pub fn delete(ws: Workspace, account: &Account) -> Result<Report> {
                 .hint("`claudebox --windows` shows where")
         );
     }
-    let (from, to) =
-        (ConfigDir::base(&Base::Custom(account.dir.clone())), ConfigDir::base(&Base::default_in(&store.home)));
-    let mut report = Transfer { from, to, selection: Selection::AllHistory, map: PathMap::default() }
-        .plan()
-        .apply(&store.budget, ws.progress);
-    report.left.clear();
+    let report = history_plan(store, account).apply(&store.budget, ws.progress);
     if report.failures.is_empty() {
         for holder in store
             .instances()?

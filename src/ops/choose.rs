@@ -135,31 +135,31 @@ fn existing(ws: Workspace, target: &Target, recorded: Instance, left_behind: Vec
     Preparation { step, wanted, recorded: Some(recorded), damage: None, left_behind, offers }
 }
 
-fn new(ws: Workspace, target: &Target, others_here: &[Instance], left_behind: Vec<Instance>) -> Preparation {
+/// The instance that a project would get beside the others at its root, with its first copies pending.
+pub fn new_instance(ws: Workspace, target: &Target, others_here: &[Instance], left_behind: &[Instance]) -> Instance {
     let id_in = |slot| target.which.in_slot(slot).id(&target.project.root);
     let is_free = |&slot: &u32| {
         !others_here.iter().any(|other| other.record.which.slot == slot) && !ws.store.instance_dir(id_in(slot)).is_dir()
     };
     let slot = (0..u32::MAX).find(is_free).unwrap_or(0);
     let mut wanted = target.instance(ws.resolver, ws.store, slot, None);
-    add_moves(&mut wanted, &left_behind);
-    if !wanted.record.pending.is_empty() {
-        return Preparation {
-            step: Step::Relocate,
-            wanted,
-            recorded: None,
-            damage: None,
-            left_behind,
-            offers: Vec::new(),
-        };
-    }
+    add_moves(&mut wanted, left_behind);
     // The base files its history by path, so it is the first project's at this root.
-    let is_first_here = others_here.is_empty() && !ws.store.tombstone(id_in(0)).exists();
+    let is_first_here =
+        wanted.record.pending.is_empty() && others_here.is_empty() && !ws.store.tombstone(id_in(0)).exists();
     if ws.resolver.config.import && target.which.name.is_none() && is_first_here {
         wanted.record.add_pending(PendingCopy::Import(None));
     }
-    let offers = offers::find(ws, target, &wanted);
-    Preparation { step: Step::Create, wanted, recorded: None, damage: None, left_behind, offers }
+    wanted
+}
+
+fn new(ws: Workspace, target: &Target, others_here: &[Instance], left_behind: Vec<Instance>) -> Preparation {
+    let wanted = new_instance(ws, target, others_here, &left_behind);
+    let (step, offers) = match wanted.record.pending.first() {
+        Some(PendingCopy::Move { .. }) => (Step::Relocate, Vec::new()),
+        _ => (Step::Create, offers::find(ws, target, &wanted)),
+    };
+    Preparation { step, wanted, recorded: None, damage: None, left_behind, offers }
 }
 
 fn add_moves(wanted: &mut Instance, left_behind: &[Instance]) {

@@ -15,41 +15,57 @@ use crate::store::links::Links;
 use crate::store::{Instance, PendingCopy};
 use crate::user_state;
 
-/// Builds the planned instance out of sight, with its copies pending, and puts it in place. Returns
-/// false if the plan no longer holds.
+/// Creates the planned instance, with its copies pending. Returns false if the plan no longer holds.
 pub fn create(ws: Workspace, target: &Target, plan: &Preparation) -> Result<bool> {
-    let wanted = &plan.wanted;
+    out_of_sight(ws, &plan.wanted, |staged| {
+        // Another launch may have come first.
+        let again = choose::plan(ws, target)?;
+        if again.step != plan.step || again.wanted.id != staged.id {
+            return Ok(false);
+        }
+        relocate::mark_sources(ws, staged, &plan.left_behind)?;
+        save_and_seed(ws, staged)?;
+        if staged.record.which.name.is_some() || !staged.record.pending.iter().any(brings_project_settings) {
+            copies::copy_project_settings(ws, target, staged);
+        }
+        // Whatever is wrong with the links, the launch tries again and says so.
+        _ = Links::of(ws.store, staged).map(|links| links.link_all());
+        Ok(true)
+    })
+}
+
+/// Creates an instance for a project that is not here. Returns false if it exists.
+pub fn create_waiting(ws: Workspace, wanted: &Instance) -> Result<bool> {
+    out_of_sight(ws, wanted, |staged| save_and_seed(ws, staged).map(|()| true))
+}
+
+/// Has `build` fill a staging folder, and puts that in place unless it returns false.
+fn out_of_sight(ws: Workspace, wanted: &Instance, build: impl FnOnce(&Instance) -> Result<bool>) -> Result<bool> {
     let attempt = || {
         ws.store.create()?;
+        ensure!(is_folder_or_absent(&wanted.dir), "{} is not a folder", wanted.dir.display());
         let staged = Instance { dir: ws.store.staging_dir().join(wanted.id.to_string()), ..wanted.clone() };
         let _lock = claim_empty(ws, &staged.dir)?;
-        // Another launch may have come first.
-        let again = choose::plan(ws, target).map(|again| again.step == plan.step && again.wanted.id == wanted.id);
-        let built = again.and_then(|holds| Ok(holds && build(ws, target, &staged, plan)?));
-        if !matches!(built, Ok(true)) {
+        let placed = build(&staged).and_then(|is_built| Ok(is_built && place(ws, &staged, &wanted.dir)?));
+        if !matches!(placed, Ok(true)) {
             fs::remove(&staged.dir)?;
         }
-        built
+        placed
     };
     attempt().with_context(|| format!("cannot create the instance for {}", wanted.root.display()))
 }
 
-fn build(ws: Workspace, target: &Target, staged: &Instance, plan: &Preparation) -> Result<bool> {
-    let place = &plan.wanted.dir;
-    ensure!(is_folder_or_absent(place), "{} is not a folder", place.display());
-    relocate::mark_sources(ws, staged, &plan.left_behind)?;
+fn save_and_seed(ws: Workspace, staged: &Instance) -> Result<()> {
     staged.save_root()?;
     staged.save_record()?;
     match user_state::seed(ws.store, staged) {
-        Err(e) if fs::is_out_of_room(&e) => return Err(e.into()),
+        Err(e) if fs::is_out_of_room(&e) => Err(e.into()),
         // The launch's own merge names a base that cannot be read.
-        _ => {}
+        _ => Ok(()),
     }
-    if staged.record.which.name.is_some() || !staged.record.pending.iter().any(brings_project_settings) {
-        copies::copy_project_settings(ws, target, staged);
-    }
-    // Whatever is wrong with the links, the launch tries again and says so.
-    _ = Links::of(ws.store, staged).map(|links| links.link_all());
+}
+
+fn place(ws: Workspace, staged: &Instance, place: &Path) -> Result<bool> {
     ws.store.index(staged)?;
     let put_in_place = || fs_err::rename(&staged.dir, place);
     // The lock only keeps the index marked as complete, so it is not worth a wait.

@@ -4,8 +4,8 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::time::Duration;
 
-use crate::model::Progress;
 use crate::os::lock::{Access, Lock, LockBudget};
+use crate::progress::Progress;
 
 /// Longer than anything but a large copy takes.
 pub const A_WHILE: Duration = Duration::from_secs(10);

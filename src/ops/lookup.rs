@@ -3,12 +3,16 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
 use super::workspace::Workspace;
+use crate::catalog;
+use crate::claude::records;
 use crate::model::Id;
 use crate::os::path::{self, resolve};
-use crate::resolve::{Fit, Target};
-use crate::store::Instance;
+use crate::resolve::{Fit, Project, Target};
 use crate::store::trash::Entry;
+use crate::store::{self, Instance, NewerFormat};
 
 /// The folders of the instance that `word` names by its id or by its folder's name: the live one, then
 /// those in the trash, latest first.
@@ -43,4 +47,22 @@ pub fn by_path(ws: Workspace, given: &Path) -> io::Result<Vec<Instance>> {
         (is_other_project, is_other_base, is_trashed, std::cmp::Reverse(instance.last_launched()))
     });
     Ok(found)
+}
+
+/// The instance at `dir`, for its history's sake. Where its record is damaged, the rest is guessed.
+pub fn salvage(ws: Workspace, dir: &Path) -> Result<Instance> {
+    let damage = match Instance::load(dir) {
+        Err(e) if !e.is::<NewerFormat>() => e,
+        loaded => return loaded,
+    };
+    let first_cwd = || {
+        let mut transcripts = catalog::conversations_in(dir).into_iter().flatten();
+        transcripts.find_map(|transcript| Some(records::origin(&transcript.file).ok()??.cwd))
+    };
+    let root = store::recorded_root(dir).ok().filter(|root| root.is_absolute()).or_else(first_cwd);
+    let Some(id) = Id::at(dir) else { return Err(damage) };
+    let project = Project::absent(root.as_ref().unwrap_or(&ws.store.home), &ws.resolver.config);
+    let guessed = Target::usual(ws.resolver, ws.store, project).instance(ws.resolver, ws.store, 0, None);
+    let record = Instance::load_record(dir).map_or(guessed.record, |(record, _)| record);
+    Ok(Instance { id, dir: dir.into(), record, ..guessed })
 }

@@ -8,6 +8,8 @@
 //! | A move | [`relocate`] |
 //! | An import or an adoption | [`copies`] |
 //! | Pruning | [`gc`] |
+//! | A backup, and the way back | [`backup`], [`restore`] |
+//! | Erasing, and leaving | [`forget`], [`uninstall`] |
 //!
 //! An instance's folder is its lock. A launch holds it until `exec`: shared if the instance is ready, and
 //! exclusively to change its record or to copy into it. Whatever takes an instance away holds it
@@ -17,12 +19,16 @@
 
 pub mod accounts;
 pub mod activity;
+pub mod backup;
 pub mod choose;
 pub mod collect;
 pub mod copies;
 mod create;
 mod event;
+pub mod export;
+pub mod forget;
 pub mod gc;
+mod homes;
 mod locks;
 pub mod lookup;
 pub mod offers;
@@ -31,11 +37,14 @@ pub mod prune;
 pub mod references;
 pub mod relocate;
 pub mod renamed;
+pub mod restore;
 mod retire;
 pub mod route;
 pub mod share;
 pub mod status;
+pub mod summary;
 mod sweep;
+pub mod uninstall;
 mod workspace;
 
 pub use event::Event;

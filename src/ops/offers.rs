@@ -3,10 +3,12 @@
 
 use std::path::{Path, PathBuf};
 
+use super::homes;
 use super::renamed::Search;
 use super::workspace::Workspace;
 use crate::catalog;
-use crate::claude::{Base, folder};
+use crate::claude::entries::PROJECTS;
+use crate::claude::{Base, folder, records};
 use crate::model::{Id, Scope};
 use crate::os::path::rebase;
 use crate::resolve::{BaseSource, Fit, Owner, Project, Target};
@@ -18,8 +20,16 @@ pub struct Offer {
 }
 
 pub enum Source {
-    Instance { id: Id, root: PathBuf },
+    Instance {
+        id: Id,
+        root: PathBuf,
+    },
     Base(PathBuf),
+    /// The base, under the paths of this earlier home.
+    OldHome {
+        base: PathBuf,
+        home: PathBuf,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,7 +77,27 @@ pub fn find(ws: Workspace, target: &Target, new: &Instance) -> Vec<Offer> {
     if is_news && *target.base() != default && has_history(default.dir(), &owner) {
         offers.push(Offer { source: Source::Base(default.dir().into()), reason: Reason::OtherRules });
     }
+    if offers.is_empty() && target.which.name.is_none() {
+        let base = target.base().dir().to_owned();
+        let source = old_home(ws, &base, project).map(|home| Source::OldHome { base, home });
+        offers.extend(source.map(|source| Offer { source, reason: Reason::OtherHome }));
+    }
     offers
+}
+
+/// The home under which the base has conversations for this project's place in the home folder.
+fn old_home(ws: Workspace, base: &Path, project: &Project) -> Option<PathBuf> {
+    let inside = project.root.strip_prefix(&ws.store.home).ok().filter(|inside| *inside != "")?;
+    let (own, end) = (folder::name(&project.root), folder::stem(&Path::new("/").join(inside)));
+    let folders = catalog::folders(base, |name| name != own && name.ends_with(&end)).ok()?;
+    folders.iter().find_map(|folder| {
+        let mut transcripts = catalog::transcripts_in(folder).into_iter().flatten();
+        let cwd = transcripts.find_map(|transcript| records::origin(&transcript.file).ok()?)?.cwd;
+        let home = cwd.ancestors().nth(inside.components().count()).filter(|_| cwd.ends_with(inside))?;
+        let was_ours = || ws.store.find(&[Key::Under(home)]).iter().any(|other| other.record.home() == Some(home));
+        let is_a_home = homes::is_usual(home) || Base::default_in(home).dir().join(PROJECTS).is_dir() || was_ours();
+        (is_a_home && !home.starts_with(&ws.store.home)).then(|| home.into())
+    })
 }
 
 fn reason(ws: Workspace, owner: &Owner, other: &Instance, search: &mut Search) -> Option<Reason> {
@@ -111,7 +141,7 @@ fn has_history(config_dir: &Path, owner: &Owner) -> bool {
     let folders = catalog::folders(config_dir, |name| owner.may_have_folder(name)).unwrap_or_default();
     let mut finder = folder::Finder::default();
     let is_ours = |transcript: catalog::Transcript| {
-        let origin = crate::claude::records::origin(&transcript.file).ok().flatten();
+        let origin = records::origin(&transcript.file).ok().flatten();
         origin.is_some_and(|origin| transcript.resumed_in(&origin.cwd, &mut finder).iter().any(|dir| owner.owns(dir)))
     };
     folders.iter().flat_map(|folder| catalog::transcripts_in(folder)).flatten().any(is_ours)

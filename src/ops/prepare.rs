@@ -22,7 +22,8 @@ pub struct Opened {
     pub instance: Instance,
     /// Whether its record or its files may have been changed just now.
     pub was_changed: bool,
-    _lock: Lock,
+    #[expect(dead_code, reason = "held, not read")]
+    pub(super) lock: Lock,
 }
 
 /// Carries out `plan`, which is made again whenever the store turns out to have changed.
@@ -120,7 +121,7 @@ fn enter(ws: Workspace, target: &Target, plan: Preparation, events: &mut Vec<Eve
         let failure = Failure::general(format!("cannot switch this project's instance to the account: {e:#}"));
         bail!(failure.hint("Claude would run with another account's profile and policy; try again, or add --plain"));
     }
-    Ok(Some(Opened { instance, was_changed: needs_change, _lock: lock }))
+    Ok(Some(Opened { instance, was_changed: needs_change, lock }))
 }
 
 fn update_record(store: &Store, recorded: &Instance, wanted: &Instance) -> Result<()> {

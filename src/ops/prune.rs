@@ -68,7 +68,7 @@ impl Policy {
         };
         Some(match (status, &usage.error) {
             (Status::InUse, _) => Verdict::keep(IN_USE),
-            (Status::OtherHost | Status::Offline, _) => Verdict::keep(status.explain(instance)?),
+            (Status::OtherHost | Status::Offline | Status::Waiting, _) => Verdict::keep(status.explain(instance)?),
             _ if self.is_needed(instance) => Verdict::keep(BEING_COPIED),
             (_, None) if is_spent => Verdict::new(Action::Delete, "temporary"),
             (Status::Lost, _) => discard(Reason::Lost),

@@ -1,7 +1,7 @@
 //! Taking an instance away, never from under a launch and never with changes unmerged.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
@@ -11,8 +11,21 @@ use crate::failure::Failure;
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::{draft, fs, mount, path};
 use crate::store::trash::{Entry, Reason};
-use crate::store::{Instance, Store};
+use crate::store::{self, Instance, Store};
 use crate::user_state::{self, Merger, secrets};
+
+/// Refuses a command that would take away an instance in use.
+pub fn check_unused(store: &Store, dirs: &[PathBuf]) -> Result<()> {
+    let windows = store.open_windows()?;
+    for dir in dirs {
+        if store.is_in_use(dir, &windows)? {
+            let project = store::recorded_root(dir).map(|root| format!(" of {}", root.display())).unwrap_or_default();
+            let failure = Failure::general(format!("the instance {}{project} is in use", path::name(dir)));
+            bail!(failure.hint("close its windows and background sessions first; `claudebox --windows` shows them"));
+        }
+    }
+    Ok(())
+}
 
 /// Exclusive hold on an instance: while it lasts, no window of it can open.
 pub struct Claim<'a> {
@@ -30,10 +43,7 @@ impl<'a> Claim<'a> {
     /// For a command that the user typed, which refuses an instance in use.
     pub fn unused(store: &'a Store, dir: &'a Path) -> Result<Option<Self>> {
         let claim = Self::take(store, dir, &store.budget)?;
-        if store.is_in_use_now(dir)? {
-            let failure = Failure::general(format!("the instance {} is in use", path::name(dir)));
-            bail!(failure.hint("close its windows and background sessions first; `claudebox --windows` shows them"));
-        }
+        check_unused(store, &[dir.into()])?;
         Ok(claim)
     }
 

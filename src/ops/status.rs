@@ -32,6 +32,8 @@ pub enum Status {
     Moved(PathBuf),
     /// The root is there, but no launch would choose this instance.
     Unreachable(Obstacle),
+    /// Restored from a backup, for a project that is not here yet.
+    Waiting,
     Lost,
 }
 
@@ -103,6 +105,8 @@ impl<'a> Examiner<'a> {
                 Fit::Replacement => reached,
                 Fit::Unrelated => Status::Unreachable(Obstacle::AnotherProject),
             }
+        } else if instance.record.seen.is_waiting {
+            Status::Waiting
         } else if mount::is_mounted(&instance.record.seen.mount)? {
             Status::Lost
         } else {
@@ -120,6 +124,7 @@ impl Status {
             Self::Present | Self::InUse | Self::Lost => return None,
             Self::OtherHost if !seen.host.is_this() => format!("last launched on another host, {}", seen.host.name),
             Self::OtherHost => format!("last launched from another home, {}", instance.record.home()?.display()),
+            Self::Waiting => "restored from a backup, and waiting for its project".into(),
             Self::Offline => format!("offline: {} is not mounted", seen.mount.display()),
             Self::Moved(root) => format!("its project is now at {}, where a launch will fetch it", root.display()),
             Self::Unreachable(Obstacle::AnotherProject) => "another project is now at its path".into(),

@@ -1,6 +1,6 @@
 //! What the operations on instances work with.
 
-use crate::model::Progress;
+use crate::progress::Progress;
 use crate::resolve::{Resolver, Target};
 use crate::store::{Instance, Store};
 

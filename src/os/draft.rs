@@ -104,6 +104,12 @@ pub fn is_abandoned(path: &Path) -> bool {
     writer().is_some_and(|pid| !process::lives(pid, None))
 }
 
+/// Removes what killed runs left directly inside `dir`, as far as it can.
+pub fn clear_abandoned(dir: &Path) {
+    let entries = super::fs::entries(dir).unwrap_or_default();
+    entries.iter().filter(|entry| is_abandoned(entry)).for_each(|draft| _ = super::fs::remove(draft));
+}
+
 fn beside<T>(target: &Path, make: impl FnOnce(&tempfile::Builder, &Path) -> io::Result<T>) -> io::Result<T> {
     let prefix = format!("{PREFIX}{}-", std::process::id());
     make(tempfile::Builder::new().prefix(&prefix), target.parent().unwrap_or(target)).map_err(named(target))

@@ -15,7 +15,7 @@ mod repo;
 mod resolver;
 mod target;
 
-pub use owner::Owner;
+pub use owner::{Owner, Share};
 pub use project::{Fit, Project};
 pub use resolver::Resolver;
 pub use target::{BaseSource, Choice, Target, Wanted};

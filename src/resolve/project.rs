@@ -117,7 +117,7 @@ impl Project {
             }
         }
         let (mount, identity, lineage) = (mount::holding(&self.root), self.identity.clone(), self.lineage());
-        LastSeen { host, home, mount, identity, checkouts, lineage }
+        LastSeen { host, home, mount, identity, checkouts, lineage, is_waiting: false }
     }
 
     fn is_just_as(&self, seen: &LastSeen) -> bool {
@@ -129,7 +129,8 @@ impl Project {
             })
         };
         let top = self.repo.as_ref().filter(|_| self.settings.scope() == Scope::Repo).map(|repo| &repo.top);
-        seen.identity == self.identity
+        !seen.is_waiting
+            && seen.identity == self.identity
             && self.own_repo().map_or(seen.lineage.is_none(), has_lineage)
             && Identity::of(top.unwrap_or(&self.root)).is_some_and(|top| seen.checkouts.contains(&top))
     }
@@ -140,11 +141,10 @@ impl Project {
             then.zip(now).is_some_and(|(then, now)| then.id.is_same_folder(now.id))
         };
         // `git init` changes the identity and keeps the root. So does cloning into an emptied folder.
-        let remotes_agree =
-            || seen.lineage.as_ref().zip(self.lineage()).and_then(|(then, now)| then.shares_a_remote(&now));
+
         let then_root = seen.checkouts.first().or(seen.identity.as_ref());
         same(seen.identity.as_ref(), self.identity.as_ref())
-            || (same(then_root, Identity::of(&self.root).as_ref()) && remotes_agree() != Some(false))
+            || (same(then_root, Identity::of(&self.root).as_ref()) && !self.conflicts_with(seen.lineage.as_ref()))
     }
 
     pub fn fit(&self, seen: &LastSeen) -> Fit {
@@ -152,6 +152,7 @@ impl Project {
             return Fit::Same;
         }
         let is_replacement = match (&seen.lineage, self.own_repo()) {
+            (then, _) if seen.is_waiting => !self.conflicts_with(then.as_ref()),
             (Some(then), Some(_)) => self.descends_from(then),
             // A record of version 0.1.0 has nothing to go by.
             (None, _) if seen.checkouts.is_empty() => true,
@@ -160,6 +161,10 @@ impl Project {
             (Some(_), None) | (None, Some(_)) => !self.has_reliable_identity() && self.has_root_inode_of(seen),
         };
         if is_replacement { Fit::Replacement } else { Fit::Unrelated }
+    }
+
+    pub fn conflicts_with(&self, then: Option<&Lineage>) -> bool {
+        Lineage::conflict(then, self.lineage().as_ref())
     }
 
     /// Whether it is a clone or a copy of the repository with this lineage.

@@ -94,6 +94,10 @@ impl Instance {
             .map_err(|e| fs::error(&file, io::Error::from(e).kind(), e.desc()))
     }
 
+    pub fn set_last_launched(&self, time: SystemTime) -> io::Result<()> {
+        fs::open(&self.dir.join(ROOT_FILE))?.0.set_modified(time)
+    }
+
     pub fn last_launched(&self) -> Option<SystemTime> {
         self.dir.join(ROOT_FILE).metadata().ok()?.modified().ok()
     }

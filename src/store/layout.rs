@@ -13,6 +13,7 @@ use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::{draft, fs, path};
 
 const INSTANCES: &str = "instances";
+pub(super) const IGNORE_ALL: &[u8] = b"*\n";
 const TOMBSTONE: &str = "removed-";
 /// All that we keep directly in the store, tombstones aside.
 const ENTRIES: [&str; 10] =
@@ -38,6 +39,10 @@ impl Store {
         Self { dir, home: home.into(), now, budget: LockBudget::of(LockBudget::BRIEF) }
     }
 
+    pub fn exists(&self) -> bool {
+        self.instances_dir().is_dir() || (self.dir.is_dir() && self.dir.ends_with(Self::DEFAULT_NAME))
+    }
+
     /// A folder that holds other things keeps its mode, and gets no `.gitignore`.
     pub fn create(&self) -> io::Result<()> {
         if self.instances_dir().is_dir() {
@@ -46,7 +51,7 @@ impl Store {
         fs::create_private_dir(&self.dir)?;
         if fs::entries(&self.dir)?.iter().all(|entry| draft::is_draft(entry)) {
             fs_err::set_permissions(&self.dir, Permissions::from_mode(0o700))?;
-            draft::write(&self.dir.join(".gitignore"), b"*\n")?;
+            draft::write(&self.dir.join(".gitignore"), IGNORE_ALL)?;
         }
         fs::create_private_dir(&self.instances_dir())
     }

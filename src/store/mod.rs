@@ -1,5 +1,6 @@
 //! Our own files. `docs/store-format.md` describes them.
 
+mod delete;
 mod index;
 mod instance;
 mod layout;

@@ -126,6 +126,9 @@ pub struct LastSeen {
     pub checkouts: Vec<Identity>,
     #[serde(default)]
     pub lineage: Option<Lineage>,
+    /// Its history was restored from a backup, and no launch has found the project since.
+    #[serde(default)]
+    pub is_waiting: bool,
 }
 
 /// Whose profile, key and policy the instance holds.

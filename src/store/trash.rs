@@ -85,6 +85,13 @@ impl Store {
         Ok(self.instance_dirs()?.into_iter().chain(self.trash()?.into_iter().map(|entry| entry.dir)).collect())
     }
 
+    /// The folders whose history is still wanted: each instance, then the trash entries that may come back.
+    pub fn current_dirs(&self) -> io::Result<Vec<PathBuf>> {
+        let live = self.instance_dirs()?.into_iter().filter(|dir| Id::parse(path::name(dir)).is_some());
+        let trashed = self.trash().unwrap_or_default().into_iter().filter(Entry::may_return);
+        Ok(live.chain(trashed.map(|entry| entry.dir)).collect())
+    }
+
     /// Latest first.
     pub fn trash(&self) -> io::Result<Vec<Entry>> {
         let mut entries: Vec<_> = fs::entries(&self.trash_dir())?.iter().filter_map(|dir| Entry::at(dir)).collect();

@@ -11,11 +11,12 @@ use super::copy_plan::{Content, Copy, CopyPlan};
 use super::project_entries;
 use super::report::{Item, Report};
 use crate::claude::entries::PROMPTS;
-use crate::model::{Progress, digest};
+use crate::model::digest;
 use crate::os::draft::Draft;
 use crate::os::lines::Lines;
 use crate::os::lock::LockBudget;
 use crate::os::{fs, mount, workers};
+use crate::progress::Progress;
 
 impl CopyPlan {
     /// Goes on past a file that fails, and stops when the destination can take no more.

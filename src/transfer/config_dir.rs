@@ -19,6 +19,8 @@ pub struct ConfigDir {
     /// An instance's root and base.
     pub instance_of: Option<(PathBuf, PathBuf)>,
     pub isolates_agent_memory: bool,
+    /// False for a backup. Its links would lead nowhere, or anywhere, on another machine.
+    pub has_links: bool,
 }
 
 impl ConfigDir {
@@ -31,7 +33,13 @@ impl ConfigDir {
             label: "base".into(),
             instance_of: None,
             isolates_agent_memory: false,
+            has_links: true,
         }
+    }
+
+    /// A place in a backup that is being written. It holds nothing, so a plan lists all that there is to copy.
+    pub fn empty() -> Self {
+        Self { has_links: false, ..Self::base(&Base::Custom("/dev/null".into())) }
     }
 
     pub fn base_of(which: &Which) -> Self {
@@ -49,6 +57,7 @@ impl ConfigDir {
             label: instance.id.to_string(),
             instance_of: Some((instance.root.clone(), instance.base().dir().into())),
             isolates_agent_memory: instance.record.rules.isolates(AGENT_MEMORY),
+            has_links: true,
         }
     }
 

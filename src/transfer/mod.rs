@@ -5,13 +5,14 @@
 //! Start at [`Transfer::plan`], which lists the copies without writing. [`CopyPlan::apply`] makes them.
 
 mod apply;
+pub mod archive;
 mod compare;
 mod config_dir;
 mod copy_plan;
 mod path_map;
 mod plan;
 mod project_entries;
-mod prompts;
+pub mod prompts;
 mod report;
 mod rewrite;
 mod select;

@@ -115,7 +115,8 @@ impl Planner<'_> {
         }
         // A link at the top is the user's way to keep the folder elsewhere. It stays a link unless
         // the destination has something else there, or the link leads into the instance that is left.
-        let target = from.is_symlink().then(|| self.plan.rewriter.map.apply(&path::resolve(from)));
+        let target =
+            (from.is_symlink() && self.copies_links()).then(|| self.plan.rewriter.map.apply(&path::resolve(from)));
         let leads_inside =
             |target: &PathBuf| self.plan.from.instance_of.is_some() && target.starts_with(&self.plan.from.dir);
         match target.filter(|target| !leads_inside(target)) {
@@ -148,7 +149,7 @@ impl Planner<'_> {
         let is_handled = source.ancestors().take(entry.depth()).any(|part| self.handled.contains(part));
         if kind.is_dir() || is_handled || draft::is_draft(source) || rule_links::is_ours(source) {
             Ok(())
-        } else if kind.is_symlink() {
+        } else if kind.is_symlink() && self.copies_links() {
             let target = self.plan.rewriter.map.apply(&fs_err::read_link(source)?);
             if to.symlink_metadata().is_ok() { Ok(()) } else { self.link(source, &to, target, item) }
         } else if !kind.is_file() {
@@ -165,6 +166,10 @@ impl Planner<'_> {
             };
             self.push(Copy { item, from: source.into(), to, bytes: kind.len(), content: Content::Bytes, replaces })
         }
+    }
+
+    fn copies_links(&self) -> bool {
+        self.plan.from.has_links && self.plan.to.has_links
     }
 
     fn link(&mut self, from: &Path, to: &Path, target: PathBuf, item: Item) -> io::Result<()> {

@@ -30,9 +30,7 @@ pub fn lacking(transfer: &Transfer) -> io::Result<(IndexMap<String, String>, Vec
 fn select<'j>(transfer: &Transfer, path: &Path, mut entry: Json<'j>) -> Option<(String, Json<'j>)> {
     let entry = match transfer.selection.owner() {
         Some(owner) if owner.owns_or_is_keyed_by(path) => entry,
-        Some(owner) if owner.project.inherits_trust() && owner.project.root.starts_with(path) => {
-            state::trust_only(entry)?
-        }
+        Some(owner) if owner.inherits_trust_from(path) => state::trust_only(entry)?,
         Some(_) => return None,
         // An ancestor's flag was only lent to the instance. The user may have withdrawn it since.
         None if transfer.from.is_above_root(path) && entry.open().is_some_and(|entry| entry.len() == 1) => return None,

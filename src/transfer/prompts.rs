@@ -46,8 +46,8 @@ pub fn lacking(
     while let (offset, Some(line)) = (source.position(), next_line(&mut source, from)?) {
         let prompt = records::parse::<Prompt>(line);
         is_readable |= prompt.is_some();
-        let project = prompt.as_ref().and_then(|prompt| records::string(prompt.project));
-        if owner.is_some_and(|owner| !project.is_some_and(|cwd| owner.owns(Path::new(&cwd)))) {
+        let project = prompt.as_ref().and_then(Prompt::cwd);
+        if owner.is_some_and(|owner| !project.is_some_and(|cwd| owner.owns(&cwd))) {
             continue;
         }
         if let Some(prompt) = &prompt {
@@ -137,4 +137,12 @@ fn next_line<'l>(lines: &'l mut Lines, file: &Path) -> io::Result<Option<&'l [u8
 
 fn inode(lines: &Lines) -> u64 {
     std::os::unix::fs::MetadataExt::ino(&lines.metadata)
+}
+
+/// Rewrites `file` under Claude's lock, without the prompts that `is_erased` picks.
+pub fn erase(file: &Path, budget: &LockBudget, is_erased: impl Fn(&[u8]) -> bool) -> io::Result<()> {
+    let _lock = lock::take(file, budget)?;
+    let mut draft = Draft::revise(file)?;
+    each_line(file, |line| if is_erased(line) { Ok(()) } else { write_line(&mut draft, line) })?;
+    draft.replace().map(drop)
 }

@@ -126,7 +126,7 @@ impl Transfer<'_> {
                 let paths = paths_by_name.remove(name).unwrap_or_else(|| finder.find(name));
                 match paths.iter().filter(|path| owner.owns_or_is_keyed_by(path)).count() {
                     0 => continue,
-                    ours if ours == paths.len() => {}
+                    ours if ours == paths.len() || owner.takes_contested_memory() => {}
                     _ => {
                         report.left.push((memory, "another project's path gives the same folder name"));
                         continue;

@@ -50,6 +50,13 @@ pub fn hand_over(store: &Store, from: &Instance, to: &Instance) -> io::Result<()
     add_servers(&private(from), &private(to))
 }
 
+/// The file with the servers that only this instance has, if there are any.
+pub fn private_file(instance: &Instance) -> Option<PathBuf> {
+    let file = StateFile::read(&private(instance)).ok()?;
+    let has_servers = file.parse().ok()?.units().keys().any(|unit| matches!(unit, Unit::Server(_)));
+    has_servers.then_some(file.path)
+}
+
 fn private(instance: &Instance) -> PathBuf {
     if instance.record.rules.isolates(MCP) { instance.state_file() } else { aside(instance) }
 }

@@ -1,5 +1,6 @@
-//! Kills and races, in a quick seeded form. `ROUNDS=200` makes that 1,000 kills and 200 races.
+//! Kills and races, in a quick seeded form. `ROUNDS=200` makes that 200 kills of each command, and 200 races.
 
+use std::process::Child;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -22,7 +23,32 @@ fn history(config_dir: &Path, cwd: &Path) {
     write(memory(config_dir, cwd), "known");
 }
 
-/// Kills `args` at a random moment after `prepare`, which returns the project that has to come through.
+/// Kills what `start` runs at random moments, and has `check` look at what each kill left.
+fn kill_at_random<T>(start: impl Fn() -> (T, Child), check: impl Fn(T, u64)) {
+    let (_world, child) = start();
+    let clock = Instant::now();
+    Run::of(child).ok();
+    let mut whole = clock.elapsed();
+
+    // A kill that comes after the run has ended proves nothing, so only those that land are counted.
+    let mut landed = 0;
+    for seed in 0..rounds(8) * 10 {
+        let (world, mut child) = start();
+        std::thread::sleep(whole.mul_f64(Rng::with_seed(seed).f64()));
+        child.kill().unwrap();
+        match Run::of(child).code {
+            None => landed += 1,
+            Some(code) => whole = (whole.mul_f64(0.9), assert_eq!(code, 0, "seed {seed}")).0,
+        }
+        check(world, seed);
+        if landed == rounds(8) {
+            return;
+        }
+    }
+    panic!("only {landed} kills landed");
+}
+
+/// Kills `args` after `prepare`, which returns the project that has to come through.
 fn kill_campaign(args: &[&str], prepare: impl Fn(&World, PathBuf) -> PathBuf) {
     let start = || {
         let w = World::new();
@@ -31,40 +57,51 @@ fn kill_campaign(args: &[&str], prepare: impl Fn(&World, PathBuf) -> PathBuf) {
         let other = w.launch(&w.folder("other"));
         edit(state(&other), |state| state["mcpServers"]["new"] = json!({}));
         let child = w.command(if app.exists() { &app } else { &w.home }, args).env("THEN", "").start();
-        (w, app, child)
+        ((w, app), child)
     };
-    let (_w, _, child) = start();
-    let clock = Instant::now();
-    Run::of(child).ok();
-    let mut whole = clock.elapsed();
+    kill_at_random(start, |(w, app), seed| recovers(&w, &mkdir(app), args, seed));
+}
 
-    // A kill that comes after the run has ended proves nothing, so only those that land are counted.
-    let mut landed = 0;
-    for seed in 0..rounds(8) * 10 {
-        let (w, app, mut child) = start();
-        std::thread::sleep(whole.mul_f64(Rng::with_seed(seed).f64()));
-        child.kill().unwrap();
-        match Run::of(child).code {
-            None => landed += 1,
-            Some(code) => whole = (whole.mul_f64(0.9), assert_eq!(code, 0, "seed {seed}")).0,
-        }
-        recovers(&w, &mkdir(app), args, seed);
-        if landed == rounds(8) {
-            return;
-        }
-    }
-    panic!("only {landed} kills landed");
+/// Kills a command in a world where `app` and `other` have history, and runs it again before `check`.
+fn second_run_finishes(args: &[&str], prepare: impl Fn(&World), check: impl Fn(&World, &Path)) {
+    let start = || {
+        let w = World::new();
+        history(&w.base, &w.folder("app"));
+        talk(&w.launch(&w.home.join("app")), &w.home.join("app"), 0, &["later"]);
+        talk(&w.launch(&w.folder("other")), &w.home.join("other"), 99, &["other"]);
+        prepare(&w);
+        let child = w.command(&w.home, args).start();
+        (w, child)
+    };
+    kill_at_random(start, |w, seed| {
+        expire_locks(&w);
+        let again = w.run(&w.home, args);
+        assert!(again.code == Some(0) || again.err.contains("nothing to erase"), "seed {seed}: {again}");
+        check(&w, &w.home.join("app"));
+    });
+}
+
+/// As they will be ten seconds from now.
+fn expire_locks(w: &World) {
+    walk(&w.home)
+        .iter()
+        .filter(|path| name(path).ends_with(".lock"))
+        .for_each(|lock| age(lock, Duration::from_secs(11)));
+}
+
+#[track_caller]
+fn assert_whole(config_dir: &Path, app: &Path) {
+    let lines: Vec<_> = (0..CONVERSATIONS).map(|n| read(transcript(config_dir, app, n)).lines().count()).collect();
+    assert_eq!((lines[0], &lines[1..]), (42, &[41; CONVERSATIONS as usize - 1][..]));
+    assert_eq!((prompts(config_dir).len(), read(memory(config_dir, app))), (CONVERSATIONS as usize, "known".into()));
 }
 
 fn recovers(w: &World, app: &Path, args: &[&str], seed: u64) {
     let is_draft = |path: &PathBuf| name(path).starts_with(".claudebox-draft");
-    for path in walk(&w.home) {
-        if name(&path).ends_with(".lock") {
-            // As it will be ten seconds from now.
-            age(&path, Duration::from_secs(11));
-        } else if [".claude.json", "instance.json", "ancestor.json"].contains(&name(&path)) {
-            assert!(read_json(&path).is_object(), "seed {seed}");
-        }
+    expire_locks(w);
+    for file in walk(&w.home).iter().filter(|it| [".claude.json", "instance.json", "ancestor.json"].contains(&name(it)))
+    {
+        assert!(read_json(file).is_object(), "seed {seed}");
     }
     let listed = w.run(&w.home, ["--list"]).ok().out;
     assert!(!listed.contains("damaged"), "seed {seed}: {listed}");
@@ -200,4 +237,60 @@ fn a_killed_switch_of_account() {
         history(&w.launch(&app), &app);
         app
     });
+}
+
+#[test]
+fn a_killed_backup_leaves_the_earlier_one_or_a_whole_one() {
+    let start = || {
+        let w = World::new();
+        history(&w.launch(&w.folder("app")), &w.home.join("app"));
+        w.run(&w.home, ["--backup", "b.tgz"]).ok();
+        let child = w.command(&w.home, ["--backup", "b.tgz"]).start();
+        (w, child)
+    };
+    kill_at_random(start, |w, _| {
+        World::new().command(&w.home, ["--restore", "b.tgz"]).run().ok().prints("Restored: 12 conversations");
+        w.run(&w.home, ["--backup", "b.tgz"]).ok();
+        assert_eq!(entries(&w.home).iter().map(|it| name(it)).collect::<Vec<_>>(), [".claude", "app", "b.tgz"]);
+    });
+}
+
+#[test]
+fn a_killed_restore() {
+    let prepare = |w: &World| {
+        w.run(&w.home, ["--backup", "b.tgz"]).ok();
+        remove(&w.base);
+        remove(w.home.join("other"));
+    };
+    second_run_finishes(&["--restore", "b.tgz"], prepare, |w, app| {
+        w.gc(&["--now"]);
+        assert_whole(&w.launch(app), app);
+        assert_eq!(numbers(&w.launch(&w.folder("other"))), [99]);
+        assert!(!walk(&w.home).iter().any(|path| name(path).starts_with(".claudebox-draft")));
+    });
+}
+
+#[test]
+fn a_killed_forget() {
+    let prepare = |w: &World| _ = w.launch(&rename(w.home.join("app"), w.home.join("moved")));
+    second_run_finishes(&["--forget", "moved", "--yes"], prepare, |w, _| {
+        let files = contents(&w.home).into_keys();
+        let left: Vec<_> =
+            files.filter(|file| ["turn ", "known", "\"prompt\""].iter().any(|it| read(file).contains(it))).collect();
+        assert_eq!((left, numbers(&w.launch(&w.home.join("other")))), (vec![], vec![99]));
+    });
+}
+
+#[test]
+fn a_killed_export_and_a_killed_uninstall() {
+    for args in [["--export", "--all"], ["--uninstall", "--yes"]] {
+        second_run_finishes(
+            &args,
+            |w| remove(w.base.join("projects")),
+            |w, app| {
+                assert_whole(&w.base, app);
+                assert!(numbers(&w.base).contains(&99) && w.store.exists() == (args[0] == "--export"));
+            },
+        );
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 13] = [
     "cli",
     "launch",
     "ops",
@@ -14,6 +14,7 @@ const LAYERS: [&str; 12] = [
     "claude",
     "failure",
     "model",
+    "progress",
     "os",
 ];
 

@@ -1,11 +1,13 @@
 //! Everything through the binary. Tests that need more than git are `#[ignore]`d, and `.ci/run` runs them.
 
 mod accounts;
+mod backup;
 mod campaigns;
 mod config;
 mod damage;
 mod doctor;
 mod find;
+mod forget;
 mod gc;
 mod generated;
 mod history;
@@ -14,6 +16,7 @@ mod instance;
 mod launch;
 mod layers;
 mod layers_of_code;
+mod leaving;
 mod listing;
 mod model;
 mod moves;

@@ -13,9 +13,10 @@ use super::run::{Json, Run};
 use crate::catalog::Usage;
 use crate::cli::context::{self, Context};
 use crate::cli::ui::{self, JsonPath, JsonTime, Table, count};
-use crate::model::{Id, Name, Progress};
+use crate::model::{Id, Name};
 use crate::ops::status::{Examined, Examiner, Status};
 use crate::os::{path, workers};
+use crate::progress::Progress;
 use crate::resolve::Choice;
 use crate::store::{self, Instance};
 
@@ -93,11 +94,8 @@ impl Run for List {
         let cx = Context::load()?;
         let (mut live, mut trash) = (live_rows(&cx)?, if self.paths { Vec::new() } else { trash_rows(&cx)? });
         if let Some(given) = &self.path {
-            let folder = path::resolve(&cx.given_path(given)?);
-            let enclosing = folder.is_dir().then(|| cx.resolver.project_at(&folder).root);
-            let is_wanted = |row: &Row| {
-                row.root.as_ref().is_some_and(|root| root.0.starts_with(&folder) || Some(&root.0) == enclosing.as_ref())
-            };
+            let is_wanted = cx.projects_at(Some(given))?;
+            let is_wanted = |row: &Row| row.root.as_ref().is_some_and(|root| is_wanted(&root.0));
             live.retain(is_wanted);
             trash.retain(is_wanted);
         }
@@ -161,6 +159,7 @@ fn status_word(status: &Status) -> &'static str {
         Status::Offline => "offline",
         Status::Moved(_) => "moved",
         Status::Unreachable(_) => "unreachable",
+        Status::Waiting => "waiting",
         Status::Lost => "lost",
     }
 }

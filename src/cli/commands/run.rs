@@ -1,8 +1,12 @@
 //! What the commands have in common.
 
-use anyhow::Result;
+use std::io::IsTerminal;
+
+use anyhow::{Result, bail};
 use clap::Args;
 
+use crate::cli::ui;
+use crate::failure::Failure;
 use crate::resolve::Choice;
 
 pub trait Run: Args {
@@ -25,6 +29,16 @@ pub struct DryRun {
     /// Say what would happen, and change nothing
     #[arg(long = "dry-run", id = "dry_run")]
     pub on: bool,
+}
+
+/// Asks, unless `--yes` has answered already. Without a terminal there is nobody to ask.
+pub fn confirm(yes: bool, question: &str) -> Result<bool> {
+    if !yes && !std::io::stdin().is_terminal() {
+        bail!(
+            Failure::usage("nothing was changed, since there is no terminal to ask on").hint("to go ahead, add --yes")
+        );
+    }
+    Ok(yes || ui::ask(question)?)
 }
 
 pub const SEE_LIST: &str = "`claudebox --list` shows them";

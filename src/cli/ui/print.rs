@@ -33,6 +33,14 @@ fn line(prefix: &str, message: impl Display) {
     _ = io::stderr().write_all(line.as_bytes());
 }
 
+/// Anything but a yes is a no.
+pub fn ask(question: &str) -> io::Result<bool> {
+    write!(io::stderr(), "{question} [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
+}
+
 /// Writes to stdout. A reader that has gone away is no error.
 pub fn print(output: impl AsRef<[u8]>) -> io::Result<()> {
     let mut stdout = io::stdout().lock();

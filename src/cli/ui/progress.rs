@@ -12,7 +12,7 @@ use console::Term;
 use parking_lot::Mutex;
 
 use super::print::note;
-use crate::model::Progress;
+use crate::progress::Progress;
 
 #[derive(Default)]
 pub struct ProgressBar {

@@ -1,5 +1,8 @@
 //! Two accounts, against a mock that knows both and their organisations' policies.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
 use super::*;
 use crate::support::tmux::Tmux;
 
@@ -8,11 +11,14 @@ const ACCOUNTS: [&str; 2] = ["home", "work"];
 impl Real {
     /// `auth login`, with the code that a browser would show.
     fn log_in(&self, args: &str, account: &str) {
-        let tmux = Tmux::start(self, &self.home, &format!("claudebox {args}; echo ended $?; sleep 600"));
-        let screen = tmux.see("Paste code");
-        let state = screen.split("state=").nth(1).unwrap().split(['&', '\n']).next().unwrap();
-        tmux.command(&["send-keys", &format!("{account}#{state}"), "Enter"]);
-        tmux.see("ended 0");
+        let mut login = self.command(&self.home, args.split(' ')).stdin(Stdio::piped()).start();
+        let mut lines = BufReader::new(login.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
+        let url = lines.find(|line| line.contains("state=")).unwrap();
+        let is_end = |c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c);
+        let state = url.split("state=").nth(1).unwrap().split(is_end).next().unwrap();
+        let mut input = login.stdin.take().unwrap();
+        writeln!(input, "{account}#{state}").unwrap();
+        Run::of(login).ok();
     }
 
     /// Each organisation denies the command that has its name.

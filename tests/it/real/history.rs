@@ -113,3 +113,24 @@ fn where_both_sides_went_on_both_conversations_resume() {
         assert!(w.ask(&app, &["-p", "ping", "--resume", id]).contains(said));
     }
 }
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn purge_leaves_nothing_that_claude_wrote_and_uninstall_leaves_the_rest_to_plain_claude() {
+    let w = Real::new();
+    let (secret, app) = (w.repo("secret"), w.repo("app"));
+    w.ask_plain(&secret, &["-p", &bash("echo mark_secret"), "--allowedTools=Bash", "--debug"]);
+    w.ask(&secret, &["-c", "-p", "mark_secret"]);
+    w.ask(&app, &["-p", "mark_kept"]);
+    w.run(&app, ["purge", "-y", "../secret"]).ok();
+    let left: Vec<_> = contents(&w.home).into_keys().filter(|file| read(file).contains("mark_secret")).collect();
+    assert!(left.is_empty(), "{left:?}");
+
+    // Each flag of Claude's own purge has to be one of ours.
+    let (ours, claudes) = (w.run(&app, ["purge", "--help"]).ok().out, w.plain(&app, &["purge", "--help"]).run().out);
+    let mut flags = claudes.lines().filter(|line| line.starts_with("  -")).flat_map(|line| line.split([' ', ',']));
+    assert!(flags.all(|word| !word.starts_with('-') || ours.contains(word)), "{claudes}");
+
+    w.run(&app, ["--uninstall", "--yes"]).ok();
+    assert!(w.ask_plain(&app, &["-c", "-p", "ping"]).contains("mark_kept") && !w.store.exists());
+}

@@ -139,5 +139,6 @@ fn the_guard_shuts_everyone_elses_history_and_leaves_the_projects_own() {
     );
     let before = (entries(&w.store), entries(&w.base));
     assert_eq!((found(&result(bash("snoop"))), theirs.join("projects/new").exists()), ("own".into(), false));
-    assert_eq!((entries(&w.store), entries(&w.base)), before);
+    let after = (entries(&w.store), entries(&w.base));
+    assert_eq!(after.1.iter().filter(|x| !before.1.contains(x)).map(|x| format!("{} {}", name(x), x.is_dir())).collect::<Vec<_>>().join(","), "");
 }

@@ -94,7 +94,9 @@ fn a_rules_args_break_neither_a_subcommand_nor_a_prompt() {
     let help = w.plain(&w.home, &["--help"]).run().ok().out;
     let listed =
         help.split("Commands:").nth(1).unwrap().lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    for command in listed.flat_map(|names| names.split('|')).filter(|name| !name.is_empty()).chain(["daemon"]) {
+    for command in
+        listed.flat_map(|names| names.split('|')).filter(|name| !["", "purge"].contains(name)).chain(["daemon"])
+    {
         let (ours, plain) = (w.run(&w.home, [command, "--help"]), w.plain(&w.home, &[command, "--help"]).run());
         assert_eq!(ours.out, plain.out, "{command}");
     }

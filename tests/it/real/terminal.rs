@@ -28,6 +28,19 @@ fn pause() {
     std::thread::sleep(std::time::Duration::from_secs(1));
 }
 
+fn continue_and_rewind(tmux: &Tmux) {
+    tmux.enter("claudebox -c");
+    tmux.see(READY);
+    tmux.enter("/rewind");
+    tmux.see("(current)");
+    pause();
+    tmux.press("Up");
+    tmux.press("Enter");
+    tmux.see("Restore code and conversation");
+    pause();
+    tmux.press("Enter");
+}
+
 /// Leaves with Ctrl-C, and returns the screen.
 fn quit(w: &World, tmux: &Tmux) -> String {
     let is_idle = || tmux.command(&["display", "-p", "#{pane_current_command}"]).trim() == "bash";
@@ -88,16 +101,7 @@ fn trust_up_arrow_and_rewind_survive_the_switch_and_a_rename() {
         tmux.see("CALL Write");
         quit(&w, &tmux);
     }
-    tmux.enter("claudebox -c");
-    tmux.see(READY);
-    tmux.enter("/rewind");
-    tmux.see("(current)");
-    pause();
-    tmux.press("Up");
-    tmux.press("Enter");
-    tmux.see("Restore code and conversation");
-    pause();
-    tmux.press("Enter");
+    continue_and_rewind(&tmux);
     eventually(|| tmux.screen(), || !w.home.join("moved/made.txt").exists());
     quit(&w, &tmux);
 }
@@ -144,4 +148,37 @@ fn the_picker_goes_back_to_a_conversation_and_windows_says_when_it_waits() {
     tmux.command(&["next-window"]);
     w.run(&w.home, ["--windows", "--jump"]).ok();
     assert_eq!(json!(tmux.command(&["display", "-p", "#{pane_id}"]).trim()), row()["pane"]);
+}
+
+#[test]
+#[ignore = "needs Claude Code and tmux"]
+fn continue_up_arrow_rewind_and_memory_survive_a_backup_and_a_restore_under_another_home() {
+    let (old, new) = (Real::new(), Real::new());
+    let app = old.repo("src/app");
+    let tmux = Tmux::shell(&old, &app);
+    tmux.enter("claudebox --permission-mode acceptEdits");
+    onboard(&tmux);
+    tmux.enter(&mock::call("Write", json!({"file_path": app.join("made.txt"), "content": "x"})));
+    tmux.see("pong");
+    quit(&old, &tmux);
+    write(memory_folder(&old.ask(&app, &["--no-session-persistence", "-p", "ping"])).join("MEMORY.md"), "mark_memory");
+    old.run(&app, ["--backup", "~/backup.tgz"]).ok().quiet();
+
+    new.onboard(&[]);
+write(new.base.join("settings.json"), r#"{"tui": "default"}"#);
+    new.command(&new.home, ["--restore"]).arg(old.home.join("backup.tgz")).run().ok().quiet();
+    old.sh(&old.home, &format!("cp -a src {}", new.home.display())).ok();
+    let (old_app, app) = (app, new.home.join("src/app"));
+    assert!(new.ask(&app, &["--no-session-persistence", "-p", "ping"]).contains("mark_memory"));
+    let tmux = Tmux::shell(&new, &app);
+    tmux.enter("claudebox");
+    tmux.see(READY);
+    pause();
+    tmux.press("Up");
+    tmux.see("CALL Write");
+    quit(&new, &tmux);
+    continue_and_rewind(&tmux);
+    eventually(|| tmux.screen(), || !app.join("made.txt").exists());
+    quit(&new, &tmux);
+    assert!(old_app.join("made.txt").exists());
 }

@@ -19,8 +19,8 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_claudebox");
 pub const NO_ARGS: [&str; 0] = [];
 
 /// The machine's own PATH may hold a real `claude`, so each world links just these.
-const TOOLS: &str = "bash bwrap cat chmod cp env fish git grep head ln ls mkdir mkfifo mount mv node ps rm sed seq sh socat sleep tmux \
-                     touch true umount uname unshare zsh";
+const TOOLS: &str = "bash bwrap cat chmod cp env fish git grep gzip head ln ls mkdir mkfifo mount mv node ps rm sed seq sh socat sleep tmux \
+                     tar touch true umount uname unshare zsh";
 
 pub struct World {
     pub dir: PathBuf,

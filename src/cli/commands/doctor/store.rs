@@ -1,7 +1,7 @@
 //! The checks on instances and on this project's history.
 
-use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -18,12 +18,13 @@ use crate::os::{fs, path};
 use crate::resolve::Target;
 use crate::store::links::{self, Links};
 use crate::store::rule_links;
-use crate::store::{Instance, PendingCopy};
+use crate::store::{Instance, Key, PendingCopy};
 use crate::transfer::Item;
 
 pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
     let mut examiner = Examiner::new(cx.ws(), Some(&context::cwd()?))?;
     let (mut links, mut instances, mut lost) = (Vec::new(), Vec::new(), 0);
+    let mut old_homes = BTreeSet::new();
     let threatened = |sweep: &Sweep, dir: &Path| {
         Vec::from_iter(sweep.threatened_in(dir, cx.store.now).iter().filter_map(|it| it.id().map(String::from)))
     };
@@ -41,6 +42,7 @@ pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
             Examined::Ours(instance, status) => {
                 lost += usize::from(status == Status::Lost);
                 instances.extend(out_of_reach(cx, &instance, &status));
+                old_homes.extend(unrestored_home(cx, &instance));
                 instances.extend(unparseable("instances", &instance.state_file()));
                 if cx.store.is_local(&instance) {
                     links.extend(in_the_way(cx, &instance));
@@ -51,6 +53,16 @@ pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
                 }
             }
         }
+    }
+    for home in old_homes {
+        let detail =
+            format!("the store was copied from the home {}, and no launch here finds that history", home.display());
+        let base = cx.store.dir.parent().filter(|parent| *parent == target.base().dir());
+        instances.push(Check::advice(
+            "instances",
+            detail,
+            events::restore_command(cx, base.unwrap_or(&cx.store.dir), &home),
+        ));
     }
     if lost > 0 {
         let detail = format!("{} whose project is gone", count(lost, "instance"));
@@ -67,6 +79,14 @@ pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
         Check::advice("history", detail, fix)
     });
     Ok(links.into_iter().chain(history(cx, target)).chain(sweeps).chain(instances).collect())
+}
+
+/// The other home that an instance is from, unless its project has one in this home too.
+fn unrestored_home(cx: &Context, instance: &Instance) -> Option<PathBuf> {
+    let home = instance.record.home().filter(|_| !cx.store.has_same_home(instance))?;
+    let root = path::rebase(&instance.root, home, &path::resolve(&cx.store.home))?;
+    let has_history = !crate::catalog::conversations_in(&instance.dir).is_empty();
+    (has_history && cx.store.find(&[Key::Root(&root)]).is_empty()).then(|| home.into())
 }
 
 fn out_of_reach(cx: &Context, instance: &Instance, status: &Status) -> Option<Check> {

@@ -1,0 +1,121 @@
+//! Whose history a config dir holds. Claude files it by working directory, so this is a matter of paths.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::transcript::{self, Transcript};
+use crate::claude::entries::{MEMORY, PROMPTS};
+use crate::claude::folder;
+use crate::claude::records::{self, Prompt};
+use crate::claude::state::StateFile;
+use crate::os::fs::{self, Optional};
+use crate::os::lines::Lines;
+use crate::os::path;
+use crate::resolve::{Owner, Project, Resolver, Share};
+
+#[derive(Default)]
+pub struct Survey {
+    pub folders: Vec<Folder>,
+    /// The paths of the state file's `projects` entries. For a repository, that is its main checkout.
+    keys: BTreeSet<PathBuf>,
+    /// Those, and the working directories of all transcripts and prompts.
+    pub paths: BTreeSet<PathBuf>,
+    pub errors: Vec<io::Error>,
+}
+
+/// One folder of `projects/`.
+pub struct Folder {
+    pub dir: PathBuf,
+    /// Each with the folders in which it goes on: none if it holds no turn, or makes no sense.
+    pub transcripts: Vec<(Transcript, Vec<PathBuf>)>,
+    /// The known paths that give this folder's name, and so share its memory.
+    pub paths: Vec<PathBuf>,
+}
+
+impl Folder {
+    pub fn has_memory(&self) -> bool {
+        fs::entries(&self.dir.join(MEMORY)).is_ok_and(|files| !files.is_empty())
+    }
+}
+
+impl Survey {
+    pub fn of(dir: &Path, state_file: &Path) -> Self {
+        let (mut survey, mut finder) = (Self::default(), folder::Finder::default());
+        let keys =
+            StateFile::read(state_file).and_then(|file| Ok(Vec::from_iter(file.parse()?.projects().into_keys())));
+        survey.keys = survey.attempt(keys).into_iter().map(PathBuf::from).collect();
+        survey.paths = survey.keys.clone();
+        let prompts = survey.add_prompts(&dir.join(PROMPTS));
+        survey.attempt(prompts);
+        for dir in survey.attempt(transcript::folders(dir, |_| true)) {
+            let mut transcripts = Vec::new();
+            for transcript in transcript::transcripts_in(&dir) {
+                let Some(transcript) = survey.attempt(transcript.map(Some)) else { continue };
+                let origin = survey.attempt(records::origin(&transcript.file));
+                let cwds = origin.map(|origin| transcript.resumed_in(&origin.cwd, &mut finder)).unwrap_or_default();
+                survey.paths.extend(cwds.iter().cloned());
+                transcripts.push((transcript, cwds));
+            }
+            survey.folders.push(Folder { dir, transcripts, paths: Vec::new() });
+        }
+        let mut by_name = BTreeMap::<String, Vec<PathBuf>>::new();
+        survey.paths.iter().for_each(|path| by_name.entry(folder::name(path)).or_default().push(path.clone()));
+        for folder in &mut survey.folders {
+            let name = path::name(&folder.dir);
+            folder.paths = by_name.remove(name).unwrap_or_else(|| finder.find(name));
+            survey.paths.extend(folder.paths.iter().cloned());
+        }
+        survey.paths.retain(|path| path.is_absolute());
+        survey
+    }
+
+    fn attempt<T: Default>(&mut self, result: io::Result<T>) -> T {
+        result.map_err(|e| self.errors.push(e)).unwrap_or_default()
+    }
+
+    fn add_prompts(&mut self, file: &Path) -> io::Result<()> {
+        let Some(mut lines) = Lines::open(file).optional()? else { return Ok(()) };
+        while let Some(line) = lines.read()? {
+            self.paths.extend(records::parse::<Prompt>(line).and_then(|prompt| prompt.cwd()));
+        }
+        Ok(())
+    }
+
+    /// Gives each path to exactly one project. `here` says where a path is on this machine, and `roots`
+    /// are those of projects that we know of, though they may be gone.
+    pub fn split(&self, resolver: &Resolver, here: impl Fn(&Path) -> PathBuf, roots: &[PathBuf]) -> Vec<Share> {
+        let roots: BTreeSet<_> = self.keys.iter().map(|key| here(key)).chain(roots.iter().cloned()).collect();
+        let (mut shares, mut root_of) = (BTreeMap::<PathBuf, Share>::new(), BTreeMap::new());
+        for path in &self.paths {
+            let project = project_of(resolver, &here(path), &roots);
+            root_of.insert(path, project.root.clone());
+            let empty = || Share { project: project.clone(), paths: Vec::new(), folders: BTreeSet::new() };
+            shares.entry(project.root.clone()).or_insert_with(empty).paths.push(path.clone());
+        }
+        for folder in &self.folders {
+            for path in folder.transcripts.iter().flat_map(|(_, cwds)| cwds).chain(&folder.paths) {
+                let share = root_of.get(path).and_then(|root| shares.get_mut(root));
+                share.into_iter().for_each(|share| _ = share.folders.insert(path::name(&folder.dir).into()));
+            }
+        }
+        shares.into_values().collect()
+    }
+
+    /// The memory that no share will have.
+    pub fn unclaimed_memory(&self) -> impl Iterator<Item = PathBuf> {
+        let unclaimed = self.folders.iter().filter(|folder| folder.paths.is_empty() && folder.has_memory());
+        unclaimed.map(|folder| folder.dir.join(MEMORY))
+    }
+}
+
+/// A folder that is gone belongs to the nearest known root that is gone too, else to the project
+/// around it, else to itself.
+fn project_of(resolver: &Resolver, path: &Path, roots: &BTreeSet<PathBuf>) -> Project {
+    if let Some(root) = path.ancestors().take_while(|dir| !dir.exists()).find(|dir| roots.contains(*dir)) {
+        return Project::absent(root, &resolver.config);
+    }
+    let around = path.ancestors().find_map(|dir| dir.canonicalize().ok()).map(|dir| resolver.project_at(&dir));
+    let owner = around.filter(|project| path.exists() || Owner::new(resolver, project).owns(path));
+    owner.unwrap_or_else(|| Project::absent(path, &resolver.config))
+}

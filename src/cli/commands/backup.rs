@@ -1,0 +1,36 @@
+//! `--backup`: all history, in one file.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueHint};
+
+use super::run::Run;
+use crate::cli::context::Context;
+use crate::cli::{events, ui};
+use crate::failure::Failure;
+use crate::ops::backup;
+use crate::resolve::Choice;
+
+#[derive(Args)]
+pub struct Backup {
+    #[arg(value_hint = ValueHint::AnyPath)]
+    file: PathBuf,
+    /// Only the projects at or under this folder
+    #[arg(value_hint = ValueHint::DirPath)]
+    path: Option<PathBuf>,
+}
+
+impl Run for Backup {
+    fn run(self, _: &Choice) -> Result<u8> {
+        let cx = Context::load()?;
+        let (file, is_wanted) = (cx.given_path(&self.file)?, cx.projects_at(self.path.as_deref())?);
+        let (summary, size) = backup::run(cx.ws(), &file, &is_wanted)?;
+        let Some(size) = size else {
+            summary.reports().for_each(events::tell_exceptions);
+            let failure = Failure::general(format!("{} was not written, since it would not be whole", file.display()));
+            bail!(failure.hint("mend that, or back up other projects by their path"));
+        };
+        events::print_summary(&cx, &format!("Wrote {} ({})", cx.short(&file), ui::size(size)), summary)
+    }
+}

@@ -1,0 +1,110 @@
+//! What a backup says of its parts, and how large it may be.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::claude::Base;
+use crate::claude::entries::STATE;
+use crate::model::{Id, Lineage};
+use crate::os::fs::{self, Optional};
+use crate::os::path::exact;
+use crate::store::Which;
+use crate::transfer::config_dir::ConfigDir;
+
+pub const MANIFEST: &str = "claudebox-backup.json";
+const FORMAT: u32 = 1;
+const MOST_FILES: u64 = 2_000_000;
+const MOST_BYTES: u64 = 256 << 30;
+
+#[derive(Serialize, Deserialize)]
+pub struct Manifest {
+    format: u32,
+    pub parts: Vec<Part>,
+}
+
+/// One instance's history, or what a base had of one project beyond that.
+#[derive(Serialize, Deserialize)]
+pub struct Part {
+    /// Its folder in the archive.
+    #[serde(with = "exact")]
+    pub folder: PathBuf,
+    /// `None` for a part of a base.
+    pub instance: Option<Id>,
+    #[serde(with = "exact")]
+    pub root: PathBuf,
+    /// Canonical, as the root is.
+    #[serde(with = "exact")]
+    pub home: PathBuf,
+    /// The config dir that its transcripts name.
+    #[serde(with = "exact")]
+    pub known_as: PathBuf,
+    #[serde(flatten)]
+    pub which: Which,
+    pub lineage: Option<Lineage>,
+    /// Seconds since 1970.
+    pub last_launched: u32,
+}
+
+impl Manifest {
+    pub fn of(parts: Vec<Part>) -> Self {
+        Self { format: FORMAT, parts }
+    }
+
+    /// That of an unpacked backup, if `dir` is one.
+    pub fn read(dir: &Path) -> Result<Option<Self>> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: u32,
+        }
+        let Some((bytes, _)) = fs::read_with_metadata(&dir.join(MANIFEST), 256 << 20).optional()? else {
+            return Ok(None);
+        };
+        let Version { format } = serde_json::from_slice(&bytes).context(MANIFEST)?;
+        ensure!(format <= FORMAT, "it has format {format}, which needs a newer claudebox");
+        let manifest: Self = serde_json::from_slice(&bytes).context(MANIFEST)?;
+        for Part { folder, root, .. } in &manifest.parts {
+            ensure!(stays_inside(folder) && dir.join(folder).is_dir(), "it lacks its part {}", folder.display());
+            ensure!(root.strip_prefix("/").is_ok_and(stays_inside), "{} cannot be a project's root", root.display());
+        }
+        Ok(Some(manifest))
+    }
+}
+
+impl Part {
+    /// As the source of a copy, with its files at `dir`.
+    pub fn at(&self, dir: PathBuf) -> ConfigDir {
+        ConfigDir {
+            known_as: self.known_as.clone(),
+            label: self.instance.map_or("base".into(), |id| id.to_string()),
+            instance_of: Some((self.root.clone(), self.which.base.dir().into())),
+            has_links: false,
+            state_file: dir.join(STATE),
+            ..ConfigDir::base(&Base::Custom(dir))
+        }
+    }
+}
+
+pub fn stays_inside(relative: &Path) -> bool {
+    relative.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+}
+
+/// Counts entries against the limits. Writing keeps to them too, so that every backup can be restored.
+#[derive(Default)]
+pub struct Tally {
+    files: u64,
+    pub bytes: u64,
+}
+
+impl Tally {
+    pub fn add(&mut self, bytes: u64) -> io::Result<()> {
+        (self.files, self.bytes) = (self.files + 1, self.bytes.saturating_add(bytes));
+        if self.files > MOST_FILES || self.bytes > MOST_BYTES {
+            let limits = format!("a backup holds at most {MOST_FILES} files and {} GiB", MOST_BYTES >> 30);
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, limits));
+        }
+        Ok(())
+    }
+}

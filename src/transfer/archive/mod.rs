@@ -1,0 +1,10 @@
+//! A backup's file: a gzipped tar of one small config dir for each part, and last a manifest.
+//! `docs/store-format.md` describes it.
+
+mod manifest;
+mod pack;
+mod unpack;
+
+pub use manifest::{Manifest, Part};
+pub use pack::Writer;
+pub use unpack::Unpacked;

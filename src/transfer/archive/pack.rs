@@ -1,0 +1,107 @@
+//! Applying copy plans to a backup's file, which appears whole or not at all.
+
+use std::io::{self, ErrorKind, Read, Seek};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use super::manifest::{MANIFEST, Manifest, Part, Tally};
+use crate::claude::entries::{PROMPTS, STATE};
+use crate::claude::state::State;
+use crate::os::draft::{self, Draft};
+use crate::os::fs::{self, Optional};
+use crate::os::path;
+use crate::progress::Progress;
+use crate::transfer::copy_plan::CopyPlan;
+use crate::transfer::prompts;
+
+pub const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+pub struct Writer<'a> {
+    tar: tar::Builder<io::BufWriter<GzEncoder<Draft>>>,
+    /// The folder that the file is in.
+    dir: PathBuf,
+    parts: Vec<Part>,
+    tally: Tally,
+    now: SystemTime,
+    progress: &'a dyn Progress,
+}
+
+impl<'a> Writer<'a> {
+    /// It will replace an earlier archive, but no other kind of file.
+    pub fn new(file: &Path, now: SystemTime, progress: &'a dyn Progress) -> io::Result<Self> {
+        let (file, mut start) = (path::resolve(file), Vec::new());
+        if let Some((existing, _)) = fs::open(&file).optional()? {
+            existing.take(2).read_to_end(&mut start)?;
+        }
+        if !GZIP_MAGIC.starts_with(&start) {
+            return Err(fs::error(&file, ErrorKind::AlreadyExists, "exists, and is not an earlier backup"));
+        }
+        let dir = file.parent().unwrap_or(&file).to_owned();
+        draft::clear_abandoned(&dir);
+        let gzip = GzEncoder::new(Draft::new(&file, 0o600)?, Compression::default());
+        let tar = tar::Builder::new(io::BufWriter::with_capacity(1 << 18, gzip));
+        Ok(Self { tar, dir, parts: Vec::new(), tally: Tally::default(), now, progress })
+    }
+
+    /// Adds the plan's files as they are. Their paths are rewritten by the restore, which knows the new ones.
+    pub fn add(&mut self, mut part: Part, plan: &CopyPlan) -> io::Result<()> {
+        let name = path::name(&part.root).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        part.folder = format!("{}-{name:.40}", self.parts.len() + 1).into();
+
+        let (mut state, mut text) = (State::default(), Vec::new());
+        for (path, entry) in &plan.project_entries {
+            state.add_project(path, serde_json::from_str(entry)?);
+        }
+        state.write_to(&mut text)?;
+        self.append(&part.folder.join(STATE), &text[..], text.len() as u64, self.now, 0o600)?;
+
+        for copy in &plan.copies {
+            // Claude's sweep may have taken it since.
+            let Some((file, metadata)) = fs::open(&copy.from).optional()? else { continue };
+            let name = path::rebase(&copy.to, &plan.to.dir, &part.folder).unwrap_or_default();
+            self.append(&name, file, metadata.len(), metadata.modified()?, metadata.mode())?;
+        }
+        if let Some(new) = &plan.prompts {
+            // A tar gives each size before the content.
+            let mut spool = io::BufWriter::new(tempfile::spooled_tempfile_in(4 << 20, &self.dir));
+            new.each(&plan.rewriter, |_, line| prompts::write_line(&mut spool, line))?;
+            let mut spool = spool.into_inner()?;
+            let bytes = spool.stream_position()?;
+            spool.rewind()?;
+            self.append(&part.folder.join(PROMPTS), spool, bytes, self.now, 0o600)?;
+        }
+        self.parts.push(part);
+        Ok(())
+    }
+
+    /// Takes the first `bytes` of the content, since Claude may be adding to it.
+    fn append(&mut self, name: &Path, content: impl Read, bytes: u64, time: SystemTime, mode: u32) -> io::Result<()> {
+        self.tally.add(bytes)?;
+        let (mut header, time) = (tar::Header::new_gnu(), time.duration_since(UNIX_EPOCH).unwrap_or_default());
+        header.set_size(bytes);
+        header.set_mode(mode & 0o777);
+        header.set_mtime(time.as_secs());
+        header.set_uid(0);
+        header.set_gid(0);
+        // The header has whole seconds only, and `--continue` takes the very latest.
+        let exact_time = format!("{}.{:09}", time.as_secs(), time.subsec_nanos());
+        self.tar.append_pax_extensions([("mtime", exact_time.as_bytes())])?;
+        let mut content = self.progress.reading(content).take(bytes);
+        self.tar.append_data(&mut header, name, &mut content)?;
+        match content.limit() {
+            0 => Ok(()),
+            _ => Err(fs::error(name, ErrorKind::ResourceBusy, "shrank while it was being read")),
+        }
+    }
+
+    /// Returns the file's size.
+    pub fn finish(mut self) -> io::Result<u64> {
+        let manifest = serde_json::to_vec_pretty(&Manifest::of(std::mem::take(&mut self.parts)))?;
+        self.append(MANIFEST.as_ref(), &manifest[..], manifest.len() as u64, self.now, 0o600)?;
+        Ok(self.tar.into_inner()?.into_inner()?.finish()?.replace()?.len())
+    }
+}

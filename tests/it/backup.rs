@@ -1,0 +1,279 @@
+//! `--backup` and `--restore`.
+
+use std::io::Write;
+
+use crate::support::history::*;
+use crate::support::*;
+
+fn back_up(w: &World) -> PathBuf {
+    w.run(&w.home, ["--backup", "../backup.tgz"]).ok();
+    w.dir.join("backup.tgz")
+}
+
+fn restore(w: &World, file: &Path, more: &[&str]) -> Run {
+    w.command(&w.home, ["--restore"]).arg(file).args(more).run()
+}
+
+fn clone(w: &World, origin: &Path, to: &str) -> PathBuf {
+    w.git(&w.home, &format!("clone -q {} {to}", origin.display()));
+    w.home.join(to)
+}
+
+fn unpack(w: &World, file: &Path) -> PathBuf {
+    let dir = mkdir(w.dir.join("unpacked"));
+    w.program(w.bin.join("tar"), &dir).arg("-xzf").arg(file).run().ok().quiet();
+    dir
+}
+
+fn gzipped(file: PathBuf, build: impl FnOnce(&mut tar::Builder<Vec<u8>>)) -> PathBuf {
+    let mut tar = tar::Builder::new(Vec::new());
+    build(&mut tar);
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(&tar.into_inner().unwrap()).unwrap();
+    write(file, gzip.finish().unwrap())
+}
+
+#[test]
+fn everything_arrives_under_another_home_and_a_second_run_adds_nothing() {
+    let (old, new) = (World::new(), World::new());
+    let (app, plain) = (old.repo("src/app"), old.repo("plain"));
+    talk(&old.base, &app, 2, &["imported"]);
+    let instance = live_in(&old, &app, &app);
+    let saved = write(transcript(&instance, &app, 1).with_extension("").join("tool-results/out.txt"), "output");
+    append(
+        &transcript(&instance, &app, 1),
+        format!("{}\n", json!({"type": "user", "uuid": "t", "toolUseResult": saved})),
+    );
+    talk(&old.run(&app, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR"), &app, 3, &["named"]);
+    talk(&old.base, &app, 4, &["under plain Claude, later"]);
+    talk(&old.base, &mkdir(plain.join("sub")), 5, &["never launched"]);
+    write(memory(&old.base, &plain), "of plain");
+    prompt(&old.base, &plain, 1, "typed in plain");
+    old.snapshot("backup", old.run(&old.home, ["--backup", "../backup.tgz"]).ok().out.rsplit_once("Wrote").unwrap().0);
+    let file = old.dir.join("backup.tgz");
+    restore(&old, &file, &[]).ok().prints("Restored: nothing new");
+
+    let (app, plain) = (new.repo("src/app"), new.repo("plain"));
+    talk(&new.launch(&app), &app, 6, &["here already"]);
+    let before = contents(&new.home);
+    restore(&new, &file, &["--dry-run"]).ok().prints("Would restore: 5 conversations");
+    assert_eq!(contents(&new.home), before);
+    new.snapshot("restore", restore(&new, &file, &[]));
+    restore(&new, &file, &[]).ok().quiet().prints("Restored: nothing new");
+
+    let restored = new.launch(&app);
+    assert_arrived(&restored, &app, &app);
+    assert_eq!((numbers(&restored), numbers(&new.launch(&plain))), (vec![1, 2, 4, 6], vec![5]));
+    assert_eq!(numbers(&new.run(&app, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR")), [3]);
+    assert_eq!((read(memory(&new.launch(&plain), &plain)), prompts(&new.launch(&plain)).len()), ("of plain".into(), 1));
+    let text = read(transcript(&restored, &app, 1));
+    assert_eq!(
+        read(text.lines().last().unwrap().parse::<Value>().unwrap()["toolUseResult"].as_str().unwrap()),
+        "output"
+    );
+    assert_eq!(modified(transcript(&restored, &app, 1)), modified(transcript(&instance, &old.home.join("src/app"), 1)));
+    assert!(!text.contains(old.home.to_str().unwrap()) && transcripts(&new.base).is_empty());
+}
+
+#[test]
+fn it_is_private_opens_with_tar_and_holds_no_secret_and_no_link() {
+    let w = World::new();
+    write(w.base_state(), r#"{"primaryApiKey": "SECRET", "oauthAccount": {"emailAddress": "SECRET"}}"#);
+    let login = write(w.base.join(".credentials.json"), "SECRET");
+    w.add_account("work");
+    let (app, other) = (w.repo("work/app"), w.repo("other"));
+    let instance = w.launch(&app);
+    talk(&instance, &app, 1, &["hello"]);
+    talk(&w.launch(&other), &other, 2, &["elsewhere"]);
+    write(instance.join("backups/.claude.json.backup.1"), "SECRET");
+    write(w.home.join("notes/MEMORY.md"), "kept elsewhere");
+    symlink(w.home.join("notes"), folder(&instance, &app).join("memory")).unwrap();
+    symlink(login, w.home.join("notes/link")).unwrap();
+    let _window = w.hold(&app, &[]);
+
+    w.run(&w.home, ["--backup", "../backup.tgz", "work"]).ok().says("left behind");
+    let file = w.dir.join("backup.tgz");
+    let all = walk(&unpack(&w, &file));
+    let text: String = all.iter().filter(|path| path.is_file()).map(read).collect();
+    assert!(mode(&file) == 0o600 && !all.iter().any(|path| path.is_symlink()));
+    assert!(text.contains("hello") && text.contains("kept elsewhere"));
+    assert!(!text.contains("SECRET") && !text.contains("-key") && !text.contains("\"elsewhere\""));
+    restore(&World::new(), &w.dir.join("unpacked"), &[]).ok().prints("1 conversation");
+
+    let notes = write(w.home.join("notes.txt"), "mine");
+    w.run(&w.home, ["--backup", "notes.txt"]).exits(1).says("not an earlier backup");
+    assert_eq!(read(notes), "mine");
+}
+
+#[test]
+fn two_laptops_swap_backups_until_neither_has_news() {
+    let laptops = [World::new(), World::new()];
+    for (number, w) in (1..).zip(&laptops) {
+        let app = w.repo("app");
+        let instance = w.launch(&app);
+        talk(&instance, &app, number, &["own"]);
+        talk(&instance, &app, 9, &["common", &format!("went on {number}")]);
+        write(memory(&instance, &app), format!("memory {number}"));
+        prompt(&instance, &app, number.into(), "typed");
+    }
+    let [a, b] = &laptops;
+    restore(b, &back_up(a), &[]).ok().says("went on in both places");
+    restore(a, &back_up(b), &[]).ok();
+    for (from, to) in [(a, b), (b, a)] {
+        restore(to, &back_up(from), &[]).ok().prints("Restored: nothing new");
+        let (app, instance) = (to.home.join("app"), to.launch(&to.home.join("app")));
+        let memories = entries(folder(&instance, &app).join("memory"));
+        assert_eq!((transcripts(&instance).len(), memories.len(), prompts(&instance).len()), (4, 2, 2));
+    }
+}
+
+#[test]
+fn a_project_waits_for_its_clone_and_for_no_stranger() {
+    let (old, new) = (World::new(), World::new());
+    let origin = old.repo("origin");
+    for name in ["app", "taken", "elsewhere"] {
+        let dir = clone(&old, &origin, name);
+        live_in(&old, &dir, &dir);
+    }
+    let stranger = clone(&new, &new.repo("unrelated"), "taken");
+    let map = format!("--map={}=~/mapped", old.home.join("elsewhere").display());
+    restore(&new, &back_up(&old), &[&map]).ok().prints("waits for its clone").prints("another project is at this path");
+    restore(&new, &back_up(&old), &[&map]).ok().prints("Restored: nothing new");
+    assert!(new.gc(&["--now"]).iter().all(|row| row["action"] == "keep"));
+    new.run(&new.home, ["--list"]).ok().prints("waiting");
+    assert!(!new.run(&new.home, ["--doctor"]).out.contains("--gc"));
+
+    assert!(transcripts(&new.launch(&stranger)).is_empty());
+    for name in ["app", "mapped"] {
+        let dir = clone(&new, &origin, name);
+        talk(&new.base, &dir, 2, &["under plain Claude"]);
+        assert_arrived(&new.launch(&dir), &dir, &dir);
+        assert_eq!(numbers(&new.launch(&dir)), [1, 2]);
+        remove(dir);
+    }
+    assert_eq!(new.gc(&[]).iter().filter(|row| row["action"] == "trash").count(), 2);
+}
+
+#[test]
+fn two_projects_that_were_at_one_path_stay_apart() {
+    let (old, new) = (World::new(), World::new());
+    for number in [1, 2] {
+        let app = old.repo("app");
+        let instance = old.launch(&app);
+        talk(&instance, &app, number, &["hello"]);
+        age(&instance, DAY * (3 - number));
+        remove(app);
+    }
+    restore(&new, &back_up(&old), &[]).ok();
+    restore(&new, &back_up(&old), &[]).ok().prints("Restored: nothing new");
+    assert_eq!((entries(new.store.join("instances")).len(), numbers(&new.launch(&new.repo("app")))), (2, vec![2]));
+}
+
+#[test]
+fn a_copied_home_says_how_to_get_its_history_and_leaves_the_old_one_alone() {
+    let (old, new) = (World::new(), World::new());
+    let (app, plain) = (old.repo("app"), old.repo("plain"));
+    live_in(&old, &app, &app);
+    talk(&old.base, &plain, 2, &["only in the base"]);
+    old.sh(&old.home, &format!("cp -a . {}", new.home.display())).ok();
+    let before = contents(&old.home);
+
+    let (app, plain) = (new.home.join("app"), new.home.join("plain"));
+    let command_in = |text: &str| {
+        format!(
+            "claudebox{}",
+            text.rsplit_once("claudebox --restore")
+                .map(|(_, rest)| format!(" --restore{}", rest.lines().next().unwrap()))
+                .unwrap()
+        )
+    };
+    let advice = new.run(&app, ["--doctor"]).out;
+    assert!(!advice.contains("--gc") && new.gc(&["--now"]).iter().all(|row| row["action"] == "keep"));
+    assert_eq!(command_in(&new.run(&plain, NO_ARGS).ok().err), command_in(&advice));
+    new.sh(&new.home, &command_in(&advice)).ok();
+    assert_arrived(&new.launch(&app), &app, &app);
+    assert_eq!(numbers(&new.launch(&plain)), [2]);
+    assert!(!new.run(&app, ["--doctor"]).out.contains("--restore"));
+    new.run(&new.home, ["--uninstall", "--yes"]).ok();
+    assert!(transcript(&new.base, &app, 1).exists() && contents(&old.home) == before);
+}
+
+#[test]
+fn a_config_dir_from_a_mac_is_split_by_project() {
+    let w = World::new();
+    let (copy, theirs) = (w.dir.join("copy"), Path::new("/Users/me/src/app"));
+    let places = [theirs.into(), theirs.join("sub"), theirs.join("nested"), PathBuf::from("/Users/me/src/later")];
+    (1..).zip(&places).for_each(|(number, cwd)| _ = talk(&copy, cwd, number, &["hello"]));
+    write(
+        state(&copy),
+        json!({"projects": {"/Users/me/src/app": {}, "/Users/me/src/app/nested": {}, "/tmp/once": {}}}).to_string(),
+    );
+    age(&copy, DAY * 40);
+    let app = w.repo("src/app");
+    restore(&w, &copy, &[]).ok().says("will soon delete 4 conversations").says("cleanupPeriodDays");
+    assert_eq!((numbers(&w.launch(&app)), entries(w.store.join("instances")).len()), (vec![1, 2], 3));
+    assert_eq!([numbers(&w.launch(&w.repo("src/app/nested"))), numbers(&w.launch(&w.repo("src/later")))], [[3], [4]]);
+    restore(&w, &w.folder("empty"), &[]).exits(1).says("neither a backup");
+    restore(&w, &copy, &["--map", "relative=x"]).exits(2).says("OLD=NEW");
+}
+
+#[test]
+fn a_cut_damaged_or_hostile_archive_changes_nothing() {
+    let (old, new) = (World::new(), World::new());
+    let app = old.repo("app");
+    live_in(&old, &app, &app);
+    let whole = std::fs::read(back_up(&old)).unwrap();
+    let refused = |file: &Path, why: &str| {
+        restore(&new, file, &[]).exits(1).says(why).says(name(file));
+        assert!(entries(&new.home).is_empty() && !new.dir.join("escaped").exists());
+    };
+    let bad = old.dir.join("bad.tgz");
+    for length in [10, whole.len() / 2, whole.len() - 1] {
+        refused(&write(&bad, &whole[..length]), "cut or damaged");
+    }
+    for at in (20..whole.len()).step_by(97) {
+        refused(&write(&bad, [&whole[..at], &[!whole[at]], &whole[at + 1..]].concat()), "nothing was restored");
+    }
+    refused(&write(&bad, "text"), "not a gzipped tar");
+
+    let entry = |name: &str, kind: tar::EntryType, size: u64| {
+        gzipped(bad.clone(), |tar| {
+            let mut header = tar::Header::new_gnu();
+            header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+            header.set_entry_type(kind);
+            header.set_size(size);
+            header.set_cksum();
+            tar.append(&header, &vec![b'a'; size.min(4 << 20) as usize][..]).unwrap();
+        })
+    };
+    refused(&entry("a/../../../escaped", tar::EntryType::Regular, 1), "leads outside");
+    refused(&entry(new.dir.join("escaped").to_str().unwrap(), tar::EntryType::Regular, 1), "leads outside");
+    refused(&entry("link", tar::EntryType::Symlink, 0), "a link");
+    refused(&entry("huge", tar::EntryType::Regular, 1 << 50), "at most");
+    refused(&entry("name", tar::EntryType::GNULongName, 4 << 20), "header is too long");
+
+    let unpacked = unpack(&old, &old.dir.join("backup.tgz"));
+    let manifest = unpacked.join("claudebox-backup.json");
+    edit(&manifest, |manifest| manifest["parts"][0]["folder"] = json!(".."));
+    refused(&gzipped(bad.clone(), |tar| tar.append_dir_all(".", &unpacked).unwrap()), "lacks its part");
+    write(manifest, r#"{"format": 2}"#);
+    refused(&gzipped(bad.clone(), |tar| tar.append_dir_all(".", &unpacked).unwrap()), "needs a newer claudebox");
+}
+
+/// Written out by hand, so that a change to the format cannot pass unnoticed.
+#[test]
+fn format_1_opens() {
+    let w = World::new();
+    let (dir, old) = (w.dir.join("backup"), Path::new("/Users/me/app"));
+    let part = json!({
+        "folder": "1-app", "instance": "0123456789abcdef", "root": old, "home": "/Users/me",
+        "known_as": "/Users/me/.claude/claudebox/instances/0123456789abcdef", "name": "review", "temp": false,
+        "base": {"default": "/Users/me/.claude"}, "spelling": "", "slot": 0, "last_launched": 1_790_000_000,
+        "lineage": {"remotes": ["0011223344556677"], "commit": null, "config_stamp": 1},
+    });
+    write(dir.join("claudebox-backup.json"), json!({"format": 1, "parts": [part]}).to_string());
+    talk(&dir.join("1-app"), old, 1, &["hello"]);
+    restore(&w, &gzipped(w.dir.join("b.tgz"), |tar| tar.append_dir_all(".", &dir).unwrap()), &[]).ok();
+    let app = w.repo("app");
+    assert!(transcript(&w.run(&app, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR"), &app, 1).exists());
+}

@@ -1,0 +1,160 @@
+//! `--forget` and `purge`.
+
+use std::collections::BTreeMap;
+
+use crate::support::history::*;
+use crate::support::tmux::Tmux;
+use crate::support::*;
+
+/// Gives a config dir every kind of trace of a project, each with `mark` in it.
+fn leave_traces(dir: &Path, state_file: &Path, cwd: &Path, number: u32, mark: &str) {
+    let file = talk(dir, cwd, number, &[mark]);
+    append(&file, format!("{}\n", json!({"type": "user", "uuid": "p", "slug": format!("plan-{number}")})));
+    let others = [
+        "file-history/ID/a@v1",
+        "tasks/ID/1.json",
+        "debug/ID.txt",
+        "todos/ID-agent.json",
+        "plans/plan-N.md",
+        "paste-cache/N.txt",
+    ];
+    others
+        .iter()
+        .for_each(|name| _ = write(dir.join(name.replace("ID", &id(number)).replace('N', &number.to_string())), mark));
+    write(file.with_extension("").join("tool-results/out.txt"), mark);
+    write(memory(dir, cwd), mark);
+    let pastes = json!({"1": {"contentHash": number.to_string()}});
+    let line = json!({"display": mark, "pastedContents": pastes, "project": cwd, "sessionId": id(number)});
+    append(&dir.join("history.jsonl"), format!("{line}\n"));
+    if !state_file.exists() {
+        write(state_file, "{}");
+    }
+    edit(state_file, |state| {
+        state["projects"][cwd.to_str().unwrap()] = json!({"lastPrompt": mark});
+        state["githubRepoPaths"][format!("org/{mark}")] = json!([cwd]);
+    });
+}
+
+/// How often each file under the home folder has `mark` in its path or its content.
+fn holding(w: &World, mark: &str) -> BTreeMap<PathBuf, usize> {
+    let files = contents(&w.home).into_keys().filter(|file| !file.iter().any(|part| part == ".git"));
+    let counted = files
+        .map(|file| (read(&file).matches(mark).count() + usize::from(file.to_string_lossy().contains(mark)), file));
+    counted.filter(|(count, _)| *count > 0).map(|(count, file)| (file, count)).collect()
+}
+
+#[test]
+fn a_project_is_erased_from_every_place_and_nothing_else_is_touched() {
+    let w = World::new();
+    let (first, neighbour, second_base) = (w.repo("secret-old"), w.repo("client-2"), w.folder("second-base"));
+    write(w.base_state(), r#"{"firstStartTime": "t", "theme": "dark"}"#);
+    leave_traces(&w.base, &w.base_state(), &first, 1, "secret");
+    leave_traces(&w.base, &w.base_state(), &neighbour, 2, "innocent");
+    edit(state(&w.launch(&first)), |state| state["theme"] = json!("light"));
+    w.launch(&neighbour);
+    let app = rename(first, w.home.join("client/secret"));
+    w.launch(&app);
+    leave_traces(&w.base, &w.base_state(), &w.worktree(&app, "secret-linked"), 3, "secret");
+    leave_traces(&second_base, &state(&second_base), &app, 4, "secret");
+    w.command(&app, NO_ARGS).env("CLAUDE_CONFIG_DIR", &second_base).run().ok();
+    talk(&w.run(&app, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR"), &app, 5, &["secret"]);
+    w.run(&app, ["--instance", "review", "--remove"]).ok();
+    leave_traces(&w.base, &w.base_state(), &w.home.join("client/secret-gone"), 6, "secret");
+    let claudes_own = write(w.base.join("backups/.claude.json.backup.1"), read(w.base_state()));
+    assert!(holding(&w, "secret").keys().any(|file| file.starts_with(w.store.join("backups"))));
+
+    let (before, innocent) = (contents(&w.home), holding(&w, "innocent"));
+    w.run(&w.home, ["--forget", "client", "--dry-run"]).ok().prints("the trashed instance").prints("3 prompts in");
+    w.run(&w.home, ["--forget", "client"]).exits(2).says("--yes");
+    assert_eq!(contents(&w.home), before);
+    w.run(&w.home, ["--forget", "client/", "--yes"])
+        .ok()
+        .prints("Not ours to erase: ~/.claude/backups/.claude.json.backup.1");
+    assert_eq!(Vec::from_iter(holding(&w, "secret").into_keys()), [claudes_own]);
+    assert_eq!((holding(&w, "innocent"), &read_json(w.base_state())["theme"]), (innocent, &json!("light")));
+    assert!(transcripts(&w.launch(&app)).is_empty());
+}
+
+#[test]
+fn what_may_be_another_projects_stays_and_is_named() {
+    let w = World::new();
+    let (ours, theirs, adopter) = (w.repo("a-b"), w.repo("a_b"), w.repo("adopter"));
+    talk(&w.base, &ours, 1, &["ours"]);
+    talk(&w.base, &theirs, 2, &["theirs"]);
+    let shared = write(memory(&w.base, &ours), "whose?");
+    let notes = write(w.home.join("notes/MEMORY.md"), "linked");
+    symlink(notes.parent().unwrap(), folder(&w.launch(&ours), &ours).join("memory")).unwrap();
+    w.run(&adopter, ["--adopt", "../a-b"]).ok();
+
+    w.run(&mkdir(ours.join("sub")), ["--forget", ".", "--yes"]).exits(1).says("a part of the project ~/a-b");
+    let run = w.run(&w.home, ["--forget", "a-b", "--yes"]).ok();
+    run.prints("whose path gives the same name").prints("~/notes: only the link").prints("another project's instance");
+    assert!(shared.exists() && notes.exists() && numbers(&w.base) == [2] && numbers(&w.launch(&adopter)) == [1]);
+}
+
+#[test]
+fn a_project_in_use_is_refused() {
+    let w = World::new();
+    let app = w.repo("app");
+    talk(&w.base, &app, 1, &["hello"]);
+    let window = w.hold(&app, &["--instance", "review"]);
+    w.run(&app, ["--forget", ".", "--yes"]).exits(1).says("in use");
+    drop(window);
+    let session = json!({"pid": std::process::id(), "cwd": app});
+    write(w.base.join(format!("sessions/{}.json", std::process::id())), session.to_string());
+    w.run(&app, ["purge", "-y", "."]).exits(1).says("in use by Claude");
+    assert_eq!(numbers(&w.base), [1]);
+}
+
+#[test]
+fn purge_takes_one_project_or_all_from_any_folder() {
+    let w = World::new();
+    let (app, nested, other) = (w.repo("app"), w.repo("app/nested"), w.repo("other"));
+    write(w.base.join("CLAUDE.md"), "set-up");
+    for (number, (cwd, mark)) in (1..).zip([(&app, "alpha"), (&nested, "beta"), (&other, "gamma")]) {
+        leave_traces(&w.base, &w.base_state(), cwd, number, mark);
+        w.launch(cwd);
+    }
+    w.run(&app, ["purge", "-y"]).exits(2).says("needs a path");
+    w.run(&app, ["purge", "--all", "."]).exits(2);
+    w.command(&other, ["purge", "-y"]).arg(mkdir(app.join("sub"))).run().ok();
+    assert_eq!(["alpha", "beta", "gamma"].map(|mark| holding(&w, mark).is_empty()), [true, false, false]);
+    w.run(&other, ["purge", "--all", "--yes"]).ok();
+    assert!(holding(&w, "beta").is_empty() && holding(&w, "gamma").is_empty() && w.base.join("CLAUDE.md").exists());
+    assert_eq!(w.run(&app, ["--plain", "purge"]).call().args, ["purge"]);
+}
+
+#[test]
+fn in_an_instance_of_several_projects_only_the_one_is_erased() {
+    let w = World::new();
+    let (a, b) = (w.repo("all/a"), w.repo("all/b"));
+    w.config("[[project]]\npath = '~/all'\nscope = 'path'");
+    let instance = w.launch(&a);
+    leave_traces(&instance, &state(&instance), &a, 1, "secret");
+    leave_traces(&instance, &state(&instance), &b, 2, "innocent");
+    let innocent = holding(&w, "innocent");
+    w.run(&a, ["purge", "-y", "."]).ok();
+    assert_eq!((holding(&w, "secret").len(), holding(&w, "innocent")), (0, innocent));
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn on_a_terminal_it_asks() {
+    let w = World::new();
+    let app = w.repo("app");
+    talk(&w.base, &app, 1, &["hello"]);
+    let instance = w.launch(&app);
+    let answer = |command: &str, answers: &[(&str, &str)], end: &str| {
+        let tmux = Tmux::shell(&w, &app);
+        tmux.enter(command);
+        for (question, answer) in answers {
+            tmux.see(question);
+            tmux.command(&["send-keys", answer, "Enter"]);
+        }
+        tmux.see(end);
+        (numbers(&w.base).len(), instance.exists())
+    };
+    assert_eq!(answer("claudebox --forget .", &[("[y/N]", "")], "nothing was erased"), (1, true));
+    assert_eq!(answer("claudebox purge -i", &[("[y/N]", "y"), ("Erase the instance", "n")], "Erased 1"), (0, true));
+    assert_eq!(answer("claudebox purge", &[("[y/N]", "y")], "Erased 1"), (0, false));
+}

@@ -1,0 +1,103 @@
+//! `--export ID`, `--export --all` and `--uninstall`.
+
+use crate::support::history::*;
+use crate::support::*;
+
+/// One conversation in an instance of each status, numbered from 1, and number 9 in one that was removed.
+fn one_of_each(w: &World) -> Vec<PathBuf> {
+    let names = ["present", "other-host", "trashed", "lost", "moved", "damaged", "named", "temp", "removed"];
+    let launch = |(number, name): (u32, &str)| {
+        let args: &[_] = match name {
+            "named" => &["--instance", "review"],
+            "temp" => &["--temp"],
+            _ => &[],
+        };
+        let instance = w.run(&w.repo(name), args).call().path("CLAUDE_CONFIG_DIR");
+        talk(&instance, &w.home.join(name), number, &["hello"]);
+        instance
+    };
+    let instances: Vec<_> = (1..).zip(names).map(launch).collect();
+    edit(record(&instances[1]), |record| record["host"] = json!("elsewhere"));
+    remove(w.home.join("trashed"));
+    w.gc(&[]);
+    remove(w.home.join("lost"));
+    rename(w.home.join("moved"), w.home.join("renamed"));
+    write(record(&instances[5]), "{");
+    w.run(&w.home, ["--remove", "removed"]).ok();
+    instances
+}
+
+#[test]
+fn export_reaches_every_instance_whatever_its_status() {
+    let w = World::new();
+    let instances = one_of_each(&w);
+    w.run(&w.home, ["--export", "--all", "--dry-run"]).ok().prints("Would copy: 8 conversations");
+    w.run(&w.home, ["--export", name(&instances[1])]).ok().prints("Copied to ~/.claude: 1 conversation");
+    assert_eq!(numbers(&w.base), [2]);
+    w.snapshot("export_all", w.run(&w.home, ["--export", "--all"]));
+    assert!(numbers(&w.base) == Vec::from_iter(1..=8) && transcript(&w.base, &w.home.join("renamed"), 5).exists());
+    w.run(&w.home, ["--export", name(&instances[8])]).ok().prints("1 conversation");
+}
+
+#[test]
+fn uninstalling_takes_all_history_back_and_says_what_is_left_to_do() {
+    let w = World::new();
+    write(w.base_state(), r#"{"firstStartTime": "t"}"#);
+    let instances = one_of_each(&w);
+    talk(&w.add_account("work"), &w.home, 10, &["under --plain"]);
+    edit(state(&instances[0]), |state| state["mcpServers"] = json!({"late": {}}));
+    w.run(&w.home, ["--install-shim"]).ok();
+    write(w.home.join(".zshrc"), "# mine\r\neval \"$(claudebox --shell-init zsh)\"\r\n");
+
+    let before = contents(&w.home);
+    w.run(&w.home, ["--uninstall", "--dry-run"]).ok().prints("Would then delete ~/.claude/claudebox");
+    w.run(&w.home, ["--uninstall"]).exits(2).says("--yes");
+    assert_eq!(contents(&w.home), before);
+    w.snapshot("uninstall", w.run(&w.home, ["--uninstall", "--yes"]));
+    assert!(!w.store.exists() && read_json(w.base_state())["mcpServers"]["late"].is_object());
+    assert_eq!(numbers(&w.base), [1, 2, 3, 4, 5, 6, 7, 8, 10]);
+    w.run(&w.home, ["--uninstall", "--yes"]).ok().prints("no store");
+}
+
+#[test]
+fn uninstalling_stops_before_anything_is_lost() {
+    let w = World::new();
+    let app = w.repo("app");
+    w.config("[[project]]\npath = '~/app'\nisolate = ['skills', 'mcp']");
+    let instance = w.launch(&app);
+    talk(&instance, &app, 1, &["hello"]);
+    let stops = |why: &str| {
+        w.run(&w.home, ["--uninstall", "--yes"]).exits(1).says(why);
+        assert_eq!(numbers(&instance), [1]);
+    };
+    let window = w.hold(&app, &[]);
+    stops("in use");
+    drop(window);
+    let skill = write(instance.join("skills/own/SKILL.md"), "mine");
+    stops("skills: not part of any conversation");
+    remove(skill.parent().unwrap());
+    write(state(&instance), r#"{"mcpServers": {"private": {}}}"#);
+    stops("MCP servers");
+    write(state(&instance), "{}");
+    let in_the_way = write(w.base.join("projects"), "a file");
+    stops("would be lost");
+    remove(in_the_way);
+    edit(record(&instance), |record| record["format"] = json!(2));
+    stops("newer claudebox");
+    edit(record(&instance), |record| record["format"] = json!(1));
+    w.run(&w.home, ["--uninstall", "--yes"]).ok();
+}
+
+#[test]
+fn of_a_store_that_shares_its_folder_only_our_files_go() {
+    let mut w = World::new();
+    let shared = w.folder("shared");
+    let theirs =
+        ["bin/tool", "tmp/scratch", "backups/photos.tar", "cache/x", "notes"].map(|it| write(shared.join(it), "x"));
+    w.env.push(("CLAUDEBOX_HOME", shared.clone().into()));
+    w.launch(&w.repo("app"));
+    w.run(&w.home, ["--install-shim"]).ok();
+    w.run(&w.home, ["--uninstall", "--yes"]).ok().prints("Kept ~/shared/notes");
+    let left = walk(&shared).into_iter().filter(|path| !path.is_dir());
+    assert_eq!(std::collections::BTreeSet::from_iter(left), theirs.into());
+}
