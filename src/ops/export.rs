@@ -65,9 +65,9 @@ fn one(ws: Workspace, dir: &Path, dry_run: bool, summary: &mut Summary) -> Resul
     let lock = locks::wait_for(dir, Access::Shared, ws.progress)?;
     let _lock = lock.with_context(|| format!("{} has just been moved; run this again", dir.display()))?;
     let (instance, is_trashed) = (lookup::salvage(ws, dir)?, Entry::at(dir).is_some());
-if let Err(damage) = Instance::load(dir) {
-    summary.events.push(Event::Warning(damage));
-} else if !dry_run && !is_trashed {
+    if let Err(damage) = Instance::load(dir) {
+        summary.events.push(Event::Warning(damage));
+    } else if !dry_run && !is_trashed {
         let merged = Merger::new(ws.store).merge(&instance).context("cannot merge the user-wide state")?;
         summary.events.extend(merged.unparseable.map(Event::warning));
     }

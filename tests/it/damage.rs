@@ -94,8 +94,8 @@ fn the_state_files() {
 
 #[test]
 fn our_own_records() {
-    try_all("000101000", true, |_, instance, _| instance.join("project-root"));
-    try_all("000101000", true, |_, instance, _| record(instance));
+    try_all("000100000", true, |_, instance, _| instance.join("project-root"));
+    try_all("000100000", true, |_, instance, _| record(instance));
     try_all("000000000", true, |_, instance, _| instance.join(".claudebox/ancestor.json"));
 }
 

@@ -14,8 +14,8 @@ use crate::failure::Failure;
 use crate::launch::env::command_for;
 use crate::ops::{export, lookup};
 use crate::resolve::Choice;
-use crate::store::{Instance, Key};
 use crate::store::trash::Reason;
+use crate::store::{Instance, Key};
 
 #[derive(Args)]
 pub struct Export {
@@ -59,7 +59,7 @@ impl Run for Export {
         }
         let base = cx.short(export::destination(cx.ws(), &instance).0.base.dir());
         if dry_run {
-Instance::load(&dir).err().into_iter().for_each(ui::warn);
+            Instance::load(&dir).err().into_iter().for_each(ui::warn);
             return events::print_plan(&format!("Would copy to {base}"), export::plan(cx.ws(), &instance).1);
         }
         events::print_total(&cx, &format!("Copied to {base}"), export::run(cx.ws(), &[dir], false))

@@ -49,7 +49,8 @@ impl Run for Uninstall {
         }
         let mut done = inventory.export(cx.ws(), false)?;
         stop_at_a_loss(&done)?;
-        done.threatened.clear();
+        // The forecast has told the user of these.
+        (done.threatened, done.events) = Default::default();
         events::print_total(&cx, "Copied", done)?;
         let mut happened = Vec::new();
         let kept = inventory.delete(cx.ws(), &mut happened);

@@ -27,7 +27,8 @@ pub fn run(ws: Workspace, file: &Path, renames: &[Rename], dry_run: bool) -> Res
     let unpacked = unpacked.with_context(failed)?;
     let dir = unpacked.as_ref().map_or_else(|| resolve(file), |unpacked| unpacked.dir.clone());
     let mut pieces = source::pieces(ws, &dir, renames, &mut summary).with_context(failed)?;
-    pieces.sort_by_key(|piece| Reverse(piece.part.last_launched));
+    // A new named instance takes its trust from the usual one, so that comes first.
+    pieces.sort_by_key(|piece| (piece.part.which.name.is_some(), Reverse(piece.part.last_launched)));
 
     let mut dirs: Vec<_> = pieces.iter().map(|piece| piece.from.dir.join(PROJECTS)).collect();
     dirs.dedup();

@@ -13,11 +13,8 @@ impl Real {
     fn log_in(&self, args: &str, account: &str) {
         let mut login = self.command(&self.home, args.split(' ')).stdin(Stdio::piped()).start();
         let mut lines = BufReader::new(login.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
-        let url = lines.find(|line| line.contains("state=")).unwrap();
-        let is_end = |c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c);
-        let state = url.split("state=").nth(1).unwrap().split(is_end).next().unwrap();
-        let mut input = login.stdin.take().unwrap();
-        writeln!(input, "{account}#{state}").unwrap();
+        assert!(lines.any(|line| line.contains("/oauth/authorize")), "no address to log in at");
+        writeln!(login.stdin.as_mut().unwrap(), "{account}#state").unwrap();
         Run::of(login).ok();
     }
 

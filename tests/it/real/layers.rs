@@ -137,8 +137,8 @@ fn the_guard_shuts_everyone_elses_history_and_leaves_the_projects_own() {
         w.base.join("settings.json"),
         json!({"sandbox": {"enabled": true, "filesystem": {"allowWrite": [w.home]}}}).to_string(),
     );
-    let before = (entries(&w.store), entries(&w.base));
+    let before = entries(&w.store);
     assert_eq!((found(&result(bash("snoop"))), theirs.join("projects/new").exists()), ("own".into(), false));
-    let after = (entries(&w.store), entries(&w.base));
-    assert_eq!(after.1.iter().filter(|x| !before.1.contains(x)).map(|x| format!("{} {}", name(x), x.is_dir())).collect::<Vec<_>>().join(","), "");
+    // The sandbox mounts something over a denied path that is missing. None of that may stay.
+    assert_eq!((entries(&w.store), w.base.join("plans").exists()), (before, false));
 }

@@ -165,13 +165,13 @@ fn continue_up_arrow_rewind_and_memory_survive_a_backup_and_a_restore_under_anot
     old.run(&app, ["--backup", "~/backup.tgz"]).ok().quiet();
 
     new.onboard(&[]);
-write(new.base.join("settings.json"), r#"{"tui": "default"}"#);
+    write(new.base.join("settings.json"), r#"{"tui": "default"}"#);
     new.command(&new.home, ["--restore"]).arg(old.home.join("backup.tgz")).run().ok().quiet();
     old.sh(&old.home, &format!("cp -a src {}", new.home.display())).ok();
     let (old_app, app) = (app, new.home.join("src/app"));
     assert!(new.ask(&app, &["--no-session-persistence", "-p", "ping"]).contains("mark_memory"));
     let tmux = Tmux::shell(&new, &app);
-    tmux.enter("claudebox");
+    tmux.enter("claudebox -c");
     tmux.see(READY);
     pause();
     tmux.press("Up");

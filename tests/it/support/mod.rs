@@ -172,6 +172,7 @@ impl World {
         settings.add_filter(r"\b[0-9a-f]{16}\b", "[id            ]");
         settings.add_filter(r"\d{4}-\d\d-\d\dT[\d:]{8}Z", "[time]");
         settings.add_filter(r#""(pid|bytes|host)": [^,\n]+"#, r#""$1": [varies]"#);
+        settings.add_filter(r"temp-[0-9a-f]{8}", "temp-[random]");
         settings.add_filter(r"projects/-[-\w]*?-cb\w{6}-", "projects/[world]-");
         settings.set_snapshot_path("../snapshots");
         settings.set_prepend_module_to_snapshot(false);
