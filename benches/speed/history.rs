@@ -1,76 +1,91 @@
-//! Importing and moving 1 GiB of transcripts.
+//! Importing and moving much history: large transcripts, many folders, and many prompts.
 
 use std::cell::RefCell;
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::json;
 
-use crate::rig::{Home, Tools, case, find, race, succeed, write};
-
-/// 256 transcripts of 4 MiB. Lines run from 400 bytes to 60 KB, and are full of escapes as code is.
-fn fill(home: &Home, cwd: &Path) -> PathBuf {
-    let name = cwd.to_str().unwrap().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    let folder = home.dir.join(".claude/projects").join(name);
-    let (mut rng, mut text) = (fastrand::Rng::with_seed(1), String::new());
-    while text.len() < 4 << 20 {
-        let lines = if rng.u8(..20) == 0 { rng.usize(..1000) } else { rng.usize(..40) };
-        let content = "    let greeting = format!(\"hello, {name}\"); // a comment\n".repeat(lines);
-        let record = json!({
-            "parentUuid": format!("{:036}", text.len()), "uuid": format!("{:036}", text.len() + 1), "type": "user",
-            "message": {"role": "user", "content": [{"type": "tool_result", "content": content}]}, "cwd": cwd,
-            "sessionId": "00000000-0000-4000-8000-000000000000", "slug": "calm-otter", "version": "2.1.358",
-            "timestamp": "2026-01-01T00:00:00.000Z", "gitBranch": "main", "isSidechain": false,
-        });
-        text += &format!("{record}\n");
-    }
-    (0..256).for_each(|n| _ = write(folder.join(format!("{n:08}-0000-4000-8000-000000000000.jsonl")), &text));
-    folder
-}
+use crate::corpus::Corpus;
+use crate::race::{case, race};
+use crate::rig::{Home, Tools, output, succeed, sync, transcript_name, write};
 
 pub fn run(tools: &Tools) {
-    let (home, mover) = (Home::new(tools), Home::new(tools));
-    let folder = fill(&home, &home.cwd);
-    let root = RefCell::new(mover.folder("moving"));
-    fill(&mover, &root.borrow());
-    let launch = |home: &Home, cwd: &Path| {
-        let mut launch = home.claudebox(&[]);
-        launch.current_dir(cwd).stderr(Stdio::null());
-        succeed(&mut Command::new("sync"));
-        launch
-    };
-    succeed(&mut launch(&mover, &root.borrow()));
+    transcripts(tools);
+    folders(tools);
+    prompts(tools);
+}
+
+/// Every case frees what it wrote last just before it runs, so that none finds memory colder than another.
+fn first_launch(home: &Home) -> Command {
+    _ = fs::remove_dir_all(home.store());
+    sync();
+    home.launch_in(&home.cwd)
+}
+
+fn assert_holds(home: &Home, conversations: usize) {
+    let list = output(&mut home.claudebox(&["--list"]));
+    assert!(list.contains(&format!("1 instance, {conversations} conversations")), "{list}");
+}
+
+fn transcripts(tools: &Tools) {
+    let (home, mover, mut corpus) = (Home::new(tools), Home::new(tools), Corpus::new());
+    let (folder, root) = (home.history_of(&home.cwd), RefCell::new(mover.folder("moving")));
+    corpus.fill(&mover.history_of(&root.borrow()), &root.borrow(), 1 << 30);
+    succeed(&mut mover.launch_in(&root.borrow()));
+    Corpus::new().fill(&folder, &home.cwd, 1 << 30);
 
     let copy = || {
         _ = fs::remove_dir_all(home.dir.join("copy"));
-        succeed(&mut Command::new("sync"));
-        let mut cp = home.command(find("cp"));
-        cp.arg("-r").arg(&folder).arg(home.dir.join("copy"));
-        cp
+        sync();
+        home.tool("cp", &["-r", folder.to_str().unwrap(), home.dir.join("copy").to_str().unwrap()])
     };
-    // Every case frees its last gigabyte just before it runs, so that none finds memory colder than another.
-    let import = || {
-        _ = fs::remove_dir_all(home.store());
-        launch(&home, &home.cwd)
-    };
-    let mut others = (0..).map(|n| home.folder(&format!("other/{n}")));
     let follow = || {
         succeed(&mut mover.claudebox(&["--gc", "--now"]));
         let old = root.replace_with(|old| old.with_added_extension("x"));
         fs::rename(old, &*root.borrow()).unwrap();
-        launch(&mover, &root.borrow())
+        sync();
+        mover.launch_in(&root.borrow())
     };
     let cases = vec![
-        case("`cp -r`", copy),
-        case("First launch, importing it", import),
-        case("First launch after a rename, rewriting every line", follow),
-        case("First launch of another project", || launch(&home, &others.next().unwrap())),
+        case("`cp -r` of 1 GiB", copy),
+        case("A first launch that imports it", || first_launch(&home)),
+        case("A first launch after a rename", follow),
     ];
     race(7, cases);
-    let moved = mover.claudebox(&["--list"]).stdout(Stdio::piped()).output().unwrap().stdout;
-    let moved = String::from_utf8(moved).unwrap();
-    assert!(moved.contains("1 instance, 256 conversations"), "{moved}");
-    import();
-    println!("Peak memory of the import: {:.1} MiB", home.peak());
+    assert_holds(&mover, corpus.conversations);
+    first_launch(&home);
+    println!("Peak memory of the import: {:.1} MiB\n", home.peak(&[]));
+}
+
+/// One instance for everything under a folder, each of whose subfolders has a conversation and a memory.
+fn folders(tools: &Tools) {
+    let [few, many] = [2000, 8000].map(|folders| {
+        let mut home = Home::new(tools);
+        write(home.dir.join(".config/claudebox/config.toml"), "[[project]]\npath = '~/all'\nscope = 'path'\n");
+        for number in 0..folders {
+            home.cwd = home.folder(&format!("all/{number}"));
+            let folder = home.history_of(&home.cwd);
+            write(folder.join(transcript_name(number)), format!("{}\n", json!({"type": "user", "cwd": home.cwd})));
+            write(folder.join("memory/MEMORY.md"), "A note.\n");
+        }
+        home
+    });
+    let cases = [("`scope = \"path\"`, 2,000 folders", &few), ("8,000 folders", &many)];
+    race(5, cases.map(|(name, home)| case(name, || first_launch(home))).into());
+    assert_holds(&many, 8000);
+}
+
+fn prompts(tools: &Tools) {
+    let (home, mut text) = (Home::new(tools), String::new());
+    while text.len() < 187 << 20 {
+        let display = format!("{} {}", text.len(), "Make the tests pass. ".repeat(5));
+        let prompt = json!({"display": display, "pastedContents": {}, "timestamp": text.len(), "project": home.cwd});
+        text += &format!("{prompt}\n");
+    }
+    write(home.dir.join(".claude/history.jsonl"), &text);
+    race(3, vec![case("A first launch that imports 187 MiB of prompts", || first_launch(&home))]);
+    first_launch(&home);
+    println!("Peak memory, with {} prompts: {:.1} MiB", text.lines().count(), home.peak(&[]));
+    assert_eq!(home.instance().join("history.jsonl").metadata().unwrap().len(), text.len() as u64);
 }

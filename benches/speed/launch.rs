@@ -3,7 +3,8 @@
 use std::io::Read;
 use std::process::{Child, Command, Stdio};
 
-use crate::rig::{Home, Tools, case, find, race, state, succeed, write};
+use crate::race::{case, race};
+use crate::rig::{Home, Tools, state, succeed, sync, write};
 use crate::scale;
 
 const WRAPPER: &str = r#"root=$(git rev-parse --path-format=absolute --git-common-dir)
@@ -13,35 +14,52 @@ mkdir -p "$CLAUDE_CONFIG_DIR"
 exec claude "$@""#;
 
 pub fn time(tools: &Tools) {
-    let [quiet, fixed, daily, crowded, busy, others] = [(); 6].map(|()| Home::new(tools));
+    let [quiet, archive, daily, crowded, busy, layered, others] = [(); 7].map(|()| Home::new(tools));
+    add_two_layers(&layered);
     scale::populate(&crowded, 0..10_000);
     let windows: Vec<_> = (0..50).map(|n| open_window(&busy, n)).collect();
 
-    let (bash, direnv, mise) = (find("bash"), find("direnv"), find("mise"));
     let wrapper = write(others.dir.join("wrapper"), WRAPPER);
     write(others.dir.join("src/linked/.envrc"), "export CLAUDE_CONFIG_DIR=$HOME/wrapped\n");
     let mise_file = write(others.dir.join("src/linked/mise.toml"), "[env]\nCLAUDE_CONFIG_DIR = '/wrapped'\n");
     let other = |program, args: &[&str]| {
-        let mut command = others.command(program);
-        command.args(args).env("MISE_OFFLINE", "1").stderr(Stdio::null());
+        let mut command = others.tool(program, args);
+        command.env("MISE_OFFLINE", "1").stderr(Stdio::null());
         command
     };
-    succeed(&mut other(&direnv, &["allow"]));
-    succeed(other(&mise, &["trust"]).arg(mise_file));
+    succeed(&mut other("direnv", &["allow"]));
+    succeed(other("mise", &["trust"]).arg(mise_file));
     let cases = vec![
         case("Floor: C, `execvp` only", || quiet.command("floor")),
         case("Nothing changed", || quiet.claudebox(&[])),
-        case("Nothing changed, static build", || fixed.command("claudebox-static")),
+        case("The same, release archive", || archive.command("claudebox-archive")),
         case("Counters changed in a 100 KB file", after_a_session(&daily)),
         case("The same, among 10,000 instances", after_a_session(&crowded)),
         case("50 windows open in 50 projects", || busy.claudebox(&[])),
-        case("bash wrapper", || other(&bash, &[wrapper.to_str().unwrap()])),
-        case("`direnv exec`", || other(&direnv, &["exec", ".", "claude"])),
-        case("`mise exec`", || other(&mise, &["exec", "--", "claude"])),
+        case("Two layers", || layered.claudebox(&[])),
+        case("`--shell-init`", || quiet.claudebox(&["--shell-init", "bash"])),
+        case("bash wrapper", || other("bash", &[wrapper.to_str().unwrap()])),
+        case("`direnv exec`", || other("direnv", &["exec", ".", "claude"])),
+        case("`mise exec`", || other("mise", &["exec", "--", "claude"])),
     ];
-    succeed(&mut Command::new("sync"));
+    sync();
     race(1001, cases);
     windows.into_iter().for_each(|mut window| _ = window.wait());
+}
+
+/// Each has one of everything that a layer can give.
+fn add_two_layers(home: &Home) {
+    let rules = "[[project]]\npath = '~/src'\nlayer = '~/outer'\n[[project]]\npath = '~/src/app'\nlayer = '~/inner'\n";
+    write(home.dir.join(".config/claudebox/config.toml"), rules);
+    for name in ["outer", "inner"] {
+        let layer = home.folder(name);
+        write(layer.join("CLAUDE.md"), "Text.");
+        for file in ["rules/NAME.md", "skills/NAME/SKILL.md", "agents/NAME.md", "commands/NAME.md"] {
+            write(layer.join(file.replace("NAME", name)), "Text.");
+        }
+        write(layer.join(".mcp.json"), format!(r#"{{"mcpServers": {{"{name}": {{"command": "true"}}}}}}"#));
+        write(layer.join("settings.json"), r#"{"model": "opus", "permissions": {"deny": ["Bash(rm:*)"]}}"#);
+    }
 }
 
 /// Each launch finds the instance's file replaced, as Claude leaves it, with only a counter changed.
@@ -66,7 +84,7 @@ fn open_window(home: &Home, number: u32) -> Child {
 pub fn memory(tools: &Tools) {
     let home = Home::new(tools);
     println!("| Launch | Peak memory |\n|---|--:|");
-    let row = |name: &str| println!("| {name} | {:.1} MiB |", home.peak());
+    let row = |name: &str| println!("| {name} | {:.1} MiB |", home.peak(&[]));
     row("First, 1 MB base");
     row("Nothing changed");
     write(home.dir.join(".claude.json"), state(100_000_000, 1));

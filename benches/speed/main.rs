@@ -1,17 +1,40 @@
-//! `cargo bench` measures every figure in `docs/performance.md`; `cargo bench -- launch` only those of
-//! one part: `launch`, `memory`, `scale` or `history`. Needs Linux, `cc`, git, `direnv` and `mise`.
+//! `cargo bench` measures every figure in `docs/performance.md`, which also says what it needs.
+//! `cargo bench -- launch` measures one part.
 
+mod backup;
+mod claude;
+mod corpus;
+mod find;
 mod history;
 mod launch;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/it/real/mock.rs"]
+mod mock;
+mod race;
 mod rig;
 mod scale;
 
+type Part = fn(&rig::Tools);
+
+const PARTS: [(&str, Part); 8] = [
+    ("launch", launch::time),
+    ("memory", launch::memory),
+    ("claude", claude::run),
+    ("scale", scale::run),
+    ("history", history::run),
+    ("find", |tools| find::run(tools, 1)),
+    ("find-10", |tools| find::run(tools, 10)),
+    ("backup", backup::run),
+];
+
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let args: Vec<_> = std::env::args().skip(1).collect();
+    if args.first().is_some_and(|first| first == backup::FILTER) {
+        return backup::filter(args.iter().any(|arg| arg == "-d"));
+    }
+    let wanted: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
     let tools = rig::Tools::build();
-    let parts: [(_, fn(&rig::Tools)); 4] =
-        [("launch", launch::time), ("memory", launch::memory), ("scale", scale::run), ("history", history::run)];
-    for (name, part) in parts.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name)) {
+    for (name, part) in PARTS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name)) {
         println!("\n## {name}\n");
         part(&tools);
     }

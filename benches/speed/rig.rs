@@ -1,10 +1,9 @@
-//! The programs under test, a scratch home, and interleaved timing.
+//! The programs under test, and a scratch home.
 
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -19,14 +18,16 @@ const PEAK: &str = r#"#include <stdio.h>
 #include <unistd.h>
 int main(int argc, char **argv) {
     struct rusage usage; int status;
-    if (!fork()) return execvp(argv[1], argv + 1);
+    if (!fork()) return freopen("/dev/null", "w", stdout) ? execvp(argv[1], argv + 1) : 1;
     wait3(&status, 0, &usage);
     printf("%ld", usage.ru_maxrss);
     return status != 0;
 }"#;
 
+pub const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
+
 pub struct Tools {
-    /// Holds `claudebox`, `claudebox-static`, `claude`, `floor` and `peak`.
+    /// Holds `claudebox`, `claudebox-archive`, `claude`, `floor` and `peak`.
     pub bin: PathBuf,
 }
 
@@ -34,16 +35,13 @@ impl Tools {
     pub fn build() -> Self {
         let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("speed");
         let bin = dir.join("bin");
-        let install = |root: &Path| {
-            let mut cargo = Command::new(env!("CARGO"));
-            cargo.args(["install", "--quiet", "--locked", "--force", "--path", env!("CARGO_MANIFEST_DIR"), "--root"]);
-            cargo.arg(root).arg("--target-dir").arg(root.join("target"));
-            cargo
-        };
-        succeed(&mut install(&dir));
-        let mut fixed = install(&dir.join("static"));
-        succeed(fixed.args(["--target", "host-tuple"]).env("RUSTFLAGS", "-C target-feature=+crt-static"));
-        fs::copy(dir.join("static/bin/claudebox"), bin.join("claudebox-static")).unwrap();
+        let mut install = Command::new(env!("CARGO"));
+        install.args(["install", "--quiet", "--locked", "--force", "--path", CHECKOUT, "--root"]).arg(&dir);
+        succeed(install.arg("--target-dir").arg(dir.join("target")));
+        let (checkout, target) = (Path::new(CHECKOUT), "x86_64-unknown-linux-gnu");
+        succeed(Command::new(checkout.join("scripts/release")).arg(target).stdout(Stdio::null()));
+        let built = checkout.join("target/archives").join(target).join("release/claudebox");
+        fs::copy(built, bin.join("claudebox-archive")).unwrap();
         for (name, source, linking) in
             [("claude", STAND_IN, "-static"), ("floor", FLOOR, "-pie"), ("peak", PEAK, "-static")]
         {
@@ -99,20 +97,37 @@ impl Home {
         command
     }
 
+    /// A launch whose notes are of no interest.
+    pub fn launch_in(&self, cwd: &Path) -> Command {
+        let mut launch = self.claudebox(&[]);
+        launch.current_dir(cwd).stderr(Stdio::null());
+        launch
+    }
+
+    /// A program from this machine's PATH.
+    pub fn tool(&self, name: &str, args: &[&str]) -> Command {
+        let mut command = self.command(on_path(name));
+        command.args(args);
+        command
+    }
+
     pub fn store(&self) -> PathBuf {
         self.dir.join(".claude/claudebox")
     }
 
     pub fn instance(&self) -> PathBuf {
-        let info = self.claudebox(&["--info", "--json"]).stdout(Stdio::piped()).output().unwrap();
-        serde_json::from_slice::<Value>(&info.stdout).unwrap()["instance"].as_str().unwrap().into()
+        let info: Value = serde_json::from_str(&output(&mut self.claudebox(&["--info", "--json"]))).unwrap();
+        info["instance"].as_str().unwrap().into()
     }
 
-    /// The peak resident memory of a launch, in MiB.
-    pub fn peak(&self) -> f64 {
-        let output = self.command("peak").arg("claudebox").stdout(Stdio::piped()).output().unwrap();
-        assert!(output.status.success());
-        String::from_utf8(output.stdout).unwrap().parse::<f64>().unwrap() / 1024.0
+    /// claudebox's peak resident memory, in MiB.
+    pub fn peak(&self, args: &[&str]) -> f64 {
+        output(self.command("peak").arg("claudebox").args(args)).parse::<f64>().unwrap() / 1024.0
+    }
+
+    /// The base's folder for the conversations in `cwd`.
+    pub fn history_of(&self, cwd: &Path) -> PathBuf {
+        self.dir.join(".claude/projects").join(folder_name(cwd))
     }
 }
 
@@ -141,35 +156,25 @@ pub fn succeed(command: &mut Command) {
     assert!(command.status().unwrap().success(), "{command:?}");
 }
 
-pub fn find(program: impl AsRef<OsStr>) -> PathBuf {
+pub fn output(command: &mut Command) -> String {
+    let output = command.stdout(Stdio::piped()).output().unwrap();
+    assert!(output.status.success(), "{command:?}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Keeps the disk's backlog out of the next run's time.
+pub fn sync() {
+    nix::unistd::sync();
+}
+
+pub fn folder_name(cwd: &Path) -> String {
+    cwd.to_str().unwrap().replace(|c: char| !c.is_ascii_alphanumeric(), "-")
+}
+
+pub fn transcript_name(number: usize) -> String {
+    format!("{number:08}-0000-4000-8000-000000000000.jsonl")
+}
+
+pub fn on_path(program: impl AsRef<OsStr>) -> PathBuf {
     which::which(&program).unwrap_or_else(|_| panic!("{} is not on PATH", program.as_ref().display()))
-}
-
-/// Prepares one run, outside the clock.
-pub type Case<'a> = (&'a str, Box<dyn FnMut() -> Command + 'a>);
-
-pub fn case<'a>(name: &'a str, prepare: impl FnMut() -> Command + 'a) -> Case<'a> {
-    (name, Box::new(prepare))
-}
-
-/// Runs the cases in a new order each round, and prints each median against that of the first case.
-pub fn race(rounds: usize, mut cases: Vec<Case>) {
-    let (mut times, mut order) = (vec![Vec::<Duration>::new(); cases.len()], Vec::from_iter(0..cases.len()));
-    let mut rng = fastrand::Rng::with_seed(1);
-    for _ in 0..rounds {
-        rng.shuffle(&mut order);
-        for &index in &order {
-            let mut command = cases[index].1();
-            let clock = Instant::now();
-            succeed(&mut command);
-            times[index].push(clock.elapsed());
-        }
-    }
-    times.iter_mut().for_each(|times| times.sort());
-    let median = |times: &[Duration]| times[rounds / 2].as_secs_f64() * 1000.0;
-    println!("| Case | Median of {rounds} | Ratio |\n|---|--:|--:|");
-    for ((name, _), own) in cases.iter().zip(&times) {
-        println!("| {name} | {:.2} ms | {:.2} |", median(own), median(own) / median(&times[0]));
-    }
-    println!();
 }

@@ -1,50 +1,59 @@
-//! The commands that look at every instance.
+//! What could grow with the number of instances.
 
+use std::cell::Cell;
 use std::ops::Range;
-use std::process::Command;
+use std::time::Duration;
 
-use crate::rig::{Home, Tools, case, find, race, succeed, write};
+use crate::race::{case, race, time};
+use crate::rig::{Home, Tools, succeed, sync, transcript_name, write};
 
 /// Adds instances by launching in new folders, and gives each a conversation. The base is set aside
 /// meanwhile, to spare the disk a copy of its caches in each.
-pub fn populate(home: &Home, numbers: Range<u32>) {
+pub fn populate(home: &Home, numbers: Range<usize>) {
     let (base, spare) = (home.dir.join(".claude.json"), home.dir.join("spare"));
     std::fs::rename(&base, &spare).unwrap();
-    // A first launch looks at every instance, so they are made in an empty store and then moved.
-    let workshop = home.dir.join("workshop");
-    let instances = home.folder(".claude/claudebox/instances");
+    write(base.clone(), small_state(0));
     for number in numbers {
         let project = home.folder(&format!("many/{number}"));
-        succeed(home.claudebox(&[]).current_dir(project).env("CLAUDEBOX_HOME", &workshop));
-        for made in workshop.join("instances").read_dir().unwrap().flatten() {
-            write(made.path().join("projects/p/1.jsonl"), "{}\n");
-            std::fs::rename(made.path(), instances.join(made.file_name())).unwrap();
-        }
+        write(home.history_of(&project).join(transcript_name(number)), format!("{{\"cwd\": {project:?}}}\n"));
+        succeed(&mut home.launch_in(&project));
+        std::fs::remove_dir_all(home.history_of(&project)).unwrap();
     }
     std::fs::rename(spare, base).unwrap();
 }
 
+fn small_state(theme: usize) -> String {
+    format!(r#"{{"firstStartTime": "2026-01-01T00:00:00.000Z", "theme": "{theme}"}}"#)
+}
+
 pub fn run(tools: &Tools) {
-    let home = Home::new(tools);
-    write(home.dir.join(".claude.json"), r#"{"firstStartTime": "t", "theme": "dark"}"#);
-    let mut fresh = 0;
-    for numbers in [0..1000, 1000..10_000] {
-        println!("With {} instances:\n", numbers.end);
-        populate(&home, numbers);
+    let [few, many] = [10, 10_000].map(|instances| {
+        let home = Home::new(tools);
+        write(home.dir.join(".claude.json"), small_state(0));
+        populate(&home, 0..instances);
         succeed(&mut home.claudebox(&["--gc"]));
-        succeed(&mut Command::new("sync"));
-        let du = || {
-            let mut du = home.command(find("du"));
-            du.arg("-s").arg(home.store());
-            du
-        };
-        let first = || {
-            fresh += 1;
-            let mut launch = home.claudebox(&[]);
-            launch.current_dir(home.folder(&format!("fresh/{fresh}")));
-            launch
-        };
-        let (list, gc) = (|| home.claudebox(&["--list"]), || home.claudebox(&["--gc"]));
-        race(11, vec![case("`du -s`", du), case("`--list`", list), case("`--gc`", gc), case("First launch", first)]);
+        home
+    });
+    sync();
+    let serial = Cell::new(0);
+    let next = || serial.replace(serial.get() + 1) + 1;
+    let first = |home: &Home| home.launch_in(&home.folder(&format!("fresh/{}", next())));
+    race(21, vec![case("A first launch among 10", || first(&few)), case("Among 10,000", || first(&many))]);
+
+    let change_a_key = || write(many.dir.join(".claude.json"), small_state(next()));
+    let gc = || many.claudebox(&["--gc"]);
+    let cases = vec![
+        case("`--gc`, with nothing to do", gc),
+        case("`--gc` after a user-wide key changed", || (change_a_key(), gc()).1),
+        case("`--list`", || many.claudebox(&["--list"])),
+        case("`du -s` on the store", || many.tool("du", &["-s", many.store().to_str().unwrap()])),
+    ];
+    race(7, cases);
+
+    change_a_key();
+    let (mut running, mut launches) = (gc().spawn().unwrap(), Vec::<Duration>::new());
+    while running.try_wait().unwrap().is_none() {
+        launches.push(time(&mut many.launch_in(&many.dir.join(format!("many/{}", next() % 10_000)))));
     }
+    println!("The slowest of {} launches during that `--gc`: {:.1?}", launches.len(), launches.iter().max().unwrap());
 }
