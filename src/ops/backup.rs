@@ -86,8 +86,16 @@ impl Backup<'_> {
             let own = self.instances.iter().filter(is_its_own).max_by_key(|instance| instance.last_launched());
             let to = own.map_or_else(ConfigDir::empty, |own| ConfigDir::instance(ws.store, own));
             let selection = Selection::HistoryOf(&Owner::of_share(ws.resolver, share));
-            let (from, to) = (from.clone(), ConfigDir { has_links: false, ..to });
-            let mut plan = Transfer { from, to, selection, map: PathMap::default() }.plan();
+            let lacking_in = |to, map| {
+                Transfer { from: from.clone(), to: ConfigDir { has_links: false, ..to }, selection, map }.plan()
+            };
+            let mut plan = lacking_in(to, PathMap::default());
+            if own.is_none()
+                && let Some(heir) = self.heir(share, base, &plan)
+            {
+                let map = PathMap::between(&share.project.root, &ws.resolver.project_at(&heir.root), Vec::new());
+                plan.narrow_to(&lacking_in(ConfigDir::instance(ws.store, heir), map));
+            }
             // The survey has named these once.
             plan.exceptions.failures.retain(|failure| failure.kind() != ErrorKind::InvalidData);
             if !share.project.root.exists() && plan.copies.is_empty() && plan.prompts.is_none() {
@@ -105,6 +113,16 @@ impl Backup<'_> {
         }
         rest.failures.append(&mut survey.errors);
         Ok(())
+    }
+
+    /// A base keeps the originals of a project that has since moved, under its old path. This is the
+    /// instance that they went on in.
+    fn heir(&self, share: &Share, base: &Which, plan: &CopyPlan) -> Option<&Instance> {
+        let conversations = plan.copies.iter().filter(|copy| copy.item == Item::Conversation);
+        let ids: Vec<_> = conversations.filter_map(|copy| copy.from.file_stem()?.to_str()).collect();
+        let has_one = |instance: &&Instance| ids.iter().any(|id| !catalog::with_id(&instance.dir, id).is_empty());
+        let candidates = self.instances.iter().filter(|instance| instance.record.which.has_same_name_and_base(base));
+        if share.project.root.exists() { None } else { candidates.filter(has_one).max_by_key(|it| it.last_launched()) }
     }
 
     fn add(&mut self, part: Part, plan: CopyPlan) -> Result<()> {

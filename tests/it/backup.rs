@@ -106,6 +106,26 @@ fn it_is_private_opens_with_tar_and_holds_no_secret_and_no_link() {
 }
 
 #[test]
+fn the_originals_of_a_renamed_project_are_no_project_of_their_own() {
+    let (old, new) = (World::new(), World::new());
+    let app = old.repo("app");
+    talk(&old.base, &app, 1, &["imported"]);
+    prompt(&old.base, &app, 1, "imported");
+    write(memory(&old.base, &app), "known");
+    old.launch(&app);
+    talk(&old.base, &app, 2, &["only under plain Claude"]);
+    let renamed = rename(&app, old.home.join("renamed"));
+    old.launch(&renamed);
+
+    restore(&new, &back_up(&old), &[]).ok().prints("Restored: 2 conversations, 1 memory file, 1 prompt");
+    let listed = new.run(&new.home, ["--list", "--json"]).json();
+    let held = |row: &Value| (name(Path::new(row["root"].as_str().unwrap())).to_owned(), row["conversations"].clone());
+    let mut held: Vec<_> = listed.as_array().unwrap().iter().map(held).collect();
+    held.sort_by_key(|(root, _)| root.clone());
+    assert_eq!(held, [("app".into(), json!(1)), ("renamed".into(), json!(1))]);
+}
+
+#[test]
 fn two_laptops_swap_backups_until_neither_has_news() {
     let laptops = [World::new(), World::new()];
     for (number, w) in (1..).zip(&laptops) {
