@@ -2,6 +2,8 @@
 
 pub const STATE: &str = ".claude.json";
 pub const OLD_STATE: &str = ".config.json";
+/// The tokens, where there is no Keychain.
+pub const LOGIN: &str = ".credentials.json";
 pub const SETTINGS: &str = "settings.json";
 pub const INSTRUCTIONS: &str = "CLAUDE.md";
 pub const RULES: &str = "rules";
@@ -62,7 +64,7 @@ pub fn kind(name: &str) -> Kind {
         AGENT_MEMORY => Kind::AgentMemory,
 
         SESSIONS | BACKUPS | "ide" | "local" | ".device-keys.json" | "hfi-auth.json" | ".session_ingress_token" => Kind::Private,
-        _ if starts(&[STATE, OLD_STATE, ".credentials.json", ".oauth_refresh", "daemon"]) => Kind::Private,
+        _ if starts(&[STATE, OLD_STATE, LOGIN, ".oauth_refresh", "daemon"]) => Kind::Private,
         _ if name.strip_suffix(".lock").is_some_and(|locked| kind(locked) != Kind::Unknown) => Kind::Private,
         ".update.lock" | ".storage-write.lock" | "computer-use.lock" => Kind::Private,
 

@@ -13,7 +13,7 @@ use crate::launch::env::command_for;
 use crate::model::Name;
 use crate::ops::Event;
 use crate::ops::offers::{Offer, Reason, Source};
-use crate::ops::summary::{Line, Summary};
+use crate::ops::tally::{Line, Tally};
 use crate::store::PendingCopy;
 use crate::transfer::{CopyPlan, Item, Report};
 
@@ -90,7 +90,7 @@ pub fn restore_command(cx: &Context, from: &Path, old_home: &Path) -> String {
 }
 
 /// Prints a line for each project and one for all, and returns the exit code.
-pub fn print_summary(cx: &Context, heading: &str, all: Summary) -> anyhow::Result<u8> {
+pub fn print_tally(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<u8> {
     let row = |((root, name), line): (&(PathBuf, Option<Name>), &Line)| {
         let remark = cx.short_text(line.remark.as_deref().unwrap_or_default());
         [cx.short(root), name.as_deref().unwrap_or("-").into(), summary(&line.report), remark]
@@ -101,7 +101,7 @@ pub fn print_summary(cx: &Context, heading: &str, all: Summary) -> anyhow::Resul
     print_total(cx, heading, all)
 }
 
-pub fn print_total(cx: &Context, heading: &str, all: Summary) -> anyhow::Result<u8> {
+pub fn print_total(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<u8> {
     let mut total = all.rest;
     tell(cx, None, all.events);
     all.projects.into_values().for_each(|line| total.absorb(line.report));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::claude::Base;
-use crate::claude::entries::{BACKUPS, HISTORY, PER_CONVERSATION};
+use crate::claude::entries::{BACKUPS, HISTORY, LOGIN, PER_CONVERSATION};
 use crate::claude::settings::{FileRule, List, Settings, literal};
 use crate::ops::Workspace;
 use crate::store::Instance;
@@ -16,7 +16,7 @@ pub fn settings(ws: Workspace, instance: &Instance) -> Settings {
         closed.extend(HISTORY.into_iter().chain(PER_CONVERSATION).chain([BACKUPS]).map(|entry| base.dir().join(entry)));
         closed.push(base.state_file());
     }
-    closed.extend(config.accounts.values().map(|dir| dir.join(".credentials.json")));
+    closed.extend(config.accounts.values().map(|dir| dir.join(LOGIN)));
     closed.sort();
     closed.dedup();
 

@@ -7,7 +7,7 @@ use std::time::UNIX_EPOCH;
 
 use anyhow::Result;
 
-use super::summary::Summary;
+use super::tally::Tally;
 use super::workspace::Workspace;
 use super::{copies, locks, lookup};
 use crate::catalog::{self, Survey, Usage};
@@ -21,14 +21,14 @@ use crate::transfer::{ConfigDir, CopyPlan, Item, PathMap, Selection, Transfer};
 
 /// Backs up the projects whose roots `is_wanted` picks. Returns the file's size, unless something could
 /// not be read: a backup that lacks it must not take the place of one that has it.
-pub fn run(ws: Workspace, file: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Result<(Summary, Option<u64>)> {
+pub fn run(ws: Workspace, file: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Result<(Tally, Option<u64>)> {
     let store = ws.store;
     let bases = catalog::bases(store, ws.resolver, &store.instances()?);
     let dirs = store.current_dirs()?.into_iter().chain(bases.iter().map(|which| which.base.dir().into()));
     let bytes = dirs.map(|dir| Usage::of(&dir.join(PROJECTS)).bytes).sum();
     ws.progress.as_one("backing up", bytes, |progress| {
-        let (writer, summary) = (Writer::new(file, store.now, progress)?, Summary::default());
-        let mut backup = Backup { ws, is_wanted, writer, summary, instances: Vec::new() };
+        let (writer, tally) = (Writer::new(file, store.now, progress)?, Tally::default());
+        let mut backup = Backup { ws, is_wanted, writer, tally, instances: Vec::new() };
         // `--gc` or a launch may move an instance meanwhile, so the listing is repeated until it has no news.
         let mut seen = HashSet::new();
         while let dirs = Vec::from_iter(store.current_dirs()?.into_iter().filter(|dir| seen.insert(dir.clone())))
@@ -37,14 +37,14 @@ pub fn run(ws: Workspace, file: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Res
             dirs.iter().try_for_each(|dir| backup.instance(dir))?;
         }
         bases.iter().try_for_each(|base| backup.base(base))?;
-        let Backup { writer, mut summary, .. } = backup;
+        let Backup { writer, mut tally, .. } = backup;
         // A file that makes no sense holds no history, and would stand in the way of every backup.
-        for report in summary.projects.values_mut().map(|line| &mut line.report).chain([&mut summary.rest]) {
+        for report in tally.projects.values_mut().map(|line| &mut line.report).chain([&mut tally.rest]) {
             let senseless = report.failures.extract_if(.., |failure| failure.kind() == ErrorKind::InvalidData);
-            summary.events.extend(senseless.map(|e| super::Event::warning(format_args!("left out {e}"))));
+            tally.events.extend(senseless.map(|e| super::Event::warning(format_args!("left out {e}"))));
         }
-        let size = (!summary.has_failed()).then(|| writer.finish()).transpose()?;
-        Ok((summary, size))
+        let size = (!tally.has_failed()).then(|| writer.finish()).transpose()?;
+        Ok((tally, size))
     })
 }
 
@@ -52,7 +52,7 @@ struct Backup<'a> {
     ws: Workspace<'a>,
     is_wanted: &'a dyn Fn(&Path) -> bool,
     writer: Writer<'a>,
-    summary: Summary,
+    tally: Tally,
     instances: Vec<Instance>,
 }
 
@@ -107,7 +107,7 @@ impl Backup<'_> {
                 plan,
             )?;
         }
-        let rest = &mut self.summary.rest;
+        let rest = &mut self.tally.rest;
         if (self.is_wanted)(Path::new("/")) {
             rest.left.extend(survey.unclaimed_memory().map(|memory| (memory, "there is no telling whose it is")));
         }
@@ -133,7 +133,7 @@ impl Backup<'_> {
         let mut report = plan.into_forecast();
         report.diverged.clear();
         let is_worth_a_line = report.has_history() || report.count(Item::ProjectSetting) > 0;
-        if is_worth_a_line { &mut self.summary.line(root, name).report } else { &mut self.summary.rest }.absorb(report);
+        if is_worth_a_line { &mut self.tally.line(root, name).report } else { &mut self.tally.rest }.absorb(report);
         Ok(())
     }
 }

@@ -17,6 +17,7 @@ use crate::os::mount;
 use crate::resolve::{Fit, Project, Target};
 use crate::store::trash::Entry;
 use crate::store::{Instance, Key, NewerFormat, PendingCopy, Store};
+use crate::user_state::ACCOUNT_ANCESTOR;
 
 pub struct Preparation {
     pub step: Step,
@@ -178,7 +179,7 @@ fn repair(ws: Workspace, target: &Target, damage: anyhow::Error) -> Preparation 
     match Instance::load_record(&recorded.dir) {
         Ok((record, _)) => recorded.record = crate::store::Record { which: recorded.record.which, ..record },
         // There is no telling whose login it holds.
-        Err(_) => recorded.record.login.is_contested = recorded.our_file("account-ancestor.json").exists(),
+        Err(_) => recorded.record.login.is_contested = recorded.our_file(ACCOUNT_ANCESTOR).exists(),
     }
     Preparation { damage: Some(damage), ..existing(ws, target, recorded, Vec::new()) }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::event::Event;
 use super::renamed::Search;
-use super::summary::Summary;
+use super::tally::Tally;
 use super::workspace::Workspace;
 use super::{copies, locks, lookup};
 use crate::catalog::Usage;
@@ -48,33 +48,33 @@ pub fn plan(ws: Workspace, instance: &Instance) -> (Base, CopyPlan) {
     (base.base, plan)
 }
 
-pub fn run(ws: Workspace, dirs: &[PathBuf], dry_run: bool) -> Summary {
-    let mut summary = Summary::default();
+pub fn run(ws: Workspace, dirs: &[PathBuf], dry_run: bool) -> Tally {
+    let mut tally = Tally::default();
     let bytes = dirs.iter().map(|dir| Usage::of(&dir.join(PROJECTS)).bytes).sum();
     ws.progress.as_one("exporting", bytes, |progress| {
         for dir in dirs {
-            if let Err(e) = one(Workspace { progress, ..ws }, dir, dry_run, &mut summary) {
-                summary.fail(e);
+            if let Err(e) = one(Workspace { progress, ..ws }, dir, dry_run, &mut tally) {
+                tally.fail(e);
             }
         }
     });
-    summary
+    tally
 }
 
-fn one(ws: Workspace, dir: &Path, dry_run: bool, summary: &mut Summary) -> Result<()> {
+fn one(ws: Workspace, dir: &Path, dry_run: bool, tally: &mut Tally) -> Result<()> {
     let lock = locks::wait_for(dir, Access::Shared, ws.progress)?;
     let _lock = lock.with_context(|| format!("{} has just been moved; run this again", dir.display()))?;
     let (instance, is_trashed) = (lookup::salvage(ws, dir)?, Entry::at(dir).is_some());
     if let Err(damage) = Instance::load(dir) {
-        summary.events.push(Event::Warning(damage));
+        tally.events.push(Event::Warning(damage));
     } else if !dry_run && !is_trashed {
         let merged = Merger::new(ws.store).merge(&instance).context("cannot merge the user-wide state")?;
-        summary.events.extend(merged.unparseable.map(Event::warning));
+        tally.events.extend(merged.unparseable.map(Event::warning));
     }
     let (base, plan) = plan(ws, &instance);
-    summary.check_sweep(ws.store, &base, &plan);
+    tally.check_sweep(ws.store, &base, &plan);
     let report = if dry_run { plan.into_forecast() } else { plan.apply(&ws.store.budget, ws.progress) };
-    let line = summary.line(instance.root, instance.record.which.name);
+    let line = tally.line(instance.root, instance.record.which.name);
     line.report.absorb(report);
     line.remark = Some(format!("to {}", base.dir().display()));
     Ok(())

@@ -11,7 +11,7 @@ use super::prune::{Action, IN_USE, Policy, Verdict};
 use super::retire::Claim;
 use super::status::{Examined, Examiner, Status};
 use super::workspace::Workspace;
-use super::{choose, collect, prepare, sweep};
+use super::{choose, collect, leftovers, prepare};
 use crate::catalog::Usage;
 use crate::os::fs;
 use crate::os::lock::LockBudget;
@@ -72,7 +72,7 @@ pub fn run(ws: Workspace, options: &Options) -> Result<Outcome> {
 /// an idle instance at its next launch; only a logout is handed out now.
 fn tidy(ws: Workspace, instances: &[Instance], errors: &mut Vec<anyhow::Error>) {
     let (store, mut merger) = (ws.store, Merger::new(ws.store));
-    errors.extend(sweep::sweep(store, instances).into_iter().map(Into::into));
+    errors.extend(leftovers::clear(store, instances).into_iter().map(Into::into));
     let windows =
         collect::from_windows(store, &mut merger, None).map_err(|e| errors.push(e.into())).unwrap_or_default();
     errors.extend(windows.closed.iter().filter_map(|window| window.clear().err()).map(Into::into));

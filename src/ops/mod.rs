@@ -29,6 +29,7 @@ pub mod export;
 pub mod forget;
 pub mod gc;
 mod homes;
+mod leftovers;
 mod locks;
 pub mod lookup;
 pub mod offers;
@@ -42,8 +43,7 @@ mod retire;
 pub mod route;
 pub mod share;
 pub mod status;
-pub mod summary;
-mod sweep;
+pub mod tally;
 pub mod uninstall;
 mod workspace;
 

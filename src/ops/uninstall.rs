@@ -6,9 +6,9 @@ use anyhow::{Result, bail, ensure};
 
 use super::event::Event;
 use super::retire::{self, Claim};
-use super::summary::Summary;
+use super::tally::Tally;
 use super::workspace::Workspace;
-use super::{accounts, export, lookup, sweep};
+use super::{accounts, export, leftovers, lookup};
 use crate::catalog::Usage;
 use crate::claude::{Base, sessions};
 use crate::failure::Failure;
@@ -43,22 +43,22 @@ impl Inventory {
         Ok(Self { exported, discarded, accounts })
     }
 
-    /// Whatever the summary has as left behind or failed would be lost.
-    pub fn export(&self, ws: Workspace, dry_run: bool) -> Result<Summary> {
-        let mut summary = export::run(ws, &self.exported, dry_run);
+    /// Whatever the tally has as left behind or failed would be lost.
+    pub fn export(&self, ws: Workspace, dry_run: bool) -> Result<Tally> {
+        let mut tally = export::run(ws, &self.exported, dry_run);
         for account in &self.accounts {
             let plan = accounts::history_plan(ws.store, account);
             if !plan.is_empty() || !plan.exceptions.failures.is_empty() {
                 let report = if dry_run { plan.into_forecast() } else { plan.apply(&ws.store.budget, ws.progress) };
-                summary.line(account.dir.clone(), None).report.absorb(report);
+                tally.line(account.dir.clone(), None).report.absorb(report);
             }
         }
         let strays = [ws.store.instances_dir(), ws.store.trash_dir()].map(|dir| fs::entries(&dir));
         for stray in strays.into_iter().collect::<Result<Vec<_>, _>>()?.concat() {
             let is_ours = Id::parse(path::name(&stray)).is_some() || Entry::at(&stray).is_some();
-            summary.rest.left.extend((!is_ours && stray.is_dir()).then_some((stray, "not an instance")));
+            tally.rest.left.extend((!is_ours && stray.is_dir()).then_some((stray, "not an instance")));
         }
-        Ok(summary)
+        Ok(tally)
     }
 
     /// Call this after [`Inventory::export`]. Returns what stays in the store's folder, not being ours.
@@ -78,7 +78,7 @@ impl Inventory {
         self.accounts.iter().try_for_each(|account| check_arrived(accounts::history_plan(store, account)))?;
         bases.iter().map(Base::dir).filter(|dir| dir.exists()).try_for_each(mount::sync)?;
 
-        sweep::sweep(store, &store.instances()?);
+        leftovers::clear(store, &store.instances()?);
         for (dir, when_checked) in checked {
             let Some(claim) = Claim::unused(store, dir)? else { continue };
             ensure!(

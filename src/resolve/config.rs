@@ -45,7 +45,7 @@ pub struct Ruled<T> {
 }
 
 #[derive(Clone, Default)]
-pub struct Settings {
+pub struct ProjectSettings {
     /// As the user spelled it, but for `~`.
     pub base: Option<Ruled<PathBuf>>,
     pub account: Option<Ruled<Name>>,
@@ -59,7 +59,7 @@ pub struct Settings {
     pub env: BTreeMap<String, Ruled<Option<String>>>,
 }
 
-impl Settings {
+impl ProjectSettings {
     pub fn scope(&self) -> Scope {
         self.scope.as_ref().map_or_else(Scope::default, |scope| scope.value)
     }
@@ -158,13 +158,13 @@ impl Config {
         self.ruled_accounts().filter(move |(_, named)| ***named == *name).map(|(origin, _)| origin)
     }
 
-    pub fn settings_for(&self, root: &Path) -> Settings {
+    pub fn settings_for(&self, root: &Path) -> ProjectSettings {
         fn set<T>(slot: &mut Option<Ruled<T>>, value: Option<T>, rule: &Origin) {
             if let Some(value) = value {
                 *slot = Some(Ruled { value, rule: rule.clone() });
             }
         }
-        let mut settings = Settings::default();
+        let mut settings = ProjectSettings::default();
         for (origin, rule) in self.rules.iter().filter(|(origin, _)| root.starts_with(&origin.path)) {
             let isolate =
                 rule.isolate.as_ref().map(|names| names.iter().map(|name| name.get_ref().0.clone()).collect());

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::config::{Config, Settings};
+use super::config::{Config, ProjectSettings};
 use super::repo::{self, Found, Repo};
 use super::{git, lineage};
 use crate::model::{Identity, Lineage, Rename, Scope};
@@ -15,7 +15,7 @@ pub struct Project {
     pub root: PathBuf,
     /// What the root would be with no `scope`. Rules are matched against this.
     pub natural_root: PathBuf,
-    pub settings: Settings,
+    pub settings: ProjectSettings,
     /// Why the root's `.git` or `.jj` is unusable, if it is.
     pub broken: Option<String>,
     /// The repository's own folder, or the root where the project is not one whole repository.

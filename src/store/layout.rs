@@ -139,6 +139,15 @@ impl Store {
         self.dir.join("backups")
     }
 
+    pub fn windows_dir(&self) -> PathBuf {
+        self.dir.join("windows")
+    }
+
+    /// Holds what each base's state file was last known to say.
+    pub fn bases_dir(&self) -> PathBuf {
+        self.dir.join("bases")
+    }
+
     pub fn cache_dir(&self) -> PathBuf {
         self.dir.join("cache")
     }

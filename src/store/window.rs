@@ -129,7 +129,7 @@ impl Store {
 
     /// Every recorded window, open or closed, grouped by instance.
     pub fn windows(&self) -> io::Result<Vec<Window>> {
-        let dir = self.dir.join("windows");
+        let dir = self.windows_dir();
         let window = |record: &PathBuf| Window::parse(&dir, path::name(record).strip_suffix(".json")?);
         Ok(fs::entries(&dir)?.iter().filter_map(window).collect())
     }
@@ -138,6 +138,6 @@ impl Store {
     pub fn new_window(&self, instance: Id) -> io::Result<Window> {
         let us = process::current()?;
         let id = format!("{instance}.{}.{}.{}.{}", PID_SCOPES[0], us.pid, us.start, self.micros_since_1970());
-        Window::parse(&self.dir.join("windows"), &id).ok_or_else(|| io::Error::other("the clock is out of range"))
+        Window::parse(&self.windows_dir(), &id).ok_or_else(|| io::Error::other("the clock is out of range"))
     }
 }

@@ -40,7 +40,7 @@ impl LastKnown {
         if Some(&now) == before || base.is_empty() {
             return Ok(());
         }
-        fs::create_private_dir(&store.dir.join("bases"))?;
+        fs::create_private_dir(&store.bases_dir())?;
         draft::write_json(&file(store, base_file), &now)
     }
 
@@ -105,5 +105,5 @@ pub fn restore<'a>(base: &mut State<'a>, values: &'a [(StateFile, Vec<Unit>)]) -
 }
 
 fn file(store: &Store, base_file: &Path) -> PathBuf {
-    store.dir.join(format!("bases/{}.json", short_digest(base_file.as_os_str().as_encoded_bytes())))
+    store.bases_dir().join(format!("{}.json", short_digest(base_file.as_os_str().as_encoded_bytes())))
 }

@@ -16,7 +16,7 @@ use crate::os::{draft, fs};
 use crate::store::{Instance, MCP, Record, Store};
 
 const ANCESTOR: &str = "ancestor.json";
-const ACCOUNT_ANCESTOR: &str = "account-ancestor.json";
+pub const ACCOUNT_ANCESTOR: &str = "account-ancestor.json";
 
 #[derive(Default)]
 pub struct Merged {

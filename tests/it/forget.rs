@@ -158,3 +158,17 @@ fn on_a_terminal_it_asks() {
     assert_eq!(answer("claudebox purge -i", &[("[y/N]", "y"), ("Erase the instance", "n")], "Erased 1"), (0, true));
     assert_eq!(answer("claudebox purge", &[("[y/N]", "y")], "Erased 1"), (0, false));
 }
+
+#[test]
+fn a_second_run_erases_an_instance_that_was_half_deleted() {
+    let w = World::new();
+    let app = w.repo("app");
+    let instance = w.launch(&app);
+    talk(&instance, &app, 1, &["SECRET"]);
+    rename(&instance, w.store.join("tmp/0123456789abcdef-0123456789abcdef"));
+
+    w.run(&w.home, ["--forget", "app", "--dry-run"]).ok().prints("left by a run that was cut short");
+    assert_eq!(holding(&w, "SECRET").len(), 1);
+    w.run(&w.home, ["--forget", "app", "--yes"]).ok();
+    assert!(holding(&w, "SECRET").is_empty());
+}

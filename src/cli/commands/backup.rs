@@ -25,12 +25,12 @@ impl Run for Backup {
     fn run(self, _: &Choice) -> Result<u8> {
         let cx = Context::load()?;
         let (file, is_wanted) = (cx.given_path(&self.file)?, cx.projects_at(self.path.as_deref())?);
-        let (summary, size) = backup::run(cx.ws(), &file, &is_wanted)?;
+        let (tally, size) = backup::run(cx.ws(), &file, &is_wanted)?;
         let Some(size) = size else {
-            summary.reports().for_each(events::tell_exceptions);
+            tally.reports().for_each(events::tell_exceptions);
             let failure = Failure::general(format!("{} was not written, since it would not be whole", file.display()));
             bail!(failure.hint("mend that, or back up other projects by their path"));
         };
-        events::print_summary(&cx, &format!("Wrote {} ({})", cx.short(&file), ui::size(size)), summary)
+        events::print_tally(&cx, &format!("Wrote {} ({})", cx.short(&file), ui::size(size)), tally)
     }
 }

@@ -37,8 +37,8 @@ impl Run for Export {
             for entry in cx.store.trash()?.iter().filter(|entry| entry.reason().is_ok_and(|it| it == Reason::Removed)) {
                 ui::note(format_args!("left in the trash, since you removed it: claudebox --export {}", entry.id));
             }
-            let summary = export::run(cx.ws(), &cx.store.current_dirs()?, dry_run);
-            return events::print_summary(&cx, if dry_run { "Would copy" } else { "Copied" }, summary);
+            let tally = export::run(cx.ws(), &cx.store.current_dirs()?, dry_run);
+            return events::print_tally(&cx, if dry_run { "Would copy" } else { "Copied" }, tally);
         }
         let by_id = self.path_or_id.iter().map(|word| lookup::by_id(cx.ws(), word)).next().transpose()?;
         let dir = match by_id.into_iter().flatten().next() {

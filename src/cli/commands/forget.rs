@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 
-use super::run::{DryRun, Run, confirm};
+use super::run::{DryRun, Run, Yes};
 use crate::catalog::Usage;
 use crate::cli::context::Context;
 use crate::cli::events;
@@ -42,9 +42,8 @@ pub struct Purge {
 struct Asking {
     #[command(flatten)]
     dry_run: DryRun,
-    /// Do not ask
-    #[arg(short, long)]
-    yes: bool,
+    #[command(flatten)]
+    yes: Yes,
 }
 
 impl Run for Forget {
@@ -61,7 +60,7 @@ impl Run for Purge {
             return erase(&cx, Projects::All, &self.asking, self.interactive);
         }
         // Claude would offer a list. A script must not erase whichever project it happens to run in.
-        if self.path.is_none() && self.asking.yes {
+        if self.path.is_none() && self.asking.yes.on {
             bail!(Failure::usage("purge --yes needs a path, or --all"));
         }
         let path = resolve(&cx.given_path(self.path.as_deref().unwrap_or(Path::new(".")))?);
@@ -94,9 +93,9 @@ fn erase(cx: &Context, projects: Projects, asking: &Asking, one_by_one: bool) ->
         let all = format!("Erase {}? This cannot be undone.", count(plan.erasures.len(), "item"));
         if one_by_one {
             for erasure in plan.erasures {
-                agreed.extend(confirm(asking.yes, &format!("Erase {}?", describe(cx, &erasure)))?.then_some(erasure));
+                agreed.extend(asking.yes.confirm(&format!("Erase {}?", describe(cx, &erasure)))?.then_some(erasure));
             }
-        } else if confirm(asking.yes, &all)? {
+        } else if asking.yes.confirm(&all)? {
             agreed.append(&mut plan.erasures);
         }
         if agreed.is_empty() {
@@ -112,6 +111,7 @@ fn erase(cx: &Context, projects: Projects, asking: &Asking, one_by_one: bool) ->
 fn describe(cx: &Context, erasure: &Erasure) -> String {
     match erasure {
         Erasure::Files(path) => cx.short(path),
+        Erasure::Leftover(path) => format!("{}, left by a run that was cut short", cx.short(path)),
         Erasure::Prompts { file, count: prompts, .. } => format!("{} in {}", count(*prompts, "prompt"), cx.short(file)),
         Erasure::Entries { file, paths } => {
             let paths: Vec<_> = paths.iter().map(|path| cx.short(path.as_ref())).collect();

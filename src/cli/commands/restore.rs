@@ -30,8 +30,8 @@ impl Run for Restore {
     fn run(self, _: &Choice) -> Result<u8> {
         let cx = Context::load()?;
         let renames = self.map.iter().map(|pair| rename(&cx, pair)).collect::<Result<Vec<_>>>()?;
-        let summary = restore::run(cx.ws(), &cx.given_path(&self.file)?, &renames, self.dry_run.on)?;
-        events::print_summary(&cx, if self.dry_run.on { "Would restore" } else { "Restored" }, summary)
+        let tally = restore::run(cx.ws(), &cx.given_path(&self.file)?, &renames, self.dry_run.on)?;
+        events::print_tally(&cx, if self.dry_run.on { "Would restore" } else { "Restored" }, tally)
     }
 }
 

@@ -31,14 +31,22 @@ pub struct DryRun {
     pub on: bool,
 }
 
-/// Asks, unless `--yes` has answered already. Without a terminal there is nobody to ask.
-pub fn confirm(yes: bool, question: &str) -> Result<bool> {
-    if !yes && !std::io::stdin().is_terminal() {
-        bail!(
-            Failure::usage("nothing was changed, since there is no terminal to ask on").hint("to go ahead, add --yes")
-        );
+#[derive(Args)]
+pub struct Yes {
+    /// Do not ask
+    #[arg(short = 'y', long = "yes", id = "yes")]
+    pub on: bool,
+}
+
+impl Yes {
+    /// Asks, unless the flag has answered already. Without a terminal there is nobody to ask.
+    pub fn confirm(&self, question: &str) -> Result<bool> {
+        if !self.on && !std::io::stdin().is_terminal() {
+            let failure = Failure::usage("nothing was changed, since there is no terminal to ask on");
+            bail!(failure.hint("to go ahead, add --yes"));
+        }
+        Ok(self.on || ui::ask(question)?)
     }
-    Ok(yes || ui::ask(question)?)
 }
 
 pub const SEE_LIST: &str = "`claudebox --list` shows them";

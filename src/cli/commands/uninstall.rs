@@ -3,13 +3,13 @@
 use anyhow::{Result, bail};
 use clap::Args;
 
-use super::run::{DryRun, Run, confirm};
+use super::run::{DryRun, Run, Yes};
 use crate::catalog::Usage;
 use crate::cli::context::Context;
 use crate::cli::events;
 use crate::cli::ui::{self, count};
 use crate::failure::Failure;
-use crate::ops::summary::Summary;
+use crate::ops::tally::Tally;
 use crate::ops::uninstall::Inventory;
 use crate::os::fs;
 use crate::resolve::Choice;
@@ -22,9 +22,8 @@ const RC_FILES: [&str; 7] =
 pub struct Uninstall {
     #[command(flatten)]
     dry_run: DryRun,
-    /// Do not ask
-    #[arg(short, long)]
-    yes: bool,
+    #[command(flatten)]
+    yes: Yes,
 }
 
 impl Run for Uninstall {
@@ -38,13 +37,13 @@ impl Run for Uninstall {
         let inventory = Inventory::take(cx.ws())?;
         let forecast = inventory.export(cx.ws(), true)?;
         stop_at_a_loss(&forecast)?;
-        events::print_summary(&cx, "To copy", forecast)?;
+        events::print_tally(&cx, "To copy", forecast)?;
         ui::print(fates(&cx, &inventory))?;
         if self.dry_run.on {
             ui::print(format!("Would then delete {store}.\n{}", last_steps(&cx)))?;
             return Ok(0);
         }
-        if !confirm(self.yes, &format!("Copy that, and then delete {store}?"))? {
+        if !self.yes.confirm(&format!("Copy that, and then delete {store}?"))? {
             bail!("nothing was changed");
         }
         let mut done = inventory.export(cx.ws(), false)?;
@@ -61,10 +60,9 @@ impl Run for Uninstall {
     }
 }
 
-fn stop_at_a_loss(summary: &Summary) -> Result<()> {
-    let left =
-        summary.reports().flat_map(|report| &report.left).map(|(path, why)| format!("{}: {why}", path.display()));
-    let losses: Vec<_> = summary.reports().flat_map(|it| &it.failures).map(ToString::to_string).chain(left).collect();
+fn stop_at_a_loss(tally: &Tally) -> Result<()> {
+    let left = tally.reports().flat_map(|report| &report.left).map(|(path, why)| format!("{}: {why}", path.display()));
+    let losses: Vec<_> = tally.reports().flat_map(|it| &it.failures).map(ToString::to_string).chain(left).collect();
     losses.iter().for_each(|loss| ui::warn(format_args!("would be lost: {loss}")));
     if !losses.is_empty() {
         let failure = Failure::general("stopped, and deleted nothing");

@@ -14,7 +14,7 @@ pub use scope::{Projects, Scope};
 use super::event::Event;
 use super::retire::{self, Claim};
 use super::workspace::Workspace;
-use super::{lookup, sweep};
+use super::{leftovers, lookup};
 use crate::catalog;
 use crate::claude::entries::{BACKUPS, MEMORY, STATE};
 use crate::claude::state::StateFile;
@@ -45,6 +45,8 @@ pub fn plan(ws: Workspace, projects: Projects) -> Result<(Scope, ForgetPlan)> {
         check_no_session(ws, &scope, dir)?;
         traces::find(&scope, dir, state_file, &mut plan)?;
     }
+
+    plan.erasures.extend(leftovers::find(store, &scope.instances).into_iter().map(Erasure::Leftover));
 
     let others = scope.other_instances.iter().map(Instance::state_file);
     let ours = fs::entries(&store.backups())?.into_iter().filter(|file| path::name(file).ends_with(STATE));
@@ -93,12 +95,11 @@ fn claudes_copies(dir: &Path, state_file: &Path) -> impl Iterator<Item = PathBuf
 /// Stops at the first failure, since the instances that come last are what tells a second run what to look for.
 pub fn erase(ws: Workspace, scope: &Scope, erasures: &[Erasure]) -> Result<Vec<Event>> {
     let (store, mut events) = (ws.store, Vec::new());
-    // What killed runs left behind may hold copies too.
-    events.extend(sweep::sweep(store, &scope.instances).into_iter().map(Event::warning));
     ws.progress.start("erasing", erasures.len() as u64);
     for erasure in erasures {
         match erasure {
             Erasure::Files(path) => fs::remove(path)?,
+            Erasure::Leftover(path) => leftovers::remove(path)?,
             Erasure::Prompts { file, conversations, .. } => {
                 prompts::erase(file, &store.budget, |line| traces::is_their_prompt(scope, conversations, line))?;
             }

@@ -20,6 +20,8 @@ pub struct ForgetPlan {
 pub enum Erasure {
     /// A file, or a whole folder.
     Files(PathBuf),
+    /// What a killed run left behind, which may hold a copy of anything.
+    Leftover(PathBuf),
     Prompts {
         file: PathBuf,
         count: usize,

@@ -12,7 +12,7 @@ use destination::Destination;
 use source::Piece;
 
 use super::event::Event;
-use super::summary::Summary;
+use super::tally::Tally;
 use super::workspace::Workspace;
 use crate::catalog::Usage;
 use crate::claude::entries::PROJECTS;
@@ -21,12 +21,12 @@ use crate::os::path::resolve;
 use crate::transfer::ConfigDir;
 use crate::transfer::archive::Unpacked;
 
-pub fn run(ws: Workspace, file: &Path, renames: &[Rename], dry_run: bool) -> Result<Summary> {
-    let (mut summary, failed) = (Summary::default(), || format!("nothing was restored from {}", file.display()));
+pub fn run(ws: Workspace, file: &Path, renames: &[Rename], dry_run: bool) -> Result<Tally> {
+    let (mut tally, failed) = (Tally::default(), || format!("nothing was restored from {}", file.display()));
     let unpacked = (!file.is_dir()).then(|| Unpacked::new(file, &ws.store.dir, ws.progress)).transpose();
     let unpacked = unpacked.with_context(failed)?;
     let dir = unpacked.as_ref().map_or_else(|| resolve(file), |unpacked| unpacked.dir.clone());
-    let mut pieces = source::pieces(ws, &dir, renames, &mut summary).with_context(failed)?;
+    let mut pieces = source::pieces(ws, &dir, renames, &mut tally).with_context(failed)?;
     // A new named instance takes its trust from the usual one, so that comes first.
     pieces.sort_by_key(|piece| (piece.part.which.name.is_some(), Reverse(piece.part.last_launched)));
 
@@ -38,16 +38,16 @@ pub fn run(ws: Workspace, file: &Path, renames: &[Rename], dry_run: bool) -> Res
         for piece in &pieces {
             let (root, which) = (&piece.part.root, &piece.part.which);
             let is_superseded = *current_slots.entry(which.in_slot(0).id(root)).or_insert(which.slot) != which.slot;
-            if let Err(e) = restore(Workspace { progress, ..ws }, piece, is_superseded, dry_run, &mut summary) {
-                summary.fail(e.context(piece.root.display().to_string()));
+            if let Err(e) = restore(Workspace { progress, ..ws }, piece, is_superseded, dry_run, &mut tally) {
+                tally.fail(e.context(piece.root.display().to_string()));
             }
         }
     });
-    summary.events.retain(|event| !matches!(event, Event::Offer(_)));
-    Ok(summary)
+    tally.events.retain(|event| !matches!(event, Event::Offer(_)));
+    Ok(tally)
 }
 
-fn restore(ws: Workspace, piece: &Piece, is_superseded: bool, dry_run: bool, summary: &mut Summary) -> Result<()> {
+fn restore(ws: Workspace, piece: &Piece, is_superseded: bool, dry_run: bool, tally: &mut Tally) -> Result<()> {
     let destination = Destination::of(ws, piece, is_superseded)?;
     let instance = destination.instance().clone();
     let is_in_base = || piece.plan(ws, ConfigDir::base_of(&instance.record.which)).is_empty();
@@ -63,17 +63,16 @@ fn restore(ws: Workspace, piece: &Piece, is_superseded: bool, dry_run: bool, sum
     let has_history = !plan.copies.is_empty() || plan.prompts.is_some();
     if !has_history && remark.is_some() && !instance.dir.exists() && piece.part.instance.is_none() {
         // A base has an entry for every folder that Claude ever ran in. Those are not worth an instance.
-        summary.rest.absorb(plan.exceptions);
+        tally.rest.absorb(plan.exceptions);
         return Ok(());
     }
-    let opened =
-        (!dry_run && !plan.is_empty()).then(|| destination.open(ws, piece, &mut summary.events)).transpose()?;
+    let opened = (!dry_run && !plan.is_empty()).then(|| destination.open(ws, piece, &mut tally.events)).transpose()?;
     if let Some(opened) = opened.as_ref().filter(|opened| opened.was_changed || opened.instance.dir != instance.dir) {
         plan = piece.plan(ws, ConfigDir::instance(ws.store, &opened.instance));
     }
-    summary.check_sweep(ws.store, instance.base(), &plan);
+    tally.check_sweep(ws.store, instance.base(), &plan);
     let report = if opened.is_some() { plan.apply(&ws.store.budget, ws.progress) } else { plan.into_forecast() };
-    let line = summary.line(instance.root, instance.record.which.name);
+    let line = tally.line(instance.root, instance.record.which.name);
     line.report.absorb(report);
     line.remark = line.remark.take().or(remark);
     Ok(())

@@ -8,7 +8,7 @@ use crate::catalog::Survey;
 use crate::claude::Base;
 use crate::claude::entries::{PROJECTS, PROMPTS, STATE};
 use crate::model::Rename;
-use crate::ops::summary::Summary;
+use crate::ops::tally::Tally;
 use crate::ops::workspace::Workspace;
 use crate::ops::{backup, homes, lookup};
 use crate::os::path::{rebase, resolve};
@@ -56,7 +56,7 @@ fn renames(ws: Workspace, old_home: &Path, given: &[Rename]) -> Vec<Rename> {
     all
 }
 
-pub fn pieces(ws: Workspace, dir: &Path, given: &[Rename], summary: &mut Summary) -> Result<Vec<Piece>> {
+pub fn pieces(ws: Workspace, dir: &Path, given: &[Rename], tally: &mut Tally) -> Result<Vec<Piece>> {
     if let Some(Manifest { parts, .. }) = Manifest::read(dir)? {
         let piece = |part: Part| {
             let dir = dir.join(&part.folder);
@@ -74,7 +74,7 @@ pub fn pieces(ws: Workspace, dir: &Path, given: &[Rename], summary: &mut Summary
     for (store, dir) in
         store.into_iter().flat_map(|store| store.current_dirs().into_iter().flatten().map(move |dir| (store, dir)))
     {
-        let Ok(instance) = lookup::salvage(ws, &dir).map_err(|e| summary.fail(e)) else { continue };
+        let Ok(instance) = lookup::salvage(ws, &dir).map_err(|e| tally.fail(e)) else { continue };
         let mut part = backup::part_of_instance(store, &instance);
         // A store that was copied by itself was most likely in the usual place.
         if !part.known_as.starts_with(&part.home)
@@ -85,13 +85,13 @@ pub fn pieces(ws: Workspace, dir: &Path, given: &[Rename], summary: &mut Summary
         pieces.push(Piece::of_part(ws, part, dir, given));
     }
     if is_config_dir {
-        let more = of_config_dir(ws, dir, given, &pieces, summary);
+        let more = of_config_dir(ws, dir, given, &pieces, tally);
         pieces.extend(more);
     }
     Ok(pieces)
 }
 
-fn of_config_dir(ws: Workspace, dir: &Path, given: &[Rename], others: &[Piece], summary: &mut Summary) -> Vec<Piece> {
+fn of_config_dir(ws: Workspace, dir: &Path, given: &[Rename], others: &[Piece], tally: &mut Tally) -> Vec<Piece> {
     let is_default = dir.ends_with(".claude") && !dir.join(STATE).exists();
     let base = if is_default { Base::Default(dir.into()) } else { Base::Custom(dir.into()) };
     let mut survey = Survey::of(dir, &base.state_file());
@@ -105,8 +105,8 @@ fn of_config_dir(ws: Workspace, dir: &Path, given: &[Rename], others: &[Piece], 
 
     let roots: Vec<_> = others.iter().map(|piece| piece.root.clone()).collect();
     let shares = survey.split(ws.resolver, |path| map.apply(path), &roots);
-    summary.rest.left.extend(survey.unclaimed_memory().map(|memory| (memory, "there is no telling whose it is")));
-    summary.rest.failures.append(&mut survey.errors);
+    tally.rest.left.extend(survey.unclaimed_memory().map(|memory| (memory, "there is no telling whose it is")));
+    tally.rest.failures.append(&mut survey.errors);
     let piece = |share: Share| {
         let which = Which::usual(Base::default_in(&old_home), PathBuf::new());
         let part = backup::part_of_base(&share, which, old_home.clone(), from.known_as.clone());

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::check::{Check, or_else, unparseable};
 use crate::claude::CONFIG_DIR;
-use crate::claude::entries::{SETTINGS, SETUP_FOLDERS};
+use crate::claude::entries::{LOGIN, SETTINGS, SETUP_FOLDERS};
 use crate::claude::settings::Settings;
 use crate::cli::context::Context;
 use crate::cli::ui::quote;
@@ -97,8 +97,7 @@ fn script(cx: &Context, target: &Target, what: &str, command: &str) -> Option<Ch
                 detail,
                 "have it use the `transcript_path` that it is given, or $CLAUDE_CONFIG_DIR/projects",
             ))
-        } else if text.contains(".credentials.json") && knows_the_variable && !text.contains(crate::claude::STORAGE_DIR)
-        {
+        } else if text.contains(LOGIN) && knows_the_variable && !text.contains(crate::claude::STORAGE_DIR) {
             let detail = format!("{what} looks for .credentials.json in the config dir, and no instance has one");
             Some(Check::advice("settings", detail, "have it look in ${CLAUDE_SECURESTORAGE_CONFIG_DIR:-$HOME/.claude}"))
         } else {

@@ -11,7 +11,7 @@ use crate::store::Store;
 use crate::transfer::{CopyPlan, Item, Report};
 
 #[derive(Default)]
-pub struct Summary {
+pub struct Tally {
     /// By root and name.
     pub projects: BTreeMap<(PathBuf, Option<Name>), Line>,
     /// What concerns no one project.
@@ -27,7 +27,7 @@ pub struct Line {
     pub remark: Option<String>,
 }
 
-impl Summary {
+impl Tally {
     pub fn line(&mut self, root: PathBuf, name: Option<Name>) -> &mut Line {
         self.projects.entry((root, name)).or_default()
     }
