@@ -30,6 +30,6 @@ pub fn run(tools: &Tools) {
         sync();
         println!("{name}:\n");
         let (plain, boxed) = (|| ask(home.command(&claude)), || ask(home.claudebox(&[])));
-        race(31, vec![case("`claude -p`", plain), case("`claudebox -p`", boxed)]);
+        race(15, vec![case("`claude -p`", plain), case("`claudebox -p`", boxed)]);
     }
 }

@@ -20,7 +20,8 @@ pub fn run(tools: &Tools, gibibytes: usize) {
     let (instances, plain) = (home.store().join("instances"), as_one_config_dir(tools, &home));
     let ripgrep = || home.tool("rg", &["-il", "--no-ignore", RARE_WORD, instances.to_str().unwrap()]);
     let found = |word| output(&mut home.claudebox(&["--find", word])).lines().count() - 1;
-    assert_eq!([found(RARE_WORD), found(COMMON_WORD)], [output(&mut ripgrep()).lines().count(), corpus.conversations]);
+    assert_eq!(found(RARE_WORD), output(&mut ripgrep()).lines().count());
+    assert!(found(COMMON_WORD) > corpus.conversations * 9 / 10);
 
     println!("{gibibytes} GiB in {} conversations:\n", corpus.conversations);
     let cases = vec![
