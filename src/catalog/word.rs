@@ -103,29 +103,25 @@ impl Pattern {
     }
 
     fn find(&self, block: &[u8], from: usize) -> Option<usize> {
-        const LANES: usize = 128;
-        let starts = from..(block.len() + 1).checked_sub(self.bytes.len().max(1))?;
+        const STRIDE: usize = 4096;
+        let mut starts = from..(block.len() + 1).checked_sub(self.bytes.len().max(1))?;
+        if self.bytes.is_empty() {
+            return starts.next();
+        }
         let is_at = |&start: &usize| {
             self.bytes.iter().zip(&block[start..]).all(|(&(wanted, free), byte)| byte | free == wanted)
         };
-        if self.bytes.is_empty() || starts.is_empty() {
-            return starts.clone().next();
-        }
         let [(a, a_bits), (b, b_bits), (c, c_bits)] = self.probes.map(|at| self.bytes[at]);
-        let [firsts, seconds, thirds] =
-            self.probes.map(|at| block[starts.start + at..starts.end + at].as_chunks::<LANES>().0);
-        for (chunk, ((first, second), third)) in firsts.iter().zip(seconds).zip(thirds).enumerate() {
-            // With no branch and a fixed length, the compiler turns this into vector instructions.
-            let differences =
-                (0..LANES).map(|i| ((first[i] | a_bits) ^ a) | ((second[i] | b_bits) ^ b) | ((third[i] | c_bits) ^ c));
-            if differences.clone().min() == Some(0) {
-                let hits = differences.enumerate().filter(|(_, difference)| *difference == 0);
-                if let Some(found) = hits.map(|(lane, _)| from + chunk * LANES + lane).find(is_at) {
-                    return Some(found);
-                }
+        let mut differences = [0; STRIDE];
+        starts.clone().step_by(STRIDE).find_map(|start| {
+            let differences = &mut differences[..STRIDE.min(starts.end - start)];
+            let [first, second, third] = self.probes.map(|at| &block[start + at..][..differences.len()]);
+            // This has no branch, so the compiler turns it into vector instructions.
+            for i in 0..differences.len() {
+                differences[i] = ((first[i] | a_bits) ^ a) | ((second[i] | b_bits) ^ b) | ((third[i] | c_bits) ^ c);
             }
-        }
-        (from + firsts.len() * LANES..starts.end).find(is_at)
+            memchr::memchr_iter(0, differences).map(|offset| start + offset).find(is_at)
+        })
     }
 }
 
@@ -172,7 +168,8 @@ fn the_rough_search_misses_nothing_that_the_exact_one_finds() {
         };
         assert!(word.find(&text).is_some(), "seed {seed}");
         for json in [plain.chars().map(escape).collect(), plain] {
-            assert_eq!(word.candidate_lines(json.as_bytes()).count(), 1, "seed {seed}: {json}");
+            let line = "_".repeat(rng.usize(3800..4200)) + &json;
+            assert_eq!(word.candidate_lines(line.as_bytes()).count(), 1, "seed {seed}: {json}");
         }
     }
 }
