@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, BufReader, BufWriter};
+use std::process::Stdio;
 
 use flate2::Compression;
 use flate2::bufread::{GzDecoder, GzEncoder};
@@ -31,7 +32,7 @@ pub fn run(tools: &Tools) {
     let filter = format!("{} {FILTER}", std::env::current_exe().unwrap().display());
 
     let pack = || home.tool("tar", &["-I", &filter, "-cf", &theirs, "-C", &store, "instances"]);
-    race(5, vec![case("`tar -c`", pack), case("`--backup`", || home.claudebox(&["--backup", &ours]))]);
+    race(3, vec![case("`tar -c`", pack), case("`--backup`", || home.claudebox(&["--backup", &ours]))]);
 
     let unpack = || {
         _ = fs::remove_dir_all(&unpacked);
@@ -45,9 +46,11 @@ pub fn run(tools: &Tools) {
     };
     let restore = || {
         empty_other();
-        other.claudebox(&["--restore", &ours])
+        let mut restore = other.claudebox(&["--restore", &ours]);
+        restore.stderr(Stdio::null());
+        restore
     };
-    race(7, vec![case("`tar -x`", unpack), case("`--restore` under another home", restore)]);
+    race(5, vec![case("`tar -x`", unpack), case("`--restore` under another home", restore)]);
     assert!(output(&mut other.claudebox(&["--list"])).contains(&format!(" {} conversations", corpus.conversations)));
 
     empty_other();

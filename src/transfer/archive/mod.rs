@@ -1,6 +1,7 @@
 //! A backup's file: a gzipped tar of one small config dir for each part, and last a manifest.
 //! `docs/store-format.md` describes it.
 
+mod gzip;
 mod manifest;
 mod pack;
 mod unpack;

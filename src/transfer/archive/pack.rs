@@ -5,9 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
-
+use super::gzip::{self, Compressor};
 use super::manifest::{MANIFEST, Manifest, Part, Tally};
 use crate::claude::entries::{PROMPTS, STATE};
 use crate::claude::state::State;
@@ -18,10 +16,8 @@ use crate::progress::Progress;
 use crate::transfer::copy_plan::CopyPlan;
 use crate::transfer::prompts;
 
-pub const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-
 pub struct Writer<'a> {
-    tar: tar::Builder<io::BufWriter<GzEncoder<Draft>>>,
+    tar: tar::Builder<Compressor<Draft>>,
     /// The folder that the file is in.
     dir: PathBuf,
     parts: Vec<Part>,
@@ -37,13 +33,12 @@ impl<'a> Writer<'a> {
         if let Some((existing, _)) = fs::open(&file).optional()? {
             existing.take(2).read_to_end(&mut start)?;
         }
-        if !GZIP_MAGIC.starts_with(&start) {
+        if !gzip::MAGIC.starts_with(&start) {
             return Err(fs::error(&file, ErrorKind::AlreadyExists, "exists, and is not an earlier backup"));
         }
         let dir = file.parent().unwrap_or(&file).to_owned();
         draft::clear_abandoned(&dir);
-        let gzip = GzEncoder::new(Draft::new(&file, 0o600)?, Compression::default());
-        let tar = tar::Builder::new(io::BufWriter::with_capacity(1 << 18, gzip));
+        let tar = tar::Builder::new(Compressor::new(Draft::new(&file, 0o600)?));
         Ok(Self { tar, dir, parts: Vec::new(), tally: Tally::default(), now, progress })
     }
 
@@ -102,6 +97,6 @@ impl<'a> Writer<'a> {
     pub fn finish(mut self) -> io::Result<u64> {
         let manifest = serde_json::to_vec_pretty(&Manifest::of(std::mem::take(&mut self.parts)))?;
         self.append(MANIFEST.as_ref(), &manifest[..], manifest.len() as u64, self.now, 0o600)?;
-        Ok(self.tar.into_inner()?.into_inner()?.finish()?.replace()?.len())
+        Ok(self.tar.into_inner()?.finish()?.replace()?.len())
     }
 }

@@ -10,8 +10,8 @@ use flate2::bufread::MultiGzDecoder;
 use fs_err::os::unix::fs::OpenOptionsExt;
 use tar::EntryType;
 
+use super::gzip;
 use super::manifest::{Tally, stays_inside};
-use super::pack::GZIP_MAGIC;
 use crate::os::{draft, fs, mount};
 use crate::progress::Progress;
 
@@ -35,7 +35,7 @@ impl Unpacked {
     pub fn new(file: &Path, store: &Path, progress: &dyn Progress) -> Result<Self> {
         let (file, metadata) = fs::open(file)?;
         let mut file = BufReader::with_capacity(1 << 17, progress.reading(file));
-        ensure!(file.fill_buf()?.starts_with(&GZIP_MAGIC), "it is not a gzipped tar");
+        ensure!(file.fill_buf()?.starts_with(&gzip::MAGIC), "it is not a gzipped tar");
 
         let parent = store.ancestors().find(|dir| dir.is_dir()).unwrap_or(store);
         draft::clear_abandoned(parent);
