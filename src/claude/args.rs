@@ -6,6 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 
 /// The subcommands whose names are also those of claudebox's modes.
 pub const SUBCOMMANDS_LIKE_OURS: [&str; 2] = ["doctor", "import"];
+/// The earlier name of `purge`, which still works.
+pub const OLD_PURGE: [&str; 2] = ["project", "purge"];
 pub const RESUME_FLAGS: [&str; 2] = ["--resume", "-r"];
 
 /// Whether a first argument concerns the installation rather than a project.

@@ -69,12 +69,18 @@ impl Args {
 
     /// The mode that the next argument names, as `--flag` or `--flag=value`.
     fn mode(&self) -> Option<&'static Mode> {
-        Mode::named(str::from_utf8(self.0.front()?.as_bytes().split(|&byte| byte == b'=').next()?).ok()?)
+        let flag = self.0.get(self.flag_at())?.as_bytes().split(|&byte| byte == b'=').next()?;
+        Mode::named(str::from_utf8(flag).ok()?)
+    }
+
+    /// A mode's flag comes first, but in `project purge` second.
+    fn flag_at(&self) -> usize {
+        usize::from(self.0.iter().take(2).eq(claude::args::OLD_PURGE))
     }
 
     /// Takes the flag that is next, and leaves any `=value` as the next argument.
     fn take(&mut self, flag: &str) {
-        let next = self.0.pop_front().unwrap_or_default();
+        let next = self.0.drain(..=self.flag_at()).next_back().unwrap_or_default();
         if let Some(value) = next.as_bytes().get(flag.len() + 1..) {
             self.0.push_front(OsStr::from_bytes(value).into());
         }

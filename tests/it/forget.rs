@@ -119,9 +119,12 @@ fn purge_takes_one_project_or_all_from_any_folder() {
     w.run(&app, ["purge", "--all", "."]).exits(2);
     w.command(&other, ["purge", "-y"]).arg(mkdir(app.join("sub"))).run().ok();
     assert_eq!(["alpha", "beta", "gamma"].map(|mark| holding(&w, mark).is_empty()), [true, false, false]);
+    w.run(&nested, ["project", "purge", "-y", "."]).ok();
+    assert_eq!(["beta", "gamma"].map(|mark| holding(&w, mark).is_empty()), [true, false]);
     w.run(&other, ["purge", "--all", "--yes"]).ok();
-    assert!(holding(&w, "beta").is_empty() && holding(&w, "gamma").is_empty() && w.base.join("CLAUDE.md").exists());
+    assert!(holding(&w, "gamma").is_empty() && w.base.join("CLAUDE.md").exists());
     assert_eq!(w.run(&app, ["--plain", "purge"]).call().args, ["purge"]);
+    assert_eq!(w.run(&app, ["--plain", "project", "purge"]).call().args, ["project", "purge"]);
 }
 
 #[test]

@@ -127,7 +127,8 @@ fn purge_leaves_nothing_that_claude_wrote_and_uninstall_leaves_the_rest_to_plain
     assert!(left.is_empty(), "{left:?}");
 
     // Each flag of Claude's own purge has to be one of ours.
-    let (ours, claudes) = (w.run(&app, ["purge", "--help"]).ok().out, w.plain(&app, &["purge", "--help"]).run().out);
+    let help = ["project", "purge", "--help"];
+    let (ours, claudes) = (w.run(&app, help).ok().out, w.plain(&app, &help).run().out);
     let mut flags = claudes.lines().filter(|line| line.starts_with("  -")).flat_map(|line| line.split([' ', ',']));
     assert!(flags.all(|word| !word.starts_with('-') || ours.contains(word)), "{claudes}");
 
