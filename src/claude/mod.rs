@@ -31,6 +31,8 @@ pub const PID: &str = "CLAUDE_PID";
 
 /// The first release that honours [`STORAGE_DIR`].
 pub const OLDEST_VERSION: [u32; 3] = [2, 1, 144];
+/// The first that honours [`PLUGIN_DIRS`].
+pub const OLDEST_FOR_LAYERS: [u32; 3] = [2, 1, 280];
 
 /// Where Claude's installers put it, under the home folder.
 pub const INSTALLED_AT: [&str; 2] = [".local/bin/claude", ".claude/local/claude"];

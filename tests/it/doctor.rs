@@ -73,3 +73,22 @@ fn a_bad_config_and_an_old_missing_or_hung_claude_fail() {
     w.script(&w.bin.join("claude"), "sleep 600");
     w.run(&w.home, ["--doctor"]).exits(1).prints("timed out");
 }
+
+#[test]
+fn a_claude_that_is_too_old_for_a_layer_is_named() {
+    let w = World::new();
+    write(w.home.join("layer/skills/one/SKILL.md"), "Text.");
+    w.config("[[project]]\npath = '~/app'\nlayer = '~/layer'");
+    for (version, is_named) in [("2.1.278", true), ("2.1.280", false)] {
+        claude(&w, version, "true");
+        assert_eq!(w.run(&w.home, ["--doctor"]).ok().out.contains("ignores a layer's skills"), is_named);
+    }
+}
+
+#[test]
+fn a_profile_that_claude_stores_when_asked_is_not_another_login() {
+    let w = World::new();
+    let state = r#"state=${CLAUDE_CONFIG_DIR:-$HOME}/.claude.json; had=$(grep -sc oauthAccount "$state")"#;
+    claude(&w, "2.1.144", &format!(r#"{state}; echo '{{"oauthAccount": {{}}}}' > "$state"; [ "$had" != 1 ]"#));
+    w.run(&w.home, ["--doctor"]).ok().prints("the same on the base and in an instance");
+}

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::check::Check;
 use crate::claude::entries::{SETTINGS, STATE};
 use crate::claude::state::StateFile;
-use crate::claude::{Base, HOW_TO_INSTALL, OLDEST_VERSION, STORAGE_DIR};
+use crate::claude::{Base, HOW_TO_INSTALL, OLDEST_FOR_LAYERS, OLDEST_VERSION, STORAGE_DIR};
 use crate::cli::context::Context;
 use crate::launch::{ExecChain, ask, env};
 use crate::os::path;
@@ -33,9 +33,14 @@ pub fn checks(cx: &Context, target: &Target, has_config: bool) -> Vec<Check> {
         let detail = format!("{found} cannot share a login; that takes {} or later", spell(&OLDEST_VERSION));
         return vec![Check::fail("claude", detail, "claudebox update")];
     }
+    let has_layers = cx.resolver.config.layers().next().is_some();
+    let layers = (has_layers && version.as_slice() < OLDEST_FOR_LAYERS.as_slice()).then(|| {
+        let detail = "Claude ignores a layer's skills, agents, commands and servers before";
+        Check::advice("layers", format!("{detail} {}", spell(&OLDEST_FOR_LAYERS)), "claudebox update")
+    });
     let unknown = |e| Check::fail("login", e, "see what `claudebox --plain auth status` says");
     let login = has_config.then(|| login(cx, target, &claude).unwrap_or_else(unknown));
-    [Check::ok("claude", found)].into_iter().chain(login).collect()
+    [Check::ok("claude", found)].into_iter().chain(login).chain(layers).collect()
 }
 
 fn version(claude: &Path, env: &Env) -> Result<Vec<u32>> {
@@ -46,13 +51,14 @@ fn version(claude: &Path, env: &Env) -> Result<Vec<u32>> {
 
 /// The storage variable is undocumented, so this is the alarm for a release that drops it.
 fn login(cx: &Context, target: &Target, claude: &Path) -> Result<Check> {
-    let on_base = account(claude, &env::on_base(&cx.resolver.env, target))?;
     let scratch = tempfile::tempdir()?;
     let base_file = StateFile::read(
         &target.named_account().map_or(target.base().clone(), |it| Base::Custom(it.dir.clone())).state_file(),
     )?;
     base_file.parse()?.without_projects().with_api_key_masked().save(&scratch.path().join(STATE))?;
     fs_err::os::unix::fs::symlink(path::resolve(&target.base().dir().join(SETTINGS)), scratch.path().join(SETTINGS))?;
+    // Only now, since Claude may store a profile after it has answered.
+    let on_base = account(claude, &env::on_base(&cx.resolver.env, target))?;
     let in_instance = account(claude, &env::in_instance(&cx.resolver.env, target, scratch.path()))?;
 
     Ok(if on_base != in_instance {
