@@ -57,7 +57,8 @@ fn a_rules_base_has_its_own_login_which_a_nested_launch_leaves_behind() {
 fn the_doctor_hears_the_same_login_and_would_notice_another() {
     let w = Real::new();
     w.ask(&w.home, &["-p", "ping"]);
-    w.run(&w.home, ["--doctor"]).ok().prints("2.1.358").prints("the same on the base and in an instance");
+    let version = w.plain(&w.home, &["--version"]).run().ok().out.replace(" (Claude Code)\n", " at");
+    w.run(&w.home, ["--doctor"]).ok().prints(&version).prints("the same on the base and in an instance");
     let deaf = format!(r#"unset CLAUDE_SECURESTORAGE_CONFIG_DIR; exec '{}' "$@""#, installed("claude").display());
     w.script(&w.bin.join("claude"), &deaf);
     w.run(&w.home, ["--doctor"]).exits(1).prints("another login");

@@ -140,7 +140,8 @@ impl Real {
 
 /// The memory folder that a request names.
 fn memory_folder(sent: &str) -> PathBuf {
-    sent.split("memory at `").nth(1).unwrap().split('`').next().unwrap().into()
+    let is_memory = |quoted: &&str| quoted.starts_with('/') && quoted.ends_with("/memory/");
+    sent.split('`').find(is_memory).expect("a memory folder in the system prompt").into()
 }
 
 /// A skill, agent or command whose description is `mark`.

@@ -198,6 +198,6 @@ fn sessions_see_each_other_only_within_a_project() {
     let sees_it = |cwd: &Path| {
         (w.ask(cwd, &["-p", &mock::call("ListAgents", json!({}))]), w.tool_result().contains("mark_peer")).1
     };
-    eventually(|| tmux.screen(), || sees_it(&a));
+    assert!((0..10).any(|_| sees_it(&a)), "{}", w.tool_result());
     assert!(!sees_it(&b));
 }
