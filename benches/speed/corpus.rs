@@ -1,6 +1,7 @@
 //! Transcripts in the shape of Claude's. This project's docs supply what is said, and its source what the
 //! tools read.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -11,12 +12,15 @@ use crate::rig::{CHECKOUT, Home, Tools, folder_name, succeed, sync, transcript_n
 
 /// Said in one conversation out of 200.
 pub const RARE_WORD: &str = "terraform";
+pub const COMMON_WORD: &str = "the";
 
 pub struct Corpus {
     rng: fastrand::Rng,
     prose: Vec<String>,
     code: Vec<String>,
     pub conversations: usize,
+    /// The conversations in which it is said, by number. A short one may lack it.
+    pub with_common_word: BTreeSet<usize>,
 }
 
 impl Corpus {
@@ -26,7 +30,8 @@ impl Corpus {
             let text: String = files.filter_map(|file| std::fs::read_to_string(file.path()).ok()).collect();
             text.lines().filter(|line| !line.contains(RARE_WORD)).map(|line| format!("{line}\n")).collect()
         };
-        Self { rng: fastrand::Rng::with_seed(1), prose: lines("docs"), code: lines("src"), conversations: 0 }
+        let rng = fastrand::Rng::with_seed(1);
+        Self { rng, prose: lines("docs"), code: lines("src"), conversations: 0, with_common_word: BTreeSet::new() }
     }
 
     /// A home whose instances hold this many GiB, in 20 projects for each.
@@ -82,18 +87,27 @@ impl Corpus {
             let (call, signature) = (self.rng.u64(..), String::from_iter((0..600).map(|_| self.rng.alphanumeric())));
             let most_lines = if self.rng.u8(..10) == 0 { 1000 } else { 80 };
             let output = excerpt(&mut self.rng, &self.code, most_lines);
-            let thinking = json!([{"type": "thinking", "thinking": self.said(6), "signature": signature}]);
+            let thinking = json!([{"type": "thinking", "thinking": self.text(6), "signature": signature}]);
             let tool_use = json!([{"type": "tool_use", "id": call, "name": "Read", "input": {"file_path": "lib.rs"}}]);
             let mut result = message("user", json!([{"type": "tool_result", "tool_use_id": call, "content": output}]));
             result["toolUseResult"] = json!({"type": "text", "file": {"filePath": "lib.rs", "content": output}});
             records.extend([message("assistant", thinking), message("assistant", tool_use), result]);
         }
         records.push(message("assistant", json!([{"type": "text", "text": self.said(24)}])));
-        records.push(json!({"type": "attachment", "attachment": {"type": "reminder", "content": self.said(20)}}));
+        records.push(json!({"type": "attachment", "attachment": {"type": "reminder", "content": self.text(20)}}));
         records
     }
 
+    /// What the user or Claude says, which a search looks at.
     fn said(&mut self, most_lines: usize) -> String {
+        let text = self.text(most_lines);
+        if text.to_lowercase().contains(COMMON_WORD) {
+            self.with_common_word.insert(self.conversations);
+        }
+        text
+    }
+
+    fn text(&mut self, most_lines: usize) -> String {
         excerpt(&mut self.rng, &self.prose, most_lines)
     }
 }

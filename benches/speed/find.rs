@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::corpus::{Corpus, RARE_WORD};
+use crate::corpus::{COMMON_WORD, Corpus, RARE_WORD};
 use crate::race::{case, race};
 use crate::rig::{Home, Tools, output};
 
-const COMMON_WORD: &str = "the";
 /// It fills the tools' output, and nobody says it.
 const WORD_IN_TOOLS: &str = "self";
 
@@ -21,7 +20,7 @@ pub fn run(tools: &Tools, gibibytes: usize) {
     let ripgrep = || home.tool("rg", &["-il", "--no-ignore", RARE_WORD, instances.to_str().unwrap()]);
     let found = |word| output(&mut home.claudebox(&["--find", word])).lines().count() - 1;
     assert_eq!(found(RARE_WORD), output(&mut ripgrep()).lines().count());
-    assert!(found(COMMON_WORD) > corpus.conversations * 9 / 10);
+    assert_eq!(found(COMMON_WORD), corpus.with_common_word.len());
 
     println!("{gibibytes} GiB in {} conversations:\n", corpus.conversations);
     let cases = vec![
