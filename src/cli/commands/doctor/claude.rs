@@ -23,30 +23,30 @@ pub fn checks(cx: &Context, target: &Target, has_config: bool) -> Vec<Check> {
         Err(e) => return vec![Check::fail("claude", e, HOW_TO_INSTALL)],
     };
     let which = format!("{} (from {source})", cx.short(&claude));
-    let spell = |version: &[u32]| version.iter().map(u32::to_string).collect::<Vec<_>>().join(".");
+    let spell = |[major, minor, patch]: [u32; 3]| format!("{major}.{minor}.{patch}");
     let version = match version(&claude, &env::on_base(&cx.resolver.env, target)) {
         Ok(version) => version,
         Err(e) => return vec![Check::fail("claude", format!("{which}: {e:#}"), HOW_TO_INSTALL)],
     };
-    let found = format!("{} at {which}", spell(&version));
-    if version.as_slice() < OLDEST_VERSION.as_slice() {
-        let detail = format!("{found} cannot share a login; that takes {} or later", spell(&OLDEST_VERSION));
+    let found = format!("{} at {which}", spell(version));
+    if version < OLDEST_VERSION {
+        let detail = format!("{found} cannot share a login; that takes {} or later", spell(OLDEST_VERSION));
         return vec![Check::fail("claude", detail, "claudebox update")];
     }
     let has_layers = cx.resolver.config.layers().next().is_some();
-    let layers = (has_layers && version.as_slice() < OLDEST_FOR_LAYERS.as_slice()).then(|| {
+    let layers = (has_layers && version < OLDEST_FOR_LAYERS).then(|| {
         let detail = "Claude ignores a layer's skills, agents, commands and servers before";
-        Check::advice("layers", format!("{detail} {}", spell(&OLDEST_FOR_LAYERS)), "claudebox update")
+        Check::advice("layers", format!("{detail} {}", spell(OLDEST_FOR_LAYERS)), "claudebox update")
     });
     let unknown = |e| Check::fail("login", e, "see what `claudebox --plain auth status` says");
     let login = has_config.then(|| login(cx, target, &claude).unwrap_or_else(unknown));
     [Check::ok("claude", found)].into_iter().chain(login).chain(layers).collect()
 }
 
-fn version(claude: &Path, env: &Env) -> Result<Vec<u32>> {
+fn version(claude: &Path, env: &Env) -> Result<[u32; 3]> {
     let output = ask::output(env.command(claude), &["--version"])?;
     let numbers = |word: &str| word.split('-').next()?.split('.').map(|n| n.parse().ok()).collect::<Option<Vec<_>>>();
-    output.split_whitespace().filter_map(numbers).find(|numbers| numbers.len() == 3).context("it prints no version")
+    output.split_whitespace().find_map(|word| numbers(word)?.try_into().ok()).context("it prints no version")
 }
 
 /// The storage variable is undocumented, so this is the alarm for a release that drops it.
