@@ -10,11 +10,17 @@ mod cli;
 
 mod launch;
 
-mod ops;
+mod tasks;
+
+mod lifecycle;
+
+mod sharing;
 
 mod transfer;
 
 mod user_state;
+
+mod ownership;
 
 mod catalog;
 

@@ -7,12 +7,11 @@ use anyhow::{Context as _, Result, bail};
 
 use super::ui::{self, ProgressBar};
 use crate::failure::Failure;
-use crate::ops::Workspace;
 use crate::os::owner;
 use crate::os::path::{expand, resolve, tidy};
 use crate::resolve::config::Config;
 use crate::resolve::env::{self, Env};
-use crate::resolve::{Choice, Resolver, Target};
+use crate::resolve::{Choice, Resolver, Target, Workspace};
 use crate::store::Store;
 
 pub struct Context {

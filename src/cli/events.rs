@@ -10,11 +10,11 @@ use crate::claude::entries::SETTINGS;
 use crate::claude::settings::SWEEP_KEY;
 use crate::failure::Failure;
 use crate::launch::env::command_for;
+use crate::lifecycle::Event;
 use crate::model::Name;
-use crate::ops::Event;
-use crate::ops::offers::{Offer, Reason, Source};
-use crate::ops::tally::{Line, Tally};
+use crate::ownership::offers::{Offer, Reason, Source};
 use crate::store::PendingCopy;
+use crate::tasks::tally::{Line, Tally};
 use crate::transfer::{CopyPlan, Item, Report};
 
 /// `name` is that of the instance that they happened to.

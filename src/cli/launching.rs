@@ -9,7 +9,7 @@ use super::context::{self, Context};
 use super::{events, ui};
 use crate::catalog::Version;
 use crate::launch::{self, ExecChain, LaunchPlan, Program, Request};
-use crate::ops::route;
+use crate::ownership::route;
 use crate::resolve::Choice;
 use crate::resolve::env::Env;
 

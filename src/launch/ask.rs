@@ -13,8 +13,8 @@ use wait_timeout::ChildExt;
 use super::find_claude::ExecChain;
 use crate::claude::help::Help;
 use crate::model::short_digest;
-use crate::ops::Workspace;
 use crate::os::{draft, fs};
+use crate::resolve::Workspace;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// A version manager's shim stays the same file when Claude is updated.

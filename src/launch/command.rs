@@ -13,11 +13,11 @@ use crate::claude::entries::SETTINGS;
 use crate::claude::settings::{self, Settings};
 use crate::claude::{self, args};
 use crate::failure::Failure;
+use crate::lifecycle::Event;
 use crate::model::digest;
-use crate::ops::{Event, Workspace};
 use crate::resolve::env::Env;
 use crate::resolve::layer::Layer;
-use crate::resolve::{Target, Wanted};
+use crate::resolve::{Target, Wanted, Workspace};
 use crate::store::Instance;
 
 pub struct Command {

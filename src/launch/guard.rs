@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::claude::Base;
 use crate::claude::entries::{BACKUPS, HISTORY, LOGIN, PER_CONVERSATION};
 use crate::claude::settings::{FileRule, List, Settings, literal};
-use crate::ops::Workspace;
+use crate::resolve::Workspace;
 use crate::store::Instance;
 
 pub fn settings(ws: Workspace, instance: &Instance) -> Settings {

@@ -8,11 +8,11 @@ use super::command::Command;
 use super::request::{Program, Request};
 use crate::catalog;
 use crate::claude::{args, jobs};
-use crate::ops::Workspace;
-use crate::ops::choose::{self, Preparation};
-use crate::ops::route::{self, Route};
+use crate::ownership::choose::Preparation;
+use crate::ownership::route::Route;
+use crate::ownership::{choose, route};
 use crate::resolve::account::ChosenAccount;
-use crate::resolve::{Target, Wanted};
+use crate::resolve::{Target, Wanted, Workspace};
 
 pub struct LaunchPlan {
     pub request: Request,

@@ -3,7 +3,8 @@
 
 use std::os::unix::fs::{MetadataExt, lchown};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 static IS_GUEST: AtomicBool = AtomicBool::new(false);
 

@@ -10,7 +10,7 @@ use crate::claude::entries::SETTINGS;
 use crate::failure::Failure;
 use crate::model::{Account, Name, Scope};
 use crate::os::fs::{self, Optional};
-use crate::store::links;
+use crate::sharing::links;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]

@@ -11,7 +11,7 @@ use crate::claude::entries::{INSTRUCTIONS, RULES, SETTINGS};
 use crate::claude::settings::{List, Settings};
 use crate::failure::Failure;
 use crate::os::fs;
-use crate::store::links;
+use crate::sharing::links;
 
 pub const SERVERS: &str = ".mcp.json";
 pub const SKILLS: &str = "skills";

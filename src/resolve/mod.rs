@@ -14,8 +14,10 @@ mod project;
 mod repo;
 mod resolver;
 mod target;
+mod workspace;
 
 pub use owner::{Owner, Share};
 pub use project::{Fit, Project};
 pub use resolver::Resolver;
 pub use target::{BaseSource, Choice, Target, Wanted};
+pub use workspace::Workspace;

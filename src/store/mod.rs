@@ -4,14 +4,11 @@ mod delete;
 mod index;
 mod instance;
 mod layout;
-pub mod links;
-pub mod mirror;
 mod record;
-pub mod rule_links;
 pub mod trash;
 pub mod window;
 
 pub use index::Key;
-pub use instance::{Instance, NewerFormat, OUR_DIR, recorded_root};
+pub use instance::{Instance, NewerFormat, OUR_DIR, is_our_entry, recorded_root};
 pub use layout::Store;
 pub use record::{FORMAT, LastSeen, Login, MCP, PendingCopy, Record, Rules, Which};

@@ -14,7 +14,7 @@ use crate::claude::entries::{Kind, PASTES, PER_CONVERSATION, PLANS, PROJECTS, PR
 use crate::claude::records;
 use crate::os::fs::{self, Optional};
 use crate::os::{draft, path};
-use crate::store::{links, rule_links};
+use crate::sharing::{links, rule_links};
 
 impl Transfer<'_> {
     pub fn plan(mut self) -> CopyPlan {

@@ -2,12 +2,15 @@
 
 use crate::support::*;
 
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 16] = [
     "cli",
     "launch",
-    "ops",
+    "tasks",
+    "lifecycle",
+    "sharing",
     "transfer",
     "user_state",
+    "ownership",
     "catalog",
     "resolve",
     "store",

@@ -11,8 +11,8 @@ use crate::cli::context::{self, Context};
 use crate::cli::events;
 use crate::cli::ui::{self, JsonPath, Table};
 use crate::failure::Failure;
+use crate::lifecycle::{accounts, collect};
 use crate::model::{Account, Name};
-use crate::ops::{accounts, collect};
 use crate::resolve::{Choice, Target, account};
 use crate::user_state::Merger;
 

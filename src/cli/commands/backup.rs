@@ -9,8 +9,8 @@ use super::run::Run;
 use crate::cli::context::Context;
 use crate::cli::{events, ui};
 use crate::failure::Failure;
-use crate::ops::backup;
 use crate::resolve::Choice;
+use crate::tasks::backup;
 
 #[derive(Args)]
 pub struct Backup {

@@ -12,10 +12,11 @@ use crate::cli::context::Context;
 use crate::cli::{events, ui};
 use crate::failure::Failure;
 use crate::launch::env::command_for;
-use crate::ops::{export, lookup};
+use crate::ownership::lookup;
 use crate::resolve::Choice;
 use crate::store::trash::Reason;
 use crate::store::{Instance, Key};
+use crate::tasks::export;
 
 #[derive(Args)]
 pub struct Export {

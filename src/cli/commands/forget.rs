@@ -11,10 +11,11 @@ use crate::cli::context::Context;
 use crate::cli::events;
 use crate::cli::ui::{self, count};
 use crate::failure::Failure;
-use crate::ops::forget::{self, Erasure, Projects};
 use crate::os::path::resolve;
 use crate::resolve::Choice;
 use crate::store::trash::Entry;
+use crate::tasks::forget;
+use crate::tasks::forget::{Erasure, Projects};
 
 #[derive(Args)]
 pub struct Forget {

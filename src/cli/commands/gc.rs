@@ -13,9 +13,10 @@ use crate::cli::context::{self, Context};
 use crate::cli::events;
 use crate::cli::ui::{self, JsonPath, Table};
 use crate::model::Id;
-use crate::ops::gc::{self, Judged, Options};
-use crate::ops::prune::Action;
 use crate::resolve::Choice;
+use crate::tasks::gc;
+use crate::tasks::gc::{Judged, Options};
+use crate::tasks::prune::Action;
 
 #[derive(Args)]
 pub struct Gc {

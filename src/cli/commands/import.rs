@@ -6,7 +6,8 @@ use clap::Args;
 use super::run::{DryRun, Run};
 use crate::cli::context::Context;
 use crate::cli::events;
-use crate::ops::{Event, choose, copies, prepare};
+use crate::lifecycle::{Event, copies, prepare};
+use crate::ownership::choose;
 use crate::resolve::{Choice, Target};
 use crate::store::PendingCopy;
 

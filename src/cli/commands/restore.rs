@@ -11,9 +11,9 @@ use crate::cli::context::Context;
 use crate::cli::events;
 use crate::failure::Failure;
 use crate::model::Rename;
-use crate::ops::restore;
 use crate::os::path;
 use crate::resolve::Choice;
+use crate::tasks::restore;
 
 #[derive(Args)]
 pub struct Restore {

@@ -9,11 +9,12 @@ use crate::cli::context::Context;
 use crate::cli::events;
 use crate::cli::ui::{self, count};
 use crate::failure::Failure;
-use crate::ops::tally::Tally;
-use crate::ops::uninstall::Inventory;
 use crate::os::fs;
 use crate::resolve::Choice;
-use crate::store::{self, trash::Reason};
+use crate::store::trash::Reason;
+use crate::store::{self};
+use crate::tasks::tally::Tally;
+use crate::tasks::uninstall::Inventory;
 
 const RC_FILES: [&str; 7] =
     [".bashrc", ".bash_profile", ".profile", ".zshrc", ".zprofile", ".zshenv", ".config/fish/config.fish"];

@@ -13,12 +13,13 @@ use crate::catalog::{self, Summary};
 use crate::claude::sessions::Session;
 use crate::cli::context::Context;
 use crate::cli::ui::{self, JsonPath, JsonTime, Table};
+use crate::lifecycle::collect;
 use crate::model::{Account, Name};
-use crate::ops::activity::{self, Activity};
-use crate::ops::collect;
 use crate::os::machine;
 use crate::os::path::resolve;
 use crate::resolve::Choice;
+use crate::tasks::activity;
+use crate::tasks::activity::Activity;
 
 const WAITING: &str = "waiting";
 

@@ -8,7 +8,7 @@ use crate::claude::entries::{LOGIN, SETTINGS, SETUP_FOLDERS};
 use crate::claude::settings::Settings;
 use crate::cli::context::Context;
 use crate::cli::ui::quote;
-use crate::ops::references;
+use crate::lifecycle::references;
 use crate::os::{fs, path};
 use crate::resolve::Target;
 

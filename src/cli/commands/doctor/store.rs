@@ -12,12 +12,13 @@ use crate::cli::context::{self, Context};
 use crate::cli::events;
 use crate::cli::ui::{count, quote};
 use crate::launch::env::command_for;
-use crate::ops::status::{Examined, Examiner, Status};
-use crate::ops::{choose, copies};
+use crate::lifecycle::copies;
 use crate::os::{fs, path};
+use crate::ownership::choose;
+use crate::ownership::status::{Examined, Examiner, Status};
 use crate::resolve::Target;
-use crate::store::links::{self, Links};
-use crate::store::rule_links;
+use crate::sharing::links::Links;
+use crate::sharing::{links, rule_links};
 use crate::store::{Instance, Key, PendingCopy};
 use crate::transfer::Item;
 

@@ -1,0 +1,87 @@
+//! Collecting what windows have changed. Only an instance with a window record can have changed, so the
+//! cost follows the windows and not the instances.
+
+use std::io;
+
+use crate::claude::sessions;
+use crate::claude::sessions::Session;
+use crate::os::lock::{Access, Lock, LockBudget};
+use crate::sharing::{links, refresh as share};
+use crate::store::window::Window;
+use crate::store::{Instance, Store};
+use crate::user_state::Merger;
+
+/// The recorded windows, as [`from_windows`] found them.
+#[derive(Default)]
+pub struct Windows {
+    /// Closed, with nothing more to give. The caller clears them.
+    pub closed: Vec<Window>,
+    /// Open, or closed with a background session or a merge outstanding.
+    pub remaining: Vec<Window>,
+}
+
+/// Merges every instance that has a window record, and fetches the files that it shares. `known` is the
+/// one being launched, which has been read already and whose files the launch sees to.
+pub fn from_windows(store: &Store, merger: &mut Merger, known: Option<&Instance>) -> io::Result<Windows> {
+    let windows = store.windows()?;
+    let mut ids: Vec<_> = windows.iter().map(|window| window.instance).collect();
+    ids.dedup();
+    // Which are closed is settled first: a window that closes later may write after our merge.
+    let has_background_session = |window: &Window| {
+        sessions::live(&store.instance_dir(window.instance), store.now)
+            .map_or(true, |live| live.iter().any(Session::is_background))
+    };
+    let (mut remaining, mut closed): (Vec<_>, Vec<_>) =
+        windows.into_iter().partition(|window| window.is_open(store.now) || has_background_session(window));
+
+    let mut behind = Vec::new();
+    for &id in &ids {
+        let instance = match known {
+            Some(known) if known.id == id => Some(known.clone()),
+            _ if merger.is_untouched(id) => None,
+            _ => Instance::load(&store.instance_dir(id)).ok(),
+        };
+        behind.extend(instance.filter(|instance| store.has_same_home(instance) && !merger.agrees(instance)));
+    }
+    let mut failed: Vec<_> = merger.merge_all(behind.iter()).into_iter().map(|(id, _)| id).collect();
+    for &id in ids.iter().filter(|&&id| known.is_none_or(|known| known.id != id)) {
+        let has_closed = closed.iter().any(|window| window.instance == id);
+        let dir = store.instance_dir(id);
+        if (has_closed || links::list(&dir).is_ok_and(|entries| share::may_have_news(&entries)))
+            && !share_files(store, &dir)
+        {
+            failed.push(id);
+        }
+    }
+    for failed in failed {
+        // One record is enough to have the merge tried again.
+        remaining.extend(closed.iter().position(|window| window.instance == failed).map(|at| closed.remove(at)));
+    }
+    Ok(Windows { closed, remaining })
+}
+
+/// Returns false if it is to be tried again.
+fn share_files(store: &Store, dir: &std::path::Path) -> bool {
+    let Ok(lock) = Lock::take(dir, Access::Shared, &LockBudget::none()) else { return false };
+    let instance =
+        lock.as_ref().and_then(|_| Instance::load(dir).ok()).filter(|instance| store.has_same_home(instance));
+    instance.is_none_or(|instance| {
+        !instance.base().dir().exists() || share::refresh(store, &instance).into_error().is_none()
+    })
+}
+
+/// Takes the windows and sessions whose process cannot be inspected from here as closed, and returns how
+/// many windows those were.
+pub fn clear_uncheckable(store: &Store) -> anyhow::Result<usize> {
+    let mut merger = Merger::new(store);
+    // What they changed is fetched while they are still on record.
+    let mut windows = from_windows(store, &mut merger, None)?.remaining;
+    windows.retain(|window| !window.is_checkable);
+    for dir in store.instance_dirs()? {
+        for session in sessions::live(&dir, store.now)?.iter().filter(|session| !session.is_checkable()) {
+            crate::os::fs::remove(&session.file)?;
+        }
+    }
+    windows.iter().try_for_each(Window::clear)?;
+    Ok(windows.len())
+}

@@ -1,0 +1,106 @@
+//! Bringing an instance into being, so that it appears whole or not at all.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::{copies, locks, relocate};
+use crate::os::fs;
+use crate::os::lock::{Access, Lock, LockBudget};
+use crate::ownership::choose;
+use crate::ownership::choose::Preparation;
+use crate::resolve::{Target, Workspace};
+use crate::sharing::links::Links;
+use crate::store::{Instance, PendingCopy};
+use crate::user_state;
+
+/// Creates the planned instance, with its copies pending. Returns false if the plan no longer holds.
+pub fn create(ws: Workspace, target: &Target, plan: &Preparation) -> Result<bool> {
+    out_of_sight(ws, &plan.wanted, |staged| {
+        // Another launch may have come first.
+        let again = choose::plan(ws, target)?;
+        if again.step != plan.step || again.wanted.id != staged.id {
+            return Ok(false);
+        }
+        relocate::mark_sources(ws, staged, &plan.left_behind)?;
+        save_and_seed(ws, staged)?;
+        if staged.record.which.name.is_some() || !staged.record.pending.iter().any(brings_project_settings) {
+            copies::copy_project_settings(ws, target, staged);
+        }
+        // Whatever is wrong with the links, the launch tries again and says so.
+        _ = Links::of(ws.store, staged).map(|links| links.link_all());
+        Ok(true)
+    })
+}
+
+/// Creates an instance for a project that is not here. Returns false if it exists.
+pub fn create_waiting(ws: Workspace, wanted: &Instance) -> Result<bool> {
+    out_of_sight(ws, wanted, |staged| save_and_seed(ws, staged).map(|()| true))
+}
+
+/// Has `build` fill a staging folder, and puts that in place unless it returns false.
+fn out_of_sight(ws: Workspace, wanted: &Instance, build: impl FnOnce(&Instance) -> Result<bool>) -> Result<bool> {
+    let attempt = || {
+        ws.store.create()?;
+        ensure!(is_folder_or_absent(&wanted.dir), "{} is not a folder", wanted.dir.display());
+        let staged = Instance { dir: ws.store.staging_dir().join(wanted.id.to_string()), ..wanted.clone() };
+        let _lock = claim_empty(ws, &staged.dir)?;
+        let placed = build(&staged).and_then(|is_built| Ok(is_built && place(ws, &staged, &wanted.dir)?));
+        if !matches!(placed, Ok(true)) {
+            fs::remove(&staged.dir)?;
+        }
+        placed
+    };
+    attempt().with_context(|| format!("cannot create the instance for {}", wanted.root.display()))
+}
+
+fn save_and_seed(ws: Workspace, staged: &Instance) -> Result<()> {
+    staged.save_root()?;
+    staged.save_record()?;
+    match user_state::seed(ws.store, staged) {
+        Err(e) if fs::is_out_of_room(&e) => Err(e.into()),
+        // The launch's own merge names a base that cannot be read.
+        _ => Ok(()),
+    }
+}
+
+fn place(ws: Workspace, staged: &Instance, place: &Path) -> Result<bool> {
+    ws.store.index(staged)?;
+    let put_in_place = || fs_err::rename(&staged.dir, place);
+    // The lock only keeps the index marked as complete, so it is not worth a wait.
+    let placed = match Lock::take(&ws.store.dir, Access::Exclusive, &LockBudget::none()) {
+        Ok(Some(lock)) => ws.store.change_instances(&lock, put_in_place),
+        _ => put_in_place(),
+    };
+    match placed {
+        Err(e) if e.kind() == ErrorKind::DirectoryNotEmpty => Ok(false),
+        placed => Ok(placed.and_then(|()| fs::remove(&ws.store.tombstone(staged.id))).map(|()| true)?),
+    }
+}
+
+fn brings_project_settings(copy: &PendingCopy) -> bool {
+    matches!(copy, PendingCopy::Import(None) | PendingCopy::Move { .. })
+}
+
+/// Launches that race queue on the staging folder. One that is not empty was left by a kill.
+fn claim_empty(ws: Workspace, dir: &Path) -> io::Result<Lock> {
+    loop {
+        fs::create_private_dir(&ws.store.staging_dir())?;
+        match fs::create_private_dir(dir) {
+            // Another launch made the folder, and took it away again, within our call.
+            Err(e) if e.kind() == ErrorKind::AlreadyExists && is_folder_or_absent(dir) => continue,
+            other => other?,
+        }
+        if let Some(lock) = locks::wait_for(dir, Access::Exclusive, ws.progress)? {
+            if fs::entries(dir)?.is_empty() {
+                return Ok(lock);
+            }
+            fs::remove(dir)?;
+        }
+    }
+}
+
+fn is_folder_or_absent(path: &Path) -> bool {
+    path.symlink_metadata().ok().is_none_or(|there| there.is_dir())
+}

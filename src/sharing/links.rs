@@ -1,0 +1,179 @@
+//! The links through which an instance sees the user's set-up. Everything in the base is linked, except
+//! what is Claude's own state, ours, or isolated by a rule.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::FileType;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use super::rule_links;
+use crate::claude::entries::{Kind, RULES, SETUP_FILES, SETUP_FOLDERS};
+use crate::claude::{Base, entries};
+use crate::os::fs::Optional;
+use crate::os::{draft, fs, path};
+use crate::store::{Instance, MCP, OUR_DIR, Rules, Store, is_our_entry};
+
+/// The names that we have linked to somewhere outside the base, each followed by a NUL. It tells our
+/// links from the user's own once the base's entry is gone.
+const LINKED: &str = "linked";
+
+/// The entries directly inside a folder.
+pub type Listing = BTreeMap<OsString, FileType>;
+
+pub fn list(dir: &Path) -> io::Result<Listing> {
+    let entries = fs_err::read_dir(dir).optional()?.into_iter().flatten();
+    entries.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))).collect()
+}
+
+/// What an entry of a config dir is. Ours count as private.
+pub fn kind(name: &OsStr) -> Kind {
+    let name = name.to_str().unwrap_or_default();
+    let is_ours = is_our_entry(name) || name == Store::DEFAULT_NAME || draft::is_draft(Path::new(name));
+    // With a `.git` in it, the instance would pass for a checkout of the user's dotfiles.
+    if is_ours || name == ".git" { Kind::Private } else { entries::kind(name) }
+}
+
+/// An instance and its base, each listed once.
+pub struct Links<'a> {
+    store: &'a Store,
+    pub dir: &'a Path,
+    pub rules: &'a Rules,
+    base_as_given: &'a Path,
+    /// Canonical.
+    pub base: PathBuf,
+    pub in_base: Listing,
+    pub in_instance: Listing,
+}
+
+impl<'a> Links<'a> {
+    pub fn of(store: &'a Store, instance: &'a Instance) -> io::Result<Self> {
+        Self::read(store, &instance.dir, instance.base(), &instance.record.rules)
+    }
+
+    /// `dir` is an instance, or an account's own folder.
+    pub fn read(store: &'a Store, dir: &'a Path, base: &'a Base, rules: &'a Rules) -> io::Result<Self> {
+        let (base_as_given, base) = (base.dir(), path::resolve(base.dir()));
+        Ok(Self { store, dir, rules, base_as_given, in_base: list(&base)?, in_instance: list(dir)?, base })
+    }
+
+    /// The entries that are linked unless a rule isolates them.
+    pub fn linkable(&self) -> impl Iterator<Item = &OsStr> {
+        let always = SETUP_FILES.into_iter().chain(SETUP_FOLDERS).map(OsStr::new);
+        let missing = always.filter(|name| !self.in_base.contains_key(*name));
+        let is_store = |name: &OsStr| match self.store.dir.strip_prefix(self.base_as_given) {
+            Ok(inside) => inside.iter().next().map_or(name.to_str().is_some_and(Store::is_our_name), |top| top == name),
+            Err(_) => false,
+        };
+        let present = self.in_base.keys().map(OsString::as_os_str);
+        present.filter(move |name| matches!(kind(name), Kind::Setup | Kind::Unknown) && !is_store(name)).chain(missing)
+    }
+
+    pub fn is_isolated(&self, name: &OsStr) -> bool {
+        name.to_str().is_some_and(|name| self.rules.isolates(name))
+    }
+
+    /// Whether it is a real folder of links, which [`Links::link_layers`] sees to.
+    pub fn is_layered(&self, name: &OsStr) -> bool {
+        name == RULES && !self.rules.layers.is_empty()
+    }
+
+    /// Call this before [`Links::link_all`], which turns an emptied `rules/` back into a link.
+    pub fn link_layers(&self) -> io::Result<()> {
+        let (name, folder) = (OsStr::new(RULES), self.dir.join(RULES));
+        let is_link = self.in_instance.get(name).is_some_and(FileType::is_symlink);
+        if !self.is_layered(name) {
+            return if is_link { Ok(()) } else { rule_links::update(&folder, None, &[]) };
+        }
+        self.unlink(name)?;
+        if folder.is_symlink() {
+            return Err(fs::error(
+                &folder,
+                ErrorKind::AlreadyExists,
+                "is a link of your own, through which a layer would reach others",
+            ));
+        }
+        rule_links::update(&folder, (!self.is_isolated(name)).then(|| self.base.join(RULES)), &self.rules.layers)
+    }
+
+    /// Brings the links up to date. Returns the entries where something real is in the way, and the first error.
+    pub fn link_all(&self) -> (Vec<OsString>, Option<io::Error>) {
+        let (mut in_the_way, mut error) = (Vec::new(), None);
+        for name in self.linkable().filter(|name| !self.is_isolated(name) && !self.is_layered(name)) {
+            match self.link(name) {
+                Ok(is_linked) => in_the_way.extend((!is_linked).then(|| name.into())),
+                Err(e) => _ = error.get_or_insert(e),
+            }
+        }
+        let is_wanted = |name: &OsStr| {
+            let is_always = name.to_str().is_some_and(|n| SETUP_FILES.contains(&n) || SETUP_FOLDERS.contains(&n));
+            (is_always || self.in_base.contains_key(name)) && matches!(kind(name), Kind::Setup | Kind::Unknown)
+        };
+        for (name, _) in self.in_instance.iter().filter(|(name, kind)| kind.is_symlink() && !is_wanted(name)) {
+            error = error.or(self.unlink(name).err());
+        }
+        (in_the_way, error)
+    }
+
+    pub fn isolate_all(&self) -> io::Result<()> {
+        self.rules.isolate.iter().filter(|name| *name != MCP).try_for_each(|name| self.isolate(name.as_ref()))
+    }
+
+    /// Returns false if something real is where the link belongs.
+    fn link(&self, name: &OsStr) -> io::Result<bool> {
+        let (link, entry) = (self.dir.join(name), self.base.join(name));
+        let target = match self.in_base.get(name) {
+            // Claude follows only one link when it saves, and replaces the next with a file.
+            Some(kind) if kind.is_symlink() => path::resolve(&entry),
+            None if SETUP_FOLDERS.iter().any(|folder| name == *folder) => {
+                fs::create_private_dir(&entry).map(|()| entry.clone())?
+            }
+            Some(_) | None => entry.clone(),
+        };
+        match self.in_instance.get(name) {
+            Some(kind) if kind.is_symlink() && link.read_link().is_ok_and(|current| current == target) => {
+                return Ok(true);
+            }
+            Some(kind) if kind.is_symlink() => draft::relink(&link, &target)?,
+            // This removes only a folder that the project never put anything in.
+            Some(_) if std::fs::remove_dir(&link).is_err() => return Ok(link.is_symlink()),
+            Some(_) | None => match fs::symlink(&target, &link) {
+                Err(e) if e.kind() == ErrorKind::AlreadyExists => return Ok(link.is_symlink()),
+                other => other?,
+            },
+        }
+        if target != entry {
+            let mut options = fs_err::OpenOptions::new();
+            fs::create_private_dir(&self.dir.join(OUR_DIR))?;
+            let mut linked = fs::open_to_write(&self.dir.join(OUR_DIR).join(LINKED), options.append(true))?;
+            linked.write_all(&[name.as_encoded_bytes(), b"\0"].concat())?;
+        }
+        Ok(true)
+    }
+
+    fn isolate(&self, name: &OsStr) -> io::Result<()> {
+        let own = self.dir.join(name);
+        self.unlink(name)?;
+        let is_folder = SETUP_FOLDERS.iter().any(|folder| name == *folder) || self.base.join(name).is_dir();
+        if is_folder && own.symlink_metadata().is_err() {
+            // Without the folder the entry is isolated all the same.
+            _ = fs::create_private_dir(&own);
+        }
+        Ok(())
+    }
+
+    /// Removes a link of ours. One that the user made stays.
+    fn unlink(&self, name: &OsStr) -> io::Result<()> {
+        if self.is_our_link(name) { fs_err::remove_file(self.dir.join(name)).optional().map(drop) } else { Ok(()) }
+    }
+
+    fn is_our_link(&self, name: &OsStr) -> bool {
+        let Ok(target) = self.dir.join(name).read_link() else { return false };
+        let entry = self.base.join(name);
+        let was_linked = || {
+            let linked = fs::read_small(&self.dir.join(OUR_DIR).join(LINKED)).unwrap_or_default();
+            !self.in_base.contains_key(name) && linked.split(|&byte| byte == 0).any(|n| n == name.as_encoded_bytes())
+        };
+        target == entry || target == path::resolve(&entry) || was_linked()
+    }
+}

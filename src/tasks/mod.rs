@@ -1,0 +1,12 @@
+//! Whole commands. Each returns what happened, and prints nothing.
+
+pub mod activity;
+pub mod backup;
+pub mod export;
+pub mod forget;
+pub mod gc;
+mod leftovers;
+pub mod prune;
+pub mod restore;
+pub mod tally;
+pub mod uninstall;
