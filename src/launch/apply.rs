@@ -59,7 +59,7 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
         Err(e) => events.push(Event::warning(format_args!("{e:#}; user-wide state will be merged next time"))),
     }
     events.extend(merger.warnings.drain(..).map(Event::Warning));
-    if let Err(e) = open_window(ws.store, instance, &cwd, &closed, &mut command.env) {
+    if let Err(e) = open_window(ws.store, instance, &cwd, &mut command.env) {
         events.push(Event::warning(format_args!("cannot record this window: {e:#}")));
     }
     clear(&closed, events);
@@ -132,7 +132,7 @@ fn share_setup(store: &Store, instance: &Instance, events: &mut Vec<Event>) -> R
     Ok(())
 }
 
-fn open_window(store: &Store, instance: &Instance, cwd: &Path, closed: &[Window], env: &mut Env) -> Result<()> {
+fn open_window(store: &Store, instance: &Instance, cwd: &Path, env: &mut Env) -> Result<()> {
     let window = store.new_window(instance.id)?;
     env.set(env::WINDOW, &window.id);
     env.set(env::WINDOW_DIR, &window.scratch);
@@ -145,7 +145,7 @@ fn open_window(store: &Store, instance: &Instance, cwd: &Path, closed: &[Window]
         account: instance.record.login.account.as_ref().map(|account| account.name.clone()),
         tmux_socket: env.get("TMUX").and_then(|tmux| Some(tmux.to_str()?.rsplitn(3, ',').last()?.into())),
     };
-    window.open(&details, closed.iter().find(|closed| closed.instance == instance.id))?;
+    window.open(&details)?;
     Ok(instance.mark_launched()?)
 }
 

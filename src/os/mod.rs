@@ -11,8 +11,3 @@ pub mod path;
 pub mod process;
 pub mod signal;
 pub mod workers;
-
-// Linking the unwinder in spares every launch the loading of libgcc_s.
-#[cfg(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static")))]
-#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
-unsafe extern "C" {}

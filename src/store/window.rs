@@ -83,18 +83,14 @@ impl Window {
         fs::read_json(&self.record())
     }
 
-    /// The record comes first and goes last, so that no folder is ever without one. A closed window of
-    /// the same instance hands its folder on if it is empty: removing one is a launch's slowest step.
-    pub fn open(&self, details: &Details, closed: Option<&Self>) -> io::Result<()> {
+    /// The record comes first and goes last, so that no folder is ever without one.
+    pub fn open(&self, details: &Details) -> io::Result<()> {
         let create = || fs::open_to_write(&self.record(), &mut fs_err::OpenOptions::new());
         let mut record = match create().optional()? {
             Some(record) => record,
             None => self.scratch.parent().map_or(Ok(()), fs::create_private_dir).and_then(|()| create())?,
         };
-        let unused = closed.filter(|closed| closed.scratch.read_dir().is_ok_and(|mut inside| inside.next().is_none()));
-        if unused.is_none_or(|closed| std::fs::rename(&closed.scratch, &self.scratch).is_err()) {
-            fs::create_private_dir(&self.scratch)?;
-        }
+        fs::create_private_dir(&self.scratch)?;
         record.write_all(&serde_json::to_vec(details)?)
     }
 
