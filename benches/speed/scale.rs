@@ -40,7 +40,11 @@ pub fn run(tools: &Tools) {
     let first = |home: &Home| home.launch_in(&home.folder(&format!("fresh/{}", next())));
     race(21, vec![case("A first launch among 10", || first(&few)), case("Among 10,000", || first(&many))]);
 
-    let change_a_key = || write(many.dir.join(".claude.json"), small_state(next()));
+    // The base is large, so that reading it once for each instance would show.
+    let change_a_key = || {
+        let projects = format!(r#"{{"projects": {{"/other": {{"notes": "{}"}}}}, "#, "x".repeat(1 << 20));
+        write(many.dir.join(".claude.json"), small_state(next()).replacen('{', &projects, 1))
+    };
     let gc = || many.claudebox(&["--gc"]);
     let cases = vec![
         case("`--gc`, with nothing to do", gc),

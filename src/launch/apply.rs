@@ -50,9 +50,6 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
         command = Command::in_instance(ws, &target, &request, instance)?;
     }
     events.append(&mut command.warnings);
-    if opened.was_changed {
-        merger.forget();
-    }
     share_setup(ws.store, instance, events)?;
     match merger.merge(instance) {
         Ok(merged) => events.extend(merged.unparseable.map(|e| Event::warning(format_args!("{e}; left as it is")))),

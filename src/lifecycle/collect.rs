@@ -38,10 +38,9 @@ pub fn from_windows(store: &Store, merger: &mut Merger, known: Option<&Instance>
     for &id in &ids {
         let instance = match known {
             Some(known) if known.id == id => Some(known.clone()),
-            _ if merger.is_untouched(id) => None,
             _ => Instance::load(&store.instance_dir(id)).ok(),
         };
-        behind.extend(instance.filter(|instance| store.has_same_home(instance) && !merger.agrees(instance)));
+        behind.extend(instance.filter(|instance| store.has_same_home(instance)));
     }
     let mut failed: Vec<_> = merger.merge_all(behind.iter()).into_iter().map(|(id, _)| id).collect();
     for &id in ids.iter().filter(|&&id| known.is_none_or(|known| known.id != id)) {

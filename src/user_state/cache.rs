@@ -11,14 +11,14 @@ use crate::store::OUR_DIR;
 
 /// One state file at one moment.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Version {
+pub struct FileVersion {
     /// Changes with any write.
     pub stamp: u64,
     /// Changes with the user-wide content.
     pub fingerprint: u64,
 }
 
-impl Version {
+impl FileVersion {
     pub fn new(metadata: Option<&Metadata>, state: &State) -> Self {
         Self { stamp: metadata.map_or(0, fs::stamp), fingerprint: state.fingerprint() }
     }
@@ -31,21 +31,26 @@ impl Version {
         let file = StateFile::read(path)?;
         Ok(Self::new(file.metadata.as_ref(), &file.parse()?))
     }
+
+    /// The file's version now, if it can be read and its user-wide content is still this one's.
+    pub fn if_unchanged(self, path: &Path) -> Option<Self> {
+        self.refreshed(path).ok().filter(|now| now.fingerprint == self.fingerprint)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct MergeCache {
-    pub base: Version,
-    pub instance: Version,
+    pub base: FileVersion,
+    pub instance: FileVersion,
     /// A named account's file; all zeros without one.
-    pub account: Version,
+    pub account: FileVersion,
 }
 
 impl MergeCache {
     pub fn read(instance_dir: &Path) -> Option<Self> {
         let bytes = fs::read_small(&file(instance_dir)).ok()?;
         let (&[a, b, c, d, e, f], []) = bytes.as_chunks() else { return None };
-        let version = |stamp, fingerprint| Version {
+        let version = |stamp, fingerprint| FileVersion {
             stamp: u64::from_le_bytes(stamp),
             fingerprint: u64::from_le_bytes(fingerprint),
         };

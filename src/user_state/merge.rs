@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::backups;
-use super::cache::{MergeCache, Version};
+use super::cache::{MergeCache, FileVersion};
 use super::last_known::{self, Holder, LastKnown};
 use super::three_way::{self, Ancestor, Change, Flow, Flows, Side, Terms};
 use crate::claude::state::{State, StateFile};
@@ -95,7 +95,7 @@ fn merge_files(
     instance: &Instance,
     partner: &Partner,
     merged: &mut Merged,
-) -> Result<Option<(Version, Version)>> {
+) -> Result<Option<(FileVersion, FileVersion)>> {
     if partner.file.parent().is_some_and(|dir| matches!(dir.try_exists(), Ok(false))) {
         return Ok(None);
     }
@@ -156,9 +156,9 @@ fn merge_files(
     Ok(Some(versions))
 }
 
-fn save(file: &StateFile, state: &State, change: Change) -> io::Result<Version> {
+fn save(file: &StateFile, state: &State, change: Change) -> io::Result<FileVersion> {
     let written = (change != Change::None).then(|| state.save(&file.path)).transpose()?;
-    Ok(Version::new(written.as_ref().or(file.metadata.as_ref()), state))
+    Ok(FileVersion::new(written.as_ref().or(file.metadata.as_ref()), state))
 }
 
 /// The instances of the same base, the most recently merged first.
@@ -193,8 +193,8 @@ pub fn seed(store: &Store, instance: &Instance) -> io::Result<()> {
     draft::write_json(&partner.ancestor_file, &Ancestor::of(&base, &ours, partner.flows))?;
     let needs_no_merge = LastKnown::read(store, &partner.file).is_some_and(|known| known.describes(&base));
     if needs_no_merge && partner.flows.account == Flow::BothWays {
-        let (base, ours) = (Version::new(base_file.metadata.as_ref(), &base), Version::new(Some(&written), &ours));
-        MergeCache { base, instance: ours, account: Version::default() }.write(&instance.dir)?;
+        let (base, ours) = (FileVersion::new(base_file.metadata.as_ref(), &base), FileVersion::new(Some(&written), &ours));
+        MergeCache { base, instance: ours, account: FileVersion::default() }.write(&instance.dir)?;
     }
     Ok(())
 }
