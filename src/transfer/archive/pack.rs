@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Read, Seek};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::gzip::{self, Compressor};
 use super::manifest::{MANIFEST, Manifest, Part, Tally};
@@ -82,15 +82,24 @@ impl<'a> Writer<'a> {
         header.set_mtime(time.as_secs());
         header.set_uid(0);
         header.set_gid(0);
-        // The header has whole seconds only, and `--continue` takes the very latest.
-        let exact_time = format!("{}.{:09}", time.as_secs(), time.subsec_nanos());
-        self.tar.append_pax_extensions([("mtime", exact_time.as_bytes())])?;
+        self.append_exact_time(time)?;
         let mut content = self.progress.reading(content).take(bytes);
         self.tar.append_data(&mut header, name, &mut content)?;
         match content.limit() {
             0 => Ok(()),
             _ => Err(fs::error(name, ErrorKind::ResourceBusy, "shrank while it was being read")),
         }
+    }
+
+    /// A PAX record for the next file. Its own header has whole seconds only, and `--continue` takes the
+    /// very latest conversation. `append_pax_extensions` would leave the record unnamed, which BusyBox refuses.
+    fn append_exact_time(&mut self, time: Duration) -> io::Result<()> {
+        // A record starts with its own length.
+        let record = format!("40 mtime={:020}.{:09}\n", time.as_secs(), time.subsec_nanos());
+        let mut header = tar::Header::new_ustar();
+        header.set_entry_type(tar::EntryType::XHeader);
+        header.set_size(record.len() as u64);
+        self.tar.append_data(&mut header, "PaxHeader", record.as_bytes())
     }
 
     /// Returns the file's size.
