@@ -1,42 +1,56 @@
-//! Sharing work among a few threads. A thread pool would fail where no thread can be started; here
-//! the calling thread then does it all.
+//! Spreading work over a few threads. Where none can be started, the calling thread does it all.
 
 use std::ops::ControlFlow;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
+use rayon::prelude::*;
+use rayon::{ThreadBuilder, ThreadPoolBuilder};
+
 /// More would wait on the disk or the memory bus.
-const MOST: usize = 4;
+const MOST_THREADS: usize = 4;
 
 /// Hands out the items in order, with their indices, until they run out or a call breaks.
 pub fn for_each<'a, T: Sync>(items: &'a [T], work: impl Fn(usize, &'a T) -> ControlFlow<()> + Sync) {
-    let next = AtomicUsize::new(0);
-    let worker = || loop {
-        let index = next.fetch_add(1, Relaxed);
-        let Some(item) = items.get(index) else { break };
-        if work(index, item).is_break() {
-            next.store(items.len(), Relaxed);
-        }
-    };
-    let threads = if items.len() > 1 { thread::available_parallelism().map_or(1, usize::from) } else { 1 };
-    thread::scope(|scope| {
-        for _ in 1..threads.min(MOST) {
-            _ = thread::Builder::new().spawn_scoped(scope, worker);
-        }
-        worker();
-    });
+    let numbered = || items.iter().enumerate();
+    let work = |(index, item)| work(index, item);
+    // Unlike `par_iter`, which splits the slice, `par_bridge` always takes the next item.
+    _ = in_pool(threads_for(items.len()), || numbered().par_bridge().try_for_each(work))
+        .unwrap_or_else(|| numbered().try_for_each(work));
 }
 
 /// The results, in the order of the items.
 pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
-    let results = parking_lot::Mutex::new(Vec::with_capacity(items.len()));
-    for_each(items, |index, item| {
-        let result = work(item);
-        results.lock().push((index, result));
-        ControlFlow::Continue(())
+    in_pool(threads_for(items.len()), || items.par_iter().map(&work).collect())
+        .unwrap_or_else(|| items.iter().map(&work).collect())
+}
+
+/// How many threads are worth starting for this many items.
+pub fn threads_for(items: usize) -> usize {
+    if items < 2 { 1 } else { thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(items) }
+}
+
+/// Whether the system lets us have this many more threads at once.
+pub fn can_start(threads: usize) -> bool {
+    in_pool(threads, || ()).is_some()
+}
+
+/// `None` if that is no more than we have, or the threads cannot be started. None of them outlives the call.
+fn in_pool<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> Option<R> {
+    if threads < 2 {
+        return None;
+    }
+    ThreadPoolBuilder::new().num_threads(threads).build_scoped(ThreadBuilder::run, |pool| pool.install(work)).ok()
+}
+
+#[test]
+fn work_stops_soon_after_a_break_and_leaves_no_gap_before_it() {
+    let seen = parking_lot::Mutex::new(Vec::new());
+    for_each(&[(); 100_000], |index, ()| {
+        seen.lock().push(index);
+        if index < 100 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
-    let mut results = results.into_inner();
-    results.sort_unstable_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
+    let mut seen = seen.into_inner();
+    seen.sort_unstable();
+    assert_eq!(seen[..=100], Vec::from_iter(0..=100));
+    assert!(seen.len() <= 100 + MOST_THREADS, "{seen:?}");
 }

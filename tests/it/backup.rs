@@ -238,7 +238,7 @@ fn a_config_dir_from_a_mac_is_split_by_project() {
 }
 
 #[test]
-fn one_compressed_in_many_pieces_opens_whole_and_not_when_cut_between_them() {
+fn one_compressed_in_many_blocks_opens_whole_and_not_when_cut_between_them() {
     let (old, new) = (World::new(), World::new());
     let file = talk(&old.home.join(".claude"), &old.repo("app"), 1, &["hello"]);
     (0..18).for_each(|number| append(&file, format!("{}\n", json!({"note": format!("{number:02}").repeat(1 << 19)}))));
@@ -247,8 +247,9 @@ fn one_compressed_in_many_pieces_opens_whole_and_not_when_cut_between_them() {
     assert!(read(&transcripts(&part)[0]) == read(&file));
 
     let whole = std::fs::read(&backup).unwrap();
-    let second_piece = memchr::memmem::find_iter(&whole, &whole[..10]).nth(1).unwrap();
-    restore(&new, &write(old.dir.join("cut.tgz"), &whole[..second_piece]), &[]).exits(1).says("nothing was restored");
+    // Each block ends in this marker.
+    let second_block = memchr::memmem::find(&whole, &[0, 0, 0xff, 0xff]).unwrap() + 4;
+    restore(&new, &write(old.dir.join("cut.tgz"), &whole[..second_block]), &[]).exits(1).says("nothing was restored");
     restore(&new, &backup, &[]).ok().prints("Restored: 1 conversation");
 }
 

@@ -295,4 +295,24 @@ fn with_no_second_thread_and_an_unreadable_trash_claude_starts() {
     let mut launch = w.program(w.bin.join("bash"), &app);
     launch.args(["-c", "ulimit -u 1; exec claudebox --exec true"]).uid(user).gid(user);
     launch.run().ok().says("4 conversations");
+
+    std::fs::set_permissions(w.store.join("trash"), std::fs::Permissions::from_mode(0o700)).unwrap();
+    for threads in 1..=8 {
+        let mut backup = w.program(w.bin.join("bash"), &app);
+        backup.args(["-c", &format!("ulimit -u {threads}; exec claudebox --backup ~/backup.tgz")]).uid(user).gid(user);
+        backup.run().ok().prints("4 conversations");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_backup_that_fills_the_disk_says_so_and_leaves_nothing() {
+    let w = World::new();
+    let app = w.folder("app");
+    let file = talk(&w.launch(&app), &app, 1, &["hello"]);
+    let mut rng = fastrand::Rng::with_seed(1);
+    append(&file, format!("{}\n", json!({"note": String::from_iter((0..12 << 20).map(|_| rng.alphanumeric()))})));
+    let disk = Mount::tmpfs(&w, w.home.join("disk"));
+    w.run(&disk.1, ["--backup", "backup.tgz"]).exits(1).says("No space left");
+    assert_eq!(entries(&disk.1), [] as [PathBuf; 0]);
 }

@@ -62,7 +62,8 @@ fn completes(shell: &str, setup: &str) {
     assert_eq!(read(w.home.join("ran")), "--help\nmcp --help\n");
     if !shell.starts_with("bash") {
         tmux.command(&["send-keys", "-l", "claude --resume 0000007\t"]);
-        assert!(tmux.see("the second title").contains("$(touch pwned)") && !app.join("pwned").exists());
+        assert!(tmux.see("the second title").contains("$(touch pwned)"));
+        assert!(!app.join("pwned").exists());
         tmux.press("C-u");
     }
     tmux.enter("claude --list");
@@ -145,10 +146,8 @@ fn a_window_is_found_by_its_real_pane_and_tty() {
     let shown = tmux.command(&["display", "-p", "#{pane_id} #{pane_tty}"]);
     let (pane, tty) = shown.trim().split_once(' ').unwrap();
     let by_pane = w.run(&w.home, ["--windows", "--json", "--pane", pane]).json();
-    assert_eq!(
-        (&by_pane[0]["tty"], &by_pane),
-        (&json!(tty), &w.run(&w.home, ["--windows", "--json", "--tty", tty]).json())
-    );
+    assert_eq!(by_pane[0]["tty"], tty);
+    assert_eq!(by_pane, w.run(&w.home, ["--windows", "--json", "--tty", tty]).json());
 }
 
 #[test]
@@ -170,12 +169,19 @@ fn colour_needs_a_terminal_and_honours_no_color() {
 #[ignore = "needs tmux"]
 fn slow_work_shows_a_progress_bar_and_takes_it_away_again() {
     let w = World::new();
-    // An import that has to wait for Claude's lock is slow enough.
-    mkdir(w.launch(&w.home).join("history.jsonl.lock"));
-    crate::support::history::prompt(&w.base, &w.home, 1, "hello");
+    // The first project's export has to wait for Claude's lock, which makes the whole slow enough.
+    for project in [w.folder("first"), w.folder("second")] {
+        let instance = w.launch(&project);
+        talk(&instance, &project, 1, &["hello"]);
+        crate::support::history::prompt(&instance, &project, 1, "hello");
+    }
+    let lock = mkdir(w.base.join("history.jsonl.lock"));
     let tmux = Tmux::shell(&w, &w.home);
     tmux.command(&["pipe-pane", &format!("cat > {}/raw", w.dir.display())]);
-    tmux.enter("claudebox --import");
-    assert!(!tmux.see("Copied from").contains("copying history"));
-    eventually(|| "the bar".into(), || read(w.dir.join("raw")).contains("copying history ["));
+    tmux.enter("claudebox --export --all; echo exit $?");
+    eventually(|| "the first copy".into(), || w.base.join("projects").exists());
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    remove(lock);
+    assert!(!tmux.see("exit 0").contains("exporting ["));
+    eventually(|| "the bar".into(), || read(w.dir.join("raw")).contains("exporting ["));
 }

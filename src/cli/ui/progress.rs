@@ -1,65 +1,53 @@
-//! A progress bar that shows only on a terminal, and only once the work has proved slow. indicatif links
-//! libm, which every launch would have to load; `docs/performance.md` has the cost.
+//! A progress bar that shows only on a terminal, and only once the work has proved slow.
 
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use console::Term;
+use indicatif::{ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use parking_lot::Mutex;
 
 use super::print::note;
 use crate::progress::Progress;
 
-#[derive(Default)]
+const SLOW: Duration = Duration::from_millis(200);
+
 pub struct ProgressBar {
-    done: Arc<AtomicU64>,
-    /// The thread draws until the sender is dropped.
-    drawing: Mutex<Option<(Sender<()>, JoinHandle<()>)>>,
+    bar: indicatif::ProgressBar,
+    /// Set from the start of the work until the bar appears.
+    hidden_until: Mutex<Option<Instant>>,
+}
+
+impl Default for ProgressBar {
+    fn default() -> Self {
+        let style = ProgressStyle::with_template("{msg} [{bar:25}] {percent}%").expect("the template is valid");
+        let bar = indicatif::ProgressBar::hidden().with_style(style.progress_chars("# "));
+        Self { bar: bar.with_finish(ProgressFinish::AndClear), hidden_until: Mutex::new(None) }
+    }
 }
 
 impl Progress for ProgressBar {
     fn start(&self, doing: &'static str, total: u64) {
         self.finish();
-        self.done.store(0, Relaxed);
-        let (done, (running, stop)) = (Arc::clone(&self.done), mpsc::channel());
-        let draw = move || {
-            let mut is_drawn = false;
-            while stop.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
-                let percent = (done.load(Relaxed).min(total) * 100 / total.max(1)) as usize;
-                let bar = format!("\r{doing} [{:25}] {percent}%", "#".repeat(percent / 4));
-                is_drawn = Term::stderr().write_str(&bar).is_ok();
-            }
-            if is_drawn {
-                _ = Term::stderr().clear_line();
-            }
-        };
-        let thread = Term::stderr().is_term().then(|| thread::Builder::new().spawn(draw).ok()).flatten();
-        *self.drawing.lock() = thread.map(|thread| (running, thread));
+        self.bar.reset();
+        self.bar.set_length(total);
+        self.bar.set_message(doing);
+        *self.hidden_until.lock() = Some(Instant::now() + SLOW);
     }
 
     fn advance(&self, amount: u64) {
-        self.done.fetch_add(amount, Relaxed);
+        if self.hidden_until.lock().take_if(|until| *until <= Instant::now()).is_some() {
+            self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
+        self.bar.inc(amount);
     }
 
     fn finish(&self) {
-        if let Some((running, thread)) = self.drawing.lock().take() {
-            drop(running);
-            _ = thread.join();
-        }
+        *self.hidden_until.lock() = None;
+        self.bar.finish_and_clear();
+        self.bar.set_draw_target(ProgressDrawTarget::hidden());
     }
 
     fn waiting_for(&self, dir: &Path) {
-        note(format_args!("waiting for another claudebox to finish with {}", dir.display()));
-    }
-}
-
-impl Drop for ProgressBar {
-    fn drop(&mut self) {
-        self.finish();
+        self.bar.suspend(|| note(format_args!("waiting for another claudebox to finish with {}", dir.display())));
     }
 }

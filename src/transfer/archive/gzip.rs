@@ -1,52 +1,62 @@
-//! Compressing on several threads. A gzip file may be a row of whole gzip files, and `tar` reads it as one.
+//! Compressing on several threads, with `gzp`. It panics where it cannot start them, and when it is used
+//! or dropped after its output has failed; this wrapper turns each of those into an ordinary result.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 
-use flate2::Compression;
-use flate2::bufread::GzEncoder;
+use gzp::deflate::Gzip;
+use gzp::{Compression, GzpError, ZBuilder, ZWriter};
 
 use crate::os::workers;
 
 pub const MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// This much is compressed on its own.
-const PIECE: usize = 1 << 20;
-/// This much is gathered before the threads start.
-const BATCH: usize = 16 * PIECE;
+const BLOCK: usize = 1 << 20;
 
-pub struct Compressor<W> {
-    output: W,
-    gathered: Vec<u8>,
-}
+/// Holds `None` once it has finished or failed.
+pub struct Compressor<W>(Option<Box<dyn ZWriter<W>>>);
 
-impl<W: Write> Compressor<W> {
+impl<W: Write + Send + 'static> Compressor<W> {
     pub fn new(output: W) -> Self {
-        Self { output, gathered: Vec::new() }
-    }
-
-    pub fn finish(mut self) -> io::Result<W> {
-        self.flush().map(|()| self.output)
+        let wanted = workers::threads_for(usize::MAX);
+        // One more thread writes the output. Given 1, `gzp` starts none.
+        let threads = if workers::can_start(wanted + 1) { wanted } else { 1 };
+        let builder = ZBuilder::<Gzip, W>::new().compression_level(Compression::default()).buffer_size(BLOCK);
+        Self(Some(builder.num_threads(threads).from_writer(output)))
     }
 }
 
-impl<W: Write> Write for Compressor<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.gathered.len() == BATCH {
-            self.flush()?;
-        }
-        self.gathered.write(&bytes[..bytes.len().min(BATCH - self.gathered.len())])
+impl<W> Compressor<W> {
+    pub fn finish(mut self) -> io::Result<W> {
+        self.take()?.finish().map_err(|error| match error {
+            GzpError::Io(error) => error,
+            other => io::Error::other(other),
+        })
     }
 
+    fn take(&mut self) -> io::Result<Box<dyn ZWriter<W>>> {
+        self.0.take().ok_or_else(|| io::Error::other("an earlier write has failed"))
+    }
+}
+
+impl<W> Write for Compressor<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut encoder = self.take()?;
+        let written = encoder.write(bytes)?;
+        self.0 = Some(encoder);
+        Ok(written)
+    }
+
+    /// The output is of no use before [`Compressor::finish`], which flushes it.
     fn flush(&mut self) -> io::Result<()> {
-        let pieces: Vec<_> = self.gathered.chunks(PIECE).collect();
-        for compressed in workers::map(&pieces, |piece| compress(piece)) {
-            self.output.write_all(&compressed?)?;
-        }
-        self.gathered.clear();
         Ok(())
     }
 }
 
-fn compress(piece: &[u8]) -> io::Result<Vec<u8>> {
-    let mut compressed = Vec::new();
-    GzEncoder::new(piece, Compression::default()).read_to_end(&mut compressed).map(|_| compressed)
+impl<W> Drop for Compressor<W> {
+    fn drop(&mut self) {
+        if let Some(mut abandoned) = self.0.take() {
+            // The caller is already returning the error that made it give up.
+            _ = abandoned.finish();
+        }
+    }
 }
