@@ -1,45 +1,91 @@
 //! What is running: the open windows and the background sessions, each with what Claude says of it.
 
 use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use crate::claude::sessions;
-use crate::claude::sessions::Session;
-use crate::model::Id;
+use crate::catalog::{self, Summary};
+use crate::claude::sessions::{self, Session};
+use crate::model::Name;
+use crate::os::machine;
 use crate::store::Store;
 use crate::store::window::{Details, Window};
 
 pub struct Activity {
-    pub instance: Id,
+    pub instance_dir: PathBuf,
+    pub instance_name: Option<Name>,
     /// `None` for a background session.
     pub window: Option<Window>,
-    /// Of the window, or of one that may have started the background session.
-    pub details: anyhow::Result<Details>,
-    /// `None` until Claude is past its first dialogs, and under `--exec`.
-    pub session: Option<Session>,
+    /// Where it runs. For a background session, only the host and the folders are known.
+    pub details: Details,
+    /// Empty until Claude is past its first dialogs, and under `--exec`.
+    pub session: Session,
 }
 
-/// A background session keeps its window on record, so only those windows' instances are looked at.
-pub fn all(store: &Store) -> io::Result<Vec<Activity>> {
-    let (mut all, mut recorded) = (Vec::new(), store.windows()?);
-    while let Some(instance) = recorded.last().map(|window| window.instance) {
-        let windows = recorded.split_off(recorded.partition_point(|window| window.instance != instance));
-        let live = sessions::live(&store.instance_dir(instance), store.now).unwrap_or_default();
-        let (background, mut interactive): (Vec<_>, Vec<_>) = live.into_iter().partition(Session::is_background);
-        for session in background {
-            let details = Ok(Details { cwd: session.cwd.clone(), ..Details::default() });
-            all.push(Activity { instance, window: None, details, session: Some(session) });
-        }
-        let pids: Vec<_> = windows.iter().map(|window| window.pid).collect();
-        for window in windows.into_iter().filter(|window| window.is_open(store.now)) {
-            let details = window.details().map(Option::unwrap_or_default);
-            // Started through `npx` or a script, Claude is a child of the window's process.
-            let is_child = |session: &Session| {
-                !pids.contains(&session.pid) && details.as_ref().is_ok_and(|it| it.cwd == session.cwd)
-            };
-            let its_own = interactive.iter().position(|session| session.pid == window.pid);
-            let session = its_own.or_else(|| interactive.iter().position(is_child)).map(|at| interactive.remove(at));
-            all.push(Activity { instance, window: Some(window), details, session });
-        }
+impl Activity {
+    pub fn started(&self) -> SystemTime {
+        self.window.as_ref().map_or(Session::time(self.session.started_at), |window| window.started)
     }
+
+    /// False on another machine or in a container.
+    pub fn is_checkable(&self) -> bool {
+        self.window.as_ref().map_or(self.session.is_checkable(), |window| window.is_checkable)
+    }
+
+    /// Since when it has waited for the user, if it does.
+    pub fn waiting_since(&self) -> Option<SystemTime> {
+        let is_waiting = self.session.status.as_deref() == Some("waiting");
+        is_waiting.then(|| self.session.status_since().unwrap_or(self.started()))
+    }
+
+    /// The conversation's title. While its transcript has none or cannot be read, the session's name.
+    pub fn title(&self) -> Option<String> {
+        let transcript = self.session.session_id.as_ref().and_then(|id| catalog::with_id(&self.instance_dir, id).pop());
+        let title = transcript.and_then(|transcript| Summary::of(&transcript.file).ok()).map(|summary| summary.title);
+        title.filter(|title| !title.is_empty()).or_else(|| self.session.name.clone())
+    }
+}
+
+/// Oldest first. A record that cannot be read is added to `warnings`, and its window is listed without it.
+///
+/// A window stays on record while a background session of its instance runs, so only the recorded windows'
+/// instances are looked at.
+pub fn all(store: &Store, warnings: &mut Vec<anyhow::Error>) -> io::Result<Vec<Activity>> {
+    let mut all = Vec::new();
+    let mut recorded = store.windows()?;
+    while let Some(id) = recorded.last().map(|window| window.instance) {
+        let windows = recorded.split_off(recorded.partition_point(|window| window.instance != id));
+        all.extend(in_instance(store, &store.instance_dir(id), windows, warnings));
+    }
+    all.sort_by_key(Activity::started);
     Ok(all)
+}
+
+fn in_instance(store: &Store, dir: &Path, windows: Vec<Window>, warnings: &mut Vec<anyhow::Error>) -> Vec<Activity> {
+    let instance = store.instance_at(dir);
+    let activity = |window, mut details: Details, session| {
+        if let Some(instance) = &instance {
+            details.root = instance.root.clone();
+        }
+        let instance_name = instance.as_ref().and_then(|instance| instance.record.which.name.clone());
+        Activity { instance_dir: dir.into(), instance_name, window, details, session }
+    };
+    let live = sessions::live(dir, store.now).map_err(|e| warnings.push(e.into())).unwrap_or_default();
+    let (background, mut interactive): (Vec<_>, Vec<_>) = live.into_iter().partition(Session::is_background);
+
+    let mut all = Vec::new();
+    for session in background {
+        let details = Details { host: machine::THIS.name.clone(), cwd: session.cwd.clone(), ..Details::default() };
+        all.push(activity(None, details, session));
+    }
+    let window_pids: Vec<_> = windows.iter().map(|window| window.pid).collect();
+    for window in windows.into_iter().filter(|window| window.is_open(store.now)) {
+        let details = window.details().map_err(|e| warnings.push(e)).ok().flatten().unwrap_or_default();
+        let same_process = interactive.iter().position(|session| session.pid == window.pid);
+        // Started through `npx` or a script, Claude is a child of the window's process.
+        let is_child = |session: &Session| !window_pids.contains(&session.pid) && session.cwd == details.cwd;
+        let session = same_process.or_else(|| interactive.iter().position(is_child)).map(|at| interactive.remove(at));
+        all.push(activity(Some(window), details, session.unwrap_or_default()));
+    }
+    all
 }
