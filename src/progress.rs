@@ -1,4 +1,4 @@
-//! How slow work makes itself heard while it goes on. Everything else is returned to the caller.
+//! How slow work reports its progress to the command line, which alone prints.
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -17,10 +17,10 @@ impl dyn Progress + '_ {
         Reading { content, progress: self }
     }
 
-    /// Runs work that consists of many copies, and shows them as one.
+    /// Runs work whose parts each report their own progress, and shows them as one bar.
     pub fn as_one<T>(&self, doing: &'static str, bytes: u64, work: impl FnOnce(&dyn Progress) -> T) -> T {
         self.start(doing, bytes);
-        let result = work(&Step(self));
+        let result = work(&PartOfWhole(self));
         self.finish();
         result
     }
@@ -37,10 +37,10 @@ impl<R: Read> Read for Reading<'_, R> {
     }
 }
 
-/// Adds to a larger whole, and neither starts nor ends it.
-struct Step<'a>(&'a dyn Progress);
+/// Advances the progress of a larger piece of work, and neither starts nor finishes it.
+struct PartOfWhole<'a>(&'a dyn Progress);
 
-impl Progress for Step<'_> {
+impl Progress for PartOfWhole<'_> {
     fn start(&self, _: &'static str, _: u64) {}
 
     fn advance(&self, amount: u64) {

@@ -26,7 +26,8 @@ pub fn filter(decompress: bool) {
 
 pub fn run(tools: &Tools) {
     let mut corpus = Corpus::new();
-    let (home, other) = (corpus.home(tools, 1), Home::new(tools));
+    let home = corpus.home(tools, 1);
+    let other = Home::new(tools);
     let in_home = |name: &str| home.dir.join(name).into_os_string().into_string().unwrap();
     let [store, ours, theirs, unpacked] = [".claude/claudebox", "ours.tgz", "theirs.tgz", "unpacked"].map(in_home);
     let filter = format!("{} {FILTER}", std::env::current_exe().unwrap().display());

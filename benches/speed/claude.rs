@@ -9,7 +9,8 @@ use crate::race::{case, race};
 use crate::rig::{CHECKOUT, Home, Tools, state, succeed, sync, write};
 
 pub fn run(tools: &Tools) {
-    let (mock, mut corpus) = (Mock::start(), Corpus::new());
+    let mock = Mock::start();
+    let mut corpus = Corpus::new();
     let claude = Path::new(CHECKOUT).join("target/npm/node_modules/.bin/claude");
     for (name, state_bytes, projects) in [("A new user", 0, 0), ("10 MB of state, 3,000 conversations", 9_900_000, 100)]
     {
@@ -29,7 +30,8 @@ pub fn run(tools: &Tools) {
         succeed(&mut ask(home.claudebox(&[])));
         sync();
         println!("{name}:\n");
-        let (plain, boxed) = (|| ask(home.command(&claude)), || ask(home.claudebox(&[])));
+        let plain = || ask(home.command(&claude));
+        let boxed = || ask(home.claudebox(&[]));
         race(15, vec![case("`claude -p`", plain), case("`claudebox -p`", boxed)]);
     }
 }

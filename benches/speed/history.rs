@@ -29,8 +29,11 @@ fn assert_holds(home: &Home, conversations: usize) {
 }
 
 fn transcripts(tools: &Tools) {
-    let (home, mover, mut corpus) = (Home::new(tools), Home::new(tools), Corpus::new());
-    let (folder, root) = (home.history_of(&home.cwd), RefCell::new(mover.folder("moving")));
+    let home = Home::new(tools);
+    let mover = Home::new(tools);
+    let mut corpus = Corpus::new();
+    let folder = home.history_of(&home.cwd);
+    let root = RefCell::new(mover.folder("moving"));
     corpus.fill(&mover.history_of(&root.borrow()), &root.borrow(), 1 << 30);
     succeed(&mut mover.launch_in(&root.borrow()));
     Corpus::new().fill(&folder, &home.cwd, 1 << 30);
@@ -77,7 +80,8 @@ fn folders(tools: &Tools) {
 }
 
 fn prompts(tools: &Tools) {
-    let (home, mut text) = (Home::new(tools), String::new());
+    let home = Home::new(tools);
+    let mut text = String::new();
     while text.len() < 187 << 20 {
         let display = format!("{} {}", text.len(), "Make the tests pass. ".repeat(5));
         let prompt = json!({"display": display, "pastedContents": {}, "timestamp": text.len(), "project": home.cwd});

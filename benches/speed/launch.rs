@@ -65,7 +65,9 @@ fn add_two_layers(home: &Home) {
 /// Each launch finds the instance's file replaced, as Claude leaves it, with only a counter changed.
 fn after_a_session(home: &Home) -> impl FnMut() -> Command {
     succeed(&mut home.claudebox(&[]));
-    let (file, versions, mut round) = (home.instance().join(".claude.json"), [state(0, 1), state(0, 2)], 0);
+    let file = home.instance().join(".claude.json");
+    let versions = [state(0, 1), state(0, 2)];
+    let mut round = 0;
     move || {
         round += 1;
         std::fs::rename(write(file.with_extension("new"), &versions[round % 2]), &file).unwrap();

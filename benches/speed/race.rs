@@ -21,7 +21,8 @@ pub fn time(command: &mut Command) -> Duration {
 
 /// Runs the cases in a new order each round, and prints each median against that of the first case.
 pub fn race(rounds: usize, mut cases: Vec<Case>) {
-    let (mut times, mut order) = (vec![Vec::new(); cases.len()], Vec::from_iter(0..cases.len()));
+    let mut times = vec![Vec::new(); cases.len()];
+    let mut order = Vec::from_iter(0..cases.len());
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..rounds {
         rng.shuffle(&mut order);

@@ -38,7 +38,8 @@ impl Tools {
         let mut install = Command::new(env!("CARGO"));
         install.args(["install", "--quiet", "--locked", "--force", "--path", CHECKOUT, "--root"]).arg(&dir);
         succeed(install.arg("--target-dir").arg(dir.join("target")));
-        let (checkout, target) = (Path::new(CHECKOUT), "x86_64-unknown-linux-gnu");
+        let checkout = Path::new(CHECKOUT);
+        let target = "x86_64-unknown-linux-gnu";
         succeed(Command::new(checkout.join("scripts/release")).arg(target).stdout(Stdio::null()));
         let built = checkout.join("target/archives").join(target).join("release/claudebox");
         fs::copy(built, bin.join("claudebox-archive")).unwrap();

@@ -10,7 +10,8 @@ use crate::rig::{Home, Tools, succeed, sync, transcript_name, write};
 /// Adds instances by launching in new folders, and gives each a conversation. The base is set aside
 /// meanwhile, to spare the disk a copy of its caches in each.
 pub fn populate(home: &Home, numbers: Range<usize>) {
-    let (base, spare) = (home.dir.join(".claude.json"), home.dir.join("spare"));
+    let base = home.dir.join(".claude.json");
+    let spare = home.dir.join("spare");
     std::fs::rename(&base, &spare).unwrap();
     write(base.clone(), small_state(0));
     for number in numbers {
@@ -55,7 +56,8 @@ pub fn run(tools: &Tools) {
     race(7, cases);
 
     change_a_key();
-    let (mut running, mut launches) = (gc().spawn().unwrap(), Vec::<Duration>::new());
+    let mut running = gc().spawn().unwrap();
+    let mut launches = Vec::<Duration>::new();
     while running.try_wait().unwrap().is_none() {
         launches.push(time(&mut many.launch_in(&many.dir.join(format!("many/{}", next() % 10_000)))));
     }

@@ -19,7 +19,8 @@ fn spelling_on(is_macos: bool, path: &Path) -> Cow<'_, str> {
 }
 
 pub fn name(cwd: &Path) -> String {
-    let (cwd, stem) = (spelling(cwd), stem(cwd));
+    let stem = stem(cwd);
+    let cwd = spelling(cwd);
     if cwd.encode_utf16().count() <= LONGEST {
         return stem;
     }
@@ -50,13 +51,15 @@ pub struct Finder {
 
 impl Finder {
     pub fn find(&mut self, wanted: &str) -> Vec<PathBuf> {
-        let (mut found, mut pending) = (Vec::new(), vec![PathBuf::from("/")]);
+        let mut found = Vec::new();
+        let mut pending = vec![PathBuf::from("/")];
         while let Some(dir) = pending.pop() {
             if name(&dir) == wanted {
                 found.push(dir);
                 continue;
             }
             let subfolders = self.listings.entry(dir).or_insert_with_key(|dir| {
+                // The walk passes folders that are not ours to read, and finds nothing in those.
                 let entries = dir.read_dir().into_iter().flatten().flatten();
                 let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
                 folders.map(|entry| (stem(&entry.path()), entry.path())).collect()

@@ -2,11 +2,11 @@
 
 #[derive(Default)]
 pub struct Help {
-    pub flags: Vec<Entry>,
-    pub subcommands: Vec<Entry>,
+    pub flags: Vec<HelpItem>,
+    pub subcommands: Vec<HelpItem>,
 }
 
-pub struct Entry {
+pub struct HelpItem {
     /// All its spellings, such as `-r` and `--resume`.
     pub names: Vec<String>,
     /// The placeholder of its first value, with its brackets.
@@ -15,9 +15,10 @@ pub struct Entry {
 }
 
 impl Help {
-    /// An entry is indented by two spaces, and the rest of its description by more.
+    /// An item is indented by two spaces, and the rest of its description by more.
     pub fn parse(text: &str) -> Self {
-        let (mut help, mut heading) = (Self::default(), "");
+        let mut help = Self::default();
+        let mut heading = "";
         for line in text.lines().filter(|line| !line.is_empty()) {
             let Some(line) = line.strip_prefix("  ") else {
                 heading = line;
@@ -30,22 +31,22 @@ impl Help {
             };
             match section.last_mut() {
                 Some(last) if line.starts_with(' ') => last.description += &format!(" {}", line.trim()),
-                _ => section.push(Entry::parse(line)),
+                _ => section.push(HelpItem::parse(line)),
             }
         }
         help
     }
 
-    pub fn flag(&self, name: &str) -> Option<&Entry> {
-        self.flags.iter().find(|entry| entry.is_named(name))
+    pub fn flag(&self, name: &str) -> Option<&HelpItem> {
+        self.flags.iter().find(|item| item.is_named(name))
     }
 
     pub fn has_subcommand(&self, name: &str) -> bool {
-        self.subcommands.iter().any(|entry| entry.is_named(name))
+        self.subcommands.iter().any(|item| item.is_named(name))
     }
 }
 
-impl Entry {
+impl HelpItem {
     fn parse(line: &str) -> Self {
         let (usage, description) = line.split_once("  ").unwrap_or((line, ""));
         let (names, values) = usage.split_at(usage.find(['<', '[']).unwrap_or(usage.len()));

@@ -1,4 +1,4 @@
-//! Telling our arguments from Claude's. Only the first can be ours, and a launch never starts clap.
+//! Telling our arguments from Claude's. Only those in front can be ours, and a launch never starts clap.
 
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
@@ -32,7 +32,8 @@ impl Invocation {
                 Ok(args.launch(Choice::default()))
             };
         }
-        // A shim has handed back what we meant for Claude. Only how to launch can be its own addition.
+        // We ran a `claude` that turned out to be a script which calls us. The arguments are the ones that we
+        // meant for Claude, unless the script has put a way to launch in front.
         let first = args.mode().map(|mode| mode.kind);
         if ExecChain::inherited(&Env::default()).is_callback() && !matches!(first, Some(Kind::Launch(_))) {
             return Ok(args.launch(Choice::default()));
@@ -42,7 +43,8 @@ impl Invocation {
             return Ok(args.launch(Choice { instance: Wanted::Installation, account: None }));
         }
 
-        let (mut choice, mut earlier) = (Choice::default(), Vec::new());
+        let mut choice = Choice::default();
+        let mut earlier = Vec::new();
         while let Some(mode) = args.mode().filter(|mode| mode.may_follow(&earlier)) {
             args.take(mode.flag);
             match mode.flag {

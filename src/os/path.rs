@@ -66,27 +66,27 @@ pub mod exact {
         use super::*;
 
         #[derive(Serialize, Deserialize)]
-        struct Item(#[serde(with = "super")] PathBuf);
+        struct ExactPath(#[serde(with = "super")] PathBuf);
 
         pub fn serialize<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
-            serializer.collect_seq(paths.iter().cloned().map(Item))
+            serializer.collect_seq(paths.iter().cloned().map(ExactPath))
         }
 
         pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
-            Ok(Vec::<Item>::deserialize(deserializer)?.into_iter().map(|item| item.0).collect())
+            Ok(Vec::<ExactPath>::deserialize(deserializer)?.into_iter().map(|path| path.0).collect())
         }
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
         #[derive(Deserialize)]
         #[serde(untagged)]
-        enum Stored {
+        enum TextOrBytes {
             Text(PathBuf),
             Bytes(Vec<u8>),
         }
-        Ok(match Stored::deserialize(deserializer)? {
-            Stored::Text(path) => path,
-            Stored::Bytes(bytes) => super::from_bytes(bytes),
+        Ok(match TextOrBytes::deserialize(deserializer)? {
+            TextOrBytes::Text(path) => path,
+            TextOrBytes::Bytes(bytes) => super::from_bytes(bytes),
         })
     }
 }

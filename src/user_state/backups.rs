@@ -28,7 +28,8 @@ fn tag(file: &Path) -> String {
 }
 
 fn save(store: &Store, prefix: &str, content: &str, kept: usize, state: State) -> io::Result<()> {
-    let (dir, suffix) = (store.backups(), format!("{content}.claude.json"));
+    let dir = store.backups();
+    let suffix = format!("{content}.claude.json");
     let time_of = |copy: &Path| path::name(copy).strip_prefix(prefix)?.split(['-', '.']).next()?.parse::<u128>().ok();
     let mut copies: Vec<_> = fs::entries(&dir)?.into_iter().filter_map(|copy| Some((time_of(&copy)?, copy))).collect();
     if !content.is_empty() && copies.iter().any(|(_, copy)| path::name(copy).ends_with(&suffix)) {

@@ -16,15 +16,16 @@ use crate::store::Store;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct LastKnown {
+    /// The file's `firstStartTime`, which Claude sets anew when it starts the file afresh.
     started: Option<String>,
-    /// The earlier values of `started`, whose files this one carries on.
+    /// The values that `started` had before each reset.
     started_before: Vec<Option<String>>,
     #[serde(with = "indexmap::map::serde_seq")]
     units: IndexMap<Unit, String>,
     pub login: Option<String>,
 }
 
-/// An instance's state file, with the units in it that are shared with the base.
+/// An instance's state file, and a function that gives the digests of its values that come from the base.
 pub type Holder = (PathBuf, Box<dyn Fn(&State) -> IndexMap<Unit, String>>);
 
 impl LastKnown {
@@ -35,7 +36,11 @@ impl LastKnown {
 
     pub fn update(store: &Store, base_file: &Path, before: Option<&Self>, base: &State) -> io::Result<()> {
         let mut started_before = before.map(|before| before.started_before.clone()).unwrap_or_default();
-        started_before.extend(before.map(|before| before.started.clone()).filter(|then| *then != base.started()));
+        if let Some(before) = before
+            && before.started != base.started()
+        {
+            started_before.push(before.started.clone());
+        }
         let now = Self { started: base.started(), started_before, units: base.units(), login: base.login() };
         if Some(&now) == before || base.is_empty() {
             return Ok(());
@@ -63,9 +68,12 @@ impl LastKnown {
     /// Fetches the files that hold the values which the base had. Where no instance has the very value,
     /// another's will do, except for the login.
     pub fn find_values(&self, holders: impl Iterator<Item = Holder>) -> Vec<(StateFile, Vec<Unit>)> {
-        let (mut exact, mut stand_ins, mut wanted) = (Vec::new(), Vec::new(), self.units.clone());
+        let mut wanted = self.units.clone();
+        let mut exact = Vec::new();
+        let mut stand_ins = Vec::new();
         let mut has_stand_in = std::collections::HashSet::from([Unit::Account]);
         for (path, shared_units) in holders {
+            // A file that cannot be read has no values to give; its own merge reports it.
             let Ok(file) = StateFile::read(&path) else { continue };
             let Ok((mut held, login)) = file.parse().map(|state| (shared_units(&state), state.login())) else {
                 continue;
@@ -96,10 +104,11 @@ pub fn restore<'a>(base: &mut State<'a>, values: &'a [(StateFile, Vec<Unit>)]) -
     for (file, units) in values {
         let holder = file.parse()?;
         let has_new_login = base.has_api_key() || base.account_id().is_some_and(|id| Some(id) != holder.account_id());
-        units
-            .iter()
-            .filter(|unit| **unit != Unit::Account || !has_new_login)
-            .for_each(|unit| base.take_over(unit, &holder));
+        for unit in units {
+            if *unit != Unit::Account || !has_new_login {
+                base.take_over(unit, &holder);
+            }
+        }
     }
     Ok(())
 }

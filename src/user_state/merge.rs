@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::backups;
-use super::cache::{MergeCache, FileVersion};
+use super::cache::{FileVersion, MergeCache};
 use super::last_known::{self, Holder, LastKnown};
 use super::three_way::{self, Ancestor, Change, Flow, Flows, Side, Terms};
 use crate::claude::state::{State, StateFile};
@@ -26,10 +26,11 @@ pub struct Merged {
     pub damaged_ancestor: Option<anyhow::Error>,
 }
 
-/// A file that the instance's is merged with.
+/// A state file that an instance's is merged with: its base's or its account's.
 pub(super) struct Partner {
     pub file: PathBuf,
     pub flows: Flows,
+    /// Records what the two agreed on at their last merge.
     pub ancestor_file: PathBuf,
 }
 
@@ -48,7 +49,7 @@ impl Partner {
         Some(Self { file, flows, ancestor_file: instance.our_file(ACCOUNT_ANCESTOR) })
     }
 
-    /// The one that has the account's part.
+    /// The file that holds the instance's login: its named account's, or else its base's.
     pub fn account(instance: &Instance) -> Self {
         Self::named_account(instance).unwrap_or_else(|| Self::base(instance))
     }
@@ -79,27 +80,33 @@ pub fn merge_locked(store: &Store, instance_dir: &Path, _store_lock: &Lock) -> R
         return Ok(merged);
     }
     MergeCache::forget(instance_dir)?;
-    let mut with = |partner: &Partner| merge_files(store, &instance, partner, &mut merged);
-    let account = Partner::named_account(&instance).map(|account| with(&account)).transpose();
-    let base = with(&Partner::base(&instance))?;
-    if let Some(((base, instance), account)) = base.zip(account?.unwrap_or(Some(Default::default()))) {
-        MergeCache { base, instance, account: account.0 }.write(instance_dir)?;
+    // The base is merged even if the account's file fails.
+    let with_account = match Partner::named_account(&instance) {
+        Some(account) => merge_files(store, &instance, &account, &mut merged),
+        None => Ok(Some(Agreed::default())),
+    };
+    let with_base = merge_files(store, &instance, &Partner::base(&instance), &mut merged)?;
+    if let Some((base, account)) = with_base.zip(with_account?) {
+        MergeCache { base: base.partner, instance: base.instance, account: account.partner }.write(instance_dir)?;
     }
     Ok(merged)
 }
 
-/// Returns the versions of the partner's file and of the instance's, if they now agree. It writes the
-/// partner's, then the instance's, then the ancestor, so that a kill in between never reads as a deletion.
-fn merge_files(
-    store: &Store,
-    instance: &Instance,
-    partner: &Partner,
-    merged: &mut Merged,
-) -> Result<Option<(FileVersion, FileVersion)>> {
+/// The two files, as a merge left them.
+#[derive(Default)]
+struct Agreed {
+    partner: FileVersion,
+    instance: FileVersion,
+}
+
+/// Returns `None` if the partner's folder is missing or the instance's file cannot be parsed. It writes the
+/// partner's file, then the instance's, then the ancestor, so that a kill in between never reads as a deletion.
+fn merge_files(store: &Store, instance: &Instance, partner: &Partner, merged: &mut Merged) -> Result<Option<Agreed>> {
     if partner.file.parent().is_some_and(|dir| matches!(dir.try_exists(), Ok(false))) {
         return Ok(None);
     }
-    let _locks = (lock::take(&partner.file, &store.budget)?, lock::take(&instance.state_file(), &store.budget)?);
+    let _their_lock = lock::take(&partner.file, &store.budget)?;
+    let _our_lock = lock::take(&instance.state_file(), &store.budget)?;
     let our_file = StateFile::read(&instance.state_file());
     let parsed = our_file
         .as_ref()
@@ -113,13 +120,16 @@ fn merge_files(
         other => other?,
     };
     let their_file = StateFile::read(&partner.file)?;
-    let (ours_before, theirs_before) = (ours.clone(), their_file.parse()?);
+    let theirs_before = their_file.parse()?;
+    let ours_before = ours.clone();
     let stored_ancestor = partner.ancestor().map_err(|e| merged.damaged_ancestor = Some(e)).ok().flatten();
 
     let is_base = partner.flows.rest == Flow::BothWays;
     let last_known = LastKnown::read(store, &partner.file).filter(|_| is_base);
-    let reset = last_known.as_ref().filter(|known| known.was_reset(&theirs_before));
-    let lost_values = reset.map(|known| known.find_values(holders(store, instance))).unwrap_or_default();
+    let lost_values = match &last_known {
+        Some(known) if known.was_reset(&theirs_before) => known.find_values(holders(store, instance)?),
+        _ => Vec::new(),
+    };
     let mut theirs = theirs_before.clone();
     last_known::restore(&mut theirs, &lost_values)?;
     if !lost_values.is_empty() && theirs.started().is_none() {
@@ -145,7 +155,10 @@ fn merge_files(
     if changes.instance == Change::Lossy && is_base {
         backups::of_instance(store, &partner.file, &ours_before)?;
     }
-    let versions = (save(&their_file, &theirs, changes.base)?, save(our_file, &ours, changes.instance)?);
+    let agreed = Agreed {
+        partner: save(&their_file, &theirs, changes.base)?,
+        instance: save(our_file, &ours, changes.instance)?,
+    };
     let next = Ancestor::of(&theirs, &ours, partner.flows);
     if stored_ancestor.as_ref() != Some(&next) {
         draft::write_json(&partner.ancestor_file, &next)?;
@@ -153,27 +166,30 @@ fn merge_files(
     if is_base {
         LastKnown::update(store, &partner.file, last_known.as_ref(), &theirs)?;
     }
-    Ok(Some(versions))
+    Ok(Some(agreed))
 }
 
 fn save(file: &StateFile, state: &State, change: Change) -> io::Result<FileVersion> {
-    let written = (change != Change::None).then(|| state.save(&file.path)).transpose()?;
-    Ok(FileVersion::new(written.as_ref().or(file.metadata.as_ref()), state))
+    if change == Change::None {
+        return Ok(FileVersion::new(file.metadata.as_ref(), state));
+    }
+    Ok(FileVersion::new(Some(&state.save(&file.path)?), state))
 }
 
 /// The instances of the same base, the most recently merged first.
-fn holders(store: &Store, instance: &Instance) -> impl Iterator<Item = Holder> {
-    let mut all = store.instances().unwrap_or_default();
+fn holders(store: &Store, instance: &Instance) -> Result<impl Iterator<Item = Holder>> {
+    let mut all = store.instances()?;
     all.retain(|other| other.base() == instance.base());
     all.sort_by_cached_key(|other| {
         std::cmp::Reverse(other.our_file(ANCESTOR).metadata().and_then(|m| m.modified()).ok())
     });
-    all.into_iter().map(|other| -> Holder {
-        let flows = base_flows(&other.record);
-        let flows =
-            Flows { account: if flows.account == Flow::BothWays { flows.account } else { Flow::Never }, ..flows };
+    Ok(all.into_iter().map(|other| -> Holder {
+        let mut flows = base_flows(&other.record);
+        if flows.account != Flow::BothWays {
+            flows.account = Flow::Never;
+        }
         (other.state_file(), Box::new(move |state| three_way::units(state, flows)))
-    })
+    }))
 }
 
 /// Gives an instance that is being built the base's state, less every project. It takes no lock, so that
@@ -193,8 +209,12 @@ pub fn seed(store: &Store, instance: &Instance) -> io::Result<()> {
     draft::write_json(&partner.ancestor_file, &Ancestor::of(&base, &ours, partner.flows))?;
     let needs_no_merge = LastKnown::read(store, &partner.file).is_some_and(|known| known.describes(&base));
     if needs_no_merge && partner.flows.account == Flow::BothWays {
-        let (base, ours) = (FileVersion::new(base_file.metadata.as_ref(), &base), FileVersion::new(Some(&written), &ours));
-        MergeCache { base, instance: ours, account: FileVersion::default() }.write(&instance.dir)?;
+        let cache = MergeCache {
+            base: FileVersion::new(base_file.metadata.as_ref(), &base),
+            instance: FileVersion::new(Some(&written), &ours),
+            account: FileVersion::default(),
+        };
+        cache.write(&instance.dir)?;
     }
     Ok(())
 }

@@ -23,7 +23,8 @@ fn a_healthy_installation_passes_and_nothing_is_created() {
 #[test]
 fn advice_is_not_failure() {
     let w = World::new();
-    let (app, lost) = (w.repo("app"), w.folder("lost"));
+    let app = w.repo("app");
+    let lost = w.folder("lost");
     let instance = w.launch(&app);
     w.launch(&lost);
     remove(lost);
@@ -50,7 +51,8 @@ fn advice_is_not_failure() {
 #[test]
 fn failures_come_with_fixes_and_without_secrets() {
     let w = World::new();
-    let (instance, damaged) = (w.launch(&w.home), w.launch(&w.folder("damaged")));
+    let instance = w.launch(&w.home);
+    let damaged = w.launch(&w.folder("damaged"));
     claude(&w, "2.1.358", r#"[ -z "$CLAUDE_CONFIG_DIR" ]"#);
     rename(write(w.dir.join("own"), "{}"), instance.join("settings.json"));
     write(record(&damaged), "");

@@ -16,8 +16,10 @@ fn arguments_arrive_byte_for_byte_in_the_same_process() {
     for args in cases {
         let args: Vec<_> = args.iter().map(|arg| OsStr::from_bytes(arg)).collect();
         let child = w.command(&w.home, &args).start();
-        let (pid, call) = (child.id(), Run::of(child).quiet().call());
-        assert_eq!((call.pid, call.args), (pid, args.into_iter().map(OsStr::to_owned).collect()));
+        let pid = child.id();
+        let call = Run::of(child).quiet().call();
+        assert_eq!(call.pid, pid);
+        assert_eq!(call.args, args);
     }
 }
 
@@ -74,7 +76,8 @@ fn plain_and_claudes_own_upkeep_use_no_instance() {
     for first in ["--plain", "-v", "-h", "update", "upgrade", "install", "migrate-installer"] {
         let call = w.run(&w.home, [first, "x"]).quiet().call();
         assert_eq!(call.args, if first == "--plain" { vec!["x"] } else { vec![first, "x"] });
-        assert_eq!((call.var("CLAUDE_CONFIG_DIR"), call.var("CLAUDEBOX_INSTANCE")), (None, None));
+        assert_eq!(call.var("CLAUDE_CONFIG_DIR"), None);
+        assert_eq!(call.var("CLAUDEBOX_INSTANCE"), None);
     }
     w.run(&w.home, ["--info"]).ok();
     assert!(!w.base.exists());
@@ -129,7 +132,8 @@ fn shims_that_lead_back_to_us_end_in_claude() {
     assert_eq!(w.run(&w.home, ["-p"]).quiet().call().args, ["--once", "-p"]);
     assert_eq!(entries(w.store.join("windows")).len(), 2, "one record and one folder");
     let plain = w.run(&w.home, ["--plain", "--gc"]).call();
-    assert_eq!((plain.var("CLAUDE_CONFIG_DIR"), &plain.args[0]), (None, &"--gc".into()));
+    assert_eq!(plain.var("CLAUDE_CONFIG_DIR"), None);
+    assert_eq!(plain.args[0], "--gc");
     assert_eq!(w.program(copy.join("claude"), &w.home).arg("--version").run().call().args, ["--version"]);
 
     remove(w.bin.join("claude"));
@@ -181,5 +185,6 @@ fn the_shim_sends_scripts_and_editors_through_us() {
         .says(instance.to_str().unwrap());
 
     let editor = w.program(w.store.join("bin/claudebox-exec"), &app).arg(stand_in()).args(["--gc", ""]).run().call();
-    assert_eq!((editor.path("CLAUDE_CONFIG_DIR"), editor.args), (instance, vec!["--gc".into(), "".into()]));
+    assert_eq!(editor.path("CLAUDE_CONFIG_DIR"), instance);
+    assert_eq!(editor.args, ["--gc", ""]);
 }

@@ -11,9 +11,12 @@ fn open(w: &World) -> Vec<Value> {
 fn each_window_has_its_own_id_and_folder_until_it_is_killed() {
     let w = World::new();
     let app = w.repo("app");
-    let (mut first, second) = (w.hold(&app, &[]), w.hold(&app, &[]));
-    assert!(first.instance == second.instance && first.scratch != second.scratch);
-    assert_eq!((mode(&first.scratch), open(&w).len()), (0o700, 2));
+    let mut first = w.hold(&app, &[]);
+    let second = w.hold(&app, &[]);
+    assert_eq!(first.instance, second.instance);
+    assert_ne!(first.scratch, second.scratch);
+    assert_eq!(mode(&first.scratch), 0o700);
+    assert_eq!(open(&w).len(), 2);
     write(first.scratch.join("deep/file"), "x");
 
     // Nobody waits for it, so it stays a zombie.
@@ -21,7 +24,8 @@ fn each_window_has_its_own_id_and_folder_until_it_is_killed() {
     eventually(|| "the window to close".into(), || open(&w).len() == 1);
     assert_eq!(open(&w)[0]["pid"], second.child.id());
     w.launch(&w.repo("other"));
-    assert!(!first.scratch.exists() && second.scratch.exists());
+    assert!(!first.scratch.exists());
+    assert!(second.scratch.exists());
 }
 
 #[test]
@@ -86,7 +90,8 @@ fn nested(w: &World, outer: (&Path, &[&str]), inner: &str) -> Call {
 fn a_nested_launch_in_the_same_project_stays_in_the_outer_instance() {
     let w = World::new();
     let app = w.repo("app");
-    let (usual, review) = (w.launch(&app), w.run(&app, ["--instance", "review"]).call());
+    let usual = w.launch(&app);
+    let review = w.run(&app, ["--instance", "review"]).call();
     let outer = (&*app, &["--instance", "review"][..]);
     let inner = nested(&w, outer, "OUTER=$CLAUDEBOX_WINDOW claudebox");
     assert_eq!(inner.path("CLAUDE_CONFIG_DIR"), review.path("CLAUDE_CONFIG_DIR"));
@@ -101,11 +106,14 @@ fn a_nested_launch_in_the_same_project_stays_in_the_outer_instance() {
 #[test]
 fn a_personal_project_gets_nothing_of_the_work_launch_around_it() {
     let mut w = World::new();
-    let (work, personal) = (w.repo("work/app"), w.repo("personal"));
+    let work = w.repo("work/app");
+    let personal = w.repo("personal");
     w.config("[[project]]\npath = '~/work'\nbase = '~/.claude-work'\nenv = { WORK_TOKEN = 'hush', MINE = 'work' }");
     let scrubbed = "unset CLAUDE_CONFIG_DIR CLAUDE_SECURESTORAGE_CONFIG_DIR;";
     for own_base in [false, true] {
-        w.env.extend(own_base.then(|| ("CLAUDE_CONFIG_DIR", w.home.join("own").into())));
+        if own_base {
+            w.env.push(("CLAUDE_CONFIG_DIR", w.home.join("own").into()));
+        }
         let direct = w.run(&personal, NO_ARGS).call();
         for (outer, before) in [(&[][..], ""), (&[], scrubbed), (&["--plain"], "")] {
             let mut command = w.command(&work, outer);
@@ -156,7 +164,8 @@ fn the_waiting_come_first_and_background_sessions_reach_json_only_with_all() {
             .starts_with(r"~/longest  -     default  waiting: permission  Fix the \u{1b}[31mbuild"),
         "{table}"
     );
-    assert_eq!((open(&w).len(), &open(&w)[2]["conversation"]), (3, &json!(id(2))));
+    assert_eq!(open(&w).len(), 3);
+    assert_eq!(open(&w)[2]["conversation"], id(2));
     assert_eq!(w.run(&w.home, ["--windows", "--json", "--all"]).json().as_array().unwrap().len(), 4);
     w.run(&w.home, ["--windows", "--jump"]).exits(1).says("no window in tmux is waiting");
 }

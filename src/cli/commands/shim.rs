@@ -19,7 +19,8 @@ pub struct InstallShim {}
 impl Run for InstallShim {
     fn run(self, _: &Choice) -> Result<u8> {
         let cx = Context::without_config()?;
-        let (us, bin) = (fs_err::canonicalize(std::env::current_exe()?)?, cx.store.shim_dir());
+        let us = fs_err::canonicalize(std::env::current_exe()?)?;
+        let bin = cx.store.shim_dir();
         let links = [AS_CLAUDE, AS_EXEC].map(|name| bin.join(name));
         for link in links.iter().filter(|link| link.exists()) {
             let is_ours =

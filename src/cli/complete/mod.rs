@@ -12,47 +12,80 @@ use super::context::Context;
 use super::modes::{Kind, Mode};
 use super::ui;
 use crate::claude::args::RESUME_FLAGS;
-use crate::claude::help::{Entry, Help};
+use crate::claude::help::HelpItem;
 use crate::launch::ask;
 
 /// Words, each with a description.
 type Words = Vec<(String, String)>;
 
-struct Offer {
+struct Completions {
     words: Words,
-    /// What the shell is to add itself: `nothing`, `file`, `directory` or `command`.
-    more: &'static str,
+    from_shell: ShellWords,
 }
 
-impl Offer {
-    const FILES: Self = Self { words: Vec::new(), more: "file" };
+impl Completions {
+    const FILES: Self = Self { words: Vec::new(), from_shell: ShellWords::Files };
 
     fn only(words: Words) -> Self {
-        Self { words, more: "nothing" }
+        Self { words, from_shell: ShellWords::Nothing }
+    }
+}
+
+/// What the shell is to offer by itself, besides our words.
+#[derive(Clone, Copy)]
+enum ShellWords {
+    Nothing,
+    Files,
+    Directories,
+    Commands,
+}
+
+impl ShellWords {
+    /// The first line of the output, as the scripts in `completions/` read it.
+    fn keyword(self) -> &'static str {
+        match self {
+            Self::Nothing => "nothing",
+            Self::Files => "file",
+            Self::Directories => "directory",
+            Self::Commands => "command",
+        }
     }
 }
 
 pub fn run(matches: &ArgMatches) -> Result<u8> {
     let cx = Context::load()?;
-    let line = |word: &str, description: &str| format!("{word}\t{}\n", ui::printable(description));
-    let lines: String = match matches.get_one::<String>("WHAT").map_or("", String::as_str) {
+    let output: String = match matches.get_one::<String>("WHAT").map_or("", String::as_str) {
         "names" => values::instance_names(&cx)?.into_iter().map(|(name, _)| name + "\n").collect(),
-        "ids" => values::instance_ids(&cx)?.iter().map(|(id, project)| line(id, project)).collect(),
+        "ids" => values::instance_ids(&cx)?.iter().map(|(id, project)| output_line(id, project)).collect(),
         _ => {
             let typed = matches.get_many::<OsString>("WORDS").into_iter().flatten();
-            let mut before: Vec<_> = typed.map(|word| word.to_str().unwrap_or("?")).collect();
-            let last = before.pop().unwrap_or_default();
-            let (flag, current) = split_value(last).map_or((None, last), |(flag, value)| (Some(flag), value));
-            let mut before: Vec<_> = before.into_iter().flat_map(without_equals_sign).collect();
-            before.extend(flag);
-            let Offer { words, more } = offer(&cx, &before, current)?;
-            let prefix = &last[..last.len() - current.len()];
-            let words = words.iter().filter(|(word, _)| word.starts_with(current));
-            format!("{more}\n{}", String::from_iter(words.map(|(word, about)| line(&format!("{prefix}{word}"), about))))
+            complete_line(&cx, typed.map(|word| word.to_str().unwrap_or("?")).collect())?
         }
     };
-    ui::print(lines)?;
+    ui::print(output)?;
     Ok(0)
+}
+
+/// The last of the `typed` words is the one to complete.
+fn complete_line(cx: &Context, mut typed: Vec<&str>) -> Result<String> {
+    let last = typed.pop().unwrap_or_default();
+    let mut before: Vec<_> = typed.into_iter().flat_map(without_equals_sign).collect();
+    let mut current = last;
+    if let Some((flag, value)) = split_value(last) {
+        before.push(flag);
+        current = value;
+    }
+    let Completions { words, from_shell } = offer(cx, &before, current)?;
+    let prefix = &last[..last.len() - current.len()];
+    let mut output = format!("{}\n", from_shell.keyword());
+    for (word, description) in words.iter().filter(|(word, _)| word.starts_with(current)) {
+        output += &output_line(&format!("{prefix}{word}"), description);
+    }
+    Ok(output)
+}
+
+fn output_line(word: &str, description: &str) -> String {
+    format!("{word}\t{}\n", ui::printable(description))
 }
 
 fn split_value(word: &str) -> Option<(&str, &str)> {
@@ -63,12 +96,12 @@ fn without_equals_sign(word: &str) -> Vec<&str> {
     split_value(word).map_or(vec![word], |(flag, value)| vec![flag, value])
 }
 
-fn offer(cx: &Context, mut before: &[&str], current: &str) -> Result<Offer> {
+fn offer(cx: &Context, mut before: &[&str], current: &str) -> Result<Completions> {
     let mut chosen = Vec::new();
     while let Some(mode) = before.first().and_then(|flag| Mode::named(flag)).filter(|mode| mode.may_follow(&chosen)) {
         before = match (mode.kind, &before[1..]) {
             (Kind::Launch(None), rest) => rest,
-            (Kind::Launch(Some("COMMAND")), [_, ..]) => return Ok(Offer::FILES),
+            (Kind::Launch(Some("COMMAND")), [_, ..]) => return Ok(Completions::FILES),
             (Kind::Launch(Some(_)), [_, rest @ ..]) => rest,
             (_, rest) => return for_mode(cx, mode, rest, current),
         };
@@ -84,7 +117,7 @@ fn offer(cx: &Context, mut before: &[&str], current: &str) -> Result<Offer> {
     Ok(offer)
 }
 
-fn for_mode(cx: &Context, mode: &Mode, before: &[&str], current: &str) -> Result<Offer> {
+fn for_mode(cx: &Context, mode: &Mode, before: &[&str], current: &str) -> Result<Completions> {
     let definition = mode.definition();
     let options = || definition.get_arguments().filter_map(|arg| Some((format!("--{}", arg.get_long()?), arg)));
     let with_value = |word: &str| options().find(|(flag, arg)| flag == word && arg.get_action().takes_values());
@@ -98,47 +131,48 @@ fn for_mode(cx: &Context, mode: &Mode, before: &[&str], current: &str) -> Result
         return for_value(cx, positional);
     }
     let help = |arg: &Arg| arg.get_help().map(ToString::to_string).unwrap_or_default();
-    Ok(Offer::only(options().map(|(flag, arg)| (flag, help(arg))).collect()))
+    Ok(Completions::only(options().map(|(flag, arg)| (flag, help(arg))).collect()))
 }
 
-fn for_value(cx: &Context, arg: &Arg) -> Result<Offer> {
+fn for_value(cx: &Context, arg: &Arg) -> Result<Completions> {
     let words = match arg.get_value_names().and_then(|names| names.first()).map_or("", |name| name.as_str()) {
         "ACCOUNT" => values::accounts(cx),
         "NAME" => values::instance_names(cx)?,
         "PATH_OR_ID" => values::instance_ids(cx)?,
         _ => arg.get_possible_values().iter().map(|value| (value.get_name().into(), String::new())).collect(),
     };
-    let more = match arg.get_value_hint() {
-        ValueHint::DirPath => "directory",
-        ValueHint::AnyPath => "file",
-        ValueHint::CommandName => "command",
-        _ => "nothing",
+    let from_shell = match arg.get_value_hint() {
+        ValueHint::DirPath => ShellWords::Directories,
+        ValueHint::AnyPath => ShellWords::Files,
+        ValueHint::CommandName => ShellWords::Commands,
+        _ => ShellWords::Nothing,
     };
-    Ok(Offer { words, more })
+    Ok(Completions { words, from_shell })
 }
 
-fn for_claude(cx: &Context, before: &[&str], current: &str) -> Result<Offer> {
+fn for_claude(cx: &Context, before: &[&str], current: &str) -> Result<Completions> {
     let is_flag = current.starts_with('-');
     if !is_flag && before.last().is_some_and(|last| RESUME_FLAGS.contains(last)) {
-        return values::conversations(cx, current).map(Offer::only);
+        return values::conversations(cx, current).map(Completions::only);
     }
     // Without Claude, our own words are still worth offering.
     let help_of = |subcommand: &[&str]| ask::help(cx.ws(), subcommand).unwrap_or_default();
-    let (mut help, mut subcommand): (Help, _) = (help_of(&[]), Vec::new());
+    let mut help = help_of(&[]);
+    let mut subcommand = Vec::new();
     let mut words = before.iter();
     while let Some(&word) = words.next() {
         if let Some(flag) = help.flag(word).filter(|flag| flag.needs_value()) {
             if words.next().is_none() {
                 let choices: Words = flag.choices().map(|choice| (choice.into(), String::new())).collect();
-                return Ok(if choices.is_empty() { Offer::FILES } else { Offer::only(choices) });
+                return Ok(if choices.is_empty() { Completions::FILES } else { Completions::only(choices) });
             }
         } else if help.has_subcommand(word) {
             subcommand.push(word);
             help = help_of(&subcommand);
         }
     }
-    let spellings = |entry: &Entry| Vec::from_iter(entry.names.iter().map(|n| (n.clone(), entry.summary().into())));
-    let entries = if is_flag { &help.flags } else { &help.subcommands };
-    let words: Words = entries.iter().flat_map(spellings).filter(|(word, _)| word.starts_with(current)).collect();
-    Ok(if words.is_empty() && !is_flag { Offer::FILES } else { Offer::only(words) })
+    let spellings = |item: &HelpItem| Vec::from_iter(item.names.iter().map(|n| (n.clone(), item.summary().into())));
+    let items = if is_flag { &help.flags } else { &help.subcommands };
+    let words: Words = items.iter().flat_map(spellings).filter(|(word, _)| word.starts_with(current)).collect();
+    Ok(if words.is_empty() && !is_flag { Completions::FILES } else { Completions::only(words) })
 }
