@@ -16,6 +16,8 @@ mod lifecycle;
 
 mod sharing;
 
+mod disposal;
+
 mod transfer;
 
 mod user_state;

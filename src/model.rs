@@ -5,7 +5,7 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -141,6 +141,10 @@ impl FolderId {
         Self { inode: metadata.ino(), born }
     }
 
+    pub fn born(self) -> Option<SystemTime> {
+        self.born.and_then(|(seconds, nanos)| UNIX_EPOCH.checked_add(Duration::new(seconds, nanos % 1_000_000_000)))
+    }
+
     /// Inode numbers are reused, so without a birth time an equal id proves nothing.
     pub fn is_reliable(self) -> bool {
         self.born.is_some()
@@ -176,22 +180,28 @@ impl Identity {
 pub struct Lineage {
     /// A digest of each remote's host and path. The URL itself may hold a password.
     pub remotes: Vec<String>,
-    /// The earliest commit that the repository's reflog names, or else its `HEAD`.
+    /// The earliest commit that the repository's reflog names, or else an early one among its objects.
     pub commit: Option<String>,
-    /// The state of git's config file, which tells a launch that `remotes` is still right.
-    pub config_stamp: u64,
+    /// Unused, but version 0.2.0 cannot read a record without it.
+    #[serde(default, skip_deserializing)]
+    config_stamp: u64,
 }
 
 impl Lineage {
-    /// Whether both have remotes, and none in common. That alone proves two repositories to be unrelated.
-    pub fn conflict(a: Option<&Self>, b: Option<&Self>) -> bool {
-        a.zip(b).and_then(|(a, b)| a.shares_a_remote(b)) == Some(false)
+    pub fn new(remotes: Vec<String>, commit: Option<String>) -> Self {
+        Self { remotes, commit, config_stamp: 0 }
+    }
+
+    /// Whether two records are of one repository or of its clones. Projects made from one template share
+    /// commits, so where both have remotes, those decide.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        self.shares_a_remote(&other.remotes).unwrap_or(self.commit.is_some() && self.commit == other.commit)
     }
 
     /// `None` unless both have a remote.
-    pub fn shares_a_remote(&self, other: &Self) -> Option<bool> {
-        let both_have_one = !self.remotes.is_empty() && !other.remotes.is_empty();
-        both_have_one.then(|| self.remotes.iter().any(|remote| other.remotes.contains(remote)))
+    pub fn shares_a_remote(&self, others: &[String]) -> Option<bool> {
+        let both_have_one = !self.remotes.is_empty() && !others.is_empty();
+        both_have_one.then(|| self.remotes.iter().any(|remote| others.contains(remote)))
     }
 }
 

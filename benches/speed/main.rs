@@ -1,6 +1,8 @@
 //! `cargo bench` measures every figure in `docs/performance.md`, which also says what it needs.
 //! `cargo bench -- launch` measures one part.
 
+#![allow(clippy::disallowed_methods, reason = "it only touches its own scratch folder")]
+
 mod backup;
 mod claude;
 mod corpus;

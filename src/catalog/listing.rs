@@ -8,8 +8,10 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::salvage::salvage;
 use super::transcript::{self, Transcript};
 use crate::claude::{self, Base, folder, records};
+use crate::model::Account;
 use crate::os::path::{expand, resolve};
 use crate::os::workers;
 use crate::resolve::{Resolver, account};
@@ -35,25 +37,34 @@ impl Place {
         if let Self::Instance(instance) = self { Some(instance) } else { None }
     }
 
-    /// Every instance that can be read, then every base in use.
-    pub fn all(store: &Store, resolver: &Resolver) -> io::Result<Vec<Self>> {
-        let dirs = store.current_dirs()?;
-        let instances: Vec<_> = workers::map(&dirs, |dir| Instance::load(dir).ok()).into_iter().flatten().collect();
-        let bases = bases(store, resolver, &instances).into_iter().map(Self::Base);
-        Ok(instances.into_iter().map(|instance| Self::Instance(instance.into())).chain(bases).collect())
+    /// Every instance, damaged or not, then every base in use; and what cannot be opened at all.
+    pub fn all(store: &Store, resolver: &Resolver) -> io::Result<(Vec<Self>, Vec<io::Error>)> {
+        let mut instances = Vec::new();
+        let mut errors = Vec::new();
+        let mut dirs = store.live_dirs()?;
+        dirs.extend(store.returning_dirs().map_err(|e| errors.push(e)).unwrap_or_default());
+        let accounts = account::all(resolver, store).map_err(|e| errors.push(e)).unwrap_or_default();
+        for salvaged in workers::map(&dirs, |dir| salvage(store, resolver, dir)) {
+            match salvaged {
+                Ok(salvaged) => instances.push(salvaged.instance),
+                Err(e) => errors.push(io::Error::other(format!("{e:#}"))),
+            }
+        }
+        let bases = bases(store, resolver, &instances, accounts).into_iter().map(Self::Base);
+        Ok((instances.into_iter().map(|instance| Self::Instance(instance.into())).chain(bases).collect(), errors))
     }
 }
 
 /// The default base, and those that the config, the variable or one of these instances names. Then the
 /// accounts' own folders, in which Claude runs under `--plain`.
-pub fn bases(store: &Store, resolver: &Resolver, instances: &[Instance]) -> Vec<Which> {
+pub fn bases(store: &Store, resolver: &Resolver, instances: &[Instance], accounts: Vec<Account>) -> Vec<Which> {
     let recorded = instances.iter().filter(|it| store.has_same_home(it)).map(|it| it.record.which.spelling.clone());
     let variable = resolver.env.path(claude::CONFIG_DIR).map(|dir| expand(&dir, &store.home));
     let spellings: BTreeSet<_> =
         resolver.config.bases().chain(variable).chain(recorded).filter(|dir| dir.is_absolute()).collect();
     let custom =
         spellings.into_iter().filter(|dir| !store.holds_base(dir)).map(|dir| Which::usual(Base::custom(&dir), dir));
-    let accounts = account::all(resolver, store).into_iter().map(|it| Which::usual(Base::custom(&it.dir), it.dir));
+    let accounts = accounts.into_iter().map(|it| Which::usual(Base::custom(&it.dir), it.dir));
     let all = [Which::usual(Base::default_in(&store.home), PathBuf::new())].into_iter().chain(custom).chain(accounts);
     let mut seen = BTreeSet::new();
     all.filter(|which| seen.insert(resolve(which.base.dir()))).collect()

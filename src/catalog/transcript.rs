@@ -33,19 +33,31 @@ impl Transcript {
         self.file.parent().map_or("", path::name)
     }
 
+    /// The path that its folder is named after, as far as its own records tell.
+    pub fn filed_under(&self, first_cwd: &Path) -> io::Result<Option<PathBuf>> {
+        let fits = |cwd: &Path| folder::name(cwd) == self.folder_name();
+        if fits(first_cwd) {
+            return Ok(Some(first_cwd.into()));
+        }
+        Ok(records::relocated_to(&self.file)?.filter(|cwd| fits(cwd)))
+    }
+
     /// The folders in which Claude would offer it, given the first `cwd` in it. Claude goes by where the
     /// file is, and the file moves when a conversation enters a worktree or the user renames its folder.
     pub fn resumed_in(&self, first_cwd: &Path, finder: &mut folder::Finder) -> Vec<PathBuf> {
-        let has_moved = folder::name(first_cwd) != self.folder_name();
-        let found = if has_moved { finder.find(self.folder_name()) } else { Vec::new() };
+        let found = match self.filed_under(first_cwd) {
+            Ok(Some(cwd)) => vec![cwd],
+            Ok(None) | Err(_) => finder.find(self.folder_name()),
+        };
         if found.is_empty() { vec![first_cwd.into()] } else { found }
     }
 }
 
-/// The folders of `projects/` whose names pass the filter.
+/// The folders of `projects/` whose names pass the filter. One that cannot be checked counts, so that the
+/// caller hears of it when it looks inside.
 pub fn folders(config_dir: &Path, filter: impl Fn(&str) -> bool) -> io::Result<Vec<PathBuf>> {
     let mut folders = fs::entries(&config_dir.join(PROJECTS))?;
-    folders.retain(|dir| filter(path::name(dir)) && dir.is_dir());
+    folders.retain(|dir| filter(path::name(dir)) && fs::is_dir(dir).unwrap_or(true));
     Ok(folders)
 }
 

@@ -19,7 +19,18 @@ pub const BACKUPS: &str = "backups";
 /// Inside a project's folder under [`PROJECTS`].
 pub const MEMORY: &str = "memory";
 /// The history that is not kept by conversation.
-pub const HISTORY: [&str; 8] = [PROJECTS, PROMPTS, PASTES, PLANS, "teams", "usage-data", "shares", "file-transfers"];
+pub const HISTORY: [&str; 10] = [
+    PROJECTS,
+    PROMPTS,
+    PASTES,
+    PLANS,
+    "teams",
+    "usage-data",
+    "shares",
+    "file-transfers",
+    "feedback",
+    "feedback-bundles",
+];
 /// Each holds one folder per conversation, named by its id.
 pub const PER_CONVERSATION: [&str; 5] = ["file-history", "tasks", "session-env", "uploads", "image-cache"];
 /// Logs and lists whose names start with a conversation's id. They are not worth copying.
@@ -64,13 +75,14 @@ pub fn kind(name: &str) -> Kind {
         AGENT_MEMORY => Kind::AgentMemory,
 
         SESSIONS | BACKUPS | "ide" | "local" | ".device-keys.json" | "hfi-auth.json" | ".session_ingress_token" => Kind::Private,
-        _ if starts(&[STATE, OLD_STATE, LOGIN, ".oauth_refresh", "daemon"]) => Kind::Private,
+        _ if starts(&[STATE, OLD_STATE, LOGIN, ".oauth_refresh", "daemon.json", "daemon.log"]) => Kind::Private,
+        "daemon" | "daemon.status.json" | "daemon-state.json" | "daemon-auth-cooldown" | "daemon-auth-status.json" => Kind::Private,
         _ if name.strip_suffix(".lock").is_some_and(|locked| kind(locked) != Kind::Unknown) => Kind::Private,
         ".update.lock" | ".storage-write.lock" | "computer-use.lock" => Kind::Private,
 
         _ if starts(&["remote-settings", "policy-limits.json"]) => Kind::Policy,
 
-        _ if HISTORY.contains(&name) || PER_CONVERSATION.contains(&name) || starts(&["feedback"]) => Kind::History,
+        _ if HISTORY.contains(&name) || PER_CONVERSATION.contains(&name) => Kind::History,
 
         "active-time.json" | "api-dumps" | "bridge-spawn" | "cache" | ".cc-writes" | "ccr" | "child-logs" | "debug"
         | "dev-mods" | "downloads" | "dump-prompts" | "gh-pr-status-cache.json" | "jobs" | ".last-cleanup"

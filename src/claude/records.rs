@@ -135,6 +135,19 @@ pub fn origin(transcript: &Path) -> io::Result<Option<Origin>> {
     is_readable.then_some(None).ok_or_else(|| fs::error(transcript, io::ErrorKind::InvalidData, "holds no record"))
 }
 
+/// The folder that `/cd` or a worktree last took the conversation to, if any did.
+pub fn relocated_to(transcript: &Path) -> io::Result<Option<PathBuf>> {
+    let mut lines = Lines::open(transcript)?;
+    let key = memchr::memmem::Finder::new(b"\"relocatedCwd\"");
+    let mut last = None;
+    while let Some(line) = lines.read()? {
+        if key.find(line).is_some() {
+            last = parse::<Record>(line).and_then(|record| string(record.relocated_cwd?)).or(last);
+        }
+    }
+    Ok(last.map(Into::into))
+}
+
 pub fn is_transcript(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "jsonl")
 }

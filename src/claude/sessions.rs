@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde::Deserialize;
 
 use super::entries::SESSIONS;
-use crate::os::machine::PID_NAMESPACE;
+use crate::os::machine::{self, PID_NAMESPACE};
 use crate::os::{fs, path, process};
 
 /// How long a process that we cannot inspect is taken to run.
@@ -48,9 +48,12 @@ impl Session {
         self.status_updated_at.or(self.updated_at).map(Self::time)
     }
 
-    /// Whether its pid means anything here. In another PID namespace it does not.
+    /// Whether its pid means anything here. On another machine, or in another PID namespace, it does not.
     pub fn is_checkable(&self) -> bool {
-        self.pid_domain.as_ref().is_none_or(|domain| !domain.contains("pid:[") || domain.ends_with(&*PID_NAMESPACE))
+        // As `linux:<machine id>:pid:[<namespace>]`. The first namespace has the same number on every machine.
+        let Some(domain) = self.pid_domain.as_ref().filter(|domain| domain.contains("pid:[")) else { return true };
+        let machine = domain.split(':').nth(1).and_then(|id| machine::digest_of_id(id.as_bytes()));
+        domain.ends_with(&*PID_NAMESPACE) && machine.is_none_or(|id| Some(id) == machine::THIS.id)
     }
 
     fn read(file: PathBuf) -> Option<Self> {

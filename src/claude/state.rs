@@ -113,6 +113,7 @@ impl<'a> State<'a> {
     }
 
     /// Replaces the file at `path`. Where Claude may run, the caller holds its lock.
+    #[expect(clippy::disallowed_methods, reason = "the caller has read the file, and keeps what it must")]
     pub fn save(&self, path: &Path) -> io::Result<Metadata> {
         let mut draft = Draft::revise(path)?;
         self.write_to(&mut draft)?;

@@ -9,6 +9,8 @@ use super::ui::{self, ProgressBar};
 use crate::failure::Failure;
 use crate::os::owner;
 use crate::os::path::{expand, resolve, tidy};
+use crate::ownership::Projects;
+use crate::ownership::lookup::{self, PathOrId};
 use crate::resolve::config::Config;
 use crate::resolve::env::{self, Env};
 use crate::resolve::{Choice, Resolver, Target, Workspace};
@@ -78,11 +80,22 @@ impl Context {
         Ok(tidy(&std::path::absolute(expand(path, &self.store.home))?))
     }
 
-    /// Tells whether a root is at or under the given path, or is that of the project around it.
-    pub fn projects_at(&self, given: Option<&Path>) -> Result<impl Fn(&Path) -> bool + use<>> {
-        let folder = resolve(&self.given_path(given.unwrap_or(Path::new("/")))?);
-        let enclosing = folder.is_dir().then(|| self.resolver.project_at(&folder).root);
-        Ok(move |root: &Path| root.starts_with(&folder) || Some(root) == enclosing.as_deref())
+    pub fn path_or_id<'w>(&self, word: &'w Path) -> Result<PathOrId<'w>> {
+        Ok(PathOrId { word, absolute: self.given_path(word)? })
+    }
+
+    /// The folders of the instance that the user named, or else of the one that a launch here would use.
+    pub fn instances_meant(&self, choice: &Choice, path_or_id: Option<&Path>) -> Result<Vec<PathBuf>> {
+        match path_or_id {
+            None => lookup::of_target(self.ws(), &self.target(choice)?),
+            Some(word) => lookup::named(self.ws(), choice.instance.name(), &self.path_or_id(word)?),
+        }
+    }
+
+    /// The projects at or under the given path and the one around it, or else all.
+    pub fn projects_at(&self, given: Option<&Path>) -> Result<Projects> {
+        let Some(given) = given else { return Ok(Projects::All) };
+        Ok(Projects::under_or_around(&self.resolver, resolve(&self.given_path(given)?)))
     }
 
     pub fn short(&self, path: &Path) -> String {

@@ -12,7 +12,7 @@ use crate::failure::Failure;
 use crate::launch::env::command_for;
 use crate::lifecycle::Event;
 use crate::model::Name;
-use crate::ownership::offers::{Offer, Reason, Source};
+use crate::ownership::offers::{Offer, Why};
 use crate::store::PendingCopy;
 use crate::tasks::tally::{Line, Tally};
 use crate::transfer::{CopyPlan, Item, Report};
@@ -22,6 +22,13 @@ pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
     for event in events {
         match event {
             Event::Restored => ui::note("brought this project's instance back from the trash"),
+            Event::HandedOver { conversations, to } => {
+                ui::note(format_args!(
+                    "{} went on in {}, and moved there",
+                    count(conversations, "conversation"),
+                    cx.short(&to)
+                ));
+            }
             Event::Offer(offer) => ui::note(offer_text(cx, name, &offer)),
             Event::Warning(error) => {
                 ui::warn(&error);
@@ -60,28 +67,33 @@ fn tell_copy(cx: &Context, name: Option<&Name>, copy: &PendingCopy, from: &Path,
 }
 
 pub fn offer_text(cx: &Context, name: Option<&Name>, offer: &Offer) -> String {
-    let (place, argument) = match &offer.source {
-        Source::Instance { id, root } => (cx.short(root), id.to_string()),
-        Source::Base(dir) => (cx.short(dir), ui::quote(dir)),
-        Source::OldHome { base, home } => {
-            return format!(
-                "{} has history from your old home, {}; to copy it: {}",
-                cx.short(base),
-                ui::printable(home),
-                restore_command(cx, base, home)
-            );
+    let command = command_for(name);
+    match offer {
+        Offer::Base(dir) => {
+            format!("{} has history of this project; to copy it: {command} --adopt {}", cx.short(dir), ui::quote(dir))
         }
-    };
-    let what = match (offer.reason, &offer.source) {
-        (_, Source::Base(_)) => format!("{place} has history of this project; to copy it"),
-        (Reason::OtherRules, _) => format!("{place} has history under another root, base or scope; to copy it"),
-        (Reason::Predecessor, _) => {
-            format!("another project was at {place} before, so this one starts clean; to take its history")
+        Offer::OldHome { base, home } => format!(
+            "{} has history from your old home, {}; to copy it: {}",
+            cx.short(base),
+            ui::printable(home),
+            restore_command(cx, base, home)
+        ),
+        Offer::Instance { id, root, why } => {
+            let place = cx.short(root);
+            let what = match why {
+                Why::OtherRules => format!("{place} has history under another root, base or scope; to copy it"),
+                Why::Predecessor => {
+                    format!("another project was at {place} before, so this one starts clean; to take its history")
+                }
+                Why::Restored => format!(
+                    "history was restored for {place}, but no remote or commit shows it to be this project's; to take it"
+                ),
+                Why::PossibleMove => format!("{place} is gone; if this is that project, take its history"),
+                Why::OtherHome => format!("{place} in your old home has history; to copy it"),
+            };
+            format!("{what}: {command} --adopt {id}")
         }
-        (Reason::PossibleMove, _) => format!("{place} is gone; if this is that project, take its history"),
-        (Reason::OtherHome, _) => format!("{place} in your old home has history; to copy it"),
-    };
-    format!("{what}: {} --adopt {argument}", command_for(name))
+    }
 }
 
 pub fn restore_command(cx: &Context, from: &Path, old_home: &Path) -> String {
@@ -105,7 +117,11 @@ pub fn print_total(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<u8
     let mut total = all.rest;
     tell(cx, None, all.events);
     all.projects.into_values().for_each(|line| total.absorb(line.report));
-    let code = print_outcome(heading, &total)?;
+    for damage in &all.damaged {
+        ui::warn(damage);
+        ui::hint("a launch in that project writes its record again");
+    }
+    let code = print_outcome(heading, &total)? | u8::from(!all.damaged.is_empty());
     for (base, &conversations) in &all.threatened {
         let (warning, fix) = sweep_warning(cx, base, &Sweep::of(base), conversations);
         ui::warn(warning);
@@ -141,6 +157,17 @@ pub fn tell_exceptions(report: &Report) {
     for failure in &report.failures {
         ui::warn(format_args!("not copied: {failure}"));
     }
+}
+
+/// For a command that would delete the source of these copies.
+pub fn stop_at_a_loss<'r>(reports: impl IntoIterator<Item = &'r Report>, hint: &str) -> anyhow::Result<()> {
+    let mut has_losses = false;
+    for report in reports {
+        report.failures.iter().for_each(|failure| ui::warn(format_args!("would be lost: {failure}")));
+        report.left.iter().for_each(|(path, why)| ui::warn(format_args!("would be lost: {}: {why}", path.display())));
+        has_losses |= report.has_losses();
+    }
+    if has_losses { Err(Failure::general("stopped, and deleted nothing").hint(hint).into()) } else { Ok(()) }
 }
 
 /// Prints the outcome of a copy that the user asked for, and returns the exit code for it.

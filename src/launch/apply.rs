@@ -10,9 +10,10 @@ use super::command::Command;
 use super::plan::LaunchPlan;
 use crate::claude::entries::SETTINGS;
 use crate::claude::jobs;
+use crate::disposal::{self, Grounds};
 use crate::failure::Failure;
 use crate::lifecycle::prepare::Opened;
-use crate::lifecycle::{Event, accounts, collect, prepare};
+use crate::lifecycle::{Event, accounts, collect, handover, prepare};
 use crate::os::{draft, fs, machine, process};
 use crate::resolve::Workspace;
 use crate::resolve::env::{self, Env};
@@ -31,9 +32,9 @@ pub struct Ready {
 pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result<Ready> {
     let LaunchPlan { request, cwd, target, preparation, mut command, .. } = plan;
     let mut merger = Merger::new(ws.store);
-    let known = preparation.as_ref().and_then(|preparation| preparation.recorded.as_ref());
-    let windows = collect::from_windows(ws.store, &mut merger, known).map_err(|e| events.push(Event::warning(e)));
-    let closed = windows.unwrap_or_default().closed;
+    let windows = collect::from_windows(ws.store, &mut merger).map_err(|e| events.push(Event::warning(e)));
+    let mut closed = windows.unwrap_or_default().closed;
+    handover::after_windows(ws, &mut closed, events);
     let Some(preparation) = preparation else {
         clear(&closed, events);
         events.append(&mut command.warnings);
@@ -59,6 +60,7 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     if let Err(e) = open_window(ws.store, instance, &cwd, &mut command.env) {
         events.push(Event::warning(format_args!("cannot record this window: {e:#}")));
     }
+    opened.check_still_there()?;
     clear(&closed, events);
     // With the window on record, no other launch clears these away.
     events.extend(clear_generated(ws.store, instance, &command).err().map(Event::warning));
@@ -82,7 +84,9 @@ fn clear_generated(store: &Store, instance: &Instance, command: &Command) -> std
     if old.is_empty() || store.windows()?.iter().any(is_another) {
         return Ok(());
     }
-    old.iter().filter(|file| !jobs::any_names(&instance.dir, file)).try_for_each(|file| fs::remove(file))
+    old.iter()
+        .filter(|file| !jobs::any_names(&instance.dir, file))
+        .try_for_each(|file| disposal::delete(store, file, Grounds::Derived))
 }
 
 fn write_generated(command: &mut Command, events: &mut Vec<Event>) -> Result<()> {

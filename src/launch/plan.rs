@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::command::Command;
 use super::request::{Program, Request};
-use crate::catalog;
 use crate::claude::{args, jobs};
 use crate::ownership::choose::Preparation;
 use crate::ownership::route::Route;
@@ -34,7 +33,7 @@ impl LaunchPlan {
         // A login goes straight to where it is kept, past any instance that another account may be using.
         let is_on_base = matches!(request.choice.instance, Wanted::Plain | Wanted::Installation)
             || (request.program == Program::Claude && args::changes_login(&request.args));
-        let here = Route { cwd: cwd.into(), target, is_on_base, missing_folder: None };
+        let here = Route { is_on_base, ..Route::to(cwd.into(), target) };
         let plan = Self::following(ws, request, here, false)?;
         let Some(route) = plan.detour(ws)? else { return Ok(plan) };
         let there = Self::along(ws, plan.request, route)?;
@@ -42,13 +41,8 @@ impl LaunchPlan {
             [&plan.preparation, &there.preparation].map(|preparation| preparation.as_ref().map(|it| it.wanted.id));
         // It turned out to be on its way into this very instance.
         if ids[0] == ids[1] {
-            let target = Target { extra_copy: there.target.extra_copy, ..plan.target };
-            return Self::following(
-                ws,
-                there.request,
-                Route { cwd: cwd.into(), target, is_on_base: false, missing_folder: None },
-                false,
-            );
+            let resumed = there.preparation.and_then(|preparation| preparation.resumed);
+            return Self::following(ws, there.request, Route { resumed, ..Route::to(cwd.into(), plan.target) }, false);
         }
         Ok(there)
     }
@@ -60,12 +54,13 @@ impl LaunchPlan {
     }
 
     fn following(ws: Workspace, request: Request, route: Route, is_elsewhere: bool) -> Result<Self> {
-        let Route { cwd, mut target, is_on_base, missing_folder } = route;
+        let Route { cwd, mut target, is_on_base, missing_folder, resumed } = route;
         if request.choice.instance != Wanted::Installation {
             let (flag, may_be_new) = (request.choice.account.as_ref(), is_on_base && args::logs_in(&request.args));
             target.account = Some(ChosenAccount::new(ws.resolver, ws.store, &target.project, flag, may_be_new)?);
         }
         let preparation = (!is_on_base).then(|| choose::plan(ws, &target)).transpose()?;
+        let preparation = preparation.map(|preparation| Preparation { resumed, ..preparation });
         let command = match &preparation {
             Some(preparation) => Command::in_instance(ws, &target, &request, &preparation.wanted)?,
             None => Command::on_base(ws, &target, &request),
@@ -78,13 +73,17 @@ impl LaunchPlan {
         let Some(preparation) = self.preparation.as_ref().filter(|_| self.request.program == Program::Claude) else {
             return Ok(None);
         };
-        let (dir, args) = (&preparation.recorded.as_ref().unwrap_or(&preparation.wanted).dir, &self.request.args);
+        let own = preparation.recorded.as_ref().unwrap_or(&preparation.wanted);
+        let args = &self.request.args;
         if let Some(job) = args::job(args) {
-            return if jobs::has(dir, job) { Ok(None) } else { route::to_job(ws, job, &self.cwd) };
+            return if jobs::has(&own.dir, job) { Ok(None) } else { route::to_job(ws, job, &self.cwd) };
         }
-        let Some(id) = args::resumed_id(args).filter(|id| catalog::with_id(dir, id).is_empty()) else {
-            return Ok(None);
-        };
-        route::find_conversation(ws, &id)?.map(|version| route::to_conversation(ws, &version, &self.cwd)).transpose()
+        let Some(id) = args::resumed_id(args) else { return Ok(None) };
+        let Some(version) = route::find_conversation(ws, &id, own, &self.cwd)? else { return Ok(None) };
+        match self.request.choice.instance {
+            Wanted::Named(_) | Wanted::Temp => route::to_copy(ws, &version, &self.target.which, &self.cwd),
+            _ => route::to_conversation(ws, &version, &self.cwd),
+        }
+        .map(Some)
     }
 }

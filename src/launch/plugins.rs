@@ -69,6 +69,7 @@ impl Plugins {
     }
 
     /// The folder appears whole or not at all.
+    #[expect(clippy::disallowed_methods, reason = "both folders are generated, and have the same content")]
     pub fn write(&self) -> io::Result<()> {
         if self.dir.is_dir() {
             return Ok(());

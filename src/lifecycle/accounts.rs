@@ -1,23 +1,20 @@
-//! Putting an account into an instance, and making and deleting accounts.
+//! Putting an account into an instance, and readying an account's own folder.
 
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 
+use super::claim::Claim;
 use super::event::Event;
-use super::retire::Claim;
 use crate::claude::{Base, sessions};
-use crate::failure::Failure;
 use crate::model::{Account, Name};
 use crate::os::fs;
 use crate::os::lock::LockBudget;
-use crate::resolve::Workspace;
 use crate::sharing::links::Links;
 use crate::sharing::mirror::Mirror;
 use crate::store::window::Window;
 use crate::store::{Instance, Store};
-use crate::transfer::{ConfigDir, CopyPlan, PathMap, Report, Selection, Transfer};
 use crate::user_state;
 
 /// How long Claude may take to read its profile and policy, if it does not say so sooner.
@@ -77,9 +74,9 @@ pub fn prepare_folder(store: &Store, base: &Base, account: &Account) -> Result<V
     }
     store.create()?;
     fs::create_private_dir(&account.dir)?;
-    let link_error = Links::read(store, &account.dir, base, &Default::default())?.link_all().1;
-    let state_error = user_state::account::copy_user_wide_state(store, base, account).err();
-    Ok(link_error.into_iter().chain(state_error).map(Event::warning).collect())
+    let link_error = Links::read(store, &account.dir, base, &Default::default())?.link_all().1.map(Into::into);
+    let state_error = user_state::account::merge_from_base(store, base, account).err();
+    Ok(link_error.into_iter().chain(state_error).map(Event::Warning).collect())
 }
 
 /// The open windows that use an account; `None` is the base's own.
@@ -87,41 +84,8 @@ pub fn windows_of(store: &Store, account: Option<&Name>) -> std::io::Result<usiz
     Ok(store.windows()?.iter().filter(|window| window.is_open(store.now) && is_of(window, account)).count())
 }
 
-/// The plan that takes the conversations in an account's own folder to the default base.
-pub fn history_plan(store: &Store, account: &Account) -> CopyPlan {
-    let [from, to] = [Base::Custom(account.dir.clone()), Base::default_in(&store.home)].each_ref().map(ConfigDir::base);
-    let mut plan = Transfer { from, to, selection: Selection::AllHistory, map: PathMap::default() }.plan();
-    // The rest is links to the set-up.
-    plan.exceptions.left.clear();
-    plan
-}
-
-/// Deletes an account that claudebox made, and takes it out of every instance. Conversations that were held
-/// in its own folder, under `--plain`, go to the default base first; the report is of those.
-pub fn delete(ws: Workspace, account: &Account) -> Result<Report> {
-    let store = ws.store;
-    if windows_of(store, Some(&account.name))? > 0 || !sessions::live(&account.dir, store.now)?.is_empty() {
-        bail!(
-            Failure::general(format!("the account {} is in use", &*account.name))
-                .hint("`claudebox --windows` shows where")
-        );
-    }
-    let report = history_plan(store, account).apply(&store.budget, ws.progress);
-    if report.failures.is_empty() {
-        for holder in store
-            .instances()?
-            .iter()
-            .filter(|it| it.record.login.account.as_ref() == Some(account) && store.has_same_home(it))
-        {
-            take_out(store, &holder.dir)
-                .with_context(|| format!("cannot take it out of the instance {}", holder.id))?;
-        }
-        fs::remove(&store.stage_for_delete(&account.dir)?)?;
-    }
-    Ok(report)
-}
-
-fn take_out(store: &Store, dir: &Path) -> Result<()> {
+/// Gives an instance the base's own login, and removes what is left of another's key.
+pub fn take_out(store: &Store, dir: &Path) -> Result<()> {
     let Some(_claim) = Claim::take(store, dir, &store.budget)? else { return Ok(()) };
     install(store, &mut Instance::load(dir)?, None)?;
     Ok(user_state::secrets::remove_copies_with_key(dir)?)

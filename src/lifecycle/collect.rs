@@ -5,8 +5,9 @@ use std::io;
 
 use crate::claude::sessions;
 use crate::claude::sessions::Session;
+use crate::disposal::{self, Grounds};
 use crate::os::lock::{Access, Lock, LockBudget};
-use crate::sharing::{links, refresh as share};
+use crate::sharing::refresh;
 use crate::store::window::Window;
 use crate::store::{Instance, Store};
 use crate::user_state::Merger;
@@ -20,9 +21,8 @@ pub struct Windows {
     pub remaining: Vec<Window>,
 }
 
-/// Merges every instance that has a window record, and fetches the files that it shares. `known` is the
-/// one being launched, which has been read already and whose files the launch sees to.
-pub fn from_windows(store: &Store, merger: &mut Merger, known: Option<&Instance>) -> io::Result<Windows> {
+/// Merges every instance that has a window record, and fetches the files that it shares.
+pub fn from_windows(store: &Store, merger: &mut Merger) -> io::Result<Windows> {
     let windows = store.windows()?;
     let mut ids: Vec<_> = windows.iter().map(|window| window.instance).collect();
     ids.dedup();
@@ -34,22 +34,12 @@ pub fn from_windows(store: &Store, merger: &mut Merger, known: Option<&Instance>
     let (mut remaining, mut closed): (Vec<_>, Vec<_>) =
         windows.into_iter().partition(|window| window.is_open(store.now) || has_background_session(window));
 
-    let mut behind = Vec::new();
-    for &id in &ids {
-        let instance = match known {
-            Some(known) if known.id == id => Some(known.clone()),
-            _ => Instance::load(&store.instance_dir(id)).ok(),
-        };
-        behind.extend(instance.filter(|instance| store.has_same_home(instance)));
-    }
-    let mut failed: Vec<_> = merger.merge_all(behind.iter()).into_iter().map(|(id, _)| id).collect();
-    for &id in ids.iter().filter(|&&id| known.is_none_or(|known| known.id != id)) {
-        let has_closed = closed.iter().any(|window| window.instance == id);
-        let dir = store.instance_dir(id);
-        if (has_closed || links::list(&dir).is_ok_and(|entries| share::may_have_news(&entries)))
-            && !share_files(store, &dir)
-        {
-            failed.push(id);
+    let mut instances: Vec<_> = ids.iter().filter_map(|&id| store.instance_at(&store.instance_dir(id))).collect();
+    instances.retain(|instance| store.has_same_home(instance));
+    let mut failed: Vec<_> = merger.merge_all(instances.iter()).into_iter().map(|(id, _)| id).collect();
+    for instance in &instances {
+        if refresh::may_have_news(instance).unwrap_or(false) && !share_files(store, &instance.dir) {
+            failed.push(instance.id);
         }
     }
     for failed in failed {
@@ -65,7 +55,7 @@ fn share_files(store: &Store, dir: &std::path::Path) -> bool {
     let instance =
         lock.as_ref().and_then(|_| Instance::load(dir).ok()).filter(|instance| store.has_same_home(instance));
     instance.is_none_or(|instance| {
-        !instance.base().dir().exists() || share::refresh(store, &instance).into_error().is_none()
+        !instance.base().dir().exists() || refresh::refresh(store, &instance).into_error().is_none()
     })
 }
 
@@ -74,11 +64,11 @@ fn share_files(store: &Store, dir: &std::path::Path) -> bool {
 pub fn clear_uncheckable(store: &Store) -> anyhow::Result<usize> {
     let mut merger = Merger::new(store);
     // What they changed is fetched while they are still on record.
-    let mut windows = from_windows(store, &mut merger, None)?.remaining;
+    let mut windows = from_windows(store, &mut merger)?.remaining;
     windows.retain(|window| !window.is_checkable);
     for dir in store.instance_dirs()? {
         for session in sessions::live(&dir, store.now)?.iter().filter(|session| !session.is_checkable()) {
-            crate::os::fs::remove(&session.file)?;
+            disposal::delete(store, &session.file, Grounds::Derived)?;
         }
     }
     windows.iter().try_for_each(Window::clear)?;

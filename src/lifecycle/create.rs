@@ -5,11 +5,11 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::{copies, locks, relocate};
+use super::{relocate, transfers};
+use crate::disposal::{self, Grounds};
 use crate::os::fs;
 use crate::os::lock::{Access, Lock, LockBudget};
-use crate::ownership::choose;
-use crate::ownership::choose::Preparation;
+use crate::ownership::choose::{self, Preparation};
 use crate::resolve::{Target, Workspace};
 use crate::sharing::links::Links;
 use crate::store::{Instance, PendingCopy};
@@ -17,7 +17,7 @@ use crate::user_state;
 
 /// Creates the planned instance, with its copies pending. Returns false if the plan no longer holds.
 pub fn create(ws: Workspace, target: &Target, plan: &Preparation) -> Result<bool> {
-    out_of_sight(ws, &plan.wanted, |staged| {
+    build_in_staging(ws, &plan.wanted, |staged| {
         // Another launch may have come first.
         let again = choose::plan(ws, target)?;
         if again.step != plan.step || again.wanted.id != staged.id {
@@ -26,7 +26,7 @@ pub fn create(ws: Workspace, target: &Target, plan: &Preparation) -> Result<bool
         relocate::mark_sources(ws, staged, &plan.left_behind)?;
         save_and_seed(ws, staged)?;
         if staged.record.which.name.is_some() || !staged.record.pending.iter().any(brings_project_settings) {
-            copies::copy_project_settings(ws, target, staged);
+            transfers::copy_project_settings(ws, target, staged);
         }
         // Whatever is wrong with the links, the launch tries again and says so.
         _ = Links::of(ws.store, staged).map(|links| links.link_all());
@@ -36,19 +36,18 @@ pub fn create(ws: Workspace, target: &Target, plan: &Preparation) -> Result<bool
 
 /// Creates an instance for a project that is not here. Returns false if it exists.
 pub fn create_waiting(ws: Workspace, wanted: &Instance) -> Result<bool> {
-    out_of_sight(ws, wanted, |staged| save_and_seed(ws, staged).map(|()| true))
+    build_in_staging(ws, wanted, |staged| save_and_seed(ws, staged).map(|()| true))
 }
 
 /// Has `build` fill a staging folder, and puts that in place unless it returns false.
-fn out_of_sight(ws: Workspace, wanted: &Instance, build: impl FnOnce(&Instance) -> Result<bool>) -> Result<bool> {
+fn build_in_staging(ws: Workspace, wanted: &Instance, build: impl FnOnce(&Instance) -> Result<bool>) -> Result<bool> {
     let attempt = || {
         ws.store.create()?;
         ensure!(is_folder_or_absent(&wanted.dir), "{} is not a folder", wanted.dir.display());
-        let staged = Instance { dir: ws.store.staging_dir().join(wanted.id.to_string()), ..wanted.clone() };
-        let _lock = claim_empty(ws, &staged.dir)?;
+        let (staged, _lock) = stage(ws, wanted)?;
         let placed = build(&staged).and_then(|is_built| Ok(is_built && place(ws, &staged, &wanted.dir)?));
         if !matches!(placed, Ok(true)) {
-            fs::remove(&staged.dir)?;
+            disposal::delete(ws.store, &staged.dir, Grounds::Derived)?;
         }
         placed
     };
@@ -65,6 +64,7 @@ fn save_and_seed(ws: Workspace, staged: &Instance) -> Result<()> {
     }
 }
 
+#[expect(clippy::disallowed_methods, reason = "a folder takes the place only of an empty one")]
 fn place(ws: Workspace, staged: &Instance, place: &Path) -> Result<bool> {
     ws.store.index(staged)?;
     let put_in_place = || fs_err::rename(&staged.dir, place);
@@ -75,7 +75,8 @@ fn place(ws: Workspace, staged: &Instance, place: &Path) -> Result<bool> {
     };
     match placed {
         Err(e) if e.kind() == ErrorKind::DirectoryNotEmpty => Ok(false),
-        placed => Ok(placed.and_then(|()| fs::remove(&ws.store.tombstone(staged.id))).map(|()| true)?),
+        Err(e) => Err(e.into()),
+        Ok(()) => Ok(disposal::delete(ws.store, &ws.store.tombstone(staged.id), Grounds::Derived).map(|()| true)?),
     }
 }
 
@@ -83,20 +84,16 @@ fn brings_project_settings(copy: &PendingCopy) -> bool {
     matches!(copy, PendingCopy::Import(None) | PendingCopy::Move { .. })
 }
 
-/// Launches that race queue on the staging folder. One that is not empty was left by a kill.
-fn claim_empty(ws: Workspace, dir: &Path) -> io::Result<Lock> {
+/// Launches that race each build their own, and the first to finish wins. So none waits for another.
+fn stage(ws: Workspace, wanted: &Instance) -> io::Result<(Instance, Lock)> {
     loop {
-        fs::create_private_dir(&ws.store.staging_dir())?;
-        match fs::create_private_dir(dir) {
-            // Another launch made the folder, and took it away again, within our call.
-            Err(e) if e.kind() == ErrorKind::AlreadyExists && is_folder_or_absent(dir) => continue,
-            other => other?,
-        }
-        if let Some(lock) = locks::wait_for(dir, Access::Exclusive, ws.progress)? {
-            if fs::entries(dir)?.is_empty() {
-                return Ok(lock);
-            }
-            fs::remove(dir)?;
+        let dir = ws.store.staging_dir().join(format!("{}-{:016x}", wanted.id, fastrand::u64(..)));
+        fs::create_private_dir(&dir)?;
+        // Until it is locked, `--gc` may take it for what a kill has left.
+        match Lock::take(&dir, Access::Exclusive, &LockBudget::none()) {
+            Ok(Some(lock)) => return Ok((Instance { dir, ..wanted.clone() }, lock)),
+            Err(e) if e.kind() != ErrorKind::WouldBlock => return Err(e),
+            Ok(None) | Err(_) => {}
         }
     }
 }

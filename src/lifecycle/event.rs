@@ -17,6 +17,8 @@ pub enum Event {
         /// If not, a later launch goes on with it.
         is_finished: bool,
     },
+    /// Conversations that `/cd` had taken to the project with this root have gone to its instance.
+    HandedOver { conversations: usize, to: PathBuf },
     /// History that is not ours to take unasked.
     Offer(Offer),
     /// Trouble that did not stop the operation. A [`Failure`](crate::failure::Failure) brings its hint.
@@ -24,6 +26,15 @@ pub enum Event {
 }
 
 impl Event {
+    /// Only the trouble, of something that happened to another instance than the one being launched.
+    pub fn into_warnings(self) -> Vec<Self> {
+        match self {
+            Self::Copied { report, .. } => report.failures.into_iter().map(Self::warning).collect(),
+            Self::Warning(_) => vec![self],
+            Self::Restored | Self::HandedOver { .. } | Self::Offer(_) => Vec::new(),
+        }
+    }
+
     pub fn warning(message: impl std::fmt::Display) -> Self {
         Self::Warning(anyhow::anyhow!("{message:#}"))
     }

@@ -1,21 +1,33 @@
 //! Changing one instance under its lock: it is created, filled, moved with its project and taken away.
 //!
+//! | To follow | Start at |
+//! |---|---|
+//! | A first launch | [`prepare`] |
+//! | A renamed project | [`relocate`] |
+//! | A moved worktree | [`refile`] |
+//! | Claude's `/cd` | [`handover`] |
+//! | The way to the trash | [`discard`] |
+//!
 //! An instance's folder is its lock. A launch holds it until `exec`: shared if the instance is ready, and
 //! exclusively to change its record or to copy into it. Whatever takes an instance away holds it
-//! exclusively while it checks for windows, so the two never cross. Locks are taken in this order: the
-//! destination of a copy, its source, the store, Claude's own. Two copies may run in opposite directions,
-//! so the wait for a source times out.
+//! exclusively while it checks for windows. Locks are taken in this order: the destination of a copy, its
+//! source, the store, the store's history, Claude's own. Every wait times out, since the holder may be
+//! suspended, or be copying in the opposite direction.
 
 pub mod accounts;
+pub mod adopt;
+mod claim;
 pub mod collect;
 pub mod copies;
 pub mod create;
+pub mod discard;
 mod event;
-pub mod locks;
+pub mod handover;
 pub mod prepare;
 pub mod references;
-pub mod relocate;
-pub mod retire;
+mod refile;
+mod relocate;
+pub mod transfers;
 
+pub use claim::{Claim, check_unused};
 pub use event::Event;
-pub use retire::Claim;

@@ -4,38 +4,86 @@
 //! appears with an import pending. The second says `FinishCopy`, and the import runs. A launch after a
 //! kill or a full disk simply starts with the second.
 
-use anyhow::{Context, Result, bail};
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
 
 use super::event::Event;
-use super::{accounts, copies, create, locks};
+use super::{accounts, copies, create, transfers};
+use crate::catalog::Version;
 use crate::failure::Failure;
-use crate::os::lock::{Access, Lock};
-use crate::ownership::choose;
-use crate::ownership::choose::{Preparation, Step};
+use crate::os::lock::{Access, Lock, LockBudget};
+use crate::ownership::choose::{self, Preparation, Step};
 use crate::resolve::{Target, Workspace};
 use crate::store::trash::Entry;
-use crate::store::{Instance, MCP, Store};
+use crate::store::{Instance, MCP, PendingCopy, Store};
 use crate::user_state::servers;
+
+/// Each round follows a change by another run, so this many mean that something is wrong.
+const MOST_ROUNDS: usize = 200;
 
 /// An instance that nothing can take away while this lives.
 pub struct Opened {
     pub instance: Instance,
     /// Whether its record or its files may have been changed just now.
     pub was_changed: bool,
-    #[expect(dead_code, reason = "held, not read")]
-    pub lock: Lock,
+    /// `None` for a launch that has given up waiting for it.
+    lock: Option<Lock>,
 }
 
-/// Carries out `plan`, which is made again whenever the store turns out to have changed.
+impl Opened {
+    /// Call this once the window is on record. From then on the instance stays, lock or no lock.
+    pub fn check_still_there(&self) -> Result<()> {
+        ensure!(self.lock.is_some() || self.instance.dir.is_dir(), "the instance has just been taken away; try again");
+        Ok(())
+    }
+}
+
+/// For a launch. If another run holds the instance for too long, this goes on with it as it is.
 pub fn open(ws: Workspace, target: &Target, mut plan: Preparation, events: &mut Vec<Event>) -> Result<Opened> {
+    let resumed = plan.resumed.take();
     follow_with_other_instances(ws, target, &plan, events);
-    loop {
+    let opened = carry_out(ws, target, plan, Access::Shared, events)?;
+    if let Some(version) = resumed.filter(|version| !version.transcript.file.starts_with(&opened.instance.dir)) {
+        fetch(ws, &version, &opened.instance, events);
+    }
+    Ok(opened)
+}
+
+/// For a command that goes on to change the instance, and so fails without its exclusive lock.
+pub fn open_to_change(ws: Workspace, target: &Target, plan: Preparation, events: &mut Vec<Event>) -> Result<Opened> {
+    follow_with_other_instances(ws, target, &plan, events);
+    carry_out(ws, target, plan, Access::Exclusive, events)
+}
+
+/// The same for an instance whose project is not here. It comes back from the trash if it is there.
+pub fn open_absent(ws: Workspace, instance: &Instance) -> Result<Opened> {
+    let lock = wait_for(ws, &instance.dir, Access::Exclusive, &ws.store.copy_budget, || true)?;
+    ensure!(lock.is_some(), "{} has just been moved; run this again", instance.dir.display());
+    Entry::at(&instance.dir).map_or(Ok(()), |entry| ws.store.restore(&entry))?;
+    Ok(Opened {
+        instance: Instance::load(&ws.store.instance_dir(instance.id))?,
+        was_changed: instance.is_in_trash(),
+        lock,
+    })
+}
+
+/// The plan is made again whenever the store turns out to have changed.
+fn carry_out(
+    ws: Workspace,
+    target: &Target,
+    mut plan: Preparation,
+    access: Access,
+    events: &mut Vec<Event>,
+) -> Result<Opened> {
+    for _ in 0..MOST_ROUNDS {
         let offers = std::mem::take(&mut plan.offers);
         let (is_done, opened) = match plan.step {
             Step::Create | Step::Relocate => (create::create(ws, target, &plan)?, None),
             Step::Restore => (restore(ws, &plan, events)?, None),
             Step::Ready | Step::FinishCopy => {
-                enter(ws, target, plan, events).map(|opened| (opened.is_some(), opened))?
+                enter(ws, target, plan, access, events).map(|opened| (opened.is_some(), opened))?
             }
         };
         if is_done {
@@ -46,38 +94,36 @@ pub fn open(ws: Workspace, target: &Target, mut plan: Preparation, events: &mut 
             None => plan = choose::plan(ws, target)?,
         }
     }
+    bail!("the instance for {} keeps changing", target.project.root.display())
 }
 
 /// The project's named instances, and those on other bases, move along with it. Each is done on its
 /// own, before the target's is locked.
 fn follow_with_other_instances(ws: Workspace, target: &Target, plan: &Preparation, events: &mut Vec<Event>) {
     for old in plan.left_behind.iter().filter(|old| !old.record.which.has_same_name_and_base(&target.which)) {
-        let (sibling, mut its_events) =
-            (Target { account: None, extra_copy: None, ..target.like(&old.record.which) }, Vec::new());
-        let moved = choose::plan(ws, &sibling).and_then(|plan| {
-            open(ws, &sibling, Preparation { left_behind: Vec::new(), offers: Vec::new(), ..plan }, &mut its_events)
-        });
-        events.extend(
-            moved
-                .with_context(|| format!("cannot finish the move from {}", old.root.display()))
-                .err()
-                .map(Event::Warning),
-        );
-        for event in its_events {
-            match event {
-                Event::Copied { report, .. } => events.extend(report.failures.into_iter().map(Event::warning)),
-                Event::Warning(_) => events.push(event),
-                Event::Restored | Event::Offer(_) => {}
-            }
-        }
+        let sibling = Target { account: None, extra_copy: None, ..target.like(&old.record.which) };
+        let mut happened = Vec::new();
+        let moved =
+            choose::plan(ws, &sibling).and_then(|plan| carry_out(ws, &sibling, plan, Access::Exclusive, &mut happened));
+        let moved = moved.with_context(|| format!("cannot finish the move from {}", old.root.display()));
+        events.extend(moved.err().map(Event::Warning));
+        events.extend(happened.into_iter().flat_map(Event::into_warnings));
     }
+}
+
+fn fetch(ws: Workspace, version: &Version, into: &Instance, events: &mut Vec<Event>) {
+    let plan = transfers::of_conversation(ws, version, into);
+    let copy = PendingCopy::Conversation(version.transcript.id().unwrap_or_default().into());
+    let from = plan.from.dir.clone();
+    events.push(Event::Copied { copy, from, report: plan.apply(&ws.store.budget, ws.progress), is_finished: true });
 }
 
 /// Returns false if somebody else has moved the entry meanwhile.
 fn restore(ws: Workspace, plan: &Preparation, events: &mut Vec<Event>) -> Result<bool> {
     let Some(entry) = plan.recorded.as_ref().and_then(|recorded| Entry::at(&recorded.dir)) else { return Ok(false) };
-    let Some(_lock) = locks::wait_for(&entry.dir, Access::Exclusive, ws.progress)? else { return Ok(false) };
-    if !entry.may_return() {
+    // The rename is safe without the lock: whoever holds that will find the folder gone.
+    let _lock = unless_busy(wait_for(ws, &entry.dir, Access::Exclusive, &ws.store.copy_budget, || true))?;
+    if !entry.dir.is_dir() || !entry.may_return() {
         return Ok(false);
     }
     events.extend(entry.reason().err().map(|e| Event::warning(format_args!("{e:#}; bringing the instance back"))));
@@ -87,41 +133,110 @@ fn restore(ws: Workspace, plan: &Preparation, events: &mut Vec<Event>) -> Result
 }
 
 /// Locks an instance that exists, and brings it up to date. `None` if it is no longer as planned.
-fn enter(ws: Workspace, target: &Target, plan: Preparation, events: &mut Vec<Event>) -> Result<Option<Opened>> {
+fn enter(
+    ws: Workspace,
+    target: &Target,
+    plan: Preparation,
+    access: Access,
+    events: &mut Vec<Event>,
+) -> Result<Option<Opened>> {
     let Preparation { wanted: mut instance, recorded: Some(recorded), damage, .. } = plan else { return Ok(None) };
+    let is_as_planned =
+        || if damage.is_some() { Instance::load(&recorded.dir).is_err() } else { recorded.is_current() };
     let login = &instance.record.login;
     let needs_account =
         target.account.is_some() && (login.is_contested || login.account.as_ref() != target.named_account());
-    let needs_change =
-        damage.is_some() || instance.record != recorded.record || !instance.record.pending.is_empty() || needs_account;
-    let access = if needs_change { Access::Exclusive } else { Access::Shared };
-    let Some(lock) = locks::wait_for(&instance.dir, access, ws.progress)? else { return Ok(None) };
-    if let Some(damage) = damage {
-        if Instance::load(&instance.dir).is_ok() {
-            return Ok(None);
+    let is_urgent = access == Access::Exclusive || needs_account || !instance.record.pending.is_empty();
+    let needs_change = is_urgent || damage.is_some() || instance.record != recorded.record;
+
+    let brief = LockBudget::of(LockBudget::BRIEF);
+    let budget = if is_urgent || !needs_change { &ws.store.copy_budget } else { &brief };
+    let wanted_access = if needs_change { Access::Exclusive } else { Access::Shared };
+    let lock = match wait_for(ws, &instance.dir, wanted_access, budget, is_as_planned) {
+        Ok(Some(lock)) if is_as_planned() => lock,
+        Ok(_) => return Ok(None),
+        Err(e) if e.kind() != ErrorKind::WouldBlock || access == Access::Exclusive => return Err(e.into()),
+        Err(e) if needs_account => bail!(wrong_account(e.into())),
+        Err(e) => {
+            let lock = unless_busy(wait_for(ws, &instance.dir, Access::Shared, &ws.store.copy_budget, || true))?;
+            go_on_as_recorded(&recorded, &mut instance, e.into(), events)?;
+            return Ok(Some(Opened { instance, was_changed: false, lock }));
         }
+    };
+    if let Some(damage) = damage {
         events.push(Event::warning(format_args!("{damage:#}; writing the instance's record again")));
         events.extend(recorded.save_root().and_then(|()| recorded.save_record()).err().map(Event::warning));
-    } else if !recorded.is_current() {
-        return Ok(None);
     }
+    let was_changed = instance.record != recorded.record || !instance.record.pending.is_empty() || needs_account;
     if needs_change {
-        if let Err(e) = update_record(ws.store, &recorded, &instance) {
-            if instance.record.rules.isolates(MCP) && !recorded.record.rules.isolates(MCP) {
-                let failure = Failure::general(format!("cannot isolate this project's MCP servers: {e:#}"));
-                bail!(failure.hint("Claude would run with the shared ones; try again, or take `mcp` out of `isolate`"));
-            }
-            events.push(Event::warning(format_args!("cannot bring the instance's record up to date: {e:#}")));
-            // Saving the rest would record a change that was not made.
-            instance.record.rules = recorded.record.rules;
+        match update_record(ws.store, &recorded, &instance) {
+            Ok(()) => copies::finish_pending(ws, target, &mut instance, events),
+            Err(e) if access == Access::Exclusive => return Err(e),
+            Err(e) => go_on_as_recorded(&recorded, &mut instance, e, events)?,
         }
-        copies::finish_pending(ws, target, &mut instance, events);
     }
-    if needs_account && let Err(e) = accounts::install(ws.store, &mut instance, target.named_account()) {
-        let failure = Failure::general(format!("cannot switch this project's instance to the account: {e:#}"));
-        bail!(failure.hint("Claude would run with another account's profile and policy; try again, or add --plain"));
+    if needs_account {
+        accounts::install(ws.store, &mut instance, target.named_account()).map_err(wrong_account)?;
     }
-    Ok(Some(Opened { instance, was_changed: needs_change, lock }))
+    Ok(Some(Opened { instance, was_changed, lock: Some(lock) }))
+}
+
+/// Leaves the changes to a later launch, unless Claude would then run without an isolation.
+fn go_on_as_recorded(
+    recorded: &Instance,
+    wanted: &mut Instance,
+    cause: anyhow::Error,
+    events: &mut Vec<Event>,
+) -> Result<()> {
+    if let Some(name) = wanted.record.rules.isolate.iter().find(|name| !recorded.record.rules.isolates(name)) {
+        let what = if name == MCP { "MCP servers" } else { name };
+        let failure = Failure::general(format!("cannot isolate this project's {what}: {cause:#}"));
+        bail!(
+            failure
+                .hint(format!("Claude would run with the shared ones; try again, or take `{name}` out of `isolate`"))
+        );
+    }
+    events
+        .push(Event::warning(format_args!("cannot bring the instance up to date, so a later launch will: {cause:#}")));
+    let layers = std::mem::take(&mut wanted.record.rules.layers);
+    wanted.record = recorded.record.clone();
+    wanted.record.rules.layers = layers;
+    Ok(())
+}
+
+fn wrong_account(cause: anyhow::Error) -> Failure {
+    Failure::general(format!("cannot switch this project's instance to the account: {cause:#}"))
+        .hint("Claude would run with another account's profile and policy; try again, or add --plain")
+}
+
+/// `None` if the folder is gone, or once `is_worth_it` says no.
+fn wait_for(
+    ws: Workspace,
+    dir: &Path,
+    access: Access,
+    budget: &LockBudget,
+    is_worth_it: impl Fn() -> bool,
+) -> io::Result<Option<Lock>> {
+    let mut lock = None;
+    let mut attempts = 0;
+    budget.wait(dir, || match Lock::take(dir, access, &LockBudget::none()) {
+        Err(e) if e.kind() == ErrorKind::WouldBlock => {
+            attempts += 1;
+            if attempts == LockBudget::ATTEMPTS_IN_TWO_SECONDS {
+                ws.progress.waiting_for(dir);
+            }
+            Ok(!is_worth_it())
+        }
+        taken => taken.map(|taken| lock = taken).map(|()| true),
+    })?;
+    Ok(lock)
+}
+
+fn unless_busy(taken: io::Result<Option<Lock>>) -> io::Result<Option<Lock>> {
+    match taken {
+        Err(e) if e.kind() == ErrorKind::WouldBlock => Ok(None),
+        other => other,
+    }
 }
 
 fn update_record(store: &Store, recorded: &Instance, wanted: &Instance) -> Result<()> {

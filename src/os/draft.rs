@@ -70,6 +70,45 @@ impl Write for Draft {
     }
 }
 
+/// A draft that takes the place only of the very version that was compared, since Claude may be writing to it.
+pub struct Replacement {
+    draft: Draft,
+    /// `None` if there was no file.
+    compared: Option<Metadata>,
+}
+
+impl Replacement {
+    /// A new file gets `mode`.
+    #[expect(clippy::disallowed_methods, reason = "the caller has compared what this replaces")]
+    pub fn of(target: &Path, compared: Option<Metadata>, mode: u32) -> io::Result<Self> {
+        let draft = if compared.is_some() { Draft::revise(target)? } else { Draft::new(target, mode)? };
+        Ok(Self { draft, compared })
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        let Some(compared) = &self.compared else { return self.draft.create() };
+        self.draft.sync()?;
+        if super::fs::stamp_at(&self.draft.target)? != super::fs::stamp(compared) {
+            return Err(error(&self.draft.target, io::ErrorKind::ResourceBusy, "changed while it was being compared"));
+        }
+        self.draft.replace().map(drop)
+    }
+}
+
+impl std::ops::Deref for Replacement {
+    type Target = Draft;
+
+    fn deref(&self) -> &Draft {
+        &self.draft
+    }
+}
+
+impl std::ops::DerefMut for Replacement {
+    fn deref_mut(&mut self) -> &mut Draft {
+        &mut self.draft
+    }
+}
+
 /// Replaces a private file of ours.
 pub fn write(target: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut draft = Draft::new(target, 0o600)?;
@@ -105,6 +144,7 @@ pub fn is_abandoned(path: &Path) -> bool {
 }
 
 /// Removes what killed runs left directly inside `dir`, as far as it can.
+#[expect(clippy::disallowed_methods, reason = "a draft is only ever a copy")]
 pub fn clear_abandoned(dir: &Path) {
     let entries = super::fs::entries(dir).unwrap_or_default();
     entries.iter().filter(|entry| is_abandoned(entry)).for_each(|draft| _ = super::fs::remove(draft));

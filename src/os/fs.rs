@@ -1,6 +1,8 @@
 //! Reading, creating and removing files that may be anything: missing, huge, or a FIFO.
 
-use std::fs::{Metadata, Permissions};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{FileType, Metadata, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
@@ -91,12 +93,25 @@ pub fn same_file(a: &Metadata, b: &Metadata) -> bool {
     (a.dev(), a.ino()) == (b.dev(), b.ino())
 }
 
+/// Like [`Path::is_dir`], but "cannot tell" is an error.
+pub fn is_dir(path: &Path) -> io::Result<bool> {
+    Ok(fs_err::metadata(path).optional()?.is_some_and(|metadata| metadata.is_dir()))
+}
+
 /// The entries of a folder, sorted. A missing folder has none.
 pub fn entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
     let listing = fs_err::read_dir(dir).optional()?.into_iter().flatten();
     let mut paths = listing.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     Ok(paths)
+}
+
+/// The entries directly inside a folder, each with its own type and not that of a link's target.
+pub type Listing = BTreeMap<OsString, FileType>;
+
+pub fn list(dir: &Path) -> io::Result<Listing> {
+    let entries = fs_err::read_dir(dir).optional()?.into_iter().flatten();
+    entries.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))).collect()
 }
 
 /// Creates a folder and its missing parents for the owner alone.
@@ -131,6 +146,10 @@ pub fn walk(top: &Path) -> impl Iterator<Item = io::Result<walkdir::DirEntry>> +
     WalkDir::new(top).into_iter().filter_map(|entry| entry.map_err(io::Error::from).optional().transpose())
 }
 
+pub fn is_denied(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::PermissionDenied
+}
+
 /// Whether an error means that every further write would fail too.
 pub fn is_out_of_room(error: &io::Error) -> bool {
     use ErrorKind::*;
@@ -143,6 +162,7 @@ pub fn time_between(a: SystemTime, b: SystemTime) -> Duration {
 }
 
 /// Removes whatever is at `path`, read-only folders included. Never follows a link.
+#[expect(clippy::disallowed_methods, reason = "this is disallowed in turn")]
 pub fn remove(path: &Path) -> io::Result<()> {
     let Some(metadata) = fs_err::symlink_metadata(path).optional()? else { return Ok(()) };
     if !metadata.is_dir() {

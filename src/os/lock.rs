@@ -12,7 +12,7 @@ use fs_err::os::unix::fs::OpenOptionsExt;
 use super::fs::{Optional, error, same_file, time_between};
 use super::owner;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Access {
     Shared,
     Exclusive,
@@ -26,6 +26,8 @@ pub struct LockBudget {
 impl LockBudget {
     /// Leaves a launch time to finish within two seconds.
     pub const BRIEF: Duration = Duration::from_millis(1800);
+    const PAUSE_MILLIS: u64 = 5;
+    pub const ATTEMPTS_IN_TWO_SECONDS: u64 = 2000 / Self::PAUSE_MILLIS;
 
     pub fn of(time: Duration) -> Self {
         Self { micros: i64::try_from(time.as_micros()).unwrap_or(i64::MAX).into() }
@@ -42,7 +44,7 @@ impl LockBudget {
                 return Err(error(path, ErrorKind::WouldBlock, "locked by another process"));
             }
             let pause = Instant::now();
-            std::thread::sleep(Duration::from_millis(5));
+            std::thread::sleep(Duration::from_millis(Self::PAUSE_MILLIS));
             self.micros.fetch_sub(pause.elapsed().as_micros() as i64, Relaxed);
         }
         Ok(())

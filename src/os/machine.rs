@@ -20,9 +20,15 @@ pub static THIS: LazyLock<Machine> = LazyLock::new(|| {
         return Machine { name: "macos".into(), id: None };
     }
     let name = nix::sys::utsname::uname().map(|system| system.nodename().to_string_lossy().into_owned());
-    let id = super::fs::read_small("/etc/machine-id".as_ref()).ok().filter(|id| id.trim_ascii().len() == 32);
-    Machine { name: name.unwrap_or_default(), id: id.map(|id| hex::encode(&Sha256::digest(id.trim_ascii())[..8])) }
+    let id = super::fs::read_small("/etc/machine-id".as_ref()).ok().and_then(|id| digest_of_id(&id));
+    Machine { name: name.unwrap_or_default(), id }
 });
+
+/// `None` unless `id` has the form of `/etc/machine-id`.
+pub fn digest_of_id(id: &[u8]) -> Option<String> {
+    let id = id.trim_ascii();
+    (id.len() == 32).then(|| hex::encode(&Sha256::digest(id)[..8]))
+}
 
 /// As `pid:[4026531836]`; empty where there are no PID namespaces.
 pub static PID_NAMESPACE: LazyLock<String> = LazyLock::new(|| {

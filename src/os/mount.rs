@@ -35,6 +35,23 @@ fn is_mount_root(dir: &Path) -> Option<bool> {
     (stat.stx_attributes_mask & MOUNT_ROOT != 0).then_some(stat.stx_attributes & MOUNT_ROOT != 0)
 }
 
+/// Tells a btrfs subvolume or a ZFS dataset from its snapshots, which repeat its inodes and birth times.
+/// `None` on other file systems, where the number can change at a reboot.
+#[cfg(target_os = "linux")]
+#[allow(clippy::unnecessary_cast, reason = "the types differ between architectures")]
+pub fn volume(path: &Path) -> Option<u64> {
+    use nix::sys::statfs::{BTRFS_SUPER_MAGIC, FsType, statfs};
+    const ZFS: FsType = FsType(0x2fc1_2fc1);
+    statfs(path).ok().filter(|stat| [BTRFS_SUPER_MAGIC, ZFS].contains(&stat.filesystem_type()))?;
+    Some(nix::sys::statvfs::statvfs(path).ok()?.filesystem_id() as u64)
+}
+
+/// An APFS snapshot can only be seen through a mount of its own.
+#[cfg(not(target_os = "linux"))]
+pub fn volume(_: &Path) -> Option<u64> {
+    None
+}
+
 /// The bytes that can still be written to the file system that holds `path`, or would hold it.
 #[allow(clippy::unnecessary_cast, reason = "macOS counts blocks in 32 bits")]
 pub fn free_space(path: &Path) -> Option<u64> {

@@ -7,17 +7,18 @@
 //! 3. the instance at its root whose project it replaces, as a fresh clone or a restored copy does;
 //! 4. a new one.
 
+use std::io;
+
 use anyhow::Result;
 
-use super::offers;
-use super::offers::Offer;
-use super::renamed::Search;
+use super::checkouts;
+use super::locator::{Locator, Relation};
+use super::offers::{self, Offer};
+use crate::catalog::{Version, salvage};
 use crate::model::{Id, Identity};
-use crate::os::mount;
-use crate::resolve::{Fit, Project, Target, Workspace};
-use crate::store::trash::Entry;
-use crate::store::{Instance, Key, NewerFormat, PendingCopy, Store};
-use crate::user_state::ACCOUNT_ANCESTOR;
+use crate::resolve::{Target, Workspace};
+use crate::store::trash::{Entry, Reason};
+use crate::store::{ACCOUNT_ANCESTOR, Instance, Key, NewerFormat, PendingCopy};
 
 pub struct Preparation {
     pub step: Step,
@@ -30,6 +31,8 @@ pub struct Preparation {
     /// The project's instances at earlier paths, of any name and base.
     pub left_behind: Vec<Instance>,
     pub offers: Vec<Offer>,
+    /// A conversation that is to be resumed in it, and that it has to get a copy of first.
+    pub resumed: Option<Version>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,122 +48,120 @@ pub enum Step {
 }
 
 pub fn plan(ws: Workspace, target: &Target) -> Result<Preparation> {
-    let mut plan = choose(ws, target)?;
+    let mut plan = choose(&mut Locator::new(ws), target)?;
+    if target.account.is_some() {
+        target.check_isolation(ws.resolver, &Vec::from_iter(plan.recorded.iter().chain(&plan.left_behind)))?;
+    }
     if let Some(copy) = &target.extra_copy {
         plan.wanted.record.add_pending(copy.clone());
-        plan.step = if plan.step == Step::Ready { Step::FinishCopy } else { plan.step };
+        plan.wanted.record.adopted_folders.extend(target.adopted_folder);
+        if plan.step == Step::Ready {
+            plan.step = Step::FinishCopy;
+        }
     }
     Ok(plan)
 }
 
-fn choose(ws: Workspace, target: &Target) -> Result<Preparation> {
-    let project = &target.project;
+fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
+    let (store, project) = (locator.ws.store, &target.project);
     if let Some(pinned) = &target.pinned {
         // By now it may be back from the trash.
-        let live = Id::at(pinned).map(|id| ws.store.instance_dir(id)).filter(|_| !pinned.exists());
-        return Ok(existing(ws, target, Instance::load(live.as_ref().unwrap_or(pinned))?, Vec::new()));
+        let live = Id::at(pinned).map(|id| store.instance_dir(id)).filter(|_| !pinned.exists());
+        return Ok(existing(locator, target, Instance::load(live.as_ref().unwrap_or(pinned))?, Vec::new()));
     }
-    let first = ws.store.instance_dir(target.which.id(&project.root));
-    let first = match Instance::load(&first) {
-        Ok(instance) => Some(instance),
+    let first = match Instance::load(&store.instance_dir(target.which.id(&project.root))) {
         Err(e) if e.is::<NewerFormat>() => return Err(e),
-        Err(e) if first.is_dir() => return Ok(repair(ws, target, e)),
-        Err(_) => None,
+        loaded => loaded.ok(),
     };
-    // A routine launch ends here.
-    if let Some(first) = first.as_ref().filter(|first| is_settled(first, project)) {
-        return Ok(existing(ws, target, first.clone(), Vec::new()));
+    // A routine launch ends here, without reading the index.
+    if let Some(first) = &first
+        && !first.record.pending.iter().any(|copy| matches!(copy, PendingCopy::Move { .. }))
+        && locator.relate_to(project, first) == Relation::Same
+    {
+        return Ok(existing(locator, target, first.clone(), Vec::new()));
     }
 
     let folders = project.identity.iter().cloned().chain(Identity::of(&project.root));
     let keys: Vec<_> = folders.map(|folder| Key::of_folder(folder.id)).chain([Key::Root(&project.root)]).collect();
-    let mut known = ws.store.find(&keys);
+    let mut known = store.find(&keys);
     // The index is only a cache, and this one has been read already.
     known.retain(|instance| first.as_ref().is_none_or(|first| first.dir != instance.dir));
     known.splice(..0, first);
+    let is_like_target = |other: &Instance| other.record.which.has_same_name_and_base(&target.which);
     let (mut here, mut left_behind): (Vec<_>, Vec<_>) = known.into_iter().partition(|other| other.root == project.root);
-    here.retain(|other| other.record.which.has_same_name_and_base(&target.which));
-    left_behind.retain(|old| has_moved_here(ws.store, old, project));
-    let has_moved = left_behind.iter().any(|old| old.record.which.has_same_name_and_base(&target.which));
+    here.retain(is_like_target);
+    left_behind.retain(|old| locator.relate_to(project, old) == Relation::Moved);
 
-    let same = here.iter().find(|instance| project.fit(&instance.record.seen) == Fit::Same);
-    let replaced = || {
-        let mut search = Search::new(ws.store, Vec::new());
-        let replaced = here.iter().filter(|instance| project.fit(&instance.record.seen) == Fit::Replacement);
-        // Where the original lives on under another name, the history is the original's.
-        replaced.filter(|instance| search.find(instance).is_none()).max_by_key(|instance| instance.last_launched())
+    let mut latest = |relation| {
+        let related = here.iter().filter(|other| locator.relate_to(project, other) == relation);
+        related.max_by_key(|other| (!other.is_in_trash(), other.last_launched())).cloned()
     };
-    Ok(match same.or_else(|| if has_moved { None } else { replaced() }) {
-        Some(instance) => existing(ws, target, instance.clone(), left_behind),
-        None => new(ws, target, &here, left_behind),
-    })
+    let has_moved = left_behind.iter().any(is_like_target);
+    if let Some(own) = latest(Relation::Same).or_else(|| if has_moved { None } else { latest(Relation::Successor) }) {
+        return Ok(existing(locator, target, own, left_behind));
+    }
+    if let Some(repaired) = repair(locator, target).filter(|_| !has_moved) {
+        return Ok(repaired);
+    }
+    let wanted = new_instance(locator, target, &here, &left_behind)?;
+    let (step, offers) = match has_moved {
+        true => (Step::Relocate, Vec::new()),
+        false => (Step::Create, offers::find(locator, target, &wanted)),
+    };
+    Ok(Preparation { step, wanted, recorded: None, damage: None, left_behind, offers, resumed: None })
 }
 
-/// Whether the instance has seen the project just as it is, and no move is under way.
-fn is_settled(instance: &Instance, project: &Project) -> bool {
-    instance.record.seen.identity == project.identity
-        && project.has_reliable_identity()
-        && !instance.record.pending.iter().any(|copy| matches!(copy, PendingCopy::Move { .. }))
-}
-
-/// Whether `old` belongs to this very project, which is no longer where `old` saw it.
-fn has_moved_here(store: &Store, old: &Instance, project: &Project) -> bool {
-    let seen = &old.record.seen;
-    // A rename stays within its mount. The same folder in another place is a bind mount, as in a container.
-    let mount = mount::holding(&project.root);
-    let is_a_rename =
-        mount == seen.mount || project.root.strip_prefix(&mount).ok() == old.root.strip_prefix(&seen.mount).ok();
-    store.is_local(old)
-        && is_a_rename
-        && project.shares_a_folder_with(seen)
-        && !seen.identity.as_ref().is_some_and(Identity::is_in_place)
-}
-
-fn existing(ws: Workspace, target: &Target, recorded: Instance, left_behind: Vec<Instance>) -> Preparation {
+fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_behind: Vec<Instance>) -> Preparation {
+    let ws = locator.ws;
     let mut wanted = target.instance(ws.resolver, ws.store, recorded.record.which.slot, Some(&recorded.record));
     let (then, now) = (&recorded.record.seen, &wanted.record.seen);
-    let moved_checkouts =
-        if then == now || !then.host.is_this() { Vec::new() } else { Project::moved_checkouts(then, now) };
     // `git init` has made one project of what were several.
     let has_grown = then.lineage.is_none() && now.lineage.is_some() && then.identity != now.identity;
-    let offers = if has_grown { offers::find(ws, target, &wanted) } else { Vec::new() };
-    if !moved_checkouts.is_empty() {
-        wanted.record.add_pending(PendingCopy::Checkouts(moved_checkouts));
+    let offers = if has_grown { offers::find(locator, target, &wanted) } else { Vec::new() };
+    if checkouts::note_moves(&recorded, &mut wanted.record, ws.store.now).is_err() {
+        // With the old paths still on record, the launch that can read their folders sees the move.
+        wanted.record.seen.checkouts = recorded.record.seen.checkouts.clone();
     }
     add_moves(&mut wanted, &left_behind);
-    let step = match Entry::at(&recorded.dir) {
-        Some(_) => Step::Restore,
-        None if wanted.record.pending.is_empty() => Step::Ready,
-        None => Step::FinishCopy,
+    let step = if recorded.is_in_trash() {
+        Step::Restore
+    } else if wanted.record.pending.is_empty() {
+        Step::Ready
+    } else {
+        Step::FinishCopy
     };
-    Preparation { step, wanted, recorded: Some(recorded), damage: None, left_behind, offers }
+    Preparation { step, wanted, recorded: Some(recorded), damage: None, left_behind, offers, resumed: None }
 }
 
 /// The instance that a project would get beside the others at its root, with its first copies pending.
-pub fn new_instance(ws: Workspace, target: &Target, others_here: &[Instance], left_behind: &[Instance]) -> Instance {
+pub fn new_instance(
+    locator: &mut Locator,
+    target: &Target,
+    others_here: &[Instance],
+    left_behind: &[Instance],
+) -> io::Result<Instance> {
+    let Workspace { store, resolver, .. } = locator.ws;
     let id_in = |slot| target.which.in_slot(slot).id(&target.project.root);
-    let is_free = |&slot: &u32| {
-        !others_here.iter().any(|other| other.record.which.slot == slot) && !ws.store.instance_dir(id_in(slot)).is_dir()
-    };
+    let has_tombstone = store.tombstone(id_in(0)).exists();
+    let mut taken: Vec<_> = others_here.iter().map(|other| other.id).collect();
+    if has_tombstone {
+        // The user may have noted the id of an instance that they removed, and it must not come to name this one.
+        let is_removed =
+            |other: &Instance| Entry::at(&other.dir).is_some_and(|it| it.reason().ok() == Some(Reason::Removed));
+        taken.extend(locator.predecessors(&target.project)?.into_iter().filter(is_removed).map(|other| other.id));
+    }
+    let is_free = |&slot: &u32| !taken.contains(&id_in(slot)) && !store.instance_dir(id_in(slot)).is_dir();
     let slot = (0..u32::MAX).find(is_free).unwrap_or(0);
-    let mut wanted = target.instance(ws.resolver, ws.store, slot, None);
+    let mut wanted = target.instance(resolver, store, slot, None);
     add_moves(&mut wanted, left_behind);
     // The base files its history by path, so it is the first project's at this root.
-    let is_first_here =
-        wanted.record.pending.is_empty() && others_here.is_empty() && !ws.store.tombstone(id_in(0)).exists();
-    if ws.resolver.config.import && target.which.name.is_none() && is_first_here {
+    let is_first_here = wanted.record.pending.is_empty()
+        && !has_tombstone
+        && others_here.iter().all(|other| other.record.seen.identity.is_none());
+    if resolver.config.import && target.which.name.is_none() && is_first_here {
         wanted.record.add_pending(PendingCopy::Import(None));
     }
-    wanted
-}
-
-fn new(ws: Workspace, target: &Target, others_here: &[Instance], left_behind: Vec<Instance>) -> Preparation {
-    let wanted = new_instance(ws, target, others_here, &left_behind);
-    let (step, offers) = match wanted.record.pending.first() {
-        Some(PendingCopy::Move { .. }) => (Step::Relocate, Vec::new()),
-        _ => (Step::Create, offers::find(ws, target, &wanted)),
-    };
-    Preparation { step, wanted, recorded: None, damage: None, left_behind, offers }
+    Ok(wanted)
 }
 
 fn add_moves(wanted: &mut Instance, left_behind: &[Instance]) {
@@ -173,13 +174,22 @@ fn add_moves(wanted: &mut Instance, left_behind: &[Instance]) {
     }
 }
 
-/// The folder's name says whose it is, so a damaged record can be written again.
-fn repair(ws: Workspace, target: &Target, damage: anyhow::Error) -> Preparation {
-    let mut recorded = target.instance(ws.resolver, ws.store, 0, None);
-    match Instance::load_record(&recorded.dir) {
-        Ok((record, _)) => recorded.record = crate::store::Record { which: recorded.record.which, ..record },
-        // There is no telling whose login it holds.
-        Err(_) => recorded.record.login.is_contested = recorded.our_file(ACCOUNT_ANCESTOR).exists(),
-    }
-    Preparation { damage: Some(damage), ..existing(ws, target, recorded, Vec::new()) }
+/// The folder's name says which root it is for, so a damaged record of this project's can be written again.
+fn repair(locator: &mut Locator, target: &Target) -> Option<Preparation> {
+    let Workspace { store, resolver, .. } = locator.ws;
+    let slots = (0..).map(|slot| (slot, store.instance_dir(target.which.in_slot(slot).id(&target.project.root))));
+    slots.take_while(|(slot, dir)| *slot == 0 || dir.is_dir()).filter(|(_, dir)| dir.is_dir()).find_map(
+        |(slot, dir)| {
+            let damage = Instance::load(&dir).err().filter(|e| !e.is::<NewerFormat>())?;
+            let mut recorded = salvage::guess(store, resolver, target, &dir);
+            recorded.record.which = target.which.in_slot(slot);
+            recorded.id = recorded.record.which.id(&recorded.root);
+            if Instance::load_record(&dir).is_err() {
+                // There is no telling whose login it holds.
+                recorded.record.login.is_contested = recorded.our_file(ACCOUNT_ANCESTOR).exists();
+            }
+            let is_its_own = locator.relate_to(&target.project, &recorded).is_proved();
+            is_its_own.then(|| Preparation { damage: Some(damage), ..existing(locator, target, recorded, Vec::new()) })
+        },
+    )
 }

@@ -12,6 +12,6 @@ pub fn guess<'a>(mut candidates: impl Iterator<Item = &'a Path>, paths: &'a BTre
 }
 
 /// Whether Linux or macOS would put a home folder there.
-pub fn is_usual(dir: &Path) -> bool {
+fn is_usual(dir: &Path) -> bool {
     dir == "/root" || dir.parent().is_some_and(|parent| ["/home", "/Users", "/var/home"].iter().any(|it| parent == *it))
 }

@@ -1,68 +1,121 @@
 //! Finding instances from what a user types: an id, or a project's path.
 
-use std::io;
+use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
-use crate::claude::records;
-use crate::model::Id;
-use crate::os::path;
+use super::locator::{Locator, Whereabouts};
+use super::{choose, ids};
+use crate::catalog::salvage::salvage;
+use crate::failure::Failure;
+use crate::model::{Id, Name};
 use crate::os::path::resolve;
-use crate::resolve::{Fit, Project, Target, Workspace};
+use crate::resolve::{Target, Workspace};
+use crate::store::Instance;
 use crate::store::trash::Entry;
-use crate::store::{Instance, NewerFormat};
-use crate::{catalog, store};
 
-/// The folders of the instance that `word` names by its id or by its folder's name: the live one, then
-/// those in the trash, latest first.
-pub fn by_id(ws: Workspace, word: &Path) -> io::Result<Vec<PathBuf>> {
-    let Some(id) = Id::at(word) else { return Ok(Vec::new()) };
-    let is_bare_id = word.to_str().and_then(Id::parse).is_some();
-    let mut dirs = ws.store.live_and_trashed_dirs()?;
-    dirs.retain(|dir| Id::at(dir) == Some(id) && (is_bare_id || path::name(dir) == path::name(word)));
+pub const SEE_LIST: &str = "`claudebox --list` shows them";
+
+/// A command's argument, and what it comes to if it is a path.
+pub struct PathOrId<'a> {
+    pub word: &'a Path,
+    pub absolute: PathBuf,
+}
+
+/// The folders that hold the history which a launch of this target would have. Between a rename and that
+/// launch, they are those of the project's earlier paths.
+pub fn of_target(ws: Workspace, target: &Target) -> Result<Vec<PathBuf>> {
+    let dirs = instances_of(ws, target)?;
+    if dirs.is_empty() {
+        bail!(Failure::general(format!("there is no instance for {}", target.project.root.display())).hint(SEE_LIST));
+    }
     Ok(dirs)
 }
 
-/// The instances of the project that is or was at an absolute path, in the trash or not. For each name,
-/// the one that a launch there would have used comes first.
-pub fn by_path(ws: Workspace, given: &Path) -> io::Result<Vec<Instance>> {
-    // The old path may now be a link to the new one, or a worktree or subfolder of the project meant.
+fn instances_of(ws: Workspace, target: &Target) -> Result<Vec<PathBuf>> {
+    let plan = choose::plan(ws, target)?;
+    let earlier = plan.left_behind.into_iter().filter(|old| old.record.which.has_same_name_and_base(&target.which));
+    Ok(plan.recorded.into_iter().chain(earlier).map(|instance| instance.dir).collect())
+}
+
+/// The same for the instance that the user named. `name` is what they gave with `--instance`.
+pub fn named(ws: Workspace, name: Option<&Name>, given: &PathOrId) -> Result<Vec<PathBuf>> {
+    if let Some(dir) = ids::resolve(ws.store, given.word, None)? {
+        if name.is_some() {
+            bail!(Failure::usage("give a name or an id, not both"));
+        }
+        return Ok(vec![dir]);
+    }
+    let Some(first) =
+        by_path(ws, &given.absolute)?.into_iter().find(|it| it.record.which.name.as_ref() == name && !is_retired(it))
+    else {
+        let word = given.word.display();
+        bail!(match given.word.to_str().and_then(Id::parse) {
+            Some(id) => Failure::general(format!("there is no instance {id}")).hint(SEE_LIST),
+            None =>
+                Failure::usage(format!("`{word}` is neither an instance's id nor the path of a project that has one"))
+                    .hint(SEE_LIST),
+        });
+    };
+    let mut locator = Locator::new(ws).near(Some(&resolve(&given.absolute)));
+    let project = locator.whereabouts(&first)?.project().cloned();
+    let target = project.map(|project| Target::usual(ws.resolver, ws.store, project).like(&first.record.which));
+    let all = target.map(|target| instances_of(ws, &target)).transpose()?.unwrap_or_default();
+    Ok(if all.contains(&first.dir) { all } else { vec![first.dir] })
+}
+
+/// The instances that `--adopt` is to copy, each with the target that it goes into. An id means one; a path
+/// means one of each name, which it keeps.
+pub fn to_adopt(ws: Workspace, target: &Target, given: &PathOrId) -> Result<Vec<(Instance, Target)>> {
+    let own_dir = |target: &Target| choose::plan(ws, target).map(|plan| plan.wanted.dir);
+    if let Some(dir) = ids::resolve(ws.store, given.word, Some(&own_dir(target)?))? {
+        return Ok(vec![(salvage(ws.store, ws.resolver, &dir)?.instance, target.clone())]);
+    }
+    let mut sources: Vec<(Instance, Target)> = Vec::new();
+    for old in by_path(ws, &given.absolute)? {
+        let which = &old.record.which;
+        let destination = target.named(which.name.clone(), which.temp);
+        let is_wanted = target.which.name.is_none() || which.name == target.which.name;
+        let is_taken = sources.iter().any(|(_, taken)| taken.which.name == which.name);
+        if is_wanted && !is_taken && old.dir != own_dir(&destination)? {
+            sources.push((old, destination));
+        }
+    }
+    Ok(sources)
+}
+
+/// The instances, in the trash or not, of the project that is at an absolute path. If none is, those of one
+/// that was there and is not to be found. For each name, the one that a launch would use comes first.
+fn by_path(ws: Workspace, given: &Path) -> Result<Vec<Instance>> {
+    // The old path may now be a link to the new one.
     let unlinked = given.parent().zip(given.file_name()).map(|(parent, name)| resolve(parent).join(name));
     let real = resolve(given);
-    let enclosing = real.is_dir().then(|| ws.resolver.project_at(&real).root);
-    let mut found: Vec<_> =
-        ws.store.live_and_trashed_dirs()?.iter().filter_map(|dir| Instance::load(dir).ok()).collect();
-    let root =
-        [unlinked, Some(real), enclosing].into_iter().flatten().find(|root| found.iter().any(|it| it.root == *root));
-    let Some(root) = root else { return Ok(Vec::new()) };
-    found.retain(|instance| instance.root == root);
-
-    let target = root.is_dir().then(|| Target::usual(ws.resolver, ws.store, ws.resolver.project_at(&root)));
+    let there = real.is_dir().then(|| ws.resolver.project_at(&real).root);
+    let mut locator = Locator::new(ws).near(Some(&real));
+    let mut recorded_there = Vec::new();
+    let mut now_there = Vec::new();
+    for dir in ws.store.live_and_trashed_dirs()? {
+        let Ok(instance) = salvage(ws.store, ws.resolver, &dir).map(|it| it.instance) else { continue };
+        let was_there = instance.root == real || Some(&instance.root) == unlinked.as_ref();
+        match locator.whereabouts(&instance) {
+            Ok(Whereabouts::At(it) | Whereabouts::Moved(it)) if Some(&it.root) == there.as_ref() => {
+                now_there.push(instance)
+            }
+            Ok(Whereabouts::Gone | Whereabouts::Absorbed(_)) if was_there => recorded_there.push(instance),
+            Err(e) if was_there => return Err(e.into()),
+            _ => {}
+        }
+    }
+    let mut found = if recorded_there.is_empty() { now_there } else { recorded_there };
+    let base = there.map(|root| Target::usual(ws.resolver, ws.store, ws.resolver.project_at(&root)).which);
     found.sort_by_cached_key(|instance| {
-        let is_other_project =
-            target.as_ref().is_some_and(|target| target.project.fit(&instance.record.seen) == Fit::Unrelated);
-        let is_other_base = target.as_ref().is_some_and(|target| !target.which.has_same_base(&instance.record.which));
-        let is_trashed = Entry::at(&instance.dir).is_some();
-        (is_other_project, is_other_base, is_trashed, std::cmp::Reverse(instance.last_launched()))
+        let is_on_its_base = base.as_ref().is_none_or(|base| base.has_same_base(&instance.record.which));
+        Reverse((is_on_its_base, !instance.is_in_trash(), instance.last_launched()))
     });
     Ok(found)
 }
 
-/// The instance at `dir`, for its history's sake. Where its record is damaged, the rest is guessed.
-pub fn salvage(ws: Workspace, dir: &Path) -> Result<Instance> {
-    let damage = match Instance::load(dir) {
-        Err(e) if !e.is::<NewerFormat>() => e,
-        loaded => return loaded,
-    };
-    let first_cwd = || {
-        let mut transcripts = catalog::conversations_in(dir).into_iter().flatten();
-        transcripts.find_map(|transcript| Some(records::origin(&transcript.file).ok()??.cwd))
-    };
-    let root = store::recorded_root(dir).ok().filter(|root| root.is_absolute()).or_else(first_cwd);
-    let Some(id) = Id::at(dir) else { return Err(damage) };
-    let project = Project::absent(root.as_ref().unwrap_or(&ws.store.home), &ws.resolver.config);
-    let guessed = Target::usual(ws.resolver, ws.store, project).instance(ws.resolver, ws.store, 0, None);
-    let record = Instance::load_record(dir).map_or(guessed.record, |(record, _)| record);
-    Ok(Instance { id, dir: dir.into(), record, ..guessed })
+fn is_retired(instance: &Instance) -> bool {
+    Entry::at(&instance.dir).is_some_and(|entry| !entry.may_return())
 }

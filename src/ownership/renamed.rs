@@ -3,68 +3,86 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use super::sighting::Sighting;
 use crate::model::{FolderId, Identity};
 use crate::os::fs;
 use crate::os::path::rebase;
-use crate::store::{Instance, Key, Store};
+use crate::store::{Key, Store};
+
+/// The folders that have each identity. A snapshot of the file system makes that several.
+type Found = HashMap<FolderId, Vec<PathBuf>>;
 
 pub struct Search<'a> {
     store: &'a Store,
-    /// More folders to try, such as the current one.
+    /// More roots to try, such as the current folder.
     hints: Vec<PathBuf>,
-    /// For a folder and a path below its subfolders: what is found there in each subfolder.
-    listings: HashMap<(PathBuf, PathBuf), Listing>,
-}
-
-struct Listing {
-    /// The folder's stamp when it was listed.
-    stamp: u64,
-    found: HashMap<FolderId, PathBuf>,
+    /// For a path inside a root, such as `.git`: what is found there in each hint.
+    at_hints: HashMap<PathBuf, Found>,
+    /// For a folder and a path below its subfolders: the folder's stamp, and what is found there in each subfolder.
+    in_subfolders: HashMap<(PathBuf, PathBuf), (u64, Found)>,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(store: &'a Store, hints: Vec<PathBuf>) -> Self {
-        Self { store, hints, listings: HashMap::new() }
+    pub fn new(store: &'a Store) -> Self {
+        Self { store, hints: Vec::new(), at_hints: HashMap::new(), in_subfolders: HashMap::new() }
     }
 
-    /// The project's root now, if it is at a hint, behind a link at the old path, under a renamed
+    pub fn add_hints(&mut self, roots: impl IntoIterator<Item = PathBuf>) {
+        self.hints.extend(roots);
+        self.at_hints.clear();
+    }
+
+    /// The project's root now, if it is behind a link at the old path, at a hint, under a renamed
     /// component of the old path, or where another instance has seen it.
-    pub fn find(&mut self, instance: &Instance) -> Option<PathBuf> {
-        let seen = &instance.record.seen;
-        let identity = seen.identity.as_ref().filter(|identity| identity.id.is_reliable() && seen.host.is_this())?;
-        let inside = identity.path.strip_prefix(&instance.root).ok()?;
-        let at =
-            |root: &Path| Identity::of(&root.join(inside).canonicalize().ok()?).filter(|now| now.id == identity.id);
-        let at_hint = self.hints.iter().flat_map(|hint| hint.ancestors()).chain([&*instance.root]).find_map(at);
-        let found = at_hint.map(|now| now.path).or_else(|| self.under_renamed_component(identity, &seen.mount));
-        let found = found.or_else(|| self.seen_by_another(identity)).filter(|found| *found != identity.path)?;
-        found.ancestors().nth(inside.components().count()).map(Into::into)
-    }
+    pub fn find(&mut self, sighting: Sighting) -> Option<PathBuf> {
+        let identity =
+            sighting.seen.identity.as_ref().filter(|it| it.id.is_reliable() && sighting.seen.host.is_this())?;
+        let inside = identity.path.strip_prefix(sighting.root).ok()?;
+        let root_of = |found: &PathBuf| {
+            let root = found.ancestors().nth(inside.components().count())?;
+            (*found != identity.path && sighting.can_be_renamed_to(root)).then(|| root.to_owned())
+        };
+        let pick = |found: &Found| found.get(&identity.id)?.iter().find_map(root_of);
 
-    fn under_renamed_component(&mut self, identity: &Identity, mount: &Path) -> Option<PathBuf> {
-        // A rename cannot cross mounts, though the mount point itself may be under another name now.
-        let mut components = identity.path.ancestors().take_while(|dir| dir.starts_with(mount));
-        components.find_map(|component| {
-            let (parent, below) = (component.parent()?, identity.path.strip_prefix(component).ok()?);
-            let stamp = fs::stamp_at(parent).ok()?;
-            let listing = self
-                .listings
-                .entry((parent.into(), below.into()))
-                .or_insert(Listing { stamp: 0, found: HashMap::new() });
-            if listing.stamp != stamp {
-                let siblings = parent.read_dir().into_iter().flatten().flatten();
-                let folders = siblings.filter(|sibling| sibling.file_type().is_ok_and(|kind| kind.is_dir()));
-                let there =
-                    folders.filter_map(|sibling| Identity::of(&rebase(&identity.path, component, &sibling.path())?));
-                *listing = Listing { stamp, found: there.map(|found| (found.id, found.path)).collect() };
+        let at = |root: &Path| root.join(inside).canonicalize().ok();
+        let at_hints =
+            self.at_hints.entry(inside.into()).or_insert_with(|| identify(self.hints.iter().filter_map(|it| at(it))));
+        if let Some(root) = pick(&identify(at(sighting.root))).or_else(|| pick(at_hints)) {
+            return Some(root);
+        }
+        for component in identity.path.ancestors().take_while(|dir| dir.starts_with(&sighting.seen.mount)) {
+            if let Some(root) = self.beside(component, &identity.path).and_then(pick) {
+                return Some(root);
             }
-            listing.found.get(&identity.id).cloned()
-        })
+        }
+        let others = self.store.find(&[Key::of_folder(identity.id)]).into_iter();
+        pick(&identify(others.filter_map(|it| it.record.seen.identity).filter(Identity::is_in_place).map(|it| it.path)))
     }
 
-    fn seen_by_another(&self, identity: &Identity) -> Option<PathBuf> {
-        let others = self.store.find(&[Key::of_folder(identity.id)]).into_iter();
-        let mut seen = others.filter_map(|other| other.record.seen.identity);
-        seen.find(|seen| seen.id == identity.id && seen.is_in_place()).map(|seen| seen.path)
+    /// What is at `path` if `component` of it is replaced by each folder beside that.
+    fn beside(&mut self, component: &Path, path: &Path) -> Option<&Found> {
+        let parent = component.parent()?;
+        let stamp = fs::stamp_at(parent).ok()?;
+        let below = path.strip_prefix(component).ok()?;
+        let (listed_at, found) = self.in_subfolders.entry((parent.into(), below.into())).or_default();
+        if *listed_at != stamp {
+            *listed_at = stamp;
+            *found = identify(subfolders(parent).filter_map(|sibling| rebase(path, component, &sibling)));
+        }
+        Some(found)
     }
+}
+
+/// None where the folder cannot be listed, as `/home` often cannot.
+pub fn subfolders(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = dir.read_dir().into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+}
+
+fn identify(paths: impl IntoIterator<Item = PathBuf>) -> Found {
+    let mut found = Found::new();
+    for identity in paths.into_iter().filter_map(|path| Identity::of(&path)) {
+        found.entry(identity.id).or_default().push(identity.path);
+    }
+    found
 }

@@ -1,19 +1,22 @@
 //! The way to a conversation or a background job that is not in this project's instance.
 
+use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
 use super::choose;
-use super::status::{Examiner, Status};
-use crate::catalog;
-use crate::catalog::{Conversation, Place, Version};
+use super::conversations::Attribution;
+use super::locator::Locator;
+use super::projects::Projects;
+use crate::catalog::{self, Place, Version};
 use crate::claude::{folder, jobs};
 use crate::failure::Failure;
+use crate::model::Rename;
 use crate::os::path::rebase;
 use crate::resolve::{Project, Target, Workspace};
-use crate::store::{Instance, PendingCopy, Which};
+use crate::store::{Instance, Which};
 
 /// Where to launch, and on what.
 pub struct Route {
@@ -22,43 +25,80 @@ pub struct Route {
     pub is_on_base: bool,
     /// The conversation's own folder, if that is gone and the launch stays where it was typed.
     pub missing_folder: Option<PathBuf>,
+    /// The conversation, if the target's instance has to get a copy of it first.
+    pub resumed: Option<Version>,
 }
 
-/// The latest version of the conversation with this id.
-pub fn find_conversation(ws: Workspace, id: &str) -> Result<Option<Version>> {
-    let versions = Place::all(ws.store, ws.resolver)?.into_iter().map(Arc::new).flat_map(|place| {
-        catalog::with_id(place.dir(), id)
-            .into_iter()
-            .map(move |transcript| Version { transcript, place: Arc::clone(&place) })
-    });
-    Ok(Conversation::of(versions.collect()).0.into_iter().next())
+impl Route {
+    pub fn to(cwd: PathBuf, target: Target) -> Self {
+        Self { cwd, target, is_on_base: false, missing_folder: None, resumed: None }
+    }
+}
+
+/// The copy of a conversation that `--resume` is to go to, unless `own`, the instance that the launch would
+/// use anyway, has it. `here` is where the command was typed.
+pub fn find_conversation(ws: Workspace, id: &str, own: &Instance, here: &Path) -> Result<Option<Version>> {
+    let mut attribution = Attribution::new(ws, Some(here), &Projects::All);
+    let place = Arc::new(Place::Instance(own.clone().into()));
+    let is_at_home = |transcript| attribution.as_stray(&Version { transcript, place: Arc::clone(&place) }).is_none();
+    if catalog::with_id(&own.dir, id).into_iter().any(is_at_home) {
+        return Ok(None);
+    }
+    let found = attribution.with_id(id)?;
+    match attribution.errors.first() {
+        Some(e) if found.is_none() => bail!("cannot look for that conversation everywhere: {e}"),
+        _ => Ok(found),
+    }
 }
 
 /// `here` is where the command was typed.
 pub fn to_conversation(ws: Workspace, version: &Version, here: &Path) -> Result<Route> {
     let cwd = version.cwd(&mut folder::Finder::default()).ok().flatten();
+    let mut attribution = Attribution::new(ws, Some(here), &Projects::All);
+    if let Some(strays) = attribution.as_stray(version) {
+        let root = &strays.target.project.root;
+        let cwd = cwd.map(|cwd| strays.renames.iter().find_map(|it| rebase(&cwd, &it.from, &it.to)).unwrap_or(cwd));
+        let route = Route::to(cwd.filter(|cwd| cwd.is_dir()).unwrap_or(root.clone()), strays.target.clone());
+        return Ok(Route { resumed: Some(version.clone()), ..route });
+    }
     match &*version.place {
-        Place::Instance(instance) => to_instance(ws, instance, cwd.as_deref(), here),
+        Place::Instance(instance) => to_instance(&mut attribution.locator, instance, cwd.as_deref(), here),
         Place::Base(base) => {
-            let mut route = to_base(ws, base, cwd.as_deref(), here);
+            let route = to_base(ws, base, cwd.as_deref(), here);
             // It goes on in its project's instance, where the rules hold and `--continue` will find it.
             let usual = Target::usual(ws.resolver, ws.store, route.target.project.clone());
-            if route.missing_folder.is_none() && cwd.is_some() && usual.which.has_same_base(base) {
-                let copy = version.transcript.id().map(|id| PendingCopy::Conversation(id.into()));
-                (route.target, route.is_on_base) = (Target { extra_copy: copy, ..usual }, false);
-            }
-            Ok(route)
+            let has_an_instance = route.missing_folder.is_none() && cwd.is_some() && usual.which.has_same_base(base);
+            Ok(if has_an_instance {
+                Route { resumed: Some(version.clone()), ..Route::to(route.cwd, usual) }
+            } else {
+                route
+            })
         }
     }
 }
 
+/// The way to a copy of a conversation, in its project's instance with the name that `wanted` has.
+pub fn to_copy(ws: Workspace, version: &Version, wanted: &Which, here: &Path) -> Result<Route> {
+    let route = to_conversation(ws, version, here)?;
+    if !route.is_on_base && route.target.which.name == wanted.name {
+        return Ok(route);
+    } else if let Some(gone) = route.missing_folder {
+        let failure = Failure::usage(format!("that conversation's project is gone from {}", gone.display()));
+        bail!(failure.hint("resume it without --temp or --instance, or give it to this project with --adopt"));
+    }
+    let target = Target::usual(ws.resolver, ws.store, route.target.project).named(wanted.name.clone(), wanted.temp);
+    Ok(Route { resumed: Some(version.clone()), ..Route::to(route.cwd, target) })
+}
+
 /// The place that has the job which `word` names, if one does.
 pub fn to_job(ws: Workspace, word: &str, here: &Path) -> Result<Option<Route>> {
-    let mut places = Place::all(ws.store, ws.resolver)?;
+    let (mut places, _) = Place::all(ws.store, ws.resolver)?;
     places.retain(|place| jobs::has(place.dir(), word));
     match &places[..] {
         [] => Ok(None),
-        [Place::Instance(instance)] => to_instance(ws, instance, None, here).map(Some),
+        [Place::Instance(instance)] => {
+            to_instance(&mut Locator::new(ws).near(Some(here)), instance, None, here).map(Some)
+        }
         [Place::Base(base)] => Ok(Some(to_base(ws, base, None, here))),
         _ => {
             let failure = Failure::general(format!("`{word}` fits jobs in {} instances", places.len()));
@@ -75,22 +115,25 @@ fn to_base(ws: Workspace, base: &Which, cwd: Option<&Path>, here: &Path) -> Rout
     };
     let missing_folder = cwd.filter(|_| existing.is_none()).map(Into::into);
     let target = Target::usual(ws.resolver, ws.store, project).like(base);
-    Route { cwd: existing.unwrap_or(here.into()), target, is_on_base: true, missing_folder }
+    Route { is_on_base: true, missing_folder, ..Route::to(existing.unwrap_or(here.into()), target) }
 }
 
 /// Goes through the project where a launch there leads to this instance, and otherwise straight to it.
-fn to_instance(ws: Workspace, instance: &Instance, cwd: Option<&Path>, here: &Path) -> Result<Route> {
-    let root = match Examiner::new(ws, Some(here))?.status(instance) {
-        Ok(Status::Moved(root)) => root,
-        _ => instance.root.clone(),
-    };
-    let cwd = cwd.map(|cwd| rebase(cwd, &instance.root, &root).unwrap_or(cwd.into()));
-    let checkout = ws.resolver.project_at(&root).claude_keys().pop().filter(|key| key.join(".git").exists());
+fn to_instance(locator: &mut Locator, instance: &Instance, cwd: Option<&Path>, here: &Path) -> Result<Route> {
+    let ws = locator.ws;
+    let root = locator.root_now(instance);
+    let project = ws.resolver.project_at(&root);
+    let seen = &instance.record.seen;
+    let mut renames = seen.moved_checkouts(&project.checkouts(&seen.checkouts));
+    renames.push(Rename { from: instance.root.clone(), to: root.clone() });
+    renames.sort_by_key(|rename| Reverse(rename.from.components().count()));
+    let cwd = cwd.map(|cwd| renames.iter().find_map(|it| rebase(cwd, &it.from, &it.to)).unwrap_or(cwd.into()));
+    let checkout = project.claude_keys().pop().filter(|key| key.join(".git").exists());
     for dir in cwd.iter().chain(&checkout).chain([&root]).filter_map(|dir| dir.canonicalize().ok()) {
         let target = Target::usual(ws.resolver, ws.store, ws.resolver.project_at(&dir)).like(&instance.record.which);
         let plan = choose::plan(ws, &target)?;
         if plan.recorded.iter().chain(&plan.left_behind).any(|reached| reached.dir == instance.dir) {
-            return Ok(Route { cwd: dir, target, is_on_base: false, missing_folder: None });
+            return Ok(Route::to(dir, target));
         }
     }
     let project = Project::absent(&instance.root, &ws.resolver.config);
@@ -98,6 +141,5 @@ fn to_instance(ws: Workspace, instance: &Instance, cwd: Option<&Path>, here: &Pa
         pinned: Some(instance.dir.clone()),
         ..Target::usual(ws.resolver, ws.store, project).like(&instance.record.which)
     };
-    let missing_folder = Some(cwd.unwrap_or(root));
-    Ok(Route { cwd: here.into(), target, is_on_base: false, missing_folder })
+    Ok(Route { missing_folder: Some(cwd.unwrap_or(root)), ..Route::to(here.into(), target) })
 }

@@ -3,10 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::renamed::Search;
+use super::locator::{Locator, Whereabouts};
+use super::sighting::Sighting;
 use crate::model::Id;
 use crate::os::{mount, path};
-use crate::resolve::{Fit, Target, Workspace};
+use crate::resolve::{Target, Workspace};
 use crate::store::window::OpenWindows;
 use crate::store::{Instance, NewerFormat, OUR_DIR};
 
@@ -48,15 +49,13 @@ pub enum Obstacle {
 pub struct Examiner<'a> {
     ws: Workspace<'a>,
     pub windows: OpenWindows,
-    search: Search<'a>,
+    pub locator: Locator<'a>,
 }
 
 impl<'a> Examiner<'a> {
     /// A renamed project is also looked for at `cwd`.
     pub fn new(ws: Workspace<'a>, cwd: Option<&Path>) -> io::Result<Self> {
-        // The project of a worktree or a submodule is not above it.
-        let hints = cwd.iter().flat_map(|cwd| [cwd.to_path_buf(), ws.resolver.project_at(cwd).root]).collect();
-        Ok(Self { ws, windows: ws.store.open_windows()?, search: Search::new(ws.store, hints) })
+        Ok(Self { ws, windows: ws.store.open_windows()?, locator: Locator::new(ws).near(cwd) })
     }
 
     /// Lists the windows again, for a verdict that is about to be acted on.
@@ -88,30 +87,21 @@ impl<'a> Examiner<'a> {
         } else if !store.is_local(instance) {
             return Ok(Status::OtherHost);
         }
-        let otherwise = if !instance.is_root_gone()? {
-            let project = self.ws.resolver.project_at(&fs_err::canonicalize(&instance.root)?);
-            let target = Target::usual(self.ws.resolver, store, project);
-            let reached = if target.can_reach(&instance.record) {
-                Status::Present
-            } else {
-                Status::Unreachable(Obstacle::OtherBase)
-            };
-            match target.project.fit(&instance.record.seen) {
-                _ if target.project.root != instance.root => {
-                    Status::Unreachable(Obstacle::OtherRoot(target.project.root))
+        let seen = &instance.record.seen;
+        Ok(match self.locator.locate(Sighting::of(store, instance))? {
+            Whereabouts::At(project) => {
+                match Target::usual(self.ws.resolver, store, project).can_reach(&instance.record) {
+                    true => Status::Present,
+                    false => Status::Unreachable(Obstacle::OtherBase),
                 }
-                Fit::Same => return Ok(reached),
-                Fit::Replacement => reached,
-                Fit::Unrelated => Status::Unreachable(Obstacle::AnotherProject),
             }
-        } else if instance.record.seen.is_waiting {
-            Status::Waiting
-        } else if mount::is_mounted(&instance.record.seen.mount)? {
-            Status::Lost
-        } else {
-            return Ok(Status::Offline);
-        };
-        Ok(self.search.find(instance).map_or(otherwise, Status::Moved))
+            Whereabouts::Moved(project) => Status::Moved(project.root),
+            Whereabouts::Displaced => Status::Unreachable(Obstacle::AnotherProject),
+            Whereabouts::Absorbed(project) => Status::Unreachable(Obstacle::OtherRoot(project.root)),
+            Whereabouts::Gone if seen.is_waiting => Status::Waiting,
+            Whereabouts::Gone if mount::is_mounted(&seen.mount)? => Status::Lost,
+            Whereabouts::Gone => Status::Offline,
+        })
     }
 }
 

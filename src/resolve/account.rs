@@ -1,6 +1,7 @@
 //! Which login a launch uses. An account is only a login: a small config dir in which Claude keeps it.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
 
 use super::project::Project;
@@ -65,15 +66,21 @@ impl ChosenAccount {
 }
 
 /// The named accounts: those that claudebox made, and those that the config lists.
-pub fn all(resolver: &Resolver, store: &Store) -> Vec<Account> {
-    let made = fs::entries(&store.accounts_dir()).unwrap_or_default().into_iter().filter(|dir| dir.is_dir());
-    let mut all: BTreeMap<Name, _> = made.filter_map(|dir| Some((path::name(&dir).parse().ok()?, dir))).collect();
+pub fn all(resolver: &Resolver, store: &Store) -> io::Result<Vec<Account>> {
+    let mut all = BTreeMap::<Name, _>::new();
+    for dir in fs::entries(&store.accounts_dir())? {
+        if let Ok(name) = path::name(&dir).parse()
+            && fs::is_dir(&dir)?
+        {
+            all.insert(name, dir);
+        }
+    }
     all.extend(resolver.config.accounts.clone());
-    all.into_iter().map(|(name, dir)| Account { name, dir }).collect()
+    Ok(all.into_iter().map(|(name, dir)| Account { name, dir }).collect())
 }
 
 pub fn unknown(resolver: &Resolver, store: &Store, name: &Name, dir: &Path) -> Failure {
-    let names = all(resolver, store).into_iter().filter(|account| account.dir.is_dir());
+    let names = all(resolver, store).into_iter().flatten().filter(|account| account.dir.is_dir());
     let known = names.fold(Account::DEFAULT.to_owned(), |known, account| format!("{known}, {}", &*account.name));
     let problem = match resolver.config.accounts.contains_key(name) {
         true => format!("the account `{}` is to be in {}, which does not exist", &**name, dir.display()),

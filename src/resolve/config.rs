@@ -6,12 +6,10 @@ use std::time::Duration;
 
 use super::config_file::{self, File, Rule};
 use super::env::{self, Env};
-use crate::claude::entries::{self, Kind};
-use crate::claude::{self, Base};
 use crate::failure::Failure;
 use crate::model::{Name, Scope};
 use crate::os::path::{expand, resolve, tidy};
-use crate::store::{MCP, Store};
+use crate::store::Store;
 
 pub struct Config {
     /// The file that was read, if there is one.
@@ -26,8 +24,6 @@ pub struct Config {
     rules: Vec<(Origin, Rule)>,
     home: PathBuf,
 }
-
-pub const BASE_IN_STORE: &str = "a base cannot lie inside claudebox's store";
 
 /// Identifies a rule.
 #[derive(Clone)]
@@ -86,31 +82,13 @@ impl Config {
         let path = chosen.clone().unwrap_or(config_home.unwrap_or(home.join(".config")).join("claudebox/config.toml"));
         let Some(source) = config_file::Source::read(path, chosen.is_some())? else { return Ok(Self::empty(home)) };
         let config = Self::new(source.parse()?, home, |offset| source.line_at(offset));
-        for base in config.rules.iter().filter_map(|(_, rule)| rule.base.as_ref()) {
-            // This goes by spelling, which costs a launch nothing. The rule that applies is checked in full.
-            let dir = expand(&base.get_ref().0, home);
-            if dir.starts_with(&store.dir) && store.holds_base(&dir) {
-                return Err(source.fault(base.span().start, BASE_IN_STORE));
-            }
-        }
-        if let Some(entry) = config.misspelt_isolation(env) {
-            let cause = format!("cannot isolate `{}`: expected `{MCP}`, or an entry of the base", entry.get_ref().0);
-            return Err(source.fault(entry.span().start, &cause));
-        }
         Ok(Self { file: Some(source.path), ..config })
     }
 
-    /// An `isolate` entry that names nothing. Left alone, it would leave shared what the user meant to isolate.
-    fn misspelt_isolation(&self, env: &Env) -> Option<&toml::Spanned<config_file::Isolated>> {
-        let is_in_a_base = |name: &str| {
-            let variable = env.path(claude::CONFIG_DIR).map(|dir| expand(&dir, &self.home));
-            let mut bases = self.bases().chain(variable).chain([Base::default_in(&self.home).dir().into()]);
-            bases.any(|base| base.join(name).symlink_metadata().is_ok())
-        };
-        self.rules.iter().flat_map(|(_, rule)| rule.isolate.iter().flatten()).find(|entry| {
-            let name = &entry.get_ref().0;
-            name != MCP && entries::kind(name) == Kind::Unknown && !self.share.contains(name) && !is_in_a_base(name)
-        })
+    /// A fault of one rule, which stops only the launches that the rule applies to.
+    pub fn fault(&self, rule: &Origin, cause: &str) -> Failure {
+        let file = self.file.as_deref().unwrap_or(Path::new("the config"));
+        Failure::usage(format!("{}:{}: {cause}", file.display(), rule.line))
     }
 
     pub fn empty(home: &Path) -> Self {
@@ -138,7 +116,7 @@ impl Config {
 
     /// The bases that rules name.
     pub fn bases(&self) -> impl Iterator<Item = PathBuf> {
-        self.rules.iter().filter_map(|(_, rule)| Some(expand(&rule.base.as_ref()?.get_ref().0, &self.home)))
+        self.rules.iter().filter_map(|(_, rule)| Some(expand(&rule.base.as_ref()?.0, &self.home)))
     }
 
     pub fn layers(&self) -> impl Iterator<Item = Ruled<PathBuf>> {
@@ -166,9 +144,8 @@ impl Config {
         }
         let mut settings = ProjectSettings::default();
         for (origin, rule) in self.rules.iter().filter(|(origin, _)| root.starts_with(&origin.path)) {
-            let isolate =
-                rule.isolate.as_ref().map(|names| names.iter().map(|name| name.get_ref().0.clone()).collect());
-            set(&mut settings.base, rule.base.as_ref().map(|base| expand(&base.get_ref().0, &self.home)), origin);
+            let isolate = rule.isolate.as_ref().map(|names| names.iter().map(|name| name.0.clone()).collect());
+            set(&mut settings.base, rule.base.as_ref().map(|base| expand(&base.0, &self.home)), origin);
             set(&mut settings.account, rule.account.clone(), origin);
             settings.layers.extend(self.layer_of(origin, rule));
             set(&mut settings.guard, rule.guard, origin);

@@ -10,7 +10,7 @@ use crate::claude::entries::SETTINGS;
 use crate::failure::Failure;
 use crate::model::{Account, Name, Scope};
 use crate::os::fs::{self, Optional};
-use crate::sharing::links;
+use crate::store::inventory;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -27,11 +27,11 @@ pub struct File {
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     pub path: Spanned<FullPath>,
-    pub base: Option<Spanned<FullPath>>,
+    pub base: Option<FullPath>,
     pub account: Option<Name>,
     pub layer: Option<FullPath>,
     pub guard: Option<bool>,
-    pub isolate: Option<Vec<Spanned<Isolated>>>,
+    pub isolate: Option<Vec<Isolated>>,
     pub scope: Option<Scope>,
     pub args: Option<Vec<Flag>>,
     #[serde(default)]
@@ -63,7 +63,7 @@ impl Source {
         1 + memchr::memchr_iter(b'\n', &self.bytes[..offset.min(self.bytes.len())]).count()
     }
 
-    pub fn fault(&self, offset: usize, cause: &str) -> Failure {
+    fn fault(&self, offset: usize, cause: &str) -> Failure {
         Failure::usage(format!("{}:{}: {cause}", self.path.display(), self.line_at(offset)))
     }
 }
@@ -119,7 +119,7 @@ impl TryFrom<String> for Entry {
             return Err(format!("`{text}` is not the name of an entry directly inside the base"));
         }
         // A Mac's file system ignores case.
-        if !links::kind(name.to_lowercase().as_ref()).is_shared() {
+        if !inventory::kind(name.to_lowercase().as_ref()).is_shared() {
             return Err(format!("`{name}` is state or a login, which is never linked"));
         }
         Ok(Self(name.into()))

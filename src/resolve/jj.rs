@@ -26,5 +26,6 @@ pub fn repo_dir(workspace: &Path) -> PathBuf {
 
 /// Where jj keeps its commits when there is no `.git` beside `.jj`.
 pub fn git_store(repo_dir: &Path) -> PathBuf {
-    repo_dir.join("store/git")
+    let store = repo_dir.join("store");
+    store.join(read_pointer(&store.join("git_target")).ok().flatten().unwrap_or("git".into()))
 }

@@ -11,7 +11,6 @@ use crate::claude::entries::{INSTRUCTIONS, RULES, SETTINGS};
 use crate::claude::settings::{List, Settings};
 use crate::failure::Failure;
 use crate::os::fs;
-use crate::sharing::links;
 
 pub const SERVERS: &str = ".mcp.json";
 pub const SKILLS: &str = "skills";
@@ -42,7 +41,7 @@ impl Layer {
     }
 
     fn read_folder(dir: &Path) -> io::Result<Self> {
-        let present = links::list(dir)?;
+        let present = fs::list(dir)?;
         let parts = [INSTRUCTIONS, RULES, SKILLS, FILE_FOLDERS[0], FILE_FOLDERS[1], SERVERS, SETTINGS];
         let parts: Vec<_> = parts.into_iter().filter(|part| present.contains_key(std::ffi::OsStr::new(part))).collect();
         // A link that leads nowhere is not an empty file.

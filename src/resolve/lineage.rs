@@ -3,23 +3,26 @@
 use std::path::Path;
 
 use gix::ObjectId;
-use gix::objs::Exists;
+use gix::objs::{Exists, FindExt, FindHeader};
 
 use super::git;
 use crate::model::{Lineage, digest};
-use crate::os::fs;
 use crate::os::lines::Lines;
 
-pub fn read(git_dir: &Path) -> Lineage {
-    let config_stamp = config_stamp(git_dir);
-    let config = git::config(git_dir);
-    let sections = config.iter().flat_map(|config| config.sections_by_name("remote").into_iter().flatten());
-    let remotes = sections.filter_map(|remote| remote_digest(&remote.value("url")?)).collect();
-    Lineage { remotes, commit: first_commit(git_dir).map(|id| id.to_string()), config_stamp }
+/// How far back [`early_commit`] walks. A first launch waits for it.
+const MOST_STEPS: usize = 1000;
+
+/// `known_commit` is what an earlier reading of this very repository gave.
+pub fn read(git_dir: &Path, known_commit: Option<&str>) -> Lineage {
+    let commit = first_in_reflog(git_dir).map(|id| id.to_string());
+    let commit = commit.or(known_commit.map(String::from)).or_else(|| Some(early_commit(git_dir)?.to_string()));
+    Lineage::new(remotes(git_dir), commit)
 }
 
-pub fn config_stamp(git_dir: &Path) -> u64 {
-    fs::stamp_at(&git_dir.join("config")).unwrap_or(0)
+pub fn remotes(git_dir: &Path) -> Vec<String> {
+    let config = git::config(git_dir);
+    let sections = config.iter().flat_map(|config| config.sections_by_name("remote").into_iter().flatten());
+    sections.filter_map(|remote| remote_digest(&remote.value("url")?)).collect()
 }
 
 /// The same for the ssh and the https form of a URL.
@@ -32,13 +35,23 @@ fn remote_digest(url: &[u8]) -> Option<String> {
 
 /// Finding the root commit would mean walking the whole history. The reflog's first entry costs one
 /// read, and is as sure to be in a copy.
-fn first_commit(git_dir: &Path) -> Option<ObjectId> {
-    let word = |file: &str, index: usize| {
-        let mut lines = Lines::open(&git_dir.join(file)).ok().filter(|lines| lines.metadata.len() < 1 << 28)?;
-        Some(str::from_utf8(lines.read().ok()??.split(u8::is_ascii_whitespace).nth(index)?).ok()?.to_owned())
-    };
-    let id = |hex: String| ObjectId::from_hex(hex.as_bytes()).ok().filter(|id| !id.is_null());
-    word("logs/HEAD", 1).and_then(id).or_else(|| id(word("HEAD", 0)?)).or_else(|| id(word(&word("HEAD", 1)?, 0)?))
+fn first_in_reflog(git_dir: &Path) -> Option<ObjectId> {
+    let mut lines = Lines::open(&git_dir.join("logs/HEAD")).ok().filter(|lines| lines.metadata.len() < 1 << 28)?;
+    let hex = lines.read().ok()??.split(u8::is_ascii_whitespace).nth(1)?;
+    ObjectId::from_hex(hex).ok().filter(|id| !id.is_null())
+}
+
+/// Bare, reftable and jj repositories have no reflog file, but all keep their objects alike. This walks
+/// back from any commit among those.
+fn early_commit(git_dir: &Path) -> Option<ObjectId> {
+    let format =
+        git::config(git_dir).and_then(|config| config.string("extensions.objectFormat")?.to_string().parse().ok());
+    let objects = gix::odb::at(git_dir.join("objects"), format.unwrap_or(gix::hash::Kind::Sha1)).ok()?;
+    let is_commit = |id: &ObjectId| objects.try_header(id).is_ok_and(|it| it.is_some_and(|it| it.kind.is_commit()));
+    let any = objects.iter().ok()?.flatten().find(is_commit);
+    let mut buffer = Vec::new();
+    let parent = |id: &ObjectId| objects.find_commit_iter(id, &mut buffer).ok()?.parent_ids().next().filter(is_commit);
+    std::iter::successors(any, parent).take(MOST_STEPS).last()
 }
 
 pub fn has_commit(git_dir: &Path, commit: &str) -> bool {

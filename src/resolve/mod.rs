@@ -17,7 +17,7 @@ mod target;
 mod workspace;
 
 pub use owner::{Owner, Share};
-pub use project::{Fit, Project};
+pub use project::Project;
 pub use resolver::Resolver;
 pub use target::{BaseSource, Choice, Target, Wanted};
 pub use workspace::Workspace;

@@ -1,11 +1,12 @@
-//! Which project a folder belongs to, and whether it is the one that an instance has on record.
+//! Which project a folder belongs to, and what it can be known again by.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::config::{Config, ProjectSettings};
 use super::repo::{self, Found, Repo};
 use super::{git, lineage};
-use crate::model::{Identity, Lineage, Rename, Scope};
+use crate::model::{Identity, Scope};
 use crate::os::{machine, mount};
 use crate::store::LastSeen;
 
@@ -21,16 +22,6 @@ pub struct Project {
     /// The repository's own folder, or the root where the project is not one whole repository.
     pub identity: Option<Identity>,
     repo: Option<Repo>,
-}
-
-/// How a project compares with the one that was last seen at its root.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Fit {
-    /// The very same folder.
-    Same,
-    /// A fresh clone or a restored copy, as far as can be told.
-    Replacement,
-    Unrelated,
 }
 
 impl Project {
@@ -97,104 +88,61 @@ impl Project {
         self.repo.as_ref().filter(|_| self.settings.scope() != Scope::Path)
     }
 
-    pub fn lineage(&self) -> Option<Lineage> {
-        self.own_repo().map(|repo| lineage::read(&repo.git_dir()))
+    /// Whether the folder that it was found from is in one, whatever its `scope`.
+    pub fn is_in_a_repository(&self) -> bool {
+        self.repo.is_some()
     }
 
-    /// Where it is now. `before` is taken over if it still holds, which keeps a routine launch cheap.
+    pub fn is_a_repository(&self) -> bool {
+        self.own_repo().is_some()
+    }
+
+    /// Its remotes, unless it is no repository.
+    pub fn remotes(&self) -> Vec<String> {
+        self.repo.as_ref().map(|repo| lineage::remotes(&repo.git_dir())).unwrap_or_default()
+    }
+
+    pub fn has_commit(&self, commit: &str) -> bool {
+        self.repo.as_ref().is_some_and(|repo| lineage::has_commit(&repo.git_dir(), commit))
+    }
+
+    /// Where it is now, and how to know it again. `before` is the last such record of it.
     pub fn seen(&self, home: &Path, before: Option<&LastSeen>) -> LastSeen {
-        let (host, home) = (machine::THIS.clone(), home.to_owned());
-        if let Some(before) = before.filter(|before| before.host == host && self.is_just_as(before)) {
-            return LastSeen { home, ..before.clone() };
+        let same_repository = before.filter(|before| before.identity == self.identity && self.has_reliable_identity());
+        let known_commit = same_repository.and_then(|before| before.lineage.as_ref()?.commit.as_deref());
+        LastSeen {
+            host: machine::THIS.clone(),
+            home: home.into(),
+            mount: mount::holding(&self.root),
+            volume: mount::volume(&self.root),
+            identity: self.identity.clone(),
+            checkouts: self.checkouts(before.map_or(&[], |before| &before.checkouts)),
+            lineage: self.own_repo().map(|repo| lineage::read(&repo.git_dir(), known_commit)),
+            is_waiting: false,
+            goes_by_path: false,
         }
-        let places = if self.settings.scope() == Scope::Repo { self.places() } else { vec![self.root.clone()] };
+    }
+
+    /// The root, then the other checkouts by path. `before` are those of the last launch.
+    pub fn checkouts(&self, before: &[Identity]) -> Vec<Identity> {
+        if self.identity.is_none() {
+            return Vec::new();
+        }
+        let mut places = if self.settings.scope() == Scope::Repo { self.places() } else { vec![self.root.clone()] };
+        // jj keeps no list of its workspaces' paths.
+        if self.settings.scope() == Scope::Repo && before.len() > 1 && self.may_reach_anywhere() {
+            places.extend(before.iter().filter(|old| old.is_in_place()).map(|old| old.path.clone()));
+        }
+        let mut checkouts: Vec<_> = places.iter().filter_map(|place| Identity::of(place)).collect();
         // A worktree that was moved by hand is missing until a launch comes from its new path.
-        let as_before = |place: &PathBuf| before?.checkouts.iter().find(|old| old.path == *place).cloned();
-        let mut checkouts: Vec<Identity> = Vec::new();
-        for checkout in places.iter().filter_map(|place| Identity::of(place).or_else(|| as_before(place))) {
-            if !checkouts.iter().any(|known| known.id == checkout.id) {
-                checkouts.push(checkout);
-            }
-        }
-        let (mount, identity, lineage) = (mount::holding(&self.root), self.identity.clone(), self.lineage());
-        LastSeen { host, home, mount, identity, checkouts, lineage, is_waiting: false }
-    }
-
-    fn is_just_as(&self, seen: &LastSeen) -> bool {
-        let has_lineage = |repo: &Repo| {
-            let git_dir = repo.git_dir();
-            seen.lineage.as_ref().is_some_and(|then| match then.commit {
-                Some(_) => then.config_stamp == lineage::config_stamp(&git_dir),
-                None => *then == lineage::read(&git_dir),
-            })
-        };
-        let top = self.repo.as_ref().filter(|_| self.settings.scope() == Scope::Repo).map(|repo| &repo.top);
-        !seen.is_waiting
-            && seen.identity == self.identity
-            && self.own_repo().map_or(seen.lineage.is_none(), has_lineage)
-            && Identity::of(top.unwrap_or(&self.root)).is_some_and(|top| seen.checkouts.contains(&top))
-    }
-
-    /// Whether it has the very folder that was seen then, wherever that was.
-    pub fn shares_a_folder_with(&self, seen: &LastSeen) -> bool {
-        let same = |then: Option<&Identity>, now: Option<&Identity>| {
-            then.zip(now).is_some_and(|(then, now)| then.id.is_same_folder(now.id))
-        };
-        // `git init` changes the identity and keeps the root. So does cloning into an emptied folder.
-
-        let then_root = seen.checkouts.first().or(seen.identity.as_ref());
-        same(seen.identity.as_ref(), self.identity.as_ref())
-            || (same(then_root, Identity::of(&self.root).as_ref()) && !self.conflicts_with(seen.lineage.as_ref()))
-    }
-
-    pub fn fit(&self, seen: &LastSeen) -> Fit {
-        if self.shares_a_folder_with(seen) {
-            return Fit::Same;
-        }
-        let is_replacement = match (&seen.lineage, self.own_repo()) {
-            (then, _) if seen.is_waiting => !self.conflicts_with(then.as_ref()),
-            (Some(then), Some(_)) => self.descends_from(then),
-            // A record of version 0.1.0 has nothing to go by.
-            (None, _) if seen.checkouts.is_empty() => true,
-            // Nor has a plain folder. But another folder mounted in its place is no copy of it.
-            (None, None) => !self.has_reliable_identity() || !mount::is_mounted(&self.root).unwrap_or(false),
-            (Some(_), None) | (None, Some(_)) => !self.has_reliable_identity() && self.has_root_inode_of(seen),
-        };
-        if is_replacement { Fit::Replacement } else { Fit::Unrelated }
-    }
-
-    pub fn conflicts_with(&self, then: Option<&Lineage>) -> bool {
-        Lineage::conflict(then, self.lineage().as_ref())
-    }
-
-    /// Whether it is a clone or a copy of the repository with this lineage.
-    pub fn descends_from(&self, then: &Lineage) -> bool {
-        let Some((repo, now)) = self.own_repo().zip(self.lineage()) else { return false };
-        match (then.shares_a_remote(&now), &then.commit) {
-            (Some(true), _) => true,
-            // Two projects made from one template share commits. Without birth times, though, this may
-            // be the same folder with a new remote.
-            (Some(false), _) if self.has_reliable_identity() => false,
-            (_, Some(commit)) => lineage::has_commit(&repo.git_dir(), commit),
-            (_, None) => (now.commit.is_none() && now.remotes.is_empty()) || !self.has_reliable_identity(),
-        }
+        checkouts.extend(before.iter().filter(|old| places.contains(&old.path) && !old.path.exists()).cloned());
+        let mut ids = HashSet::new();
+        checkouts.retain(|checkout| ids.insert(checkout.id));
+        checkouts.sort_by_key(|checkout| (checkout.path != self.root, checkout.path.clone()));
+        checkouts
     }
 
     pub fn has_reliable_identity(&self) -> bool {
         self.identity.as_ref().is_some_and(|identity| identity.id.is_reliable())
-    }
-
-    pub fn has_root_inode_of(&self, seen: &LastSeen) -> bool {
-        seen.checkouts.first().zip(Identity::of(&self.root)).is_some_and(|(then, now)| then.id.inode == now.id.inode)
-    }
-
-    /// The checkouts that were seen then and are now at other paths.
-    pub fn moved_checkouts(then: &LastSeen, now: &LastSeen) -> Vec<Rename> {
-        let moved = |old: &Identity| {
-            let new = now.checkouts.iter().find(|new| new.id.is_same_folder(old.id))?;
-            (new.path != old.path && !old.is_in_place())
-                .then(|| Rename { from: old.path.clone(), to: new.path.clone() })
-        };
-        then.checkouts.iter().filter_map(moved).collect()
     }
 }

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::account::ChosenAccount;
-use super::config::BASE_IN_STORE;
 use super::project::Project;
 use super::resolver::Resolver;
+use crate::claude::entries::{self, Kind};
 use crate::claude::{self, Base};
 use crate::failure::Failure;
-use crate::model::{Account, Name};
+use crate::model::{Account, FolderId, Name};
 use crate::os::path::{expand, resolve};
-use crate::store::{FORMAT, Instance, LastSeen, PendingCopy, Record, Rules, Store, Which};
+use crate::store::{Instance, LastSeen, MCP, PendingCopy, Record, Rules, Store, Which};
 
 /// What the first arguments ask for.
 #[derive(Clone, Default, PartialEq)]
@@ -32,6 +32,12 @@ pub enum Wanted {
     Plain,
     /// No instance and no account, since the launch is about Claude's installation.
     Installation,
+}
+
+impl Wanted {
+    pub fn name(&self) -> Option<&Name> {
+        if let Self::Named(name) = self { Some(name) } else { None }
+    }
 }
 
 /// Where the choice of base came from.
@@ -56,16 +62,18 @@ pub struct Target {
     pub pinned: Option<PathBuf>,
     /// A copy that the user has asked for, beyond what the instance needs by itself.
     pub extra_copy: Option<PendingCopy>,
+    /// If that is an adoption, the very folder that it copies from.
+    pub adopted_folder: Option<FolderId>,
 }
 
 impl Target {
     /// The target for a launch in `cwd`.
     pub fn at(resolver: &Resolver, store: &Store, cwd: &Path, choice: &Choice) -> Result<Self> {
         let project = resolver.project_at(cwd);
-        if let (Some(file), Some(base)) = (&resolver.config.file, &project.settings.base)
+        if let Some(base) = &project.settings.base
             && store.holds_base(&base.value)
         {
-            bail!(Failure::usage(format!("{}:{}: {BASE_IN_STORE}", file.display(), base.rule.line)));
+            bail!(resolver.config.fault(&base.rule, "a base cannot lie inside claudebox's store"));
         }
         let target = Self::usual(resolver, store, project);
         Ok(match &choice.instance {
@@ -99,6 +107,7 @@ impl Target {
             account: None,
             pinned: None,
             extra_copy: None,
+            adopted_folder: None,
         }
     }
 
@@ -131,6 +140,24 @@ impl Target {
                 && (!record.rules.base_from_rule || matches!(record.which.base, Base::Default(_))))
     }
 
+    /// Refuses an `isolate` entry that names nothing, since what the user meant to isolate would stay shared.
+    /// `recorded` is the project's instance, which may have had the entry since the base lost it.
+    pub fn check_isolation(&self, resolver: &Resolver, recorded: &[&Instance]) -> Result<(), Failure> {
+        let Some(isolate) = &self.project.settings.isolate else { return Ok(()) };
+        let is_in = |dir: &Path, name: &str| dir.join(name).symlink_metadata().is_ok();
+        let is_known = |name: &&String| {
+            *name == MCP
+                || entries::kind(name) != Kind::Unknown
+                || resolver.config.share.contains(name)
+                || is_in(self.base().dir(), name)
+                || is_in(Base::default_in(&resolver.home).dir(), name)
+                || recorded.iter().any(|it| it.record.rules.was_ever_isolated(name) || is_in(&it.dir, name))
+        };
+        let Some(name) = isolate.value.iter().find(|name| !is_known(name)) else { return Ok(()) };
+        let cause = format!("cannot isolate `{name}`: expected `{MCP}`, or an entry of the base");
+        Err(resolver.config.fault(&isolate.rule, &cause))
+    }
+
     /// The instance in `slot` as a launch here and now would record it.
     pub fn instance(&self, resolver: &Resolver, store: &Store, slot: u32, before: Option<&Record>) -> Instance {
         let (project, mut which) = (&self.project, self.which.in_slot(slot));
@@ -154,9 +181,10 @@ impl Target {
             Some(seen) if self.pinned.is_some() => LastSeen { home: resolver.home.clone(), ..seen.clone() },
             before => project.seen(&resolver.home, before),
         };
-        let pending = before.map(|before| before.pending.clone()).unwrap_or_default();
-        let login = before.map(|before| before.login.clone()).unwrap_or_default();
-        let record = Record { format: FORMAT, which, rules, seen, login, pending };
+        let record = match before {
+            Some(before) => Record { which, rules, seen, ..before.clone() },
+            None => Record::new(which, rules, seen),
+        };
         Instance { id, dir: store.instance_dir(id), root: project.root.clone(), record, stamp: 0 }
     }
 }

@@ -1,6 +1,7 @@
 //! What the operations on instances work with.
 
-use super::{Resolver, Target};
+use super::resolver::Resolver;
+use super::target::Target;
 use crate::progress::Progress;
 use crate::store::{Instance, Store};
 

@@ -1,38 +1,19 @@
 //! The links through which an instance sees the user's set-up. Everything in the base is linked, except
 //! what is Claude's own state, ours, or isolated by a rule.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::FileType;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::rule_links;
+use crate::claude::Base;
 use crate::claude::entries::{Kind, RULES, SETUP_FILES, SETUP_FOLDERS};
-use crate::claude::{Base, entries};
-use crate::os::fs::Optional;
-use crate::os::{draft, fs, path};
-use crate::store::{Instance, MCP, OUR_DIR, Rules, Store, is_our_entry};
-
-/// The names that we have linked to somewhere outside the base, each followed by a NUL. It tells our
-/// links from the user's own once the base's entry is gone.
-const LINKED: &str = "linked";
-
-/// The entries directly inside a folder.
-pub type Listing = BTreeMap<OsString, FileType>;
-
-pub fn list(dir: &Path) -> io::Result<Listing> {
-    let entries = fs_err::read_dir(dir).optional()?.into_iter().flatten();
-    entries.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))).collect()
-}
-
-/// What an entry of a config dir is. Ours count as private.
-pub fn kind(name: &OsStr) -> Kind {
-    let name = name.to_str().unwrap_or_default();
-    let is_ours = is_our_entry(name) || name == Store::DEFAULT_NAME || draft::is_draft(Path::new(name));
-    // With a `.git` in it, the instance would pass for a checkout of the user's dotfiles.
-    if is_ours || name == ".git" { Kind::Private } else { entries::kind(name) }
-}
+use crate::disposal;
+use crate::os::fs::{self, Listing};
+use crate::os::{draft, path};
+use crate::store::inventory::{self, kind};
+use crate::store::{Instance, MCP, Rules, Store};
 
 /// An instance and its base, each listed once.
 pub struct Links<'a> {
@@ -54,7 +35,7 @@ impl<'a> Links<'a> {
     /// `dir` is an instance, or an account's own folder.
     pub fn read(store: &'a Store, dir: &'a Path, base: &'a Base, rules: &'a Rules) -> io::Result<Self> {
         let (base_as_given, base) = (base.dir(), path::resolve(base.dir()));
-        Ok(Self { store, dir, rules, base_as_given, in_base: list(&base)?, in_instance: list(dir)?, base })
+        Ok(Self { store, dir, rules, base_as_given, in_base: fs::list(&base)?, in_instance: fs::list(dir)?, base })
     }
 
     /// The entries that are linked unless a rule isolates them.
@@ -96,12 +77,13 @@ impl<'a> Links<'a> {
         rule_links::update(&folder, (!self.is_isolated(name)).then(|| self.base.join(RULES)), &self.rules.layers)
     }
 
-    /// Brings the links up to date. Returns the entries where something real is in the way, and the first error.
+    /// Brings the links up to date. Returns the entries where something of the project's own is in the way, and the first error.
     pub fn link_all(&self) -> (Vec<OsString>, Option<io::Error>) {
         let (mut in_the_way, mut error) = (Vec::new(), None);
         for name in self.linkable().filter(|name| !self.is_isolated(name) && !self.is_layered(name)) {
             match self.link(name) {
-                Ok(is_linked) => in_the_way.extend((!is_linked).then(|| name.into())),
+                Ok(true) => {}
+                Ok(false) => in_the_way.push(name.into()),
                 Err(e) => _ = error.get_or_insert(e),
             }
         }
@@ -119,7 +101,7 @@ impl<'a> Links<'a> {
         self.rules.isolate.iter().filter(|name| *name != MCP).try_for_each(|name| self.isolate(name.as_ref()))
     }
 
-    /// Returns false if something real is where the link belongs.
+    /// Returns false if something of the project's own is where the link belongs.
     fn link(&self, name: &OsStr) -> io::Result<bool> {
         let (link, entry) = (self.dir.join(name), self.base.join(name));
         let target = match self.in_base.get(name) {
@@ -134,6 +116,7 @@ impl<'a> Links<'a> {
             Some(kind) if kind.is_symlink() && link.read_link().is_ok_and(|current| current == target) => {
                 return Ok(true);
             }
+            Some(kind) if kind.is_symlink() && !self.is_our_link(name) => return Ok(false),
             Some(kind) if kind.is_symlink() => draft::relink(&link, &target)?,
             // This removes only a folder that the project never put anything in.
             Some(_) if std::fs::remove_dir(&link).is_err() => return Ok(link.is_symlink()),
@@ -142,13 +125,7 @@ impl<'a> Links<'a> {
                 other => other?,
             },
         }
-        if target != entry {
-            let mut options = fs_err::OpenOptions::new();
-            fs::create_private_dir(&self.dir.join(OUR_DIR))?;
-            let mut linked = fs::open_to_write(&self.dir.join(OUR_DIR).join(LINKED), options.append(true))?;
-            linked.write_all(&[name.as_encoded_bytes(), b"\0"].concat())?;
-        }
-        Ok(true)
+        inventory::record_link(self.dir, &target).map(|()| true)
     }
 
     fn isolate(&self, name: &OsStr) -> io::Result<()> {
@@ -163,17 +140,11 @@ impl<'a> Links<'a> {
     }
 
     /// Removes a link of ours. One that the user made stays.
-    fn unlink(&self, name: &OsStr) -> io::Result<()> {
-        if self.is_our_link(name) { fs_err::remove_file(self.dir.join(name)).optional().map(drop) } else { Ok(()) }
+    pub fn unlink(&self, name: &OsStr) -> io::Result<()> {
+        if self.is_our_link(name) { disposal::unlink(&self.dir.join(name)) } else { Ok(()) }
     }
 
     fn is_our_link(&self, name: &OsStr) -> bool {
-        let Ok(target) = self.dir.join(name).read_link() else { return false };
-        let entry = self.base.join(name);
-        let was_linked = || {
-            let linked = fs::read_small(&self.dir.join(OUR_DIR).join(LINKED)).unwrap_or_default();
-            !self.in_base.contains_key(name) && linked.split(|&byte| byte == 0).any(|n| n == name.as_encoded_bytes())
-        };
-        target == entry || target == path::resolve(&entry) || was_linked()
+        inventory::is_our_link(self.dir, name, &self.base)
     }
 }

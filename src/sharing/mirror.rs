@@ -8,13 +8,18 @@ use std::path::{Path, PathBuf};
 
 use crate::claude::entries;
 use crate::claude::entries::{AGENT_MEMORY, Kind};
-use crate::os::draft::Draft;
+use crate::disposal::{self, Grounds};
+use crate::os::draft::Replacement;
 use crate::os::fs::Optional;
 use crate::os::{draft, fs, path};
+use crate::store::inventory::AGENT_MEMORY_RECORD;
 use crate::store::{Instance, Store};
 
+pub const POLICY_RECORD: &str = "policy.json";
+
 /// Each file's size and mtime, by its relative path. A copy keeps both.
-type Versions = BTreeMap<String, (u64, i64, i64)>;
+type Versions = BTreeMap<String, SizeAndTime>;
+type SizeAndTime = (u64, i64, i64);
 
 pub struct Mirror<'a> {
     instance: &'a Instance,
@@ -24,6 +29,15 @@ pub struct Mirror<'a> {
     kind: Kind,
     /// The copies are made like the originals, whatever has happened to them.
     is_one_way: bool,
+}
+
+#[derive(Default)]
+struct MirrorPlan {
+    changes: Vec<(String, Change)>,
+    /// The files that agree already.
+    agreed: Versions,
+    originals: Versions,
+    copies: Versions,
 }
 
 #[derive(PartialEq)]
@@ -39,34 +53,40 @@ impl<'a> Mirror<'a> {
     pub fn policy(instance: &'a Instance) -> Self {
         let login = &instance.record.login;
         let originals = login.account.as_ref().map_or(instance.base().dir(), |account| &account.dir).into();
-        let (copies, record) = (instance.dir.clone(), instance.our_file("policy.json"));
+        let (copies, record) = (instance.dir.clone(), instance.our_file(POLICY_RECORD));
         Self { instance, originals, copies, record, kind: Kind::Policy, is_one_way: login.is_contested }
     }
 
     pub fn agent_memory(instance: &'a Instance) -> Self {
         let (originals, copies) = (instance.base().dir().join(AGENT_MEMORY), instance.dir.join(AGENT_MEMORY));
-        let record = instance.our_file("agent-memory.json");
+        let record = instance.our_file(AGENT_MEMORY_RECORD);
         Self { instance, originals, copies, record, kind: Kind::AgentMemory, is_one_way: false }
     }
 
     pub fn sync(&self, store: &Store) -> io::Result<()> {
-        let (mut changes, mut agreed) = self.plan()?;
+        let mut plan = self.plan()?;
         // Two instances must not both take the original for unchanged.
-        let lock = changes.iter().any(|(_, change)| *change != Change::ToInstance).then(|| store.lock()).transpose()?;
+        let changes_originals = plan.changes.iter().any(|(_, change)| *change != Change::ToInstance);
+        let lock = changes_originals.then(|| store.lock()).transpose()?;
         if lock.is_some() {
-            (changes, agreed) = self.plan()?;
+            plan = self.plan()?;
         }
+        let MirrorPlan { changes, mut agreed, originals, copies } = plan;
         for (name, change) in &changes {
             let (original, copy) = (self.originals.join(name), self.copies.join(name));
             if *change == Change::KeepBoth {
                 let suffix = format!("from-{}-{}", self.instance.id, copy.metadata()?.mtime());
                 let second =
                     Path::new(name).with_extension(suffix).with_added_extension(copy.extension().unwrap_or_default());
-                make_like(&copy, &self.originals.join(&second))?;
-                make_like(&copy, &self.copies.join(&second))?;
+                make_like(&copy, &self.originals, &second, None)?;
+                make_like(&copy, &self.copies, &second, None)?;
             }
-            let (from, to) = if *change == Change::FromInstance { (&copy, &original) } else { (&original, &copy) };
-            if let Some(version) = make_like(from, to)? {
+            let (from, into) = match change {
+                Change::FromInstance => (&copy, &self.originals),
+                Change::ToInstance | Change::KeepBoth => (&original, &self.copies),
+            };
+            let compared = if *change == Change::FromInstance { &originals } else { &copies };
+            if let Some(version) = make_like(from, into, name.as_ref(), compared.get(name))? {
                 agreed.insert(name.clone(), version);
             }
         }
@@ -84,21 +104,21 @@ impl<'a> Mirror<'a> {
 
     /// Stops keeping the copies in step. Those that only repeat an original are removed.
     pub fn end(&self, store: &Store) -> io::Result<()> {
-        if self.record.exists() {
-            self.sync(store)?;
-            let staged = store.stage_for_delete(&self.copies).optional()?;
-            fs::remove(&self.record)?;
-            staged.iter().try_for_each(|staged| fs::remove(staged))?;
+        if !self.record.exists() {
+            return Ok(());
         }
-        Ok(())
+        self.sync(store)?;
+        // The copies go first and at once, or a kill would leave them looking like the project's own.
+        let verified = disposal::verify_mirror(&self.copies, &self.originals)?;
+        disposal::delete_folder(store, &self.copies, Grounds::Copied(&verified))?;
+        disposal::delete(store, &self.record, Grounds::Derived)
     }
 
-    /// What has to change, and the files that agree already.
-    fn plan(&self) -> io::Result<(Vec<(String, Change)>, Versions)> {
+    fn plan(&self) -> io::Result<MirrorPlan> {
         let (originals, copies) = (self.list(&self.originals)?, self.list(&self.copies)?);
         if originals.is_none() && self.kind == Kind::Policy && !self.is_one_way {
             // The account has been deleted, and is not to be brought back.
-            return Ok((Vec::new(), Versions::new()));
+            return Ok(MirrorPlan::default());
         }
         // A folder that is missing altogether has not had its files deleted one by one.
         let before = if originals.is_some() && copies.is_some() { self.last_agreed() } else { Versions::new() };
@@ -118,7 +138,7 @@ impl<'a> Mirror<'a> {
             };
             changes.push((name.clone(), change));
         }
-        Ok((changes, agreed))
+        Ok(MirrorPlan { changes, agreed, originals, copies })
     }
 
     fn last_agreed(&self) -> Versions {
@@ -138,23 +158,38 @@ impl<'a> Mirror<'a> {
             let file = entry?.into_path();
             let metadata =
                 fs_err::metadata(&file).optional()?.filter(|metadata| metadata.is_file() && !draft::is_draft(&file));
-            let name = file.strip_prefix(dir).ok().and_then(Path::to_str).map(String::from);
-            versions.extend(name.zip(metadata.as_ref().map(version)));
+            let Some(metadata) = metadata else { continue };
+            match file.strip_prefix(dir).ok().and_then(Path::to_str) {
+                Some(name) => _ = versions.insert(name.into(), version(&metadata)),
+                // The instance would have the only copy.
+                None if dir == self.copies => {
+                    return Err(fs::error(&file, io::ErrorKind::InvalidData, "its name is not UTF-8"));
+                }
+                None => {}
+            }
         }
         Ok(Some(versions))
     }
 }
 
-fn version(metadata: &std::fs::Metadata) -> (u64, i64, i64) {
+fn version(metadata: &std::fs::Metadata) -> SizeAndTime {
     (metadata.len(), metadata.mtime(), metadata.mtime_nsec())
 }
 
-/// Copies `from` over `to`, or removes `to` if there is no `from`.
-fn make_like(from: &Path, to: &Path) -> io::Result<Option<(u64, i64, i64)>> {
-    let Some((mut source, metadata)) = fs::open(from).optional()? else { return fs::remove(to).map(|()| None) };
-    fs::create_private_dir(to.parent().unwrap_or(to))?;
-    let mut draft = Draft::revise(to)?;
-    io::copy(&mut source, &mut draft)?;
+/// Makes the file `name` in `dir` like `from`, which may be missing. `compared` is the version there that the
+/// plan saw. Any other has just been written by Claude, and is left for the next run.
+fn make_like(from: &Path, dir: &Path, name: &Path, compared: Option<&SizeAndTime>) -> io::Result<Option<SizeAndTime>> {
+    let to = dir.join(name);
+    let existing = fs_err::metadata(&to).optional()?;
+    if existing.as_ref().map(version).as_ref() != compared {
+        return Ok(compared.copied());
+    }
+    let Some((mut source, metadata)) = fs::open(from).optional()? else {
+        return existing.map_or(Ok(()), |old| disposal::delete_superseded(dir, &to, &old)).map(|()| None);
+    };
+    fs::create_private_dir(to.parent().unwrap_or(dir))?;
+    let mut draft = Replacement::of(&to, existing, 0o600)?;
+    io::copy(&mut source, &mut *draft)?;
     draft.keep_mtime(&metadata)?;
-    draft.replace().map(|_| Some(version(&metadata)))
+    draft.finish().map(|()| Some(version(&metadata)))
 }

@@ -2,5 +2,6 @@
 
 pub mod links;
 pub mod mirror;
+mod publish;
 pub mod refresh;
-pub mod rule_links;
+mod rule_links;

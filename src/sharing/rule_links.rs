@@ -6,27 +6,23 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::claude::entries::{INSTRUCTIONS, RULES};
-use crate::os::{draft, fs, path};
-
-const PREFIX: &str = "claudebox-";
-
-pub fn is_ours(entry: &Path) -> bool {
-    path::name(entry).starts_with(PREFIX) && entry.parent().is_some_and(|dir| dir.ends_with(RULES))
-}
+use crate::disposal;
+use crate::os::{draft, fs};
+use crate::store::inventory::{RULE_LINK, is_rule_link};
 
 /// `shared` is the base's `rules/`, unless a rule isolates it. With neither that nor layers, our links go.
 pub fn update(folder: &Path, shared: Option<PathBuf>, layers: &[PathBuf]) -> io::Result<()> {
     // The numbers put a deeper layer after a shallower one.
-    let mut wanted = BTreeMap::from_iter(shared.map(|shared| (folder.join(format!("{PREFIX}0-shared")), shared)));
+    let mut wanted = BTreeMap::from_iter(shared.map(|shared| (folder.join(format!("{RULE_LINK}0-shared")), shared)));
     for (number, layer) in (1..).zip(layers) {
         let parts =
-            [INSTRUCTIONS, RULES].map(|part| (folder.join(format!("{PREFIX}{number}-{part}")), layer.join(part)));
+            [INSTRUCTIONS, RULES].map(|part| (folder.join(format!("{RULE_LINK}{number}-{part}")), layer.join(part)));
         wanted.extend(parts.into_iter().filter(|(_, target)| target.exists()));
     }
-    for link in fs::entries(folder)?.into_iter().filter(|entry| is_ours(entry)) {
+    for link in fs::entries(folder)?.into_iter().filter(|entry| is_rule_link(entry)) {
         match link.read_link() {
             Ok(target) if wanted.get(&link) == Some(&target) => _ = wanted.remove(&link),
-            Ok(_) if !wanted.contains_key(&link) => fs::remove(&link)?,
+            Ok(_) if !wanted.contains_key(&link) => disposal::unlink(&link)?,
             _ => {}
         }
     }

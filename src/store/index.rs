@@ -105,6 +105,7 @@ impl Store {
     }
 
     /// Drops the lines of instances that are gone.
+    #[expect(clippy::disallowed_methods, reason = "it is only a cache")]
     pub fn rebuild_index(&self, lock: &Lock) -> io::Result<()> {
         let (index, _) = self.complete_index();
         let present: HashSet<_> = self.live_and_trashed_dirs()?.iter().filter_map(|dir| Id::at(dir)).collect();

@@ -14,13 +14,16 @@ use serde::Deserialize;
 use super::record::{FORMAT, Record};
 use crate::claude::{Base, entries};
 use crate::model::Id;
-use crate::os::fs::{self, Optional};
-use crate::os::{draft, path};
+use crate::os::{draft, fs, path};
 
 /// The root's bytes and a newline. Its mtime is the last launch.
 const ROOT_FILE: &str = "project-root";
 pub const OUR_DIR: &str = ".claudebox";
+/// In [`OUR_DIR`] of an instance that has been merged with a named account.
+pub const ACCOUNT_ANCESTOR: &str = "account-ancestor.json";
 const RECORD: &str = "instance.json";
+/// A record lists each conversation of a checkout that is being moved.
+const RECORD_LIMIT: u64 = 64 << 20;
 
 pub fn is_our_entry(name: &str) -> bool {
     name == ROOT_FILE || name == OUR_DIR
@@ -62,7 +65,7 @@ impl Instance {
             format: u32,
         }
         let file = dir.join(OUR_DIR).join(RECORD);
-        let (bytes, metadata) = fs::read_with_metadata(&file, fs::SMALL)?;
+        let (bytes, metadata) = fs::read_with_metadata(&file, RECORD_LIMIT)?;
         let record = Record::parse(&bytes);
         if !record.as_ref().is_ok_and(|record| record.format == FORMAT)
             && let Ok(Version { format }) = serde_json::from_slice(&bytes)
@@ -102,8 +105,8 @@ impl Instance {
         self.dir.join(ROOT_FILE).metadata().ok()?.modified().ok()
     }
 
-    pub fn is_root_gone(&self) -> io::Result<bool> {
-        Ok(!fs_err::metadata(&self.root).optional()?.is_some_and(|root| root.is_dir()))
+    pub fn is_in_trash(&self) -> bool {
+        self.dir.parent().is_some_and(|parent| parent.ends_with("trash"))
     }
 
     pub fn base(&self) -> &Base {
@@ -122,6 +125,10 @@ impl Instance {
     pub fn state_file(&self) -> PathBuf {
         self.dir.join(entries::STATE)
     }
+}
+
+pub fn root_file(dir: &Path) -> PathBuf {
+    dir.join(ROOT_FILE)
 }
 
 pub fn recorded_root(dir: &Path) -> io::Result<PathBuf> {

@@ -4,7 +4,7 @@ use std::fs::Permissions;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::instance::Instance;
 use crate::claude::Base;
@@ -13,7 +13,7 @@ use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::{draft, fs, path};
 
 const INSTANCES: &str = "instances";
-pub(super) const IGNORE_ALL: &[u8] = b"*\n";
+const IGNORE_ALL: &[u8] = b"*\n";
 const TOMBSTONE: &str = "removed-";
 /// All that we keep directly in the store, tombstones aside.
 const ENTRIES: [&str; 10] =
@@ -28,6 +28,8 @@ pub struct Store {
     pub now: SystemTime,
     /// How much longer this run will wait for locks.
     pub budget: LockBudget,
+    /// The same for an instance that another run is copying history into, which is worth a longer wait.
+    pub copy_budget: LockBudget,
 }
 
 impl Store {
@@ -36,7 +38,8 @@ impl Store {
 
     pub fn new(dir: Option<PathBuf>, home: &Path, now: SystemTime) -> Self {
         let dir = dir.unwrap_or_else(|| Base::default_in(home).dir().join(Self::DEFAULT_NAME));
-        Self { dir, home: home.into(), now, budget: LockBudget::of(LockBudget::BRIEF) }
+        let budget = LockBudget::of(LockBudget::BRIEF);
+        Self { dir, home: home.into(), now, budget, copy_budget: LockBudget::of(Duration::from_secs(10)) }
     }
 
     pub fn exists(&self) -> bool {
@@ -60,6 +63,30 @@ impl Store {
         ENTRIES.contains(&name) || name.strip_prefix(TOMBSTONE).and_then(Id::parse).is_some()
     }
 
+    pub(super) fn holds_config_dirs(folder: &str) -> bool {
+        [INSTANCES, "trash", "accounts"].contains(&folder)
+    }
+
+    /// Whether an entry directly inside the store is a file that we wrote.
+    pub(super) fn is_our_file(name: &str, path: &Path) -> bool {
+        let is_ignore_file = || name == ".gitignore" && fs::read_small(path).is_ok_and(|text| text == IGNORE_ALL);
+        path.symlink_metadata().is_ok_and(|it| it.is_file()) && (Self::is_our_name(name) || is_ignore_file())
+    }
+
+    /// The same for an entry of one of the store's folders.
+    pub(super) fn is_our_file_in(folder: &str, name: &str, path: &Path) -> bool {
+        let starts_with_hex = |text: &str, digits| text.get(..digits).is_some_and(|it| hex::decode(it).is_ok());
+        let leads_to_us = || path.read_link().is_ok_and(|to| path::name(&to).starts_with("claudebox"));
+        match folder {
+            "backups" => name.ends_with(".claude.json") && starts_with_hex(name.trim_start_matches("instance-"), 8),
+            "bases" => name.strip_suffix(".json").is_some_and(|stem| stem.len() == 8 && starts_with_hex(stem, 8)),
+            "bin" => name != "claudebox" && leads_to_us(),
+            "cache" => name.strip_prefix("help-").is_some_and(|rest| starts_with_hex(rest, 8)),
+            "tmp" | "windows" => starts_with_hex(name, 16),
+            _ => false,
+        }
+    }
+
     /// Whether `dir` lies among our files, where no base can be. In a store that shares its folder with
     /// other things, those do not count.
     pub fn holds_base(&self, dir: &Path) -> bool {
@@ -73,6 +100,12 @@ impl Store {
     pub fn lock(&self) -> io::Result<Lock> {
         Lock::take(&self.dir, Access::Exclusive, &self.budget)?
             .ok_or_else(|| fs::error(&self.dir, ErrorKind::NotFound, "is gone"))
+    }
+
+    /// The lock that keeps history where it is. A backup or an export holds it shared while it reads, and
+    /// whatever takes history away holds it exclusively. A launch does not need it.
+    pub fn lock_history(&self, access: Access, budget: &LockBudget) -> io::Result<Option<Lock>> {
+        Lock::take(&self.instances_dir(), access, budget)
     }
 
     pub fn micros_since_1970(&self) -> u128 {
@@ -123,16 +156,14 @@ impl Store {
         Ok(self.staging_dir().join(format!("{:016x}-{:016x}", fastrand::u64(..), fastrand::u64(..))))
     }
 
-    /// Takes a locked folder out of sight, so that a kill cannot leave half of it looking whole.
-    pub fn stage_for_delete(&self, dir: &Path) -> io::Result<PathBuf> {
-        let staged = self.new_staging_path()?;
-        fs_err::rename(dir, &staged).map(|()| staged)
-    }
-
     /// A file whose presence keeps the next first launch of this id from importing. The base's history
     /// at that path was removed by the user, or belongs to a project that has moved away.
     pub fn tombstone(&self, id: Id) -> PathBuf {
         self.dir.join(format!("{TOMBSTONE}{id}"))
+    }
+
+    pub fn write_tombstone(&self, instance: &Instance) -> io::Result<()> {
+        draft::write(&self.tombstone(instance.record.which.in_slot(0).id(&instance.root)), b"")
     }
 
     pub fn backups(&self) -> PathBuf {

@@ -1,14 +1,16 @@
 //! Our own files. `docs/store-format.md` describes them.
 
-mod delete;
 mod index;
 mod instance;
+pub mod inventory;
 mod layout;
+mod open_conversations;
 mod record;
 pub mod trash;
 pub mod window;
 
 pub use index::Key;
-pub use instance::{Instance, NewerFormat, OUR_DIR, is_our_entry, recorded_root};
+pub use instance::{ACCOUNT_ANCESTOR, Instance, NewerFormat, OUR_DIR, recorded_root, root_file};
 pub use layout::Store;
-pub use record::{FORMAT, LastSeen, Login, MCP, PendingCopy, Record, Rules, Which};
+pub use open_conversations::OpenConversations;
+pub use record::{LastSeen, Login, MCP, MovedCheckout, PendingCopy, Record, Rules, Which};

@@ -1,6 +1,7 @@
 //! What we keep on record about an instance, in `.claudebox/instance.json`.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +29,12 @@ pub struct Record {
     /// The copies into this instance that have yet to finish, in order.
     #[serde(default)]
     pub pending: Vec<PendingCopy>,
+    /// The folders that the pending adoptions copy from. An id is not enough, since the trash may have it too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub adopted_folders: Vec<FolderId>,
+    /// What a pending [`PendingCopy::Checkouts`] has left to do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moved_checkouts: Vec<MovedCheckout>,
 }
 
 /// Which of a root's instances this is.
@@ -96,7 +103,8 @@ pub struct Rules {
     pub layers: Vec<PathBuf>,
     #[serde(default)]
     pub base_from_rule: bool,
-    /// All that was ever isolated. What the project made meanwhile stays its own.
+    /// All that was ever isolated, here or in an instance that this one carries on. What the project has
+    /// under those names stays its own.
     #[serde(default)]
     pub once_isolated: Vec<String>,
 }
@@ -104,6 +112,12 @@ pub struct Rules {
 impl Rules {
     pub fn isolates(&self, entry: &str) -> bool {
         self.isolate.iter().any(|isolated| isolated == entry)
+    }
+
+    pub fn keep_as_own(&mut self, entries: impl IntoIterator<Item = String>) {
+        self.once_isolated.extend(entries);
+        self.once_isolated.sort();
+        self.once_isolated.dedup();
     }
 
     pub fn was_ever_isolated(&self, entry: &str) -> bool {
@@ -119,6 +133,9 @@ pub struct LastSeen {
     pub home: PathBuf,
     #[serde(with = "exact")]
     pub mount: PathBuf,
+    /// The btrfs subvolume or ZFS dataset, which tells the project from a snapshot of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub volume: Option<u64>,
     /// The repository's own folder, such as `.git`, or else the root.
     pub identity: Option<Identity>,
     /// The root, then each checkout. Version 0.1.0 recorded none.
@@ -129,6 +146,35 @@ pub struct LastSeen {
     /// Its history was restored from a backup, and no launch has found the project since.
     #[serde(default)]
     pub is_waiting: bool,
+    /// Nothing but its path is known: it was restored from a config dir, or recorded by version 0.1.0.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub goes_by_path: bool,
+}
+
+impl LastSeen {
+    /// The checkouts that were seen then, and are among `now` at other paths.
+    pub fn moved_checkouts(&self, now: &[Identity]) -> Vec<Rename> {
+        let moved = |old: &Identity| {
+            let new = now.iter().find(|new| new.id.is_same_folder(old.id))?;
+            let has_moved = new.path != old.path && !old.is_in_place();
+            has_moved.then(|| Rename { from: old.path.clone(), to: new.path.clone() })
+        };
+        self.checkouts.iter().filter_map(moved).collect()
+    }
+}
+
+/// A checkout that has moved within its project, and what is still filed under its old path.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct MovedCheckout {
+    #[serde(flatten)]
+    pub rename: Rename,
+    /// The transcripts and memory folders that it had, relative to `projects/`. The old path may be another
+    /// checkout's by now, so only this list tells what is to move.
+    pub files: Vec<String>,
+    /// When the move was seen. A window from before goes on writing under the old path.
+    pub noticed: SystemTime,
+    /// Whether the prompts and the settings for the old path have been dealt with.
+    pub is_begun: bool,
 }
 
 /// Whose profile, key and policy the instance holds.
@@ -146,7 +192,7 @@ pub struct Login {
 pub enum PendingCopy {
     /// The project's history, from this base or else from its own.
     Import(Option<Base>),
-    /// The conversation with this id, from its base.
+    /// The conversation with this id, from its base. Only version 0.2.0 put this on record.
     Conversation(String),
     /// The history of the instance with this id.
     Adopt(Id),
@@ -157,10 +203,24 @@ pub enum PendingCopy {
         copied_once: bool,
     },
     /// Within the instance: the history of checkouts that have moved while their repository has not.
+    /// Version 0.2.0 listed them here; [`Record::moved_checkouts`] has them now.
     Checkouts(Vec<Rename>),
 }
 
 impl Record {
+    pub fn new(which: Which, rules: Rules, seen: LastSeen) -> Self {
+        Self {
+            format: FORMAT,
+            which,
+            rules,
+            seen,
+            login: Login::default(),
+            pending: Vec::new(),
+            adopted_folders: Vec::new(),
+            moved_checkouts: Vec::new(),
+        }
+    }
+
     /// Reads a record of any release so far.
     pub(super) fn parse(bytes: &[u8]) -> serde_json::Result<Self> {
         /// Version 0.1.0 had two keys for what is now `pending`.
@@ -177,6 +237,8 @@ impl Record {
             source: Option<Id>,
         }
         let Stored { unsettled, errand, mut record } = serde_json::from_slice(bytes)?;
+        // Nor did it record anything that a clone would have.
+        record.seen.goes_by_path |= record.seen.checkouts.is_empty() && !record.seen.is_waiting;
         let moved = record.seen.identity.as_ref().filter(|_| unsettled);
         record.pending.extend(moved.map(|identity| PendingCopy::Move { project: identity.id, copied_once: true }));
         record.pending.extend(errand.map(|errand| errand.source.map_or(PendingCopy::Import(None), PendingCopy::Adopt)));

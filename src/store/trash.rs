@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::instance::OUR_DIR;
 use super::layout::Store;
 use crate::model::Id;
-use crate::os::lock::Lock;
 use crate::os::{draft, fs, path};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -69,8 +68,12 @@ impl Entry {
         self.reason().map_or(true, Reason::may_return)
     }
 
+    pub fn trashed_at(&self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_secs(self.seconds)
+    }
+
     pub fn days_left(&self, life: Duration, now: SystemTime) -> usize {
-        let age = now.duration_since(UNIX_EPOCH + Duration::from_secs(self.seconds)).unwrap_or_default();
+        let age = now.duration_since(self.trashed_at()).unwrap_or_default();
         life.saturating_sub(age).as_secs().div_ceil(24 * 3600) as usize
     }
 }
@@ -87,9 +90,15 @@ impl Store {
 
     /// The folders whose history is still wanted: each instance, then the trash entries that may come back.
     pub fn current_dirs(&self) -> io::Result<Vec<PathBuf>> {
-        let live = self.instance_dirs()?.into_iter().filter(|dir| Id::parse(path::name(dir)).is_some());
-        let trashed = self.trash().unwrap_or_default().into_iter().filter(Entry::may_return);
-        Ok(live.chain(trashed.map(|entry| entry.dir)).collect())
+        Ok([self.live_dirs()?, self.returning_dirs()?].concat())
+    }
+
+    pub fn live_dirs(&self) -> io::Result<Vec<PathBuf>> {
+        Ok(self.instance_dirs()?.into_iter().filter(|dir| Id::parse(path::name(dir)).is_some()).collect())
+    }
+
+    pub fn returning_dirs(&self) -> io::Result<Vec<PathBuf>> {
+        Ok(self.trash()?.into_iter().filter(Entry::may_return).map(|entry| entry.dir).collect())
     }
 
     /// Latest first.
@@ -99,19 +108,20 @@ impl Store {
         Ok(entries)
     }
 
-    /// The caller holds the instance's lock.
-    pub fn move_to_trash(&self, dir: &Path, reason: Reason, lock: &Lock) -> io::Result<()> {
-        let (id, trash) = (path::name(dir), self.trash_dir());
-        reason.record(dir)?;
-        fs::create_private_dir(&trash)?;
+    /// A free place in the trash for the instance at `dir`.
+    pub fn place_in_trash(&self, dir: &Path) -> PathBuf {
+        let place = |seconds: u128| self.trash_dir().join(format!("{}-{seconds}", path::name(dir)));
         let mut seconds = self.micros_since_1970() / 1_000_000;
-        while trash.join(format!("{id}-{seconds}")).exists() {
+        while place(seconds).exists() {
             seconds += 1;
         }
-        self.change_instances(lock, || fs_err::rename(dir, trash.join(format!("{id}-{seconds}"))))
+        place(seconds)
     }
 
-    /// The caller holds the entry's lock.
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "a folder takes the place only of an empty one, and the note is ours"
+    )]
     pub fn restore(&self, entry: &Entry) -> io::Result<()> {
         let dir = self.instance_dir(entry.id);
         self.create()?;

@@ -94,6 +94,7 @@ impl Window {
         record.write_all(&serde_json::to_vec(details)?)
     }
 
+    #[expect(clippy::disallowed_methods, reason = "a scratch folder goes with its window")]
     pub fn clear(&self) -> io::Result<()> {
         fs::remove(&self.scratch)?;
         fs::remove(&self.record())

@@ -1,160 +1,237 @@
 //! `--backup`: a copy plan for each instance, and for what each base has beyond them, into one archive.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::tally::Tally;
-use crate::catalog;
-use crate::catalog::{Survey, Usage};
-use crate::claude::entries::PROJECTS;
-use crate::lifecycle::{Event, copies, locks};
-use crate::os::lock::Access;
+use super::{export, parts};
+use crate::catalog::salvage::{Salvaged, salvage};
+use crate::catalog::{self, Footprint, Survey};
+use crate::claude::entries::{PLANS, PROJECTS};
+use crate::disposal::BackupFile;
+use crate::failure::Failure;
+use crate::lifecycle::Event;
 use crate::os::path::resolve;
-use crate::ownership::lookup;
-use crate::resolve::{Fit, Owner, Share, Workspace};
-use crate::store::{Instance, Store, Which};
+use crate::ownership::{Locator, Projects, Whereabouts, strays};
+use crate::resolve::{Owner, Share, Workspace, account};
+use crate::store::{self, Instance, Which};
 use crate::transfer::archive::{Part, Writer};
-use crate::transfer::{ConfigDir, CopyPlan, Item, PathMap, Selection, Transfer};
+use crate::transfer::{ConfigDir, CopyPlan, Item, PathMap, Picked, Selection, Transfer};
 
-/// Backs up the projects whose roots `is_wanted` picks. Returns the file's size, unless something could
-/// not be read: a backup that lacks it must not take the place of one that has it.
-pub fn run(ws: Workspace, file: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Result<(Tally, Option<u64>)> {
+/// Returns the file's size, unless something could not be read: a backup that lacks it must not take the
+/// place of one that has it.
+pub fn run(ws: Workspace, file: &Path, projects: &Projects, cwd: Option<&Path>) -> Result<(Tally, Option<u64>)> {
     let store = ws.store;
-    let bases = catalog::bases(store, ws.resolver, &store.instances()?);
-    let dirs = store.current_dirs()?.into_iter().chain(bases.iter().map(|which| which.base.dir().into()));
-    let bytes = dirs.map(|dir| Usage::of(&dir.join(PROJECTS)).bytes).sum();
+    let place = BackupFile::at(file)?;
+    let _stays_in_place = export::hold_history(ws)?;
+    let known: Vec<_> = store.current_dirs()?.iter().filter_map(|dir| Instance::load(dir).ok()).collect();
+    let bases = catalog::bases(store, ws.resolver, &known, account::all(ws.resolver, store)?);
+    let dirs = known.iter().map(|instance| &*instance.dir).chain(bases.iter().map(|which| which.base.dir()));
+    let bytes = dirs.map(|dir| Footprint::of(&dir.join(PROJECTS)).bytes).sum();
     ws.progress.as_one("backing up", bytes, |progress| {
-        let (writer, tally) = (Writer::new(file, store.now, progress)?, Tally::default());
-        let mut backup = Backup { ws, is_wanted, writer, tally, instances: Vec::new() };
-        // `--gc` or a launch may move an instance meanwhile, so the listing is repeated until it has no news.
+        let writer = Writer::new(place.draft()?, place.dir(), store.now, progress)?;
+        let locator = Locator::new(ws).near(cwd).among(projects);
+        let mut backup = Backup { ws, locator, projects, writer, tally: Tally::default(), has_history: false };
+        // The bases come first. What is left out of them because an instance has it, that instance will still have.
+        let holders = Holders::of(&known);
+        bases.iter().try_for_each(|base| backup.base(base, &holders))?;
+        // A launch may bring an instance back from the trash meanwhile, so the listing is repeated until it has no news.
         let mut seen = HashSet::new();
         while let dirs = Vec::from_iter(store.current_dirs()?.into_iter().filter(|dir| seen.insert(dir.clone())))
             && !dirs.is_empty()
         {
             dirs.iter().try_for_each(|dir| backup.instance(dir))?;
         }
-        bases.iter().try_for_each(|base| backup.base(base))?;
-        let Backup { writer, mut tally, .. } = backup;
-        // A file that makes no sense holds no history, and would stand in the way of every backup.
-        for report in tally.projects.values_mut().map(|line| &mut line.report).chain([&mut tally.rest]) {
-            let senseless = report.failures.extract_if(.., |failure| failure.kind() == ErrorKind::InvalidData);
-            tally.events.extend(senseless.map(|e| Event::warning(format_args!("left out {e}"))));
-        }
-        let size = (!tally.has_failed()).then(|| writer.finish()).transpose()?;
-        Ok((tally, size))
+        backup.finish(file, &place)
     })
 }
 
 struct Backup<'a> {
     ws: Workspace<'a>,
-    is_wanted: &'a dyn Fn(&Path) -> bool,
+    locator: Locator<'a>,
+    projects: &'a Projects,
     writer: Writer<'a>,
     tally: Tally,
-    instances: Vec<Instance>,
+    has_history: bool,
+}
+
+/// The instances, by what a base's history can be matched with.
+struct Holders<'a> {
+    by_root: HashMap<&'a Path, Vec<&'a Instance>>,
+    by_conversation: HashMap<String, Vec<&'a Instance>>,
+}
+
+impl<'a> Holders<'a> {
+    fn of(instances: &'a [Instance]) -> Self {
+        let mut holders = Self { by_root: HashMap::new(), by_conversation: HashMap::new() };
+        for instance in instances {
+            holders.by_root.entry(&instance.root).or_default().push(instance);
+            // What cannot be listed is reported when the instance's turn comes.
+            for transcript in catalog::conversations_in(&instance.dir).into_iter().flatten() {
+                holders.by_conversation.entry(transcript.id().unwrap_or_default().into()).or_default().push(instance);
+            }
+        }
+        holders
+    }
 }
 
 impl Backup<'_> {
     fn instance(&mut self, dir: &Path) -> Result<()> {
-        if crate::store::recorded_root(dir).is_ok_and(|root| !(self.is_wanted)(&root)) {
+        let ws = self.ws;
+        let is_elsewhere = store::recorded_root(dir).is_ok_and(|root| !self.projects.include(&root));
+        let Salvaged { instance, damage } = match salvage(ws.store, ws.resolver, dir) {
+            Err(_) if is_elsewhere => return Ok(()),
+            salvaged => salvaged?,
+        };
+        if !dir.exists() {
             return Ok(());
         }
-        let Some(_lock) = locks::wait_for(dir, Access::Shared, self.ws.progress)? else { return Ok(()) };
-        let instance = lookup::salvage(self.ws, dir)?;
-        if (self.is_wanted)(&instance.root) {
-            let plan = copies::export(self.ws, &instance, ConfigDir::empty(), PathMap::default());
-            self.add(part_of_instance(self.ws.store, &instance), plan)?;
-            self.instances.push(instance);
+        let is_wanted = self.locator.is_among(self.projects, &instance)?;
+        let mut from = ConfigDir::instance(ws.store, &instance);
+        // If this instance is wanted, its own plan reports what cannot be read.
+        for strays in strays::find(&mut self.locator, &instance).unwrap_or_default() {
+            let picked = Picked { transcripts: strays.transcripts, memories: strays.memories, settings_of: None };
+            let selection = Selection::Only(&picked);
+            let plan =
+                Transfer { from: from.clone(), to: ConfigDir::empty(), selection, map: PathMap::default() }.plan();
+            // Another conversation may name the same plan.
+            from.withheld.extend(plan.counterparts.keys().filter(|it| !it.starts_with(dir.join(PLANS))).cloned());
+            if self.projects.include(&strays.target.project.root) {
+                let part = parts::of_project(
+                    &strays.target.project,
+                    strays.target.which,
+                    &resolve(&ws.store.home),
+                    &from.known_as,
+                );
+                self.add(Part { instance: Some(instance.id), moves: strays.renames, ..part }, plan)?;
+            }
         }
-        Ok(())
+        if !is_wanted {
+            return Ok(());
+        }
+        self.tally.damaged.extend(damage);
+        let part = self.up_to_date(parts::of_instance(ws.store, &instance), &instance);
+        self.add(
+            part,
+            Transfer { from, to: ConfigDir::empty(), selection: Selection::AllOwn, map: PathMap::default() }.plan(),
+        )
     }
 
-    fn base(&mut self, base: &Which) -> Result<()> {
-        let (ws, from) = (self.ws, ConfigDir::base_of(base));
+    /// Since its last launch, the project may have moved, or have got its first commit.
+    fn up_to_date(&mut self, part: Part, instance: &Instance) -> Part {
+        let store = self.ws.store;
+        let seen = &instance.record.seen;
+        match self
+            .locator
+            .whereabouts(instance)
+            .ok()
+            .and_then(Whereabouts::project)
+            .filter(|_| store.is_local(instance))
+        {
+            Some(project) => {
+                let moves = PathMap::since(&instance.root, seen, project).into_renames();
+                parts::seen_as(Part { moves, ..part }, project.seen(&store.home, Some(seen)))
+            }
+            None => part,
+        }
+    }
+
+    fn base(&mut self, base: &Which, holders: &Holders) -> Result<()> {
+        let from = ConfigDir::base_of(base);
         let mut survey = Survey::of(&from.dir, &from.state_file);
-        let roots: Vec<_> = self.instances.iter().map(|instance| instance.root.clone()).collect();
-        let mut shares = survey.split(ws.resolver, Path::to_path_buf, &roots);
-        shares.retain(|share| (self.is_wanted)(&share.project.root));
-        for share in &shares {
-            let is_its_own = |it: &&Instance| {
-                it.root == share.project.root
-                    && it.record.which.has_same_name_and_base(base)
-                    && (!it.root.exists() || share.project.fit(&it.record.seen) != Fit::Unrelated)
-            };
-            let own = self.instances.iter().filter(is_its_own).max_by_key(|instance| instance.last_launched());
-            let to = own.map_or_else(ConfigDir::empty, |own| ConfigDir::instance(ws.store, own));
-            let selection = Selection::HistoryOf(&Owner::of_share(ws.resolver, share));
-            let lacking_in = |to, map| {
-                Transfer { from: from.clone(), to: ConfigDir { has_links: false, ..to }, selection, map }.plan()
-            };
-            let mut plan = lacking_in(to, PathMap::default());
-            if own.is_none()
-                && let Some(heir) = self.heir(share, base, &plan)
-            {
-                let map = PathMap::between(&share.project.root, &ws.resolver.project_at(&heir.root), Vec::new());
-                plan.narrow_to(&lacking_in(ConfigDir::instance(ws.store, heir), map));
+        let roots: Vec<_> = holders.by_root.keys().map(PathBuf::from).collect();
+        for share in survey.split(self.ws.resolver, Path::to_path_buf, &roots) {
+            if self.projects.include(&share.project.root) {
+                self.project_in_base(&share, base, holders)?;
             }
-            // The survey has named these once.
-            plan.exceptions.failures.retain(|failure| failure.kind() != ErrorKind::InvalidData);
-            if !share.project.root.exists() && plan.copies.is_empty() && plan.prompts.is_none() {
-                plan.project_entries.clear();
-            }
-            let slot = own.map_or(0, |own| own.record.which.slot);
-            self.add(
-                part_of_base(share, base.in_slot(slot), resolve(&ws.store.home), plan.from.known_as.clone()),
-                plan,
-            )?;
         }
         let rest = &mut self.tally.rest;
-        if (self.is_wanted)(Path::new("/")) {
+        if self.projects.include(Path::new("/")) {
             rest.left.extend(survey.unclaimed_memory().map(|memory| (memory, "there is no telling whose it is")));
         }
         rest.failures.append(&mut survey.errors);
         Ok(())
     }
 
-    /// A base keeps the originals of a project that has since moved, under its old path. This is the
-    /// instance that they went on in.
-    fn heir(&self, share: &Share, base: &Which, plan: &CopyPlan) -> Option<&Instance> {
-        let conversations = plan.copies.iter().filter(|copy| copy.item == Item::Conversation);
-        let ids: Vec<_> = conversations.filter_map(|copy| copy.from.file_stem()?.to_str()).collect();
-        let has_one = |instance: &&Instance| ids.iter().any(|id| !catalog::with_id(&instance.dir, id).is_empty());
-        let candidates = self.instances.iter().filter(|instance| instance.record.which.has_same_name_and_base(base));
-        if share.project.root.exists() { None } else { candidates.filter(has_one).max_by_key(|it| it.last_launched()) }
+    fn project_in_base(&mut self, share: &Share, base: &Which, holders: &Holders) -> Result<()> {
+        let ws = self.ws;
+        let project = &share.project;
+        let is_gone = project.identity.is_none();
+        let is_on_base = |it: &&Instance| it.record.which.has_same_name_and_base(base);
+        let here: Vec<_> =
+            holders.by_root.get(&*project.root).into_iter().flatten().copied().filter(is_on_base).collect();
+        let own = here.iter().filter(|it| is_gone || self.locator.relate_to(project, it).is_proved());
+        let own = own.copied().max_by_key(|instance| instance.last_launched());
+
+        let from = ConfigDir::base_of(base);
+        let selection = Selection::HistoryOf(&Owner::of_share(ws.resolver, share));
+        let lacking_in = |instance: Option<&Instance>, map| {
+            let to = instance.map_or_else(ConfigDir::empty, |it| ConfigDir::instance(ws.store, it));
+            Transfer { from: from.clone(), to: ConfigDir { has_links: false, ..to }, selection, map }.plan()
+        };
+        let mut plan = lacking_in(own, PathMap::default());
+        // A base keeps the originals of a project that has moved on, under its old path.
+        let had_predecessor =
+            is_gone || here.len() > usize::from(own.is_some()) || ws.store.tombstone(base.id(&project.root)).exists();
+        let conversations = plan.copies.iter().filter(|copy| copy.item == Item::Conversation && had_predecessor);
+        let holding = conversations.filter_map(|copy| holders.by_conversation.get(copy.from.file_stem()?.to_str()?));
+        let others = holding.flatten().copied().filter(is_on_base).filter(|it| own.is_none_or(|own| own.dir != it.dir));
+        if let Some(moved_on) = others.max_by_key(|instance| instance.last_launched()) {
+            let map = PathMap::between(&project.root, &ws.resolver.project_at(&moved_on.root), Vec::new());
+            plan.narrow_to(&lacking_in(Some(moved_on), map));
+        }
+        // The survey has named these once.
+        plan.exceptions.failures.retain(|failure| failure.kind() != ErrorKind::InvalidData);
+        if is_gone && plan.copies.is_empty() && plan.prompts.is_none() {
+            plan.project_entries.clear();
+        }
+        let slot = own.map_or(0, |own| own.record.which.slot);
+        let mut part = parts::of_project(project, base.in_slot(slot), &resolve(&ws.store.home), &from.known_as);
+        if let Some(own) = own.filter(|_| is_gone) {
+            part = self.up_to_date(parts::seen_as(part, own.record.seen.clone()), own);
+        }
+        self.add(part, plan)
     }
 
     fn add(&mut self, part: Part, plan: CopyPlan) -> Result<()> {
-        let (root, name) = (part.root.clone(), part.which.name.clone());
+        let root = PathMap::new(part.moves.clone()).apply(&part.root);
+        let name = part.which.name.clone();
+        self.has_history |= !plan.copies.is_empty() || plan.prompts.is_some();
         if !plan.is_empty() {
             self.writer.add(part, &plan)?;
         }
         let mut report = plan.into_forecast();
         report.diverged.clear();
-        let is_worth_a_line = report.has_history() || report.count(Item::ProjectSetting) > 0;
-        if is_worth_a_line { &mut self.tally.line(root, name).report } else { &mut self.tally.rest }.absorb(report);
+        if report.added.is_empty() {
+            self.tally.rest.absorb(report);
+        } else {
+            self.tally.line(root, name).report.absorb(report);
+        }
         Ok(())
     }
-}
 
-pub fn part_of_instance(store: &Store, instance: &Instance) -> Part {
-    let home = instance.record.home().unwrap_or(&store.home);
-    let launched = instance.last_launched().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    Part {
-        folder: PathBuf::new(),
-        instance: Some(instance.id),
-        root: instance.root.clone(),
-        home: if instance.root.starts_with(home) { home.into() } else { resolve(home) },
-        known_as: ConfigDir::instance(store, instance).known_as,
-        which: instance.record.which.clone(),
-        lineage: instance.record.seen.lineage.clone(),
-        last_launched: launched.unwrap_or_default().as_secs() as u32,
+    fn finish(self, file: &Path, place: &BackupFile) -> Result<(Tally, Option<u64>)> {
+        let Self { writer, mut tally, projects, has_history, .. } = self;
+        // A file that makes no sense holds no history, and would stand in the way of every backup.
+        for report in tally.projects.values_mut().map(|line| &mut line.report).chain([&mut tally.rest]) {
+            let senseless = report.failures.extract_if(.., |failure| failure.kind() == ErrorKind::InvalidData);
+            tally.events.extend(senseless.map(|e| Event::warning(format_args!("left out {e}"))));
+        }
+        if tally.has_failed() {
+            return Ok((tally, None));
+        }
+        if let Some(path) = projects.path().filter(|_| tally.projects.is_empty()) {
+            let failure = Failure::general(format!("no project at or under {} has any history", path.display()));
+            bail!(failure.hint("nothing was written; `claudebox --list` shows the projects"));
+        }
+        if place.replaces_a_backup && !has_history {
+            let failure =
+                Failure::general(format!("there is no history to back up, so {} stays as it is", file.display()));
+            bail!(failure.hint("to bring in the history that it holds: claudebox --restore FILE"));
+        }
+        Ok((tally, Some(writer.finish()?)))
     }
-}
-
-pub fn part_of_base(share: &Share, which: Which, home: PathBuf, known_as: PathBuf) -> Part {
-    let (root, lineage) = (share.project.root.clone(), share.project.lineage());
-    Part { folder: PathBuf::new(), instance: None, root, home, known_as, which, lineage, last_launched: 0 }
 }

@@ -1,80 +1,99 @@
 //! `--export`: instances' history, back to their bases, whatever has become of their projects.
 
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::tally::Tally;
-use crate::catalog::Usage;
+use crate::catalog::Footprint;
+use crate::catalog::salvage::{Salvaged, salvage};
 use crate::claude::Base;
 use crate::claude::entries::PROJECTS;
-use crate::lifecycle::{Event, copies, locks};
+use crate::disposal;
+use crate::lifecycle::Event;
 use crate::model::Rename;
-use crate::os::lock::Access;
+use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::path::resolve;
-use crate::ownership::lookup;
-use crate::ownership::renamed::Search;
+use crate::ownership::{Locator, Whereabouts};
 use crate::resolve::Workspace;
-use crate::store::trash::Entry;
 use crate::store::{Instance, Which};
-use crate::transfer::{ConfigDir, CopyPlan, PathMap};
-use crate::user_state::{Merger, servers};
+use crate::transfer::{ConfigDir, PathMap, Selection, Transfer};
+use crate::user_state::Merger;
 
-/// An instance's base, and the paths under which plain Claude will look: in this home, and where the
-/// project is now.
-pub fn destination(ws: Workspace, instance: &Instance) -> (Which, PathMap) {
-    let (store, which) = (ws.store, &instance.record.which);
-    let map = match (instance.record.home(), Search::new(store, Vec::new()).find(instance)) {
-        (Some(old), _) if !store.has_same_home(instance) => {
-            PathMap::new(vec![Rename { from: old.into(), to: resolve(&store.home) }])
-        }
-        (_, Some(now)) => PathMap::between(&instance.root, &ws.resolver.project_at(&now), Vec::new()),
-        _ => PathMap::default(),
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pass {
+    Copy,
+    DryRun,
+    /// A dry run that also names all that deleting the store would lose.
+    Forecast,
+}
+
+/// An instance's base, and the copy to it. Paths become those under which plain Claude will look: in this
+/// home, and where the project is now.
+pub fn transfer(locator: &mut Locator, instance: &Instance) -> (Base, Transfer<'static>) {
+    let store = locator.ws.store;
+    let which = &instance.record.which;
+    let other_home = instance.record.home().filter(|_| !store.has_same_home(instance));
+    let map = match (other_home, locator.whereabouts(instance).ok().and_then(Whereabouts::project)) {
+        (Some(old), _) => PathMap::new(vec![Rename { from: old.into(), to: resolve(&store.home) }]),
+        (None, Some(project)) => PathMap::since(&instance.root, &instance.record.seen, project),
+        (None, None) => PathMap::default(),
     };
     let base = match &which.base {
         Base::Default(_) => Which::usual(Base::default_in(&store.home), PathBuf::new()),
-        Base::Custom(_) if store.has_same_home(instance) => which.clone(),
+        Base::Custom(_) if other_home.is_none() => which.clone(),
         Base::Custom(dir) => Which::usual(Base::custom(&map.apply(dir)), map.apply(&which.spelling)),
     };
-    (base, map)
+    let from = ConfigDir::instance(store, instance);
+    let to = ConfigDir::base_of(&base);
+    (base.base, Transfer { from, to, selection: Selection::AllHistory, map })
 }
 
-/// The plan for one instance, and the base that it leads to.
-pub fn plan(ws: Workspace, instance: &Instance) -> (Base, CopyPlan) {
-    let (base, map) = destination(ws, instance);
-    let mut plan = copies::export(ws, instance, ConfigDir::base_of(&base), map);
-    let private = servers::private_file(instance).map(|file| (file, "its user-scope MCP servers are isolated"));
-    plan.exceptions.left.extend(private);
-    (base.base, plan)
-}
-
-pub fn run(ws: Workspace, dirs: &[PathBuf], dry_run: bool) -> Tally {
+pub fn run(locator: &mut Locator, dirs: &[PathBuf], pass: Pass) -> Result<Tally> {
+    let ws = locator.ws;
+    let _stays_in_place = hold_history(ws)?;
     let mut tally = Tally::default();
-    let bytes = dirs.iter().map(|dir| Usage::of(&dir.join(PROJECTS)).bytes).sum();
+    let bytes = dirs.iter().map(|dir| Footprint::of(&dir.join(PROJECTS)).bytes).sum();
     ws.progress.as_one("exporting", bytes, |progress| {
         for dir in dirs {
-            if let Err(e) = one(Workspace { progress, ..ws }, dir, dry_run, &mut tally) {
+            if let Err(e) = one(Workspace { progress, ..ws }, locator, dir, pass, &mut tally) {
                 tally.fail(e);
             }
         }
     });
-    tally
+    Ok(tally)
 }
 
-fn one(ws: Workspace, dir: &Path, dry_run: bool, tally: &mut Tally) -> Result<()> {
-    let lock = locks::wait_for(dir, Access::Shared, ws.progress)?;
-    let _lock = lock.with_context(|| format!("{} has just been moved; run this again", dir.display()))?;
-    let (instance, is_trashed) = (lookup::salvage(ws, dir)?, Entry::at(dir).is_some());
-    if let Err(damage) = Instance::load(dir) {
+/// Keeps `--gc` and launches from taking history away while a command reads it. It waits as long as it takes.
+pub(super) fn hold_history(ws: Workspace) -> io::Result<Option<Lock>> {
+    match ws.store.lock_history(Access::Shared, &LockBudget::of(LockBudget::BRIEF)) {
+        Err(e) if e.kind() == ErrorKind::WouldBlock => {
+            ws.progress.waiting_for(&ws.store.dir);
+            ws.store.lock_history(Access::Shared, &LockBudget::of(Duration::MAX))
+        }
+        other => other,
+    }
+}
+
+fn one(ws: Workspace, locator: &mut Locator, dir: &Path, pass: Pass, tally: &mut Tally) -> Result<()> {
+    ensure!(dir.is_dir(), "{} has just been moved; run this again", dir.display());
+    let Salvaged { instance, damage } = salvage(ws.store, ws.resolver, dir)?.unless_denied()?;
+    if let Some(damage) = damage {
         tally.events.push(Event::Warning(damage));
-    } else if !dry_run && !is_trashed {
+    } else if pass == Pass::Copy && !instance.is_in_trash() {
         let merged = Merger::new(ws.store).merge(&instance).context("cannot merge the user-wide state")?;
         tally.events.extend(merged.unparseable.map(Event::warning));
     }
-    let (base, plan) = plan(ws, &instance);
+    let (base, transfer) = transfer(locator, &instance);
+    let mut plan = transfer.plan();
+    if pass == Pass::Forecast {
+        disposal::forecast(&mut plan, |copy| ws.store.holds_base(copy));
+    }
     tally.check_sweep(ws.store, &base, &plan);
-    let report = if dry_run { plan.into_forecast() } else { plan.apply(&ws.store.budget, ws.progress) };
-    let line = tally.line(instance.root, instance.record.which.name);
+    let report = if pass == Pass::Copy { plan.apply(&ws.store.budget, ws.progress) } else { plan.into_forecast() };
+    let line = tally.line(locator.root_now(&instance), instance.record.which.name);
     line.report.absorb(report);
     line.remark = Some(format!("to {}", base.dir().display()));
     Ok(())

@@ -3,8 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::catalog::Usage;
+use crate::catalog::Footprint;
 use crate::claude::{Base, entries, lock};
+use crate::disposal::{self, Grounds};
 use crate::model::Id;
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::{draft, fs, path};
@@ -15,13 +16,13 @@ pub fn clear(store: &Store, instances: &[Instance]) -> Vec<io::Error> {
     let in_bases = bases(store, instances).into_iter().flat_map(|base| locked_files(base.dir(), base.state_file()));
     let in_instances = instances.iter().flat_map(|instance| locked_files(&instance.dir, instance.state_file()));
     in_bases.chain(in_instances).for_each(|file| lock::clear_stale(&file));
-    find(store, instances).iter().filter_map(|leftover| remove(leftover).err()).collect()
+    find(store, instances).iter().filter_map(|leftover| remove(store, leftover).err()).collect()
 }
 
 /// Staged folders that no run holds, and abandoned drafts.
 pub fn find(store: &Store, instances: &[Instance]) -> Vec<PathBuf> {
     let mut found = fs::entries(&store.staging_dir()).unwrap_or_default();
-    found.retain(|dir| Id::at(dir).is_some() && !matches!(hold(dir), Ok(None)));
+    found.retain(|dir| !store.staging_dir().is_symlink() && Id::at(dir).is_some() && !matches!(hold(dir), Ok(None)));
 
     let mut folders = vec![store.dir.clone(), store.backups(), store.bases_dir()];
     for base in bases(store, instances) {
@@ -29,18 +30,19 @@ pub fn find(store: &Store, instances: &[Instance]) -> Vec<PathBuf> {
         folders.extend(files.iter().filter_map(|file| Some(path::resolve(file).parent()?.to_owned())));
         let history = fs::entries(base.dir()).unwrap_or_default().into_iter();
         let history = history.filter(|entry| entries::kind(path::name(entry)) == entries::Kind::History);
-        found.extend(history.flat_map(|dir| Usage::of(&dir).abandoned));
+        found.extend(history.flat_map(|dir| Footprint::of(&dir).abandoned));
     }
     let loose = folders.iter().flat_map(|dir| fs::entries(dir).unwrap_or_default());
     found.extend(loose.filter(|file| draft::is_abandoned(file)));
     found
 }
 
-pub fn remove(leftover: &Path) -> io::Result<()> {
+pub fn remove(store: &Store, leftover: &Path) -> io::Result<()> {
     if draft::is_draft(leftover) {
-        fs::remove(leftover)
+        // Its name says that it is ours, wherever it lies.
+        disposal::delete_in(store, leftover.parent().unwrap_or(leftover), leftover, Grounds::Derived)
     } else {
-        hold(leftover)?.map_or(Ok(()), |_lock| fs::remove(leftover))
+        hold(leftover)?.map_or(Ok(()), |_lock| disposal::delete(store, leftover, Grounds::Derived))
     }
 }
 

@@ -1,12 +1,15 @@
 //! Whole commands. Each returns what happened, and prints nothing.
 
+pub mod accounts;
 pub mod activity;
 pub mod backup;
 pub mod export;
 pub mod forget;
 pub mod gc;
 mod leftovers;
+mod parts;
 pub mod prune;
+pub mod remove;
 pub mod restore;
 pub mod tally;
 pub mod uninstall;

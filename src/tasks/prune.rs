@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::ensure;
 
-use crate::catalog::Usage;
+use crate::catalog::Footprint;
+use crate::ownership::Locator;
 use crate::ownership::status::{Examined, Examiner, Status};
 use crate::store::trash::{Entry, Reason};
 use crate::store::{Instance, NewerFormat, PendingCopy};
@@ -54,22 +55,22 @@ impl Verdict {
 
 impl Policy {
     /// `None` for an instance that is simply present.
-    pub fn judge(&self, examined: &Examined, usage: &Usage) -> Option<Verdict> {
+    pub fn judge(&self, locator: &Locator, examined: &Examined, footprint: &Footprint) -> Option<Verdict> {
         let (instance, status) = match examined {
             Examined::Ours(instance, status) => (instance, status),
             Examined::Foreign(why) => return Some(Verdict::keep(why)),
             Examined::Damaged(e) => return Some(Verdict::fault(e)),
         };
-        let unused = self.now.duration_since(usage.last_used).unwrap_or_default();
+        let unused = self.now.duration_since(footprint.last_used).unwrap_or_default();
         let is_spent = instance.record.which.temp && (self.at_once || unused >= Duration::from_hours(24));
         let is_idle = self.idle.is_some_and(|idle| unused >= idle);
         let discard = |reason: Reason| {
             Verdict::new(if self.at_once { Action::Delete } else { Action::Trash(reason) }, reason.describe())
         };
-        Some(match (status, &usage.error) {
+        Some(match (status, &footprint.error) {
             (Status::InUse, _) => Verdict::keep(IN_USE),
             (Status::OtherHost | Status::Offline | Status::Waiting, _) => Verdict::keep(status.explain(instance)?),
-            _ if self.is_needed(instance) => Verdict::keep(BEING_COPIED),
+            _ if self.is_needed(locator, instance) => Verdict::keep(BEING_COPIED),
             (_, None) if is_spent => Verdict::new(Action::Delete, "temporary"),
             (Status::Lost, _) => discard(Reason::Lost),
             // Where a part cannot be read, there is no telling when it was last written.
@@ -86,7 +87,7 @@ impl Policy {
             match Instance::load(&entry.dir) {
                 Err(e) if e.is::<NewerFormat>() => return Ok(Verdict::keep(e.to_string())),
                 Err(e) if reason.may_return() => return Err(e),
-                Ok(instance) if reason != Reason::Moved && self.is_needed(&instance) => {
+                Ok(instance) if reason != Reason::Moved && self.is_needed(&examiner.locator, &instance) => {
                     return Ok(Verdict::keep(BEING_COPIED));
                 }
                 Ok(instance) if reason == Reason::Lost => match examiner.status(&instance)? {
@@ -106,15 +107,11 @@ impl Policy {
         judge().unwrap_or_else(Verdict::fault)
     }
 
-    fn is_needed(&self, source: &Instance) -> bool {
+    fn is_needed(&self, locator: &Locator, source: &Instance) -> bool {
         let needs_it = |into: &Instance| {
             into.record.pending.iter().any(|copy| match copy {
                 PendingCopy::Adopt(id) => *id == source.id && into.dir != source.dir,
-                PendingCopy::Move { project, .. } => {
-                    into.id != source.id
-                        && into.record.which.has_same_name_and_base(&source.record.which)
-                        && source.record.seen.identity.as_ref().is_some_and(|identity| identity.id == *project)
-                }
+                PendingCopy::Move { project, .. } => locator.is_earlier_instance(source, into, *project),
                 PendingCopy::Import(_) | PendingCopy::Conversation(_) | PendingCopy::Checkouts(_) => false,
             })
         };

@@ -19,6 +19,8 @@ pub struct Tally {
     /// For each base, how many of the copied conversations Claude's sweep is about to delete.
     pub threatened: BTreeMap<Base, usize>,
     pub events: Vec<Event>,
+    /// The records that could not be read. The history is copied, but not what its project is known by.
+    pub damaged: Vec<anyhow::Error>,
 }
 
 #[derive(Default)]

@@ -1,24 +1,33 @@
-//! `--uninstall`: export everything, check that it has arrived, and only then delete the store.
+//! `--uninstall`, in four steps:
+//!
+//! 1. [`Holdings::of`] lists the store, and fails while any of it is in use.
+//! 2. [`Holdings::export`] with [`Pass::Forecast`] names what would be lost. The user sees that, and is asked.
+//! 3. The same with [`Pass::Copy`] gives all history to the bases.
+//! 4. [`Holdings::delete`] verifies every copy, and only then deletes. A launch that comes between stops it.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
+use super::export::{self, Pass};
 use super::tally::Tally;
-use super::{export, leftovers};
-use crate::catalog::Usage;
-use crate::claude::{Base, sessions};
+use super::{accounts, leftovers};
+use crate::catalog::salvage::salvage;
+use crate::claude::entries::{LOGIN, SETTINGS, STATE};
+use crate::disposal::{self, Consent, Grounds};
 use crate::failure::Failure;
-use crate::lifecycle::{Claim, Event, accounts, retire};
+use crate::lifecycle::{self, Claim, Event, collect, discard};
 use crate::model::{Account, Id};
-use crate::os::{fs, mount, path};
-use crate::ownership::lookup;
+use crate::os::{fs, path};
+use crate::ownership::Locator;
 use crate::resolve::{Workspace, account};
+use crate::store::Store;
 use crate::store::trash::Entry;
-use crate::transfer::CopyPlan;
+use crate::user_state::Merger;
 
 /// What the store holds.
-pub struct Inventory {
+pub struct Holdings {
     /// The instances, and the trash that a launch would bring back.
     exported: Vec<PathBuf>,
     /// The trash that the user removed, or that was copied to another instance.
@@ -27,80 +36,103 @@ pub struct Inventory {
     pub accounts: Vec<Account>,
 }
 
-impl Inventory {
-    /// Fails while any of it is in use.
-    pub fn take(ws: Workspace) -> Result<Self> {
+impl Holdings {
+    pub fn of(ws: Workspace) -> Result<Self> {
         let store = ws.store;
-        let (exported, mut discarded) = (store.current_dirs()?, store.trash()?);
+        let exported = store.current_dirs()?;
+        let mut discarded = store.trash()?;
         discarded.retain(|entry| !entry.may_return());
-        let mut accounts = account::all(ws.resolver, store);
-        accounts.retain(|account| account.dir.starts_with(store.accounts_dir()));
-        retire::check_unused(store, &exported)?;
-        for account in &accounts {
-            ensure!(sessions::live(&account.dir, store.now)?.is_empty(), "the account {} is in use", &*account.name);
-        }
+        let mut accounts = account::all(ws.resolver, store)?;
+        // In a store that shares its folder, `accounts/` may be the user's own.
+        let has_run_claude =
+            |dir: &Path| [LOGIN, SETTINGS, STATE].iter().any(|it| dir.join(it).symlink_metadata().is_ok());
+        accounts.retain(|account| account.dir.starts_with(store.accounts_dir()) && has_run_claude(&account.dir));
+        lifecycle::check_unused(store, &exported)?;
+        accounts.iter().try_for_each(|account| accounts::check_unused(store, account))?;
         Ok(Self { exported, discarded, accounts })
     }
 
     /// Whatever the tally has as left behind or failed would be lost.
-    pub fn export(&self, ws: Workspace, dry_run: bool) -> Result<Tally> {
-        let mut tally = export::run(ws, &self.exported, dry_run);
+    pub fn export(&self, ws: Workspace, pass: Pass) -> Result<Tally> {
+        if pass == Pass::Copy {
+            collect::from_windows(ws.store, &mut Merger::new(ws.store))?;
+        }
+        let mut tally = export::run(&mut Locator::new(ws), &self.exported, pass)?;
         for account in &self.accounts {
-            let plan = accounts::history_plan(ws.store, account);
-            if !plan.is_empty() || !plan.exceptions.failures.is_empty() {
-                let report = if dry_run { plan.into_forecast() } else { plan.apply(&ws.store.budget, ws.progress) };
+            let plan = accounts::export_plan(ws.store, account);
+            if !plan.is_empty() || plan.exceptions.has_losses() {
+                let report =
+                    if pass == Pass::Copy { plan.apply(&ws.store.budget, ws.progress) } else { plan.into_forecast() };
                 tally.line(account.dir.clone(), None).report.absorb(report);
             }
         }
-        let strays = [ws.store.instances_dir(), ws.store.trash_dir()].map(|dir| fs::entries(&dir));
-        for stray in strays.into_iter().collect::<Result<Vec<_>, _>>()?.concat() {
-            let is_ours = Id::parse(path::name(&stray)).is_some() || Entry::at(&stray).is_some();
-            tally.rest.left.extend((!is_ours && stray.is_dir()).then_some((stray, "not an instance")));
+        for dir in [fs::entries(&ws.store.instances_dir())?, fs::entries(&ws.store.trash_dir())?].concat() {
+            let is_ours = Id::parse(path::name(&dir)).is_some() || Entry::at(&dir).is_some();
+            if !is_ours && dir.is_dir() {
+                tally.rest.left.push((dir, "not an instance"));
+            }
+        }
+        let doomed = self.exported.iter().chain(self.discarded.iter().map(|it| &it.dir));
+        for dir in doomed.chain(self.accounts.iter().map(|account| &account.dir)) {
+            if let Some(link) = disposal::link_above(&ws.store.dir, dir) {
+                tally.rest.left.push((link.into(), "it is a link, and nothing is deleted through one"));
+            }
         }
         Ok(tally)
     }
 
-    /// Call this after [`Inventory::export`]. Returns what stays in the store's folder, not being ours.
-    pub fn delete(&self, ws: Workspace, events: &mut Vec<Event>) -> Result<Vec<PathBuf>> {
+    /// `consent` is for the discarded trash. Returns what stays in the store's folder, not being ours.
+    pub fn delete(&self, ws: Workspace, consent: &Consent, events: &mut Vec<Event>) -> Result<Vec<PathBuf>> {
         let store = ws.store;
-        let written = |dir: &Path| Usage::of(dir).last_used;
-        let (mut bases, mut checked) = (vec![Base::default_in(&store.home)], Vec::new());
+        let stopped = |e| Failure::general(e).hint("nothing was deleted; mend that, and run this again");
+        let mut locator = Locator::new(ws);
+        let mut instances = Vec::new();
         ws.progress.start("checking", self.exported.len() as u64);
         for dir in &self.exported {
-            checked.push((dir, written(dir)));
-            let (base, plan) = export::plan(ws, &lookup::salvage(ws, dir)?);
-            check_arrived(plan)?;
-            bases.extend((!bases.contains(&base)).then_some(base));
+            let (_, transfer) =
+                export::transfer(&mut locator, &salvage(store, ws.resolver, dir)?.unless_denied()?.instance);
+            instances.push((dir, disposal::verify(transfer, |copy| store.holds_base(copy)).map_err(stopped)?));
             ws.progress.advance(1);
         }
         ws.progress.finish();
-        self.accounts.iter().try_for_each(|account| check_arrived(accounts::history_plan(store, account)))?;
-        bases.iter().map(Base::dir).filter(|dir| dir.exists()).try_for_each(mount::sync)?;
+        let logins: io::Result<Vec<_>> = self.accounts.iter().map(|account| accounts::verify(store, account)).collect();
+        let logins = logins.map_err(stopped)?;
 
-        leftovers::clear(store, &store.instances()?);
-        for (dir, when_checked) in checked {
+        for (dir, verified) in &instances {
             let Some(claim) = Claim::unused(store, dir)? else { continue };
-            ensure!(
-                written(dir) == when_checked,
-                "{} has been used since it was exported; run this again",
-                dir.display()
-            );
-            events.extend(claim.delete()?);
+            events.extend(discard::delete(ws, claim, Grounds::Copied(verified))?);
         }
-        let _lock = store.lock()?;
-        ensure!(store.current_dirs()?.is_empty(), "a launch has made a new instance meanwhile; run this again");
-        Ok(store.delete()?)
+        for entry in &self.discarded {
+            disposal::delete_folder(store, &entry.dir, Grounds::Confirmed(consent))?;
+        }
+        for (account, verified) in self.accounts.iter().zip(&logins) {
+            accounts::delete_folder(store, account, verified)?;
+        }
+        events.extend(leftovers::clear(store, &[]).into_iter().map(Event::warning));
+        delete_our_files(store)
     }
 }
 
-/// A second plan compares each conversation with its copy, record by record.
-fn check_arrived(plan: CopyPlan) -> Result<()> {
-    let lacking = plan.copies.first().map(|copy| &copy.from).unwrap_or(&plan.from.dir);
-    let problem = match (plan.exceptions.failures.first(), plan.exceptions.left.first()) {
-        (Some(e), _) => e.to_string(),
-        (_, Some((left, why))) => format!("{} would be lost: {why}", left.display()),
-        _ if !plan.is_empty() => format!("{} has not arrived whole in {}", lacking.display(), plan.to.dir.display()),
-        _ => return Ok(()),
-    };
-    bail!(Failure::general(problem).hint("nothing was deleted; mend that, and run this again"))
+/// What is left are caches and records. Only empty folders are removed, so a launch that comes now loses nothing.
+fn delete_our_files(store: &Store) -> Result<Vec<PathBuf>> {
+    let relaunched = "a launch has made a new instance meanwhile; run this again";
+    ensure!(store.current_dirs()?.is_empty() && store.open_windows()?.is_empty(), relaunched);
+    let mut entries = fs::entries(&store.dir)?;
+    // Until this folder goes, the next run still finds a store.
+    entries.sort_by_key(|entry| *entry == store.instances_dir());
+    for entry in entries.iter().filter(|entry| !entry.is_symlink()) {
+        let is_our_folder = Store::is_our_name(path::name(entry)) && entry.is_dir();
+        let files = if is_our_folder { fs::entries(entry)? } else { vec![entry.clone()] };
+        ensure!(store.live_dirs()?.is_empty(), relaunched);
+        for file in files.iter().filter(|file| store.is_derived(file)) {
+            disposal::delete(store, file, Grounds::Derived)?;
+        }
+        if is_our_folder {
+            // What it still holds is listed below.
+            _ = std::fs::remove_dir(entry);
+        }
+    }
+    ensure!(store.live_dirs()?.is_empty(), relaunched);
+    _ = std::fs::remove_dir(&store.dir);
+    Ok(fs::entries(&store.dir)?)
 }

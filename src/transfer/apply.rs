@@ -7,16 +7,18 @@ use std::os::unix::fs::MetadataExt;
 
 use parking_lot::Mutex;
 
-use super::copy_plan::{Content, Copy, CopyPlan};
+use super::copy_plan::{Copy, CopyPlan, Payload};
 use super::project_entries;
 use super::report::{Item, Report};
 use crate::claude::entries::PROMPTS;
+use crate::claude::lock;
 use crate::model::digest;
-use crate::os::draft::Draft;
+use crate::os::draft::{Draft, Replacement};
 use crate::os::lines::Lines;
 use crate::os::lock::LockBudget;
 use crate::os::{fs, mount, workers};
 use crate::progress::Progress;
+use crate::user_state::servers;
 
 impl CopyPlan {
     /// Goes on past a file that fails, and stops when the destination can take no more.
@@ -25,6 +27,9 @@ impl CopyPlan {
         if !self.project_entries.is_empty() {
             let added = report.attempt(project_entries::add(&self.project_entries, &self.to.state_file, budget));
             report.add(Item::ProjectSetting, added.unwrap_or(0));
+        }
+        if self.adds_servers && report.attempt(self.add_servers(budget)).is_some() {
+            report.add(Item::ProjectSetting, 1);
         }
         if (self.copies.is_empty() && self.prompts.is_none()) || report.attempt(self.check_room()).is_none() {
             return report;
@@ -50,6 +55,14 @@ impl CopyPlan {
         report
     }
 
+    fn add_servers(&self, budget: &LockBudget) -> io::Result<()> {
+        let Some((from, to)) = self.from.private_servers.as_ref().zip(self.to.private_servers.as_ref()) else {
+            return Ok(());
+        };
+        let _lock = lock::take(to, budget)?;
+        servers::add_servers(from, to)
+    }
+
     /// A copy that filled the disk would leave Claude no room to work.
     fn check_room(&self) -> io::Result<()> {
         let needed = self.bytes() + self.bytes() / 20 + 4096 * self.copies.len() as u64;
@@ -66,16 +79,16 @@ impl CopyPlan {
     fn make(&self, copy: &Copy, progress: &dyn Progress) -> io::Result<()> {
         fs::create_private_dir(copy.to.parent().unwrap_or(&copy.to))?;
         match &copy.content {
-            Content::Link { target } => {
+            Payload::Link { target } => {
                 // Claude leaves an empty `memory/` wherever it has run.
                 _ = std::fs::remove_dir(&copy.to);
                 fs::symlink(target, &copy.to)
             }
-            Content::Bytes => {
+            Payload::Bytes => {
                 let (mut source, metadata) = fs::open(&copy.from)?;
                 write(copy, &metadata, |draft| io::copy(&mut source, draft).map(|bytes| progress.advance(bytes)))
             }
-            Content::Transcript { own_lines } => {
+            Payload::Transcript { own_lines } => {
                 let mut lines = Lines::open(&copy.from)?;
                 write(copy, &lines.metadata.clone(), |draft| {
                     keep_own_lines(copy, own_lines, draft)?;
@@ -104,21 +117,14 @@ fn keep_own_lines(copy: &Copy, own_lines: &HashSet<u64>, draft: &mut Draft) -> i
     Ok(())
 }
 
-/// Writes a file with the mode and mtime of its source. It replaces only the very version that was
-/// compared, since Claude may be appending to it.
+/// Writes a file with the mode and mtime of its source.
 fn write(
     copy: &Copy,
     source: &std::fs::Metadata,
     content: impl FnOnce(&mut Draft) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut draft =
-        if copy.replaces.is_some() { Draft::revise(&copy.to)? } else { Draft::new(&copy.to, source.mode())? };
+    let mut draft = Replacement::of(&copy.to, copy.replaces.clone(), source.mode())?;
     content(&mut draft)?;
     draft.keep_mtime(source)?;
-    let Some(compared) = &copy.replaces else { return draft.create() };
-    draft.sync()?;
-    if fs::stamp_at(&copy.to)? != fs::stamp(compared) {
-        return Err(fs::error(&copy.to, ErrorKind::ResourceBusy, "changed while it was being compared"));
-    }
-    draft.replace().map(drop)
+    draft.finish()
 }

@@ -24,30 +24,28 @@ pub enum Clash {
     LaterWins,
 }
 
-/// The path to write a plain file to, and the version there that it replaces. `None` if it adds nothing.
-pub fn place_file(
-    from: &Path,
-    to: &Path,
-    clash: Clash,
-    label: &str,
-) -> io::Result<Option<(PathBuf, Option<Metadata>)>> {
-    if original_name(to).is_some_and(|original| matches!(compare_bytes(from, &original), Ok(Relation::Contained))) {
-        return Ok(None);
+/// The path that is to hold a plain file, and what is there now.
+pub fn place_file(from: &Path, to: &Path, clash: Clash, label: &str) -> io::Result<(PathBuf, Placement)> {
+    let is_in = |original: &PathBuf| matches!(compare_bytes(from, original), Ok(Overlap::Contained));
+    if let Some(original) = original_name(to).filter(is_in) {
+        return Ok((original, Placement::Known));
     }
-    let (mut target, mut attempt) = (to.to_owned(), 0);
+    let mut target = to.to_owned();
+    let mut attempt = 0;
     while let Some(existing) = fs_err::metadata(&target).optional()? {
+        let is_later = fs_err::metadata(from)?.modified()? > existing.modified()?;
         match (compare_bytes(from, &target)?, clash) {
-            (Relation::Contained, _) => return Ok(None),
-            (Relation::Extends, _) => return Ok(Some((target, Some(existing)))),
-            (Relation::Differs, Clash::LaterWins) => {
-                let is_later = fs_err::metadata(from)?.modified()? > existing.modified()?;
-                return Ok(is_later.then_some((target, Some(existing))));
+            (Overlap::Differs, Clash::KeepBoth) => attempt += 1,
+            (Overlap::Differs, Clash::LaterWins) if !is_later => return Ok((target, Placement::Known)),
+            (Overlap::Contained, _) => return Ok((target, Placement::Known)),
+            (Overlap::Extends | Overlap::Differs, _) => {
+                let replaced = Replaced { metadata: existing, own_lines: HashSet::new() };
+                return Ok((target, Placement::Replaces(replaced.into())));
             }
-            (Relation::Differs, Clash::KeepBoth) => attempt += 1,
         }
         target = second_name(to, label, attempt);
     }
-    Ok(Some((target, None)))
+    Ok((target, Placement::New))
 }
 
 /// `NAME.from-<label>.EXT`, with a number from the second attempt on.
@@ -62,23 +60,23 @@ fn original_name(file: &Path) -> Option<PathBuf> {
     Some(file.with_file_name(stem).with_added_extension(file.extension()?))
 }
 
-enum Relation {
+enum Overlap {
     /// The destination starts with all of the source.
     Contained,
     Extends,
     Differs,
 }
 
-fn compare_bytes(source: &Path, destination: &Path) -> io::Result<Relation> {
+fn compare_bytes(source: &Path, destination: &Path) -> io::Result<Overlap> {
     let (mut source, mut destination) = (BufReader::new(fs::open(source)?.0), BufReader::new(fs::open(destination)?.0));
     loop {
         let (theirs, ours) = (source.fill_buf()?, destination.fill_buf()?);
         let length = theirs.len().min(ours.len());
         if length == 0 {
-            return Ok(if theirs.is_empty() { Relation::Contained } else { Relation::Extends });
+            return Ok(if theirs.is_empty() { Overlap::Contained } else { Overlap::Extends });
         }
         if theirs[..length] != ours[..length] {
-            return Ok(Relation::Differs);
+            return Ok(Overlap::Differs);
         }
         source.consume(length);
         destination.consume(length);
@@ -87,7 +85,7 @@ fn compare_bytes(source: &Path, destination: &Path) -> io::Result<Relation> {
 
 pub enum Placement {
     New,
-    /// The source has all the records that the destination has, and more.
+    /// The source has all that the destination has, and more.
     Replaces(Box<Replaced>),
     Known,
 }

@@ -1,11 +1,14 @@
 //! One end of a copy.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::claude::Base;
-use crate::claude::entries::AGENT_MEMORY;
+use crate::model::Account;
 use crate::os::path::rebase;
+use crate::store::inventory::{self, Entry};
 use crate::store::{Instance, Store, Which};
+use crate::user_state::servers;
 
 #[derive(Clone)]
 pub struct ConfigDir {
@@ -16,11 +19,16 @@ pub struct ConfigDir {
     pub known_as: PathBuf,
     /// Marks its version of a file where both versions are kept.
     pub label: String,
-    /// An instance's root and base.
-    pub instance_of: Option<(PathBuf, PathBuf)>,
-    pub isolates_agent_memory: bool,
+    /// The root of the one project whose history it holds.
+    pub root: Option<PathBuf>,
+    /// The base that its links lead to, unless it is a base.
+    pub base: Option<PathBuf>,
+    /// The file for the user-scope servers that only its project has. A base has none.
+    pub private_servers: Option<PathBuf>,
     /// False for a backup. Its links would lead nowhere, or anywhere, on another machine.
     pub has_links: bool,
+    /// Files and folders in it that no copy is to take.
+    pub withheld: Vec<PathBuf>,
 }
 
 impl ConfigDir {
@@ -31,19 +39,27 @@ impl ConfigDir {
             dir,
             state_file: base.state_file(),
             label: "base".into(),
-            instance_of: None,
-            isolates_agent_memory: false,
+            root: None,
+            base: None,
+            private_servers: None,
             has_links: true,
+            withheld: Vec::new(),
         }
     }
 
     /// A place in a backup that is being written. It holds nothing, so a plan lists all that there is to copy.
     pub fn empty() -> Self {
-        Self { has_links: false, ..Self::base(&Base::Custom("/dev/null".into())) }
+        let nowhere = Self::base(&Base::Custom("/dev/null".into()));
+        Self { has_links: false, private_servers: Some(servers::aside_in(&nowhere.dir)), ..nowhere }
     }
 
     pub fn base_of(which: &Which) -> Self {
         Self { known_as: which.base_as_spelled(), ..Self::base(&which.base) }
+    }
+
+    /// An account's own folder, which has links to `base`.
+    pub fn account(account: &Account, base: &Base) -> Self {
+        Self { base: Some(base.dir().into()), ..Self::base(&Base::Custom(account.dir.clone())) }
     }
 
     pub fn instance(store: &Store, instance: &Instance) -> Self {
@@ -55,13 +71,19 @@ impl ConfigDir {
             state_file: instance.state_file(),
             known_as: in_its_home.unwrap_or(here),
             label: instance.id.to_string(),
-            instance_of: Some((instance.root.clone(), instance.base().dir().into())),
-            isolates_agent_memory: instance.record.rules.isolates(AGENT_MEMORY),
+            root: Some(instance.root.clone()),
+            base: Some(instance.base().dir().into()),
+            private_servers: Some(servers::private_file(instance)),
             has_links: true,
+            withheld: Vec::new(),
         }
     }
 
+    pub fn inventory(&self) -> io::Result<Vec<Entry>> {
+        inventory::of(&self.dir, self.base.as_deref())
+    }
+
     pub fn is_above_root(&self, path: &Path) -> bool {
-        self.instance_of.as_ref().and_then(|(root, _)| root.parent()).is_some_and(|parent| parent.starts_with(path))
+        self.root.as_ref().and_then(|root| root.parent()).is_some_and(|parent| parent.starts_with(path))
     }
 }

@@ -1,6 +1,6 @@
 //! The copy plan: a list of copies, as a value. `--dry-run` prints it, and every other run applies it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::Metadata;
 use std::path::PathBuf;
 
@@ -18,8 +18,10 @@ pub struct CopyPlan {
     pub project_entries: IndexMap<String, String>,
     pub copies: Vec<Copy>,
     pub prompts: Option<NewPrompts>,
-    /// What under the source's `projects/` has a counterpart in the destination once the plan is applied.
-    pub covered: Vec<PathBuf>,
+    /// Whether the source has private servers that the destination is to get.
+    pub adds_servers: bool,
+    /// For each file of the source, the one that holds all of it once the plan is applied.
+    pub counterparts: HashMap<PathBuf, PathBuf>,
     /// What is left behind or could not be looked at. It counts nothing as added.
     pub exceptions: Report,
     pub(super) rewriter: Rewriter,
@@ -30,12 +32,12 @@ pub struct Copy {
     pub from: PathBuf,
     pub to: PathBuf,
     pub bytes: u64,
-    pub content: Content,
+    pub content: Payload,
     /// The version at `to` that was compared and found to be behind.
     pub replaces: Option<Metadata>,
 }
 
-pub enum Content {
+pub enum Payload {
     Bytes,
     /// Records whose paths are rewritten. The lines with these digests are kept from the replaced version.
     Transcript {
@@ -62,7 +64,7 @@ impl CopyPlan {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.project_entries.is_empty() && self.copies.is_empty() && self.prompts.is_none()
+        self.project_entries.is_empty() && self.copies.is_empty() && self.prompts.is_none() && !self.adds_servers
     }
 
     /// Drops what `other`, a plan from the same source, has no need to copy.
@@ -75,7 +77,7 @@ impl CopyPlan {
     /// What applying it would report, if all went well.
     pub fn into_forecast(self) -> Report {
         let mut report = self.exceptions;
-        report.add(Item::ProjectSetting, self.project_entries.len());
+        report.add(Item::ProjectSetting, self.project_entries.len() + usize::from(self.adds_servers));
         report.add(Item::Prompt, self.prompts.map_or(0, |prompts| prompts.len()));
         self.copies.iter().for_each(|copy| copy.add_to(&mut report));
         report

@@ -21,4 +21,4 @@ pub use config_dir::ConfigDir;
 pub use copy_plan::{Copy, CopyPlan};
 pub use path_map::PathMap;
 pub use report::{Item, Report};
-pub use select::{Selection, Transfer};
+pub use select::{Picked, Selection, Transfer};

@@ -7,6 +7,7 @@ use crate::claude::folder;
 use crate::model::Rename;
 use crate::os::path::rebase;
 use crate::resolve::Project;
+use crate::store::LastSeen;
 
 /// The default moves nothing.
 #[derive(Clone, Default)]
@@ -49,6 +50,21 @@ impl PathMap {
         let inferred = places.iter().filter_map(came_along).chain([(old_root.into(), project.root.clone())]);
         known.extend(inferred.map(|(from, to)| Rename { from, to }));
         Self::new(known)
+    }
+
+    /// For a project that was seen at `old_root`, and whose checkouts may have moved too.
+    pub fn since(old_root: &Path, seen: &LastSeen, project: &Project) -> Self {
+        Self::between(old_root, project, seen.moved_checkouts(&project.checkouts(&seen.checkouts)))
+    }
+
+    /// This map, and after it `next`.
+    pub fn then(self, next: Self) -> Self {
+        let first = self.renames.into_iter().map(|rename| Rename { to: next.apply(&rename.to), ..rename });
+        Self::new(first.chain(next.renames.iter().cloned()).collect())
+    }
+
+    pub fn into_renames(self) -> Vec<Rename> {
+        self.renames
     }
 
     /// The new path, if `path` has moved.

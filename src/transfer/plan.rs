@@ -5,16 +5,17 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::compare::{self, Clash, Placement};
-use super::copy_plan::{Content, Copy, CopyPlan};
+use super::copy_plan::{Copy, CopyPlan, Payload};
 use super::report::{Item, Report};
 use super::rewrite::Rewriter;
 use super::select::{Selected, SelectedTranscript, Selection, Transfer};
 use super::{project_entries, prompts};
 use crate::claude::entries::{Kind, PASTES, PER_CONVERSATION, PLANS, PROJECTS, PROMPTS};
-use crate::claude::records;
+use crate::claude::records::{self, Prompt};
 use crate::os::fs::{self, Optional};
 use crate::os::{draft, path};
-use crate::sharing::{links, rule_links};
+use crate::store::inventory::{self, Content, Entry, Label};
+use crate::user_state::servers;
 
 impl Transfer<'_> {
     pub fn plan(mut self) -> CopyPlan {
@@ -28,9 +29,19 @@ impl Transfer<'_> {
 
         let Self { from, to, selection, map } = self;
         let rewriter = Rewriter::new(map, &from.known_as, &to.known_as);
-        let (copies, covered) = (Vec::new(), Vec::new());
-        let plan = CopyPlan { from, to, project_entries, copies, prompts: None, covered, exceptions, rewriter };
-        let mut planner = Planner { plan, selection, handled: HashSet::new(), sources: HashMap::new() };
+        let handled = from.withheld.iter().cloned().collect();
+        let plan = CopyPlan {
+            from,
+            to,
+            project_entries,
+            copies: Vec::new(),
+            prompts: None,
+            adds_servers: false,
+            counterparts: HashMap::new(),
+            exceptions,
+            rewriter,
+        };
+        let mut planner = Planner { plan, selection, handled, sources: HashMap::new() };
         if wants_history {
             planner.history(&selected);
         }
@@ -53,15 +64,14 @@ impl Planner<'_> {
             self.attempt(|planner| planner.conversation(transcript));
         }
         for (from, to) in &selected.memories {
-            self.plan.covered.extend((from != to).then(|| from.clone()));
             self.tree(from, to, Item::MemoryFile, Clash::KeepBoth);
         }
-        if !matches!(self.selection, Selection::Conversation(..)) {
-            self.attempt(Self::prompts);
+        if self.plan.from.dir != self.plan.to.dir {
+            self.attempt(|planner| planner.prompts(&selected.transcripts));
         }
-        match self.selection.owner() {
-            Some(_) => self.attempt(|planner| planner.plans_of(&selected.transcripts)),
-            None => self.attempt(Self::leftovers),
+        match self.selection {
+            Selection::AllHistory | Selection::AllOwn | Selection::Everything => self.attempt(Self::other_entries),
+            _ => self.attempt(|planner| planner.plans_of(&selected.transcripts)),
         }
     }
 
@@ -79,14 +89,12 @@ impl Planner<'_> {
         if to == *from || (transcript.bytes == 0 && from.is_file()) {
             return Ok(());
         }
-        self.plan.covered.push(from.clone());
         let Some(id) = transcript.id() else { return self.transcript(from, to, None, Item::OtherFile).map(drop) };
         let original = original_id.as_ref().filter(|id| records::is_conversation_id(id));
         let to =
             self.transcript(from, to, original.map(|id| folder.join(format!("{id}.jsonl"))), Item::Conversation)?;
 
         // The folder beside a transcript holds its subagents' transcripts, and large tool results.
-        self.plan.covered.push(from.with_extension(""));
         self.tree(&from.with_extension(""), &to.with_extension(""), Item::OtherFile, Clash::LaterWins);
         for entry in PER_CONVERSATION {
             let from = self.plan.from.dir.join(entry).join(id);
@@ -99,13 +107,25 @@ impl Planner<'_> {
     /// Returns where the transcript will be, which is under a new name if both sides went on.
     fn transcript(&mut self, from: &Path, to: PathBuf, original: Option<PathBuf>, item: Item) -> io::Result<PathBuf> {
         let (to, placement) = compare::place_transcript(from, to, original, &self.plan.rewriter)?;
+        self.place(from, &to, placement, item, |own_lines| Payload::Transcript { own_lines }).map(|()| to)
+    }
+
+    fn place(
+        &mut self,
+        from: &Path,
+        to: &Path,
+        placement: Placement,
+        item: Item,
+        payload: impl FnOnce(HashSet<u64>) -> Payload,
+    ) -> io::Result<()> {
+        self.plan.counterparts.insert(from.into(), to.into());
         let (replaces, own_lines) = match placement {
-            Placement::Known => return Ok(to),
+            Placement::Known => return Ok(()),
             Placement::New => (None, HashSet::new()),
             Placement::Replaces(replaced) => (Some(replaced.metadata), replaced.own_lines),
         };
-        let (bytes, content) = (fs::open(from)?.1.len(), Content::Transcript { own_lines });
-        self.push(Copy { item, from: from.into(), to: to.clone(), bytes, content, replaces }).map(|()| to)
+        let bytes = fs::open(from)?.1.len();
+        self.push(Copy { item, from: from.into(), to: to.into(), bytes, content: payload(own_lines), replaces })
     }
 
     /// A file, a link or a whole folder, if it exists.
@@ -117,8 +137,7 @@ impl Planner<'_> {
         // the destination has something else there, or the link leads into the instance that is left.
         let target =
             (from.is_symlink() && self.copies_links()).then(|| self.plan.rewriter.map.apply(&path::resolve(from)));
-        let leads_inside =
-            |target: &PathBuf| self.plan.from.instance_of.is_some() && target.starts_with(&self.plan.from.dir);
+        let leads_inside = |target: &PathBuf| self.plan.from.base.is_some() && target.starts_with(&self.plan.from.dir);
         match target.filter(|target| !leads_inside(target)) {
             Some(target)
                 if fs::entries(to).is_ok_and(|inside| inside.is_empty()) && !to.is_symlink() && !to.is_file() =>
@@ -147,7 +166,7 @@ impl Planner<'_> {
         let kind = if entry.depth() == 0 { fs_err::metadata(source) } else { fs_err::symlink_metadata(source) };
         let Some(kind) = kind.optional()? else { return Ok(()) };
         let is_handled = source.ancestors().take(entry.depth()).any(|part| self.handled.contains(part));
-        if kind.is_dir() || is_handled || draft::is_draft(source) || rule_links::is_ours(source) {
+        if kind.is_dir() || is_handled || draft::is_draft(source) || inventory::is_rule_link(source) {
             Ok(())
         } else if kind.is_symlink() && self.copies_links() {
             let target = self.plan.rewriter.map.apply(&fs_err::read_link(source)?);
@@ -161,10 +180,8 @@ impl Planner<'_> {
         {
             self.transcript(source, to, None, item).map(drop)
         } else {
-            let Some((to, replaces)) = compare::place_file(source, &to, clash, &self.plan.from.label)? else {
-                return Ok(());
-            };
-            self.push(Copy { item, from: source.into(), to, bytes: kind.len(), content: Content::Bytes, replaces })
+            let (to, placement) = compare::place_file(source, &to, clash, &self.plan.from.label)?;
+            self.place(source, &to, placement, item, |_| Payload::Bytes)
         }
     }
 
@@ -178,7 +195,7 @@ impl Planner<'_> {
             from: from.into(),
             to: to.into(),
             bytes: 0,
-            content: Content::Link { target },
+            content: Payload::Link { target },
             replaces: None,
         })
     }
@@ -199,10 +216,15 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn prompts(&mut self) -> io::Result<()> {
+    fn prompts(&mut self, transcripts: &[SelectedTranscript]) -> io::Result<()> {
         let (from, to) = (self.plan.from.dir.clone(), self.plan.to.dir.clone());
-        let (new, pastes) =
-            prompts::lacking(&from.join(PROMPTS), &to.join(PROMPTS), self.selection.owner(), &self.plan.rewriter)?;
+        let ids: HashSet<_> = transcripts.iter().filter_map(|selected| selected.transcript.id()).collect();
+        let is_wanted = |prompt: Option<&Prompt>| match (self.selection, self.selection.owner()) {
+            (Selection::Only(_), _) => prompt.and_then(Prompt::conversation).is_some_and(|id| ids.contains(&*id)),
+            (_, Some(owner)) => prompt.and_then(Prompt::cwd).is_some_and(|cwd| owner.owns(&cwd)),
+            (_, None) => true,
+        };
+        let (new, pastes) = prompts::lacking(&from.join(PROMPTS), &to.join(PROMPTS), is_wanted, &self.plan.rewriter)?;
         self.plan.prompts = new;
         for name in pastes.iter().filter(|name| !name.contains('/')) {
             self.tree(&from.join(PASTES).join(name), &to.join(PASTES).join(name), Item::OtherFile, Clash::LaterWins);
@@ -225,51 +247,78 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// What an instance holds beyond its conversations. History always comes along. The rest does in
-    /// a move, and is otherwise named.
-    fn leftovers(&mut self) -> io::Result<()> {
-        let takes_everything = matches!(self.selection, Selection::Everything);
-        for from in fs::entries(&self.plan.from.dir)? {
-            let name = from.file_name().unwrap_or_default();
-            let to = self.plan.to.dir.join(name);
-            match links::kind(name) {
-                // The last two are copies of the base's, and are brought up to date separately.
-                Kind::Private | Kind::Policy | Kind::AgentMemory if !self.is_own_agent_memory(name) => {}
-                Kind::History if name == PROMPTS => {}
-                Kind::History if name == PROJECTS => {
-                    for folder in fs::entries(&from)? {
-                        let to = to.join(self.plan.rewriter.map.folder(path::name(&folder)));
-                        self.tree(&folder, &to, Item::OtherFile, Clash::LaterWins);
-                    }
+    /// What the inventory has beyond conversations and memory.
+    fn other_entries(&mut self) -> io::Result<()> {
+        let shared: Vec<_> =
+            self.plan.to.inventory()?.into_iter().filter(|it| matches!(it.label, Label::Shared(_))).collect();
+        for entry in self.plan.from.inventory()? {
+            let to = self.plan.to.dir.join(entry.name());
+            match entry.label {
+                Label::Own(Content::History) => self.attempt(|planner| planner.other_history(&entry, &to)),
+                Label::Own(Content::Settings) => {
+                    self.plan.counterparts.insert(entry.path, self.plan.to.state_file.clone());
                 }
-                Kind::History if name == PLANS => self.tree(&from, &to, Item::OtherFile, Clash::KeepBoth),
-                Kind::History => self.tree(&from, &to, Item::OtherFile, Clash::LaterWins),
-                Kind::Runtime if takes_everything => self.tree(&from, &to, Item::OtherFile, Clash::LaterWins),
-                Kind::Runtime => {}
-                _ if from == to || self.is_link_to_base(&from) => {}
-                _ if !takes_everything => {
-                    let is_empty =
-                        from.is_dir() && fs::entries(&from)?.iter().all(|inside| rule_links::is_ours(inside));
-                    self.plan.exceptions.left.extend((!is_empty).then_some((from, "not part of any conversation")));
+                Label::Own(Content::Files) if !self.selection.takes_own_files() => self.compare_own_files(&entry, &to),
+                // Writing there would hand this project's own files to every other.
+                Label::Own(Content::Files) if shared.iter().any(|it| it.path == to) => {
+                    let beside = compare::second_name(&to, &self.plan.from.label, 1);
+                    self.tree(&entry.path, &beside, Item::OtherFile, Clash::KeepBoth);
                 }
-                // Writing through a link would hand this project's own files to every other.
-                _ if to.is_symlink() && !from.is_symlink() => {
-                    let to = compare::second_name(&to, &self.plan.from.label, 1);
-                    self.tree(&from, &to, Item::OtherFile, Clash::KeepBoth);
+                Label::Own(Content::Files) => self.tree(&entry.path, &to, Item::OtherFile, Clash::KeepBoth),
+                Label::Derived
+                    if matches!(self.selection, Selection::Everything)
+                        && inventory::kind(entry.name()) == Kind::Runtime =>
+                {
+                    self.tree(&entry.path, &to, Item::OtherFile, Clash::LaterWins);
                 }
-                _ => self.tree(&from, &to, Item::OtherFile, Clash::KeepBoth),
+                Label::Shared(_) | Label::Derived | Label::Secret => {}
             }
+        }
+        self.private_servers()
+    }
+
+    fn other_history(&mut self, entry: &Entry, to: &Path) -> io::Result<()> {
+        let name = path::name(&entry.path);
+        if name == PROMPTS {
+            self.plan.counterparts.insert(entry.path.clone(), to.into());
+        } else if name == PROJECTS {
+            for folder in fs::entries(&entry.path)? {
+                let new_name =
+                    folder.file_name().and_then(|it| it.to_str()).map(|it| self.plan.rewriter.map.folder(it));
+                let to = new_name.map_or_else(|| to.join(folder.file_name().unwrap_or_default()), |it| to.join(it));
+                self.tree(&folder, &to, Item::OtherFile, Clash::KeepBoth);
+            }
+        } else if name == PASTES || PER_CONVERSATION.contains(&name) {
+            self.tree(&entry.path, to, Item::OtherFile, Clash::LaterWins);
+        } else {
+            self.tree(&entry.path, to, Item::OtherFile, Clash::KeepBoth);
         }
         Ok(())
     }
 
-    fn is_own_agent_memory(&self, name: &std::ffi::OsStr) -> bool {
-        links::kind(name) == Kind::AgentMemory && self.plan.from.isolates_agent_memory
+    /// Names the entry as left behind, unless the destination has all of it already.
+    fn compare_own_files(&mut self, entry: &Entry, to: &Path) {
+        let planned = self.plan.copies.len();
+        self.tree(&entry.path, to, Item::OtherFile, Clash::KeepBoth);
+        if self.plan.copies.len() > planned {
+            self.plan.exceptions.left.push((entry.path.clone(), "not part of any conversation"));
+        }
+        for copy in self.plan.copies.drain(planned..) {
+            self.plan.counterparts.remove(&copy.from);
+        }
     }
 
-    fn is_link_to_base(&self, entry: &Path) -> bool {
-        let base =
-            self.plan.from.instance_of.as_ref().map(|(_, base)| base.join(entry.file_name().unwrap_or_default()));
-        entry.is_symlink() && (!entry.exists() || base.is_some_and(|base| path::resolve(&base) == path::resolve(entry)))
+    fn private_servers(&mut self) -> io::Result<()> {
+        let (from, to) = (&self.plan.from, &self.plan.to);
+        let Some(private) = &from.private_servers else { return Ok(()) };
+        let place = to.private_servers.as_ref().filter(|_| self.selection.takes_own_files());
+        if servers::lacking(private, place.unwrap_or(&to.state_file))?.is_empty() {
+            return Ok(());
+        }
+        match place {
+            Some(_) => self.plan.adds_servers = true,
+            None => self.plan.exceptions.left.push((private.clone(), "its user-scope MCP servers are isolated")),
+        }
+        Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::select::Transfer;
+use super::select::{Selection, Transfer};
 use crate::claude::json::Json;
 use crate::claude::lock;
 use crate::claude::state::{self, StateFile};
@@ -28,6 +28,11 @@ pub fn lacking(transfer: &Transfer) -> io::Result<(IndexMap<String, String>, Vec
 }
 
 fn select<'j>(transfer: &Transfer, path: &Path, mut entry: Json<'j>) -> Option<(String, Json<'j>)> {
+    if let Selection::Only(picked) = transfer.selection
+        && picked.settings_of.as_deref() != Some(path)
+    {
+        return None;
+    }
     let entry = match transfer.selection.owner() {
         Some(owner) if owner.owns_or_is_keyed_by(path) => entry,
         Some(owner) if owner.inherits_trust_from(path) => state::trust_only(entry)?,

@@ -14,7 +14,6 @@ use crate::os::draft::Draft;
 use crate::os::fs::{self, Optional};
 use crate::os::lines::{LONGEST_LINE, Lines};
 use crate::os::lock::LockBudget;
-use crate::resolve::Owner;
 
 /// The lines of one prompt history that another lacks.
 pub struct NewPrompts {
@@ -26,11 +25,12 @@ pub struct NewPrompts {
     pub bytes: u64,
 }
 
-/// The new lines, and the files of the paste cache that the owner's prompts need.
+/// The new lines, and the files of the paste cache that the wanted prompts need. `is_wanted` gets
+/// `None` for a line that is no prompt.
 pub fn lacking(
     from: &Path,
     to: &Path,
-    owner: Option<&Owner>,
+    is_wanted: impl Fn(Option<&Prompt>) -> bool,
     rewriter: &Rewriter,
 ) -> io::Result<(Option<NewPrompts>, BTreeSet<String>)> {
     let Some(mut source) = Lines::open(from).optional()? else { return Ok(Default::default()) };
@@ -46,8 +46,7 @@ pub fn lacking(
     while let (offset, Some(line)) = (source.position(), next_line(&mut source, from)?) {
         let prompt = records::parse::<Prompt>(line);
         is_readable |= prompt.is_some();
-        let project = prompt.as_ref().and_then(Prompt::cwd);
-        if owner.is_some_and(|owner| !project.is_some_and(|cwd| owner.owns(&cwd))) {
+        if !is_wanted(prompt.as_ref()) {
             continue;
         }
         if let Some(prompt) = &prompt {
@@ -59,7 +58,7 @@ pub fn lacking(
             new.bytes += line.len() as u64 + 1;
         }
     }
-    if !is_readable && new.lines.is_empty() && owner.is_some() {
+    if !is_readable && new.lines.is_empty() {
         return Err(fs::error(from, ErrorKind::InvalidData, "no line of it is a prompt"));
     }
     new.lines.sort_unstable();
@@ -86,6 +85,7 @@ impl NewPrompts {
     }
 
     /// Rewrites `file` under Claude's lock, with the new lines among its own.
+    #[expect(clippy::disallowed_methods, reason = "every line of the file stays")]
     pub fn add_to(&self, file: &Path, rewriter: &Rewriter, budget: &LockBudget) -> io::Result<()> {
         fs::create_private_dir(file.parent().unwrap_or(file))?;
         let _lock = lock::take(file, budget)?;
@@ -139,10 +139,21 @@ fn inode(lines: &Lines) -> u64 {
     std::os::unix::fs::MetadataExt::ino(&lines.metadata)
 }
 
-/// Rewrites `file` under Claude's lock, without the prompts that `is_erased` picks.
-pub fn erase(file: &Path, budget: &LockBudget, is_erased: impl Fn(&[u8]) -> bool) -> io::Result<()> {
+/// Gives prompts another project, under Claude's lock. `new_path` returns `None` for those that keep theirs.
+#[expect(clippy::disallowed_methods, reason = "every line of the file stays")]
+pub fn refile(file: &Path, budget: &LockBudget, new_path: impl Fn(&Prompt) -> Option<PathBuf>) -> io::Result<()> {
     let _lock = lock::take(file, budget)?;
     let mut draft = Draft::revise(file)?;
-    each_line(file, |line| if is_erased(line) { Ok(()) } else { write_line(&mut draft, line) })?;
-    draft.replace().map(drop)
+    let mut is_changed = false;
+    each_line(file, |line| {
+        let mut edited = Edited::new(line);
+        if let Some(prompt) = records::parse::<Prompt>(line)
+            && let Some(path) = new_path(&prompt)
+        {
+            edited.edit(prompt.project, |_| Some(path.to_string_lossy().into()));
+            is_changed = true;
+        }
+        write_line(&mut draft, &edited.into_bytes())
+    })?;
+    if is_changed { draft.replace().map(drop) } else { Ok(()) }
 }

@@ -52,6 +52,11 @@ impl Report {
         self.added.keys().any(|item| *item <= Item::Prompt)
     }
 
+    /// Whether something did not arrive, on purpose or not.
+    pub fn has_losses(&self) -> bool {
+        !self.left.is_empty() || !self.failures.is_empty()
+    }
+
     pub fn absorb(&mut self, other: Self) {
         other.added.into_iter().for_each(|(item, number)| self.add(item, number));
         self.diverged.extend(other.diverged);

@@ -1,6 +1,6 @@
 //! Picking what is to be copied out of `projects/`, and the folder that each piece goes into.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::config_dir::ConfigDir;
@@ -19,23 +19,42 @@ pub enum Selection<'a> {
     Settings(&'a Owner<'a>),
     /// A project's history, picked from among that of others.
     HistoryOf(&'a Owner<'a>),
-    /// One of its conversations, by id.
-    Conversation(&'a Owner<'a>, &'a str),
+    Only(&'a Picked),
+    /// All history, for a base. The project's own files are only compared, since there they would reach every
+    /// other project.
     AllHistory,
-    /// All history, and whatever else an instance holds.
+    /// All history, and the files and servers that the project has for itself.
+    AllOwn,
+    /// The same with Claude's caches and background jobs, from an instance that will not be launched again.
     Everything,
+}
+
+/// Some conversations, with all that belongs to them.
+#[derive(Default)]
+pub struct Picked {
+    pub transcripts: Vec<PathBuf>,
+    /// Memory folders.
+    pub memories: Vec<PathBuf>,
+    /// The folder whose trust and local servers come along, if any do.
+    pub settings_of: Option<PathBuf>,
 }
 
 impl<'a> Selection<'a> {
     pub fn owner(self) -> Option<&'a Owner<'a>> {
         match self {
-            Self::Settings(owner) | Self::HistoryOf(owner) | Self::Conversation(owner, _) => Some(owner),
-            Self::AllHistory | Self::Everything => None,
+            Self::Settings(owner) | Self::HistoryOf(owner) => Some(owner),
+            Self::Only(_) | Self::AllHistory | Self::AllOwn | Self::Everything => None,
         }
+    }
+
+    /// Whether the project's own files and servers come along.
+    pub fn takes_own_files(self) -> bool {
+        matches!(self, Self::AllOwn | Self::Everything)
     }
 }
 
 /// What to copy, from where to where.
+#[derive(Clone)]
 pub struct Transfer<'a> {
     pub from: ConfigDir,
     pub to: ConfigDir,
@@ -62,14 +81,23 @@ impl Transfer<'_> {
     /// `keys` are the paths of all the source's `projects` entries. The map learns the folders' new names.
     pub(super) fn select(&mut self, keys: &[PathBuf], report: &mut Report) -> Selected {
         let owner = self.selection.owner();
-        let folders = catalog::folders(&self.from.dir, |name| owner.is_none_or(|owner| owner.may_have_folder(name)));
-        let folders = report.attempt(folders).unwrap_or_default();
-        let mut transcripts = Vec::new();
-        for transcript in folders.iter().flat_map(|folder| catalog::transcripts_in(folder)) {
-            let Some(transcript) = report.attempt(transcript) else { continue };
-            if matches!(self.selection, Selection::Conversation(_, id) if transcript.id() != Some(id)) {
-                continue;
+        let listed = match self.selection {
+            Selection::Only(picked) => Ok(picked.memories.iter().filter_map(|it| Some(it.parent()?.into())).collect()),
+            _ => catalog::folders(&self.from.dir, |name| owner.is_none_or(|owner| owner.may_have_folder(name))),
+        };
+        let folders = report.attempt(listed).unwrap_or_default();
+        let listed: Vec<_> = match self.selection {
+            Selection::Only(picked) => {
+                picked.transcripts.iter().filter_map(|file| Transcript::at(file.clone()).transpose()).collect()
             }
+            _ => folders.iter().flat_map(|folder| catalog::transcripts_in(folder)).collect(),
+        };
+        let withheld: HashSet<_> = self.from.withheld.iter().collect();
+        let mut transcripts = Vec::new();
+        for transcript in listed {
+            let Some(transcript) = report.attempt(transcript).filter(|it| !withheld.contains(&it.file)) else {
+                continue;
+            };
             match records::origin(&transcript.file) {
                 // With all else in the instance, even a file that makes no sense comes along.
                 Err(_) if owner.is_none() => transcripts.push((transcript, None)),
@@ -79,12 +107,12 @@ impl Transfer<'_> {
         let cwds = transcripts.iter().filter_map(|(_, origin)| Some(&origin.as_ref()?.cwd));
         let mentioned: BTreeSet<&Path> = cwds.chain(keys).map(PathBuf::as_path).collect();
         self.map.learn_folders(mentioned.iter().copied());
+        let filed_under =
+            |(transcript, origin): &(Transcript, Option<Origin>)| transcript.filed_under(&origin.as_ref()?.cwd).ok()?;
+        self.map.learn_folders(Vec::from_iter(transcripts.iter().filter_map(filed_under)).iter().map(PathBuf::as_path));
 
         let mut finder = folder::Finder::default();
-        let memories = match self.selection {
-            Selection::Conversation(..) => Vec::new(),
-            _ => self.select_memories(&folders, &mentioned, &mut finder, report),
-        };
+        let memories = self.select_memories(&folders, &mentioned, &mut finder, report);
         let selected = |(transcript, origin): (Transcript, Option<Origin>)| {
             let name = match (&origin, owner) {
                 (None, Some(_)) => return None,

@@ -1,17 +1,21 @@
 //! Giving an instance another account's profile, key and caches.
 
-use std::io;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
+use super::backups;
 use super::cache::MergeCache;
 use super::merge::{Partner, merge_locked};
-use super::three_way::{self, Flow, Flows, Side, Terms};
-use crate::claude::state::StateFile;
+use super::three_way::{self, Ancestor, Change, Flow, Flows, Side, Terms};
+use crate::claude::state::{StateFile, Unit};
 use crate::claude::{Base, lock};
 use crate::model::Account;
 use crate::os::lock::Lock;
-use crate::store::{Instance, Login, Store};
+use crate::os::{draft, fs};
+use crate::store::{Instance, Login, OUR_DIR, Store};
+
+const USER_WIDE: Flows = Flows { servers: Flow::BothWays, account: Flow::Never, rest: Flow::BothWays };
 
 /// Hands what the instance has learnt to its present account, then puts `account` on record as contested,
 /// so that the next merge overwrites whatever is left of the old one. A kill at any point mixes nothing.
@@ -42,14 +46,49 @@ pub fn overwrite(store: &Store, instance: &Instance, store_lock: &Lock) -> Resul
     merge_locked(store, &instance.dir, store_lock).map(drop)
 }
 
-/// Gives an account's own state file the base's user-wide state, for a Claude that runs right there.
-/// Nothing goes the other way.
-pub fn copy_user_wide_state(store: &Store, base: &Base, account: &Account) -> io::Result<()> {
+/// Brings the base's user-wide state into an account's own state file, for a Claude that runs right there.
+/// What that Claude has changed stays, and nothing goes to the base.
+pub fn merge_from_base(store: &Store, base: &Base, account: &Account) -> Result<()> {
     let path = Base::Custom(account.dir.clone()).state_file();
     let _lock = lock::take(&path, &store.budget)?;
-    let (base_file, file) = (StateFile::read(&base.state_file())?, StateFile::read(&path)?);
-    let (mut from, mut state) = (base_file.parse()?, file.parse()?);
-    let flows = Flows { servers: Flow::ToInstance, account: Flow::Never, rest: Flow::ToInstance };
-    let changes = three_way::merge(&mut from, &mut state, None, &Terms { later: Side::Base, flows, now: store.now });
-    if changes.instance == three_way::Change::None { Ok(()) } else { state.save(&path).map(drop) }
+    let base_file = StateFile::read(&base.state_file())?;
+    let file = StateFile::read(&path)?;
+    let (base_state, before) = (base_file.parse()?, file.parse()?);
+    if base_state.is_empty() {
+        return Ok(());
+    }
+    let ancestor = fs::read_json(&ancestor_file(account))?;
+    let mut state = before.clone();
+    let terms = Terms { later: Side::Instance, flows: USER_WIDE, now: store.now };
+    // The merge changes both sides, so it gets a copy of the base's.
+    let change = three_way::merge(&mut base_state.clone(), &mut state, ancestor.as_ref(), &terms).instance;
+    if change == Change::Lossy {
+        backups::of_instance(store, &base_file.path, &before)?;
+    }
+    if change != Change::None {
+        state.save(&path)?;
+    }
+    // With the base's values as the common past, the account's own go on looking like its changes.
+    let mut next = Ancestor::of(&base_state, &state, USER_WIDE);
+    next.units = three_way::units(&base_state, USER_WIDE);
+    if ancestor.as_ref() != Some(&next) {
+        fs::create_private_dir(&account.dir.join(OUR_DIR))?;
+        draft::write_json(&ancestor_file(account), &next)?;
+    }
+    Ok(())
+}
+
+/// Whether an account's folder has a user-scope server that it did not get from a base, and that `base` lacks.
+pub fn has_own_servers(account: &Account, base: &Base) -> Result<bool> {
+    let units = |folder: &Base| StateFile::read(&folder.state_file())?.parse().map(|state| state.units());
+    let given = fs::read_json::<Ancestor>(&ancestor_file(account))?.map(|ancestor| ancestor.units).unwrap_or_default();
+    let in_base = units(base)?;
+    let is_own = |(unit, digest): (&Unit, &String)| {
+        matches!(unit, Unit::Server(_)) && given.get(unit) != Some(digest) && in_base.get(unit) != Some(digest)
+    };
+    Ok(units(&Base::Custom(account.dir.clone()))?.iter().any(is_own))
+}
+
+fn ancestor_file(account: &Account) -> PathBuf {
+    account.dir.join(OUR_DIR).join("ancestor.json")
 }

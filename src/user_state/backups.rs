@@ -27,6 +27,7 @@ fn tag(file: &Path) -> String {
     short_digest(file.as_os_str().as_encoded_bytes())
 }
 
+#[expect(clippy::disallowed_methods, reason = "the oldest of our copies expire")]
 fn save(store: &Store, prefix: &str, content: &str, kept: usize, state: State) -> io::Result<()> {
     let dir = store.backups();
     let suffix = format!("{content}.claude.json");

@@ -65,6 +65,7 @@ impl MergeCache {
             .write_all(numbers.as_flattened().as_flattened())
     }
 
+    #[expect(clippy::disallowed_methods, reason = "it is only a cache")]
     pub fn forget(instance_dir: &Path) -> io::Result<()> {
         fs::remove(&file(instance_dir))
     }

@@ -13,10 +13,9 @@ use crate::claude::state::{State, StateFile};
 use crate::claude::{Base, lock};
 use crate::os::lock::Lock;
 use crate::os::{draft, fs};
-use crate::store::{Instance, MCP, Record, Store};
+use crate::store::{ACCOUNT_ANCESTOR, Instance, MCP, Record, Store};
 
 const ANCESTOR: &str = "ancestor.json";
-pub const ACCOUNT_ANCESTOR: &str = "account-ancestor.json";
 
 #[derive(Default)]
 pub struct Merged {

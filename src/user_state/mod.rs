@@ -12,5 +12,5 @@ pub mod secrets;
 pub mod servers;
 mod three_way;
 
-pub use merge::{ACCOUNT_ANCESTOR, merge_locked, seed};
+pub use merge::{merge_locked, seed};
 pub use merger::Merger;

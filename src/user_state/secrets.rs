@@ -1,7 +1,7 @@
 //! Keeping an API key out of the files that no merge reaches, so that a logout removes it everywhere.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::cache::MergeCache;
 use super::merge::Partner;
@@ -39,11 +39,13 @@ pub fn remove_api_key(dir: &Path) -> io::Result<()> {
 }
 
 /// Removes those of Claude's backups and temporary files that hold a key. No Claude may be running there.
+#[expect(clippy::disallowed_methods, reason = "they are Claude's copies of the state file, and behind no link")]
 pub fn remove_copies_with_key(dir: &Path) -> io::Result<()> {
-    let mut copies = fs::entries(dir)?;
-    copies.extend(fs::entries(&dir.join(BACKUPS))?);
-    let is_copy =
-        |file: &&std::path::PathBuf| path::name(file).strip_prefix(STATE).is_some_and(|rest| !rest.is_empty());
-    let has_key = |file: &&std::path::PathBuf| StateFile::read(file).is_ok_and(|copy| copy.mentions(API_KEY));
+    let mut copies = Vec::new();
+    for folder in [dir.into(), dir.join(BACKUPS)].iter().take_while(|folder: &&PathBuf| !folder.is_symlink()) {
+        copies.extend(fs::entries(folder)?);
+    }
+    let is_copy = |file: &&PathBuf| path::name(file).strip_prefix(STATE).is_some_and(|rest| !rest.is_empty());
+    let has_key = |file: &&PathBuf| StateFile::read(file).is_ok_and(|copy| copy.mentions(API_KEY));
     copies.iter().filter(is_copy).filter(has_key).try_for_each(|copy| fs::remove(copy))
 }

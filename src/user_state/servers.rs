@@ -12,7 +12,8 @@ use crate::claude::lock;
 use crate::claude::state::{StateFile, Unit};
 use crate::os::lock::Lock;
 use crate::os::{draft, fs};
-use crate::store::{Instance, MCP, Store};
+use crate::store::inventory::PRIVATE_SERVERS;
+use crate::store::{Instance, MCP, OUR_DIR, Store};
 
 /// Records `after`, which differs from `before` in whether it isolates servers. At every step in
 /// between, a merge would neither send a private server nor delete a shared one.
@@ -39,38 +40,44 @@ pub fn switch(store: &Store, before: &Instance, after: &Instance, store_lock: &L
     after.save_record()?;
     if after.record.rules.isolates(MCP) {
         add_servers(&aside(after), &file)?;
+        #[expect(clippy::disallowed_methods, reason = "its servers are back in the state file")]
         fs::remove(&aside(after))?;
     }
     Ok(())
 }
 
-/// Gives an instance the private servers of one that it replaces.
-pub fn hand_over(store: &Store, from: &Instance, to: &Instance) -> io::Result<()> {
-    let _lock = lock::take(&private(to), &store.budget)?;
-    add_servers(&private(from), &private(to))
-}
-
-/// The file with the servers that only this instance has, if there are any.
-pub fn private_file(instance: &Instance) -> Option<PathBuf> {
-    let file = StateFile::read(&private(instance)).ok()?;
-    let has_servers = file.parse().ok()?.units().keys().any(|unit| matches!(unit, Unit::Server(_)));
-    has_servers.then_some(file.path)
-}
-
-fn private(instance: &Instance) -> PathBuf {
+/// The file for the servers that only this instance has.
+pub fn private_file(instance: &Instance) -> PathBuf {
     if instance.record.rules.isolates(MCP) { instance.state_file() } else { aside(instance) }
 }
 
-fn aside(instance: &Instance) -> PathBuf {
-    instance.our_file("private-servers.json")
+pub fn aside_in(config_dir: &Path) -> PathBuf {
+    config_dir.join(OUR_DIR).join(PRIVATE_SERVERS)
 }
 
-fn add_servers(from: &Path, to: &Path) -> io::Result<()> {
+fn aside(instance: &Instance) -> PathBuf {
+    aside_in(&instance.dir)
+}
+
+/// The servers of the state file `from` that `to` has none of the same name for.
+pub fn lacking(from: &Path, to: &Path) -> io::Result<Vec<Unit>> {
+    let mut servers: Vec<_> = StateFile::read(from)?.parse()?.units().into_keys().collect();
+    servers.retain(|unit| matches!(unit, Unit::Server(_)));
+    if !servers.is_empty() {
+        let present = StateFile::read(to)?.parse()?.units();
+        servers.retain(|unit| !present.contains_key(unit));
+    }
+    Ok(servers)
+}
+
+/// The caller holds Claude's lock on `to`.
+pub fn add_servers(from: &Path, to: &Path) -> io::Result<()> {
+    let lacking = lacking(from, to)?;
+    if lacking.is_empty() {
+        return Ok(());
+    }
     let (source, destination) = (StateFile::read(from)?, StateFile::read(to)?);
     let (source, mut state) = (source.parse()?, destination.parse()?);
-    let present = state.units();
-    let is_lacking = |unit: &Unit| matches!(unit, Unit::Server(_)) && !present.contains_key(unit);
-    let lacking: Vec<_> = source.units().into_keys().filter(is_lacking).collect();
     lacking.iter().for_each(|unit| state.take_over(unit, &source));
-    if lacking.is_empty() { Ok(()) } else { state.save(to).map(drop) }
+    state.save(to).map(drop)
 }

@@ -14,9 +14,21 @@ fn restore(w: &World, file: &Path, more: &[&str]) -> Run {
     w.command(&w.home, ["--restore"]).arg(file).args(more).run()
 }
 
+fn actions(rows: &[Value]) -> Vec<&str> {
+    rows.iter().map(|row| row["action"].as_str().unwrap()).collect()
+}
+
 fn clone(w: &World, origin: &Path, to: &str) -> PathBuf {
     w.git(&w.home, &format!("clone -q {} {to}", origin.display()));
     w.home.join(to)
+}
+
+/// Copies a project from another laptop to the same place in this one's home.
+fn bring(from: &World, to: &World, project: &str) -> PathBuf {
+    let place = to.home.join(project);
+    mkdir(place.parent().unwrap());
+    to.program(to.bin.join("cp"), &to.home).arg("-a").arg(from.home.join(project)).arg(&place).run().ok();
+    place
 }
 
 fn unpack(w: &World, file: &Path) -> PathBuf {
@@ -53,7 +65,7 @@ fn everything_arrives_under_another_home_and_a_second_run_adds_nothing() {
     let file = old.dir.join("backup.tgz");
     restore(&old, &file, &[]).ok().prints("Restored: nothing new");
 
-    let (app, plain) = (new.repo("src/app"), new.repo("plain"));
+    let (app, plain) = (bring(&old, &new, "src/app"), bring(&old, &new, "plain"));
     talk(&new.launch(&app), &app, 6, &["here already"]);
     let before = contents(&new.home);
     restore(&new, &file, &["--dry-run"]).ok().prints("Would restore: 5 conversations");
@@ -128,8 +140,10 @@ fn the_originals_of_a_renamed_project_are_no_project_of_their_own() {
 #[test]
 fn two_laptops_swap_backups_until_neither_has_news() {
     let laptops = [World::new(), World::new()];
+    laptops[0].repo("app");
+    bring(&laptops[0], &laptops[1], "app");
     for (number, w) in (1..).zip(&laptops) {
-        let app = w.repo("app");
+        let app = w.home.join("app");
         let instance = w.launch(&app);
         talk(&instance, &app, number, &["own"]);
         talk(&instance, &app, 9, &["common", &format!("went on {number}")]);
@@ -159,7 +173,7 @@ fn a_project_waits_for_its_clone_and_for_no_stranger() {
     let map = format!("--map={}=~/mapped", old.home.join("elsewhere").display());
     restore(&new, &back_up(&old), &[&map]).ok().prints("waits for its clone").prints("another project is at this path");
     restore(&new, &back_up(&old), &[&map]).ok().prints("Restored: nothing new");
-    assert!(new.gc(&["--now"]).iter().all(|row| row["action"] == "keep"));
+    assert_eq!(actions(&new.gc(&["--now"])), ["keep"; 3]);
     new.run(&new.home, ["--list"]).ok().prints("waiting");
     assert!(!new.run(&new.home, ["--doctor"]).out.contains("--gc"));
 
@@ -182,11 +196,17 @@ fn two_projects_that_were_at_one_path_stay_apart() {
         let instance = old.launch(&app);
         talk(&instance, &app, number, &["hello"]);
         age(&instance, DAY * (3 - number));
+        old.sh(&old.home, &format!("cp -a app copy-{number}")).ok();
         remove(app);
     }
     restore(&new, &back_up(&old), &[]).ok();
     restore(&new, &back_up(&old), &[]).ok().prints("Restored: nothing new");
-    assert_eq!((entries(new.store.join("instances")).len(), numbers(&new.launch(&new.repo("app")))), (2, vec![2]));
+    assert_eq!(entries(new.store.join("instances")).len(), 2);
+    for number in [1, 2] {
+        let app = rename(bring(&old, &new, &format!("copy-{number}")), new.home.join("app"));
+        assert_eq!(numbers(&new.launch(&app)), [number]);
+        remove(app);
+    }
 }
 
 #[test]
@@ -208,7 +228,8 @@ fn a_copied_home_says_how_to_get_its_history_and_leaves_the_old_one_alone() {
         )
     };
     let advice = new.run(&app, ["--doctor"]).out;
-    assert!(!advice.contains("--gc") && new.gc(&["--now"]).iter().all(|row| row["action"] == "keep"));
+    assert!(!advice.contains("--gc"));
+    assert_eq!(actions(&new.gc(&["--now"])), ["keep"]);
     assert_eq!(command_in(&new.run(&plain, NO_ARGS).ok().err), command_in(&advice));
     new.sh(&new.home, &command_in(&advice)).ok();
     assert_arrived(&new.launch(&app), &app, &app);
@@ -300,16 +321,18 @@ fn a_cut_damaged_or_hostile_archive_changes_nothing() {
 #[test]
 fn format_1_opens() {
     let w = World::new();
+    let original = w.repo("original");
+    let commit = w.sh(&original, "git rev-parse HEAD").ok().out;
     let (dir, old) = (w.dir.join("backup"), Path::new("/Users/me/app"));
     let part = json!({
         "folder": "1-app", "instance": "0123456789abcdef", "root": old, "home": "/Users/me",
         "known_as": "/Users/me/.claude/claudebox/instances/0123456789abcdef", "name": "review", "temp": false,
         "base": {"default": "/Users/me/.claude"}, "spelling": "", "slot": 0, "last_launched": 1_790_000_000,
-        "lineage": {"remotes": ["0011223344556677"], "commit": null, "config_stamp": 1},
+        "lineage": {"remotes": ["0011223344556677"], "commit": commit.trim(), "config_stamp": 1},
     });
     write(dir.join("claudebox-backup.json"), json!({"format": 1, "parts": [part]}).to_string());
     talk(&dir.join("1-app"), old, 1, &["hello"]);
     restore(&w, &gzipped(w.dir.join("b.tgz"), |tar| tar.append_dir_all(".", &dir).unwrap()), &[]).ok();
-    let app = w.repo("app");
+    let app = rename(original, w.home.join("app"));
     assert!(transcript(&w.run(&app, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR"), &app, 1).exists());
 }

@@ -136,6 +136,26 @@ fn the_config_is_found_by_its_variables_and_never_in_the_project() {
 }
 
 #[test]
+fn a_rules_trouble_stops_only_the_launches_that_it_applies_to() {
+    let w = World::new();
+    let client = w.repo("client");
+    let other = w.repo("other");
+    for (line, cause) in
+        [("isolate = ['skils']", "cannot isolate `skils`"), ("base = '~/.claude/claudebox/x'", "a base cannot")]
+    {
+        w.config(format!("[[project]]\npath = '~/client'\n{line}"));
+        w.run(&client, NO_ARGS).exits(2).says("config.toml:2").says(cause);
+        w.run(&other, NO_ARGS).ok().quiet();
+    }
+    w.config("[[project]]\npath = '~/client'\nisolate = ['snippets']");
+    w.run(&client, ["--plain"]).ok();
+    write(w.base.join("snippets/a.md"), "shared");
+    w.launch(&client);
+    remove(w.base.join("snippets"));
+    w.run(&client, NO_ARGS).ok().quiet();
+}
+
+#[test]
 fn no_launch_goes_ahead_on_a_bad_config() {
     let w = World::new();
     let top =
@@ -147,7 +167,6 @@ fn no_launch_goes_ahead_on_a_bad_config() {
         "base = '~/.claude/claudebox/instances/x'",
         "scope = 'branch'",
         "isolate = ['settings.json']",
-        "isolate = ['skils']",
         "args = ['--model', 'opus']",
         "env = 'TOKEN=hush'",
         "env = { TOKEN = ['hush'] }",

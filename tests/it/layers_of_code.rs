@@ -2,12 +2,13 @@
 
 use crate::support::*;
 
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 17] = [
     "cli",
     "launch",
     "tasks",
     "lifecycle",
     "sharing",
+    "disposal",
     "transfer",
     "user_state",
     "ownership",

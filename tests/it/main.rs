@@ -1,5 +1,7 @@
 //! Everything through the binary. Tests that need more than git are `#[ignore]`d, and `.ci/run` runs them.
 
+#![allow(clippy::disallowed_methods, reason = "tests play the user, who deletes and renames at will")]
+
 mod accounts;
 mod backup;
 mod campaigns;

@@ -14,6 +14,7 @@ use crate::failure::Failure;
 use crate::lifecycle::{accounts, collect};
 use crate::model::{Account, Name};
 use crate::resolve::{Choice, Target, account};
+use crate::tasks;
 use crate::user_state::Merger;
 
 #[derive(Args)]
@@ -39,13 +40,13 @@ impl Run for Accounts {
     fn run(self, _: &Choice) -> Result<u8> {
         let cx = Context::load()?;
         // A profile that Claude has fetched is still in the instance that it ran in.
-        collect::from_windows(&cx.store, &mut Merger::new(&cx.store), None)?;
+        collect::from_windows(&cx.store, &mut Merger::new(&cx.store))?;
         if let Some(name) = &self.remove {
             return remove(&cx, name);
         }
         let here = cx.resolver.project_at(&context::cwd().unwrap_or(cx.store.home.clone()));
         let mut rows = vec![row(&cx, None, Target::usual(&cx.resolver, &cx.store, here).base())?];
-        for Account { name, dir } in account::all(&cx.resolver, &cx.store) {
+        for Account { name, dir } in account::all(&cx.resolver, &cx.store)? {
             rows.push(row(&cx, Some(&name), &Base::Custom(dir))?);
         }
         if self.json.on { ui::print_json(&rows) } else { ui::print(table(&cx, &rows)) }?;
@@ -93,11 +94,10 @@ fn remove(cx: &Context, name: &Name) -> Result<u8> {
     } else if !dir.is_dir() {
         bail!(account::unknown(&cx.resolver, &cx.store, name, &dir));
     }
-    let report = accounts::delete(cx.ws(), &Account { name: name.clone(), dir })?;
-    if (report.has_history() || !report.failures.is_empty())
-        && events::print_outcome("Copied to ~/.claude", &report)? != 0
-    {
-        bail!("the account stays, since not all of its history could be copied");
+    let report = tasks::accounts::delete(cx.ws(), &Account { name: name.clone(), dir })?;
+    events::stop_at_a_loss([&report], "mend, move or delete those, and run this again")?;
+    if report.has_history() {
+        events::print_outcome("Copied to ~/.claude", &report)?;
     }
     ui::print(format!("Deleted the account {}.\n", &**name))?;
     for rule in config.rules_with_account(name) {

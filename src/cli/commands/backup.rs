@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 
 use super::run::Run;
-use crate::cli::context::Context;
+use crate::cli::context::{self, Context};
 use crate::cli::{events, ui};
 use crate::failure::Failure;
 use crate::resolve::Choice;
@@ -24,8 +24,9 @@ pub struct Backup {
 impl Run for Backup {
     fn run(self, _: &Choice) -> Result<u8> {
         let cx = Context::load()?;
-        let (file, is_wanted) = (cx.given_path(&self.file)?, cx.projects_at(self.path.as_deref())?);
-        let (tally, size) = backup::run(cx.ws(), &file, &is_wanted)?;
+        let file = cx.given_path(&self.file)?;
+        let projects = cx.projects_at(self.path.as_deref())?;
+        let (tally, size) = backup::run(cx.ws(), &file, &projects, context::cwd().ok().as_deref())?;
         let Some(size) = size else {
             tally.reports().for_each(events::tell_exceptions);
             let failure = Failure::general(format!("{} was not written, since it would not be whole", file.display()));

@@ -2,24 +2,24 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::{Args, ValueHint};
 
-use super::remove::live_instance;
-use super::run::{DryRun, Run, SEE_LIST};
-
-use crate::cli::context::Context;
+use super::run::{DryRun, Run};
+use crate::catalog::salvage::{Salvaged, salvage};
+use crate::cli::context::{self, Context};
 use crate::cli::{events, ui};
-use crate::failure::Failure;
 use crate::launch::env::command_for;
-use crate::ownership::lookup;
+use crate::ownership::Locator;
+use crate::ownership::ids::Ids;
 use crate::resolve::Choice;
 use crate::store::trash::Reason;
 use crate::store::{Instance, Key};
-use crate::tasks::export;
+use crate::tasks::export::{self, Pass};
 
 #[derive(Args)]
 pub struct Export {
+    /// A project's folder, or an instance's id from --list
     #[arg(value_hint = ValueHint::DirPath)]
     path_or_id: Option<PathBuf>,
     /// Every instance, and the trash that a launch would bring back
@@ -33,36 +33,44 @@ impl Run for Export {
     const ACTS_ON_ONE_INSTANCE: bool = true;
 
     fn run(self, choice: &Choice) -> Result<u8> {
-        let (cx, dry_run) = (Context::load()?, self.dry_run.on);
+        let cx = Context::load()?;
+        let named = self.path_or_id.as_deref().map(|path| cx.given_path(path)).transpose()?;
+        let mut locator = Locator::new(cx.ws()).near(context::cwd().ok().as_deref()).near(named.as_deref());
         if self.all {
+            let ids = Ids::of(&cx.store);
             for entry in cx.store.trash()?.iter().filter(|entry| entry.reason().is_ok_and(|it| it == Reason::Removed)) {
-                ui::note(format_args!("left in the trash, since you removed it: claudebox --export {}", entry.id));
+                ui::note(format_args!(
+                    "left in the trash, since you removed it: claudebox --export {}",
+                    ids.of_dir(&entry.dir)
+                ));
             }
-            let tally = export::run(cx.ws(), &cx.store.current_dirs()?, dry_run);
-            return events::print_tally(&cx, if dry_run { "Would copy" } else { "Copied" }, tally);
+            let (pass, heading) = if self.dry_run.on { (Pass::DryRun, "Would copy") } else { (Pass::Copy, "Copied") };
+            return events::print_tally(&cx, heading, export::run(&mut locator, &cx.store.current_dirs()?, pass)?);
         }
-        let by_id = self.path_or_id.iter().map(|word| lookup::by_id(cx.ws(), word)).next().transpose()?;
-        let dir = match by_id.into_iter().flatten().next() {
-            Some(dir) => dir,
-            None => cx.store.instance_dir(live_instance(&cx, choice, self.path_or_id.as_deref())?),
-        };
-        if !dir.is_dir() {
-            bail!(Failure::general("there is no instance to export").hint(SEE_LIST));
+        let mut code = 0;
+        for dir in cx.instances_meant(choice, self.path_or_id.as_deref())? {
+            let Salvaged { instance, damage } = salvage(&cx.store, &cx.resolver, &dir)?.unless_denied()?;
+            name_the_others(&cx, &instance);
+            let (base, transfer) = export::transfer(&mut locator, &instance);
+            let base = cx.short(base.dir());
+            code |= if self.dry_run.on {
+                damage.iter().for_each(ui::warn);
+                events::print_plan(&format!("Would copy to {base}"), transfer.plan())?
+            } else {
+                events::print_total(&cx, &format!("Copied to {base}"), export::run(&mut locator, &[dir], Pass::Copy)?)?
+            };
         }
-        let instance = lookup::salvage(cx.ws(), &dir)?;
-        for other in cx.store.find(&[Key::Root(&instance.root)]) {
-            if other.id != instance.id && other.record.which.has_same_name_and_base(&instance.record.which) {
-                ui::note(format_args!("this path has another instance: claudebox --export {}", other.id));
-            } else if other.id != instance.id && other.record.which.has_same_base(&instance.record.which) {
-                let command = command_for(other.record.which.name.as_ref());
-                ui::note(format_args!("this project has another instance: {command} --export"));
-            }
+        Ok(code)
+    }
+}
+
+fn name_the_others(cx: &Context, instance: &Instance) {
+    for other in cx.store.find(&[Key::Root(&instance.root)]).iter().filter(|other| other.id != instance.id) {
+        if other.record.which.has_same_name_and_base(&instance.record.which) {
+            ui::note(format_args!("this path has another instance: claudebox --export {}", other.id));
+        } else if other.record.which.has_same_base(&instance.record.which) {
+            let command = command_for(other.record.which.name.as_ref());
+            ui::note(format_args!("this project has another instance: {command} --export"));
         }
-        let base = cx.short(export::destination(cx.ws(), &instance).0.base.dir());
-        if dry_run {
-            Instance::load(&dir).err().into_iter().for_each(ui::warn);
-            return events::print_plan(&format!("Would copy to {base}"), export::plan(cx.ws(), &instance).1);
-        }
-        events::print_total(&cx, &format!("Copied to {base}"), export::run(cx.ws(), &[dir], false))
     }
 }

@@ -1,6 +1,5 @@
 //! `--find`: any conversation, in any project.
 
-use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -13,12 +12,14 @@ use console::{style, truncate_str};
 use serde::Serialize;
 
 use super::run::{Json, Run};
-use crate::catalog::{self, Conversation, Hit, Place, Query, Version};
-use crate::claude::folder;
+use crate::catalog::{self, Conversation, Hit, Query, Version};
 use crate::cli::context::{self, Context};
 use crate::cli::ui::{self, JsonPath, JsonTime, Table};
 use crate::cli::{launching, picker};
-use crate::resolve::{Choice, Fit, Owner};
+use crate::os::fs;
+use crate::ownership::Projects;
+use crate::ownership::conversations::Attribution;
+use crate::resolve::Choice;
 
 /// How many are listed when there is no word and no `--limit`.
 const LATEST: usize = 20;
@@ -60,10 +61,17 @@ struct Row {
 impl Run for Find {
     fn run(self, choice: &Choice) -> Result<u8> {
         let cx = Context::load()?;
-        let (conversations, limit) = (self.candidates(&cx)?, self.limit.map(|limit| limit as usize));
+        let cwd = if self.here { Some(context::cwd()?) } else { context::cwd().ok() };
+        let here = cwd.as_ref().filter(|_| self.here);
+        let projects = here.map_or(Projects::All, |cwd| Projects::At(cx.resolver.project_at(cwd).root));
+        let mut attribution = Attribution::new(cx.ws(), cwd.as_deref(), &projects);
+        let mut conversations = attribution.list(&projects)?;
+        attribution.errors.iter().for_each(ui::warn);
+        self.keep_recent(&cx, &mut conversations);
+        let limit = self.limit.map(|limit| limit as usize);
         if !self.json.on && std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
             let search = picker::Search { conversations: &conversations, with_tools: self.tools, limit };
-            return match picker::pick(&cx, search, &self.words)? {
+            return match picker::pick(&cx, attribution, search, &self.words)? {
                 picker::Outcome::Chosen(version) => match launching::resume(&cx, choice, &version)? {},
                 picker::Outcome::Left { had_matches } => Ok((!had_matches).into()),
             };
@@ -74,45 +82,22 @@ impl Run for Find {
             hits.extend(hit.map_err(ui::warn));
             if hits.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
-        let mut roots = HashMap::new();
-        let rows: Vec<_> = hits.into_iter().map(|hit| row(picker::root_of(&cx, &hit, &mut roots), hit)).collect();
+        let rows: Vec<_> = hits.into_iter().map(|hit| row(attribution.root_of(&hit.version, &hit.cwd), hit)).collect();
         match (self.json.on, rows.is_empty()) {
             (true, _) => ui::print_json(&rows)?,
             (false, true) => ui::note("no conversation matches"),
             (false, false) => ui::print(table(&cx, &rows))?,
         }
-        Ok(rows.is_empty().into())
+        Ok((rows.is_empty() || attribution.errors.iter().any(fs::is_denied)).into())
     }
 }
 
 impl Find {
-    fn candidates(&self, cx: &Context) -> Result<Vec<Conversation>> {
-        let project = self.here.then(context::cwd).transpose()?.map(|cwd| cx.resolver.project_at(&cwd));
-        let mut places = Place::all(&cx.store, &cx.resolver)?;
-        if let Some(project) = &project {
-            places.retain(|place| {
-                place.instance().is_none_or(|it| match it.root == project.root {
-                    true => project.fit(&it.record.seen) != Fit::Unrelated,
-                    false => project.shares_a_folder_with(&it.record.seen),
-                })
-            });
-        }
-        let (mut conversations, errors) = catalog::conversations(places);
-        errors.iter().for_each(ui::warn);
-        let (owner, mut finder) =
-            (project.as_ref().map(|project| Owner::new(&cx.resolver, project)), folder::Finder::default());
-        let mut is_wanted = |version: &Version| {
-            let age = cx.store.now.duration_since(version.transcript.modified).unwrap_or_default();
-            let is_in_base = version.place.instance().is_none();
-            self.since.is_none_or(|since| age <= since)
-                && owner.as_ref().filter(|_| is_in_base).is_none_or(|owner| {
-                    owner.may_have_folder(version.transcript.folder_name())
-                        && version.cwd(&mut finder).map_or(true, |cwd| cwd.is_some_and(|cwd| owner.owns(&cwd)))
-                })
-        };
-        conversations.iter_mut().for_each(|conversation| conversation.0.retain(&mut is_wanted));
+    fn keep_recent(&self, cx: &Context, conversations: &mut Vec<Conversation>) {
+        let Some(since) = self.since else { return };
+        let is_recent = |it: &Version| cx.store.now.duration_since(it.transcript.modified).unwrap_or_default() <= since;
+        conversations.iter_mut().for_each(|conversation| conversation.0.retain(is_recent));
         conversations.retain(|conversation| !conversation.0.is_empty());
-        Ok(conversations)
     }
 }
 

@@ -6,16 +6,17 @@ use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 
 use super::run::{DryRun, Run, Yes};
-use crate::catalog::Usage;
-use crate::cli::context::Context;
+use crate::catalog::Footprint;
+use crate::cli::context::{self, Context};
 use crate::cli::events;
 use crate::cli::ui::{self, count};
+use crate::disposal::Consent;
 use crate::failure::Failure;
 use crate::os::path::resolve;
+use crate::ownership::Projects;
 use crate::resolve::Choice;
-use crate::store::trash::Entry;
 use crate::tasks::forget;
-use crate::tasks::forget::{Erasure, Projects};
+use crate::tasks::forget::Erasure;
 
 #[derive(Args)]
 pub struct Forget {
@@ -50,7 +51,7 @@ struct Asking {
 impl Run for Forget {
     fn run(self, _: &Choice) -> Result<u8> {
         let cx = Context::load()?;
-        erase(&cx, Projects::Under(resolve(&cx.given_path(&self.path)?)), &self.asking, false)
+        erase(&cx, Projects::under(resolve(&cx.given_path(&self.path)?)), &self.asking, false)
     }
 }
 
@@ -71,8 +72,9 @@ impl Run for Purge {
 }
 
 fn erase(cx: &Context, projects: Projects, asking: &Asking, one_by_one: bool) -> Result<u8> {
-    let (scope, mut plan) = forget::plan(cx.ws(), projects)?;
-    let place = scope.projects.path().map_or("any project".into(), |path| cx.short(path));
+    let cwd = context::cwd().ok();
+    let plan = forget::plan(cx.ws(), &projects, cwd.as_deref())?;
+    let place = projects.path().map_or("any project".into(), |path| cx.short(path));
     let lines: String = plan.erasures.iter().map(|erasure| format!("  {}\n", describe(cx, erasure))).collect();
     if !lines.is_empty() {
         ui::print(format!("To erase, for {place}:\n{lines}"))?;
@@ -80,38 +82,49 @@ fn erase(cx: &Context, projects: Projects, asking: &Asking, one_by_one: bool) ->
     for (path, why) in &plan.not_ours {
         ui::print(format!("Not ours to erase: {}: {why}\n", cx.short(path)))?;
     }
-    plan.unreadable.iter().for_each(|e| ui::warn(format_args!("not searched: {e}")));
+    if !plan.unreadable.is_empty() {
+        plan.unreadable.iter().for_each(|e| ui::warn(format_args!("not searched: {e}")));
+        bail!(Failure::general("nothing was erased, since that may hold more").hint("mend it, and run this again"));
+    }
     if plan.erasures.is_empty() {
-        let around = scope.projects.path().filter(|path| path.is_dir()).map(|path| cx.resolver.project_at(path).root);
+        let around = projects.path().filter(|path| path.is_dir()).map(|path| cx.resolver.project_at(path).root);
         let failure = Failure::general(format!("there is nothing to erase for {place}"));
-        bail!(match around.filter(|root| Some(root) != scope.projects.path()) {
+        bail!(match around.filter(|root| Some(&**root) != projects.path()) {
             Some(root) => failure.hint(format!("it is a part of the project {}", cx.short(&root))),
             None => failure,
         });
     }
-    if !asking.dry_run.on {
-        let mut agreed = Vec::new();
-        let all = format!("Erase {}? This cannot be undone.", count(plan.erasures.len(), "item"));
-        if one_by_one {
-            for erasure in plan.erasures {
-                agreed.extend(asking.yes.confirm(&format!("Erase {}?", describe(cx, &erasure)))?.then_some(erasure));
-            }
-        } else if asking.yes.confirm(&all)? {
-            agreed.append(&mut plan.erasures);
-        }
-        if agreed.is_empty() {
-            bail!("nothing was erased");
-        }
-        events::tell(cx, None, forget::erase(cx.ws(), &scope, &agreed)?);
-        let rest = "Files from --backup, and what Anthropic stores, are beyond reach.";
-        ui::print(format!("Erased {}. {rest}\n", count(agreed.len(), "item")))?;
+    if asking.dry_run.on {
+        return Ok(0);
     }
-    Ok((!plan.unreadable.is_empty()).into())
+    let mut consent = Consent::default();
+    if one_by_one {
+        for erasure in &plan.erasures {
+            consent
+                .ask([erasure.path().into()], || asking.yes.confirm(&format!("Erase {}?", describe(cx, erasure))))?;
+        }
+    } else {
+        let question = format!("Erase {}? This cannot be undone.", count(plan.erasures.len(), "item"));
+        consent.ask(plan.erasures.iter().map(|erasure| erasure.path().into()), || asking.yes.confirm(&question))?;
+    }
+    if consent.is_empty() {
+        bail!("nothing was erased");
+    }
+    let erased = forget::erase(cx.ws(), &projects, cwd.as_deref(), &consent)?;
+    events::tell(cx, None, erased.events);
+    let rest = "Files from --backup, and what Anthropic stores, are beyond reach.";
+    ui::print(format!("Erased {}. {rest}\n", count(erased.items, "item")))?;
+    if erased.left > 0 && !one_by_one {
+        bail!(
+            Failure::general(format!("{} came after the listing", count(erased.left, "item"))).hint("run this again")
+        );
+    }
+    Ok(0)
 }
 
 fn describe(cx: &Context, erasure: &Erasure) -> String {
     match erasure {
-        Erasure::Files(path) => cx.short(path),
+        Erasure::Files { path, .. } => cx.short(path),
         Erasure::Leftover(path) => format!("{}, left by a run that was cut short", cx.short(path)),
         Erasure::Prompts { file, count: prompts, .. } => format!("{} in {}", count(*prompts, "prompt"), cx.short(file)),
         Erasure::Entries { file, paths } => {
@@ -120,8 +133,8 @@ fn describe(cx: &Context, erasure: &Erasure) -> String {
         }
         Erasure::Instance(instance) => {
             let name = instance.record.which.name.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();
-            let trashed = if Entry::at(&instance.dir).is_some() { "trashed " } else { "" };
-            let conversations = count(Usage::of(&instance.dir).conversations, "conversation");
+            let trashed = if instance.is_in_trash() { "trashed " } else { "" };
+            let conversations = count(Footprint::of(&instance.dir).conversations, "conversation");
             format!("the {trashed}instance {} of {}{name}, with {conversations}", instance.id, cx.short(&instance.root))
         }
     }

@@ -12,7 +12,6 @@ use super::run::{DryRun, Json, Run};
 use crate::cli::context::{self, Context};
 use crate::cli::events;
 use crate::cli::ui::{self, JsonPath, Table};
-use crate::model::Id;
 use crate::resolve::Choice;
 use crate::tasks::gc;
 use crate::tasks::gc::{Judged, Options};
@@ -61,9 +60,7 @@ impl Run for Gc {
 }
 
 impl From<Judged> for GcRow {
-    fn from(Judged { dir, root, bytes, verdict }: Judged) -> Self {
-        let name = || dir.file_name().unwrap_or_default().to_string_lossy().into();
-        let id = Id::at(&dir).map_or_else(name, |id| id.to_string());
+    fn from(Judged { id, root, bytes, verdict }: Judged) -> Self {
         Self { id, root: root.map(JsonPath), action: verdict.action, reason: verdict.reason, bytes }
     }
 }

@@ -31,6 +31,7 @@ pub fn copy_into(cx: &Context, target: &Target, copy: PendingCopy, dry_run: &Dry
     let name = target.which.name.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();
     let heading = |verb: &str, from: &std::path::Path| format!("{verb} from {}{name}", cx.short(from));
     let mut code = 0;
+    let target = &Target { extra_copy: Some(copy.clone()), ..target.clone() };
     if dry_run.on {
         for (from, plan) in copies::plans(cx.ws(), target, &choose::plan(cx.ws(), target)?.wanted, &copy)? {
             code |= events::print_plan(&heading("Would copy", &from), plan)?;
@@ -38,8 +39,8 @@ pub fn copy_into(cx: &Context, target: &Target, copy: PendingCopy, dry_run: &Dry
         return Ok(code);
     }
     let mut happened = Vec::new();
-    let target = &Target { extra_copy: Some(copy.clone()), ..target.clone() };
-    let opened = choose::plan(cx.ws(), target).and_then(|plan| prepare::open(cx.ws(), target, plan, &mut happened));
+    let opened =
+        choose::plan(cx.ws(), target).and_then(|plan| prepare::open_to_change(cx.ws(), target, plan, &mut happened));
     for event in happened {
         match event {
             Event::Copied { copy: made, from, report, .. } if made == copy => {

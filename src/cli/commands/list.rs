@@ -10,11 +10,12 @@ use console::style;
 use serde::Serialize;
 
 use super::run::{Json, Run};
-use crate::catalog::Usage;
+use crate::catalog::Footprint;
 use crate::cli::context::{self, Context};
 use crate::cli::ui::{self, JsonPath, JsonTime, Table, count};
 use crate::model::{Id, Name};
 use crate::os::{path, workers};
+use crate::ownership::ids::Ids;
 use crate::ownership::status::{Examined, Examiner, Status};
 use crate::progress::Progress;
 use crate::resolve::Choice;
@@ -92,12 +93,17 @@ impl Row {
 impl Run for List {
     fn run(self, _: &Choice) -> Result<u8> {
         let cx = Context::load()?;
-        let (mut live, mut trash) = (live_rows(&cx)?, if self.paths { Vec::new() } else { trash_rows(&cx)? });
-        if let Some(given) = &self.path {
-            let is_wanted = cx.projects_at(Some(given))?;
-            let is_wanted = |row: &Row| row.root.as_ref().is_some_and(|root| is_wanted(&root.0));
-            live.retain(is_wanted);
-            trash.retain(is_wanted);
+        let projects = cx.projects_at(self.path.as_deref())?;
+        let mut examiner = Examiner::new(cx.ws(), context::cwd().ok().as_deref())?;
+        examiner.locator = examiner.locator.among(&projects);
+        let mut code = 0;
+        let mut live = live_rows(&cx, &mut examiner)?;
+        let mut trash = if self.paths { Ok(Vec::new()) } else { trash_rows(&cx) }.unwrap_or_else(|e| {
+            code = ui::report(&e);
+            Vec::new()
+        });
+        for rows in [&mut live, &mut trash] {
+            rows.retain(|row| examiner.locator.is_folder_among(&projects, &row.path.0));
         }
         measure(&cx, live.iter_mut().chain(&mut trash).collect());
         live.sort_by_key(|row| Reverse(row.last_used.0));
@@ -111,12 +117,11 @@ impl Run for List {
         } else {
             ui::print(live_table(&cx, &live, self.path.is_some()) + &trash_table(&cx, &trash))?;
         }
-        Ok(0)
+        Ok(code)
     }
 }
 
-fn live_rows(cx: &Context) -> Result<Vec<Row>> {
-    let mut examiner = Examiner::new(cx.ws(), context::cwd().ok().as_deref())?;
+fn live_rows(cx: &Context, examiner: &mut Examiner) -> Result<Vec<Row>> {
     let row = |dir: &PathBuf| {
         let windows = examiner.windows.get(&Id::parse(path::name(dir))?).copied().unwrap_or(0);
         let row = match examiner.examine(dir) {
@@ -133,21 +138,24 @@ fn live_rows(cx: &Context) -> Result<Vec<Row>> {
 }
 
 fn trash_rows(cx: &Context) -> Result<Vec<Row>> {
+    let ids = Ids::of(&cx.store);
     let row = |entry: &store::trash::Entry| {
         let reason = entry.reason().map_or_else(|e| format!("{e:#}"), |reason| reason.describe().into());
         let row = Row::new(&entry.dir, Instance::load(&entry.dir).ok(), "trash", Some(reason));
-        Row { days_left: Some(entry.days_left(cx.resolver.config.trash_life, cx.store.now)), ..row }
+        let days_left = Some(entry.days_left(cx.resolver.config.trash_life, cx.store.now));
+        Row { id: ids.of_dir(&entry.dir), days_left, ..row }
     };
-    Ok(cx.store.trash().inspect_err(|e| ui::warn(e)).unwrap_or_default().iter().map(row).collect())
+    Ok(cx.store.trash()?.iter().map(row).collect())
 }
 
 fn measure(cx: &Context, rows: Vec<&mut Row>) {
     let progress = &cx.progress;
     progress.start("sizing", rows.len() as u64);
-    let usages = workers::map(&rows, |row| (Usage::of(&row.path.0), progress.advance(1)).0);
+    let footprints = workers::map(&rows, |row| (Footprint::of(&row.path.0), progress.advance(1)).0);
     progress.finish();
-    for (row, usage) in rows.into_iter().zip(usages) {
-        (row.conversations, row.bytes, row.last_used) = (usage.conversations, usage.bytes, JsonTime(usage.last_used));
+    for (row, footprint) in rows.into_iter().zip(footprints) {
+        (row.conversations, row.bytes, row.last_used) =
+            (footprint.conversations, footprint.bytes, JsonTime(footprint.last_used));
     }
 }
 

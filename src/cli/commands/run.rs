@@ -48,5 +48,3 @@ impl Yes {
         Ok(self.on || ui::ask(question)?)
     }
 }
-
-pub const SEE_LIST: &str = "`claudebox --list` shows them";

@@ -4,17 +4,19 @@ use anyhow::{Result, bail};
 use clap::Args;
 
 use super::run::{DryRun, Run, Yes};
-use crate::catalog::Usage;
+use crate::catalog::Footprint;
 use crate::cli::context::Context;
 use crate::cli::events;
 use crate::cli::ui::{self, count};
-use crate::failure::Failure;
+use crate::disposal::Consent;
 use crate::os::fs;
+use crate::ownership::ids::Ids;
 use crate::resolve::Choice;
 use crate::store::trash::Reason;
 use crate::store::{self};
+use crate::tasks::export::Pass;
 use crate::tasks::tally::Tally;
-use crate::tasks::uninstall::Inventory;
+use crate::tasks::uninstall::Holdings;
 
 const RC_FILES: [&str; 7] =
     [".bashrc", ".bash_profile", ".profile", ".zshrc", ".zprofile", ".zshenv", ".config/fish/config.fish"];
@@ -35,25 +37,28 @@ impl Run for Uninstall {
             ui::print(format!("There is no store at {store}.\n{}", last_steps(&cx)))?;
             return Ok(0);
         }
-        let inventory = Inventory::take(cx.ws())?;
-        let forecast = inventory.export(cx.ws(), true)?;
+        let holdings = Holdings::of(cx.ws())?;
+        let forecast = holdings.export(cx.ws(), Pass::Forecast)?;
         stop_at_a_loss(&forecast)?;
         events::print_tally(&cx, "To copy", forecast)?;
-        ui::print(fates(&cx, &inventory))?;
+        ui::print(fates(&cx, &holdings))?;
         if self.dry_run.on {
             ui::print(format!("Would then delete {store}.\n{}", last_steps(&cx)))?;
             return Ok(0);
         }
-        if !self.yes.confirm(&format!("Copy that, and then delete {store}?"))? {
+        let listed = holdings.discarded.iter().map(|entry| entry.dir.clone()).chain([cx.store.dir.clone()]);
+        let mut consent = Consent::default();
+        consent.ask(listed, || self.yes.confirm(&format!("Copy that, and then delete {store}?")))?;
+        if consent.is_empty() {
             bail!("nothing was changed");
         }
-        let mut done = inventory.export(cx.ws(), false)?;
+        let mut done = holdings.export(cx.ws(), Pass::Copy)?;
         stop_at_a_loss(&done)?;
         // The forecast has told the user of these.
         (done.threatened, done.events) = Default::default();
         events::print_total(&cx, "Copied", done)?;
         let mut happened = Vec::new();
-        let kept = inventory.delete(cx.ws(), &mut happened);
+        let kept = holdings.delete(cx.ws(), &consent, &mut happened);
         events::tell(&cx, None, happened);
         let kept: String = kept?.iter().map(|path| format!("Kept {}, which is not ours.\n", cx.short(path))).collect();
         ui::print(format!("Checked every conversation, and deleted {store}.\n{kept}{}", last_steps(&cx)))?;
@@ -62,25 +67,28 @@ impl Run for Uninstall {
 }
 
 fn stop_at_a_loss(tally: &Tally) -> Result<()> {
-    let left = tally.reports().flat_map(|report| &report.left).map(|(path, why)| format!("{}: {why}", path.display()));
-    let losses: Vec<_> = tally.reports().flat_map(|it| &it.failures).map(ToString::to_string).chain(left).collect();
-    losses.iter().for_each(|loss| ui::warn(format_args!("would be lost: {loss}")));
-    if !losses.is_empty() {
-        let failure = Failure::general("stopped, and deleted nothing");
-        bail!(failure.hint("mend, move or delete those; or give up an instance with `claudebox --remove ID`"));
-    }
-    Ok(())
+    events::stop_at_a_loss(
+        tally.reports(),
+        "mend, move or delete those; or give up an instance with `claudebox --remove ID`",
+    )
 }
 
 /// What becomes of the trash and of the accounts.
-fn fates(cx: &Context, inventory: &Inventory) -> String {
+fn fates(cx: &Context, holdings: &Holdings) -> String {
     let mut text = "Of the trash, what a launch would bring back is copied too, and the rest is deleted.\n".to_owned();
-    for entry in inventory.discarded.iter().filter(|entry| entry.reason().is_ok_and(|it| it == Reason::Removed)) {
+    let ids = Ids::of(&cx.store);
+    for entry in &holdings.discarded {
         let project = store::recorded_root(&entry.dir).map_or("?".into(), |root| cx.short(&root));
-        let conversations = count(Usage::of(&entry.dir).conversations, "conversation");
-        text += &format!("  You removed {project}; to keep its {conversations}: claudebox --export {}\n", entry.id);
+        let conversations = count(Footprint::of(&entry.dir).conversations, "conversation");
+        text += &match entry.reason() {
+            Ok(Reason::Moved) => format!("  What {project} had before it moved, with {conversations}, is deleted.\n"),
+            _ => format!(
+                "  You removed {project}; to keep its {conversations}: claudebox --export {}\n",
+                ids.of_dir(&entry.dir)
+            ),
+        };
     }
-    for account in &inventory.accounts {
+    for account in &holdings.accounts {
         text += &format!("The login of the account {} is deleted. Its conversations are copied.\n", &*account.name);
     }
     for (name, dir) in &cx.resolver.config.accounts {

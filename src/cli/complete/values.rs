@@ -6,6 +6,7 @@ use super::Words;
 use crate::catalog::{self, Place, Summary};
 use crate::cli::context::{self, Context};
 use crate::model::{Account, Id};
+use crate::ownership::ids::Ids;
 use crate::resolve::account;
 use crate::store::{self, Instance, Key};
 
@@ -13,7 +14,7 @@ use crate::store::{self, Instance, Key};
 const MOST_CONVERSATIONS: usize = 40;
 
 pub fn accounts(cx: &Context) -> Words {
-    let named = account::all(&cx.resolver, &cx.store).into_iter();
+    let named = account::all(&cx.resolver, &cx.store).into_iter().flatten();
     let named = named.map(|account| (account.name.to_string(), cx.short(&account.dir)));
     [(Account::DEFAULT.into(), "the base's own login".into())].into_iter().chain(named).collect()
 }
@@ -27,7 +28,8 @@ pub fn instance_names(cx: &Context) -> Result<Words> {
 pub fn instance_ids(cx: &Context) -> Result<Words> {
     let project = |dir: &_| store::recorded_root(dir).map_or("?".into(), |root| cx.short(&root));
     let dirs = cx.store.live_and_trashed_dirs()?.into_iter();
-    Ok(dirs.filter_map(|dir| Some((Id::at(&dir)?.to_string(), project(&*dir)))).collect())
+    let ids = Ids::of(&cx.store);
+    Ok(dirs.filter(|dir| Id::at(dir).is_some()).map(|dir| (ids.of_dir(&dir), project(&*dir))).collect())
 }
 
 /// The latest whose ids start this way, with their titles: this project's, or else any.
@@ -41,7 +43,7 @@ pub fn conversations(cx: &Context, start: &str) -> Result<Words> {
         all.filter_map(with_title).take(MOST_CONVERSATIONS).collect()
     };
     let here = latest(instances_here(cx)?.into_iter().map(|instance| Place::Instance(instance.into())).collect());
-    Ok(if here.is_empty() { latest(Place::all(&cx.store, &cx.resolver)?) } else { here })
+    Ok(if here.is_empty() { latest(Place::all(&cx.store, &cx.resolver)?.0) } else { here })
 }
 
 fn instances_here(cx: &Context) -> Result<Vec<Instance>> {

@@ -16,11 +16,11 @@ use anyhow::Result;
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 use state::State;
-pub use state::root_of;
 
 use super::context::Context;
 use super::ui;
 use crate::catalog::{self, Conversation, Hit, Query, Version};
+use crate::ownership::conversations::Attribution;
 
 #[derive(Clone, Copy)]
 pub struct Search<'a> {
@@ -46,10 +46,11 @@ impl Drop for Running {
     }
 }
 
-pub fn pick(cx: &Context, search: Search, words: &[String]) -> Result<Outcome> {
+pub fn pick(cx: &Context, mut attribution: Attribution, search: Search, words: &[String]) -> Result<Outcome> {
     let mut state = State::new(words, search.with_tools);
-    let outcome = ratatui::try_init()
-        .and_then(|mut terminal| thread::scope(|scope| run(cx, search, &mut state, &mut terminal, scope)));
+    let outcome = ratatui::try_init().and_then(|mut terminal| {
+        thread::scope(|scope| run(cx, &mut attribution, search, &mut state, &mut terminal, scope))
+    });
     ratatui::try_restore()?;
     state.errors.iter().for_each(ui::warn);
     Ok(outcome?)
@@ -57,6 +58,7 @@ pub fn pick(cx: &Context, search: Search, words: &[String]) -> Result<Outcome> {
 
 fn run<'s>(
     cx: &Context,
+    attribution: &mut Attribution,
     search: Search<'s>,
     state: &mut State,
     terminal: &mut DefaultTerminal,
@@ -68,7 +70,7 @@ fn run<'s>(
     loop {
         while let Some(hits) = running.as_ref().map(|running| &running.hits) {
             match hits.try_recv() {
-                Ok(hit) => state.add(cx, hit),
+                Ok(hit) => state.add(cx, attribution, hit),
                 Err(TryRecvError::Empty) => break,
                 Err(TryRecvError::Disconnected) => running = None,
             }

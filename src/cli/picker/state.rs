@@ -1,12 +1,12 @@
 //! What the picker holds: the words, the results so far, and the selection.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::catalog::{Excerpt, Hit, Query};
 use crate::cli::context::Context;
+use crate::ownership::conversations::Attribution;
 
 pub struct Row {
     pub hit: Hit,
@@ -22,7 +22,6 @@ pub struct State {
     pub preview: Option<(usize, Vec<Excerpt>)>,
     /// Told once the screen has been given back.
     pub errors: BTreeSet<String>,
-    roots: HashMap<PathBuf, PathBuf>,
 }
 
 impl State {
@@ -32,15 +31,7 @@ impl State {
             if word.contains(' ') { format!("\"{escaped}\" ") } else { format!("{escaped} ") }
         };
         let (typed, query) = (words.iter().map(spell).collect(), Query::new(words, with_tools).into());
-        Self {
-            typed,
-            query,
-            rows: Vec::new(),
-            selected: 0,
-            preview: None,
-            errors: BTreeSet::new(),
-            roots: HashMap::new(),
-        }
+        Self { typed, query, rows: Vec::new(), selected: 0, preview: None, errors: BTreeSet::new() }
     }
 
     /// Call this when `typed` has changed.
@@ -49,9 +40,9 @@ impl State {
         (self.rows, self.selected, self.preview) = (Vec::new(), 0, None);
     }
 
-    pub fn add(&mut self, cx: &Context, hit: io::Result<Hit>) {
+    pub fn add(&mut self, cx: &Context, attribution: &mut Attribution, hit: io::Result<Hit>) {
         match hit {
-            Ok(hit) => self.rows.push(Row { project: cx.short(&root_of(cx, &hit, &mut self.roots)), hit }),
+            Ok(hit) => self.rows.push(Row { project: cx.short(&attribution.root_of(&hit.version, &hit.cwd)), hit }),
             Err(e) => _ = self.errors.insert(e.to_string()),
         }
     }
@@ -84,13 +75,4 @@ fn words(typed: &str) -> Vec<String> {
         .enumerate()
         .flat_map(|(index, part)| if index % 2 == 1 { vec![part] } else { part.split(' ').collect() });
     parts.map(|word| word.replace(LITERAL_QUOTE, "\"")).collect()
-}
-
-/// The root of a conversation's project. `roots` remembers it for each cwd.
-pub fn root_of(cx: &Context, hit: &Hit, roots: &mut HashMap<PathBuf, PathBuf>) -> PathBuf {
-    let locate = |cwd: &PathBuf| cwd.canonicalize().map_or(cwd.clone(), |real| cx.resolver.project_at(&real).root);
-    match hit.version.place.instance() {
-        Some(instance) => instance.root.clone(),
-        None => roots.entry(hit.cwd.clone()).or_insert_with_key(locate).clone(),
-    }
 }

@@ -1,89 +1,146 @@
-//! `--forget` and `purge`: erasing projects from every place that holds them.
+//! `--forget` and `purge`: erasing projects from every place that holds them. [`plan`] lists it, the user
+//! consents to that listing, and [`erase`] takes what was listed and is still theirs.
 
+mod extent;
 mod plan;
-mod scope;
 mod traces;
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use extent::Extent;
 pub use plan::{Erasure, ForgetPlan};
-pub use scope::{Projects, Scope};
 
 use super::leftovers;
-use crate::catalog;
+use crate::catalog::salvage::{Salvaged, salvage};
+use crate::catalog::{self, Footprint};
 use crate::claude::entries::{BACKUPS, MEMORY, STATE};
+use crate::claude::sessions;
 use crate::claude::state::StateFile;
-use crate::claude::{lock, sessions};
+use crate::disposal::{self, Consent, Grounds};
 use crate::failure::Failure;
-use crate::lifecycle::{Claim, Event, retire};
+use crate::lifecycle::{self, Claim, Event, discard};
+use crate::model::Id;
+use crate::os::lock::Access;
 use crate::os::{fs, path};
-use crate::ownership::lookup;
-use crate::resolve::Workspace;
-use crate::store::Instance;
-use crate::transfer::prompts;
+use crate::ownership::Projects;
+use crate::resolve::{Workspace, account};
+use crate::store::{Instance, NewerFormat, OpenConversations};
 
 /// Works it out without writing. Fails while one of the projects is in use.
-pub fn plan(ws: Workspace, projects: Projects) -> Result<(Scope, ForgetPlan)> {
-    let (store, mut plan, mut all) = (ws.store, ForgetPlan::default(), Vec::new());
-    for dir in store.live_and_trashed_dirs()?.into_iter().filter(|dir| crate::model::Id::at(dir).is_some()) {
-        match lookup::salvage(ws, &dir) {
-            Ok(instance) => all.push(instance),
-            Err(_) => plan.not_ours.push((dir, "a newer claudebox wrote it")),
-        }
-    }
-    let bases = catalog::bases(store, ws.resolver, &all);
-    let scope = Scope::new(ws, projects, all);
-    retire::check_unused(store, &Vec::from_iter(scope.instances.iter().map(|it| it.dir.clone())))?;
+pub fn plan(ws: Workspace, projects: &Projects, cwd: Option<&Path>) -> Result<ForgetPlan> {
+    Ok(survey(ws, projects, cwd)?.1)
+}
+
+fn survey<'a>(ws: Workspace<'a>, projects: &Projects, cwd: Option<&Path>) -> Result<(Extent<'a>, ForgetPlan)> {
+    let store = ws.store;
+    let mut plan = ForgetPlan::default();
+    let all = all_instances(ws, projects, &mut plan)?;
+    let bases = catalog::bases(store, ws.resolver, &all, account::all(ws.resolver, store)?);
+    let extent = Extent::new(ws, projects.clone(), all, cwd)?;
+    lifecycle::check_unused(store, &Vec::from_iter(extent.instances.iter().map(|it| it.dir.clone())))?;
 
     // Under `scope = "path"`, or from before a `git init`, an instance further up can hold them as a base does.
-    let is_wider = |it: &&Instance| scope.projects.path().is_some_and(|path| path.starts_with(&it.root));
-    let wider = scope.other_instances.iter().filter(is_wider).map(|it| (it.dir.clone(), it.state_file()));
+    let is_wider = |it: &&Instance| projects.path().is_some_and(|path| path.starts_with(&it.root) && path != it.root);
+    let wider = extent.other_instances.iter().filter(is_wider).map(|it| (it.dir.clone(), it.state_file()));
     let shared: Vec<_> = bases.iter().map(|it| (it.base.dir().to_owned(), it.base.state_file())).chain(wider).collect();
     for (dir, state_file) in &shared {
-        check_no_session(ws, &scope, dir)?;
-        traces::find(&scope, dir, state_file, &mut plan)?;
+        check_no_session(ws, &extent, dir)?;
+        traces::find(&extent, dir, state_file, &mut plan)?;
     }
+    add_strays(ws, &extent, &mut plan)?;
+    plan.erasures.extend(leftovers::find(store, &extent.instances).into_iter().map(Erasure::Leftover));
 
-    plan.erasures.extend(leftovers::find(store, &scope.instances).into_iter().map(Erasure::Leftover));
-
-    let others = scope.other_instances.iter().map(Instance::state_file);
-    let ours = fs::entries(&store.backups())?.into_iter().filter(|file| path::name(file).ends_with(STATE));
+    let others = extent.other_instances.iter().filter(|it| !projects.include(&it.root)).map(Instance::state_file);
+    let ours = fs::entries(&store.backups())?.into_iter().filter(|file| store.is_derived(file));
     for file in bases.iter().map(|which| which.base.state_file()).chain(others).chain(ours) {
-        match entries_in(&scope, &file) {
-            Ok(paths) => plan.erasures.extend((!paths.is_empty()).then_some(Erasure::Entries { file, paths })),
+        match entries_in(&extent, &file) {
+            Ok(paths) if paths.is_empty() => {}
+            Ok(paths) => plan.erasures.push(Erasure::Entries { file, paths }),
             Err(e) => plan.unreadable.push(e),
         }
     }
-    for (dir, state_file) in &shared {
-        let copies = claudes_copies(dir, state_file).filter(|it| entries_in(&scope, it).is_ok_and(|it| !it.is_empty()));
-        plan.not_ours.extend(copies.map(|copy| (copy, "Claude's own backup of its state file")));
-    }
-    for other in scope.other_instances.iter().filter(|it| !shared.iter().any(|(dir, _)| *dir == it.dir)) {
-        let mut copies = catalog::conversations_in(&other.dir).into_iter().flatten();
-        let copy = copies.find(|copy| copy.id().is_some_and(|id| scope.conversations.contains(id)));
-        plan.not_ours
-            .extend(copy.map(|_| (other.dir.clone(), "another project's instance, with copies of conversations")));
-    }
-    for instance in &scope.instances {
-        let folders = catalog::folders(&instance.dir, |_| true).unwrap_or_default();
-        plan.note_link(&Vec::from_iter(folders.iter().map(|folder| folder.join(MEMORY))));
+    name_other_copies(&extent, &shared, &mut plan);
+    for instance in &extent.instances {
+        plan.unreadable.extend(Footprint::of(&instance.dir).error);
+        for folder in catalog::folders(&instance.dir, |_| true).unwrap_or_default() {
+            plan.note_link(&folder.join(MEMORY));
+        }
         plan.erasures.push(Erasure::Instance(instance.clone().into()));
     }
-    Ok((scope, plan))
+    let mut listed = HashSet::new();
+    plan.erasures.retain(|erasure| listed.insert(erasure.path().to_owned()));
+    Ok((extent, plan))
 }
 
-fn check_no_session(ws: Workspace, scope: &Scope, config_dir: &Path) -> Result<()> {
-    if let Some(session) = sessions::live(config_dir, ws.store.now)?.iter().find(|session| scope.covers(&session.cwd)) {
-        let message = format!("{} is in use by Claude, with pid {}", session.cwd.display(), session.pid);
-        bail!(Failure::general(message).hint("close it first, or it would write its history again"));
+fn all_instances(ws: Workspace, projects: &Projects, plan: &mut ForgetPlan) -> Result<Vec<Instance>> {
+    let mut all = Vec::new();
+    for dir in ws.store.live_and_trashed_dirs()?.into_iter().filter(|dir| Id::at(dir).is_some()) {
+        match salvage(ws.store, ws.resolver, &dir).and_then(Salvaged::unless_denied) {
+            Err(e) if e.is::<NewerFormat>() => plan.leave(dir, "a newer claudebox wrote it"),
+            Err(e) => plan.unreadable.push(io::Error::other(format!("{e:#}"))),
+            // Without its record, one whose root is gone may be theirs under an earlier name.
+            Ok(Salvaged { instance, damage: Some(damage) })
+                if !projects.include(&instance.root) && !instance.root.exists() =>
+            {
+                plan.unreadable.push(io::Error::other(format!("{damage:#}")));
+            }
+            Ok(Salvaged { instance, .. }) => all.push(instance),
+        }
+    }
+    Ok(all)
+}
+
+/// They go before any instance does, or they would be handed over on its way out.
+fn add_strays(ws: Workspace, extent: &Extent, plan: &mut ForgetPlan) -> Result<()> {
+    for (holder, strays) in &extent.strays {
+        let open = OpenConversations::of(ws.store, holder)?;
+        for transcript in &strays.transcripts {
+            if open.includes(transcript)? {
+                bail!(in_use(&strays.target.project.root, format_args!("a window of {}", holder.root.display())));
+            }
+        }
+        traces::around_conversations(extent, &holder.dir, &strays.transcripts, HashSet::new(), plan)?;
+        let transcripts = strays.transcripts.iter().flat_map(|file| [file.with_extension(""), file.clone()]);
+        strays.memories.iter().cloned().chain(transcripts).for_each(|path| plan.add_files(&holder.dir, path));
     }
     Ok(())
 }
 
-fn entries_in(scope: &Scope, state_file: &Path) -> io::Result<Vec<String>> {
-    Ok(StateFile::read(state_file)?.parse()?.remove_projects(|path| scope.covers(path.as_ref())))
+fn name_other_copies(extent: &Extent, shared: &[(PathBuf, PathBuf)], plan: &mut ForgetPlan) {
+    for (dir, state_file) in shared {
+        for copy in claudes_copies(dir, state_file).filter(|it| entries_in(extent, it).is_ok_and(|it| !it.is_empty())) {
+            plan.leave(copy, "Claude's own backup of its state file");
+        }
+    }
+    let strays: HashSet<_> = extent.strays.iter().flat_map(|(_, strays)| &strays.transcripts).collect();
+    for other in extent.other_instances.iter().filter(|it| !shared.iter().any(|(dir, _)| *dir == it.dir)) {
+        let mut held =
+            catalog::conversations_in(&other.dir).into_iter().flatten().filter(|it| !strays.contains(&it.file));
+        if held.any(|copy| copy.id().is_some_and(|id| extent.conversations.contains(id))) {
+            plan.leave(other.dir.clone(), "another project's instance, with copies of conversations");
+        } else if extent.projects.include(&other.root) {
+            plan.leave(other.dir.clone(), "the instance of another project, which was at this path before");
+        }
+    }
+}
+
+fn check_no_session(ws: Workspace, extent: &Extent, config_dir: &Path) -> Result<()> {
+    match sessions::live(config_dir, ws.store.now)?.iter().find(|session| extent.covers(&session.cwd)) {
+        Some(session) => bail!(in_use(&session.cwd, format_args!("Claude, with pid {}", session.pid))),
+        None => Ok(()),
+    }
+}
+
+fn in_use(place: &Path, by: std::fmt::Arguments) -> Failure {
+    Failure::general(format!("{} is in use by {by}", place.display()))
+        .hint("close it first, or it would write its history again")
+}
+
+fn entries_in(extent: &Extent, state_file: &Path) -> io::Result<Vec<String>> {
+    Ok(StateFile::read(state_file)?.parse()?.remove_projects(|path| extent.covers(path.as_ref())))
 }
 
 fn claudes_copies(dir: &Path, state_file: &Path) -> impl Iterator<Item = PathBuf> {
@@ -92,37 +149,49 @@ fn claudes_copies(dir: &Path, state_file: &Path) -> impl Iterator<Item = PathBuf
     folders.into_iter().flat_map(|folder| fs::entries(&folder).unwrap_or_default()).filter(is_copy)
 }
 
-/// Stops at the first failure, since the instances that come last are what tells a second run what to look for.
-pub fn erase(ws: Workspace, scope: &Scope, erasures: &[Erasure]) -> Result<Vec<Event>> {
-    let (store, mut events) = (ws.store, Vec::new());
-    ws.progress.start("erasing", erasures.len() as u64);
-    for erasure in erasures {
+pub struct Erased {
+    pub items: usize,
+    /// What is theirs, and had no consent.
+    pub left: usize,
+    pub events: Vec<Event>,
+}
+
+/// The plan is made again, since the user may have taken a while. This stops at the first failure: the
+/// instances that come last are what tells a second run what to look for.
+pub fn erase(ws: Workspace, projects: &Projects, cwd: Option<&Path>, consent: &Consent) -> Result<Erased> {
+    let store = ws.store;
+    let (extent, ForgetPlan { erasures, mut unreadable, .. }) = survey(ws, projects, cwd)?;
+    unreadable.pop().map_or(Ok(()), Err)?;
+    // Better to fail now than halfway, where a backup is being read.
+    drop(store.lock_history(Access::Exclusive, &store.budget)?);
+    let (agreed, left): (Vec<_>, Vec<_>) = erasures.iter().partition(|erasure| consent.covers(erasure.path()));
+    let grounds = Grounds::Confirmed(consent);
+    let mut events = Vec::new();
+    ws.progress.start("erasing", agreed.len() as u64);
+    for erasure in &agreed {
         match erasure {
-            Erasure::Files(path) => fs::remove(path)?,
-            Erasure::Leftover(path) => leftovers::remove(path)?,
+            Erasure::Files { top, path } => disposal::delete_in(store, top, path, grounds)?,
+            Erasure::Leftover(path) => leftovers::remove(store, path)?,
             Erasure::Prompts { file, conversations, .. } => {
-                prompts::erase(file, &store.budget, |line| traces::is_their_prompt(scope, conversations, line))?;
+                disposal::erase_prompts(store, file, grounds, |line| {
+                    traces::is_their_prompt(&extent, conversations, line)
+                })?;
             }
-            Erasure::Entries { file, paths } => {
-                let _lock = lock::take(file, &store.budget)?;
-                let current = StateFile::read(file)?;
-                let mut state = current.parse()?;
-                if !state.remove_projects(|path| paths.iter().any(|erased| erased == path)).is_empty() {
-                    state.save(file)?;
-                }
-            }
-            Erasure::Instance(instance) => events.extend(erase_instance(ws, instance)?),
+            Erasure::Entries { file, paths } => disposal::erase_project_entries(store, file, grounds, paths)?,
+            Erasure::Instance(instance) => events.extend(erase_instance(ws, instance, grounds)?),
         }
         ws.progress.advance(1);
     }
     ws.progress.finish();
-    Ok(events)
+    Ok(Erased { items: agreed.len(), left: left.len(), events })
 }
 
-fn erase_instance(ws: Workspace, instance: &Instance) -> Result<Vec<Event>> {
+fn erase_instance(ws: Workspace, instance: &Instance, grounds: Grounds) -> Result<Vec<Event>> {
     let Some(claim) = Claim::unused(ws.store, &instance.dir)? else { return Ok(Vec::new()) };
-    // The record of a closed window names the project.
-    let windows = ws.store.windows()?.into_iter();
-    windows.filter(|it| it.instance == instance.id && !it.is_open(ws.store.now)).try_for_each(|it| it.clear())?;
-    claim.delete()
+    // The record of a closed window names the project. A live instance of the same id still needs its own.
+    if !instance.is_in_trash() || !ws.store.instance_dir(instance.id).exists() {
+        let windows = ws.store.windows()?.into_iter();
+        windows.filter(|it| it.instance == instance.id && !it.is_open(ws.store.now)).try_for_each(|it| it.clear())?;
+    }
+    discard::delete(ws, claim, grounds)
 }

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use crate::disposal;
 use crate::os::path::resolve;
 use crate::store::Instance;
 
@@ -13,13 +14,17 @@ pub struct ForgetPlan {
     pub erasures: Vec<Erasure>,
     /// Copies that stay, and why.
     pub not_ours: Vec<(PathBuf, &'static str)>,
-    /// What could not be searched, and so may hold more.
+    /// What could not be searched, and so may hold more. With any, nothing is erased: a second run needs the
+    /// instances and transcripts to know what to look for.
     pub unreadable: Vec<io::Error>,
 }
 
 pub enum Erasure {
-    /// A file, or a whole folder.
-    Files(PathBuf),
+    /// A file or a whole folder, inside the config dir `top`.
+    Files {
+        top: PathBuf,
+        path: PathBuf,
+    },
     /// What a killed run left behind, which may hold a copy of anything.
     Leftover(PathBuf),
     Prompts {
@@ -35,20 +40,41 @@ pub enum Erasure {
     Instance(Box<Instance>),
 }
 
+impl Erasure {
+    /// What the user's consent is for.
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Files { path, .. } | Self::Leftover(path) => path,
+            Self::Prompts { file, .. } | Self::Entries { file, .. } => file,
+            Self::Instance(instance) => &instance.dir,
+        }
+    }
+}
+
 impl ForgetPlan {
-    pub(super) fn add_files(&mut self, path: PathBuf) {
-        if path.symlink_metadata().is_ok() {
-            self.note_link([&path]);
-            self.erasures.push(Erasure::Files(path));
+    pub(super) fn add_files(&mut self, top: &Path, path: PathBuf) {
+        if path.symlink_metadata().is_err() {
+            return;
+        }
+        match disposal::link_above(top, &path) {
+            Some(link) => self.leave(resolve(link), "it is behind a link, and nothing is erased through one"),
+            None => {
+                self.note_link(&path);
+                self.erasures.push(Erasure::Files { top: top.into(), path });
+            }
         }
     }
 
-    /// Deleting never follows a link.
-    pub(super) fn note_link<'p>(&mut self, paths: impl IntoIterator<Item = &'p PathBuf>) {
-        for target in paths.into_iter().filter(|path| path.is_symlink() && path.exists()).map(|link| resolve(link)) {
-            if !self.not_ours.iter().any(|(known, _)| *known == target) {
-                self.not_ours.push((target, "only the link to it is erased"));
-            }
+    /// For a path that is to be erased. If it is a link, what it leads to stays.
+    pub(super) fn note_link(&mut self, path: &Path) {
+        if path.is_symlink() && path.exists() {
+            self.leave(resolve(path), "only the link to it is erased");
+        }
+    }
+
+    pub(super) fn leave(&mut self, path: PathBuf, why: &'static str) {
+        if !self.not_ours.iter().any(|(known, _)| *known == path) {
+            self.not_ours.push((path, why));
         }
     }
 }

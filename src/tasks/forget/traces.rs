@@ -4,113 +4,135 @@ use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::extent::Extent;
 use super::plan::{Erasure, ForgetPlan};
-use super::scope::{Projects, Scope};
-use crate::catalog::{Folder, Survey};
-use crate::claude::entries::{Kind, MEMORY, PASTES, PLANS, PROMPTS};
-use crate::claude::records::Prompt;
-use crate::claude::{entries, folder, records};
+use crate::catalog::{Folder, Survey, belongings};
+use crate::claude::entries::{MEMORY, NAMED_BY_CONVERSATION, PASTES, PER_CONVERSATION, PROMPTS};
+use crate::claude::folder;
+use crate::claude::records::{self, Prompt};
 use crate::os::{fs, path};
+use crate::ownership::Projects;
+use crate::store::inventory::{self, Content, Label};
 use crate::transfer::prompts;
 
 /// Adds them to the plan. Whatever tells whose a file is comes after that file, so that a run which is killed
 /// leaves the next one enough to go by.
-pub fn find(scope: &Scope, dir: &Path, state_file: &Path, plan: &mut ForgetPlan) -> io::Result<()> {
-    if matches!(scope.projects, Projects::All) {
-        let history = fs::entries(dir)?.into_iter().filter(|it| entries::kind(path::name(it)) == Kind::History);
-        let by_conversation = entries::NAMED_BY_CONVERSATION.iter().map(|name| dir.join(name));
-        for entry in BTreeSet::from_iter(history.chain(by_conversation)) {
-            match entry.is_dir() {
-                true => fs::entries(&entry)?.into_iter().for_each(|inside| plan.add_files(inside)),
-                false => plan.add_files(entry),
-            }
-        }
-        return Ok(());
+pub fn find(extent: &Extent, dir: &Path, state_file: &Path, plan: &mut ForgetPlan) -> io::Result<()> {
+    if matches!(extent.projects, Projects::All) {
+        return all_history(dir, plan);
     }
     let mut survey = Survey::of(dir, state_file);
     plan.unreadable.extend(survey.errors.drain(..).filter(|e| e.kind() != io::ErrorKind::InvalidData));
-    let (mut ids, mut slugs, mut other_transcripts) = (HashSet::new(), HashSet::new(), Vec::new());
+    let mut transcripts = Vec::new();
+    let mut kept = HashSet::new();
     let mut in_projects = Vec::new();
     for folder in &survey.folders {
-        let owns_folder = owns_folder(scope, folder, plan);
-        let (mut theirs, mut is_all_theirs) = (Vec::new(), owns_folder);
+        let owns_folder = owns_folder(extent, folder, plan);
+        let mut theirs = Vec::new();
         for (transcript, cwds) in &folder.transcripts {
-            let has_moved = |cwd: &PathBuf| transcript.id().is_some_and(|id| scope.has_moved_from(cwd, id));
-            if (cwds.is_empty() && owns_folder) || cwds.iter().any(|cwd| scope.covers(cwd) || has_moved(cwd)) {
-                ids.extend(transcript.id().map(String::from));
-                slugs.extend(records::plan_slugs(&transcript.file).unwrap_or_default());
-                theirs.extend([transcript.file.with_extension(""), transcript.file.clone()]);
+            let id = transcript.id().unwrap_or_default();
+            let is_covered = (cwds.is_empty() && owns_folder)
+                || cwds.iter().any(|it| extent.covers(it) || extent.has_moved_from(it, id));
+            if is_covered && !extent.predecessors_conversations.contains(id) {
+                theirs.push(transcript.file.clone());
             } else {
-                is_all_theirs = false;
-                other_transcripts.push(&transcript.file);
+                kept.insert(id);
             }
         }
         let memory = folder.dir.join(MEMORY);
-        plan.note_link(owns_folder.then_some(&memory));
-        match is_all_theirs {
-            true => in_projects.push(folder.dir.clone()),
-            false => in_projects.extend(owns_folder.then_some(memory).into_iter().chain(theirs)),
+        if owns_folder {
+            plan.note_link(&memory);
         }
+        if owns_folder && theirs.len() == folder.transcripts.len() {
+            in_projects.push(folder.dir.clone());
+        } else {
+            in_projects.extend(Some(memory).filter(|_| owns_folder));
+            in_projects.extend(theirs.iter().flat_map(|file| [file.with_extension(""), file.clone()]));
+        }
+        transcripts.extend(theirs);
     }
     // Claude's sweep takes a transcript long before its prompts.
-    let kept = HashSet::<&str>::from_iter(other_transcripts.iter().filter_map(|file| records::conversation_id(file)));
-    ids.extend(scope.conversations.iter().filter(|id| !kept.contains(id.as_str())).cloned());
+    let swept = extent.conversations.iter().filter(|id| !kept.contains(id.as_str())).cloned();
+    around_conversations(extent, dir, &transcripts, swept.collect(), plan)?;
+    in_projects.into_iter().for_each(|entry| plan.add_files(dir, entry));
+    Ok(())
+}
 
-    let mut plans = fs::entries(&dir.join(PLANS))?;
-    plans.retain(|file| slugs.contains(records::plan_slug_of(file)));
-    if !plans.is_empty() {
-        let in_use = HashSet::<String>::from_iter(
-            other_transcripts.iter().flat_map(|it| records::plan_slugs(it).unwrap_or_default()),
-        );
-        plans.retain(|file| !in_use.contains(records::plan_slug_of(file)));
+/// Adds what `dir` keeps for these transcripts and these further conversations, outside `projects/`.
+pub fn around_conversations(
+    extent: &Extent,
+    dir: &Path,
+    transcripts: &[PathBuf],
+    mut ids: HashSet<String>,
+    plan: &mut ForgetPlan,
+) -> io::Result<()> {
+    ids.extend(transcripts.iter().filter_map(|file| records::conversation_id(file)).map(String::from));
+    let by_id = belongings::named_by_id(dir, &[&PER_CONVERSATION[..], &NAMED_BY_CONVERSATION].concat(), &ids)?;
+    for entry in [by_id, belongings::plans_of_only(dir, transcripts)?].concat() {
+        plan.add_files(dir, entry);
     }
-    for name in entries::PER_CONVERSATION.iter().chain(&entries::NAMED_BY_CONVERSATION) {
-        let is_theirs = |entry: &PathBuf| path::name(entry).get(..36).is_some_and(|id| ids.contains(id));
-        fs::entries(&dir.join(name))?.into_iter().filter(is_theirs).for_each(|entry| plan.add_files(entry));
+    find_prompts(extent, dir, ids, plan)
+}
+
+fn all_history(dir: &Path, plan: &mut ForgetPlan) -> io::Result<()> {
+    for entry in inventory::of(dir, None)? {
+        if entry.label == Label::Own(Content::History) || NAMED_BY_CONVERSATION.contains(&path::name(&entry.path)) {
+            let paths = if fs::is_dir(&entry.path)? { fs::entries(&entry.path)? } else { vec![entry.path] };
+            paths.into_iter().for_each(|path| plan.add_files(dir, path));
+        }
     }
-    plans.into_iter().for_each(|file| plan.add_files(file));
-    find_prompts(scope, dir, ids, plan)?;
-    in_projects.into_iter().for_each(|entry| plan.add_files(entry));
     Ok(())
 }
 
 /// The names of folders collide, and memory has no `cwd` to tell whose it is.
-fn owns_folder(scope: &Scope, folder: &Folder, plan: &mut ForgetPlan) -> bool {
+fn owns_folder(extent: &Extent, folder: &Folder, plan: &mut ForgetPlan) -> bool {
     let name = path::name(&folder.dir);
-    let known = scope.places.iter().chain(scope.projects.path()).filter(|place| folder::name(place) == name);
-    let paths = BTreeSet::from_iter(folder.paths.iter().chain(known));
-    let theirs = paths.iter().filter(|path| scope.covers(path)).count();
+    let known = extent
+        .places
+        .iter()
+        .map(PathBuf::as_path)
+        .chain(extent.projects.path())
+        .filter(|place| folder::name(place) == name);
+    let paths = BTreeSet::from_iter(folder.paths.iter().map(PathBuf::as_path).chain(known));
+    let theirs = paths.iter().filter(|path| extent.covers(path)).count();
     let may_be_theirs = theirs > 0
-        || (paths.is_empty() && scope.projects.path().is_some_and(|top| folder::is_under(name, &folder::stem(top))));
-    let is_theirs = theirs > 0 && theirs == paths.len();
+        || (paths.is_empty() && extent.projects.path().is_some_and(|top| folder::is_under(name, &folder::stem(top))));
+    let mut ids = folder.transcripts.iter().filter_map(|(transcript, _)| transcript.id());
+    let is_theirs =
+        theirs > 0 && theirs == paths.len() && !ids.any(|id| extent.predecessors_conversations.contains(id));
     if may_be_theirs && !is_theirs && folder.has_memory() {
         plan.not_ours.push((folder.dir.join(MEMORY), "it may be another project's, whose path gives the same name"));
     }
     is_theirs
 }
 
-fn find_prompts(scope: &Scope, dir: &Path, conversations: HashSet<String>, plan: &mut ForgetPlan) -> io::Result<()> {
+fn find_prompts(extent: &Extent, dir: &Path, conversations: HashSet<String>, plan: &mut ForgetPlan) -> io::Result<()> {
     let (file, mut count) = (dir.join(PROMPTS), 0);
     let (mut their_pastes, mut other_pastes) = (BTreeSet::new(), BTreeSet::new());
     prompts::each_line(&file, |line| {
-        let is_theirs = is_their_prompt(scope, &conversations, line);
+        let is_theirs = is_their_prompt(extent, &conversations, line);
         count += usize::from(is_theirs);
         let pastes = if is_theirs { &mut their_pastes } else { &mut other_pastes };
         pastes.extend(records::parse::<Prompt>(line).iter().flat_map(Prompt::paste_files));
         Ok(())
     })?;
     for name in their_pastes.difference(&other_pastes).filter(|name| !name.contains('/')) {
-        plan.add_files(dir.join(PASTES).join(name));
+        plan.add_files(dir, dir.join(PASTES).join(name));
     }
-    plan.erasures.extend((count > 0).then_some(Erasure::Prompts { file, count, conversations }));
+    if count > 0 {
+        plan.erasures.push(Erasure::Prompts { file, count, conversations });
+    }
     Ok(())
 }
 
-pub fn is_their_prompt(scope: &Scope, conversations: &HashSet<String>, line: &[u8]) -> bool {
+pub fn is_their_prompt(extent: &Extent, conversations: &HashSet<String>, line: &[u8]) -> bool {
     let Some((prompt, cwd)) = records::parse::<Prompt>(line).and_then(|prompt| prompt.cwd().map(|cwd| (prompt, cwd)))
     else {
         return false;
     };
-    scope.covers(&cwd)
-        || prompt.conversation().is_some_and(|id| conversations.contains(&id) && scope.has_moved_from(&cwd, &id))
+    let id = prompt.conversation().unwrap_or_default();
+    let is_a_strays =
+        || extent.strays.iter().flat_map(|(_, it)| &it.transcripts).any(|it| records::conversation_id(it) == Some(&id));
+    !extent.predecessors_conversations.contains(&id)
+        && (extent.covers(&cwd) || (conversations.contains(&id) && (extent.has_moved_from(&cwd, &id) || is_a_strays())))
 }

@@ -2,19 +2,18 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::source::Piece;
 use crate::claude::Base;
-use crate::lifecycle::prepare::Opened;
-use crate::lifecycle::{Event, create, locks, prepare};
-use crate::model::Lineage;
-use crate::os::lock::Access;
-use crate::ownership::choose;
-use crate::ownership::choose::Preparation;
+use crate::lifecycle::prepare::{self, Opened};
+use crate::lifecycle::{Event, create};
+use crate::model::Scope;
+use crate::ownership::choose::{self, Preparation};
+use crate::ownership::{Locator, Sighting, Whereabouts};
 use crate::resolve::{BaseSource, Project, Target, Workspace};
-use crate::store::trash::Entry;
 use crate::store::{Instance, Key, Which};
+use crate::transfer::PathMap;
 
 pub enum Destination {
     /// Whichever instance a launch in the project would get.
@@ -24,15 +23,22 @@ pub enum Destination {
 }
 
 impl Destination {
-    /// A piece is taken for the project at its root unless their remotes differ, since a repository without
-    /// one is often made afresh. One that another project had superseded there has to prove it.
-    pub fn of(ws: Workspace, piece: &Piece, is_superseded: bool) -> Result<Self> {
-        let lineage = piece.part.lineage.as_ref();
-        let is_the_project = |project: &Project| match is_superseded {
-            true => lineage.is_some_and(|then| project.descends_from(then)),
-            false => !project.conflicts_with(lineage),
+    /// A piece goes to a project only on proof. Its map is extended by the moves since the backup.
+    pub fn of(locator: &mut Locator, piece: &mut Piece) -> Result<Self> {
+        let ws = locator.ws;
+        let project = match locator.locate(piece.sighting())? {
+            Whereabouts::At(project) | Whereabouts::Moved(project) => {
+                piece.map = piece.map.clone().then(PathMap::since(&piece.root, &piece.seen, &project));
+                Some(project)
+            }
+            // It has another scope here.
+            Whereabouts::Absorbed(project) => {
+                let was_a_folder = piece.seen.lineage.is_none() && project.settings.scope() == Scope::Path;
+                Some(project).filter(|project| was_a_folder || piece.sighting().is_succeeded_by(project))
+            }
+            Whereabouts::Displaced | Whereabouts::Gone => None,
         };
-        if let Some(project) = piece.root.is_dir().then(|| ws.resolver.project_at(&piece.root)).filter(is_the_project) {
+        if let Some(project) = project {
             let target = target(ws, piece, project);
             let plan = choose::plan(ws, &target)?;
             return Ok(Self::Project((target, plan).into()));
@@ -40,17 +46,19 @@ impl Destination {
         let target = target(ws, piece, Project::absent(&piece.root, &ws.resolver.config));
         let mut here = ws.store.find(&[Key::Root(&piece.root)]);
         here.retain(|other| other.record.which.has_same_name_and_base(&target.which));
-        let commit = |lineage: Option<&Lineage>| lineage.map(|lineage| lineage.commit.clone());
-        let fitting = || here.iter().filter(|other| !Lineage::conflict(lineage, other.record.seen.lineage.as_ref()));
-        let very_same = fitting().find(|other| commit(other.record.seen.lineage.as_ref()) == commit(lineage));
-        let likely =
-            || fitting().filter(|_| !is_superseded && !piece.root.is_dir()).max_by_key(|it| it.last_launched());
-        let instance = very_same.or_else(likely).cloned().unwrap_or_else(|| {
-            let mut new = choose::new_instance(ws, &target, &here, &[]);
-            (new.record.seen.lineage, new.record.seen.is_waiting) = (lineage.cloned(), true);
-            new
-        });
-        Ok(Self::Waiting(instance.into()))
+        for other in &here {
+            let sighting = Sighting::of(ws.store, other);
+            let is_its_own =
+                piece.sighting().agrees_with(sighting) || (piece.seen.goes_by_path && other.record.seen.is_waiting);
+            if is_its_own && locator.locate(sighting)?.project().is_none() {
+                let moves = PathMap::new(piece.seen.moved_checkouts(&other.record.seen.checkouts));
+                piece.map = piece.map.clone().then(moves);
+                return Ok(Self::Waiting(other.clone().into()));
+            }
+        }
+        let mut new = choose::new_instance(locator, &target, &here, &[])?;
+        new.record.seen = piece.seen.clone();
+        Ok(Self::Waiting(new.into()))
     }
 
     /// As it is now, which may be in the trash or nowhere.
@@ -63,22 +71,26 @@ impl Destination {
 
     pub fn open(self, ws: Workspace, piece: &Piece, events: &mut Vec<Event>) -> Result<Opened> {
         let wanted = match self {
-            Self::Project(found) => return prepare::open(ws, &found.0, found.1, events),
+            Self::Project(found) => return prepare::open_to_change(ws, &found.0, found.1, events),
             Self::Waiting(wanted) => wanted,
         };
         if !wanted.dir.exists() && create::create_waiting(ws, &wanted)? {
             // Of several that wait at one root, a launch takes the latest.
             wanted.set_last_launched(UNIX_EPOCH + Duration::from_secs(piece.part.last_launched.into()))?;
         }
-        let lock = locks::wait_for(&wanted.dir, Access::Exclusive, ws.progress)?;
-        let lock = lock.with_context(|| format!("{} has just been moved; run this again", wanted.dir.display()))?;
-        Entry::at(&wanted.dir).map_or(Ok(()), |entry| ws.store.restore(&entry))?;
-        let mut instance = Instance::load(&ws.store.instance_dir(wanted.id))?;
-        if !instance.record.seen.is_waiting && instance.is_root_gone()? {
-            instance.record.seen.is_waiting = true;
-            instance.save_record()?;
+        let mut opened = prepare::open_absent(ws, &wanted)?;
+        if !opened.instance.record.seen.is_waiting && !opened.instance.root.exists() {
+            opened.instance.record.seen.is_waiting = true;
+            opened.instance.save_record()?;
         }
-        Ok(Opened { was_changed: instance.dir != wanted.dir, instance, lock })
+        Ok(opened)
+    }
+
+    pub fn project(&self, ws: Workspace) -> Project {
+        match self {
+            Self::Project(found) => found.0.project.clone(),
+            Self::Waiting(instance) => Project::absent(&instance.root, &ws.resolver.config),
+        }
     }
 }
 

@@ -5,23 +5,28 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::catalog::Survey;
+use crate::catalog::salvage::{Salvaged, salvage};
 use crate::claude::Base;
 use crate::claude::entries::{PROJECTS, PROMPTS, STATE};
 use crate::model::Rename;
+use crate::os::fs;
 use crate::os::path::{rebase, resolve};
-use crate::ownership::{homes, lookup};
-use crate::resolve::{Owner, Share, Workspace};
-use crate::store::{Store, Which};
-use crate::tasks::backup;
+use crate::ownership::{Sighting, homes};
+use crate::resolve::{Owner, Project, Share, Workspace};
+use crate::store::{LastSeen, Store, Which};
+use crate::tasks::parts;
 use crate::tasks::tally::Tally;
 use crate::transfer::archive::{Manifest, Part};
 use crate::transfer::{ConfigDir, CopyPlan, PathMap, Selection, Transfer};
+use crate::user_state::servers;
 
 /// History of one project, from one place.
 pub struct Piece {
     pub part: Part,
     /// Where the project is on this machine, or will be.
     pub root: PathBuf,
+    /// How that project is known again.
+    pub seen: LastSeen,
     pub from: ConfigDir,
     pub map: PathMap,
     /// Where `from` has other projects' history too.
@@ -30,17 +35,43 @@ pub struct Piece {
 
 impl Piece {
     fn of_part(ws: Workspace, part: Part, dir: PathBuf, given: &[Rename]) -> Self {
+        let moved = PathMap::new(part.moves.clone());
+        let old_root = moved.apply(&part.root);
         let mut renames = renames(ws, &part.home, given);
-        let root = resolve(&PathMap::new(renames.clone()).apply(&part.root));
-        renames.extend((root != part.root).then(|| Rename { from: part.root.clone(), to: root.clone() }));
-        Self { from: part.at(dir), part, root, map: PathMap::new(renames), share: None }
+        let root = resolve(&PathMap::new(renames.clone()).apply(&old_root));
+        if root != old_root {
+            renames.push(Rename { from: old_root.clone(), to: root.clone() });
+        }
+        let seen = match &part.seen {
+            // On the machine that it came from, the very folder can be known again.
+            Some(seen) if root == old_root && seen.host.is_this() && seen.home == ws.store.home => seen.clone(),
+            seen => {
+                let goes_by_path = seen.as_ref().is_some_and(|seen| seen.goes_by_path);
+                LastSeen { lineage: part.lineage.clone(), goes_by_path, ..unseen(ws, &root) }
+            }
+        };
+        let seen = LastSeen { is_waiting: true, ..seen };
+        Self { from: part.at(dir), part, root, seen, map: moved.then(PathMap::new(renames)), share: None }
+    }
+
+    pub fn sighting(&self) -> Sighting<'_> {
+        Sighting::at(&self.root, &self.seen)
+    }
+
+    pub fn has_own_files(&self) -> bool {
+        self.share.is_none()
     }
 
     pub fn plan(&self, ws: Workspace, to: ConfigDir) -> CopyPlan {
         let owner = self.share.as_ref().map(|share| Owner::of_share(ws.resolver, share));
-        let selection = owner.as_ref().map_or(Selection::AllHistory, Selection::HistoryOf);
+        let selection = owner.as_ref().map_or(Selection::AllOwn, Selection::HistoryOf);
         Transfer { from: self.from.clone(), to, selection, map: self.map.clone() }.plan()
     }
+}
+
+/// The record of a project that has never been seen on this machine.
+fn unseen(ws: Workspace, root: &Path) -> LastSeen {
+    LastSeen { is_waiting: true, volume: None, ..Project::absent(root, &ws.resolver.config).seen(&ws.store.home, None) }
 }
 
 /// The user's renames, and the old home to this one. An old path may be given as if in this home.
@@ -66,27 +97,46 @@ pub fn pieces(ws: Workspace, dir: &Path, given: &[Rename], tally: &mut Tally) ->
     }
     let stores =
         [dir.into(), dir.join(Store::DEFAULT_NAME)].map(|dir| Store::new(Some(dir), &ws.store.home, ws.store.now));
-    let store = stores.iter().find(|store| store.instances_dir().is_dir());
-    let is_config_dir = dir.join(PROJECTS).is_dir() || dir.join(PROMPTS).is_file();
+    let mut store = None;
+    for candidate in stores.iter().rev() {
+        if fs::is_dir(&candidate.instances_dir())? {
+            store = Some(candidate);
+        }
+    }
+    let is_config_dir = fs::is_dir(&dir.join(PROJECTS))? || dir.join(PROMPTS).is_file();
     ensure!(store.is_some() || is_config_dir, "it is neither a backup, a store nor a config dir");
 
+    let mut pieces = store.map_or(Ok(Vec::new()), |store| of_store(ws, store, given, tally))?;
+    if is_config_dir {
+        let more = of_config_dir(ws, dir, given, &pieces, tally);
+        pieces.extend(more);
+    }
+    Ok(pieces)
+}
+
+fn of_store(ws: Workspace, store: &Store, given: &[Rename], tally: &mut Tally) -> Result<Vec<Piece>> {
     let mut pieces = Vec::new();
-    for (store, dir) in
-        store.into_iter().flat_map(|store| store.current_dirs().into_iter().flatten().map(move |dir| (store, dir)))
-    {
-        let Ok(instance) = lookup::salvage(ws, &dir).map_err(|e| tally.fail(e)) else { continue };
-        let mut part = backup::part_of_instance(store, &instance);
+    for dir in store.current_dirs()? {
+        let Ok(Salvaged { instance, damage }) = salvage(ws.store, ws.resolver, &dir).map_err(|e| tally.fail(e)) else {
+            continue;
+        };
+        tally.damaged.extend(damage);
+        let mut part = parts::of_instance(store, &instance);
         // A store that was copied by itself was most likely in the usual place.
         if !part.known_as.starts_with(&part.home)
             && !instance.record.home().is_some_and(|home| store.dir.starts_with(home))
         {
             part.known_as = Store::new(None, &part.home, store.now).instance_dir(instance.id);
         }
-        pieces.push(Piece::of_part(ws, part, dir, given));
+        let mut piece = Piece::of_part(ws, part, dir, given);
+        piece.from.private_servers = Some(servers::private_file(&instance));
+        pieces.push(piece);
     }
-    if is_config_dir {
-        let more = of_config_dir(ws, dir, given, &pieces, tally);
-        pieces.extend(more);
+    for account in fs::entries(&store.accounts_dir())? {
+        if fs::is_dir(&account.join(PROJECTS))? {
+            let more = of_config_dir(ws, &account, given, &pieces, tally);
+            pieces.extend(more);
+        }
     }
     Ok(pieces)
 }
@@ -109,8 +159,9 @@ fn of_config_dir(ws: Workspace, dir: &Path, given: &[Rename], others: &[Piece], 
     tally.rest.failures.append(&mut survey.errors);
     let piece = |share: Share| {
         let which = Which::usual(Base::default_in(&old_home), PathBuf::new());
-        let part = backup::part_of_base(&share, which, old_home.clone(), from.known_as.clone());
-        Piece { root: part.root.clone(), part, from: from.clone(), map: map.clone(), share: Some(share) }
+        let part = parts::of_project(&share.project, which, &old_home, &from.known_as);
+        let seen = LastSeen { goes_by_path: true, ..unseen(ws, &part.root) };
+        Piece { root: part.root.clone(), seen, part, from: from.clone(), map: map.clone(), share: Some(share) }
     };
     shares.into_iter().map(piece).collect()
 }

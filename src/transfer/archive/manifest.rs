@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::claude::Base;
 use crate::claude::entries::STATE;
-use crate::model::{Id, Lineage};
+use crate::model::{Id, Lineage, Rename};
 use crate::os::fs::{self, Optional};
 use crate::os::path::exact;
-use crate::store::Which;
+use crate::store::{LastSeen, Which};
 use crate::transfer::config_dir::ConfigDir;
+use crate::user_state::servers;
 
 pub const MANIFEST: &str = "claudebox-backup.json";
 const FORMAT: u32 = 1;
@@ -46,6 +47,12 @@ pub struct Part {
     pub lineage: Option<Lineage>,
     /// Seconds since 1970.
     pub last_launched: u32,
+    /// Where its project was last seen, by which the same machine knows it again after a rename.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seen: Option<LastSeen>,
+    /// How the project had moved since its last launch, when the backup was made.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moves: Vec<Rename>,
 }
 
 impl Manifest {
@@ -65,9 +72,15 @@ impl Manifest {
         let Version { format } = serde_json::from_slice(&bytes).context(MANIFEST)?;
         ensure!(format <= FORMAT, "it has format {format}, which needs a newer claudebox");
         let manifest: Self = serde_json::from_slice(&bytes).context(MANIFEST)?;
-        for Part { folder, root, .. } in &manifest.parts {
+        for Part { folder, root, moves, .. } in &manifest.parts {
             ensure!(stays_inside(folder) && dir.join(folder).is_dir(), "it lacks its part {}", folder.display());
-            ensure!(root.strip_prefix("/").is_ok_and(stays_inside), "{} cannot be a project's root", root.display());
+            for root in moves.iter().map(|moved| &moved.to).chain([root]) {
+                ensure!(
+                    root.strip_prefix("/").is_ok_and(stays_inside),
+                    "{} cannot be a project's root",
+                    root.display()
+                );
+            }
         }
         Ok(Some(manifest))
     }
@@ -79,7 +92,9 @@ impl Part {
         ConfigDir {
             known_as: self.known_as.clone(),
             label: self.instance.map_or("base".into(), |id| id.to_string()),
-            instance_of: Some((self.root.clone(), self.which.base.dir().into())),
+            root: Some(self.root.clone()),
+            base: Some(self.which.base.dir().into()),
+            private_servers: Some(servers::aside_in(&dir)),
             has_links: false,
             state_file: dir.join(STATE),
             ..ConfigDir::base(&Base::Custom(dir))
@@ -93,12 +108,12 @@ pub fn stays_inside(relative: &Path) -> bool {
 
 /// Counts entries against the limits. Writing keeps to them too, so that every backup can be restored.
 #[derive(Default)]
-pub struct Tally {
+pub struct Limits {
     files: u64,
     pub bytes: u64,
 }
 
-impl Tally {
+impl Limits {
     pub fn add(&mut self, bytes: u64) -> io::Result<()> {
         (self.files, self.bytes) = (self.files + 1, self.bytes.saturating_add(bytes));
         if self.files > MOST_FILES || self.bytes > MOST_BYTES {

@@ -8,4 +8,4 @@ mod unpack;
 
 pub use manifest::{Manifest, Part};
 pub use pack::Writer;
-pub use unpack::Unpacked;
+pub use unpack::{Unpacked, is_backup};

@@ -5,41 +5,34 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::gzip::{self, Compressor};
-use super::manifest::{MANIFEST, Manifest, Part, Tally};
+use super::gzip::Compressor;
+use super::manifest::{Limits, MANIFEST, Manifest, Part};
 use crate::claude::entries::{PROMPTS, STATE};
-use crate::claude::state::State;
-use crate::os::draft::{self, Draft};
+use crate::claude::state::{State, StateFile};
+use crate::os::draft::Draft;
 use crate::os::fs::{self, Optional};
 use crate::os::path;
 use crate::progress::Progress;
 use crate::transfer::copy_plan::CopyPlan;
 use crate::transfer::prompts;
+use crate::user_state::servers;
 
 pub struct Writer<'a> {
     tar: tar::Builder<Compressor<Draft>>,
     /// The folder that the file is in.
     dir: PathBuf,
     parts: Vec<Part>,
-    tally: Tally,
+    limits: Limits,
     now: SystemTime,
     progress: &'a dyn Progress,
 }
 
 impl<'a> Writer<'a> {
-    /// It will replace an earlier archive, but no other kind of file.
-    pub fn new(file: &Path, now: SystemTime, progress: &'a dyn Progress) -> io::Result<Self> {
-        let (file, mut start) = (path::resolve(file), Vec::new());
-        if let Some((existing, _)) = fs::open(&file).optional()? {
-            existing.take(2).read_to_end(&mut start)?;
-        }
-        if !gzip::MAGIC.starts_with(&start) {
-            return Err(fs::error(&file, ErrorKind::AlreadyExists, "exists, and is not an earlier backup"));
-        }
-        let dir = file.parent().unwrap_or(&file).to_owned();
-        draft::clear_abandoned(&dir);
-        let tar = tar::Builder::new(Compressor::new(Draft::new(&file, 0o600)?));
-        Ok(Self { tar, dir, parts: Vec::new(), tally: Tally::default(), now, progress })
+    /// `draft` is that of a file in `dir`.
+    pub fn new(draft: Draft, dir: &Path, now: SystemTime, progress: &'a dyn Progress) -> io::Result<Self> {
+        let dir = dir.to_owned();
+        let tar = tar::Builder::new(Compressor::new(draft));
+        Ok(Self { tar, dir, parts: Vec::new(), limits: Limits::default(), now, progress })
     }
 
     /// Adds the plan's files as they are. Their paths are rewritten by the restore, which knows the new ones.
@@ -53,6 +46,11 @@ impl<'a> Writer<'a> {
         }
         state.write_to(&mut text)?;
         self.append(&part.folder.join(STATE), &text[..], text.len() as u64, self.now, 0o600)?;
+        if let Some(file) = plan.from.private_servers.as_ref().filter(|_| plan.adds_servers) {
+            text.clear();
+            StateFile::read(file)?.parse()?.take_servers().write_to(&mut text)?;
+            self.append(&servers::aside_in(&part.folder), &text[..], text.len() as u64, self.now, 0o600)?;
+        }
 
         for copy in &plan.copies {
             // Claude's sweep may have taken it since.
@@ -75,7 +73,7 @@ impl<'a> Writer<'a> {
 
     /// Takes the first `bytes` of the content, since Claude may be adding to it.
     fn append(&mut self, name: &Path, content: impl Read, bytes: u64, time: SystemTime, mode: u32) -> io::Result<()> {
-        self.tally.add(bytes)?;
+        self.limits.add(bytes)?;
         let (mut header, time) = (tar::Header::new_gnu(), time.duration_since(UNIX_EPOCH).unwrap_or_default());
         header.set_size(bytes);
         header.set_mode(mode & 0o777);

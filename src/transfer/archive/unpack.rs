@@ -11,7 +11,7 @@ use fs_err::os::unix::fs::OpenOptionsExt;
 use tar::EntryType;
 
 use super::gzip;
-use super::manifest::{Tally, stays_inside};
+use super::manifest::{Limits, MANIFEST, stays_inside};
 use crate::os::{draft, fs, mount};
 use crate::progress::Progress;
 
@@ -24,6 +24,7 @@ pub struct Unpacked {
 }
 
 impl Drop for Unpacked {
+    #[expect(clippy::disallowed_methods, reason = "it only repeats the archive")]
     fn drop(&mut self) {
         // It is a draft, so `--gc` gets what stays.
         _ = fs::remove(&self.dir);
@@ -49,14 +50,14 @@ impl Unpacked {
     }
 
     fn fill(&self, content: impl Read, allowance: &Cell<u64>) -> Result<()> {
-        let (mut archive, mut tally) = (tar::Archive::new(content), Tally::default());
+        let (mut archive, mut limits) = (tar::Archive::new(content), Limits::default());
         let room = mount::free_space(&self.dir).unwrap_or(u64::MAX);
         for entry in archive.entries()? {
             let mut entry = entry?;
             let name = entry.path()?.into_owned();
             ensure!(stays_inside(&name), "its entry {} leads outside", name.display());
-            tally.add(entry.size())?;
-            ensure!(tally.bytes <= room / 2, "No space left: a restore needs twice what the backup holds");
+            limits.add(entry.size())?;
+            ensure!(limits.bytes <= room / 2, "No space left: a restore needs twice what the backup holds");
             allowance.set(entry.size() + HEADERS);
             match entry.header().entry_type() {
                 EntryType::Regular => write(&mut entry, &self.dir.join(name))?,
@@ -69,6 +70,20 @@ impl Unpacked {
         io::copy(&mut archive.into_inner(), &mut io::sink())?;
         Ok(())
     }
+}
+
+/// Whether `file` is a backup of ours. The manifest comes last, so this reads it all.
+pub fn is_backup(file: &Path) -> io::Result<bool> {
+    let allowance = Cell::new(HEADERS);
+    let content = MultiGzDecoder::new(BufReader::new(fs::open(file)?.0));
+    let mut archive = tar::Archive::new(Rationed { content, allowance: &allowance });
+    for entry in archive.entries()?.map_while(Result::ok) {
+        if entry.path_bytes().as_ref() == MANIFEST.as_bytes() {
+            return Ok(true);
+        }
+        allowance.set(entry.size().saturating_add(HEADERS));
+    }
+    Ok(false)
 }
 
 fn write(entry: &mut tar::Entry<impl Read>, to: &Path) -> Result<()> {

@@ -17,7 +17,10 @@ pub fn checks(cx: &Context, target: &Target, chosen: Result<ChosenAccount, Failu
         Ok(default) => Check::ok("account", format!("{}, the base's own login", default.name())),
         Err(failure) => fail("account", failure),
     }];
-    let known = account::all(&cx.resolver, &cx.store);
+    let known = account::all(&cx.resolver, &cx.store).unwrap_or_else(|e| {
+        checks.push(Check::fail("account", e, "make that folder readable"));
+        Vec::new()
+    });
     for (rule, name) in config.ruled_accounts().filter(|(rule, _)| !target.project.natural_root.starts_with(&rule.path))
     {
         if &**name != crate::model::Account::DEFAULT

@@ -12,14 +12,13 @@ use crate::cli::context::{self, Context};
 use crate::cli::events;
 use crate::cli::ui::{count, quote};
 use crate::launch::env::command_for;
-use crate::lifecycle::copies;
+use crate::lifecycle::transfers;
 use crate::os::{fs, path};
 use crate::ownership::choose;
 use crate::ownership::status::{Examined, Examiner, Status};
 use crate::resolve::Target;
 use crate::sharing::links::Links;
-use crate::sharing::{links, rule_links};
-use crate::store::{Instance, Key, PendingCopy};
+use crate::store::{Instance, Key, inventory};
 use crate::transfer::Item;
 
 pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
@@ -108,7 +107,7 @@ fn in_the_way(cx: &Context, instance: &Instance) -> Vec<Check> {
     let finding = |name: &std::ffi::OsStr| {
         links.in_instance.get(name).filter(|kind| !kind.is_symlink() && !links.is_isolated(name))?;
         let has_only_our_links =
-            || fs::entries(&instance.dir.join(name)).is_ok_and(|all| all.iter().all(|it| rule_links::is_ours(it)));
+            || fs::entries(&instance.dir.join(name)).is_ok_and(|all| all.iter().all(|it| inventory::is_rule_link(it)));
         (!links.is_layered(name) || !has_only_our_links()).then_some(())?;
         let shared = cx.short(&instance.base().dir().join(name));
         let detail = format!("{} has its own {} in place of the shared one", cx.short(&instance.root), name.display());
@@ -118,7 +117,7 @@ fn in_the_way(cx: &Context, instance: &Instance) -> Vec<Check> {
     };
     // An installer that ran inside Claude may have left it.
     let is_only_here = |name: &&std::ffi::OsString| {
-        matches!(links::kind(name), Kind::Setup | Kind::Unknown)
+        matches!(inventory::kind(name), Kind::Setup | Kind::Unknown)
             && !links.linkable().any(|linkable| linkable == *name)
             && !name.to_str().is_some_and(|name| instance.record.rules.was_ever_isolated(name))
     };
@@ -136,9 +135,7 @@ fn in_the_way(cx: &Context, instance: &Instance) -> Vec<Check> {
 
 fn history(cx: &Context, target: &Target) -> Option<Check> {
     let instance = choose::plan(cx.ws(), target).ok()?.wanted;
-    let only_in_base = copies::from_base(cx.ws(), target, &instance, &PendingCopy::Import(None))
-        .into_forecast()
-        .count(Item::Conversation);
+    let only_in_base = transfers::from_base(cx.ws(), target, &instance, None).into_forecast().count(Item::Conversation);
     if only_in_base == 0 {
         return Some(Check::ok("history", "no conversation of this project is only in the base"));
     }

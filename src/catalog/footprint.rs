@@ -10,7 +10,7 @@ use crate::os::fs::{self, Optional};
 use crate::os::{draft, path};
 use crate::store::OUR_DIR;
 
-pub struct Usage {
+pub struct Footprint {
     pub bytes: u64,
     pub conversations: usize,
     /// The last launch, or the last write by Claude if that is later.
@@ -23,9 +23,9 @@ pub struct Usage {
     pub error: Option<io::Error>,
 }
 
-impl Usage {
+impl Footprint {
     pub fn of(dir: &Path) -> Self {
-        let mut usage = Self {
+        let mut footprint = Self {
             bytes: 0,
             conversations: 0,
             last_used: UNIX_EPOCH,
@@ -34,10 +34,10 @@ impl Usage {
             error: None,
         };
         for entry in fs::walk(dir) {
-            let error = entry.and_then(|entry| usage.add(dir, entry)).optional().err();
-            usage.error = usage.error.or(error);
+            let error = entry.and_then(|entry| footprint.add(dir, entry)).optional().err();
+            footprint.error = footprint.error.or(error);
         }
-        usage
+        footprint
     }
 
     fn add(&mut self, top: &Path, entry: walkdir::DirEntry) -> io::Result<()> {

@@ -7,14 +7,14 @@ use anyhow::{Result, bail};
 
 use super::event::Event;
 use super::references;
+use crate::disposal::{self, Grounds, Verified};
 use crate::failure::Failure;
 use crate::os::lock::{Access, Lock, LockBudget};
-use crate::os::{draft, fs, mount, path};
-use crate::sharing::refresh as share;
-use crate::store::trash::{Entry, Reason};
-use crate::store::{Instance, Store};
-use crate::user_state::{Merger, secrets};
-use crate::{store, user_state};
+use crate::os::path;
+use crate::sharing::refresh;
+use crate::store::trash::Reason;
+use crate::store::{self, Instance, Store};
+use crate::user_state::{self, Merger, secrets};
 
 /// Refuses a command that would take away an instance in use.
 pub fn check_unused(store: &Store, dirs: &[PathBuf]) -> Result<()> {
@@ -32,7 +32,7 @@ pub fn check_unused(store: &Store, dirs: &[PathBuf]) -> Result<()> {
 /// Exclusive hold on an instance: while it lasts, no window of it can open.
 pub struct Claim<'a> {
     store: &'a Store,
-    dir: &'a Path,
+    pub(super) dir: &'a Path,
     _lock: Lock,
 }
 
@@ -49,46 +49,42 @@ impl<'a> Claim<'a> {
         Ok(claim)
     }
 
-    pub fn trash(self, reason: Reason) -> Result<Vec<Event>> {
-        let (store_lock, events) = self.let_go()?;
+    pub(super) fn trash(self, reason: Reason) -> Result<Vec<Event>> {
+        let (store_lock, events) = self.merge_into_base()?;
         secrets::remove_api_key(self.dir)?;
-        self.store.move_to_trash(self.dir, reason, &store_lock)?;
+        disposal::trash(self.store, self.dir, reason, &store_lock)?;
         Ok(events)
     }
 
-    pub fn delete(self) -> Result<Vec<Event>> {
-        let (store_lock, events) = self.let_go()?;
-        let staged = self.store.change_instances(&store_lock, || self.store.stage_for_delete(self.dir))?;
-        drop(store_lock);
-        fs::remove(&staged)?;
+    pub(super) fn delete(self, grounds: Grounds) -> Result<Vec<Event>> {
+        let (store_lock, events) = self.merge_into_base()?;
+        disposal::delete_instance(self.store, self.dir, grounds, store_lock)?;
         Ok(events)
     }
 
-    /// For an instance whose history has been copied into `successor`: once that copy is on disk, it goes
-    /// to the trash, never to come back.
-    pub fn retire_into(self, successor: &Instance) -> Result<Vec<Event>> {
-        mount::sync(&successor.dir)?;
-        let old = Instance::load(self.dir)?;
+    /// For an instance that another has taken over from. It goes to the trash, and with [`Reason::Moved`] it
+    /// never comes back, which is why this takes proof of the copy.
+    pub(super) fn retire(self, old: &Instance, reason: Reason, _: &Verified) -> Result<Vec<Event>> {
         // What the base holds for the old path has come along, and is not for the next project there.
         if old.record.which.name.is_none() {
-            draft::write(&self.store.tombstone(old.record.which.in_slot(0).id(&old.root)), b"")?;
+            self.store.write_tombstone(old)?;
         }
-        match Entry::at(self.dir) {
-            Some(entry) => Ok(Reason::Moved.record(&entry.dir).map(|()| Vec::new())?),
-            None => self.trash(Reason::Moved),
+        if !old.is_in_trash() {
+            return self.trash(reason);
+        } else if reason == Reason::Moved {
+            reason.record(self.dir)?;
         }
+        Ok(Vec::new())
     }
 
     /// Hands what the instance has changed to its base, and warns of what names it. Returns the store's
     /// lock, so that no other merge sees the folder change under it.
-    fn let_go(&self) -> Result<(Lock, Vec<Event>)> {
+    fn merge_into_base(&self) -> Result<(Lock, Vec<Event>)> {
         let store = self.store;
-        let live = Instance::load(self.dir)
-            .ok()
-            .filter(|instance| Entry::at(self.dir).is_none() && store.has_same_home(instance));
+        let live = Instance::load(self.dir).ok().filter(|it| !it.is_in_trash() && store.has_same_home(it));
         let Some(instance) = live else { return Ok((store.lock()?, Vec::new())) };
-        if instance.base().dir().exists() && share::may_have_news(&crate::sharing::links::list(self.dir)?) {
-            share::refresh(store, &instance).into_error().map_or(Ok(()), Err)?;
+        if instance.base().dir().exists() && refresh::may_have_news(&instance)? {
+            refresh::refresh(store, &instance).into_error().map_or(Ok(()), Err)?;
         }
         let store_lock = store.lock()?;
         if Merger::has_news(&instance) {

@@ -1,0 +1,40 @@
+//! What Claude keeps for a conversation outside its transcript's folder.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::transcript::conversations_in;
+use crate::claude::entries::PLANS;
+use crate::claude::records;
+use crate::os::{fs, path};
+
+/// The entries of these folders of a config dir whose names start with one of the ids.
+pub fn named_by_id(config_dir: &Path, folders: &[&str], ids: &HashSet<String>) -> io::Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for folder in folders {
+        let entries = fs::entries(&config_dir.join(folder))?.into_iter();
+        found.extend(entries.filter(|entry| path::name(entry).get(..36).is_some_and(|id| ids.contains(id))));
+    }
+    Ok(found)
+}
+
+/// The plans that these transcripts name, and no other in their config dir does.
+pub fn plans_of_only(config_dir: &Path, transcripts: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
+    let mut plans = fs::entries(&config_dir.join(PLANS))?;
+    if plans.is_empty() {
+        return Ok(plans);
+    }
+    // A transcript that cannot be read names no plan, and whoever lists it says so.
+    let slugs = |file: &PathBuf| records::plan_slugs(file).unwrap_or_default();
+    let theirs: HashSet<_> = transcripts.iter().flat_map(slugs).collect();
+    plans.retain(|plan| theirs.contains(records::plan_slug_of(plan)));
+    let transcripts: HashSet<_> = transcripts.iter().collect();
+    for other in conversations_in(config_dir).into_iter().flatten() {
+        if !plans.is_empty() && !transcripts.contains(&other.file) {
+            let in_use = slugs(&other.file);
+            plans.retain(|plan| !in_use.contains(records::plan_slug_of(plan)));
+        }
+    }
+    Ok(plans)
+}

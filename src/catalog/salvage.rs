@@ -1,0 +1,73 @@
+//! Reading an instance whose record may be damaged, for its history's sake.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::Result;
+
+use super::transcript::conversations_in;
+use crate::claude::records;
+use crate::model::Id;
+use crate::os::fs;
+use crate::resolve::{Project, Resolver, Target};
+use crate::store::{self, Instance, NewerFormat, Store, inventory};
+
+pub struct Salvaged {
+    pub instance: Instance,
+    /// Why its record could not be read. The rest is then guessed.
+    pub damage: Option<anyhow::Error>,
+}
+
+impl Salvaged {
+    /// Fails if the record may be whole, and only out of reach. What is guessed then may well be wrong.
+    pub fn unless_denied(self) -> Result<Self> {
+        let is_denied = |e: &anyhow::Error| e.downcast_ref().is_some_and(fs::is_denied);
+        match self.damage {
+            Some(damage) if is_denied(&damage) => Err(damage),
+            damage => Ok(Self { damage, ..self }),
+        }
+    }
+}
+
+/// Fails only for what is no instance, or one of a newer format.
+pub fn salvage(store: &Store, resolver: &Resolver, dir: &Path) -> Result<Salvaged> {
+    let damage = match Instance::load(dir) {
+        Ok(instance) => return Ok(Salvaged { instance, damage: None }),
+        Err(e) if e.is::<NewerFormat>() => return Err(e),
+        Err(e) => e,
+    };
+    let Some(id) = Id::at(dir) else { return Err(damage) };
+    let first_cwd = || {
+        let mut transcripts = conversations_in(dir).into_iter().flatten();
+        transcripts.find_map(|transcript| Some(records::origin(&transcript.file).ok()??.cwd))
+    };
+    let root = store::recorded_root(dir).ok().filter(|root| root.is_absolute()).or_else(first_cwd);
+    let project = Project::absent(root.as_ref().unwrap_or(&store.home), &resolver.config);
+    let instance = guess(store, resolver, &Target::usual(resolver, store, project), dir);
+    Ok(Salvaged { instance: Instance { id, ..instance }, damage: Some(damage) })
+}
+
+/// What is left of the instance at `dir`, taken to be at the target's root.
+pub fn guess(store: &Store, resolver: &Resolver, target: &Target, dir: &Path) -> Instance {
+    let mut instance = Instance { dir: dir.into(), ..target.instance(resolver, store, 0, None) };
+    if let Ok((record, _)) = Instance::load_record(dir) {
+        return Instance { record, ..instance };
+    }
+    let seen = &mut instance.record.seen;
+    (seen.identity, seen.checkouts, seen.lineage) = (None, Vec::new(), None);
+    seen.goes_by_path = was_there_at_last_launch(&resolver.project_at(&instance.root), dir);
+    // There is no telling what was isolated, so nothing that it has may be published.
+    let entries = inventory::of(dir, Some(instance.base().dir())).unwrap_or_default();
+    let own = inventory::own_names(&entries).unwrap_or_default().into_iter().filter_map(|it| it.into_string().ok());
+    instance.record.rules.keep_as_own(own);
+    instance
+}
+
+/// A repository that is younger than the instance's last launch cannot be the one that it served.
+fn was_there_at_last_launch(project: &Project, dir: &Path) -> bool {
+    let born = project.identity.as_ref().and_then(|identity| identity.id.born());
+    let marked = store::root_file(dir).metadata().ok();
+    let launched = marked.map(|it| UNIX_EPOCH + Duration::new(it.ctime().unsigned_abs(), it.ctime_nsec() as u32));
+    born.zip(launched).is_none_or(|(born, launched)| born <= launched)
+}

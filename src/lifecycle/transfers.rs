@@ -1,0 +1,117 @@
+//! What a copy into an instance takes from a base, from another instance, or of one conversation.
+
+use std::collections::HashSet;
+use std::io;
+
+use anyhow::Result;
+
+use crate::catalog::{self, Place, Version};
+use crate::claude::Base;
+use crate::ownership::{Locator, Relation, Whereabouts};
+use crate::resolve::{Owner, Target, Workspace};
+use crate::sharing::refresh;
+use crate::store::{Instance, Key, inventory};
+use crate::transfer::{ConfigDir, CopyPlan, PathMap, Picked, Report, Selection, Transfer};
+
+/// The project's history in `base`, or else in its own base.
+pub fn from_base(ws: Workspace, target: &Target, into: &Instance, base: Option<&Base>) -> CopyPlan {
+    let mut from = base.map_or_else(|| ConfigDir::base_of(&target.which), ConfigDir::base);
+    let mut trouble = Report::default();
+    // A base files by path. What an earlier project at this path took along is that project's.
+    let predecessors = trouble.attempt(Locator::new(ws).predecessors(&target.project)).unwrap_or_default();
+    let held = predecessors.iter().flat_map(|other| catalog::conversations_in(&other.dir)).flatten();
+    let theirs: HashSet<_> = held.filter_map(|transcript| transcript.id().map(String::from)).collect();
+    let owner = Owner::new(ws.resolver, &target.project);
+    if !theirs.is_empty() {
+        let folders = catalog::folders(&from.dir, |name| owner.may_have_folder(name)).unwrap_or_default();
+        let in_base = folders.iter().flat_map(|folder| catalog::transcripts_in(folder)).flatten();
+        from.withheld = in_base.filter(|it| it.id().is_some_and(|id| theirs.contains(id))).map(|it| it.file).collect();
+    }
+    let to = ConfigDir::instance(ws.store, into);
+    let mut plan = Transfer { from, to, selection: Selection::HistoryOf(&owner), map: PathMap::default() }.plan();
+    plan.exceptions.absorb(trouble);
+    plan
+}
+
+/// One conversation, and none of the trust or the servers around it.
+pub fn of_conversation(ws: Workspace, version: &Version, into: &Instance) -> CopyPlan {
+    let (from, map) = match &*version.place {
+        Place::Base(base) => (ConfigDir::base_of(base), PathMap::default()),
+        Place::Instance(holder) => {
+            let map =
+                match Locator::new(ws).near(Some(&into.root)).whereabouts(holder).ok().and_then(Whereabouts::project) {
+                    Some(project) => PathMap::since(&holder.root, &holder.record.seen, project),
+                    None => PathMap::default(),
+                };
+            (ConfigDir::instance(ws.store, holder), map)
+        }
+    };
+    let picked = Picked { transcripts: vec![version.transcript.file.clone()], ..Picked::default() };
+    Transfer { from, to: ConfigDir::instance(ws.store, into), selection: Selection::Only(&picked), map }.plan()
+}
+
+/// Another instance's history and own files. From one that will not be launched again, all else comes too.
+pub fn from_instance<'o>(ws: Workspace, source: &Instance, owner: &'o Owner, into: &Instance) -> Transfer<'o> {
+    let project = owner.project;
+    let relation = Locator::new(ws).relate_to(project, source);
+    // Under another base or scope the paths still hold, but a wider instance has more than this project.
+    let overlaps = relation == Relation::Overlaps;
+    let map = match overlaps {
+        true => PathMap::default(),
+        false => {
+            PathMap::between(&source.root, project, source.record.seen.moved_checkouts(&into.record.seen.checkouts))
+        }
+    };
+    let selection = if overlaps && !owner.owns(&source.root) {
+        Selection::HistoryOf(owner)
+    } else if relation == Relation::Moved || source.is_in_trash() || !source.root.exists() {
+        Selection::Everything
+    } else {
+        Selection::AllOwn
+    };
+    Transfer { from: ConfigDir::instance(ws.store, source), to: ConfigDir::instance(ws.store, into), selection, map }
+}
+
+/// Readies `into` for the files that `from` has for itself, so that they stay the project's own there too. The
+/// caller holds its lock exclusively.
+pub fn make_room(ws: Workspace, from: &ConfigDir, into: &mut Instance) -> io::Result<()> {
+    let names = inventory::own_names(&from.inventory()?)?;
+    let before = into.record.rules.clone();
+    into.record.rules.keep_as_own(names.iter().filter_map(|name| name.to_str().map(String::from)));
+    if into.record.rules != before {
+        into.save_record()?;
+    }
+    names.iter().try_for_each(|name| refresh::make_room(ws.store, into, name))
+}
+
+pub fn apply(ws: Workspace, transfer: Transfer, into: &mut Instance) -> io::Result<Report> {
+    if transfer.selection.takes_own_files() {
+        make_room(ws, &transfer.from, into)?;
+    }
+    Ok(transfer.plan().apply(&ws.store.budget, ws.progress))
+}
+
+/// For a copy that is of no use in part.
+pub(super) fn apply_whole(ws: Workspace, transfer: Transfer) -> Result<Report> {
+    let mut report = transfer.plan().apply(&ws.store.budget, ws.progress);
+    report.failures.pop().map_or(Ok(report), |e| Err(e.into()))
+}
+
+/// Gives an instance that imports nothing the project's trust and local servers: from its usual instance,
+/// or else from its base, unless what the base has at this path may be another project's.
+pub(super) fn copy_project_settings(ws: Workspace, target: &Target, into: &Instance) {
+    let mut here = ws.store.find(&[Key::Root(&into.root)]);
+    here.retain(|other| other.record.which.name.is_none() && other.record.which.has_same_base(&target.which));
+    let mut locator = Locator::new(ws);
+    let usual = here.iter().find(|usual| locator.relate_to(&target.project, usual).is_proved());
+    let had_predecessor = ws.store.tombstone(target.named(None, false).which.id(&into.root)).exists();
+    let from = match usual {
+        Some(usual) => ConfigDir::instance(ws.store, usual),
+        None if here.is_empty() && !had_predecessor => ConfigDir::base_of(&target.which),
+        None => return,
+    };
+    let selection = Selection::Settings(&Owner::new(ws.resolver, &target.project));
+    let plan = Transfer { from, to: ConfigDir::instance(ws.store, into), selection, map: PathMap::default() }.plan();
+    // If this fails, Claude only asks for trust again.
+    _ = plan.apply(&ws.store.budget, ws.progress);
+}

@@ -1,0 +1,74 @@
+//! The ids that users see and type. Each names one folder.
+//!
+//! An instance keeps its id in the trash, and a later instance at its root may get the same. The one in the
+//! trash then goes by its folder's name, `<id>-<time>`.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::sighting::Sighting;
+use crate::failure::Failure;
+use crate::model::Id;
+use crate::os::path;
+use crate::store::trash::{Entry, Reason};
+use crate::store::{Instance, Store};
+
+pub struct Ids {
+    /// How many folders have each.
+    counts: HashMap<Id, usize>,
+}
+
+impl Ids {
+    /// A folder that cannot be listed has no ids to show, and whoever lists it says why.
+    pub fn of(store: &Store) -> Self {
+        let trashed = store.trash().into_iter().flatten().map(|entry| entry.id);
+        let mut counts = HashMap::new();
+        for id in store.live_dirs().iter().flatten().filter_map(|dir| Id::at(dir)).chain(trashed) {
+            *counts.entry(id).or_default() += 1;
+        }
+        Self { counts }
+    }
+
+    pub fn of_dir(&self, dir: &Path) -> String {
+        match Id::at(dir).filter(|id| self.counts.get(id).is_none_or(|&count| count == 1)) {
+            Some(id) => id.to_string(),
+            None => dir.file_name().unwrap_or_default().to_string_lossy().into(),
+        }
+    }
+}
+
+/// The folder that `word` names, if it is an id. `own` is the instance that is to adopt it, and so is not meant.
+pub fn resolve(store: &Store, word: &Path, own: Option<&Path>) -> Result<Option<PathBuf>> {
+    let Some(id) = Id::at(word) else { return Ok(None) };
+    let mut trashed = store.trash()?;
+    trashed.retain(|entry| entry.id == id);
+    if word.to_str().and_then(Id::parse).is_none() {
+        return Ok(trashed.into_iter().map(|entry| entry.dir).find(|dir| path::name(dir) == path::name(word)));
+    }
+    let live = Some(store.instance_dir(id)).filter(|dir| dir.is_dir());
+    // What a move left in the trash only repeats another instance.
+    let has_moved = |entry: &Entry| entry.reason().ok() == Some(Reason::Moved);
+    if live.as_deref().is_some_and(|live| Some(live) != own) || !trashed.iter().all(has_moved) {
+        trashed.retain(|entry| !has_moved(entry));
+    }
+    let is_one_project =
+        live.as_ref().is_none_or(|live| trashed.iter().all(|it| are_of_one_project(store, live, &it.dir)));
+    match (live.clone().filter(|live| Some(&**live) != own), &trashed[..]) {
+        (live, []) => Ok(live),
+        (Some(live), _) if is_one_project => Ok(Some(live)),
+        (None, [only]) if is_one_project => Ok(Some(only.dir.clone())),
+        _ => {
+            let names: Vec<_> = trashed.iter().map(|entry| path::name(&entry.dir)).collect();
+            let otherwise = if live.is_some() { "; for the live one, give its project's path" } else { "" };
+            let failure = Failure::usage(format!("more than one instance has had the id {id}"));
+            bail!(failure.hint(format!("those in the trash are {}{otherwise}", names.join(", "))))
+        }
+    }
+}
+
+fn are_of_one_project(store: &Store, one: &Path, other: &Path) -> bool {
+    let loaded = Instance::load(one).ok().zip(Instance::load(other).ok());
+    loaded.is_some_and(|(one, other)| Sighting::of(store, &one).agrees_with(Sighting::of(store, &other)))
+}

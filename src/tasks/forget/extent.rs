@@ -1,0 +1,137 @@
+//! Which projects are to be forgotten, and which paths and conversations are theirs.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::catalog;
+use crate::claude::records;
+use crate::os::path::resolve;
+use crate::ownership::strays::{self, Strays};
+use crate::ownership::{Locator, Projects, Sighting, Whereabouts};
+use crate::resolve::{Owner, Workspace};
+use crate::store::Instance;
+use crate::store::trash::{Entry, Reason};
+
+pub struct Extent<'a> {
+    ws: Workspace<'a>,
+    pub projects: Projects,
+    /// Their instances, with those of earlier paths first.
+    pub instances: Vec<Instance>,
+    pub other_instances: Vec<Instance>,
+    /// What `/cd` has brought them, each with the instance that still holds it.
+    pub strays: Vec<(Instance, Strays)>,
+    /// The conversations in their instances, and those strays.
+    pub conversations: HashSet<String>,
+    /// The conversations of other projects that were at the same roots, which a base files under the same paths.
+    pub predecessors_conversations: HashSet<String>,
+    /// Where they have been: earlier roots, checkouts and working directories.
+    pub places: HashSet<PathBuf>,
+    verdicts: RefCell<HashMap<PathBuf, bool>>,
+}
+
+impl<'a> Extent<'a> {
+    pub fn new(ws: Workspace<'a>, projects: Projects, all: Vec<Instance>, cwd: Option<&Path>) -> io::Result<Self> {
+        let mut locator = Locator::new(ws).near(cwd).among(&projects);
+        let mut instances = Vec::new();
+        let mut other_instances = Vec::new();
+        let mut strays = Vec::new();
+        let mut given_away = HashSet::new();
+        for instance in all {
+            let is_theirs = locator.is_among(&projects, &instance)?;
+            for found in if has_moved_on(&instance) { Vec::new() } else { strays::find(&mut locator, &instance)? } {
+                if projects.include(&found.target.project.root) {
+                    strays.push((instance.clone(), found));
+                } else {
+                    given_away.extend(found.transcripts);
+                }
+            }
+            if is_theirs { &mut instances } else { &mut other_instances }.push(instance);
+        }
+        let mut conversations = ids_of(strays.iter().flat_map(|(_, found)| found.transcripts.iter().cloned()));
+        conversations.extend(ids_of(instances.iter().flat_map(transcripts).filter(|it| !given_away.contains(it))));
+
+        // What a move left at an earlier path is theirs too, though the project is no longer there to be found.
+        let current = instances.iter().filter(|instance| !has_moved_on(instance));
+        let folders: HashSet<_> = current.filter_map(|it| Sighting::of(ws.store, it).folder()).collect();
+        let is_earlier = |it: &mut Instance| {
+            let has_their_folder = Sighting::of(ws.store, it).folder().is_some_and(|id| folders.contains(&id));
+            let is_their_copy = || has_moved_on(it) && !ids_of(transcripts(it)).is_disjoint(&conversations);
+            let is_found = locator.whereabouts(it).map_or(true, |found| matches!(found, Whereabouts::Moved(_)));
+            it.record.seen.host.is_this() && !is_found && (has_their_folder || is_their_copy())
+        };
+        instances.extend(other_instances.extract_if(.., is_earlier));
+        instances.sort_by_key(|it| (projects.include(&it.root), !it.is_in_trash()));
+
+        let mut places = HashSet::new();
+        for instance in &instances {
+            places.insert(instance.root.clone());
+            places.extend(instance.record.seen.checkouts.iter().map(|checkout| checkout.path.clone()));
+            let own: Vec<_> = transcripts(instance).filter(|it| !given_away.contains(it)).collect();
+            places.extend(own.iter().filter_map(|it| Some(records::origin(it).ok()??.cwd)));
+            conversations.extend(ids_of(own.into_iter()));
+        }
+        let predecessors = other_instances.iter().filter(|other| projects.include(&other.root));
+        let predecessors_conversations = &ids_of(predecessors.flat_map(transcripts)) - &conversations;
+        let verdicts = RefCell::default();
+        Ok(Self {
+            ws,
+            projects,
+            instances,
+            other_instances,
+            strays,
+            conversations,
+            predecessors_conversations,
+            places,
+            verdicts,
+        })
+    }
+
+    /// Whether what Claude did in `cwd` was done in one of the projects.
+    pub fn covers(&self, cwd: &Path) -> bool {
+        *self.verdicts.borrow_mut().entry(cwd.into()).or_insert_with(|| self.judge(cwd))
+    }
+
+    fn judge(&self, cwd: &Path) -> bool {
+        let Some(nearest) = cwd.ancestors().find_map(|dir| dir.canonicalize().ok()) else {
+            return matches!(self.projects, Projects::All);
+        };
+        let around = self.ws.resolver.project_at(&nearest);
+        let is_included = self.projects.include(&around.root) || self.projects.include(&around.natural_root);
+        if cwd.exists() {
+            let is_in_old_home = |it: &Instance| cwd.starts_with(&it.root) && !self.ws.store.has_same_home(it);
+            return is_included || self.instances.iter().any(is_in_old_home);
+        }
+        // The nearest of its missing ancestors that we know of settles it.
+        for gone in cwd.ancestors().take_while(|dir| !dir.exists()) {
+            if self.other_instances.iter().any(|other| other.root == gone) {
+                return false;
+            } else if self.places.contains(gone) || self.projects.include(&resolve(gone)) {
+                return true;
+            }
+        }
+        is_included && Owner::new(self.ws.resolver, &around).owns(cwd)
+    }
+
+    /// Whether a conversation that a base files under another path is one of theirs all the same, because
+    /// they were there once. One that was adopted from a project that lives on is not.
+    pub fn has_moved_from(&self, cwd: &Path, id: &str) -> bool {
+        let is_others = |other: &Instance| !catalog::with_id(&other.dir, id).is_empty();
+        let was_here = || !cwd.exists() || self.instances.iter().any(|it| cwd.starts_with(&it.root));
+        self.conversations.contains(id) && was_here() && !self.other_instances.iter().any(is_others)
+    }
+}
+
+fn has_moved_on(instance: &Instance) -> bool {
+    Entry::at(&instance.dir).is_some_and(|entry| entry.reason().ok() == Some(Reason::Moved))
+}
+
+/// The plan reports what cannot be listed.
+fn transcripts(instance: &Instance) -> impl Iterator<Item = PathBuf> + use<> {
+    catalog::conversations_in(&instance.dir).into_iter().flatten().map(|transcript| transcript.file)
+}
+
+fn ids_of(transcripts: impl Iterator<Item = PathBuf>) -> HashSet<String> {
+    transcripts.filter_map(|file| records::conversation_id(&file).map(String::from)).collect()
+}

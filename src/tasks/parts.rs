@@ -1,0 +1,48 @@
+//! What a backup's manifest says of an instance, or of a project in a base.
+
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use crate::os::path::resolve;
+use crate::resolve::Project;
+use crate::store::{Instance, LastSeen, Store, Which};
+use crate::transfer::ConfigDir;
+use crate::transfer::archive::Part;
+
+pub fn of_instance(store: &Store, instance: &Instance) -> Part {
+    let home = instance.record.home().unwrap_or(&store.home);
+    let launched = instance.last_launched().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    Part {
+        folder: PathBuf::new(),
+        instance: Some(instance.id),
+        root: instance.root.clone(),
+        home: if instance.root.starts_with(home) { home.into() } else { resolve(home) },
+        known_as: ConfigDir::instance(store, instance).known_as,
+        which: instance.record.which.clone(),
+        lineage: instance.record.seen.lineage.clone(),
+        last_launched: launched.unwrap_or_default().as_secs() as u32,
+        seen: Some(instance.record.seen.clone()),
+        moves: Vec::new(),
+    }
+}
+
+/// For history of `project` that lies in the config dir `known_as`, among that of others.
+pub fn of_project(project: &Project, which: Which, home: &Path, known_as: &Path) -> Part {
+    let part = Part {
+        folder: PathBuf::new(),
+        instance: None,
+        root: project.root.clone(),
+        home: home.into(),
+        known_as: known_as.into(),
+        which,
+        lineage: None,
+        last_launched: 0,
+        seen: None,
+        moves: Vec::new(),
+    };
+    seen_as(part, project.seen(home, None))
+}
+
+pub fn seen_as(part: Part, seen: LastSeen) -> Part {
+    Part { lineage: seen.lineage.clone(), seen: Some(seen), ..part }
+}
