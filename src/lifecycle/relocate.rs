@@ -27,10 +27,9 @@ use crate::store::{Instance, PendingCopy};
 /// copy from the new one.
 pub fn mark_sources(ws: Workspace, into: &Instance, left_behind: &[Instance]) -> Result<()> {
     for old in left_behind.iter().filter(|old| old.record.which.has_same_name_and_base(&into.record.which)) {
-        match Claim::take(ws.store, &old.dir, &ws.store.copy_budget) {
-            Ok(Some(_claim)) => mark(&mut Instance::load(&old.dir)?)?,
-            // `follow` marks it, and says so if it cannot.
-            Ok(None) | Err(_) => {}
+        // If it is busy, `follow` marks it, or says why it cannot.
+        if let Ok(Some(_claim)) = Claim::take(ws.store, &old.dir, &ws.store.copy_budget) {
+            mark(&mut Instance::load(&old.dir)?)?;
         }
     }
     Ok(())
