@@ -89,14 +89,15 @@ impl Version {
 pub struct Conversation(pub Vec<Version>);
 
 impl Conversation {
-    /// A copy keeps its source's mtime, so of two with the same one, the instance's stands for both.
+    /// A copy keeps its source's mtime, so of two with the same one, the usual instance's stands for both.
     pub fn of(mut versions: Vec<Version>) -> Self {
         versions.sort_by_key(|version| {
             let is_live = version.place.instance().map(|instance| Entry::at(&instance.dir).is_none());
             Reverse((version.transcript.modified, is_live))
         });
         versions.dedup_by(|later, kept| {
-            later.transcript.modified == kept.transcript.modified && later.place.instance().is_none()
+            let is_in_usual = kept.place.instance().is_none_or(|instance| instance.record.which.name.is_none());
+            later.transcript.modified == kept.transcript.modified && later.place.instance().is_none() && is_in_usual
         });
         Self(versions)
     }

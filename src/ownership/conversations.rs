@@ -117,7 +117,8 @@ impl<'a> Attribution<'a> {
         }
     }
 
-    /// The live copy wins. A base's comes before it only if plain Claude has gone on with it, in the same project.
+    /// The live copy wins. A base's comes before it only in the same project: if plain Claude has gone on with it,
+    /// or if a named instance has merely been given a copy to work on.
     fn rank(&mut self, Conversation(versions): &mut Conversation) {
         if versions.len() < 2 {
             return;
@@ -133,7 +134,9 @@ impl<'a> Attribution<'a> {
         });
         let Some(holder) = versions[0].place.instance() else { return };
         let Some(in_base) = versions.iter().position(|version| version.place.instance().is_none()) else { return };
-        if versions[in_base].transcript.modified > versions[0].transcript.modified
+        let born = |version: &Version| version.transcript.file.metadata().and_then(|it| it.created()).ok();
+        let is_the_original = holder.record.which.name.is_some() && born(&versions[in_base]) <= born(&versions[0]);
+        if (is_the_original || versions[in_base].transcript.modified > versions[0].transcript.modified)
             && let Ok(Some(cwd)) = versions[in_base].cwd(&mut self.locator.finder)
             && self.root_at(&cwd) == self.root_in(holder, &versions[0])
         {

@@ -1,0 +1,283 @@
+//! Every command gives the same answer to whose something is.
+
+use crate::support::history::*;
+use crate::support::*;
+
+fn found(w: &World, cwd: &Path, args: &[&str]) -> Vec<Value> {
+    let run = w.run(cwd, ["--find", "--json"].iter().chain(args));
+    serde_json::from_str(&run.out).unwrap()
+}
+
+/// Conversation 1 in a project that has gone from `api` to `api-v1`, unseen, and 2 in a newcomer at `api`.
+fn renamed_and_replaced(w: &World) -> (PathBuf, PathBuf) {
+    let api = w.repo("api");
+    talk(&w.base, &api, 1, &["the old one"]);
+    w.launch(&api);
+    let renamed = rename(&api, w.home.join("api-v1"));
+    talk(&w.launch(&w.repo("api")), &api, 2, &["the newcomer"]);
+    (renamed, api)
+}
+
+#[test]
+fn a_path_means_the_project_that_is_there_now() {
+    for command in ["--forget api --yes", "purge api -y", "--remove api"] {
+        let w = World::new();
+        let (renamed, api) = renamed_and_replaced(&w);
+        for (path, number) in [("api", 2), ("api-v1", 1)] {
+            assert_eq!(w.run(&w.home, ["--list", path, "--json"]).json().as_array().unwrap().len(), 1);
+            w.run(&w.home, ["--export", path, "--dry-run"]).ok().prints(&id(number));
+            let rows = found(&w, &w.home.join(path), &["--here"]);
+            assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["id"])), [&json!(id(number))]);
+            assert_eq!(rows[0]["root"], json!(w.home.join(path)));
+        }
+        w.run(&w.home, command.split(' ')).ok();
+        assert_eq!(numbers(&w.base), [1], "{command}");
+        assert_eq!(numbers(&w.launch(&api)), [0; 0], "{command}");
+        assert_eq!(numbers(&w.launch(&renamed)), [1], "{command}");
+    }
+}
+
+#[test]
+fn an_import_leaves_out_what_an_earlier_project_at_the_path_took_along() {
+    let w = World::new();
+    let (renamed, api) = renamed_and_replaced(&w);
+    w.launch(&renamed);
+    talk(&w.base, &api, 3, &["the newcomer, under plain Claude"]);
+    w.run(&api, ["--import"]).ok();
+    assert_eq!(numbers(&w.launch(&api)), [2, 3]);
+}
+
+#[test]
+fn a_backup_between_a_rename_and_the_next_launch_restores_to_the_new_path() {
+    let (old, new) = (World::new(), World::new());
+    renamed_and_replaced(&old);
+    old.run(&old.home, ["--backup", "../b.tgz"]).ok();
+    old.sh(&old.home, &format!("cp -a api api-v1 {}", new.home.display())).ok();
+    new.command(&new.home, ["--restore"]).arg(old.dir.join("b.tgz")).run().ok();
+    let renamed = new.home.join("api-v1");
+    assert!(transcript(&new.launch(&renamed), &renamed, 1).exists());
+    assert_eq!(numbers(&new.launch(&new.home.join("api"))), [2]);
+}
+
+#[test]
+fn a_restore_gives_a_stranger_without_a_remote_neither_history_nor_trust() {
+    let old = World::new();
+    let app = old.repo("app");
+    live_in(&old, &app, &app);
+    old.run(&old.home, ["--backup", "../b.tgz"]).ok();
+    for is_there_first in [false, true] {
+        let w = World::new();
+        let early = is_there_first.then(|| w.repo("app"));
+        w.command(&w.home, ["--restore"]).arg(old.dir.join("b.tgz")).run().ok();
+        let stranger = early.unwrap_or_else(|| w.repo("app"));
+        let instance = w.run(&stranger, NO_ARGS).says("no remote or commit shows").call().path("CLAUDE_CONFIG_DIR");
+        assert_eq!(numbers(&instance), [0; 0]);
+        assert!(!state(&instance).exists());
+    }
+}
+
+#[test]
+fn a_second_restore_with_a_map_takes_over_from_the_copy_that_waited() {
+    let (old, new) = (World::new(), World::new());
+    let app = old.repo("app");
+    live_in(&old, &app, &app);
+    old.run(&old.home, ["--backup", "../b.tgz"]).ok();
+    old.sh(&old.home, &format!("cp -a app {}/code", new.home.display())).ok();
+    for map in [&[][..], &["--map", "~/app=~/code"]] {
+        new.command(&new.home, ["--restore"]).arg(old.dir.join("b.tgz")).args(map).run().ok();
+    }
+    let code = new.home.join("code");
+    assert_arrived(&new.launch(&code), &code, &code);
+    assert_eq!(entries(new.store.join("instances")), [new.launch(&code)]);
+    assert_eq!(new.run(&new.home, ["--resume", &id(1)]).call().path("CLAUDEBOX_ROOT"), code);
+}
+
+#[test]
+fn a_repository_without_a_reflog_is_known_by_a_commit() {
+    let w = World::new();
+    let make = |name: &str| {
+        let dir = w.repo(name);
+        remove(dir.join(".git/logs"));
+        w.git(&dir, "pack-refs --all");
+        dir
+    };
+    let app = make("app");
+    talk(&w.launch(&app), &app, 1, &["hello"]);
+    w.sh(&w.home, "cp -a app copy && rm -rf app").ok();
+    assert_eq!(numbers(&w.launch(&make("app"))), [0; 0]);
+    w.sh(&w.home, "rm -rf app && cp -a copy app").ok();
+    assert_eq!(numbers(&w.launch(&app)), [1]);
+}
+
+#[test]
+fn an_id_names_one_instance() {
+    let w = World::new();
+    let api = w.repo("api");
+    let mut removed = Vec::new();
+    for number in [1, 2] {
+        removed.push(w.launch(&api));
+        talk(&w.launch(&api), &api, number, &["hello"]);
+        w.run(&api, ["--remove"]).ok();
+    }
+    let renamed = rename(&api, w.home.join("api-v1"));
+    assert_ne!(w.launch(&w.repo("api")), removed[0]);
+
+    let rows = w.run(&w.home, ["--list", "--json"]).json();
+    let ids: Vec<_> = rows.as_array().unwrap().iter().map(|row| row["id"].as_str().unwrap()).collect();
+    assert_eq!(std::collections::HashSet::<&&str>::from_iter(&ids).len(), 3);
+    w.run(&renamed, ["--adopt", name(&removed[0])]).exits(2).says(ids[1]).says(ids[2]);
+    w.run(&renamed, ["--adopt", ids[2]]).ok();
+    assert_eq!(numbers(&w.launch(&renamed)), [1]);
+}
+
+#[test]
+fn of_two_copies_the_live_one_wins() {
+    let w = World::new();
+    let api = w.repo("acme/api");
+    let old = w.launch(&api);
+    talk(&old, &api, 1, &["hello"]);
+    w.config("[[project]]\npath = '~/acme'\nscope = 'path'");
+    w.run(&api, ["--adopt", name(&old)]).ok();
+    age(&w.launch(&api), DAY);
+    assert_eq!(found(&w, &w.home, &[])[0]["instance"], json!(w.launch(&api)));
+    assert_eq!(w.run(&w.home, ["--resume", &id(1)]).call().path("CLAUDE_CONFIG_DIR"), w.launch(&api));
+}
+
+#[test]
+fn a_damaged_instance_is_found_and_goes_to_no_stranger() {
+    let w = World::new();
+    let app = w.repo("app");
+    let instance = w.launch(&app);
+    talk(&instance, &app, 1, &["hello"]);
+    write(record(&instance), "");
+    assert_eq!(found(&w, &w.home, &["hello"])[0]["id"], id(1));
+    assert_eq!(w.run(&w.home, ["--resume", &id(1)]).call().path("CLAUDE_CONFIG_DIR"), instance);
+
+    write(record(&instance), "");
+    rename(&app, w.home.join("away"));
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    assert_eq!(numbers(&w.launch(&w.repo("app"))), [0; 0]);
+}
+
+#[test]
+fn a_resume_copies_one_conversation_and_nothing_else() {
+    let w = World::new();
+    let app = w.repo("app");
+    let usual = w.launch(&app);
+    write(w.base_state(), json!({"projects": {app.to_str().unwrap(): {"hasTrustDialogAccepted": true}}}).to_string());
+    talk(&w.base, &app, 1, &["plain"]);
+    talk(&usual, &app, 2, &["usual"]);
+    for (flag, number) in [("--temp", 1), ("--temp", 2), ("--instance=trial", 2)] {
+        let used = w.run(&w.home, [flag, "--resume", &id(number)]).call().path("CLAUDE_CONFIG_DIR");
+        assert_ne!(used, usual);
+        assert_eq!(numbers(&used), [number]);
+    }
+    assert_eq!(numbers(&usual), [2]);
+    w.run(&app, ["--resume", &id(1)]).ok();
+    assert_eq!(numbers(&usual), [1, 2]);
+    assert!(!read(state(&usual)).contains("hasTrustDialogAccepted"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_session_on_another_host_is_not_dead() {
+    let w = World::new();
+    let app = w.repo("app");
+    let domain = format!("linux:{}:{}", "7".repeat(32), std::fs::read_link("/proc/self/ns/pid").unwrap().display());
+    let session = json!({"pid": 3_999_999, "kind": "bg", "pidDomain": domain});
+    write(w.launch(&app).join("sessions/3999999.json"), session.to_string());
+    w.run(&app, ["--forget", ".", "--yes"]).exits(1).says("in use");
+}
+
+#[test]
+fn worktrees_keep_their_conversations_through_a_swap_a_chain_and_a_rename() {
+    let w = World::new();
+    let app = w.repo("app");
+    let [red, blue] = ["red", "blue"].map(|name| w.worktree(&app, name));
+    let instance = w.launch(&app);
+    for (number, cwd) in [(1, &red), (2, &blue)] {
+        talk(&instance, cwd, number, &["hello"]);
+        prompt(&instance, cwd, number.into(), "typed");
+    }
+    let window = w.hold(&red, &[]);
+    talk(&instance, &red, 1, &["with the window open"]);
+    let step = |moves: &[&str]| moves.iter().for_each(|pair| w.git(&app, &format!("worktree move {pair}")));
+    step(&["../red ../spare", "../blue ../red", "../spare ../blue"]);
+    w.launch(&app);
+    step(&["../blue ../green"]);
+    talk(&w.launch(&w.worktree(&app, "blue")), &blue, 3, &["at a reused path"]);
+    let renamed = rename(&app, w.home.join("renamed"));
+    w.git(&renamed, "worktree repair");
+    w.launch(&renamed);
+    talk(&instance, &red, 1, &["late"]);
+    drop(window);
+
+    let instance = w.launch(&renamed);
+    let green = w.home.join("green");
+    let expected = [transcript(&instance, &blue, 3), transcript(&instance, &green, 1), transcript(&instance, &red, 2)];
+    assert_eq!(transcripts(&instance), expected);
+    assert!(read(&expected[1]).contains("late"));
+    let project = |line: &str| line.parse::<Value>().unwrap()["project"].clone();
+    assert_eq!(Vec::from_iter(read(instance.join("history.jsonl")).lines().map(project)), [json!(green), json!(red)]);
+}
+
+/// As Claude does on `/cd`: conversation 1 goes from `spike` to `shop`, inside `spike`'s instance.
+fn change_directory(w: &World, instance: &Path) -> PathBuf {
+    let shop = w.home.join("shop");
+    let file = talk(instance, &w.home.join("spike"), 1, &["moving"]);
+    append(&file, format!("{}\n", json!({"type": "relocated", "relocatedCwd": shop})));
+    write(instance.join("file-history").join(id(1)).join("a@v1"), "rewind point");
+    rename(file, transcript(instance, &shop, 1))
+}
+
+#[test]
+fn a_conversation_follows_cd_once_its_window_has_closed() {
+    let w = World::new();
+    let [spike, shop] = ["spike", "shop"].map(|name| w.repo(name));
+    let window = w.hold(&spike, &[]);
+    let holder = window.instance.clone();
+    change_directory(&w, &holder);
+    assert_eq!(found(&w, &shop, &["--here"])[0]["root"], json!(shop));
+    assert_eq!(found(&w, &spike, &["--here"]).len(), 0);
+    w.run(&w.home, ["--backup", "../b.tgz", "shop"]).ok().prints("1 conversation");
+    w.run(&w.home, ["--backup", "../b.tgz", "spike"]).exits(1);
+    w.run(&w.home, ["--forget", "shop", "--yes"]).exits(1).says("in use");
+    assert_eq!(numbers(&w.launch(&shop)), [0; 0]);
+    drop(window);
+
+    let instance = w.run(&shop, NO_ARGS).says("went on in ~/shop").call().path("CLAUDE_CONFIG_DIR");
+    assert!(transcript(&instance, &shop, 1).exists());
+    assert_eq!(read(instance.join("file-history").join(id(1)).join("a@v1")), "rewind point");
+    assert_eq!(history_in(&holder), []);
+}
+
+#[test]
+fn what_cd_took_away_outlives_its_old_project_and_goes_with_its_new_one() {
+    let survives =
+        ["claudebox --forget spike -y", "rm -rf spike; claudebox --gc --now", "mv shop shop2; claudebox --gc"];
+    for script in survives.into_iter().chain(["claudebox --forget shop -y"]) {
+        let w = World::new();
+        let [spike, shop] = ["spike", "shop"].map(|name| w.repo(name));
+        w.launch(&shop);
+        change_directory(&w, &w.launch(&spike));
+        w.sh(&w.home, script).ok();
+        let shop = if shop.exists() { shop } else { w.home.join("shop2") };
+        assert_eq!(transcript(&w.launch(&shop), &shop, 1).exists(), survives.contains(&script), "{script}");
+        assert_eq!(found(&w, &w.home, &[]).len(), usize::from(survives.contains(&script)), "{script}");
+    }
+}
+
+#[test]
+fn a_path_that_another_project_has_taken_since_makes_no_stray() {
+    let w = World::new();
+    let [ours, theirs] = ["ours", "theirs"].map(|name| w.repo(name));
+    w.worktree(&theirs, "older");
+    let linked = w.worktree(&ours, "linked");
+    talk(&w.launch(&linked), &linked, 1, &["ours"]);
+    w.git(&ours, "worktree remove ../linked");
+    w.launch(&ours);
+    w.git(&theirs, "worktree move ../older ../linked");
+    w.gc(&[]);
+    assert_eq!(numbers(&w.launch(&linked)), [0; 0]);
+    assert_eq!(numbers(&w.launch(&ours)), [1]);
+}
