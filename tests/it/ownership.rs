@@ -164,6 +164,7 @@ fn a_resume_copies_one_conversation_and_nothing_else() {
     let w = World::new();
     let app = w.repo("app");
     let usual = w.launch(&app);
+    write(state(&usual), r#"{"theme": "dark"}"#);
     write(w.base_state(), json!({"projects": {app.to_str().unwrap(): {"hasTrustDialogAccepted": true}}}).to_string());
     talk(&w.base, &app, 1, &["plain"]);
     talk(&usual, &app, 2, &["usual"]);
@@ -175,7 +176,7 @@ fn a_resume_copies_one_conversation_and_nothing_else() {
     assert_eq!(numbers(&usual), [2]);
     w.run(&app, ["--resume", &id(1)]).ok();
     assert_eq!(numbers(&usual), [1, 2]);
-    assert!(!read(state(&usual)).contains("hasTrustDialogAccepted"));
+    assert_eq!(read_json(state(&usual))["projects"], Value::Null);
 }
 
 #[test]
