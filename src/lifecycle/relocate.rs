@@ -97,7 +97,7 @@ pub fn follow(
 /// A worktree may have moved before the project did. That move comes first, within the old instance.
 fn finish_refiling(ws: Workspace, old: &mut Instance, events: &mut Vec<Event>) -> io::Result<()> {
     let recorded = old.clone();
-    checkouts::note_moves(&recorded, &mut old.record, ws.store.now)?;
+    checkouts::note_moves(ws.store, &recorded, &mut old.record)?;
     if old.record != recorded.record {
         old.save_record()?;
     }

@@ -8,18 +8,19 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::sighting::Sighting;
 use crate::catalog::{self, Transcript};
 use crate::claude::entries::{MEMORY, PROJECTS};
 use crate::claude::{folder, records};
 use crate::model::Rename;
 use crate::os::path::rebase;
 use crate::os::{fs, path};
-use crate::store::{Instance, MovedCheckout, PendingCopy, Record};
+use crate::store::{Instance, Key, MovedCheckout, PendingCopy, Record, Store};
 
 /// Adds to `wanted` the checkouts that have moved since `recorded` was written. On failure it is unchanged.
-pub fn note_moves(recorded: &Instance, wanted: &mut Record, now: SystemTime) -> io::Result<()> {
+pub fn note_moves(store: &Store, recorded: &Instance, wanted: &mut Record) -> io::Result<()> {
     let then = &recorded.record.seen;
-    let mut filing = Filing { instance: recorded, moved: wanted.moved_checkouts.clone(), now };
+    let mut filing = Filing { instance: recorded, moved: wanted.moved_checkouts.clone(), now: store.now };
     for copy in &wanted.pending {
         if let PendingCopy::Checkouts(renames) = copy {
             filing.add(renames)?;
@@ -33,6 +34,13 @@ pub fn note_moves(recorded: &Instance, wanted: &mut Record, now: SystemTime) -> 
             filing.moved[at].files.extend(late);
         }
     }
+    // A window from before the project's own rename may have followed it with `/cd`, to a path that it has left since.
+    for from in later_roots(store, recorded)? {
+        let rename = Rename { from, to: recorded.root.clone() };
+        if !filing.files_under(&rename.from, std::slice::from_ref(&rename))?.is_empty() {
+            filing.add(&[rename])?;
+        }
+    }
     if then.host.is_this() {
         filing.add(&then.moved_checkouts(&wanted.seen.checkouts))?;
     }
@@ -42,6 +50,22 @@ pub fn note_moves(recorded: &Instance, wanted: &mut Record, now: SystemTime) -> 
     }
     wanted.moved_checkouts = filing.moved;
     Ok(())
+}
+
+/// The roots that the project has had since this instance's last launch, and where nothing is now.
+fn later_roots(store: &Store, instance: &Instance) -> io::Result<Vec<PathBuf>> {
+    let folder = instance.record.pending.iter().find_map(|copy| match copy {
+        PendingCopy::Move { project, .. } => Some(*project),
+        _ => None,
+    });
+    let Some(folder) = folder else { return Ok(Vec::new()) };
+    let launched = instance.last_launched();
+    let mut others = store.find(&[Key::of_folder(folder)]);
+    let retired = store.trash()?.into_iter().filter(|entry| entry.was_trashed_since(launched.unwrap_or(store.now)));
+    others.extend(retired.filter_map(|entry| Instance::load(&entry.dir).ok()));
+    others
+        .retain(|it| Sighting::of(store, it).folder() == Some(folder) && it.root != instance.root && !it.root.exists());
+    Ok(others.into_iter().map(|other| other.root).collect())
 }
 
 struct Filing<'a> {

@@ -118,7 +118,7 @@ fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_beh
     // `git init` has made one project of what were several.
     let has_grown = then.lineage.is_none() && now.lineage.is_some() && then.identity != now.identity;
     let offers = if has_grown { offers::find(locator, target, &wanted) } else { Vec::new() };
-    if checkouts::note_moves(&recorded, &mut wanted.record, ws.store.now).is_err() {
+    if checkouts::note_moves(ws.store, &recorded, &mut wanted.record).is_err() {
         // With the old paths still on record, the launch that can read their folders sees the move.
         wanted.record.seen.checkouts = recorded.record.seen.checkouts.clone();
     }

@@ -6,7 +6,6 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use super::locator::{Locator, Whereabouts};
 use super::sighting::Sighting;
@@ -17,7 +16,6 @@ use crate::model::{Identity, Rename};
 use crate::os::fs::{self, Optional};
 use crate::os::path;
 use crate::resolve::{BaseSource, Project, Target};
-use crate::store::trash::Reason;
 use crate::store::{Instance, Key, Which};
 
 /// In `.claudebox/`. Folders that have not changed since its mtime hold no strays.
@@ -110,13 +108,7 @@ fn project_then_at(
     let ws = locator.ws;
     let begun = transcript.file.metadata().and_then(|it| it.created()).unwrap_or(transcript.modified);
     let mut earlier = ws.store.find(&Vec::from_iter(cwd.ancestors().map(Key::Root)));
-    // The trash keeps whole seconds.
-    let has_just_moved = |time: SystemTime| time + Duration::from_secs(1) >= begun;
-    let retired = ws
-        .store
-        .trash()?
-        .into_iter()
-        .filter(|it| has_just_moved(it.trashed_at()) && it.reason().ok() == Some(Reason::Moved));
+    let retired = ws.store.trash()?.into_iter().filter(|it| it.was_trashed_since(begun) && it.has_moved());
     earlier.extend(retired.filter_map(|entry| Instance::load(&entry.dir).ok()));
     earlier.retain(|other| cwd.starts_with(&other.root));
 

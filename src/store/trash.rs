@@ -63,12 +63,22 @@ impl Entry {
         fs::read_json(&file)?.with_context(|| format!("{} is missing", file.display()))
     }
 
+    /// Whether it only repeats the instance that took over from it.
+    pub fn has_moved(&self) -> bool {
+        self.reason().is_ok_and(|reason| reason == Reason::Moved)
+    }
+
     /// In doubt, it may.
     pub fn may_return(&self) -> bool {
         self.reason().map_or(true, Reason::may_return)
     }
 
-    pub fn trashed_at(&self) -> SystemTime {
+    /// The name has whole seconds only.
+    pub fn was_trashed_since(&self, time: SystemTime) -> bool {
+        self.trashed_at() + Duration::from_secs(1) >= time
+    }
+
+    fn trashed_at(&self) -> SystemTime {
         UNIX_EPOCH + Duration::from_secs(self.seconds)
     }
 

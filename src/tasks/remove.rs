@@ -18,9 +18,17 @@ pub struct Removed {
     pub events: Vec<Event>,
 }
 
-pub fn run(ws: Workspace, dir: &Path) -> Result<Removed> {
+/// A project that is in the middle of a move has several folders. If one is in use, none goes.
+pub fn run(ws: Workspace, dirs: &[PathBuf]) -> Result<Vec<Removed>> {
+    let claim = |dir| {
+        Claim::unused(ws.store, dir)?.with_context(|| format!("{} has just been moved; run this again", dir.display()))
+    };
+    let claims = dirs.iter().map(|dir| claim(dir)).collect::<Result<Vec<_>>>()?;
+    dirs.iter().zip(claims).map(|(dir, claim)| one(ws, dir, claim)).collect()
+}
+
+fn one(ws: Workspace, dir: &Path, claim: Claim) -> Result<Removed> {
     let name = path::name(dir);
-    let claim = Claim::unused(ws.store, dir)?.with_context(|| format!("{name} has just been moved; run this again"))?;
     let instance = salvage(ws.store, ws.resolver, dir)?.instance;
     let mut events = Vec::new();
     let place = if instance.is_in_trash() { dir.into() } else { ws.store.place_in_trash(dir) };

@@ -282,3 +282,25 @@ fn a_path_that_another_project_has_taken_since_makes_no_stray() {
     assert_eq!(numbers(&w.launch(&linked)), [0; 0]);
     assert_eq!(numbers(&w.launch(&ours)), [1]);
 }
+
+#[test]
+fn a_window_that_follows_a_rename_with_cd_is_not_stranded_by_the_next() {
+    for last in ["c", "a"] {
+        let w = World::new();
+        let a = w.repo("a");
+        let window = w.hold(&a, &[]);
+        let file = talk(&window.instance, &a, 1, &["before"]);
+        let b = rename(&a, w.home.join("b"));
+        w.launch(&b);
+        w.run(&b, ["--remove"]).exits(1).says("in use");
+        assert_eq!(entries(w.store.join("instances")).len(), 2);
+        append(&file, format!("{}\n", json!({"type": "relocated", "relocatedCwd": b})));
+        rename(file, transcript(&window.instance, &b, 1));
+        talk(&window.instance, &b, 1, &["after"]);
+        let root = rename(&b, w.home.join(last));
+        drop(window);
+        let instance = w.launch(&root);
+        assert_eq!(transcripts(&instance), [transcript(&instance, &root, 1)]);
+        assert!(read(transcript(&instance, &root, 1)).contains("after"));
+    }
+}

@@ -23,8 +23,8 @@ impl Run for Remove {
 
     fn run(self, choice: &Choice) -> Result<u8> {
         let cx = Context::load()?;
-        for dir in cx.instances_meant(choice, self.path_or_id.as_deref())? {
-            let Removed { root, id, events } = remove::run(cx.ws(), &dir)?;
+        let dirs = cx.instances_meant(choice, self.path_or_id.as_deref())?;
+        for Removed { root, id, events } in remove::run(cx.ws(), &dirs)? {
             events::tell(&cx, None, events);
             let project = cx.short(&root);
             ui::print(format!(
