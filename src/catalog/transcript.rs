@@ -39,7 +39,7 @@ impl Transcript {
         if fits(first_cwd) {
             return Ok(Some(first_cwd.into()));
         }
-        Ok(records::relocated_to(&self.file)?.filter(|cwd| fits(cwd)))
+        Ok(records::relocation(&self.file)?.map(|moved| moved.cwd).filter(|cwd| fits(cwd)))
     }
 
     /// The folders in which Claude would offer it, given the first `cwd` in it. Claude goes by where the

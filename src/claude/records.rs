@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -90,6 +91,10 @@ impl Prompt<'_> {
         string(self.project).map(Into::into)
     }
 
+    pub fn time(&self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_millis((self.timestamp as u64).min(1 << 48))
+    }
+
     pub fn conversation(&self) -> Option<String> {
         string(self.conversation?)
     }
@@ -135,17 +140,38 @@ pub fn origin(transcript: &Path) -> io::Result<Option<Origin>> {
     is_readable.then_some(None).ok_or_else(|| fs::error(transcript, io::ErrorKind::InvalidData, "holds no record"))
 }
 
-/// The folder that `/cd` or a worktree last took the conversation to, if any did.
-pub fn relocated_to(transcript: &Path) -> io::Result<Option<PathBuf>> {
+/// A move of a conversation to another folder, by `/cd` or into a worktree.
+pub struct Relocation {
+    pub cwd: PathBuf,
+    /// The time of the next record that has one, by which the move had been made.
+    pub by: Option<SystemTime>,
+}
+
+/// The conversation's last move, if it has made one.
+pub fn relocation(transcript: &Path) -> io::Result<Option<Relocation>> {
+    #[derive(Deserialize)]
+    struct Dated {
+        timestamp: String,
+    }
     let mut lines = Lines::open(transcript)?;
     let key = memchr::memmem::Finder::new(b"\"relocatedCwd\"");
-    let mut last = None;
+    let mut last: Option<Relocation> = None;
     while let Some(line) = lines.read()? {
-        if key.find(line).is_some() {
-            last = parse::<Record>(line).and_then(|record| string(record.relocated_cwd?)).or(last);
+        let to = key.find(line).and_then(|_| string(parse::<Record>(line)?.relocated_cwd?)).map(PathBuf::from);
+        match (to, &mut last) {
+            // Claude repeats the record, which is no new move.
+            (Some(cwd), known) if known.as_ref().is_none_or(|known| known.cwd != cwd) => {
+                *known = Some(Relocation { cwd, by: None });
+            }
+            (_, Some(Relocation { by: by @ None, .. })) => {
+                // Some writers leave out the milliseconds.
+                let time = parse::<Dated>(line).and_then(|dated| humantime::parse_rfc3339(&dated.timestamp).ok());
+                *by = time.map(|time| time + Duration::from_secs(1));
+            }
+            _ => {}
         }
     }
-    Ok(last.map(Into::into))
+    Ok(last)
 }
 
 pub fn is_transcript(path: &Path) -> bool {

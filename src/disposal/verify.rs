@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use crate::claude::entries::PROMPTS;
 use crate::os::fs::{self, Optional};
 use crate::os::{mount, path};
-use crate::store::inventory::{self, Content, Label};
+use crate::store::inventory::{self, Content, Label, Via};
 use crate::transfer::{ConfigDir, CopyPlan, Transfer};
 
 /// Files and folders whose content is elsewhere too, for as long as nobody writes to them.
@@ -37,6 +37,7 @@ pub fn verify(transfer: Transfer, is_doomed: impl Fn(&Path) -> bool) -> io::Resu
     let fingerprint = fingerprint(&from.dir, Some(&from))?;
     let plan = transfer.plan();
     check_arrived(&plan, own_files(&from, |_| true)?, is_doomed)?;
+    check_mirrors(&plan)?;
     Ok(Verified([(from.dir.clone(), Doomed { whole: Some(from), fingerprint })].into()))
 }
 
@@ -97,6 +98,23 @@ fn check_arrived(plan: &CopyPlan, files: Vec<PathBuf>, is_doomed: impl Fn(&Path)
         return Err(missing(file, why));
     }
     mount::sync(&plan.to.dir).optional().map(drop)
+}
+
+/// A mirror is shared only as far as it has been brought in step, which a copied home or a damaged record prevents.
+fn check_mirrors(plan: &CopyPlan) -> io::Result<()> {
+    for mirror in plan.from.inventory()?.iter().filter(|entry| entry.label == Label::Shared(Via::Mirror)) {
+        for file in inventory::unshared_files(mirror)? {
+            let content = fs_err::read(&file)?;
+            let has_it = |dir: &PathBuf| {
+                path::rebase(&file, &plan.from.dir, dir)
+                    .is_some_and(|it| fs_err::read(it).is_ok_and(|it| it == content))
+            };
+            if !plan.from.base.iter().chain([&plan.to.dir]).any(has_it) {
+                return Err(missing(&file, &format!("has no copy in {}", plan.to.dir.display())));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn why_not_kept(plan: &CopyPlan, file: &Path, is_doomed: impl Fn(&Path) -> bool) -> Option<&'static str> {

@@ -49,7 +49,7 @@ pub fn copy(
     let claim = Claim::unused(ws.store, &source.dir)?.with_context(|| format!("{} has moved", source.dir.display()))?;
     let owner = Owner::new(ws.resolver, project);
     let transfer = transfers::from_instance(ws, source, &owner, into);
-    let mut report = transfers::apply(ws, transfer.clone(), into)?;
+    let mut report = transfers::apply(ws, transfer.clone(), source, into)?;
     let doomed = resolve(&source.dir);
     if let Some(reason) = fate(ws, source)?.filter(|_| report.failures.is_empty())
         && let Some(verified) = report.attempt(disposal::verify(transfer, |copy| copy.starts_with(&doomed)))

@@ -67,7 +67,7 @@ impl<'a> Claim<'a> {
     pub(super) fn retire(self, old: &Instance, reason: Reason, _: &Verified) -> Result<Vec<Event>> {
         // What the base holds for the old path has come along, and is not for the next project there.
         if old.record.which.name.is_none() {
-            self.store.write_tombstone(old)?;
+            self.store.note_departure(old)?;
         }
         if !old.is_in_trash() {
             return self.trash(reason);

@@ -15,8 +15,8 @@ use crate::catalog::belongings;
 use crate::claude::entries::{PER_CONVERSATION, PROMPTS};
 use crate::claude::records::{self, Prompt};
 use crate::disposal::{self, Grounds};
-use crate::os::fs;
 use crate::os::lock::{Access, LockBudget};
+use crate::os::{fs, path};
 use crate::ownership::strays::{self, Strays};
 use crate::ownership::{Locator, choose};
 use crate::resolve::Workspace;
@@ -93,7 +93,8 @@ pub fn give(ws: Workspace, from: &ConfigDir, strays: Strays, events: &mut Vec<Ev
     let opened = opened?;
     let picked = Picked { transcripts, memories, settings_of: None };
     let to = ConfigDir::instance(ws.store, &opened.instance);
-    let transfer = Transfer { from: from.clone(), to, selection: Selection::Only(&picked), map: PathMap::new(renames) };
+    let map = PathMap::new(renames);
+    let transfer = Transfer { from: from.clone(), to, selection: Selection::Only(&picked), map: map.clone() };
     transfers::apply_whole(ws, transfer.clone())?;
 
     let ids: HashSet<_> =
@@ -107,6 +108,10 @@ pub fn give(ws: Workspace, from: &ConfigDir, strays: Strays, events: &mut Vec<Ev
     let prompts = from.dir.join(PROMPTS);
     let verified = disposal::verify_files(transfer, &[&doomed[..], std::slice::from_ref(&prompts)].concat())?;
 
+    for transcript in &picked.transcripts {
+        let folder = map.folder(transcript.parent().map_or("", path::name));
+        ws.store.note_moved_conversation(records::conversation_id(transcript).unwrap_or_default(), &folder)?;
+    }
     let _no_backup_reads = ws.store.lock_history(Access::Exclusive, &ws.store.budget)?;
     let is_theirs = |line: &[u8]| {
         records::parse::<Prompt>(line).and_then(|it| it.conversation()).is_some_and(|id| ids.contains(&id))

@@ -76,7 +76,7 @@ pub fn follow(
         let unfiled = old.record.moved_checkouts.iter().flat_map(|moved| &moved.files);
         transfer.from.withheld = unfiled.map(|file| old.dir.join(PROJECTS).join(file)).collect();
 
-        let mut report = transfers::apply(ws, transfer.clone(), into)?;
+        let mut report = transfers::apply(ws, transfer.clone(), &old, into)?;
         report.attempt(marked.and(refiled));
         is_all_copied &= report.failures.is_empty();
         let doomed = resolve(&old.dir);

@@ -1,32 +1,26 @@
 //! What a copy into an instance takes from a base, from another instance, or of one conversation.
 
-use std::collections::HashSet;
 use std::io;
 
 use anyhow::Result;
 
-use crate::catalog::{self, Place, Version};
+use crate::catalog::{Place, Version};
 use crate::claude::Base;
-use crate::ownership::{Locator, Relation, Whereabouts};
+use crate::ownership::{Locator, Relation, Whereabouts, in_base};
 use crate::resolve::{Owner, Target, Workspace};
 use crate::sharing::refresh;
 use crate::store::{Instance, Key, inventory};
-use crate::transfer::{ConfigDir, CopyPlan, PathMap, Picked, Report, Selection, Transfer};
+use crate::transfer::{ConfigDir, CopyPlan, PathMap, Period, Picked, Report, Selection, Transfer};
 
 /// The project's history in `base`, or else in its own base.
 pub fn from_base(ws: Workspace, target: &Target, into: &Instance, base: Option<&Base>) -> CopyPlan {
     let mut from = base.map_or_else(|| ConfigDir::base_of(&target.which), ConfigDir::base);
     let mut trouble = Report::default();
-    // A base files by path. What an earlier project at this path took along is that project's.
-    let predecessors = trouble.attempt(Locator::new(ws).predecessors(&target.project)).unwrap_or_default();
-    let held = predecessors.iter().flat_map(|other| catalog::conversations_in(&other.dir)).flatten();
-    let theirs: HashSet<_> = held.filter_map(|transcript| transcript.id().map(String::from)).collect();
     let owner = Owner::new(ws.resolver, &target.project);
-    if !theirs.is_empty() {
-        let folders = catalog::folders(&from.dir, |name| owner.may_have_folder(name)).unwrap_or_default();
-        let in_base = folders.iter().flat_map(|folder| catalog::transcripts_in(folder)).flatten();
-        from.withheld = in_base.filter(|it| it.id().is_some_and(|id| theirs.contains(id))).map(|it| it.file).collect();
-    }
+    let usual = target.named(None, false).which;
+    let others_until = trouble.attempt(in_base::others_until(&mut Locator::new(ws), &target.project, &usual));
+    from.period = others_until.flatten().map_or(Period::Any, Period::After);
+    from.withheld = trouble.attempt(in_base::moved_on(ws.store, &from.dir, &owner, Some(into))).unwrap_or_default();
     let to = ConfigDir::instance(ws.store, into);
     let mut plan = Transfer { from, to, selection: Selection::HistoryOf(&owner), map: PathMap::default() }.plan();
     plan.exceptions.absorb(trouble);
@@ -84,7 +78,13 @@ pub fn make_room(ws: Workspace, from: &ConfigDir, into: &mut Instance) -> io::Re
     names.iter().try_for_each(|name| refresh::make_room(ws.store, into, name))
 }
 
-pub fn apply(ws: Workspace, transfer: Transfer, into: &mut Instance) -> io::Result<Report> {
+/// Makes a copy from the instance `source`.
+pub fn apply(ws: Workspace, transfer: Transfer, source: &Instance, into: &mut Instance) -> io::Result<Report> {
+    let before = into.record.seen.clone();
+    into.record.seen.remember_checkouts_of(&source.record.seen);
+    if into.record.seen != before {
+        into.save_record()?;
+    }
     if transfer.selection.takes_own_files() {
         make_room(ws, &transfer.from, into)?;
     }

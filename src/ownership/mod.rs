@@ -9,6 +9,7 @@ pub mod choose;
 pub mod conversations;
 pub mod homes;
 pub mod ids;
+pub mod in_base;
 mod locator;
 pub mod lookup;
 pub mod offers;

@@ -6,6 +6,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::locator::{Locator, Whereabouts};
 use super::sighting::Sighting;
@@ -15,6 +16,7 @@ use crate::claude::{Base, folder, records};
 use crate::model::{Identity, Rename};
 use crate::os::fs::{self, Optional};
 use crate::os::path;
+use crate::os::path::resolve;
 use crate::resolve::{BaseSource, Project, Target};
 use crate::store::{Instance, Key, Which};
 
@@ -52,12 +54,17 @@ pub fn find(locator: &mut Locator, holder: &Instance) -> io::Result<Vec<Strays>>
     }
     for transcript in unchecked_folders(holder)?.iter().flat_map(|dir| catalog::transcripts_in(dir)) {
         let transcript = transcript?;
-        let Some((project, rename)) = other_owner(locator, holder, &transcript)? else { continue };
+        let Some(NewOwner { project, rename, pinned }) = other_owner(locator, holder, &transcript)? else { continue };
         match all.iter_mut().find(|strays| strays.target.project.root == project.root) {
             Some(strays) => strays.transcripts.push(transcript.file),
             None => {
                 let memories = memories(holder, &project, rename.as_ref())?;
-                let target = target(locator, holder, project);
+                let target = match pinned {
+                    Some(it) => {
+                        Target { pinned: Some(it.dir), ..target(locator, holder, project).like(&it.record.which) }
+                    }
+                    None => target(locator, holder, project),
+                };
                 all.push(Strays {
                     target,
                     transcripts: vec![transcript.file],
@@ -71,11 +78,7 @@ pub fn find(locator: &mut Locator, holder: &Instance) -> io::Result<Vec<Strays>>
 }
 
 /// The project that a conversation has gone to, unless that is the holder's own.
-fn other_owner(
-    locator: &mut Locator,
-    holder: &Instance,
-    transcript: &Transcript,
-) -> io::Result<Option<(Project, Option<Rename>)>> {
+fn other_owner(locator: &mut Locator, holder: &Instance, transcript: &Transcript) -> io::Result<Option<NewOwner>> {
     let relative = format!("{}/{}", transcript.folder_name(), path::name(&transcript.file));
     if transcript.id().is_none() || holder.record.moved_checkouts.iter().any(|moved| moved.files.contains(&relative)) {
         return Ok(None);
@@ -88,44 +91,76 @@ fn other_owner(
     let Some(cwd) = transcript.resumed_in(&first_cwd, &mut locator.finder).into_iter().next() else { return Ok(None) };
     // A project inside the holder's counts, but only while the holder's is where it was.
     let seen = &holder.record.seen;
-    let is_in_old_place = places(holder)
-        .any(|place| cwd.starts_with(place) && !seen.checkouts.iter().any(|it| it.path == place && it.is_in_place()));
-    if is_in_old_place || folder::name(&cwd) != transcript.folder_name() {
+    let is_in_place = |place: &Path| seen.checkouts.iter().any(|it| it.path == place && it.is_in_place());
+    let mut own_places = places(holder).chain(seen.former_checkouts.iter().map(PathBuf::as_path));
+    let is_in_old_place = own_places.any(|place| cwd.starts_with(place) && !(is_in_place(place) && cwd.exists()));
+    let is_own_now = || cwd.is_dir() && locator.ws.resolver.project_at(&resolve(&cwd)).root == holder.root;
+    if is_in_old_place || folder::name(&cwd) != transcript.folder_name() || is_own_now() {
         return Ok(None);
     }
-    let Some((project, rename)) = project_then_at(locator, &cwd, transcript)? else { return Ok(None) };
-    let is_own = locator.relate_to(&project, holder).is_proved();
-    let shows_a_move = !is_own && (cwd != first_cwd || records::relocated_to(&transcript.file)?.is_some());
-    Ok(shows_a_move.then_some((project, rename)))
+    let moved_by = match records::relocation(&transcript.file)? {
+        Some(relocation) => relocation.by.map_or(transcript.modified, |time| time.min(transcript.modified)),
+        None if cwd != first_cwd => transcript.modified,
+        None => return Ok(None),
+    };
+    let begun = transcript.file.metadata().and_then(|it| it.created()).unwrap_or(moved_by);
+    let owner = project_then_at(locator, &cwd, begun.min(moved_by), moved_by)?;
+    Ok(owner.filter(|owner| !locator.relate_to(&owner.project, holder).is_proved()))
 }
 
-/// The project that was at `cwd` while the transcript was written, wherever it is now.
+struct NewOwner {
+    project: Project,
+    /// How it has been renamed since.
+    rename: Option<Rename>,
+    /// Its instance, if the project is gone.
+    pinned: Option<Instance>,
+}
+
+/// The project that was at `cwd` when a conversation went there, which was between these two times.
 fn project_then_at(
     locator: &mut Locator,
     cwd: &Path,
-    transcript: &Transcript,
-) -> io::Result<Option<(Project, Option<Rename>)>> {
+    begun: SystemTime,
+    moved_by: SystemTime,
+) -> io::Result<Option<NewOwner>> {
     let ws = locator.ws;
-    let begun = transcript.file.metadata().and_then(|it| it.created()).unwrap_or(transcript.modified);
-    let mut earlier = ws.store.find(&Vec::from_iter(cwd.ancestors().map(Key::Root)));
+    let unmoved = |project| NewOwner { project, rename: None, pinned: None };
+    let is_old_enough =
+        |dir: &PathBuf| Identity::of(dir).is_some_and(|it| it.id.born().is_none_or(|born| born <= moved_by));
+    let now = cwd.canonicalize().ok().filter(is_old_enough).map(|dir| ws.resolver.project_at(&dir));
+
+    // The index does not know worktrees, but it is seldom that the folder is gone.
+    let mut earlier = match &now {
+        Some(project) => ws.store.find(&[Key::Root(&project.root)]),
+        None => ws.store.current_dirs()?.iter().filter_map(|dir| Instance::load(dir).ok()).collect(),
+    };
     let retired = ws.store.trash()?.into_iter().filter(|it| it.was_trashed_since(begun) && it.has_moved());
     earlier.extend(retired.filter_map(|entry| Instance::load(&entry.dir).ok()));
-    earlier.retain(|other| cwd.starts_with(&other.root));
-
-    let is_old_enough =
-        |dir: &PathBuf| Identity::of(dir).is_some_and(|it| it.id.born().is_none_or(|born| born <= transcript.modified));
-    let now = cwd.canonicalize().ok().filter(is_old_enough).map(|dir| ws.resolver.project_at(&dir));
-    earlier.sort_by_key(|other| std::cmp::Reverse((other.root.components().count(), other.last_launched())));
-    earlier.retain(|other| now.as_ref().is_none_or(|project| project.root == other.root));
-    // Of those that have been at the path, the last one to be launched there before the last turn is meant.
-    let was_launched_before = |other: &&Instance| other.last_launched().is_some_and(|it| it <= transcript.modified);
-    if let Some(other) = earlier.iter().find(was_launched_before)
-        && let Whereabouts::Moved(project) = locator.locate(Sighting::of(ws.store, other))?
-    {
-        let rename = Rename { from: other.root.clone(), to: project.root.clone() };
-        return Ok(Some((project, Some(rename))));
-    }
-    Ok(now.map(|project| (project, None)))
+    let depth_of_place = |other: &Instance| {
+        let all = places(other).chain(other.record.seen.former_checkouts.iter().map(PathBuf::as_path));
+        let reaches = |place: &&Path| cwd == *place || (cwd.starts_with(place) && other.record.seen.lineage.is_some());
+        all.filter(reaches).map(|place| place.components().count()).max()
+    };
+    earlier.retain(|other| depth_of_place(other).is_some() && now.as_ref().is_none_or(|it| it.root == other.root));
+    // Of those that have been at the path, the last one to be launched there before the move is meant.
+    let was_launched_before = |other: &Instance| other.last_launched().is_some_and(|time| time <= moved_by);
+    earlier.retain(|other| now.is_none() || was_launched_before(other));
+    let rank = |it: &Instance| {
+        (depth_of_place(it), was_launched_before(it), it.record.which.name.is_none(), it.last_launched())
+    };
+    let Some(other) = earlier.into_iter().max_by_key(rank) else { return Ok(now.map(unmoved)) };
+    Ok(match (locator.locate(Sighting::of(ws.store, &other))?, now) {
+        (Whereabouts::Moved(project), _) => {
+            let rename = Rename { from: other.root, to: project.root.clone() };
+            Some(NewOwner { rename: Some(rename), ..unmoved(project) })
+        }
+        (_, Some(project)) | (Whereabouts::At(project), None) => Some(unmoved(project)),
+        (Whereabouts::Gone, None) if !other.is_in_trash() => {
+            let project = Project::absent(&other.root, &ws.resolver.config);
+            Some(NewOwner { pinned: Some(other), ..unmoved(project) })
+        }
+        _ => None,
+    })
 }
 
 fn memories(holder: &Instance, project: &Project, rename: Option<&Rename>) -> io::Result<Vec<PathBuf>> {

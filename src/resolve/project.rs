@@ -110,7 +110,8 @@ impl Project {
     pub fn seen(&self, home: &Path, before: Option<&LastSeen>) -> LastSeen {
         let same_repository = before.filter(|before| before.identity == self.identity && self.has_reliable_identity());
         let known_commit = same_repository.and_then(|before| before.lineage.as_ref()?.commit.as_deref());
-        LastSeen {
+        let mut seen = LastSeen {
+            former_checkouts: Vec::new(),
             host: machine::THIS.clone(),
             home: home.into(),
             mount: mount::holding(&self.root),
@@ -120,7 +121,11 @@ impl Project {
             lineage: self.own_repo().map(|repo| lineage::read(&repo.git_dir(), known_commit)),
             is_waiting: false,
             goes_by_path: false,
+        };
+        if let Some(before) = before {
+            seen.remember_checkouts_of(before);
         }
+        seen
     }
 
     /// The root, then the other checkouts by path. `before` are those of the last launch.

@@ -1,7 +1,7 @@
 //! Files that all projects share although Claude needs them to be real: each instance has copies, which
 //! are kept in step with the originals. A record of how they last agreed tells which side has changed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -12,14 +12,10 @@ use crate::disposal::{self, Grounds};
 use crate::os::draft::Replacement;
 use crate::os::fs::Optional;
 use crate::os::{draft, fs, path};
-use crate::store::inventory::AGENT_MEMORY_RECORD;
+use crate::store::inventory::{AGENT_MEMORY_RECORD, FileStates, SizeAndTime, size_and_time};
 use crate::store::{Instance, Store};
 
 pub const POLICY_RECORD: &str = "policy.json";
-
-/// Each file's size and mtime, by its relative path. A copy keeps both.
-type Versions = BTreeMap<String, SizeAndTime>;
-type SizeAndTime = (u64, i64, i64);
 
 pub struct Mirror<'a> {
     instance: &'a Instance,
@@ -35,9 +31,9 @@ pub struct Mirror<'a> {
 struct MirrorPlan {
     changes: Vec<(String, Change)>,
     /// The files that agree already.
-    agreed: Versions,
-    originals: Versions,
-    copies: Versions,
+    agreed: FileStates,
+    originals: FileStates,
+    copies: FileStates,
 }
 
 #[derive(PartialEq)]
@@ -121,9 +117,9 @@ impl<'a> Mirror<'a> {
             return Ok(MirrorPlan::default());
         }
         // A folder that is missing altogether has not had its files deleted one by one.
-        let before = if originals.is_some() && copies.is_some() { self.last_agreed() } else { Versions::new() };
+        let before = if originals.is_some() && copies.is_some() { self.last_agreed() } else { FileStates::new() };
         let (originals, copies) = (originals.unwrap_or_default(), copies.unwrap_or_default());
-        let (mut changes, mut agreed) = (Vec::new(), Versions::new());
+        let (mut changes, mut agreed) = (Vec::new(), FileStates::new());
         for name in originals.keys().chain(copies.keys()).collect::<BTreeSet<_>>() {
             let change = match (originals.get(name), copies.get(name), before.get(name)) {
                 (Some(original), Some(copy), _) if original == copy && !self.is_one_way => {
@@ -141,11 +137,11 @@ impl<'a> Mirror<'a> {
         Ok(MirrorPlan { changes, agreed, originals, copies })
     }
 
-    fn last_agreed(&self) -> Versions {
+    fn last_agreed(&self) -> FileStates {
         fs::read_json(&self.record).ok().flatten().unwrap_or_default()
     }
 
-    fn list(&self, dir: &Path) -> io::Result<Option<Versions>> {
+    fn list(&self, dir: &Path) -> io::Result<Option<FileStates>> {
         let tops = match self.kind {
             _ if !dir.is_dir() => return Ok(None),
             Kind::Policy => {
@@ -153,14 +149,14 @@ impl<'a> Mirror<'a> {
             }
             _ => fs::entries(dir)?,
         };
-        let mut versions = Versions::new();
+        let mut versions = FileStates::new();
         for entry in tops.iter().flat_map(|top| fs::walk(top)) {
             let file = entry?.into_path();
             let metadata =
                 fs_err::metadata(&file).optional()?.filter(|metadata| metadata.is_file() && !draft::is_draft(&file));
             let Some(metadata) = metadata else { continue };
             match file.strip_prefix(dir).ok().and_then(Path::to_str) {
-                Some(name) => _ = versions.insert(name.into(), version(&metadata)),
+                Some(name) => _ = versions.insert(name.into(), size_and_time(&metadata)),
                 // The instance would have the only copy.
                 None if dir == self.copies => {
                     return Err(fs::error(&file, io::ErrorKind::InvalidData, "its name is not UTF-8"));
@@ -172,16 +168,12 @@ impl<'a> Mirror<'a> {
     }
 }
 
-fn version(metadata: &std::fs::Metadata) -> SizeAndTime {
-    (metadata.len(), metadata.mtime(), metadata.mtime_nsec())
-}
-
 /// Makes the file `name` in `dir` like `from`, which may be missing. `compared` is the version there that the
 /// plan saw. Any other has just been written by Claude, and is left for the next run.
 fn make_like(from: &Path, dir: &Path, name: &Path, compared: Option<&SizeAndTime>) -> io::Result<Option<SizeAndTime>> {
     let to = dir.join(name);
     let existing = fs_err::metadata(&to).optional()?;
-    if existing.as_ref().map(version).as_ref() != compared {
+    if existing.as_ref().map(size_and_time).as_ref() != compared {
         return Ok(compared.copied());
     }
     let Some((mut source, metadata)) = fs::open(from).optional()? else {
@@ -191,5 +183,5 @@ fn make_like(from: &Path, dir: &Path, name: &Path, compared: Option<&SizeAndTime
     let mut draft = Replacement::of(&to, existing, 0o600)?;
     io::copy(&mut source, &mut *draft)?;
     draft.keep_mtime(&metadata)?;
-    draft.finish().map(|()| Some(version(&metadata)))
+    draft.finish().map(|()| Some(size_and_time(&metadata)))
 }

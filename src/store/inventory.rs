@@ -3,8 +3,11 @@
 //! Whatever copies, shares or deletes takes its entries from here, so that none of them has a list of its
 //! own to fall behind. Labels go by `lstat`, and what is not known to be anything else is the project's own.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::fs::Metadata;
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::instance::{OUR_DIR, is_our_entry};
@@ -147,6 +150,26 @@ pub fn is_rule_link(entry: &Path) -> bool {
     path::name(entry).starts_with(RULE_LINK)
         && entry.parent().is_some_and(|dir| dir.ends_with(RULES))
         && entry.is_symlink()
+}
+
+/// Each mirrored file's size and mtime, by its relative path. A copy keeps both.
+pub type FileStates = BTreeMap<String, SizeAndTime>;
+pub type SizeAndTime = (u64, i64, i64);
+
+pub fn size_and_time(metadata: &Metadata) -> SizeAndTime {
+    (metadata.len(), metadata.mtime(), metadata.mtime_nsec())
+}
+
+/// The files of a mirror that have been written since it was last in step, so that the base may lack them.
+pub fn unshared_files(mirror: &Entry) -> io::Result<Vec<PathBuf>> {
+    let record = mirror.path.with_file_name(OUR_DIR).join(AGENT_MEMORY_RECORD);
+    let agreed: FileStates = fs::read_json(&record).ok().flatten().unwrap_or_default();
+    let mut files = mirror.files().collect::<io::Result<Vec<_>>>()?;
+    files.retain(|file| {
+        let then = file.strip_prefix(&mirror.path).ok().and_then(|name| agreed.get(name.to_str()?));
+        then.is_none() || then != file.metadata().ok().as_ref().map(size_and_time).as_ref()
+    });
+    Ok(files)
 }
 
 /// The names of the files and folders that only this config dir has.

@@ -14,10 +14,10 @@ use crate::os::{draft, fs, path};
 
 const INSTANCES: &str = "instances";
 const IGNORE_ALL: &[u8] = b"*\n";
-const TOMBSTONE: &str = "removed-";
+pub(super) const TOMBSTONE: &str = "removed-";
 /// All that we keep directly in the store, tombstones aside.
-const ENTRIES: [&str; 10] =
-    [INSTANCES, "trash", "windows", "tmp", "backups", "bases", "accounts", "bin", "cache", "instances.index"];
+const ENTRIES: [&str; 11] =
+    [INSTANCES, "trash", "moved", "windows", "tmp", "backups", "bases", "accounts", "bin", "cache", "instances.index"];
 
 /// The store, as one run sees it.
 pub struct Store {
@@ -82,6 +82,7 @@ impl Store {
             "bases" => name.strip_suffix(".json").is_some_and(|stem| stem.len() == 8 && starts_with_hex(stem, 8)),
             "bin" => name != "claudebox" && leads_to_us(),
             "cache" => name.strip_prefix("help-").is_some_and(|rest| starts_with_hex(rest, 8)),
+            "moved" => uuid::Uuid::try_parse(name).is_ok(),
             "tmp" | "windows" => starts_with_hex(name, 16),
             _ => false,
         }
@@ -154,16 +155,6 @@ impl Store {
     pub fn new_staging_path(&self) -> io::Result<PathBuf> {
         fs::create_private_dir(&self.staging_dir())?;
         Ok(self.staging_dir().join(format!("{:016x}-{:016x}", fastrand::u64(..), fastrand::u64(..))))
-    }
-
-    /// A file whose presence keeps the next first launch of this id from importing. The base's history
-    /// at that path was removed by the user, or belongs to a project that has moved away.
-    pub fn tombstone(&self, id: Id) -> PathBuf {
-        self.dir.join(format!("{TOMBSTONE}{id}"))
-    }
-
-    pub fn write_tombstone(&self, instance: &Instance) -> io::Result<()> {
-        draft::write(&self.tombstone(instance.record.which.in_slot(0).id(&instance.root)), b"")
     }
 
     pub fn backups(&self) -> PathBuf {

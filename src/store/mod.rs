@@ -1,5 +1,6 @@
 //! Our own files. `docs/store-format.md` describes them.
 
+mod departures;
 mod index;
 mod instance;
 pub mod inventory;

@@ -141,6 +141,9 @@ pub struct LastSeen {
     /// The root, then each checkout. Version 0.1.0 recorded none.
     #[serde(default)]
     pub checkouts: Vec<Identity>,
+    /// The latest paths outside the root that were its checkouts once. What is filed under them is still its own.
+    #[serde(default, with = "exact::list", skip_serializing_if = "Vec::is_empty")]
+    pub former_checkouts: Vec<PathBuf>,
     #[serde(default)]
     pub lineage: Option<Lineage>,
     /// Its history was restored from a backup, and no launch has found the project since.
@@ -152,6 +155,21 @@ pub struct LastSeen {
 }
 
 impl LastSeen {
+    /// Every launch reads them.
+    const MOST_FORMER_CHECKOUTS: usize = 200;
+
+    /// Remembers the checkouts that `earlier` had, as far as they are not among these.
+    pub fn remember_checkouts_of(&mut self, earlier: &Self) {
+        let theirs =
+            earlier.former_checkouts.iter().chain(earlier.checkouts.iter().skip(1).map(|checkout| &checkout.path));
+        for path in theirs {
+            if !self.former_checkouts.contains(path) && !self.checkouts.iter().any(|it| path.starts_with(&it.path)) {
+                self.former_checkouts.push(path.clone());
+            }
+        }
+        self.former_checkouts.drain(..self.former_checkouts.len().saturating_sub(Self::MOST_FORMER_CHECKOUTS));
+    }
+
     /// The checkouts that were seen then, and are among `now` at other paths.
     pub fn moved_checkouts(&self, now: &[Identity]) -> Vec<Rename> {
         let moved = |old: &Identity| {

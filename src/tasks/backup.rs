@@ -15,11 +15,11 @@ use crate::disposal::BackupFile;
 use crate::failure::Failure;
 use crate::lifecycle::Event;
 use crate::os::path::resolve;
-use crate::ownership::{Locator, Projects, Whereabouts, strays};
-use crate::resolve::{Owner, Share, Workspace, account};
+use crate::ownership::{Locator, Projects, Whereabouts, in_base, strays};
+use crate::resolve::{Owner, Project, Share, Workspace, account};
 use crate::store::{self, Instance, Which};
 use crate::transfer::archive::{Part, Writer};
-use crate::transfer::{ConfigDir, CopyPlan, Item, PathMap, Picked, Selection, Transfer};
+use crate::transfer::{ConfigDir, CopyPlan, Item, PathMap, Period, Picked, Selection, Transfer};
 
 /// Returns the file's size, unless something could not be read: a backup that lacks it must not take the
 /// place of one that has it.
@@ -166,34 +166,50 @@ impl Backup<'_> {
         let own = here.iter().filter(|it| is_gone || self.locator.relate_to(project, it).is_proved());
         let own = own.copied().max_by_key(|instance| instance.last_launched());
 
-        let from = ConfigDir::base_of(base);
-        let selection = Selection::HistoryOf(&Owner::of_share(ws.resolver, share));
-        let lacking_in = |instance: Option<&Instance>, map| {
+        let owner = Owner::of_share(ws.resolver, share);
+        let mut from = ConfigDir::base_of(base);
+        from.withheld = in_base::moved_on(ws.store, &from.dir, &owner, own)?;
+        let lacking_in = |instance: Option<&Instance>, period, map| {
             let to = instance.map_or_else(ConfigDir::empty, |it| ConfigDir::instance(ws.store, it));
-            Transfer { from: from.clone(), to: ConfigDir { has_links: false, ..to }, selection, map }.plan()
+            let to = ConfigDir { has_links: false, ..to };
+            let from = ConfigDir { period, ..from.clone() };
+            let mut plan = Transfer { from, to, selection: Selection::HistoryOf(&owner), map }.plan();
+            // The survey has named these once.
+            plan.exceptions.failures.retain(|failure| failure.kind() != ErrorKind::InvalidData);
+            plan
         };
-        let mut plan = lacking_in(own, PathMap::default());
-        // A base keeps the originals of a project that has moved on, under its old path.
-        let had_predecessor =
-            is_gone || here.len() > usize::from(own.is_some()) || ws.store.tombstone(base.id(&project.root)).exists();
-        let conversations = plan.copies.iter().filter(|copy| copy.item == Item::Conversation && had_predecessor);
-        let holding = conversations.filter_map(|copy| holders.by_conversation.get(copy.from.file_stem()?.to_str()?));
-        let others = holding.flatten().copied().filter(is_on_base).filter(|it| own.is_none_or(|own| own.dir != it.dir));
-        if let Some(moved_on) = others.max_by_key(|instance| instance.last_launched()) {
-            let map = PathMap::between(&project.root, &ws.resolver.project_at(&moved_on.root), Vec::new());
-            plan.narrow_to(&lacking_in(Some(moved_on), map));
+        // What a project that has left this path did not take along. The base has the originals of the rest.
+        let left_behind = |period| {
+            let mut plan = lacking_in(own.filter(|_| is_gone), period, PathMap::default());
+            let conversations = plan.copies.iter().filter(|copy| copy.item == Item::Conversation);
+            let holding =
+                conversations.filter_map(|copy| holders.by_conversation.get(copy.from.file_stem()?.to_str()?));
+            let others =
+                holding.flatten().copied().filter(is_on_base).filter(|it| own.is_none_or(|own| own.dir != it.dir));
+            if let Some(moved_on) = others.max_by_key(|instance| instance.last_launched()) {
+                let map = PathMap::between(&project.root, &ws.resolver.project_at(&moved_on.root), Vec::new());
+                plan.narrow_to(&lacking_in(Some(moved_on), period, map));
+            }
+            if plan.copies.is_empty() && plan.prompts.is_none() {
+                plan.project_entries.clear();
+            }
+            plan
+        };
+        let which = base.in_slot(own.map_or(0, |own| own.record.which.slot));
+        let part_of =
+            |project: &Project| parts::of_project(project, which.clone(), &resolve(&ws.store.home), &from.known_as);
+        if is_gone {
+            let part = match own {
+                Some(own) => self.up_to_date(parts::seen_as(part_of(project), own.record.seen.clone()), own),
+                None => part_of(project),
+            };
+            return self.add(part, left_behind(Period::Any));
         }
-        // The survey has named these once.
-        plan.exceptions.failures.retain(|failure| failure.kind() != ErrorKind::InvalidData);
-        if is_gone && plan.copies.is_empty() && plan.prompts.is_none() {
-            plan.project_entries.clear();
+        let others_until = in_base::others_until(&mut self.locator, project, base)?;
+        if let Some(time) = others_until.filter(|_| self.projects.path() != Some(&project.root)) {
+            self.add(part_of(&Project::absent(&project.root, &ws.resolver.config)), left_behind(Period::Until(time)))?;
         }
-        let slot = own.map_or(0, |own| own.record.which.slot);
-        let mut part = parts::of_project(project, base.in_slot(slot), &resolve(&ws.store.home), &from.known_as);
-        if let Some(own) = own.filter(|_| is_gone) {
-            part = self.up_to_date(parts::seen_as(part, own.record.seen.clone()), own);
-        }
-        self.add(part, plan)
+        self.add(part_of(project), lacking_in(own, others_until.map_or(Period::Any, Period::After), PathMap::default()))
     }
 
     fn add(&mut self, part: Part, plan: CopyPlan) -> Result<()> {

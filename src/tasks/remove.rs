@@ -32,7 +32,7 @@ fn one(ws: Workspace, dir: &Path, claim: Claim) -> Result<Removed> {
     let instance = salvage(ws.store, ws.resolver, dir)?.instance;
     let mut events = Vec::new();
     let place = if instance.is_in_trash() { dir.into() } else { ws.store.place_in_trash(dir) };
-    ws.store.write_tombstone(&instance)?;
+    ws.store.note_removal(&instance)?;
     if instance.is_in_trash() {
         Reason::Removed.record(dir)?;
     } else {

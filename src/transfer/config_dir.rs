@@ -2,10 +2,11 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use crate::claude::Base;
 use crate::model::Account;
-use crate::os::path::rebase;
+use crate::os::path::{rebase, resolve};
 use crate::store::inventory::{self, Entry};
 use crate::store::{Instance, Store, Which};
 use crate::user_state::servers;
@@ -29,6 +30,35 @@ pub struct ConfigDir {
     pub has_links: bool,
     /// Files and folders in it that no copy is to take.
     pub withheld: Vec<PathBuf>,
+    pub period: Period,
+}
+
+/// Which of the history under a project's paths is meant, where another project had them first.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Period {
+    Any,
+    After(SystemTime),
+    Until(SystemTime),
+}
+
+impl Period {
+    pub fn includes(self, time: SystemTime) -> bool {
+        match self {
+            Self::Any => true,
+            Self::After(change) => time > change,
+            Self::Until(change) => time <= change,
+        }
+    }
+
+    /// Goes by when the earliest of the files at `path` was begun.
+    pub fn includes_files_at(self, path: &Path) -> bool {
+        let begun = |file: PathBuf| {
+            let metadata = file.metadata().ok()?;
+            metadata.created().into_iter().chain(metadata.modified()).min()
+        };
+        self == Self::Any
+            || inventory::files_at(&resolve(path)).flatten().filter_map(begun).min().is_none_or(|it| self.includes(it))
+    }
 }
 
 impl ConfigDir {
@@ -44,6 +74,7 @@ impl ConfigDir {
             private_servers: None,
             has_links: true,
             withheld: Vec::new(),
+            period: Period::Any,
         }
     }
 
@@ -76,6 +107,7 @@ impl ConfigDir {
             private_servers: Some(servers::private_file(instance)),
             has_links: true,
             withheld: Vec::new(),
+            period: Period::Any,
         }
     }
 

@@ -17,7 +17,7 @@ mod report;
 mod rewrite;
 mod select;
 
-pub use config_dir::ConfigDir;
+pub use config_dir::{ConfigDir, Period};
 pub use copy_plan::{Copy, CopyPlan};
 pub use path_map::PathMap;
 pub use report::{Item, Report};

@@ -221,7 +221,10 @@ impl Planner<'_> {
         let ids: HashSet<_> = transcripts.iter().filter_map(|selected| selected.transcript.id()).collect();
         let is_wanted = |prompt: Option<&Prompt>| match (self.selection, self.selection.owner()) {
             (Selection::Only(_), _) => prompt.and_then(Prompt::conversation).is_some_and(|id| ids.contains(&*id)),
-            (_, Some(owner)) => prompt.and_then(Prompt::cwd).is_some_and(|cwd| owner.owns(&cwd)),
+            (_, Some(owner)) => prompt
+                .filter(|it| self.plan.from.period.includes(it.time()))
+                .and_then(Prompt::cwd)
+                .is_some_and(|cwd| owner.owns(&cwd)),
             (_, None) => true,
         };
         let (new, pastes) = prompts::lacking(&from.join(PROMPTS), &to.join(PROMPTS), is_wanted, &self.plan.rewriter)?;

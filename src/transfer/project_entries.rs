@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
+use super::config_dir::Period;
 use super::select::{Selection, Transfer};
 use crate::claude::json::Json;
 use crate::claude::lock;
@@ -31,6 +32,10 @@ fn select<'j>(transfer: &Transfer, path: &Path, mut entry: Json<'j>) -> Option<(
     if let Selection::Only(picked) = transfer.selection
         && picked.settings_of.as_deref() != Some(path)
     {
+        return None;
+    }
+    // An entry has no date, so it may be the trust that an earlier project at the path was given.
+    if matches!(transfer.from.period, Period::After(_)) {
         return None;
     }
     let entry = match transfer.selection.owner() {

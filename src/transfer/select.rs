@@ -93,9 +93,10 @@ impl Transfer<'_> {
             _ => folders.iter().flat_map(|folder| catalog::transcripts_in(folder)).collect(),
         };
         let withheld: HashSet<_> = self.from.withheld.iter().collect();
+        let is_meant = |it: &Transcript| !withheld.contains(&it.file) && self.from.period.includes_files_at(&it.file);
         let mut transcripts = Vec::new();
         for transcript in listed {
-            let Some(transcript) = report.attempt(transcript).filter(|it| !withheld.contains(&it.file)) else {
+            let Some(transcript) = report.attempt(transcript).filter(is_meant) else {
                 continue;
             };
             match records::origin(&transcript.file) {
@@ -150,6 +151,9 @@ impl Transfer<'_> {
         let mut memories = Vec::new();
         for dir in folders.iter().filter(|dir| !fs::entries(&dir.join(MEMORY)).is_ok_and(|files| files.is_empty())) {
             let (name, memory) = (path::name(dir), dir.join(MEMORY));
+            if !self.from.period.includes_files_at(&memory) {
+                continue;
+            }
             if let Some(owner) = owner {
                 let paths = paths_by_name.remove(name).unwrap_or_else(|| finder.find(name));
                 match paths.iter().filter(|path| owner.owns_or_is_keyed_by(path)).count() {

@@ -118,3 +118,13 @@ fn an_accounts_folder_keeps_its_own_changes_and_they_stop_its_removal() {
     edit(w.base_state(), |state| state["mcpServers"]["own"] = json!({}));
     remove_account().ok();
 }
+
+#[test]
+fn agent_memory_that_never_reached_the_base_stops_an_uninstall() {
+    let w = World::new();
+    let instance = w.launch(&w.repo("app"));
+    write(instance.join(OWN[0]), "written last");
+    write(record(&instance), "{");
+    w.run(&w.home, ["--uninstall", "--yes"]).exits(1).says("has no copy");
+    assert!(instance.join(OWN[0]).exists());
+}

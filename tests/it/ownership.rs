@@ -10,7 +10,10 @@ fn found(w: &World, cwd: &Path, args: &[&str]) -> Vec<Value> {
 
 /// Conversation 1 in a project that has gone from `api` to `api-v1`, unseen, and 2 in a newcomer at `api`.
 fn renamed_and_replaced(w: &World) -> (PathBuf, PathBuf) {
-    let api = w.repo("api");
+    renamed_and_replaced_at(w, w.repo("api"))
+}
+
+fn renamed_and_replaced_at(w: &World, api: PathBuf) -> (PathBuf, PathBuf) {
     talk(&w.base, &api, 1, &["the old one"]);
     w.launch(&api);
     let renamed = rename(&api, w.home.join("api-v1"));
@@ -303,4 +306,56 @@ fn a_window_that_follows_a_rename_with_cd_is_not_stranded_by_the_next() {
         assert_eq!(transcripts(&instance), [transcript(&instance, &root, 1)]);
         assert!(read(transcript(&instance, &root, 1)).contains("after"));
     }
+}
+
+#[test]
+fn what_a_base_has_of_an_earlier_project_at_a_path_never_reaches_the_newcomer() {
+    let (old, new) = (World::new(), World::new());
+    let api = old.repo("api");
+    write(memory(&old.base, &api), "the old one's");
+    write(old.base_state(), json!({"projects": {api.to_str().unwrap(): {"hasTrustDialogAccepted": true}}}).to_string());
+    let (renamed, _) = renamed_and_replaced_at(&old, api.clone());
+    old.launch(&renamed);
+    old.gc(&["--now"]);
+    old.run(&api, ["--import"]).ok().prints("nothing new");
+    old.run(&old.home, ["--backup", "../b.tgz"]).ok();
+    old.sh(&old.home, &format!("cp -a api api-v1 {}", new.home.display())).ok();
+    new.command(&new.home, ["--restore"]).arg(old.dir.join("b.tgz")).run().ok();
+    let api = new.home.join("api");
+    let instance = new.launch(&api);
+    assert_eq!(numbers(&instance), [2]);
+    assert!(!memory(&instance, &api).exists());
+    assert_eq!(walk(&instance).iter().find(|file| file.is_file() && read(file).contains("hasTrust")), None);
+}
+
+#[test]
+fn a_conversation_that_entered_its_own_worktree_stays_when_another_project_takes_the_path() {
+    let w = World::new();
+    let [spike, other] = ["spike", "other"].map(|name| w.repo(name));
+    w.worktree(&other, "older");
+    w.worktree(&spike, "shop");
+    let instance = w.launch(&spike);
+    change_directory(&w, &instance);
+    w.git(&spike, "worktree remove ../shop");
+    w.git(&other, "worktree move ../older ../shop");
+    w.launch(&spike);
+    talk(&instance, &w.home.join("shop"), 1, &["resumed"]);
+    assert_eq!(numbers(&w.launch(&other)), [0; 0]);
+    assert_eq!(numbers(&instance), [1]);
+}
+
+#[test]
+fn cd_into_a_worktree_that_is_then_removed_still_reaches_its_project() {
+    let w = World::new();
+    let [spike, other] = ["spike", "other"].map(|name| w.repo(name));
+    talk(&w.base, &spike, 1, &["imported"]);
+    talk(&w.base, &spike, 2, &["stays"]);
+    w.launch(&w.worktree(&other, "shop"));
+    change_directory(&w, &w.launch(&spike));
+    w.git(&other, "worktree remove ../shop");
+    assert_eq!(numbers(&w.launch(&other)), [1]);
+    w.run(&spike, ["--import"]).ok().prints("nothing new");
+    remove(spike);
+    w.run(&w.home, ["--forget", "other", "--yes"]).ok();
+    assert_eq!(numbers(&w.base), [2]);
 }

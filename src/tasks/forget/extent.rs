@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::catalog;
+use crate::catalog::{self, Transcript};
 use crate::claude::records;
 use crate::os::path::resolve;
 use crate::ownership::strays::{self, Strays};
@@ -28,6 +28,8 @@ pub struct Extent<'a> {
     pub predecessors_conversations: HashSet<String>,
     /// Where they have been: earlier roots, checkouts and working directories.
     pub places: HashSet<PathBuf>,
+    /// The conversations that `/cd` or `--move` has taken from one project to another.
+    moved: HashMap<String, String>,
     verdicts: RefCell<HashMap<PathBuf, bool>>,
 }
 
@@ -69,7 +71,11 @@ impl<'a> Extent<'a> {
             places.insert(instance.root.clone());
             places.extend(instance.record.seen.checkouts.iter().map(|checkout| checkout.path.clone()));
             let own: Vec<_> = transcripts(instance).filter(|it| !given_away.contains(it)).collect();
-            places.extend(own.iter().filter_map(|it| Some(records::origin(it).ok()??.cwd)));
+            // Not its first `cwd`, which after a `/cd` is another project's.
+            let filed_under = |file: &PathBuf| {
+                Transcript::at(file.clone()).ok()??.filed_under(&records::origin(file).ok()??.cwd).ok()?
+            };
+            places.extend(own.iter().filter_map(filed_under));
             conversations.extend(ids_of(own.into_iter()));
         }
         let predecessors = other_instances.iter().filter(|other| projects.include(&other.root));
@@ -84,6 +90,7 @@ impl<'a> Extent<'a> {
             conversations,
             predecessors_conversations,
             places,
+            moved: ws.store.moved_conversations()?,
             verdicts,
         })
     }
@@ -118,7 +125,9 @@ impl<'a> Extent<'a> {
     /// they were there once. One that was adopted from a project that lives on is not.
     pub fn has_moved_from(&self, cwd: &Path, id: &str) -> bool {
         let is_others = |other: &Instance| !catalog::with_id(&other.dir, id).is_empty();
-        let was_here = || !cwd.exists() || self.instances.iter().any(|it| cwd.starts_with(&it.root));
+        let was_here = || {
+            self.moved.contains_key(id) || !cwd.exists() || self.instances.iter().any(|it| cwd.starts_with(&it.root))
+        };
         self.conversations.contains(id) && was_here() && !self.other_instances.iter().any(is_others)
     }
 }

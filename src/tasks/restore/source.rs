@@ -160,7 +160,10 @@ fn of_config_dir(ws: Workspace, dir: &Path, given: &[Rename], others: &[Piece], 
     let piece = |share: Share| {
         let which = Which::usual(Base::default_in(&old_home), PathBuf::new());
         let part = parts::of_project(&share.project, which, &old_home, &from.known_as);
-        let seen = LastSeen { goes_by_path: true, ..unseen(ws, &part.root) };
+        // A store that came with it knows more of the project than its path.
+        let known = others.iter().filter(|other| other.root == part.root).max_by_key(|other| other.part.last_launched);
+        let seen =
+            known.map_or_else(|| LastSeen { goes_by_path: true, ..unseen(ws, &part.root) }, |it| it.seen.clone());
         Piece { root: part.root.clone(), seen, part, from: from.clone(), map: map.clone(), share: Some(share) }
     };
     shares.into_iter().map(piece).collect()

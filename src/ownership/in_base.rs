@@ -1,0 +1,47 @@
+//! What a base has under a project's paths, and is not that project's to take.
+//!
+//! A base files history by path, and keeps its originals when a project, a worktree or a conversation moves on.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::locator::Locator;
+use crate::catalog::{self, Transcript};
+use crate::model::short_digest;
+use crate::resolve::{Owner, Project};
+use crate::store::{Instance, Store, Which};
+
+/// Until when an earlier project had this one's root, if one did. What the base got until then is that project's.
+pub fn others_until(locator: &mut Locator, project: &Project, base: &Which) -> io::Result<Option<SystemTime>> {
+    let store = locator.ws.store;
+    let own = project.identity.as_ref().map(|identity| identity.id);
+    let departed =
+        store.departed_project(base.in_slot(0).id(&project.root))?.filter(|(folder, _)| Some(*folder) != own);
+    let mut predecessors = locator.predecessors(project)?;
+    predecessors.retain(|other| other.record.seen.identity.is_some());
+    let launches = predecessors.iter().filter_map(Instance::last_launched).chain(departed.map(|(_, time)| time));
+    Ok(launches.max().map(|launched| own.and_then(|folder| folder.born()).map_or(launched, |born| born.max(launched))))
+}
+
+/// The base's transcripts that have gone on in another folder: one of `own`, the project's instance, or
+/// another project's.
+pub fn moved_on(store: &Store, base: &Path, owner: &Owner, own: Option<&Instance>) -> io::Result<Vec<PathBuf>> {
+    let moved = store.moved_conversations()?;
+    let held = own.into_iter().flat_map(|own| catalog::conversations_in(&own.dir)).flatten();
+    let held: HashMap<_, _> = held.filter_map(|it| Some((it.id()?.to_owned(), it.clone()))).collect();
+    if moved.is_empty() && held.is_empty() {
+        return Ok(Vec::new());
+    }
+    let has_moved_on = |original: &Transcript| {
+        let id = original.id().unwrap_or_default();
+        let folder = original.folder_name();
+        moved.get(id).is_some_and(|digest| *digest != short_digest(folder.as_bytes()))
+            || held.get(id).is_some_and(|it| it.folder_name() != folder && it.modified >= original.modified)
+    };
+    // The copy plan reports what cannot be listed.
+    let folders = catalog::folders(base, |name| owner.may_have_folder(name)).unwrap_or_default();
+    let originals = folders.iter().flat_map(|folder| catalog::transcripts_in(folder)).flatten();
+    Ok(originals.filter(has_moved_on).map(|original| original.file).collect())
+}
