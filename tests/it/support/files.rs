@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::Value;
 use walkdir::WalkDir;
@@ -95,13 +95,11 @@ pub fn age(path: &Path, by: Duration) {
 /// Waits for something that another process does. The limit only keeps a failure from hanging.
 #[track_caller]
 pub fn eventually(what: impl Fn() -> String, mut holds: impl FnMut() -> bool) {
-    for _ in 0..1200 {
-        if holds() {
-            return;
-        }
+    let deadline = Instant::now() + Duration::from_secs(90);
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting for {}", what());
         std::thread::sleep(Duration::from_millis(50));
     }
-    panic!("gave up waiting for {}", what());
 }
 
 pub fn mode(path: &Path) -> u32 {

@@ -28,12 +28,23 @@ pub fn talk(config_dir: &Path, cwd: &Path, number: u32, turns: &[&str]) -> PathB
     if !file.exists() {
         append(&file, format!("{}\n", json!({"type": "queue-operation", "sessionId": id(number)})));
     }
-    for turn in turns {
-        let message = json!({"role": "user", "content": turn});
-        let record = json!({"type": "user", "uuid": turn, "message": message, "cwd": cwd, "sessionId": id(number)});
-        append(&file, format!("{record}\n"));
+    for text in turns {
+        append(&file, turn(&id(number), cwd, text));
     }
     file
+}
+
+/// A transcript's line for something that the user said.
+pub fn turn(conversation: &str, cwd: &Path, text: &str) -> String {
+    let message = json!({"role": "user", "content": text});
+    format!("{}\n", json!({"type": "user", "uuid": text, "message": message, "cwd": cwd, "sessionId": conversation}))
+}
+
+/// What Claude's `/cd` does to a conversation. Returns its new file.
+pub fn relocate(config_dir: &Path, from: &Path, number: u32, to: &Path) -> PathBuf {
+    let file = transcript(config_dir, from, number);
+    append(&file, format!("{}\n", json!({"type": "relocated", "sessionId": id(number), "relocatedCwd": to})));
+    rename(file, transcript(config_dir, to, number))
 }
 
 pub fn memory(config_dir: &Path, key: &Path) -> PathBuf {

@@ -11,6 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 pub use std::os::unix::fs::symlink;
 pub use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 pub use files::*;
 pub use serde_json::{Value, json};
@@ -158,6 +159,13 @@ impl World {
                 .to_string(),
         );
         dir
+    }
+
+    /// Makes the locks that a kill left behind as stale as they will be ten seconds from now.
+    pub fn expire_locks(&self) {
+        for lock in walk(&self.home).iter().filter(|path| name(path).ends_with(".lock")) {
+            age(lock, Duration::from_secs(11));
+        }
     }
 
     pub fn base_state(&self) -> PathBuf {
