@@ -1,4 +1,6 @@
-//! What version 0.1.0 stored and documented. Every later release has to pass these unchanged.
+//! What the releases so far stored and documented. Every later one has to pass these unchanged.
+
+mod released;
 
 use std::os::unix::fs::MetadataExt;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -65,7 +67,11 @@ fn usual_named_and_other_base_instances_open() {
     let named = Stored::new(&w, &app, Some("review"), None, 2);
     let other = Stored::new(&w, &app, None, Some(&other_base), 3);
     let rows = w.run(&w.home, ["--list", "--json"]).json();
-    assert!(rows.as_array().unwrap().iter().all(|row| row["status"] == "present" && row["conversations"] == 1));
+    assert_eq!(rows.as_array().unwrap().len(), 3);
+    for row in rows.as_array().unwrap() {
+        assert_eq!(row["status"], "present");
+        assert_eq!(row["conversations"], 1);
+    }
 
     let launches = [
         (usual, w.run(&app, NO_ARGS)),
@@ -183,24 +189,62 @@ fn an_unfinished_import_or_adoption_is_finished() {
     }
 }
 
+/// Runs `line`, which must succeed, and returns the arguments that Claude got if it was started.
+#[track_caller]
+fn passed_on(w: &World, cwd: &Path, line: &str) -> Option<String> {
+    let log = w.dir.join("arguments");
+    let mut command = w.command(cwd, line.split(' '));
+    let run = command.env("THEN", format!(r#"printf %s "$*" > {}"#, log.display())).run();
+    assert_eq!(run.code, Some(0), "{line}: {run}");
+    let arguments = log.exists().then(|| read(&log))?;
+    remove(log);
+    Some(arguments)
+}
+
 #[test]
-fn every_flag_is_still_taken() {
+fn every_flag_of_a_launch_is_still_taken() {
+    let w = World::new();
+    let app = w.repo("app");
+    w.add_account("work");
+    let flags = "--instance a; --instance=a; --temp; --plain; --exec claude; --instance a --exec claude; \
+        --temp --exec claude; --account work; --account=default; --account work --plain; --account work --instance a";
+    for flags in flags.split("; ") {
+        assert_eq!(passed_on(&w, &app, &format!("{flags} -p hi")).as_deref(), Some("-p hi"), "{flags}");
+    }
+    for line in ["-p --gc", "-v", "-h", "update", "upgrade", "install", "migrate-installer", "--help", "--version"] {
+        assert_eq!(passed_on(&w, &app, line).as_deref(), Some(line));
+    }
+    w.run(&app, ["--help"]).ok().prints("--adopt");
+    w.run(&app, ["--version"]).ok().prints(env!("CARGO_PKG_VERSION"));
+}
+
+#[test]
+fn every_flag_of_a_command_is_still_taken() {
     let w = World::new();
     let app = w.repo("app");
     let other = w.launch(&w.repo("other"));
-    let _window = Held::start(w.command(&w.home, NO_ARGS).env("TMUX_PANE", "%1"));
-    let lines = "-p --gc; --instance a; --instance=a; --temp; --plain; --exec true; --instance a --exec true; \
-        --temp --exec true; --info; --info --json; --instance a --info; --list; --list --json; --list --paths; --windows; \
-        --windows --json; --windows --pane %1; --gc; --gc --dry-run --idle 90d --json; --gc --idle 12h; --gc --now; \
-        --import; --import --dry-run; --export; --export --dry-run; --adopt ../other; --adopt=../other --dry-run; \
-        --adopt ID; --instance a --import; --instance a --export; --instance a --adopt ID; --instance a --remove; \
-        --remove ID; --remove; --install-shim; --generate bash; --generate zsh; --generate=fish; --generate man; \
-        --complete ids; --complete names; --help; --version; -v; -h; update; upgrade; install; migrate-installer";
+    talk(&w.launch(&app), &app, 1, &["hello"]);
+    w.run(&app, ["--instance", "a"]).ok();
+    w.add_account("work");
+    let window = Held::start(w.command(&w.home, NO_ARGS).env("TMUX_PANE", "%1"));
+    let lines = "--info; --info --json; --instance a --info; --account work --info; --list; --list --json; \
+        --list --paths; --list . --sort size; --windows; --windows --json --all; --windows --pane %1; --find; \
+        --find hello --here --since 1d --limit 5 --tools --json; --accounts; --accounts --json; --accounts --remove work; \
+        --gc; --gc --dry-run --idle 90d --json; --gc --idle 12h; --gc --now; --backup ../h.tgz; --backup ../h.tgz .; \
+        --restore ../h.tgz; --restore ../h.tgz --map /a=/b --dry-run; --import; --import --dry-run; --export; \
+        --export --dry-run; --export --all; --export ID; --adopt ../other; --adopt=../other --dry-run; --adopt ID; \
+        --instance a --import; --instance a --export; --instance a --adopt ID; --instance a --remove; --remove ID; \
+        --forget . --dry-run; purge --dry-run; project purge . --dry-run; --remove; --forget . --yes; --install-shim; \
+        --shell-init bash; --generate bash; --generate zsh; --generate=fish; --generate man; --complete ids; \
+        --complete names";
     for line in lines.replace("ID", name(&other)).split("; ") {
-        let run = w.run(&app, line.split(' '));
-        assert_eq!(run.code, Some(0), "{line}: {run}");
+        assert_eq!(passed_on(&w, &app, line), None, "{line}");
     }
     w.run(&app, ["--windows", "--tty", "/dev/null"]).exits(1);
+    drop(window);
+    for line in ["--uninstall --dry-run", "--uninstall --yes"] {
+        assert_eq!(passed_on(&w, &app, line), None, "{line}");
+    }
 }
 
 #[test]
@@ -237,7 +281,8 @@ fn every_variable_and_config_key_still_counts() {
     let call = command.env("CLAUDEBOX_CLAUDE", stand_in()).env("C", "d").run().quiet().call();
 
     let instance = call.path("CLAUDE_CONFIG_DIR");
-    assert!(instance.starts_with(&store) && instance == call.path("CLAUDEBOX_INSTANCE"));
+    assert!(instance.starts_with(&store));
+    assert_eq!(instance, call.path("CLAUDEBOX_INSTANCE"));
     assert_eq!((call.path("CLAUDEBOX_ROOT"), read(instance.join("extra"))), (app, "shared".into()));
     assert_eq!(name(&call.path("CLAUDEBOX_WINDOW_DIR")), call.var("CLAUDEBOX_WINDOW").unwrap());
     assert_eq!(call.path("CLAUDE_SECURESTORAGE_CONFIG_DIR"), base);
