@@ -1,5 +1,7 @@
 //! Kills and races, in a quick seeded form. `ROUNDS=200` makes that 200 kills of each command, and 200 races.
 
+mod suspended;
+
 use std::process::Child;
 use std::time::{Duration, Instant};
 
@@ -38,7 +40,10 @@ fn kill_at_random<T>(start: impl Fn() -> (T, Child), check: impl Fn(T, u64)) {
         child.kill().unwrap();
         match Run::of(child).code {
             None => landed += 1,
-            Some(code) => whole = (whole.mul_f64(0.9), assert_eq!(code, 0, "seed {seed}")).0,
+            Some(code) => {
+                assert_eq!(code, 0, "seed {seed}");
+                whole = whole.mul_f64(0.9);
+            }
         }
         check(world, seed);
         if landed == rounds(8) {
@@ -74,19 +79,11 @@ fn second_run_finishes(args: &[&str], prepare: impl Fn(&World), check: impl Fn(&
         (w, child)
     };
     kill_at_random(start, |w, seed| {
-        expire_locks(&w);
+        w.expire_locks();
         let again = w.run(&w.home, args);
         assert!(again.code == Some(0) || again.err.contains("nothing to erase"), "seed {seed}: {again}");
         check(&w, &w.home.join("app"));
     });
-}
-
-/// As they will be ten seconds from now.
-fn expire_locks(w: &World) {
-    walk(&w.home)
-        .iter()
-        .filter(|path| name(path).ends_with(".lock"))
-        .for_each(|lock| age(lock, Duration::from_secs(11)));
 }
 
 #[track_caller]
@@ -98,7 +95,7 @@ fn assert_whole(config_dir: &Path, app: &Path) {
 
 fn recovers(w: &World, app: &Path, args: &[&str], seed: u64) {
     let is_draft = |path: &PathBuf| name(path).starts_with(".claudebox-draft");
-    expire_locks(w);
+    w.expire_locks();
     for file in walk(&w.home).iter().filter(|it| [".claude.json", "instance.json", "ancestor.json"].contains(&name(it)))
     {
         assert!(read_json(file).is_object(), "seed {seed}");
@@ -113,7 +110,8 @@ fn recovers(w: &World, app: &Path, args: &[&str], seed: u64) {
     assert!(!run.err.contains("warning"), "seed {seed}: {run}");
     let instance = run.call().path("CLAUDE_CONFIG_DIR");
     if args == ["--import"] && !has_begun {
-        assert!(numbers(&instance) == [0] && !memory(&instance, app).exists(), "seed {seed}");
+        assert_eq!(numbers(&instance), [0], "seed {seed}");
+        assert!(!memory(&instance, app).exists(), "seed {seed}");
         return;
     }
     assert_eq!(numbers(&instance), Vec::from_iter(0..CONVERSATIONS), "seed {seed}");
@@ -173,6 +171,38 @@ fn a_killed_move() {
         history(&w.launch(&app), &app);
         rename(app, w.home.join("moved"))
     });
+}
+
+#[test]
+fn a_killed_move_or_swap_of_worktrees() {
+    let a_move = (&["../red ../green"][..], ["green", "blue"]);
+    let a_swap = (&["../red ../spare", "../blue ../red", "../spare ../blue"][..], ["blue", "red"]);
+    for (moves, now_at) in [a_move, a_swap] {
+        let start = || {
+            let w = World::new();
+            let app = w.repo("app");
+            let trees = ["red", "blue"].map(|name| w.worktree(&app, name));
+            let [instance, _] = trees.each_ref().map(|tree| w.launch(tree));
+            for number in 0..CONVERSATIONS {
+                talk(&instance, &trees[number as usize % 2], number, &["first", "second"]);
+            }
+            for paths in moves {
+                w.git(&app, &format!("worktree move {paths}"));
+            }
+            let child = w.command(&w.home.join(now_at[0]), NO_ARGS).env("THEN", "").start();
+            (w, child)
+        };
+        kill_at_random(start, |w, seed| {
+            w.expire_locks();
+            let [instance, _] = now_at.map(|tree| w.launch(&w.home.join(tree)));
+            assert_eq!(numbers(&instance), Vec::from_iter(0..CONVERSATIONS), "seed {seed}: {moves:?}");
+            for number in 0..CONVERSATIONS {
+                let cwd = w.home.join(now_at[number as usize % 2]);
+                let text = read(transcript(&instance, &cwd, number));
+                assert_eq!(text.matches(&format!("\"cwd\":{}", json!(cwd))).count(), 2, "seed {seed}: {text}");
+            }
+        });
+    }
 }
 
 #[test]
@@ -243,14 +273,24 @@ fn a_killed_switch_of_account() {
 fn a_killed_backup_leaves_the_earlier_one_or_a_whole_one() {
     let start = || {
         let w = World::new();
-        history(&w.launch(&w.folder("app")), &w.home.join("app"));
+        let app = w.folder("app");
+        let instance = w.launch(&app);
+        history(&instance, &app);
         w.run(&w.home, ["--backup", "b.tgz"]).ok();
+        let earlier = std::fs::read(w.home.join("b.tgz")).unwrap();
+        talk(&instance, &app, CONVERSATIONS, &["since the earlier backup"]);
         let child = w.command(&w.home, ["--backup", "b.tgz"]).start();
-        (w, child)
+        ((w, earlier), child)
     };
-    kill_at_random(start, |w, _| {
-        World::new().command(&w.home, ["--restore", "b.tgz"]).run().ok().prints("Restored: 12 conversations");
+    let restores = |w: &World, conversations: u32| {
+        let run = World::new().command(&w.home, ["--restore", "b.tgz"]).run();
+        run.ok().prints(&format!("Restored: {conversations} conversations"));
+    };
+    kill_at_random(start, |(w, earlier), _| {
+        let is_the_earlier = std::fs::read(w.home.join("b.tgz")).unwrap() == earlier;
+        restores(&w, if is_the_earlier { CONVERSATIONS } else { CONVERSATIONS + 1 });
         w.run(&w.home, ["--backup", "b.tgz"]).ok();
+        restores(&w, CONVERSATIONS + 1);
         assert_eq!(entries(&w.home).iter().map(|it| name(it)).collect::<Vec<_>>(), [".claude", "app", "b.tgz"]);
     });
 }
@@ -289,7 +329,8 @@ fn a_killed_export_and_a_killed_uninstall() {
             |w| remove(w.base.join("projects")),
             |w, app| {
                 assert_whole(&w.base, app);
-                assert!(numbers(&w.base).contains(&99) && w.store.exists() == (args[0] == "--export"));
+                assert!(numbers(&w.base).contains(&99));
+                assert_eq!(w.store.exists(), args[0] == "--export");
             },
         );
     }
