@@ -32,7 +32,8 @@ impl Damage {
 fn capped(w: &World, cwd: &Path, args: &str, code: i32) -> Run {
     let cap = if cfg!(target_os = "linux") { "ulimit -v 200000;" } else { "" };
     let run = w.sh(cwd, &format!("{cap} THEN= exec claudebox {args}"));
-    assert!(run.code == Some(code) && !run.err.contains("panicked"), "{args}: {run}");
+    assert_eq!(run.code, Some(code), "{args}: {run}");
+    assert!(!run.err.contains("panicked"), "{args}: {run}");
     assert!(!run.to_string().contains('\x1b'), "{args}: {run}");
     run
 }

@@ -31,7 +31,8 @@ fn after_a_swap_each_history_follows_its_project_in_any_order() {
                     w.gc(&["--now"]);
                 }
                 let (instance, number) = (w.launch(&w.home.join(dir)), if dir == "old" { 1 } else { 2 });
-                assert!(numbers(&instance) == [number] && transcript(&instance, &w.home.join(dir), number).exists());
+                assert_eq!(numbers(&instance), [number]);
+                assert!(transcript(&instance, &w.home.join(dir), number).exists());
                 assert!(!read(state(&instance)).contains(&format!("server{}", 3 - number)));
             }
         }
@@ -52,7 +53,9 @@ fn an_unrelated_repository_at_an_old_path_starts_clean_even_from_the_trash() {
         let adopt = format!("claudebox --adopt {}", name(&old));
         let new = w.run(&w.repo("app"), NO_ARGS).says(&adopt).call().path("CLAUDE_CONFIG_DIR");
         let named = w.run(&app, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR");
-        assert!(numbers(&new).is_empty() && [&new, &named].iter().all(|dir| !read(state(dir)).contains("server1")));
+        assert_eq!(numbers(&new), [0; 0]);
+        assert!(!read(state(&new)).contains("server1"));
+        assert!(!read(state(&named)).contains("server1"));
         assert!(!w.gc(&[]).iter().any(|row| row["action"] != "keep"));
         w.run(&app, NO_ARGS).ok().quiet();
         w.sh(&app, &adopt).ok();
@@ -111,7 +114,8 @@ fn git_init_keeps_a_folders_history_and_names_that_of_the_folders_below() {
         let adopt = format!("claudebox --adopt {}", name(&old));
         let instance = w.run(&sub, NO_ARGS).says(&adopt).call().path("CLAUDE_CONFIG_DIR");
         w.sh(&sub, &adopt).ok();
-        assert!(transcript(&instance, &sub, 1).exists() && before.is_none_or(|before| before == instance));
+        assert!(transcript(&instance, &sub, 1).exists());
+        assert!(before.is_none_or(|before| before == instance));
     }
 }
 

@@ -35,7 +35,9 @@ fn the_tables_and_their_json() {
 
     let paths = w.run(&w.home, ["--list", "--paths"]).ok().out;
     let paths: Vec<_> = paths.trim_end().split(',').map(Path::new).collect();
-    assert!(paths.len() == 4 && paths[0] == held.instance && paths.iter().all(|path| path.is_dir()));
+    assert_eq!(paths.len(), 4);
+    assert_eq!(paths[0], held.instance);
+    assert!(paths.iter().all(|path| path.is_dir()));
 
     drop(held);
     let table = w.run(&w.home, ["--gc"]).ok().out;

@@ -60,7 +60,8 @@ fn a_project_on_an_unmounted_disk_is_kept() {
         w.gc(&["--now"]);
         drop(disk);
         assert!(w.gc(&["--now", "--idle", "0s"])[0]["reason"].as_str().unwrap().starts_with("offline"));
-        assert!(kept.exists() && !deleted.exists());
+        assert!(kept.exists());
+        assert!(!deleted.exists());
     }
 }
 
@@ -172,7 +173,9 @@ fn an_ordinary_user_with_unreadable_folders_loses_nothing() {
 
     run(&app, &["--list"]).ok().prints("3 instances");
     run(&app, &["--gc", "--now"]).exits(1).prints("Permission denied").prints("1 deleted");
-    assert!(hidden_instance.exists() && !lost_instance.exists() && entries(w.store.join("tmp")).is_empty());
+    assert!(hidden_instance.exists());
+    assert!(!lost_instance.exists());
+    assert!(entries(w.store.join("tmp")).is_empty());
 }
 
 #[test]

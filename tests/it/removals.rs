@@ -82,7 +82,9 @@ fn what_a_merge_takes_from_an_instance_is_backed_up() {
     edit(w.base_state(), |state| state["mcpServers"] = json!({}));
     w.launch(&a);
     let copies = files_with(&w, "only-here");
-    assert!(copies.len() == 1 && copies[0].starts_with(w.store.join("backups")) && !read(&copies[0]).contains(KEY));
+    assert_eq!(copies.len(), 1);
+    assert!(copies[0].starts_with(w.store.join("backups")));
+    assert!(!read(&copies[0]).contains(KEY));
 }
 
 #[test]

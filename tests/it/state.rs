@@ -159,7 +159,8 @@ fn a_held_lock_puts_the_merge_off_and_a_stale_one_is_taken_over() {
     assert_eq!(read(w.base_state()), base());
     age(&lock, DAY);
     w.run(&b, NO_ARGS).ok().quiet();
-    assert!(read_json(in_b)["theme"] == "light" && !lock.exists());
+    assert_eq!(read_json(in_b)["theme"], "light");
+    assert!(!lock.exists());
 }
 
 #[test]
@@ -190,7 +191,8 @@ fn a_write_goes_through_a_link_and_keeps_mode_order_and_spelling() {
         read(&real),
         "{\n  \"z\": 1.50,\n  \"firstStartTime\": \"t\",\n  \"a\": \"\\ud800\",\n  \"new\": true\n}"
     );
-    assert!(w.base_state().is_symlink() && mode(&real) == 0o640);
+    assert!(w.base_state().is_symlink());
+    assert_eq!(mode(&real), 0o640);
 }
 
 #[test]
@@ -203,7 +205,10 @@ fn the_last_five_bases_are_kept_without_the_api_key() {
     w.launch(&a);
     let copies = entries(w.store.join("backups"));
     assert_eq!(copies.iter().map(|copy| read_json(copy)["theme"].clone()).collect::<Vec<_>>(), [2, 3, 4, 5, 6]);
-    assert!(copies.iter().all(|copy| mode(copy) == 0o600 && !read(copy).contains("sk-secret")));
+    for copy in &copies {
+        assert_eq!(mode(copy), 0o600);
+        assert!(!read(copy).contains("sk-secret"));
+    }
 }
 
 #[test]
