@@ -64,8 +64,11 @@ impl Life {
         let in_base = marks::ids(&self.marks_in_base());
         self.demand(FaultKind::GoneFromBase, "nobody erased them", &(&self.in_base - &in_base))?;
         let is_private = |mark: &&MarkId| self.ledger.marks[**mark].filed_under.is_empty();
-        self.demand(FaultKind::Published, "in the base", in_base.iter().filter(is_private))?;
+        self.demand(FaultKind::Published, "in the base", in_base.iter().filter(is_private))
+    }
 
+    pub fn check_disk_and_search(&self) -> Result<(), Fault> {
+        self.check_disk()?;
         let found = marks::ids(&self.find(&self.w.home, &[])?);
         self.ledger.living().into_iter().try_for_each(|project| self.check_found(project, &found, "by --find"))
     }

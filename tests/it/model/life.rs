@@ -167,7 +167,7 @@ impl Life {
             Step::UninstallAndReturn => self.uninstall_and_return()?,
             Step::NewMachine { restore_first } => self.move_to_new_machine(restore_first)?,
         }
-        self.check_disk()
+        Ok(())
     }
 
     pub fn end(&mut self) -> Result<(), Fault> {

@@ -15,7 +15,7 @@ mod step;
 use std::mem::discriminant;
 use std::time::{Duration, Instant};
 
-use checks::Fault;
+use checks::{Fault, FaultKind};
 use indexmap::IndexSet;
 use life::Life;
 use step::Step;
@@ -28,8 +28,10 @@ struct Failure {
     fault: Fault,
 }
 
-/// Takes the steps that apply, and then closes every window, launches everywhere and prunes.
-fn live(steps: impl IntoIterator<Item = Step>) -> Result<(), Failure> {
+type Check = fn(&Life) -> Result<(), Fault>;
+
+/// Takes the steps that apply, with `check` after each. Then it closes every window, launches everywhere and prunes.
+fn live(steps: impl IntoIterator<Item = Step>, check: Check) -> Result<(), Failure> {
     let mut life = Life::new();
     let mut taken = Vec::new();
     for step in steps {
@@ -40,7 +42,7 @@ fn live(steps: impl IntoIterator<Item = Step>) -> Result<(), Failure> {
             continue;
         }
         taken.push(step);
-        if let Err(fault) = life.take(step) {
+        if let Err(fault) = life.take(step).and_then(|()| check(&life)) {
             return Err(Failure { steps: taken, fault });
         }
     }
@@ -50,10 +52,12 @@ fn live(steps: impl IntoIterator<Item = Step>) -> Result<(), Failure> {
 /// Leaves out each kind of step and then ever shorter runs of steps, where the same promise breaks without them.
 fn shrink(mut failure: Failure) -> Failure {
     let deadline = Instant::now() + Duration::from_secs(number("SHRINK_SECONDS", 60) as u64);
+    // The search takes half of the time.
+    let check = if failure.fault.kind == FaultKind::NotFound { Life::check_disk_and_search } else { Life::check_disk };
     let try_with = |failure: &mut Failure, fewer: Vec<Step>| {
         if Instant::now() < deadline
             && fewer.len() < failure.steps.len()
-            && let Err(shorter) = live(fewer)
+            && let Err(shorter) = live(fewer, check)
             && shorter.fault.kind == failure.fault.kind
         {
             *failure = shorter;
@@ -86,7 +90,7 @@ fn nothing_is_lost_or_mixed() {
     let is_wanted = |step: &Step| !without.split_whitespace().any(|word| format!("{step:?}").contains(word));
     for seed in (number("SEED", 0)..).take(lives) {
         println!("seed {seed}");
-        if let Err(failure) = live(step::random(seed as u64).filter(is_wanted)) {
+        if let Err(failure) = live(step::random(seed as u64).filter(is_wanted), Life::check_disk_and_search) {
             let Failure { steps, fault } = shrink(failure);
             let steps: String = steps.iter().map(|step| format!("  {step:?}\n")).collect();
             panic!(
