@@ -1,4 +1,4 @@
-//! Ctrl-Z on a command that holds a lock.
+//! Ctrl-Z on a command that may hold a lock.
 
 use std::fs::File;
 use std::process::Child;
@@ -34,18 +34,14 @@ impl Drop for Running {
     }
 }
 
-fn is_locked(dir: &Path) -> bool {
-    File::open(dir).is_ok_and(|dir| dir.try_lock().is_err())
-}
-
-/// Lets it run in short bursts, and leaves it stopped as soon as it has `dir` locked. `None` if it ends first.
-fn suspend_with_lock(running: Running, dir: &Path) -> Option<Running> {
+/// Lets it run in short bursts, and leaves it stopped as soon as it `is_busy`. `None` if it ends first.
+fn suspend_when(running: Running, is_busy: impl Fn() -> bool) -> Option<Running> {
     loop {
         kill(running.pid(), Signal::SIGSTOP).unwrap();
         let WaitStatus::Stopped(..) = waitpid(running.pid(), Some(WaitPidFlag::WUNTRACED)).unwrap() else {
             return None;
         };
-        if is_locked(dir) {
+        if is_busy() {
             return Some(running);
         }
         kill(running.pid(), Signal::SIGCONT).unwrap();
@@ -53,9 +49,9 @@ fn suspend_with_lock(running: Running, dir: &Path) -> Option<Running> {
     }
 }
 
-/// Suspends `args` while it has the project's instance locked. A launch must start all the same, also one
+/// Suspends `args` while it `is_busy` with the project's instance. A launch must start all the same, also one
 /// that has news for the record, and both must leave the history whole.
-fn a_launch_gets_past(args: &[&str]) {
+fn a_launch_gets_past(args: &[&str], is_busy: fn(&World, &Path) -> bool) {
     let attempt = |_| {
         let w = World::new();
         let app = w.repo("app");
@@ -64,10 +60,10 @@ fn a_launch_gets_past(args: &[&str]) {
             talk(&instance, &app, number, &[&"long ".repeat(2000)]);
             talk(&w.base, &app, number, &[&"long ".repeat(2000), "later"]);
         }
-        let holder = suspend_with_lock(Running(w.command(&app, args).start()), &instance)?;
+        let holder = suspend_when(Running(w.command(&app, args).start()), || is_busy(&w, &instance))?;
         Some((holder, w, app, instance))
     };
-    let (mut holder, w, app, instance) = (0..20).find_map(attempt).expect("it never took the lock");
+    let (mut holder, w, app, instance) = (0..20).find_map(attempt).expect("it was never caught at work");
 
     w.git(&app, "remote add origin https://example.invalid/app");
     let mut launch = Running(w.command(&app, NO_ARGS).env("THEN", "exit 42").start());
@@ -81,12 +77,14 @@ fn a_launch_gets_past(args: &[&str]) {
 
 #[test]
 fn a_suspended_backup() {
-    a_launch_gets_past(&["--backup", "../h.tgz"]);
+    a_launch_gets_past(&["--backup", "../h.tgz"], |w, _| {
+        entries(&w.home).iter().any(|file| name(file).starts_with(".claudebox-draft"))
+    });
 }
 
 #[test]
 fn a_suspended_import() {
-    a_launch_gets_past(&["--import"]);
+    a_launch_gets_past(&["--import"], |_, instance| File::open(instance).unwrap().try_lock().is_err());
 }
 
 #[test]

@@ -69,7 +69,7 @@ impl Life {
 
     pub fn check_disk_and_search(&self) -> Result<(), Fault> {
         self.check_disk()?;
-        let found = marks::ids(&self.find(&self.w.home, &[])?);
+        let found = self.find(&self.w.home, &[])?;
         self.ledger.living().into_iter().try_for_each(|project| self.check_found(project, &found, "by --find"))
     }
 
@@ -87,24 +87,30 @@ impl Life {
         }
     }
 
-    /// The marks in the conversations that `--find` lists.
-    fn find(&self, cwd: &Path, options: &[&str]) -> Result<Vec<(MarkId, PathBuf)>, Fault> {
+    /// The files that `--find` lists.
+    fn find(&self, cwd: &Path, options: &[&str]) -> Result<Vec<PathBuf>, Fault> {
         let rows = self.rows(cwd, &[&["--find", marks::WORD, "--json", "--limit", "999"], options].concat())?;
-        Ok(rows.iter().flat_map(|row| marks::under(row["file"].as_str().unwrap().as_ref(), &[])).collect())
+        Ok(rows.iter().map(|row| row["file"].as_str().unwrap().into()).collect())
     }
 
-    fn check_found(&self, project: ProjectId, found: &BTreeSet<MarkId>, context: &str) -> Result<(), Fault> {
-        let turns = self.ledger.due(project).filter(|(_, mark)| matches!(mark.kind, Kind::Turn { .. }));
-        self.demand(FaultKind::NotFound, context, &(&turns.map(|(id, _)| id).collect() - found))
+    /// While a move is under way, the listed copy of a conversation may still lack its latest turns.
+    fn check_found(&self, project: ProjectId, found: &[PathBuf], context: &str) -> Result<(), Fault> {
+        let said: BTreeSet<_> = found.iter().flat_map(|file| marks::in_file(file)).collect();
+        let is_listed = |conversation: &str| found.iter().any(|file| name(file).starts_with(conversation));
+        let unlisted = self.ledger.due(project).filter(|(id, mark)| {
+            matches!(&mark.kind, Kind::Turn { conversation } if !said.contains(id) && !is_listed(conversation))
+        });
+        self.demand(FaultKind::NotFound, context, &unlisted.map(|(id, _)| id).collect::<Vec<_>>())
     }
 
     pub fn check_find_here(&mut self, place: Place) -> Result<(), Fault> {
         self.ledger.allow_for_heirs();
         let project = self.ledger.project_at(place);
-        let found = marks::ids(&self.find(&self.path(place), &["--here"])?);
+        let found = self.find(&self.path(place), &["--here"])?;
+        let said: BTreeSet<_> = found.iter().flat_map(|file| marks::in_file(file)).collect();
         let context = format!("by --find --here in {place}");
         let is_foreign = |mark: &&MarkId| !self.ledger.marks[**mark].allowed_in.contains(&project);
-        self.demand(FaultKind::Foreign, &context, found.iter().filter(is_foreign))?;
+        self.demand(FaultKind::Foreign, &context, said.iter().filter(is_foreign))?;
         if self.ledger.is_lost(project) { Ok(()) } else { self.check_found(project, &found, &context) }
     }
 

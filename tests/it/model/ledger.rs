@@ -14,11 +14,14 @@ pub struct Checkout {
     pub serial: usize,
 }
 
+#[derive(Default)]
 pub struct Project {
     /// Copies share their first commit, so one may take over from another.
     pub family: ProjectId,
     /// Every place where it has had a checkout.
     pub has_been_at: BTreeSet<Place>,
+    /// Those of them that a checkout has left, even if another has come since.
+    pub has_left: BTreeSet<Place>,
     /// The roots that its instances may have on record.
     pub recorded_at: BTreeSet<Place>,
 }
@@ -61,6 +64,18 @@ pub struct Mark {
     pub cd: Cd,
 }
 
+impl Mark {
+    /// `/cd` records a path and no time, so it cannot be told which of the checkouts that were there it meant.
+    pub fn leave_owner_open(&mut self) {
+        if let Cd::UnderWay { from, to } = self.cd {
+            self.owed_to.clear();
+            self.checkout = None;
+            self.allowed_in.insert(from);
+            self.filed_under.insert(to);
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Ledger {
     pub projects: Vec<Project>,
@@ -74,7 +89,7 @@ impl Ledger {
     pub fn add_project(&mut self, root: Place, copy_of: Option<ProjectId>) {
         let project = self.projects.len();
         let family = copy_of.map_or(project, |original| self.projects[original].family);
-        self.projects.push(Project { family, has_been_at: BTreeSet::new(), recorded_at: BTreeSet::new() });
+        self.projects.push(Project { family, ..Project::default() });
         self.add_checkout(root, project);
     }
 
@@ -88,19 +103,15 @@ impl Ledger {
         self.checkouts.insert(place, checkout);
     }
 
-    /// A conversation that `/cd` filed here, and that no launch has fetched, has only the path to go by.
     pub fn vacate(&mut self, place: Place) -> Checkout {
         for mark in &mut self.marks {
-            if let Cd::UnderWay { from, to } = mark.cd
-                && to == place
-            {
-                mark.owed_to.clear();
-                mark.checkout = None;
-                mark.allowed_in.insert(from);
-                mark.filed_under.insert(place);
+            if matches!(mark.cd, Cd::UnderWay { to, .. } if to == place) {
+                mark.leave_owner_open();
             }
         }
-        self.checkouts.remove(place).unwrap()
+        let checkout = self.checkouts.remove(place).unwrap();
+        self.projects[checkout.project].has_left.insert(place);
+        checkout
     }
 
     pub fn add_mark(&mut self, kind: Kind, checkout: Checkout) -> MarkId {

@@ -327,6 +327,12 @@ impl Life {
             mark.checkout = Some(checkout);
             mark.waits_for = Some(self.ledger.projects[window.project].family);
             mark.cd = Cd::UnderWay { from: window.project, to };
+            let carrier = &self.ledger.projects[window.project];
+            if checkout.project != window.project && carrier.has_left.contains(to) {
+                mark.leave_owner_open();
+            } else if carrier.has_left.contains(to) {
+                mark.checkout = None;
+            }
         }
     }
 
