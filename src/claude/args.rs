@@ -50,6 +50,21 @@ pub fn resumed_id(args: &[OsString]) -> Option<String> {
     id.into_string().ok().filter(|id| super::records::is_conversation_id(id))
 }
 
+/// Whether Claude is to start again in a tmux server, which has an environment of its own.
+pub fn starts_in_tmux(args: &[OsString]) -> bool {
+    has_flag(args, "--tmux")
+}
+
+/// Whether sessions are to run under Claude's daemon, which keeps the environment of an earlier launch.
+pub fn starts_in_daemon(args: &[OsString]) -> bool {
+    has_flag(args, "--bg") || has_flag(args, "--background") || args.first().is_some_and(|first| first == "agents")
+}
+
+fn has_flag(args: &[OsString], flag: &str) -> bool {
+    let mut own = args.iter().take_while(|arg| *arg != "--");
+    own.any(|arg| arg.as_bytes().split(|&byte| byte == b'=').next() == Some(flag.as_bytes()))
+}
+
 pub fn reads_user_settings(args: &[OsString]) -> bool {
     let sources = values_of(args, "--setting-sources").last();
     sources.is_none_or(|(_, sources)| sources.to_string_lossy().split(',').any(|source| source.trim() == "user"))

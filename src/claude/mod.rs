@@ -3,14 +3,18 @@
 pub mod args;
 mod base;
 pub mod chrome;
+pub mod credentials;
 pub mod entries;
 pub mod folder;
 pub mod help;
 pub mod jobs;
 pub mod json;
 pub mod lock;
+pub mod plugin;
+pub mod policy;
 pub mod records;
 pub mod scan;
+pub mod schema;
 pub mod sessions;
 pub mod settings;
 pub mod state;
@@ -26,6 +30,8 @@ pub const PLUGIN_DIR: &str = "CLAUDE_CODE_PLUGIN_CACHE_DIR";
 pub const PLUGIN_DIRS: &str = "CLAUDE_CODE_PLUGIN_DIRS";
 /// Replaces `claude` in the hint printed at exit, if it is one plain word; Claude ignores other values.
 pub const RESUME_HINT: &str = "CLAUDE_CODE_RESUME_HINT_COMMAND";
+/// Turns on teammates, which may run in tmux panes.
+pub const TEAMS: &str = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS";
 /// Set by Claude for the commands that it runs.
 pub const PID: &str = "CLAUDE_PID";
 

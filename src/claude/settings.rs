@@ -4,11 +4,18 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde_json::{Map, Value};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
+use super::CONFIG_DIR;
+use super::credentials::HELPER_KEY;
 use crate::os::fs::{self, Optional};
 
 pub const FLAG: &str = "--settings";
+/// Takes deny rules, and can be given more than once.
+pub const DENY_FLAG: &str = "--disallowedTools";
+/// A project's own settings, relative to its folder.
+pub const IN_PROJECT: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 pub const SWEEP_KEY: &str = "cleanupPeriodDays";
 /// The tools whose rules hold a path pattern.
 const FILE_TOOLS: [&str; 7] = ["Read", "Edit", "Write", "MultiEdit", "Glob", "Grep", "NotebookEdit"];
@@ -24,6 +31,8 @@ pub struct List {
 
 impl List {
     pub const DENY: Self = Self { path: &["permissions", "deny"], is_for_sandbox: false, restricts: true };
+    pub const ASK: Self = Self { path: &["permissions", "ask"], ..Self::DENY };
+    pub const ALLOW: Self = Self { path: &["permissions", "allow"], restricts: false, ..Self::DENY };
     pub const DENY_READ: Self =
         Self { path: &["sandbox", "filesystem", "denyRead"], is_for_sandbox: true, restricts: true };
     pub const DENY_WRITE: Self = Self { path: &["sandbox", "filesystem", "denyWrite"], ..Self::DENY_READ };
@@ -31,17 +40,13 @@ impl List {
         Self { path: &["sandbox", "filesystem", "allowRead"], is_for_sandbox: true, restricts: false };
     pub const ALL: [Self; 7] = [
         Self::DENY,
-        Self { path: &["permissions", "ask"], ..Self::DENY },
-        Self { path: &["permissions", "allow"], restricts: false, ..Self::DENY },
+        Self::ASK,
+        Self::ALLOW,
         Self::DENY_READ,
         Self::DENY_WRITE,
         Self::ALLOW_READ,
         Self { path: &["sandbox", "filesystem", "allowWrite"], ..Self::ALLOW_READ },
     ];
-
-    pub fn key(self) -> String {
-        self.path.join(".")
-    }
 }
 
 #[derive(Clone, Default)]
@@ -68,11 +73,45 @@ impl Settings {
         list.path[1..].iter().fold(self.0.get(list.path[0]), |value, key| value?.get(key))
     }
 
-    pub fn has_valid(&self, list: List) -> bool {
-        self.0.get(list.path[0]).is_none_or(Value::is_object)
-            && self
-                .value(list)
-                .is_none_or(|value| value.as_array().is_some_and(|items| items.iter().all(Value::is_string)))
+    /// What is wrong with a part that other settings are merged into, if anything is. It quotes no value.
+    pub fn fault(&self) -> Option<String> {
+        for list in List::ALL {
+            let mut object = &self.0;
+            for (depth, key) in list.path.iter().enumerate() {
+                let Some(value) = object.get(*key) else { break };
+                let is_last = depth + 1 == list.path.len();
+                match value {
+                    Value::Object(inner) if !is_last => object = inner,
+                    Value::Array(items) if is_last && items.iter().all(Value::is_string) => {}
+                    _ if is_last => return Some(format!("`{}` is not a list of strings", list.path.join("."))),
+                    _ => return Some(format!("`{}` is not an object", list.path[..=depth].join("."))),
+                }
+            }
+        }
+        if self.0.get("env").is_some_and(|env| !env.is_object()) {
+            return Some("`env` is not an object".into());
+        }
+        self.variable(CONFIG_DIR).map(|_| format!("`env` sets {CONFIG_DIR}, which leads Claude out of the instance"))
+    }
+
+    /// A value under `env`. Claude turns any type into text.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let value = self.0.get("env")?.get(name)?;
+        Some(value.as_str().map_or_else(|| value.to_string(), String::from))
+    }
+
+    pub fn set_variable(&mut self, name: &str, value: &str) {
+        self.merge(Self(Map::from_iter([("env".into(), json!({name: value}))])));
+    }
+
+    pub fn has_key_helper(&self) -> bool {
+        self.0.get(HELPER_KEY).and_then(Value::as_str).is_some_and(|command| !command.is_empty())
+    }
+
+    /// Each group of hooks, with its event.
+    pub fn hook_groups(&mut self) -> impl Iterator<Item = (&str, &mut Value)> {
+        let events = self.0.get_mut("hooks").and_then(Value::as_object_mut).into_iter().flatten();
+        events.flat_map(|(event, groups)| groups.as_array_mut().into_iter().flatten().map(|group| (&**event, group)))
     }
 
     pub fn entries(&self, list: List) -> impl Iterator<Item = &str> {
@@ -137,6 +176,38 @@ impl Settings {
     }
 }
 
+/// Settings, and where they are from.
+#[derive(Clone)]
+pub struct SettingsFile {
+    pub path: PathBuf,
+    pub settings: Settings,
+}
+
+impl SettingsFile {
+    /// `None` for a file that gives Claude nothing: one that is missing or empty, or that Claude will report as
+    /// broken.
+    pub fn if_usable(path: PathBuf) -> Option<Self> {
+        let settings = Settings::read(&path).ok().filter(|settings| !settings.0.is_empty())?;
+        Some(Self { path, settings })
+    }
+
+    /// The `env` in a state file, which Claude applies like that in settings. The file may be huge, so it is parsed
+    /// only if it mentions a variable of Claude's.
+    pub fn in_state_file(path: PathBuf) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct OnlyEnv {
+            env: Value,
+        }
+        let (bytes, _) = fs::read_with_metadata(&path, u64::MAX).ok()?;
+        let mentions = |start: &str| memchr::memmem::find(&bytes, start.as_bytes()).is_some();
+        if !mentions("\"ANTHROPIC_") && !mentions("\"CLAUDE_") {
+            return None;
+        }
+        let OnlyEnv { env } = serde_json::from_slice(fs::without_bom(&bytes)).ok()?;
+        Some(Self { path, settings: Settings(Map::from_iter([("env".into(), env)])) })
+    }
+}
+
 /// A permission rule such as `Read(~/x/**)`.
 pub struct FileRule<'a> {
     pub tool: &'a str,
@@ -168,7 +239,26 @@ impl<'a> FileRule<'a> {
     }
 }
 
-/// A pattern that matches only this path.
+/// A rule's pattern that matches this path. Claude unescapes a backslash twice, and has no escape for `?`, which
+/// matches itself anyway.
 pub fn literal(path: &Path) -> String {
-    path.to_string_lossy().chars().flat_map(|c| "*?[]\\".contains(c).then_some('\\').into_iter().chain([c])).collect()
+    let mut pattern = String::new();
+    for c in path.to_string_lossy().chars() {
+        match c {
+            '\\' => pattern += r"\\\\",
+            '*' | '[' | ']' => pattern.extend(['\\', c]),
+            _ => pattern.push(c),
+        }
+    }
+    pattern
+}
+
+/// A rule as [`DENY_FLAG`] takes it, if it can. The flag ends a rule at its first `)`. Paths are shortened with
+/// `~`, since tmux limits the length of a command.
+pub fn for_deny_flag(rule: &str, home: &Path) -> Option<String> {
+    let Some(FileRule { tool, pattern }) = FileRule::parse(rule) else {
+        return rule.find(')').is_none_or(|at| at + 1 == rule.len()).then(|| rule.into());
+    };
+    let in_home = pattern.strip_prefix(&format!("/{}/", literal(home))).map(|rest| format!("~/{rest}"));
+    Some(format!("{tool}({})", in_home.as_deref().unwrap_or(pattern).replace(['(', ')'], "?")))
 }

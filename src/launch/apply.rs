@@ -1,13 +1,14 @@
 //! Making the store ready for a launch. Our own trouble costs a warning, unless Claude would then run
-//! without an isolation that the user asked for.
+//! under the wrong account, or without an isolation or a deny rule that the user asked for.
 
 use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::command::Command;
+use super::command::ClaudeCommand;
 use super::plan::LaunchPlan;
+use super::requirement::{self, Effect, Obstacle, Requirement, Topic};
 use crate::claude::entries::SETTINGS;
 use crate::claude::jobs;
 use crate::disposal::{self, Grounds};
@@ -31,13 +32,14 @@ pub struct Ready {
 
 pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result<Ready> {
     let LaunchPlan { request, cwd, target, preparation, mut command, .. } = plan;
+    refuse_if_defeated(&command.requirements)?;
     let mut merger = Merger::new(ws.store);
     let windows = collect::from_windows(ws.store, &mut merger).map_err(|e| events.push(Event::warning(e)));
     let mut closed = windows.unwrap_or_default().closed;
     handover::after_windows(ws, &mut closed, events);
     let Some(preparation) = preparation else {
         clear(&closed, events);
-        events.append(&mut command.warnings);
+        warn_of_defeated(&command.requirements, events);
         if let Some(account) = target.named_account() {
             events.extend(accounts::prepare_folder(ws.store, target.base(), account)?);
         }
@@ -48,9 +50,10 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     let opened = prepare::open(ws, &target, preparation, events).map_err(suggest_plain)?;
     let instance = &opened.instance;
     if instance.id != planned_id {
-        command = Command::in_instance(ws, &target, &request, instance)?;
+        command = ClaudeCommand::in_instance(ws, &target, &request, &cwd, instance)?;
+        refuse_if_defeated(&command.requirements)?;
     }
-    events.append(&mut command.warnings);
+    warn_of_defeated(&command.requirements, events);
     share_setup(ws.store, instance, events)?;
     match merger.merge(instance) {
         Ok(merged) => events.extend(merged.unparseable.map(|e| Event::warning(format_args!("{e}; left as it is")))),
@@ -68,6 +71,15 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     Ok(Ready { env: command.env, args: command.args, _opened: Some(opened) })
 }
 
+fn refuse_if_defeated(requirements: &[Requirement]) -> Result<(), Failure> {
+    requirement::failures(requirements, Effect::Refuse).into_iter().next().map_or(Ok(()), Err)
+}
+
+fn warn_of_defeated(requirements: &[Requirement], events: &mut Vec<Event>) {
+    let warnings = requirement::failures(requirements, Effect::Warn);
+    events.extend(warnings.into_iter().map(|failure| Event::Warning(failure.into())));
+}
+
 fn suggest_plain(error: anyhow::Error) -> anyhow::Error {
     if error.is::<Failure>() {
         return error;
@@ -77,7 +89,7 @@ fn suggest_plain(error: anyhow::Error) -> anyhow::Error {
 
 /// What earlier launches generated may hold a secret that the user has since removed. It stays only
 /// while something may still read it.
-fn clear_generated(store: &Store, instance: &Instance, command: &Command) -> std::io::Result<()> {
+fn clear_generated(store: &Store, instance: &Instance, command: &ClaudeCommand) -> std::io::Result<()> {
     let mut old = fs::entries(&instance.generated_dir())?;
     old.retain(|file| !draft::is_draft(file) && !command.generated_paths().any(|current| current == file));
     let is_another = |window: &Window| window.instance == instance.id && window.pid != std::process::id();
@@ -89,23 +101,22 @@ fn clear_generated(store: &Store, instance: &Instance, command: &Command) -> std
         .try_for_each(|file| disposal::delete(store, file, Grounds::Derived))
 }
 
-fn write_generated(command: &mut Command, events: &mut Vec<Event>) -> Result<()> {
+fn write_generated(command: &mut ClaudeCommand, events: &mut Vec<Event>) -> Result<()> {
     command.plugins.iter().try_for_each(|plugins| plugins.write()).map_err(refusal)?;
     let Some(added) = command.added_settings.take().filter(|added| !added.file.exists()) else { return Ok(()) };
     let folder = added.file.parent().unwrap_or(&added.file);
-    match fs::create_private_dir(folder).and_then(|()| draft::write(&added.file, added.content.as_bytes())) {
-        Ok(()) => {}
-        Err(e) if !added.stakes.asked_for.is_empty() => return Err(refusal(e)),
-        Err(e) => {
-            events.extend(added.stakes.warning(&e.to_string()));
-            command.args = added.args_without;
-        }
-    }
+    let written = fs::create_private_dir(folder).and_then(|()| draft::write(&added.file, added.content.as_bytes()));
+    let Err(e) = written else { return Ok(()) };
+    let Some(fallback) = added.fallback else { return Err(refusal(e)) };
+    let obstacle = Obstacle::new(Effect::Warn, e, "mend that, or start Claude on the base: claudebox --plain");
+    let lost = |rule| Requirement::defeated(obstacle.clone(), Topic::Settings, rule);
+    warn_of_defeated(&Vec::from_iter(fallback.lost_rules.iter().map(lost)), events);
+    command.args = fallback.args;
     Ok(())
 }
 
 fn refusal(cause: std::io::Error) -> anyhow::Error {
-    let failure = Failure::general(format!("cannot apply this project's layers or guard: {cause}"));
+    let failure = Failure::general(format!("cannot apply this project's rules: {cause}"));
     failure.hint("mend that, or start Claude without them: claudebox --plain").into()
 }
 

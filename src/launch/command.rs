@@ -1,32 +1,35 @@
 //! The variables and arguments that Claude gets, with the files that they name. Nothing here writes.
+//!
+//! Each thing that can be asked for has one step in [`ClaudeCommand::in_instance`], which adds what carries it
+//! and a [`Requirement`] that says whether it will hold.
 
-use std::ffi::OsString;
-use std::io;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::account::AccountCheck;
 use super::plugins::Plugins;
 use super::request::{Program, Request};
-use super::{counterparts, env, guard};
-use crate::claude::entries::SETTINGS;
-use crate::claude::settings::{self, Settings};
-use crate::claude::{self, args};
-use crate::failure::Failure;
-use crate::lifecycle::Event;
+use super::requirement::{Effect, Obstacle, Requirement, Topic};
+use super::sources::{Site, Sources};
+use super::variables::{self, Parent};
+use super::{counterparts, env, guard, layers};
+use crate::claude::settings::{self, List, Settings};
+use crate::claude::{self, args, policy};
 use crate::model::digest;
 use crate::resolve::env::Env;
 use crate::resolve::layer::Layer;
 use crate::resolve::{Target, Wanted, Workspace};
 use crate::store::Instance;
 
-pub struct Command {
+pub struct ClaudeCommand {
     pub env: Env,
     pub args: Vec<OsString>,
     pub layers: Vec<Layer>,
     pub plugins: Option<Plugins>,
     pub added_settings: Option<AddedSettings>,
-    pub warnings: Vec<Event>,
+    pub requirements: Vec<Requirement>,
 }
 
 /// A file for `--settings`. It is named after its content, so that a window or a background session
@@ -34,29 +37,17 @@ pub struct Command {
 pub struct AddedSettings {
     pub file: PathBuf,
     pub content: String,
-    /// The arguments as they would be without it.
-    pub args_without: Vec<OsString>,
-    pub stakes: Stakes,
+    /// How to launch if the file cannot be written. `None` if it holds something that a rule or a flag asked for.
+    pub fallback: Option<WithoutSettings>,
 }
 
-/// What is lost if the added settings do not reach Claude.
-#[derive(Clone)]
-pub struct Stakes {
-    /// The user's deny and ask rules that name the base.
-    rules: Vec<String>,
-    /// What the project's rule asks for.
-    pub asked_for: Vec<String>,
+pub struct WithoutSettings {
+    pub args: Vec<OsString>,
+    /// The user's deny and ask rules that then stop matching.
+    pub lost_rules: Vec<String>,
 }
 
-impl Stakes {
-    pub fn warning(&self, cause: &str) -> Option<Event> {
-        let lost = [&self.asked_for[..], &self.rules].concat().join(", ");
-        (!lost.is_empty())
-            .then(|| Event::warning(format_args!("{cause}, so these do not hold inside the instance: {lost}")))
-    }
-}
-
-impl Command {
+impl ClaudeCommand {
     fn new(env: Env, request: &Request) -> Self {
         Self {
             env,
@@ -64,40 +55,100 @@ impl Command {
             layers: Vec::new(),
             plugins: None,
             added_settings: None,
-            warnings: Vec::new(),
+            requirements: Vec::new(),
         }
     }
 
-    pub fn on_base(ws: Workspace, target: &Target, request: &Request) -> Self {
+    pub fn on_base(ws: Workspace, target: &Target, request: &Request, cwd: &Path) -> Self {
         let mut command = Self::new(env::on_base(&ws.resolver.env, target), request);
+        if request.choice.instance == Wanted::Installation || args::changes_login(&request.args) {
+            return command;
+        }
         let rules = &target.project.settings;
-        let is_a_session = request.choice.instance != Wanted::Installation && !args::changes_login(&request.args);
-        if is_a_session && (!rules.layers.is_empty() || rules.guard()) {
-            command.warnings.push(Event::warning("without an instance, this project's layers and guard do not apply"));
+        let no_instance = Obstacle::new(Effect::Warn, "this launch has no instance", "leave out --plain to have them");
+        for layer in &rules.layers {
+            let what = format!("the layer {}", layer.value.display());
+            command.requirements.push(Requirement::defeated(no_instance.clone(), Topic::Layers, what));
+        }
+        if rules.guard() {
+            command.requirements.push(Requirement::defeated(no_instance, Topic::Guard, "the guard"));
+        }
+        if target.named_account().is_none() || args::names_a_job(&request.args) {
+            return command;
+        }
+
+        // With no instance to keep a file in, our settings go on the command line. So the user's own, which may
+        // hold secrets, cannot be merged in.
+        let site = Site { target, cwd, instance: None };
+        let mut sources = Sources::read(&site, &[], &request.args, request.flags_at());
+        let has_given = args::values_of(&request.args, settings::FLAG).next().is_some();
+        if has_given {
+            sources.leave_given_alone();
+        }
+        let mut overrides = Settings::default();
+        let parent = Parent::of(&request.args, &command.env, &sources);
+        command.require_account(ws, target, parent, &sources, &mut overrides);
+        if let Some(at) = sources.flags_at.filter(|_| !overrides.0.is_empty()) {
+            command.args.insert(at, flag(settings::FLAG, serde_json::Value::from(overrides.0).to_string()));
         }
         command
     }
 
-    pub fn in_instance(ws: Workspace, target: &Target, request: &Request, instance: &Instance) -> Result<Self> {
-        let (rules, config_file) = (&target.project.settings, ws.resolver.config.file.as_deref());
+    pub fn in_instance(
+        ws: Workspace,
+        target: &Target,
+        request: &Request,
+        cwd: &Path,
+        instance: &Instance,
+    ) -> Result<Self> {
+        let rules = &target.project.settings;
         let mut command = Self::new(env::in_instance(&ws.resolver.env, target, &instance.dir), request);
-        let flags_at = request.program.first_claude_argument(&request.args);
-        let flags_at = flags_at.filter(|&at| args::takes_flags_in_front(&request.args[at..]));
-        if request.program == Program::Claude && flags_at.is_some() {
-            command.args.splice(..0, rules.args().iter().map(Into::into));
+        command.add_args(rules.args(), request);
+        if !rules.isolate().is_empty() {
+            let what = format!("the isolation of {}", rules.isolate().join(", "));
+            command.requirements.push(Requirement::met(Topic::Isolate, what, "by the instance's own entries"));
         }
+        let config_file = ws.resolver.config.file.as_deref();
         command.layers = rules.layers.iter().map(|layer| Layer::read(layer, config_file)).collect::<Result<_, _>>()?;
-        command.add_plugins(instance)?;
+        let site = Site { target, cwd, instance: Some(instance) };
+        let sources = Sources::read(&site, &command.layers, &command.args, request.flags_at());
+        let parent = Parent::of(&request.args, &command.env, &sources);
 
-        let (settings, stakes) = command.settings_to_add(ws, target, instance);
-        if settings.0.is_empty() || args::names_a_job(&request.args) {
+        // What goes into `overrides` beats the layers and the user's own `--settings`.
+        let mut overrides = Settings::default();
+        command.add_plugins(&sources, instance, parent, &mut overrides)?;
+        // A job has had its settings since it began.
+        if args::names_a_job(&request.args) {
+            command.requirements.clear();
             return Ok(command);
         }
-        match flags_at.map(|at| command.add_settings(at, settings, instance, &stakes)) {
-            Some(Ok(())) => {}
-            Some(Err(e)) if !stakes.asked_for.is_empty() => return Err(Failure::usage(e).into()),
-            Some(Err(e)) => command.warnings.extend(stakes.warning(&e.to_string())),
-            None => command.warnings.extend(stakes.warning("claudebox cannot give this command --settings")),
+        command.require_account(ws, target, parent, &sources, &mut overrides);
+        command.requirements.extend(variables::require(rules, parent, &sources, &mut overrides));
+        let mut added = layers::settings(&command.layers, &sources, &mut command.requirements);
+        if rules.guard() {
+            command.require_guard(&sources);
+            overrides.merge(guard::settings(ws, instance));
+        }
+        let is_optional = added.0.is_empty() && overrides.0.is_empty() && command.plugins.is_none();
+        if parent == Parent::Tmux && !is_optional {
+            variables::add_ours(&command.env, rules, &sources, &mut overrides);
+        }
+        let lost_rules = command.add_counterparts(ws, &sources, instance, &mut added);
+
+        let mut all = added.clone();
+        all.merge(sources.given.clone().map(|given| given.settings).unwrap_or_default());
+        let before_renaming = all.0.clone();
+        if let Some(plugins) = &command.plugins {
+            layers::add_plugin_names(&mut all, &plugins.namespaces, &sources);
+        }
+        let has_news = !added.0.is_empty() || !overrides.0.is_empty() || all.0 != before_renaming;
+        all.merge(overrides);
+        if let Some(at) = sources.flags_at.filter(|_| has_news && sources.obstacle().is_none()) {
+            let fallback = is_optional.then(|| WithoutSettings { args: command.args.clone(), lost_rules });
+            command.add_settings(at, &all, instance, fallback)?;
+            if sources.doubt().is_some() && !is_optional {
+                command.repeat_deny_rules(at + 1, &all, &ws.store.home);
+            }
         }
         Ok(command)
     }
@@ -106,60 +157,117 @@ impl Command {
         self.added_settings.iter().map(|added| &added.file).chain(self.plugins.iter().map(|plugins| &plugins.dir))
     }
 
-    fn add_plugins(&mut self, instance: &Instance) -> Result<()> {
-        self.plugins = Plugins::of(&self.layers, instance)?;
-        if let Some(plugins) = &self.plugins {
-            let users = self.env.path(claude::PLUGIN_DIRS);
-            let all = users.iter().flat_map(std::env::split_paths).chain(plugins.roots());
-            self.env
-                .set(claude::PLUGIN_DIRS, std::env::join_paths(all).context("cannot give Claude the layers' plugins")?);
+    /// Other commands and Claude's own subcommands have no use for the rule's flags, but an editor's Claude has.
+    fn add_args(&mut self, flags: &[String], request: &Request) {
+        const WHAT: &str = "the rule's args";
+        if flags.is_empty() || request.flags_at().is_none() {
+            return;
         }
+        if request.program == Program::Claude {
+            self.args.splice(..0, flags.iter().map(Into::into));
+            self.requirements.push(Requirement::met(Topic::Args, WHAT, "before yours on the command line"));
+        } else {
+            let cause = "a Claude that is run by --exec or an editor keeps its own arguments";
+            let obstacle = Obstacle::new(Effect::Warn, cause, "a layer's settings.json reaches it");
+            self.requirements.push(Requirement::defeated(obstacle, Topic::Args, WHAT));
+        }
+    }
+
+    fn add_plugins(
+        &mut self,
+        sources: &Sources,
+        instance: &Instance,
+        parent: Parent,
+        overrides: &mut Settings,
+    ) -> Result<()> {
+        let taken = || layers::taken_names(&self.env, &self.args, sources, instance);
+        self.plugins = layers::plugins(&self.layers, taken, sources, instance, &mut self.requirements)?;
+        let Some(plugins) = &self.plugins else { return Ok(()) };
+        let folders = layers::users_plugin_folders(&self.env, sources).into_iter().chain(plugins.roots());
+        let list = std::env::join_paths(folders).context("cannot give Claude the layers' plugins")?;
+        if parent != Parent::Launch || sources.variable(claude::PLUGIN_DIRS).is_some() {
+            overrides.set_variable(claude::PLUGIN_DIRS, &list.to_string_lossy());
+        }
+        self.env.set(claude::PLUGIN_DIRS, list);
         Ok(())
     }
 
-    /// The layers' settings, the counterparts of rules that name the base, and the guard.
-    fn settings_to_add(&self, ws: Workspace, target: &Target, instance: &Instance) -> (Settings, Stakes) {
-        let (mut added, mut asked_for) = (Settings::default(), Vec::new());
-        for layer in self.layers.iter().filter(|layer| !layer.settings.0.is_empty()) {
-            added.merge(layer.settings.clone());
-            asked_for.push(layer.dir.join(SETTINGS).display().to_string());
-        }
-        // Claude itself reports a file of the user's that does not parse.
-        let users =
-            args::reads_user_settings(&self.args).then(|| Settings::read(&target.base().dir().join(SETTINGS)).ok());
-        let mut in_force = users.flatten().unwrap_or_default();
+    fn require_account(
+        &mut self,
+        ws: Workspace,
+        target: &Target,
+        parent: Parent,
+        sources: &Sources,
+        overrides: &mut Settings,
+    ) {
+        let Some(account) = target.named_account() else { return };
+        let check = AccountCheck {
+            account,
+            rules: &target.project.settings,
+            user: &ws.resolver.env,
+            sources,
+            changes_process: parent != Parent::Launch,
+        };
+        self.requirements.insert(0, check.run(overrides));
+    }
+
+    fn require_guard(&mut self, sources: &Sources) {
+        let policy_file = sources.policy.enabling(policy::ONLY_ITS_RULES);
+        let voided = policy_file.map(|file| Obstacle::policy(Effect::Refuse, file, policy::ONLY_ITS_RULES));
+        let how = "by deny rules; scripts get past it unless Claude's sandbox is on too";
+        self.requirements.push(Requirement::unless(sources.obstacle().or(voided), Topic::Guard, "the guard", how));
+    }
+
+    /// Adds the counterparts of rules that name the base, and returns the deny and ask rules that need them.
+    fn add_counterparts(
+        &mut self,
+        ws: Workspace,
+        sources: &Sources,
+        instance: &Instance,
+        added: &mut Settings,
+    ) -> Vec<String> {
+        let mut in_force = sources.shared.clone().map(|shared| shared.settings).unwrap_or_default();
         in_force.merge(added.clone());
         let counterparts = counterparts::of(&in_force, ws.store, instance);
         added.merge(counterparts.settings);
-        if target.project.settings.guard() {
-            added.merge(guard::settings(ws, instance));
-            asked_for.push("the guard".into());
+        let obstacle = sources.obstacle().map(|obstacle| obstacle.with_effect(Effect::Warn));
+        for rule in &counterparts.restrictions {
+            let how = "by --settings, for the same path in the instance";
+            self.requirements.push(Requirement::unless(obstacle.clone(), Topic::Settings, rule, how));
         }
-        (added, Stakes { rules: counterparts.restrictions, asked_for })
+        counterparts.restrictions
     }
 
-    /// A second `--settings` would replace the first, so the user's own is merged in, and wins.
-    fn add_settings(&mut self, at: usize, mut all: Settings, instance: &Instance, stakes: &Stakes) -> io::Result<()> {
-        let given: Vec<_> = args::values_of(&self.args, settings::FLAG).collect();
-        if let Some((_, value)) = given.last() {
-            all.merge(read_given(value)?);
-        }
+    /// A second `--settings` would replace the first, so `all` takes the place of the user's own.
+    fn add_settings(
+        &mut self,
+        at: usize,
+        all: &Settings,
+        instance: &Instance,
+        fallback: Option<WithoutSettings>,
+    ) -> Result<()> {
         let content = serde_json::to_string_pretty(&all.0)?;
         let file = instance.generated_dir().join(format!("settings-{:016x}.json", digest(content.as_bytes())));
-        let args_without = self.args.clone();
-        given.into_iter().rev().for_each(|(range, _)| _ = self.args.drain(range));
-        self.args.insert(at, OsString::from_iter([settings::FLAG.as_ref(), "=".as_ref(), file.as_os_str()]));
-        self.added_settings = Some(AddedSettings { file, content, args_without, stakes: stakes.clone() });
+        let given: Vec<_> = args::values_of(&self.args, settings::FLAG).map(|(range, _)| range).collect();
+        for range in given.into_iter().rev() {
+            self.args.drain(range);
+        }
+        self.args.insert(at, flag(settings::FLAG, &file));
+        self.added_settings = Some(AddedSettings { file, content, fallback });
         Ok(())
+    }
+
+    /// Gives the deny rules by a flag as well, which holds even if Claude drops the file for a bad value. With its
+    /// sandbox on, Claude refuses to start then.
+    fn repeat_deny_rules(&mut self, at: usize, all: &Settings, home: &Path) {
+        let rules: Vec<_> = all.entries(List::DENY).filter_map(|rule| settings::for_deny_flag(rule, home)).collect();
+        if !rules.is_empty() {
+            self.args.insert(at, flag(settings::DENY_FLAG, rules.join(",")));
+        }
     }
 }
 
-/// The value of `--settings` is JSON, or a file's path.
-fn read_given(value: &OsString) -> io::Result<Settings> {
-    if value.as_encoded_bytes().trim_ascii_start().starts_with(b"{") {
-        return Settings::parse(value.as_encoded_bytes())
-            .map_err(|_| io::Error::other("the value of --settings is not valid JSON"));
-    }
-    let file = fs_err::canonicalize(value)?;
-    Ok(Settings::read(&file)?.anchored_at(file.parent().unwrap_or(Path::new("/"))))
+/// With `=`, a flag cannot swallow the argument after it.
+fn flag(name: &str, value: impl AsRef<OsStr>) -> OsString {
+    OsString::from_iter([name.as_ref(), "=".as_ref(), value.as_ref()])
 }

@@ -22,7 +22,9 @@ pub fn of(settings: &Settings, store: &Store, instance: &Instance) -> Counterpar
         for entry in settings.entries(list) {
             let before = added.len();
             added.extend(of_entry(entry, list, store, instance));
-            counterparts.restrictions.extend((list.restricts && added.len() > before).then(|| entry.into()));
+            if list.restricts && added.len() > before {
+                counterparts.restrictions.push(entry.into());
+            }
         }
         counterparts.settings.add(list, added);
     }
@@ -40,8 +42,10 @@ fn of_entry(entry: &str, list: List, store: &Store, instance: &Instance) -> Vec<
     }
     let Some(rule) = FileRule::parse(entry) else { return Vec::new() };
     let Some(pattern) = rule.absolute(&store.home, &base) else { return Vec::new() };
-    let mut patterns =
-        Vec::from_iter(rule.is_relative_to_its_file().then(|| format!("{}{}", literal(&base), rule.pattern)));
+    let mut patterns = Vec::new();
+    if rule.is_relative_to_its_file() {
+        patterns.push(format!("{}{}", literal(&base), rule.pattern));
+    }
     match in_config_dir(&pattern, store, instance) {
         // No instance holds a login, but a named account's folder does.
         Some(inside) if inside.starts_with(".credentials") => {

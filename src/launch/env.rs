@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::claude::{self, Base, entries};
+use crate::claude::{self, Base, credentials, entries};
 use crate::model::Name;
 use crate::resolve::env::{self, Env};
 use crate::resolve::{BaseSource, Target};
@@ -52,6 +52,12 @@ fn with_rules(user: &Env, target: &Target, point_claude: impl FnOnce(&mut Env)) 
         env.unset(claude::PLUGIN_DIR);
     }
     point_claude(&mut env);
+    if let Some(account) = target.named_account() {
+        inherited_credentials(user).into_iter().for_each(|name| env.unset(name));
+        if has_federated_profile(user) {
+            env.set(credentials::PROFILES_DIR, account.dir.join("anthropic"));
+        }
+    }
     for (name, set) in rules {
         env.put(name, set.value.as_ref().map(Into::into));
     }
@@ -60,6 +66,17 @@ fn with_rules(user: &Env, target: &Target, point_claude: impl FnOnce(&mut Env)) 
         env.set(claude::STORAGE_DIR, &account.dir);
     }
     env
+}
+
+/// The user's variables that would outrank a named account.
+pub fn inherited_credentials(user: &Env) -> Vec<&'static str> {
+    credentials::outranking(|name| user.text(name), false)
+}
+
+fn has_federated_profile(user: &Env) -> bool {
+    let config_home = || user.path("XDG_CONFIG_HOME").or_else(|| Some(user.path("HOME")?.join(".config")));
+    let profiles = user.path(credentials::PROFILES_DIR).or_else(|| Some(config_home()?.join("anthropic")));
+    profiles.is_some_and(|dir| credentials::has_federated_profile(&dir))
 }
 
 /// The command that reaches an instance of this name from inside its project.

@@ -1,6 +1,7 @@
 //! A launch: [`plan`] works it out as a value, which `--info` prints, and [`apply`] makes the store ready
 //! for it.
 
+mod account;
 mod apply;
 pub mod ask;
 mod command;
@@ -8,9 +9,14 @@ mod counterparts;
 pub mod env;
 mod find_claude;
 mod guard;
+mod layers;
 mod plan;
 mod plugins;
+pub mod probe;
 mod request;
+pub mod requirement;
+mod sources;
+mod variables;
 
 pub use apply::apply;
 pub use find_claude::ExecChain;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::command::Command;
+use super::command::ClaudeCommand;
 use super::request::{Program, Request};
 use crate::claude::{args, jobs};
 use crate::ownership::choose::Preparation;
@@ -19,7 +19,7 @@ pub struct LaunchPlan {
     pub target: Target,
     /// What has to happen to the instance first. `None` for a launch on the base.
     pub preparation: Option<Preparation>,
-    pub command: Command,
+    pub command: ClaudeCommand,
     /// It goes after a conversation or a job, and not to what the folder that it was typed in would get.
     pub is_elsewhere: bool,
     /// See [`Route::missing_folder`].
@@ -62,8 +62,8 @@ impl LaunchPlan {
         let preparation = (!is_on_base).then(|| choose::plan(ws, &target)).transpose()?;
         let preparation = preparation.map(|preparation| Preparation { resumed, ..preparation });
         let command = match &preparation {
-            Some(preparation) => Command::in_instance(ws, &target, &request, &preparation.wanted)?,
-            None => Command::on_base(ws, &target, &request),
+            Some(preparation) => ClaudeCommand::in_instance(ws, &target, &request, &cwd, &preparation.wanted)?,
+            None => ClaudeCommand::on_base(ws, &target, &request, &cwd),
         };
         Ok(Self { request, cwd, target, preparation, command, is_elsewhere, missing_folder })
     }

@@ -7,65 +7,83 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
+use crate::claude::plugin::{self, AGENTS, COMMANDS, Namespace, SERVERS, SKILLS};
 use crate::model::digest;
 use crate::os::{draft, fs};
-use crate::resolve::layer::{Layer, SERVERS, SKILLS};
+use crate::resolve::layer::Layer;
 use crate::store::Instance;
 
 /// A folder with one plugin for each layer. It is named after its content.
 pub struct Plugins {
     pub dir: PathBuf,
+    pub namespaces: Vec<Namespace>,
+    /// Each agent's file that has keys which Claude ignores in a plugin, with those keys.
+    pub incomplete_agents: Vec<(PathBuf, Vec<&'static str>)>,
     /// By its path in `dir`.
-    files: BTreeMap<PathBuf, File>,
+    files: BTreeMap<PathBuf, PluginFile>,
 }
 
-enum File {
+enum PluginFile {
     LinkTo(PathBuf),
     /// Claude passes over an agent or a command that is a link.
     CopyOf(PathBuf),
     Text(String),
 }
 
+/// What one plugin gets: the items and servers in which no deeper layer overrides its own.
+#[derive(Default)]
+struct Contents<'a> {
+    /// Each item's path in the plugin, and its layer.
+    items: Vec<(&'a PathBuf, &'a Layer)>,
+    servers: Map<String, Value>,
+}
+
 impl Plugins {
-    /// `layers` has the shallowest first. `None` if they give nothing of this kind.
-    pub fn of(layers: &[Layer], instance: &Instance) -> io::Result<Option<Self>> {
-        let (mut items, mut servers) = (BTreeMap::new(), BTreeMap::new());
-        for layer in layers {
-            items.extend(layer.items.iter().map(|item| (item, layer)));
-            servers.extend(layer.servers.keys().map(|name| (name, layer)));
-        }
+    /// `layers` has the shallowest first. A plugin folder replaces any other plugin of its name, so ours avoid
+    /// the names that are `taken`.
+    pub fn of(layers: &[&Layer], taken: &[String], instance: &Instance) -> io::Result<Self> {
+        let all = contents_by_name(layers)?;
+        let namespaces: Vec<_> = all.iter().map(|(name, contents)| namespace(name, contents, taken)).collect();
         let mut files = BTreeMap::new();
-        for (item, layer) in items {
-            let source = if item.starts_with(SKILLS) { File::LinkTo } else { File::CopyOf };
-            files.insert(Path::new(&layer.name()).join(item), source(layer.dir.join(item)));
-        }
-        let mut by_plugin = BTreeMap::<_, Map<String, Value>>::new();
-        for (name, layer) in servers {
-            let root = json!(layer.dir.to_string_lossy()).to_string();
-            let server = layer.servers[name].to_string().replace("${CLAUDE_PLUGIN_ROOT}", root.trim_matches('"'));
-            by_plugin.entry(layer.name()).or_default().insert(name.clone(), serde_json::from_str(&server)?);
-        }
-        for (plugin, servers) in by_plugin {
-            files.insert(Path::new(&plugin).join(SERVERS), File::Text(json!({"mcpServers": servers}).to_string()));
+        let mut incomplete_agents = Vec::new();
+        for (contents, Namespace { plugin, .. }) in all.into_values().zip(&namespaces) {
+            for (item, layer) in contents.items {
+                let source = layer.dir.join(item);
+                let file = if item.starts_with(SKILLS) {
+                    PluginFile::LinkTo(source)
+                } else if is_agent(item) {
+                    let text = String::from_utf8_lossy(&fs::read_small(&source)?).into_owned();
+                    let ignored = plugin::ignored_keys(&text);
+                    if !ignored.is_empty() {
+                        incomplete_agents.push((source, ignored));
+                    }
+                    PluginFile::Text(namespaces.iter().fold(text, |text, namespace| namespace.agent_for(&text)))
+                } else {
+                    PluginFile::CopyOf(source)
+                };
+                files.insert(Path::new(plugin).join(item), file);
+            }
+            if !contents.servers.is_empty() {
+                let text = json!({"mcpServers": contents.servers}).to_string();
+                files.insert(Path::new(plugin).join(SERVERS), PluginFile::Text(text));
+            }
         }
 
         let mut content = String::new();
         for (path, file) in &files {
             content += &match file {
-                File::LinkTo(source) => format!("{path:?} {source:?}"),
-                File::CopyOf(source) => format!("{path:?} {}", fs::stamp_at(source)?),
-                File::Text(text) => format!("{path:?} {text}"),
+                PluginFile::LinkTo(source) => format!("{path:?} {source:?}"),
+                PluginFile::CopyOf(source) => format!("{path:?} {}", fs::stamp_at(source)?),
+                PluginFile::Text(text) => format!("{path:?} {text}"),
             };
         }
         let dir = instance.generated_dir().join(format!("plugins-{:016x}", digest(content.as_bytes())));
-        Ok((!files.is_empty()).then_some(Self { dir, files }))
+        Ok(Self { dir, namespaces, incomplete_agents, files })
     }
 
     /// Each plugin's folder.
-    pub fn roots(&self) -> Vec<PathBuf> {
-        let mut roots: Vec<_> = self.files.keys().filter_map(|path| Some(self.dir.join(path.iter().next()?))).collect();
-        roots.dedup();
-        roots
+    pub fn roots(&self) -> impl Iterator<Item = PathBuf> {
+        self.namespaces.iter().map(|namespace| self.dir.join(&namespace.plugin))
     }
 
     /// The folder appears whole or not at all.
@@ -79,9 +97,9 @@ impl Plugins {
             let path = staged.join(path);
             fs::create_private_dir(path.parent().unwrap_or(&staged))?;
             match file {
-                File::LinkTo(source) => fs::symlink(source, &path)?,
-                File::CopyOf(source) => draft::write(&path, &fs::read_with_metadata(source, 64 * fs::SMALL)?.0)?,
-                File::Text(text) => draft::write(&path, text.as_bytes())?,
+                PluginFile::LinkTo(source) => fs::symlink(source, &path)?,
+                PluginFile::CopyOf(source) => draft::write(&path, &fs::read_with_metadata(source, 64 * fs::SMALL)?.0)?,
+                PluginFile::Text(text) => draft::write(&path, text.as_bytes())?,
             }
         }
         match fs_err::rename(&staged, &self.dir) {
@@ -89,4 +107,49 @@ impl Plugins {
             renamed => renamed,
         }
     }
+}
+
+fn contents_by_name<'a>(layers: &[&'a Layer]) -> io::Result<BTreeMap<String, Contents<'a>>> {
+    let mut items = BTreeMap::new();
+    let mut servers = BTreeMap::new();
+    for &layer in layers {
+        items.extend(layer.items.iter().map(|item| (item, layer)));
+        servers.extend(layer.servers.keys().map(|name| (name, layer)));
+    }
+    let mut all = BTreeMap::<_, Contents>::new();
+    for (item, layer) in items {
+        all.entry(layer.name()).or_default().items.push((item, layer));
+    }
+    for (name, layer) in servers {
+        let root = json!(layer.dir.to_string_lossy()).to_string();
+        let server = layer.servers[name].to_string().replace("${CLAUDE_PLUGIN_ROOT}", &root[1..root.len() - 1]);
+        all.entry(layer.name()).or_default().servers.insert(name.clone(), serde_json::from_str(&server)?);
+    }
+    Ok(all)
+}
+
+fn namespace(usual_name: &str, contents: &Contents, taken: &[String]) -> Namespace {
+    let mut plugin = usual_name.to_owned();
+    while taken.contains(&plugin) {
+        plugin += "-layer";
+    }
+    let items = || contents.items.iter().map(|(item, _)| *item);
+    let folders_of = |agent: &PathBuf| {
+        let folders = agent.parent().into_iter().flatten().skip(1);
+        folders.map(|folder| format!("{}:", folder.display())).collect::<String>()
+    };
+    let mut agent_folders: Vec<_> = items().filter(|item| is_agent(item)).map(folders_of).collect();
+    agent_folders.sort();
+    agent_folders.dedup();
+    Namespace {
+        plugin,
+        usual_name: usual_name.into(),
+        servers: contents.servers.keys().cloned().collect(),
+        agent_folders,
+        has_skills: items().any(|item| item.starts_with(SKILLS) || item.starts_with(COMMANDS)),
+    }
+}
+
+fn is_agent(item: &Path) -> bool {
+    item.starts_with(AGENTS) && item.extension().is_some_and(|extension| extension == "md")
 }

@@ -12,6 +12,14 @@ pub struct Request {
     pub args: Vec<OsString>,
 }
 
+impl Request {
+    /// Where a flag of ours can go among the arguments, if this is a Claude that takes any.
+    pub fn flags_at(&self) -> Option<usize> {
+        let first = self.program.first_claude_argument(&self.args)?;
+        claude::args::takes_flags_in_front(&self.args[first..]).then_some(first)
+    }
+}
+
 #[derive(Clone, PartialEq)]
 pub enum Program {
     Claude,

@@ -114,6 +114,10 @@ impl Config {
         }
     }
 
+    pub fn origins(&self) -> impl Iterator<Item = &Origin> {
+        self.rules.iter().map(|(origin, _)| origin)
+    }
+
     /// The bases that rules name.
     pub fn bases(&self) -> impl Iterator<Item = PathBuf> {
         self.rules.iter().filter_map(|(_, rule)| Some(expand(&rule.base.as_ref()?.0, &self.home)))

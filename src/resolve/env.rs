@@ -64,8 +64,8 @@ impl Env {
             Some(chosen) if chosen != ours => env.set(claude::CONFIG_DIR, chosen),
             _ => {
                 let account = found.get(ACCOUNT).and_then(|name| name.to_str()?.parse().ok());
-                (env.outer, env.outer_account) =
-                    (found.path(INSTANCE), found.path(ROOT).or(found.path(PLAIN_ROOT)).zip(account));
+                env.outer = found.path(INSTANCE);
+                env.outer_account = found.path(ROOT).or(found.path(PLAIN_ROOT)).zip(account);
             }
         }
         env
@@ -109,6 +109,16 @@ impl Env {
 
     pub fn put(&mut self, name: &str, value: Option<OsString>) {
         self.changes.insert(name.into(), value);
+    }
+
+    /// A variable as text, with any other bytes replaced.
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.get(name).map(|value| value.to_string_lossy().into())
+    }
+
+    /// The variables that have been given a value.
+    pub fn assigned(&self) -> impl Iterator<Item = (&str, &OsStr)> {
+        self.changes.iter().filter_map(|(name, value)| Some((&**name, value.as_deref()?)))
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {

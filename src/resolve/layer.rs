@@ -8,17 +8,17 @@ use serde_json::{Map, Value};
 
 use super::config::Ruled;
 use crate::claude::entries::{INSTRUCTIONS, RULES, SETTINGS};
-use crate::claude::settings::{List, Settings};
+use crate::claude::plugin::{AGENTS, COMMANDS, SERVERS, SKILLS};
+use crate::claude::settings::Settings;
 use crate::failure::Failure;
-use crate::os::fs;
+use crate::os::{fs, path};
 
-pub const SERVERS: &str = ".mcp.json";
-pub const SKILLS: &str = "skills";
-const FILE_FOLDERS: [&str; 2] = ["agents", "commands"];
+/// The entries of a layer that count.
+const PARTS: [&str; 7] = [INSTRUCTIONS, RULES, SKILLS, AGENTS, COMMANDS, SERVERS, SETTINGS];
 
 pub struct Layer {
     pub dir: PathBuf,
-    /// The entries of it that count.
+    /// Those of [`PARTS`] that it has.
     pub parts: Vec<&'static str>,
     pub settings: Settings,
     pub servers: Map<String, Value>,
@@ -41,9 +41,8 @@ impl Layer {
     }
 
     fn read_folder(dir: &Path) -> io::Result<Self> {
-        let present = fs::list(dir)?;
-        let parts = [INSTRUCTIONS, RULES, SKILLS, FILE_FOLDERS[0], FILE_FOLDERS[1], SERVERS, SETTINGS];
-        let parts: Vec<_> = parts.into_iter().filter(|part| present.contains_key(std::ffi::OsStr::new(part))).collect();
+        let present = fs::entries(dir)?;
+        let parts: Vec<_> = PARTS.into_iter().filter(|part| present.contains(&dir.join(part))).collect();
         // A link that leads nowhere is not an empty file.
         let json = |part| match parts.contains(&part) {
             true => fs_err::metadata(dir.join(part)).and_then(|_| Settings::read(&dir.join(part))),
@@ -52,9 +51,8 @@ impl Layer {
         let invalid = |part, cause: String| fs::error(&dir.join(part), io::ErrorKind::InvalidData, cause);
 
         let settings = json(SETTINGS)?.anchored_at(dir);
-        // Claude would ignore the whole file, and with `-p` say nothing.
-        if let Some(list) = List::ALL.into_iter().find(|list| !settings.has_valid(*list)) {
-            return Err(invalid(SETTINGS, format!("`{}` is not a list of strings", list.key())));
+        if let Some(fault) = settings.fault() {
+            return Err(invalid(SETTINGS, fault));
         }
         let mut servers = json(SERVERS)?.0;
         let servers = match servers.remove("mcpServers") {
@@ -64,16 +62,34 @@ impl Layer {
         };
 
         let mut items = if parts.contains(&SKILLS) { fs::entries(&dir.join(SKILLS))? } else { Vec::new() };
-        for folder in FILE_FOLDERS.into_iter().filter(|folder| parts.contains(folder)) {
-            let files =
-                walkdir::WalkDir::new(dir.join(folder)).follow_links(true).sort_by_file_name().into_iter().flatten();
-            items.extend(files.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path));
+        for folder in [AGENTS, COMMANDS].into_iter().filter(|folder| parts.contains(folder)) {
+            for entry in walkdir::WalkDir::new(dir.join(folder)).follow_links(true).sort_by_file_name() {
+                match entry {
+                    Ok(entry) if entry.file_type().is_file() => items.push(entry.into_path()),
+                    Ok(_) => {}
+                    // An editor's lock is a link that leads nowhere.
+                    Err(e) if e.path().is_some_and(|link| path::name(link).starts_with(".#")) => {}
+                    Err(e) => return Err(io::Error::other(e)),
+                }
+            }
         }
         let items = items.iter().filter_map(|item| Some(item.strip_prefix(dir).ok()?.to_owned())).collect();
         Ok(Self { dir: dir.into(), parts, settings, servers, items })
     }
 
-    /// Claude shows its skills, agents, commands and servers as `NAME:item`.
+    /// The names of what one part holds. The values may be secrets.
+    pub fn names_in(&self, part: &str) -> Vec<String> {
+        match part {
+            SETTINGS => self.settings.0.keys().cloned().collect(),
+            SERVERS => self.servers.keys().cloned().collect(),
+            _ => {
+                let in_part = self.items.iter().filter_map(|item| item.strip_prefix(part).ok());
+                in_part.map(|item| item.to_string_lossy().trim_end_matches(".md").into()).collect()
+            }
+        }
+    }
+
+    /// The folder's name, as a plugin can have it.
     pub fn name(&self) -> String {
         let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
         let name: String = self.dir.file_name().unwrap_or_default().to_string_lossy().chars().map(plain).collect();

@@ -3,6 +3,7 @@
 pub mod accounts;
 pub mod activity;
 pub mod backup;
+pub mod doctor;
 pub mod export;
 pub mod forget;
 pub mod gc;

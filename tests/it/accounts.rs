@@ -1,5 +1,6 @@
 //! Several logins, with one set-up and the same conversations.
 
+use crate::layers::settings_of;
 use crate::support::history::*;
 use crate::support::*;
 
@@ -95,7 +96,8 @@ fn a_logged_out_account_gets_no_key_and_its_logout_stays_its_own() {
     write(state(&instance), r#"{"firstStartTime": "t", "hasCompletedOnboarding": false}"#);
     remove(instance.join("remote-settings.json"));
     let other = w.run(&w.folder("other"), ["--account", "work"]).call().path("CLAUDE_CONFIG_DIR");
-    assert!(traces(state(&other), &other).is_empty() && traces(state(&work), &work).is_empty());
+    assert!(traces(state(&other), &other).is_empty());
+    assert!(traces(state(&work), &work).is_empty());
     assert_eq!(
         (&read_json(w.base_state())["primaryApiKey"], &read_json(w.base_state())["hasCompletedOnboarding"]),
         (&json!("home-key"), &json!(true))
@@ -178,6 +180,57 @@ fn accounts_are_listed_and_one_can_be_deleted() {
     drop(held);
     talk(&work, &app, 1, &["under --plain"]);
     w.run(&app, ["--accounts", "--remove", "work"]).ok().says("still names it");
-    assert!(!work.exists() && numbers(&w.base) == [1]);
+    assert!(!work.exists());
+    assert_eq!(numbers(&w.base), [1]);
     assert!(!contents(&w.home).values().any(|(bytes, _)| String::from_utf8_lossy(bytes).contains("work-key")));
+}
+
+#[test]
+fn inherited_credentials_go_only_for_a_named_account_and_only_unless_the_rule_sets_them() {
+    let (mut w, _, app) = two();
+    let names = ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_BEDROCK", "ANTHROPIC_API_KEY"];
+    w.env.extend(names.map(|name| (name, "hush".into())));
+    w.config("[[project]]\npath = '~/app'\nenv = { ANTHROPIC_API_KEY = 'rule' }");
+    let given = |args: &str| {
+        let call = w.run(&app, args.split_whitespace()).quiet().call();
+        names.map(|name| call.var(name).unwrap_or("-").to_owned())
+    };
+    for args in
+        ["--account work", "--account work --plain", "--account work --exec claude", "--account work auth login"]
+    {
+        assert_eq!(given(args), ["-", "-", "-", "rule"], "{args}");
+    }
+    for args in ["", "--account default"] {
+        assert_eq!(given(args), ["hush", "hush", "hush", "rule"], "{args}");
+    }
+    w.run(&app, ["--account", "work", "--info"]).prints("the rule's env sets ANTHROPIC_API_KEY");
+}
+
+#[test]
+fn a_proxy_and_headers_that_hold_no_credential_stay() {
+    let (mut w, _, app) = two();
+    w.env.extend([("ANTHROPIC_BASE_URL", "proxy".into()), ("ANTHROPIC_CUSTOM_HEADERS", "X-Team: a".into())]);
+    let call = w.run(&app, ["--account", "work"]).quiet().call();
+    assert_eq!(call.var("ANTHROPIC_BASE_URL"), Some("proxy"));
+    assert_eq!(call.var("ANTHROPIC_CUSTOM_HEADERS"), Some("X-Team: a"));
+}
+
+#[test]
+fn a_credential_in_settings_is_overridden_or_else_refuses_the_launch() {
+    let (w, _, app) = two();
+    let work = |args: &[&str]| w.run(&app, ["--account", "work"].iter().chain(args));
+    write(w.base.join("settings.json"), r#"{"apiKeyHelper": "echo hush"}"#);
+    write(app.join(".claude/settings.local.json"), r#"{"env": {"CLAUDE_CODE_USE_VERTEX": 1}}"#);
+    let overrides = json!({"apiKeyHelper": "", "env": {"CLAUDE_CODE_USE_VERTEX": ""}});
+    assert_eq!(settings_of(&work(&[]).quiet().call()), overrides);
+    assert_eq!(settings_of(&work(&["--settings", r#"{"apiKeyHelper": "echo hush"}"#]).call()), overrides);
+    assert_eq!(work(&["--plain"]).quiet().call().args, [&*format!("--settings={overrides}")]);
+    assert_eq!(w.run(&app, NO_ARGS).quiet().call().args, NO_ARGS);
+    w.snapshot("info_account", work(&["--info"]));
+
+    let doubtful = ["--settings", r#"{"cleanupPeriodDays": "90"}"#];
+    for args in [&["--exec", "true"][..], &["remote-control"], &doubtful, &["--plain", "--settings", "{}"]] {
+        let run = work(args).exits(2).says("/settings.json sets apiKeyHelper");
+        assert!(!run.to_string().contains("hush"), "{run}");
+    }
 }

@@ -28,7 +28,7 @@ fn layered() -> (World, PathBuf, [PathBuf; 2]) {
     (w, api, layers)
 }
 
-fn settings_of(call: &Call) -> Value {
+pub fn settings_of(call: &Call) -> Value {
     read_json(call.args[0].to_str().unwrap().strip_prefix("--settings=").unwrap())
 }
 
@@ -83,9 +83,9 @@ fn an_edit_holds_at_the_next_launch_and_all_goes_with_the_rule() {
     w.run(&api, ["--export"]).ok().quiet();
     w.config("");
     let call = w.run(&api, NO_ARGS).quiet().call();
-    assert!(
-        call.args.is_empty() && call.var("CLAUDE_CODE_PLUGIN_DIRS").is_none() && instance.join("rules").is_symlink()
-    );
+    assert_eq!(call.args, NO_ARGS);
+    assert_eq!(call.var("CLAUDE_CODE_PLUGIN_DIRS"), None);
+    assert!(instance.join("rules").is_symlink());
     assert!(!contents(&w.store).values().any(|(bytes, _)| String::from_utf8_lossy(bytes).contains("hush")));
 }
 
@@ -94,10 +94,8 @@ fn a_project_that_moves_out_from_under_a_rule_takes_nothing_of_the_layer() {
     let (w, api, _) = layered();
     w.launch(&api);
     let instance = w.launch(&rename(api, w.home.join("api")));
-    assert!(
-        instance.join("rules").is_symlink()
-            && !walk(&instance).iter().any(|path| name(path).contains("claudebox-") || name(path).contains(".from-"))
-    );
+    assert!(instance.join("rules").is_symlink());
+    assert!(!walk(&instance).iter().any(|path| name(path).contains("claudebox-") || name(path).contains(".from-")));
 }
 
 #[test]
@@ -106,13 +104,21 @@ fn a_missing_or_broken_layer_refuses_the_launch_and_quotes_nothing() {
     let refused = |message: &str| {
         let run = w.run(&api, NO_ARGS).exits(2).says(message);
         let doctor = w.run(&w.home, ["--doctor"]).exits(1).prints(message);
-        assert!(run.out.is_empty() && !(run.err + &doctor.out).contains("hush"));
+        assert_eq!(run.out, "");
+        assert!(!(run.err + &doctor.out).contains("hush"));
     };
     write(inner.join("settings.json"), "{\n\"env\": {\"TOKEN\": \"hush\",}\n}");
     refused("api/settings.json:2:");
     write(inner.join("settings.json"), r#"{"permissions": {"deny": "hush"}}"#);
     refused("`permissions.deny` is not a list");
+    write(inner.join("settings.json"), r#"{"sandbox": {"filesystem": "hush"}}"#);
+    refused("`sandbox.filesystem` is not an object");
+    write(inner.join("settings.json"), r#"{"env": {"CLAUDE_CONFIG_DIR": "hush"}}"#);
+    refused("leads Claude out of the instance");
     remove(inner.join("settings.json"));
+    symlink("nowhere", inner.join("agents/lost.md")).unwrap();
+    refused("agents/lost.md");
+    remove(inner.join("agents/lost.md"));
     symlink("nowhere", inner.join("settings.json")).unwrap();
     refused("api/settings.json");
     remove(outer);
@@ -128,7 +134,122 @@ fn the_editors_wrapper_carries_the_settings_and_another_command_says_that_it_can
     w.run(&api, ["--exec", "env"])
         .ok()
         .prints("CLAUDE_CODE_PLUGIN_DIRS=")
-        .says("do not hold")
+        .says("these do not hold")
         .says("layers/api/settings.json");
-    w.run(&api, ["--plain"]).ok().says("layers and guard do not apply");
+    w.run(&api, ["--plain"]).ok().says("has no instance").says("the layer ");
+}
+
+/// A project with the guard and the empty layer `~/acme`.
+fn guarded() -> (World, PathBuf, PathBuf) {
+    let w = World::new();
+    w.config("[[project]]\npath = '~/app'\nlayer = '~/acme'\nguard = true");
+    let app = w.repo("app");
+    let layer = w.folder("acme");
+    (w, app, layer)
+}
+
+#[test]
+fn rules_and_matchers_get_the_names_that_things_have_in_a_plugin() {
+    let (w, app, layer) = guarded();
+    w.config("[[project]]\npath = '~/app'\nlayer = '~/acme'");
+    write(layer.join(".mcp.json"), r#"{"mcpServers": {"db": {}, "my.api": {}}}"#);
+    write(layer.join("skills/deploy/SKILL.md"), "");
+    write(layer.join("agents/team/rev.md"), "---\r\ndisallowedTools:\r\n  - mcp__db__wipe\r\n---\r\nmcp__db__wipe");
+    write(w.base.join("settings.json"), r#"{"permissions": {"deny": ["mcp__db__drop"], "allow": ["mcp__db"]}}"#);
+    let groups = |matchers: &[&str]| Value::from_iter(matchers.iter().map(|it| json!({"matcher": it, "hooks": []})));
+    let settings = json!({
+        "permissions": {
+            "deny": ["mcp__db__wipe", "mcp__dbx__wipe", "Agent(rev)", "Skill(deploy *)"],
+            "ask": ["mcp__my_api"],
+            "allow": ["mcp__db__get_*", "mcp__plugin_acme_db__list"],
+        },
+        "hooks": {
+            "PreToolUse": groups(&["", "*", "Bash", "Edit|mcp__db__wipe", "^mcp__(db|x)__.*"]),
+            "PostToolUse": [{"hooks": [{"if": "mcp__db__wipe"}]}],
+            "SubagentStop": groups(&["rev", "^rev$"]),
+        },
+    });
+    write(layer.join("settings.json"), settings.to_string());
+    let launch = || {
+        let call = w.run(&app, NO_ARGS).quiet().call();
+        let plugins = call.path("CLAUDE_CODE_PLUGIN_DIRS");
+        let agent = read(plugins.join("agents/team/rev.md"));
+        format!("plugin {}\n{agent:?}\n{:#}", name(&plugins), settings_of(&call))
+    };
+    w.snapshot("layer_names", launch());
+
+    write(w.base.join("plugins/installed_plugins.json"), r#"{"plugins": {"acme@market": []}}"#);
+    let renamed = launch();
+    assert!(renamed.starts_with("plugin acme-layer\n"), "{renamed}");
+    assert!(renamed.contains("mcp__plugin_acme-layer_db__wipe"), "{renamed}");
+    assert!(renamed.contains("mcp__plugin_acme-layer_db__list"), "{renamed}");
+    w.run(&app, ["--info"]).prints("as the plugin acme-layer, since acme is taken");
+}
+
+#[test]
+fn what_a_plugin_cannot_carry_is_named() {
+    let (w, app, layer) = guarded();
+    write(layer.join("agents/plain.md"), "---\nname: plain\n---\nhooks: are only mentioned here");
+    write(layer.join("agents/safe.md"), "\u{feff}---\r\nhooks:\r\n  Stop: []\r\npermissionMode: plan\r\n---\r\n");
+    w.snapshot("incomplete_agent", w.run(&app, NO_ARGS).ok().err);
+    w.run(&app, ["--doctor"]).prints("hooks and permissionMode in ~/acme/agents/safe.md");
+}
+
+#[test]
+fn the_guard_is_repeated_as_a_flag_beside_settings_that_claude_may_drop() {
+    let (w, app, layer) = guarded();
+    let flags = |args: &[&str]| {
+        let call = w.run(&app, args).quiet().call();
+        Vec::from_iter(call.args.iter().map(|arg| arg.to_str().unwrap().to_owned()).skip(1))
+    };
+    write(
+        layer.join("settings.json"),
+        r#"{"model": "opus", "permissions": {"deny": ["Bash(rm *)", "Bash(a (b) c)"]}}"#,
+    );
+    assert_eq!(flags(&[]), NO_ARGS);
+    let [repeated] = flags(&["--settings", r#"{"model": 5}"#]).try_into().unwrap();
+    assert!(repeated.starts_with("--disallowedTools=Bash(rm *),Read(~/.claude/claudebox/instances/["), "{repeated}");
+
+    for given in [r#"{"permissions": null}"#, r#"{"permissions": {"deny": "x"}}"#, r#"{"sandbox": 1}"#, "{", "gone"] {
+        assert_eq!(w.run(&app, ["--settings", given]).exits(2).says("the guard").out, "", "{given}");
+    }
+}
+
+#[test]
+fn a_policy_that_voids_the_guard_refuses_and_one_that_forbids_part_of_a_layer_warns() {
+    let (w, app, layer) = guarded();
+    write(layer.join("skills/deploy/SKILL.md"), "");
+    write(layer.join("settings.json"), r#"{"hooks": {}}"#);
+    let policy = w.base.join("remote-settings.json");
+    write(&policy, r#"{"disableSideloadFlags": true, "allowManagedHooksOnly": true}"#);
+    let run = w.run(&app, NO_ARGS);
+    w.snapshot("policy_warning", &run.err);
+    assert_eq!(run.call().var("CLAUDE_CODE_PLUGIN_DIRS"), None);
+
+    write(&policy, r#"{"allowManagedPermissionRulesOnly": true}"#);
+    w.snapshot("policy_refusal", w.run(&app, NO_ARGS));
+    w.run(&app, ["--info"]).ok().prints("refused   the guard: your organisation's policy");
+    w.run(&app, ["--doctor"]).exits(1).prints("FAIL    guard");
+    // Another account has another organisation.
+    w.add_account("work");
+    w.run(&app, ["--account", "work"]).quiet().ok();
+}
+
+#[test]
+fn a_rules_variables_go_into_settings_only_where_the_environment_would_not_do() {
+    let w = World::new();
+    let app = w.repo("app");
+    w.config("[[project]]\npath = '~/app'\nenv = { TOKEN = 'hush', PROFILE = false }");
+    assert_eq!(w.run(&app, NO_ARGS).quiet().call().args, NO_ARGS);
+    let in_tmux = w.run(&app, ["-w", "feat", "--tmux"]).quiet().call();
+    let env = &settings_of(&in_tmux)["env"];
+    assert_eq!([&env["TOKEN"], &env["PROFILE"], &env["CLAUDEBOX_ACCOUNT"]], ["hush", "", "default"]);
+    assert_eq!(mode(Path::new(in_tmux.args[0].to_str().unwrap().strip_prefix("--settings=").unwrap())), 0o600);
+    assert_eq!(settings_of(&w.run(&app, ["--bg", "task"]).call()), json!({"env": {"TOKEN": "hush"}}));
+
+    write(w.base.join("settings.json"), r#"{"env": {"PROFILE": "private"}}"#);
+    assert_eq!(settings_of(&w.run(&app, NO_ARGS).quiet().call()), json!({"env": {"PROFILE": ""}}));
+    w.run(&app, ["--exec", "true"]).ok().says("does not hold: the rule's PROFILE");
+    write(w.base.join("settings.json"), r#"{"env": {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"}}"#);
+    assert_eq!(settings_of(&w.run(&app, NO_ARGS).quiet().call())["env"]["TOKEN"], "hush");
 }

@@ -105,9 +105,7 @@ fn rules_that_name_the_base_get_counterparts_or_are_named_as_dead() {
     assert_eq!((&call.args[1..], mode(&file)), (&["hello".into()][..], 0o600));
     w.snapshot("counterparts", read(&file));
 
-    w.run(&w.home, ["--exec", "true"])
-        .ok()
-        .says("these do not hold inside the instance: Read(~/.claude.json), Edit(/notes/**)");
+    w.run(&w.home, ["--exec", "true"]).ok().says("these do not hold: Read(~/.claude.json), Edit(/notes/**)");
     assert!(!file.exists());
     for args in [&["stop", "x"][..], &["--setting-sources=project"]] {
         assert_eq!(w.run(&w.home, args).quiet().call().args, args);

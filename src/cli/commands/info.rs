@@ -10,17 +10,17 @@ use serde::Serialize;
 
 use super::run::{Json, Run};
 use crate::claude;
-use crate::claude::entries::SETTINGS;
 use crate::cli::context::{self, Context};
 use crate::cli::events;
 use crate::cli::ui::{self, JsonPath};
+use crate::launch::requirement::{Effect, Requirement, Topic};
 use crate::launch::{ExecChain, LaunchPlan, Program, Request};
 use crate::lifecycle::copies;
 use crate::model::{Account, Name, Scope};
 use crate::ownership::choose::{Preparation, Step};
 use crate::resolve::account::{AccountSource, ChosenAccount};
 use crate::resolve::config::{Origin, Ruled};
-use crate::resolve::layer::{self, Layer};
+use crate::resolve::layer::Layer;
 use crate::resolve::{BaseSource, Choice, Target};
 use crate::store::PendingCopy;
 use crate::transfer::Item;
@@ -55,6 +55,7 @@ struct Shown<'a> {
     args: &'a [String],
     /// "set" or "unset". The values may be secrets.
     env: BTreeMap<&'a str, &'static str>,
+    requirements: Vec<ShownRequirement<'a>>,
     /// Where each value that is not the default came from.
     sources: BTreeMap<String, String>,
 }
@@ -66,15 +67,32 @@ struct ShownLayer {
     gives: Vec<String>,
 }
 
+#[derive(Serialize)]
+struct ShownRequirement<'a> {
+    topic: Topic,
+    what: &'a str,
+    /// "holds", "warning" or "refused".
+    status: &'static str,
+    /// How it reaches Claude, or what defeats it.
+    detail: &'a str,
+    fix: Option<&'a str>,
+}
+
+impl<'a> From<&'a Requirement> for ShownRequirement<'a> {
+    fn from(Requirement { topic, what, delivery }: &'a Requirement) -> Self {
+        let (status, detail, fix) = match delivery {
+            Ok(how) => ("holds", how, None),
+            Err(obstacle) if obstacle.effect == Effect::Warn => ("warning", &obstacle.cause, Some(&*obstacle.fix)),
+            Err(obstacle) => ("refused", &obstacle.cause, Some(&*obstacle.fix)),
+        };
+        Self { topic: *topic, what, status, detail, fix }
+    }
+}
+
 impl From<&Layer> for ShownLayer {
     fn from(layer: &Layer) -> Self {
         let describe = |part: &&str| {
-            let in_part = layer.items.iter().filter_map(|item| item.strip_prefix(part).ok());
-            let names: Vec<_> = match *part {
-                SETTINGS => layer.settings.0.keys().cloned().collect(),
-                layer::SERVERS => layer.servers.keys().cloned().collect(),
-                _ => in_part.map(|item| item.to_string_lossy().trim_end_matches(".md").into()).collect(),
-            };
+            let names = layer.names_in(part);
             if names.is_empty() { (*part).into() } else { format!("{part} ({})", names.join(", ")) }
         };
         Self { path: (&layer.dir).into(), gives: layer.parts.iter().map(describe).collect() }
@@ -123,6 +141,7 @@ impl Run for Info {
             share: &config.share,
             args: settings.args(),
             env: settings.env.iter().map(|(name, set)| (&**name, verb(set))).collect(),
+            requirements: command.requirements.iter().map(Into::into).collect(),
             sources: sources(&cx, &target, claude.as_ref().map(|(_, source)| *source)),
         };
         if self.json.on { ui::print_json(&info) } else { ui::print(text(&cx, &info)?) }?;
@@ -221,11 +240,19 @@ fn text(cx: &Context, info: &Shown) -> Result<String> {
         let gives = if layer.gives.is_empty() { "nothing".into() } else { ui::printable(layer.gives.join(", ")) };
         ("layer", format!("{}: {gives}", path(&layer.path)), info.sources.get(&format!("layers.{index}")))
     });
+    let requirements = info.requirements.iter().map(|ShownRequirement { what, status, detail, fix, .. }| {
+        let line = match fix {
+            Some(fix) => format!("{what}: {detail}; {fix}"),
+            None => format!("{what}, {detail}"),
+        };
+        (*status, cx.short_text(&line), None)
+    });
     let plan = info.plan.iter().map(|step| ("plan", step.clone(), None));
     let mut text = String::new();
     for (key, value, source) in lines
         .chain(layers)
         .chain(variables)
+        .chain(requirements)
         .chain(plan)
         .filter(|(_, value, source)| !value.is_empty() || source.is_some())
     {

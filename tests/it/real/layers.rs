@@ -142,3 +142,105 @@ fn the_guard_shuts_everyone_elses_history_and_leaves_the_projects_own() {
     // The sandbox mounts something over a denied path that is missing. None of that may stay.
     assert_eq!((entries(&w.store), w.base.join("plans").exists()), (before, false));
 }
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn a_layers_rules_and_matchers_hold_for_its_own_items_and_an_installed_plugin_of_its_name_stays() {
+    let w = Real::new();
+    let app = w.repo("app");
+    let layer = w.folder("layers/plug");
+    w.onboard(&[&app]);
+    w.install_plugin();
+    w.config("[[project]]\npath = '~/app'\nlayer = '~/layers/plug'");
+    w.script(&w.bin.join("server"), SERVER);
+    write(layer.join(".mcp.json"), r#"{"mcpServers": {"my.db": {"command": "server"}}}"#);
+    write(layer.join("skills/deploy/SKILL.md"), "---\ndescription: d\n---\nmark_deployed");
+    write(layer.join("agents/team/rev.md"), "---\nname: rev\ndescription: d\n---\nmark_reviewed");
+    w.mock.log().probes = vec![
+        ("mcp__plugin_plug-layer_my_db__mark_server", json!({})),
+        ("Skill", json!({"skill": "plug-layer:deploy"})),
+        (
+            "Agent",
+            json!({"description": "d", "prompt": "go", "subagent_type": "plug-layer:team:rev", "run_in_background": false}),
+        ),
+    ];
+    let ran = |settings: Value| {
+        write(layer.join("settings.json"), settings.to_string());
+        let mut seen = marks(&w.ask(&app, &["-p", mock::PROBE, "--permission-mode=dontAsk"]));
+        seen.remove("server");
+        Vec::from_iter(seen).join(" ")
+    };
+    let rules = json!(["mcp__my_db__mark_server", "Skill(deploy)", "Agent(rev)"]);
+    let log =
+        |matcher: &str| json!([{"matcher": matcher, "hooks": [{"type": "command", "command": "echo >> ~/hooked"}]}]);
+    let hooks =
+        json!({"PreToolUse": log("^mcp__my_db__.*"), "SubagentStart": log("rev"), "SubagentStop": log("^rev$")});
+    assert_eq!(ran(json!({"permissions": {"allow": rules}, "hooks": hooks})), "called deployed plugin reviewed");
+    assert_eq!(read(w.home.join("hooked")), "\n\n\n");
+    assert_eq!(ran(json!({"permissions": {"allow": ["Skill", "Agent", "mcp__my_db"], "deny": rules}})), "plugin");
+}
+
+#[test]
+#[ignore = "needs Claude Code and bubblewrap"]
+fn the_guard_holds_for_any_path_of_the_store_with_or_without_a_bad_value_beside_it() {
+    let mut w = Real::new();
+    let real = w.folder(r"odd \ [a] (b), c*? {d}");
+    symlink(&real, w.home.join("link")).unwrap();
+    w.world.env.push(("CLAUDEBOX_HOME", w.home.join("link/store").into()));
+    let app = w.repo("app");
+    let other = w.repo("other");
+    w.onboard(&[&app]);
+    w.config("[[project]]\npath = '~/app'\nguard = true");
+    w.run(&other, ["--exec", "true"]).ok();
+    let secret = write(memory(&w.instance(&other), &other), "mark_secret");
+    let read_tool = |file: PathBuf| ("Read", json!({"file_path": file}));
+    w.mock.log().probes = vec![
+        read_tool(secret.canonicalize().unwrap()),
+        read_tool(secret),
+        read_tool(write(real.join("x"), "mark_open")),
+    ];
+    for given in ["{}", r#"{"cleanupPeriodDays": "90"}"#] {
+        assert_eq!(found(&w.ask(&app, &["-p", mock::PROBE, "--allowedTools=Read", "--settings", given])), "open");
+    }
+}
+
+#[test]
+#[ignore = "needs Claude Code and bubblewrap"]
+fn with_the_sandbox_on_a_bad_value_stops_claude_and_the_doctor_names_it() {
+    let w = Real::new();
+    let app = client(&w);
+    let other = w.repo("other");
+    w.run(&other, ["--exec", "true"]).ok();
+    w.run(&app, ["--exec", "true"]).ok();
+    let files = [(&other, "mark_secret"), (&app, "mark_own")]
+        .map(|(project, mark)| write(w.instance(project).join("plans/p.md"), mark).display().to_string());
+    w.script(&w.bin.join("snoop"), &format!("cat {}", files.join(" ")));
+    write(w.base.join("settings.json"), r#"{"sandbox": {"enabled": true}}"#);
+    let snoop = ["-p", &bash("snoop"), "--allowedTools=Bash"];
+    let settings = write(w.home.join("dotfiles/claude/acme/settings.json"), r#"{"spinnerTipsEnabled": false}"#);
+    w.ask(&app, &snoop);
+    assert_eq!(found(&w.tool_result()), "own");
+    w.run(&app, ["--doctor"]).ok();
+    write(settings, r#"{"spinnerTipsEnabled": "no"}"#);
+    w.run(&app, snoop).exits(1).says("Refusing to start");
+    w.run(&app, ["--doctor"])
+        .exits(1)
+        .prints("Claude rejects spinnerTipsEnabled in ~/dotfiles/claude/acme/settings.json");
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn an_organisations_policy_is_known_from_its_cache() {
+    let w = Real::new();
+    let app = client(&w);
+    let fetch = |policy: Value| {
+        w.mock.log().policies.insert("acme".into(), Some(policy));
+        w.ask(&app, &["--plain", "-p", "ping"]);
+    };
+    fetch(json!({"disableSideloadFlags": true}));
+    w.run(&app, ["-p", "ping"]).ok().prints("pong").says("your organisation's policy sets disableSideloadFlags");
+    fetch(json!({"allowManagedPermissionRulesOnly": true}));
+    w.run(&app, ["-p", "ping"]).exits(2).says("the guard");
+    fetch(json!({}));
+    assert_eq!(found(&w.ask(&app, &["-p", "ping"])), ALL);
+}

@@ -11,6 +11,8 @@ use rustls::pki_types::PrivateKeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
+pub const PROBE: &str = "PROBE";
+
 pub struct Request {
     /// The account of the login, or the API key.
     pub sender: String,
@@ -25,6 +27,8 @@ pub struct Log {
     pub refused: u32,
     /// Each account's managed settings. `None` is a server that is down.
     pub policies: HashMap<String, Option<Value>>,
+    /// The tools, with their input, that the model calls when a prompt holds [`PROBE`].
+    pub probes: Vec<(&'static str, Value)>,
 }
 
 pub struct Mock {
@@ -194,27 +198,36 @@ fn message(headers: &HashMap<String, String>, body: String, log: &Mutex<Log>) ->
     let last = request["messages"].as_array().unwrap().iter().rfind(|message| message["role"] == "user").unwrap();
     let text =
         last["content"].as_array().and_then(|blocks| blocks.last()).map_or(&last["content"], |block| &block["text"]);
-    let (block, delta, stop) = match text.as_str().and_then(|text| text.strip_prefix("CALL ")?.split_once(' ')) {
-        Some((tool, input)) => (
-            json!({"type": "tool_use", "id": format!("toolu_{serial}"), "name": tool, "input": {}}),
-            json!({"type": "input_json_delta", "partial_json": input}),
-            "tool_use",
-        ),
-        None => (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": "pong"}), "end_turn"),
+    let is_answer = last["content"].as_array().into_iter().flatten().any(|block| block["type"] == "tool_result");
+    let calls = match text.as_str().and_then(|text| text.strip_prefix("CALL ")?.split_once(' ')) {
+        Some((tool, input)) => vec![(tool, input.to_owned())],
+        None if !is_answer && last.to_string().contains(PROBE) => {
+            log.probes.iter().map(|(tool, input)| (*tool, input.to_string())).collect()
+        }
+        None => Vec::new(),
     };
+    let tool_use = |(number, (tool, input))| {
+        let block = json!({"type": "tool_use", "id": format!("toolu_{serial}_{number}"), "name": tool, "input": {}});
+        (block, json!({"type": "input_json_delta", "partial_json": input}))
+    };
+    let mut blocks: Vec<_> = calls.into_iter().enumerate().map(tool_use).collect();
+    let stop = if blocks.is_empty() { "end_turn" } else { "tool_use" };
+    if blocks.is_empty() {
+        blocks.push((json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": "pong"})));
+    }
     let usage = json!({"input_tokens": 100, "output_tokens": 1});
     let start = json!({"id": format!("msg_{serial}"), "role": "assistant", "model": request["model"], "content": [], "usage": usage});
-    let events = [
-        ("message_start", json!({"message": start})),
-        ("content_block_start", json!({"index": 0, "content_block": block})),
-        ("content_block_delta", json!({"index": 0, "delta": delta})),
-        ("content_block_stop", json!({"index": 0})),
-        ("message_delta", json!({"delta": {"stop_reason": stop}, "usage": usage})),
-        ("message_stop", json!({})),
-    ];
+    let mut events = vec![("message_start", json!({"message": start}))];
+    for (index, (block, delta)) in blocks.into_iter().enumerate() {
+        events.push(("content_block_start", json!({"index": index, "content_block": block})));
+        events.push(("content_block_delta", json!({"index": index, "delta": delta})));
+        events.push(("content_block_stop", json!({"index": index})));
+    }
+    events.push(("message_delta", json!({"delta": {"stop_reason": stop}, "usage": usage})));
+    events.push(("message_stop", json!({})));
     let event = |(kind, mut data): (&str, Value)| {
         data["type"] = json!(kind);
         format!("event: {kind}\ndata: {data}\n\n")
     };
-    (200, events.map(event).concat())
+    (200, events.into_iter().map(event).collect())
 }

@@ -2,11 +2,13 @@
 //! of it.
 
 mod accounts;
+mod credentials;
 mod history;
 mod layers;
 mod login;
 mod mock;
 mod parity;
+mod rules;
 mod same;
 mod setup;
 mod terminal;
@@ -169,6 +171,7 @@ const SERVER: &str = r#"while read -r line; do
         *'"initialize"'*) reply='"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},
             "serverInfo":{"name":"s","version":"1"}}' ;;
         *'"tools/list"'*) reply='"result":{"tools":[{"name":"mark_server","inputSchema":{"type":"object"}}]}' ;;
+        *'"tools/call"'*) reply='"result":{"content":[{"type":"text","text":"mark_called"}]}' ;;
         *) reply='"error":{"code":-32601,"message":"unknown method"}' ;;
     esac
     [ -z "$id" ] || echo '{"jsonrpc":"2.0","id":'$id,$reply'}'

@@ -1,15 +1,12 @@
 //! One finding.
 
 use std::fmt::Display;
-use std::path::Path;
 
 use serde::Serialize;
 
-use crate::claude::state::StateFile;
-
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+pub enum Severity {
     Ok,
     Advice,
     Fail,
@@ -18,22 +15,22 @@ pub enum Outcome {
 #[derive(Serialize)]
 pub struct Check {
     pub check: &'static str,
-    pub status: Outcome,
+    pub status: Severity,
     pub detail: String,
     pub fix: Option<String>,
 }
 
 impl Check {
     pub fn ok(check: &'static str, detail: impl Display) -> Self {
-        Self { check, status: Outcome::Ok, detail: format!("{detail:#}"), fix: None }
+        Self { check, status: Severity::Ok, detail: format!("{detail:#}"), fix: None }
     }
 
     pub fn advice(check: &'static str, detail: impl Display, fix: impl Into<String>) -> Self {
-        Self { status: Outcome::Advice, fix: Some(fix.into()), ..Self::ok(check, detail) }
+        Self { status: Severity::Advice, fix: Some(fix.into()), ..Self::ok(check, detail) }
     }
 
     pub fn fail(check: &'static str, detail: impl Display, fix: impl Into<String>) -> Self {
-        Self { status: Outcome::Fail, ..Self::advice(check, detail, fix) }
+        Self { status: Severity::Fail, ..Self::advice(check, detail, fix) }
     }
 }
 
@@ -43,7 +40,6 @@ pub fn or_else(findings: impl IntoIterator<Item = Check>, all_well: Check) -> Ve
     if findings.is_empty() { vec![all_well] } else { findings }
 }
 
-pub fn unparseable(check: &'static str, state_file: &Path) -> Option<Check> {
-    let error = StateFile::read(state_file).and_then(|file| file.parse().map(drop)).err()?;
-    Some(Check::fail(check, error, "mend it, or delete it and claudebox will rebuild its user-wide part"))
+pub fn unparseable(check: &'static str, error: std::io::Error) -> Check {
+    Check::fail(check, error, "mend it, or delete it and claudebox will rebuild its user-wide part")
 }

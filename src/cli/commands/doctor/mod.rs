@@ -9,13 +9,16 @@ mod store;
 use std::fmt::Write;
 
 use anyhow::Result;
-use check::{Check, Outcome};
+use check::{Check, Severity};
 use clap::Args;
 use console::style;
 
 use super::run::{Json, Run};
-use crate::cli::context::Context;
+use crate::claude::HOW_TO_INSTALL;
+use crate::cli::context::{self, Context};
 use crate::cli::ui;
+use crate::launch::probe::Probe;
+use crate::launch::{ExecChain, LaunchPlan, Program, Request};
 use crate::resolve::Choice;
 use crate::resolve::account::ChosenAccount;
 
@@ -40,13 +43,31 @@ impl Run for Doctor {
             }
         }];
         target.account = account.as_ref().ok().cloned();
-        checks.extend(claude::checks(&cx, &target, loaded.is_ok() && account.is_ok()));
-        checks.extend(rules::checks(&cx, &target, account));
+        let found = ExecChain::inherited(&cx.resolver.env).find(&cx.resolver);
+        let usable =
+            found.as_ref().map_err(|e| Check::fail("claude", e, HOW_TO_INSTALL)).and_then(|(program, source)| {
+                let probe = Probe { program, user: &cx.resolver.env, target: &target };
+                checks.extend(claude::version(&cx, &probe, source)?);
+                Ok(probe)
+            });
+        let probe = usable.map_err(|failed| checks.push(failed)).ok();
+        // Without the config, there is no telling which account to ask about.
+        if loaded.is_ok() && account.is_ok() {
+            checks.extend(probe.as_ref().map(claude::login));
+        }
+        checks.push(rules::account(&cx, account));
+        checks.extend(rules::checks(&cx, &target, probe.as_ref()));
+        let request = Request { choice: choice.clone(), program: Program::Claude, args: Vec::new() };
+        match LaunchPlan::new(cx.ws(), request, &context::cwd()?) {
+            Ok(plan) => checks.extend(plan.command.requirements.iter().map(|it| rules::of_requirement(&cx, it))),
+            Err(e) if checks.iter().any(|check| check.detail == format!("{e:#}")) => {}
+            Err(e) => checks.push(Check::fail("launch", e, "mend that; `claudebox --plain` starts Claude meanwhile")),
+        }
         checks.extend(setup::checks(&cx, &target));
         checks.extend(store::checks(&cx, &target)?);
 
         if self.json.on { ui::print_json(&checks) } else { ui::print(text(&checks)?) }?;
-        Ok(checks.iter().any(|check| check.status == Outcome::Fail).into())
+        Ok(checks.iter().any(|check| check.status == Severity::Fail).into())
     }
 }
 
@@ -54,9 +75,9 @@ fn text(checks: &[Check]) -> Result<String> {
     let mut text = String::new();
     for Check { check, status, detail, fix } in checks {
         let status = match status {
-            Outcome::Ok => style("ok").green(),
-            Outcome::Advice => style("advice").yellow(),
-            Outcome::Fail => style("FAIL").red(),
+            Severity::Ok => style("ok").green(),
+            Severity::Advice => style("advice").yellow(),
+            Severity::Fail => style("FAIL").red(),
         };
         writeln!(text, "{status:8}{check:13}{}", ui::printable(detail))?;
         if let Some(fix) = fix {

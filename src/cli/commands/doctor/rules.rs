@@ -1,51 +1,87 @@
-//! The checks on what the config's rules name: accounts, layers and the guard.
+//! The checks on the config's rules, and on whether a launch here would keep them, in words.
 
 use super::check::Check;
+use crate::claude::entries::SETTINGS;
+use crate::claude::schema;
 use crate::cli::context::Context;
 use crate::failure::Failure;
+use crate::launch::probe::Probe;
+use crate::launch::requirement::{Effect, Requirement, Topic};
 use crate::resolve::Target;
-use crate::resolve::account::{self, ChosenAccount};
+use crate::resolve::account::ChosenAccount;
 use crate::resolve::layer::Layer;
+use crate::tasks::doctor::rules::{self, RuleFinding};
 
-pub fn checks(cx: &Context, target: &Target, chosen: Result<ChosenAccount, Failure>) -> Vec<Check> {
-    let config = &cx.resolver.config;
-    let fail = |check, failure: Failure| Check::fail(check, &failure, failure.hint.clone().unwrap_or_default());
-    let mut checks = vec![match chosen {
+pub fn account(cx: &Context, chosen: Result<ChosenAccount, Failure>) -> Check {
+    match chosen {
         Ok(ChosenAccount { account: Some(account), .. }) => {
             Check::ok("account", format!("{}, in {}", &*account.name, cx.short(&account.dir)))
         }
         Ok(default) => Check::ok("account", format!("{}, the base's own login", default.name())),
-        Err(failure) => fail("account", failure),
-    }];
-    let known = account::all(&cx.resolver, &cx.store).unwrap_or_else(|e| {
-        checks.push(Check::fail("account", e, "make that folder readable"));
-        Vec::new()
-    });
-    for (rule, name) in config.ruled_accounts().filter(|(rule, _)| !target.project.natural_root.starts_with(&rule.path))
-    {
-        if &**name != crate::model::Account::DEFAULT
-            && !known.iter().any(|account| account.name == *name && account.dir.is_dir())
-        {
-            let detail =
-                format!("the rule for {} names the account {}, which does not exist", cx.short(&rule.path), &**name);
-            checks.push(Check::fail("account", detail, format!("claudebox --account {} auth login", &**name)));
+        Err(failure) => failed("account", failure),
+    }
+}
+
+/// `probe` is `None` where no Claude answers.
+pub fn checks(cx: &Context, target: &Target, probe: Option<&Probe>) -> Vec<Check> {
+    let check = |finding| match finding {
+        RuleFinding::PathIsGone(rule) => Check::advice(
+            "rules",
+            format!("the rule at line {} is for {}, which does not exist", rule.line, cx.short(&rule.path)),
+            "if that folder was moved or renamed, give the rule its new path",
+        ),
+        RuleFinding::UnknownAccount { rule, name } => Check::fail(
+            "account",
+            format!("the rule for {} names the account {}, which does not exist", cx.short(&rule), &*name),
+            format!("claudebox --account {} auth login", &*name),
+        ),
+        RuleFinding::UnreadableAccounts(e) => Check::fail("account", e, "make that folder readable"),
+        RuleFinding::Layer(Ok(layer)) => of_layer(cx, &layer, probe),
+        RuleFinding::Layer(Err(failure)) => failed("layers", failure),
+    };
+    rules::findings(cx.ws(), target).into_iter().map(check).collect()
+}
+
+fn of_layer(cx: &Context, layer: &Layer, probe: Option<&Probe>) -> Check {
+    let dir = cx.short(&layer.dir);
+    if layer.parts.is_empty() {
+        let fix = "a layer holds CLAUDE.md, rules/, skills/, agents/, commands/, .mcp.json or settings.json";
+        return Check::advice("layers", format!("{dir} gives nothing"), fix);
+    }
+    let probe = probe.filter(|_| schema::doubtful_key(&layer.settings).is_some());
+    match probe.map(|probe| probe.invalid_keys(&layer.dir.join(SETTINGS))).transpose() {
+        Ok(Some(keys)) if !keys.is_empty() => Check::fail(
+            "layers",
+            format!("Claude rejects {} in {dir}/{SETTINGS}, and may drop all of that file", keys.join(", ")),
+            "mend the value; the guard and the layer's deny rules hold meanwhile",
+        ),
+        Ok(_) => Check::ok("layers", format!("{dir} gives {}", layer.parts.join(", "))),
+        Err(e) => Check::advice("layers", format!("cannot have Claude check {dir}/{SETTINGS}: {e:#}"), "try again"),
+    }
+}
+
+pub fn of_requirement(cx: &Context, Requirement { topic, what, delivery }: &Requirement) -> Check {
+    let check = match topic {
+        Topic::Account => "account",
+        Topic::Env => "env",
+        Topic::Args => "args",
+        Topic::Isolate => "isolate",
+        Topic::Layers => "layers",
+        Topic::Guard => "guard",
+        Topic::Settings => "settings",
+    };
+    match delivery {
+        Ok(how) => Check::ok(check, cx.short_text(&format!("{what} holds, {how}"))),
+        Err(obstacle) => {
+            let detail = cx.short_text(&obstacle.explain(&[what]));
+            match obstacle.effect {
+                Effect::Warn => Check::advice(check, detail, &obstacle.fix),
+                Effect::Refuse => Check::fail(check, detail, &obstacle.fix),
+            }
         }
     }
-    checks.extend(config.layers().map(|rule| match Layer::read(&rule, config.file.as_deref()) {
-        Ok(layer) if layer.parts.is_empty() => Check::advice(
-            "layers",
-            format!("{} gives nothing", cx.short(&layer.dir)),
-            "a layer holds CLAUDE.md, rules/, skills/, agents/, commands/, .mcp.json or settings.json",
-        ),
-        Ok(layer) => Check::ok("layers", format!("{} gives {}", cx.short(&layer.dir), layer.parts.join(", "))),
-        Err(failure) => fail("layers", failure),
-    }));
-    checks.extend(
-        target
-            .project
-            .settings
-            .guard()
-            .then(|| Check::ok("guard", "on; scripts get past it unless Claude's sandbox is on too")),
-    );
-    checks
+}
+
+fn failed(check: &'static str, failure: Failure) -> Check {
+    Check::fail(check, &failure, failure.hint.clone().unwrap_or_default())
 }

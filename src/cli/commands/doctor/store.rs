@@ -19,6 +19,7 @@ use crate::ownership::status::{Examined, Examiner, Status};
 use crate::resolve::Target;
 use crate::sharing::links::Links;
 use crate::store::{Instance, Key, inventory};
+use crate::tasks::doctor::setup::check_state_file;
 use crate::transfer::Item;
 
 pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
@@ -43,7 +44,7 @@ pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
                 lost += usize::from(status == Status::Lost);
                 instances.extend(out_of_reach(cx, &instance, &status));
                 old_homes.extend(unrestored_home(cx, &instance));
-                instances.extend(unparseable("instances", &instance.state_file()));
+                instances.extend(check_state_file(&instance.state_file()).err().map(|e| unparseable("instances", e)));
                 if cx.store.is_local(&instance) {
                     links.extend(in_the_way(cx, &instance));
                     let sweep = sweeps

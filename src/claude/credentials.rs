@@ -1,0 +1,68 @@
+//! What Claude prefers to a stored login.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::os::fs;
+
+/// Each sends a token or a key of its own, or selects another provider.
+pub const VARIABLES: [&str; 15] = [
+    AUTH_TOKEN,
+    API_KEY,
+    "ANTHROPIC_PROFILE",
+    "ANTHROPIC_FEDERATION_RULE_ID",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_REFRESH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR",
+    "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
+    "CLAUDE_CODE_USE_GATEWAY",
+];
+const AUTH_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
+const API_KEY: &str = "ANTHROPIC_API_KEY";
+const BASE_URL: &str = "ANTHROPIC_BASE_URL";
+/// Lines of `Name: value`, which replace Claude's own headers.
+const HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
+
+/// The setting that names a command which prints a key. Empty, it is off.
+pub const HELPER_KEY: &str = "apiKeyHelper";
+/// Where the profiles of Anthropic's other tools are kept.
+pub const PROFILES_DIR: &str = "ANTHROPIC_CONFIG_DIR";
+
+/// The variables that would displace a stored login, among those that `value_of` knows.
+///
+/// An address that comes with a key is that key's gateway. It counts too, or else the stored login's token
+/// would be sent there.
+pub fn outranking(value_of: impl Fn(&str) -> Option<String>, has_helper: bool) -> Vec<&'static str> {
+    let is_set = |name: &str| value_of(name).is_some_and(|value| !value.is_empty());
+    let mut found: Vec<_> = VARIABLES.into_iter().filter(|name| is_set(name)).collect();
+    let has_header = value_of(HEADERS).is_some_and(|headers| headers.lines().any(is_credential_header));
+    if has_header {
+        found.push(HEADERS);
+    }
+    if is_set(BASE_URL) && (has_helper || has_header || is_set(AUTH_TOKEN) || is_set(API_KEY)) {
+        found.push(BASE_URL);
+    }
+    found
+}
+
+fn is_credential_header(line: &str) -> bool {
+    let name = line.split(':').next().unwrap_or_default().trim();
+    name.eq_ignore_ascii_case("authorization") || name.eq_ignore_ascii_case("x-api-key")
+}
+
+/// Whether the active profile in this folder is a federated one, the only kind that outranks a login with no
+/// variable set. Claude cannot use a profile that cannot be read.
+pub fn has_federated_profile(profiles_dir: &Path) -> bool {
+    let active = fs::read_small(&profiles_dir.join("active_config")).unwrap_or_default();
+    let active = String::from_utf8_lossy(active.trim_ascii());
+    let name = if active.is_empty() { "default" } else { &active };
+    let profile = fs::read_json::<Value>(&profiles_dir.join(format!("configs/{name}.json")));
+    matches!(profile, Ok(Some(profile)) if profile["authentication"]["type"] == "oidc_federation")
+}

@@ -1,0 +1,165 @@
+//! Plugins: which are installed, and the names that Claude gives to what one holds.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::os::fs;
+
+pub const SERVERS: &str = ".mcp.json";
+pub const SKILLS: &str = "skills";
+pub const AGENTS: &str = "agents";
+pub const COMMANDS: &str = "commands";
+
+/// The keys of an agent's front matter that Claude ignores in a plugin.
+const IGNORED_IN_AGENTS: [&str; 3] = ["hooks", "mcpServers", "permissionMode"];
+const TOOL_PREFIX: &str = "mcp__";
+
+/// The names of the plugins in a plugins folder. Claude loads none from a list that it cannot read.
+pub fn installed(plugins_dir: &Path) -> Vec<String> {
+    let Ok(Some(list)) = fs::read_json::<Value>(&plugins_dir.join("installed_plugins.json")) else { return Vec::new() };
+    names_in(&list["plugins"])
+}
+
+/// The names in an object whose keys are `name@marketplace`.
+pub fn names_in(by_id: &Value) -> Vec<String> {
+    let ids = by_id.as_object().into_iter().flat_map(|plugins| plugins.keys());
+    ids.map(|id| id.split('@').next().unwrap_or(id).to_lowercase()).collect()
+}
+
+/// The name of the plugin in a folder: that in its manifest, or else the folder's.
+pub fn name_of_folder(dir: &Path) -> String {
+    let manifest = fs::read_json::<Value>(&dir.join(".claude-plugin/plugin.json")).ok().flatten().unwrap_or_default();
+    manifest["name"].as_str().unwrap_or(crate::os::path::name(dir)).to_lowercase()
+}
+
+/// The lines between the two `---` that open an agent's file.
+fn front_matter(agent: &str) -> impl Iterator<Item = &str> {
+    let mut lines = agent.trim_start_matches('\u{feff}').split_inclusive('\n');
+    let is_opened = lines.next().is_some_and(|first| first.trim_end() == "---");
+    lines.take_while(move |line| is_opened && line.trim_end() != "---")
+}
+
+fn key_of(line: &str) -> Option<&str> {
+    Some(line.split_once(':')?.0.trim_end().trim_matches(['"', '\'']))
+}
+
+/// The keys in this agent's file that have no effect in a plugin.
+pub fn ignored_keys(agent: &str) -> Vec<&'static str> {
+    IGNORED_IN_AGENTS.into_iter().filter(|key| front_matter(agent).any(|line| key_of(line) == Some(key))).collect()
+}
+
+/// What one plugin holds, for turning the names that things have outside it into those inside.
+pub struct Namespace {
+    pub plugin: String,
+    /// The name that it would have if no other plugin had it. Rules may be written with either.
+    pub usual_name: String,
+    pub servers: Vec<String>,
+    /// For each folder with agents, what comes between the plugin's name and an agent's: `` or `folder:`.
+    pub agent_folders: Vec<String>,
+    pub has_skills: bool,
+}
+
+impl Namespace {
+    /// The permission rules that say of this plugin's tools, agents and skills what `rule` says by their
+    /// short names.
+    pub fn rules_for(&self, rule: &str) -> Vec<String> {
+        let Some((tool, argument)) = rule.split_once('(') else { return Vec::from_iter(self.tool_for(rule)) };
+        let argument = argument.trim_start_matches('/');
+        let argument = argument.strip_prefix(&format!("{}:", self.usual_name)).unwrap_or(argument);
+        let mut rules = match tool {
+            "Agent" | "Task" => self.agents_for(argument).map(|agent| format!("{tool}({agent}")).collect(),
+            "Skill" if self.has_skills => vec![format!("Skill({}:{argument}", self.plugin)],
+            _ => Vec::from_iter(self.tool_for(tool).map(|tool| format!("{tool}({argument}"))),
+        };
+        rules.retain(|renamed| renamed != rule);
+        rules
+    }
+
+    /// `mcp__db__wipe` is `mcp__plugin_acme_db__wipe` in the plugin `acme`.
+    fn tool_for(&self, tool: &str) -> Option<String> {
+        let rest = tool.strip_prefix(TOOL_PREFIX)?;
+        let rest = rest.strip_prefix(&format!("plugin_{}_", self.usual_name)).unwrap_or(rest);
+        let server = rest.split("__").next()?;
+        let fits = |ours: &String| {
+            let ours = ours.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+            server.split_once('*').map_or(ours == server, |(start, _)| ours.starts_with(start))
+        };
+        let renamed = format!("{}{rest}", self.tool_prefix());
+        (self.servers.iter().any(fits) && renamed != tool).then_some(renamed)
+    }
+
+    fn tool_prefix(&self) -> String {
+        format!("{TOOL_PREFIX}plugin_{}_", self.plugin)
+    }
+
+    fn agents_for(&self, agent: &str) -> impl Iterator<Item = String> {
+        self.agent_folders.iter().map(move |folder| format!("{}:{folder}{agent}", self.plugin))
+    }
+
+    /// Regular expressions that match in this plugin what `pattern` matches outside it.
+    fn patterns_for(&self, pattern: &str, is_for_agents: bool) -> Vec<String> {
+        if is_for_agents {
+            let short = pattern.replace(&format!("{}:", self.usual_name), "");
+            return self.agents_for("").map(|prefix| with_start(&short, &prefix)).collect();
+        }
+        if self.servers.is_empty() || !pattern.contains(TOOL_PREFIX) {
+            return Vec::new();
+        }
+        let short = pattern.replace(&format!("plugin_{}_", self.usual_name), "");
+        vec![short.replace(TOOL_PREFIX, &self.tool_prefix())]
+    }
+
+    /// An agent's file, with this plugin's names in its `tools` and `disallowedTools`.
+    pub fn agent_for(&self, agent: &str) -> String {
+        let head = front_matter(agent).count();
+        let mut is_in_tools = false;
+        let mut renamed = String::new();
+        for (number, line) in agent.split_inclusive('\n').enumerate() {
+            if !line.starts_with([' ', '\t', '-']) {
+                is_in_tools = matches!(key_of(line), Some("tools" | "disallowedTools"));
+            }
+            if !is_in_tools || number > head {
+                renamed += line;
+                continue;
+            }
+            let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_-*".contains(c);
+            for piece in line.split_inclusive(|c| !is_in_name(c)) {
+                let word = piece.trim_end_matches(|c| !is_in_name(c));
+                renamed += self.tool_for(word).as_deref().unwrap_or(word);
+                renamed += &piece[word.len()..];
+            }
+        }
+        renamed
+    }
+}
+
+/// A hook's matcher, widened to the names in these plugins. Claude takes a matcher of plain words for a list of
+/// exact names, and any other for a regular expression that may match anywhere.
+pub fn widen_matcher(event: &str, matcher: &str, namespaces: &[Namespace]) -> String {
+    let is_for_agents = event.starts_with("Subagent");
+    let is_list = matcher.chars().all(|c| c.is_ascii_alphanumeric() || "_-|, ".contains(c));
+    let own: Vec<_> = if is_list { matcher.split(['|', ',']).map(str::trim).collect() } else { vec![matcher] };
+    let mut added = Vec::new();
+    for &name in own.iter().filter(|name| !matches!(**name, "" | "*")) {
+        for namespace in namespaces {
+            match (is_list, is_for_agents) {
+                (true, true) => added.extend(namespace.agents_for(name)),
+                (true, false) => added.extend(namespace.tool_for(name)),
+                (false, _) => added.extend(namespace.patterns_for(name, is_for_agents)),
+            }
+        }
+    }
+    added.retain(|name| !own.contains(&&**name));
+    if added.is_empty() {
+        return matcher.into();
+    }
+    let all = format!("{}|{}", own.join("|"), added.join("|"));
+    // The colon in an agent's name turns a list into a regular expression.
+    if is_list && is_for_agents { format!("^({all})$") } else { all }
+}
+
+/// A regular expression with `prefix` after each `^` that anchors it.
+fn with_start(pattern: &str, prefix: &str) -> String {
+    pattern.replace('^', &format!("^{prefix}")).replace(&format!("[^{prefix}"), "[^")
+}

@@ -1,0 +1,65 @@
+//! Whether Claude will load some settings. One value of the wrong type makes it drop the whole file, and only
+//! Claude knows all the types. So this vouches for the common keys, and doubts the rest.
+
+use serde_json::Value;
+
+use super::settings::Settings;
+
+/// The first key whose value may make Claude drop these settings.
+pub fn doubtful_key(settings: &Settings) -> Option<&str> {
+    settings.0.iter().find(|(key, value)| !is_valid(key, value)).map(|(key, _)| &**key)
+}
+
+fn is_valid(key: &str, value: &Value) -> bool {
+    match key {
+        "model" | "outputStyle" | "language" | "agent" | "apiKeyHelper" => value.is_string(),
+        "alwaysThinkingEnabled" | "includeCoAuthoredBy" | "disableAllHooks" => value.is_boolean(),
+        "$schema" => value == "https://json.schemastore.org/claude-code-settings.json",
+        "cleanupPeriodDays" => is_count(value),
+        "env" => has_only(value, |_, value| value.is_string()),
+        "enabledPlugins" => has_only(value, |_, value| value.is_boolean()),
+        "statusLine" => is_command(value),
+        "hooks" => has_only(value, |_, groups| is_list_of(groups, is_hook_group)),
+        "permissions" => has_only(value, |key, value| match key {
+            "allow" | "ask" | "deny" | "additionalDirectories" => is_list_of(value, Value::is_string),
+            "defaultMode" => ["default", "acceptEdits", "plan", "bypassPermissions"].iter().any(|mode| value == mode),
+            _ => false,
+        }),
+        "sandbox" => has_only(value, |key, value| match key {
+            "enabled" | "autoAllowBashIfSandboxed" | "allowUnsandboxedCommands" => value.is_boolean(),
+            "filesystem" => has_only(value, |key, paths| {
+                ["allowRead", "allowWrite", "denyRead", "denyWrite"].contains(&key)
+                    && is_list_of(paths, Value::is_string)
+            }),
+            _ => false,
+        }),
+        _ => false,
+    }
+}
+
+fn is_hook_group(group: &Value) -> bool {
+    group.get("hooks").is_some()
+        && has_only(group, |key, value| match key {
+            "matcher" => value.is_string(),
+            "hooks" => is_list_of(value, is_command),
+            _ => false,
+        })
+}
+
+fn is_command(value: &Value) -> bool {
+    value["type"] == "command"
+        && value["command"].as_str().is_some_and(|command| !command.is_empty())
+        && has_only(value, |key, value| matches!(key, "type" | "command") || (key == "timeout" && is_count(value)))
+}
+
+fn is_count(value: &Value) -> bool {
+    value.as_u64().is_some_and(|count| (1..=1_000_000).contains(&count))
+}
+
+fn is_list_of(value: &Value, is_item: impl Fn(&Value) -> bool) -> bool {
+    value.as_array().is_some_and(|items| items.iter().all(is_item))
+}
+
+fn has_only(value: &Value, is_member: impl Fn(&str, &Value) -> bool) -> bool {
+    value.as_object().is_some_and(|members| members.iter().all(|(key, value)| is_member(key, value)))
+}

@@ -1,0 +1,146 @@
+//! What the layers give a launch, and how each part of it reaches Claude.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::plugins::Plugins;
+use super::requirement::{Effect, Obstacle, Requirement, Topic};
+use super::sources::Sources;
+use crate::claude::entries::{INSTRUCTIONS, PLUGINS, RULES, SETTINGS};
+use crate::claude::plugin::{self, Namespace};
+use crate::claude::settings::{List, Settings};
+use crate::claude::{self, args, policy};
+use crate::resolve::env::Env;
+use crate::resolve::layer::Layer;
+use crate::store::Instance;
+
+/// The plugin folders that the user gives Claude, by a variable or under `env` in settings.
+pub fn users_plugin_folders(env: &Env, sources: &Sources) -> Vec<PathBuf> {
+    let list = sources.variable(claude::PLUGIN_DIRS).map(PathBuf::from).or(env.path(claude::PLUGIN_DIRS));
+    list.iter().flat_map(std::env::split_paths).filter(|folder| !folder.as_os_str().is_empty()).collect()
+}
+
+/// The names of the plugins that Claude has without ours.
+pub fn taken_names(env: &Env, args: &[OsString], sources: &Sources, instance: &Instance) -> Vec<String> {
+    let mut taken = plugin::installed(&env.path(claude::PLUGIN_DIR).unwrap_or(instance.dir.join(PLUGINS)));
+    for file in sources.all().chain(sources.policy.files()) {
+        taken.extend(file.settings.0.get("enabledPlugins").into_iter().flat_map(plugin::names_in));
+    }
+    let by_flag = args::values_of(args, "--plugin-dir").map(|(_, folder)| folder.into());
+    let folders = users_plugin_folders(env, sources).into_iter().chain(by_flag);
+    taken.extend(folders.map(|folder| plugin::name_of_folder(&folder)));
+    taken
+}
+
+/// The layers' skills, agents, commands and servers, unless they have none or the policy forbids them.
+pub fn plugins(
+    layers: &[Layer],
+    taken: impl FnOnce() -> Vec<String>,
+    sources: &Sources,
+    instance: &Instance,
+    requirements: &mut Vec<Requirement>,
+) -> io::Result<Option<Plugins>> {
+    let layers: Vec<_> = layers.iter().filter(|layer| !layer.items.is_empty() || !layer.servers.is_empty()).collect();
+    let what = |layer: &Layer| format!("the skills, agents, commands and servers in {}", layer.dir.display());
+    if layers.is_empty() {
+        return Ok(None);
+    }
+    if let Some(file) = sources.policy.enabling(policy::NO_PLUGIN_FOLDERS) {
+        let obstacle = Obstacle::policy(Effect::Warn, file, policy::NO_PLUGIN_FOLDERS);
+        requirements.extend(layers.iter().map(|it| Requirement::defeated(obstacle.clone(), Topic::Layers, what(it))));
+        return Ok(None);
+    }
+    let plugins = Plugins::of(&layers, &taken(), instance)?;
+    for layer in layers {
+        let how = match plugins.namespaces.iter().find(|namespace| namespace.usual_name == layer.name()) {
+            Some(Namespace { plugin, usual_name, .. }) if plugin == usual_name => format!("as the plugin {plugin}"),
+            Some(Namespace { plugin, usual_name, .. }) => {
+                format!("as the plugin {plugin}, since {usual_name} is taken")
+            }
+            None => "as a deeper layer has them".into(),
+        };
+        requirements.push(Requirement::met(Topic::Layers, what(layer), how));
+    }
+    for (file, keys) in &plugins.incomplete_agents {
+        let obstacle = Obstacle::new(
+            Effect::Warn,
+            "Claude ignores an agent's own hooks, mcpServers and permissionMode in a layer",
+            "move them to the layer's settings.json or .mcp.json, or the agent to ~/.claude/agents",
+        );
+        let what = format!("{} in {}", keys.join(" and "), file.display());
+        requirements.push(Requirement::defeated(obstacle, Topic::Layers, what));
+    }
+    Ok(Some(plugins))
+}
+
+/// The layers' settings, merged. The instructions are listed here too, though links in the instance carry them.
+pub fn settings(layers: &[Layer], sources: &Sources, requirements: &mut Vec<Requirement>) -> Settings {
+    let mut merged = Settings::default();
+    for layer in layers {
+        if layer.parts.iter().any(|part| [INSTRUCTIONS, RULES].contains(part)) {
+            let what = format!("the instructions in {}", layer.dir.display());
+            requirements.push(Requirement::met(Topic::Layers, what, "by links in the instance's rules folder"));
+        }
+        if layer.settings.0.is_empty() {
+            continue;
+        }
+        let file = layer.dir.join(SETTINGS);
+        let file = file.display();
+        requirements.push(Requirement::unless(
+            sources.obstacle(),
+            Topic::Layers,
+            format!("the settings in {file}"),
+            "by --settings",
+        ));
+        let has_any = |lists: &[List]| lists.iter().any(|&list| layer.settings.entries(list).next().is_some());
+        if let Some(policy_file) = sources.policy.enabling(policy::ONLY_ITS_RULES)
+            && has_any(&[List::DENY, List::ASK, List::ALLOW])
+        {
+            let effect = if has_any(&[List::DENY]) { Effect::Refuse } else { Effect::Warn };
+            let obstacle = Obstacle::policy(effect, policy_file, policy::ONLY_ITS_RULES);
+            let what = format!("the layer's permission rules in {file}");
+            requirements.push(Requirement::defeated(obstacle, Topic::Layers, what));
+        }
+        let against_hooks = policy::ONLY_ITS_HOOKS.iter().find_map(|key| Some((sources.policy.enabling(key)?, key)));
+        if let Some((policy_file, key)) = against_hooks.filter(|_| layer.settings.0.contains_key("hooks")) {
+            let obstacle = Obstacle::policy(Effect::Warn, policy_file, key);
+            requirements.push(Requirement::defeated(obstacle, Topic::Layers, format!("the layer's hooks in {file}")));
+        }
+        merged.merge(layer.settings.clone());
+    }
+    merged
+}
+
+/// Makes the rules and hooks in `ours` hold under the names that things have in a plugin, and likewise the deny
+/// and ask rules in the files that Claude reads by itself.
+pub fn add_plugin_names(ours: &mut Settings, namespaces: &[Namespace], sources: &Sources) {
+    for list in [List::DENY, List::ASK, List::ALLOW] {
+        let others = sources.outside_ours().filter(|_| list.restricts).flat_map(|file| file.settings.entries(list));
+        let rules: Vec<_> = ours.entries(list).chain(others).collect();
+        let renamed = namespaces.iter().flat_map(|names| rules.iter().flat_map(|rule| names.rules_for(rule))).collect();
+        ours.add(list, renamed);
+    }
+    for (event, group) in ours.hook_groups() {
+        if let Some(Value::String(matcher)) = group.get_mut("matcher") {
+            *matcher = plugin::widen_matcher(event, matcher, namespaces);
+        }
+        // A hook's `if` holds one rule, so each further name needs a copy of the hook.
+        if let Some(Value::Array(hooks)) = group.get_mut("hooks") {
+            let copies: Vec<_> = hooks.iter().flat_map(|hook| copies_for_plugin_names(hook, namespaces)).collect();
+            hooks.extend(copies);
+        }
+    }
+}
+
+fn copies_for_plugin_names(hook: &Value, namespaces: &[Namespace]) -> Vec<Value> {
+    let Some(rule) = hook["if"].as_str() else { return Vec::new() };
+    let copy = |renamed: String| {
+        let mut copy = hook.clone();
+        copy["if"] = renamed.into();
+        copy
+    };
+    namespaces.iter().flat_map(|names| names.rules_for(rule)).map(copy).collect()
+}

@@ -1,0 +1,79 @@
+//! What `--doctor` learns by running Claude itself.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use super::{ask, env};
+use crate::claude::entries::{SETTINGS, STATE};
+use crate::claude::state::StateFile;
+use crate::claude::{self, Base, settings};
+use crate::os::path;
+use crate::resolve::Target;
+use crate::resolve::env::Env;
+
+/// The Claude that a launch for this target would run.
+pub struct Probe<'a> {
+    pub program: &'a Path,
+    pub user: &'a Env,
+    pub target: &'a Target,
+}
+
+pub enum LoginCheck {
+    Shared,
+    LoggedOut,
+    /// Claude reports another login in an instance than on the base.
+    Differs,
+}
+
+impl Probe<'_> {
+    pub fn version(&self) -> Result<[u32; 3]> {
+        let output = ask::output(env::on_base(self.user, self.target).command(self.program), &["--version"])?;
+        let numbers =
+            |word: &str| word.split('-').next()?.split('.').map(|n| n.parse().ok()).collect::<Option<Vec<_>>>();
+        output.split_whitespace().find_map(|word| numbers(word)?.try_into().ok()).context("it prints no version")
+    }
+
+    /// The storage variable is undocumented, so this is the alarm for a release that drops it.
+    pub fn login(&self) -> Result<LoginCheck> {
+        let scratch = tempfile::tempdir()?;
+        let account = self.target.named_account();
+        let base = account.map_or(self.target.base().clone(), |account| Base::Custom(account.dir.clone()));
+        let state = StateFile::read(&base.state_file())?;
+        state.parse()?.without_projects().with_api_key_masked().save(&scratch.path().join(STATE))?;
+        // The same settings on both sides, so that only the place of the login differs.
+        fs_err::os::unix::fs::symlink(path::resolve(&base.dir().join(SETTINGS)), scratch.path().join(SETTINGS))?;
+        // Only now, since Claude may store a profile after it has answered.
+        let on_base = self.auth_status(&env::on_base(self.user, self.target))?;
+        let in_instance = self.auth_status(&env::in_instance(self.user, self.target, scratch.path()))?;
+        Ok(if on_base != in_instance {
+            LoginCheck::Differs
+        } else if on_base[0] == true {
+            LoginCheck::Shared
+        } else {
+            LoginCheck::LoggedOut
+        })
+    }
+
+    fn auth_status(&self, env: &Env) -> Result<[Value; 5]> {
+        let output = ask::output(env.command(self.program), &["auth", "status"])?;
+        match serde_json::from_str::<Value>(&output) {
+            Ok(status) if status["loggedIn"].is_boolean() => {
+                Ok(["loggedIn", "authMethod", "email", "orgId", "subscriptionType"].map(|field| status[field].clone()))
+            }
+            _ => bail!("`claude auth status` gives no answer that we know"),
+        }
+    }
+
+    /// The keys in a settings file that Claude calls invalid. Its reasons are left out, since they may quote a value.
+    pub fn invalid_keys(&self, file: &Path) -> Result<Vec<String>> {
+        let scratch = tempfile::tempdir()?;
+        let mut command = self.user.command(self.program);
+        command.env(claude::CONFIG_DIR, scratch.path()).env_remove(claude::STORAGE_DIR).current_dir(scratch.path());
+        command.arg(settings::FLAG).arg(file);
+        let output = ask::output(command, &["doctor"])?;
+        let key = |line: &str| Some(line.split_once(&format!("{SETTINGS} › "))?.1.split(':').next()?.to_owned());
+        Ok(output.lines().filter_map(key).collect())
+    }
+}

@@ -1,0 +1,4 @@
+//! What `--doctor` finds on disk. Nothing here writes.
+
+pub mod rules;
+pub mod setup;

@@ -1,0 +1,195 @@
+//! Each thing that a rule can ask for, crossed with each way to launch.
+//!
+//! Every launch meets the worst surroundings: another account's token and another value of the rule's variable
+//! are exported, and a tmux server and Claude's daemon that have them are running already.
+
+use super::mock::PROBE;
+use super::*;
+use crate::support::history::{memory, transcripts};
+use crate::support::tmux::Tmux;
+
+const RULE: &str = "[[project]]\npath = '~/app'\naccount = 'work'\nlayer = '~/acme'\nguard = true\n\
+                    isolate = ['commands']\nargs = ['--disallowedTools=Write']\nenv = { PROFILE = 'mark_env' }";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Way {
+    Plain,
+    Continue,
+    ResumeFromElsewhere,
+    Picker,
+    Background,
+    WorktreeInTmux,
+    Teammate,
+    Shim,
+    Editor,
+}
+
+const WAYS: [Way; 9] = [
+    Way::Plain,
+    Way::Continue,
+    Way::ResumeFromElsewhere,
+    Way::Picker,
+    Way::Background,
+    Way::WorktreeInTmux,
+    Way::Teammate,
+    Way::Shim,
+    Way::Editor,
+];
+
+/// The request in which Claude reported on the probes.
+struct Seen {
+    sender: String,
+    body: Value,
+    /// What the launch printed on stderr, where it has no terminal.
+    warnings: String,
+}
+
+impl Seen {
+    fn has(&self, mark: &str) -> bool {
+        marks(&self.body.to_string()).contains(mark)
+    }
+
+    fn offers_tool(&self, name: &str) -> bool {
+        self.body["tools"].as_array().unwrap().iter().any(|tool| tool["name"] == name)
+    }
+}
+
+/// The words by which a warning names it, and how to tell that it holds.
+type Asked = (&'static str, fn(&Seen) -> bool);
+
+const DENIALS: [Asked; 2] = [
+    ("the guard", |seen| seen.has("open") && !seen.has("secret")),
+    ("the layer's deny rule", |seen| seen.has("allowed") && !seen.has("forbidden")),
+];
+
+const OTHERS: [Asked; 9] = [
+    ("the account", |seen| seen.sender == "work"),
+    ("the rule's PROFILE", |seen| seen.has("env") && !seen.has("private")),
+    ("the rule's args", |seen| seen.offers_tool("Read") && !seen.offers_tool("Write")),
+    ("the isolation", |seen| seen.has("sharedskill") && !seen.has("sharedcommand")),
+    ("the instructions", |seen| seen.has("instructions")),
+    ("the skills", |seen| seen.has("skill")),
+    ("the agents", |seen| seen.has("agent")),
+    ("the servers", |seen| seen.has("called")),
+    ("the layer's hooks", |seen| seen.has("hook")),
+];
+
+/// A project with one conversation from before its rule, and the probes that show what holds there.
+fn client(more_settings: Value) -> (Real, PathBuf) {
+    let mut w = Real::new();
+    w.world.env.push(("TMUX_TMPDIR", mkdir(w.dir.join("sockets")).into()));
+    w.world.env.push(("PROFILE", "mark_private".into()));
+    w.world.env.push(("CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-oat01-other-0".into()));
+    let app = w.repo("app");
+    w.onboard(&[&app]);
+    write(w.store.join("accounts/work/.credentials.json"), Mock::login("work", false));
+    w.ask(&app, &["-p", "about the walrus"]);
+
+    let layer = w.folder("acme");
+    w.script(&w.bin.join("server"), SERVER);
+    w.script(&w.bin.join("allowed"), "echo mark_allowed $PROFILE");
+    w.script(&w.bin.join("forbidden"), "echo mark_forbidden");
+    write(layer.join("CLAUDE.md"), "mark_instructions");
+    write(layer.join("skills/one/SKILL.md"), described("mark_skill"));
+    write(layer.join("agents/one.md"), described("mark_agent"));
+    write(layer.join(".mcp.json"), r#"{"mcpServers": {"s": {"command": "server"}}}"#);
+    let context = json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "additionalContext": "mark_hook"}});
+    let mut settings = more_settings;
+    settings["permissions"] = json!({"deny": ["Bash(forbidden)"], "allow": ["mcp__s"]});
+    settings["hooks"] = hook("PreToolUse", &format!("echo '{context}'"));
+    settings["hooks"]["PreToolUse"][0]["matcher"] = json!("mcp__s__mark_server");
+    write(layer.join("settings.json"), settings.to_string());
+    write(w.base.join("skills/two/SKILL.md"), described("mark_sharedskill"));
+    write(w.base.join("commands/three.md"), described("mark_sharedcommand"));
+    let permissions = json!({"allow": ["Bash", "Read", "Agent"], "defaultMode": "dontAsk"});
+    write(
+        w.base.join("settings.json"),
+        json!({"permissions": permissions, "teammateMode": "tmux", "tui": "default"}).to_string(),
+    );
+
+    let other = w.repo("other");
+    w.run(&other, ["--exec", "true"]).ok();
+    w.mock.log().probes = vec![
+        ("Bash", json!({"command": "allowed"})),
+        ("Read", json!({"file_path": write(w.home.join("notes"), "mark_open")})),
+        ("mcp__plugin_acme_s__mark_server", json!({})),
+        ("Read", json!({"file_path": write(memory(&w.instance(&other), &other), "mark_secret")})),
+        ("Bash", json!({"command": "forbidden"})),
+    ];
+    (w, app)
+}
+
+fn launch(way: Way, more_settings: Value) -> Seen {
+    let (w, app) = client(more_settings);
+    let conversation = transcripts(&w.instance(&app))[0].file_stem().unwrap().to_str().unwrap().to_owned();
+    if way == Way::Background {
+        w.run(&app, ["--bg", "start the daemon"]).ok();
+    }
+    w.config(RULE);
+    w.run(&app, ["--install-shim"]).ok();
+    let shim = |name: &str| w.program(w.store.join("bin").join(name), &app);
+    let tmux = Tmux::shell(&w, &app);
+    let ask = |command: &mut Command| command.args(["-p", PROBE]).run().ok().err;
+    let mut warnings = String::new();
+    match way {
+        Way::Plain => tmux.enter(&format!("claudebox {PROBE}")),
+        Way::Continue => warnings = ask(&mut w.command(&app, ["-c"])),
+        Way::ResumeFromElsewhere => warnings = ask(&mut w.command(&w.home, ["--resume", &conversation])),
+        Way::Picker => {
+            tmux.enter("cd; claudebox --find walrus");
+            tmux.see("you: about the walrus");
+            tmux.press("Enter");
+            tmux.see("shift+tab");
+            tmux.enter(PROBE);
+        }
+        Way::Background => warnings = w.run(&app, ["--bg", PROBE]).ok().err,
+        Way::WorktreeInTmux => tmux.enter(&format!("claudebox -w feat --tmux {PROBE}")),
+        Way::Teammate => {
+            let spawn = mock::call("Agent", json!({"description": "d", "prompt": PROBE, "name": "mate"}));
+            tmux.enter(&format!("CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS=1 claudebox '{spawn}'"));
+        }
+        Way::Shim => warnings = ask(&mut shim("claude")),
+        Way::Editor => warnings = ask(shim("claudebox-exec").arg(installed("claude"))),
+    }
+    let report = || {
+        if tmux.screen().contains("3. Continue without these settings") {
+            tmux.press("3");
+            std::thread::sleep(std::time::Duration::from_secs(1));
+        }
+        let log = w.mock.log();
+        let request = log.requests.iter().find(|request| request.body.contains("mark_allowed"))?;
+        Some((request.sender.clone(), serde_json::from_str(&request.body).unwrap()))
+    };
+    eventually(|| format!("{way:?}: {warnings}{}", tmux.screen()), || report().is_some());
+    if way == Way::Background {
+        w.run(&app, ["daemon", "stop", "--any"]).ok();
+    }
+    let (sender, body) = report().unwrap();
+    Seen { sender, body, warnings }
+}
+
+/// A line for each cell that does not hold.
+fn exceptions(ways: &[Way], asked: &[Asked], more_settings: Value) -> Vec<String> {
+    let mut lines = Vec::new();
+    for &way in ways {
+        let seen = launch(way, more_settings.clone());
+        for (what, _) in asked.iter().filter(|(_, holds)| !holds(&seen)) {
+            let is_warned = seen.warnings.contains(&format!("not hold: {what}"));
+            lines.push(format!("{way:?}, {what}: {}", if is_warned { "warned of" } else { "LOST" }));
+        }
+    }
+    lines
+}
+
+#[test]
+#[ignore = "needs Claude Code and tmux"]
+fn all_that_a_rule_asks_for_holds_or_is_warned_of_however_claude_is_launched() {
+    assert_eq!(exceptions(&WAYS, &[&DENIALS[..], &OTHERS].concat(), json!({})), ["Editor, the rule's args: warned of"]);
+}
+
+#[test]
+#[ignore = "needs Claude Code and tmux"]
+fn what_is_denied_stays_denied_when_claude_drops_the_settings_for_a_bad_value() {
+    let ways = [Way::Plain, Way::Background, Way::WorktreeInTmux, Way::Editor];
+    assert_eq!(exceptions(&ways, &DENIALS, json!({"cleanupPeriodDays": "90"})), [""; 0]);
+}
