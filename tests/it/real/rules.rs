@@ -139,6 +139,9 @@ fn launch(way: Way, more_settings: Value) -> Seen {
             tmux.enter("cd; claudebox --find walrus");
             tmux.see("you: about the walrus");
             tmux.press("Enter");
+            tmux.see("Make auto mode your default");
+            std::thread::sleep(std::time::Duration::from_secs(1));
+            tmux.press("Escape");
             tmux.see("shift+tab");
             tmux.enter(PROBE);
         }
