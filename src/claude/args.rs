@@ -57,7 +57,12 @@ pub fn starts_in_tmux(args: &[OsString]) -> bool {
 
 /// Whether sessions are to run under Claude's daemon, which keeps the environment of an earlier launch.
 pub fn starts_in_daemon(args: &[OsString]) -> bool {
-    has_flag(args, "--bg") || has_flag(args, "--background") || args.first().is_some_and(|first| first == "agents")
+    has_flag(args, "--bg") || has_flag(args, "--background") || opens_agent_view(args)
+}
+
+/// The agent view gives its sessions `--settings`, but not `--disallowedTools`.
+pub fn opens_agent_view(args: &[OsString]) -> bool {
+    args.first().is_some_and(|first| first == "agents") && !has_flag(args, "--json")
 }
 
 fn has_flag(args: &[OsString], flag: &str) -> bool {

@@ -10,6 +10,7 @@ pub mod help;
 pub mod jobs;
 pub mod json;
 pub mod lock;
+pub mod owner;
 pub mod plugin;
 pub mod policy;
 pub mod records;

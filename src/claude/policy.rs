@@ -18,14 +18,14 @@ const MACHINE_DIR: &str =
     if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
 
 #[derive(Default)]
-pub struct Policy {
+pub struct ManagedPolicy {
     /// What the account's organisation sent, unless that was nothing.
     from_server: Option<SettingsFile>,
     /// What an administrator put on this machine, for any account. A later file overrides an earlier one.
     pub on_machine: Vec<SettingsFile>,
 }
 
-impl Policy {
+impl ManagedPolicy {
     /// `config_dirs` may each hold a copy of the account's cache, and the latest counts. Claude itself reports a
     /// policy that cannot be read.
     pub fn read(config_dirs: &[&Path]) -> Self {

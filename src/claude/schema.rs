@@ -3,11 +3,23 @@
 
 use serde_json::Value;
 
-use super::settings::Settings;
+use super::settings::{RuleList, Settings};
 
 /// The first key whose value may make Claude drop these settings.
 pub fn doubtful_key(settings: &Settings) -> Option<&str> {
     settings.0.iter().find(|(key, value)| !is_valid(key, value)).map(|(key, _)| &**key)
+}
+
+/// Takes out each key whose value is in doubt, and returns their names. The lists of rules and paths stay, since
+/// their types have been checked on reading.
+pub fn remove_doubtful(settings: &mut Settings) -> Vec<String> {
+    let whole = settings.clone();
+    settings.0.retain(|key, value| is_valid(key, value));
+    let removed = whole.0.keys().filter(|key| !settings.0.contains_key(*key)).cloned().collect();
+    for list in RuleList::ALL {
+        settings.add(list, whole.entries(list).map(String::from).collect());
+    }
+    removed
 }
 
 fn is_valid(key: &str, value: &Value) -> bool {

@@ -26,6 +26,8 @@ pub struct Session {
     pub session_id: Option<String>,
     pub job_id: Option<String>,
     pub name: Option<String>,
+    /// As `session:@window.%pane`.
+    tmux: Option<String>,
     /// `waiting`, `busy` or `idle`.
     pub status: Option<String>,
     pub waiting_for: Option<String>,
@@ -38,6 +40,10 @@ pub struct Session {
 impl Session {
     pub fn is_background(&self) -> bool {
         self.kind == "bg"
+    }
+
+    pub fn tmux_pane(&self) -> Option<&str> {
+        self.tmux.as_deref()?.rsplit('.').next()
     }
 
     pub fn time(millis: u64) -> SystemTime {

@@ -22,14 +22,14 @@ const FILE_TOOLS: [&str; 7] = ["Read", "Edit", "Write", "MultiEdit", "Glob", "Gr
 
 /// A list of permission rules, or of paths for the sandbox.
 #[derive(Clone, Copy)]
-pub struct List {
+pub struct RuleList {
     path: &'static [&'static str],
     pub is_for_sandbox: bool,
     /// Whether an entry that stops matching lets more through, rather than less.
     pub restricts: bool,
 }
 
-impl List {
+impl RuleList {
     pub const DENY: Self = Self { path: &["permissions", "deny"], is_for_sandbox: false, restricts: true };
     pub const ASK: Self = Self { path: &["permissions", "ask"], ..Self::DENY };
     pub const ALLOW: Self = Self { path: &["permissions", "allow"], restricts: false, ..Self::DENY };
@@ -69,13 +69,13 @@ impl Settings {
         }
     }
 
-    fn value(&self, list: List) -> Option<&Value> {
+    fn value(&self, list: RuleList) -> Option<&Value> {
         list.path[1..].iter().fold(self.0.get(list.path[0]), |value, key| value?.get(key))
     }
 
     /// What is wrong with a part that other settings are merged into, if anything is. It quotes no value.
     pub fn fault(&self) -> Option<String> {
-        for list in List::ALL {
+        for list in RuleList::ALL {
             let mut object = &self.0;
             for (depth, key) in list.path.iter().enumerate() {
                 let Some(value) = object.get(*key) else { break };
@@ -114,11 +114,11 @@ impl Settings {
         events.flat_map(|(event, groups)| groups.as_array_mut().into_iter().flatten().map(|group| (&**event, group)))
     }
 
-    pub fn entries(&self, list: List) -> impl Iterator<Item = &str> {
+    pub fn entries(&self, list: RuleList) -> impl Iterator<Item = &str> {
         self.value(list).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
     }
 
-    pub fn add(&mut self, list: List, entries: Vec<String>) {
+    pub fn add(&mut self, list: RuleList, entries: Vec<String>) {
         if !entries.is_empty() {
             let nested = list.path.iter().rev().fold(entries.into(), |value, key| Value::from_iter([(*key, value)]));
             self.merge(Self(nested.as_object().cloned().unwrap_or_default()));

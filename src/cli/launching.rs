@@ -8,9 +8,11 @@ use anyhow::Result;
 use super::context::{self, Context};
 use super::{events, ui};
 use crate::catalog::Version;
+use crate::claude::args;
 use crate::launch::{self, ExecChain, LaunchPlan, Program, Request};
 use crate::ownership::route;
 use crate::resolve::Choice;
+use crate::resolve::account::AccountSource;
 use crate::resolve::env::Env;
 
 /// Returns only on failure.
@@ -43,7 +45,14 @@ fn carry_out(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) 
         program = std::path::absolute(program)?;
         fs_err::metadata(&plan.cwd).and_then(|_| std::env::set_current_dir(&plan.cwd))?;
     }
-    let (name, mut happened) = (plan.target.which.name.clone(), Vec::new());
+    if let Some(chosen) = plan.target.account.as_ref().filter(|it| it.source == AccountSource::Conversation) {
+        ui::note(format_args!(
+            "going on under the account {}, which began this conversation; --account NAME chooses another",
+            chosen.name()
+        ));
+    }
+    let name = plan.target.which.name.clone();
+    let mut happened = Vec::new();
     let ready = launch::apply(cx.ws(), plan, &mut happened);
     events::tell(cx, name.as_ref(), happened);
     let ready = ready?;
@@ -51,7 +60,7 @@ fn carry_out(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) 
 }
 
 fn tell_where(cx: &Context, plan: &LaunchPlan) {
-    let what = if crate::claude::args::names_a_job(&plan.request.args) { "job" } else { "conversation" };
+    let what = if args::names_a_job(&plan.request.args) { "job" } else { "conversation" };
     let place = match (&plan.preparation, &plan.target.which.name) {
         (None, _) => format!("only in {}", cx.short(plan.target.base().dir())),
         (Some(_), Some(name)) => format!("in {}'s instance {}", cx.short(&plan.target.project.root), &**name),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::env::inherited_credentials;
-use super::requirement::{Effect, Obstacle, Requirement, Topic};
+use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::Sources;
 use crate::claude;
 use crate::claude::credentials::{self, HELPER_KEY};
@@ -48,28 +48,28 @@ impl AccountCheck<'_> {
         if !from_rule.is_empty() {
             how = format!("but the rule's env sets {}, which Claude prefers to its login", from_rule.join(", "));
         }
-        Requirement::unless(self.obstacle(), Topic::Account, format_args!("the account {}", &*self.account.name), how)
+        Requirement::unless(self.hindrance(), Topic::Account, format_args!("the account {}", &*self.account.name), how)
     }
 
-    fn obstacle(&self) -> Option<Obstacle> {
+    fn hindrance(&self) -> Option<Hindrance> {
         if let Some((path, names)) = self.first_with_credentials(self.sources.policy.on_machine.iter()) {
             let cause = format!("this machine's policy sets {names} in {}", path.display());
-            return Some(Obstacle::new(Effect::Refuse, cause, "ask its administrator, or pass --account default"));
+            return Some(Hindrance::new(Effect::Refuse, cause, "ask its administrator, or pass --account default"));
         }
         let Some((path, names)) = self.first_with_credentials(self.sources.outside_ours()) else {
             let unread = self.sources.fault_in_given.clone()?;
             let cause = format!("{}; it may hold another login", unread.cause);
-            return Some(Obstacle::new(Effect::Warn, cause, unread.fix));
+            return Some(Hindrance::new(Effect::Warn, cause, unread.fix));
         };
-        let why_not = match (self.sources.obstacle(), self.sources.doubt()) {
-            (Some(obstacle), _) => obstacle.cause,
+        let why_not = match (self.sources.hindrance(), self.sources.doubt()) {
+            (Some(hindrance), _) => hindrance.cause,
             (None, Some((file, key))) => {
                 format!("Claude would drop our override along with a bad `{key}` in {}", file.display())
             }
             (None, None) => return None,
         };
         let cause = format!("{} sets {names}, and {why_not}", path.display());
-        Some(Obstacle::new(Effect::Refuse, cause, "move it to a layer for the projects that need it"))
+        Some(Hindrance::new(Effect::Refuse, cause, "move it to a layer for the projects that need it"))
     }
 
     fn first_with_credentials<'f>(

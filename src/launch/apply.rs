@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 
 use super::command::ClaudeCommand;
 use super::plan::LaunchPlan;
-use super::requirement::{self, Effect, Obstacle, Requirement, Topic};
+use super::requirement::{self, Effect, Hindrance, Requirement, Topic};
 use crate::claude::entries::SETTINGS;
 use crate::claude::jobs;
 use crate::disposal::{self, Grounds};
@@ -37,9 +37,9 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     let windows = collect::from_windows(ws.store, &mut merger).map_err(|e| events.push(Event::warning(e)));
     let mut closed = windows.unwrap_or_default().closed;
     handover::after_windows(ws, &mut closed, events);
+    warn_of_defeated(&command.requirements, events);
     let Some(preparation) = preparation else {
         clear(&closed, events);
-        warn_of_defeated(&command.requirements, events);
         if let Some(account) = target.named_account() {
             events.extend(accounts::prepare_folder(ws.store, target.base(), account)?);
         }
@@ -49,11 +49,10 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     let planned_id = preparation.wanted.id;
     let opened = prepare::open(ws, &target, preparation, events).map_err(suggest_plain)?;
     let instance = &opened.instance;
+    // Another project has taken the planned slot meanwhile, which changes only the paths in the command.
     if instance.id != planned_id {
         command = ClaudeCommand::in_instance(ws, &target, &request, &cwd, instance)?;
-        refuse_if_defeated(&command.requirements)?;
     }
-    warn_of_defeated(&command.requirements, events);
     share_setup(ws.store, instance, events)?;
     match merger.merge(instance) {
         Ok(merged) => events.extend(merged.unparseable.map(|e| Event::warning(format_args!("{e}; left as it is")))),
@@ -108,8 +107,8 @@ fn write_generated(command: &mut ClaudeCommand, events: &mut Vec<Event>) -> Resu
     let written = fs::create_private_dir(folder).and_then(|()| draft::write(&added.file, added.content.as_bytes()));
     let Err(e) = written else { return Ok(()) };
     let Some(fallback) = added.fallback else { return Err(refusal(e)) };
-    let obstacle = Obstacle::new(Effect::Warn, e, "mend that, or start Claude on the base: claudebox --plain");
-    let lost = |rule| Requirement::defeated(obstacle.clone(), Topic::Settings, rule);
+    let hindrance = Hindrance::new(Effect::Warn, e, "mend that, or start Claude on the base: claudebox --plain");
+    let lost = |rule| Requirement::defeated(hindrance.clone(), Topic::Settings, rule);
     warn_of_defeated(&Vec::from_iter(fallback.lost_rules.iter().map(lost)), events);
     command.args = fallback.args;
     Ok(())

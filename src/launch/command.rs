@@ -11,12 +11,12 @@ use anyhow::{Context, Result};
 use super::account::AccountCheck;
 use super::plugins::Plugins;
 use super::request::{Program, Request};
-use super::requirement::{Effect, Obstacle, Requirement, Topic};
+use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::{Site, Sources};
 use super::variables::{self, Parent};
 use super::{counterparts, env, guard, layers};
-use crate::claude::settings::{self, List, Settings};
-use crate::claude::{self, args, policy};
+use crate::claude::settings::{self, RuleList, Settings};
+use crate::claude::{self, args, policy, schema};
 use crate::model::digest;
 use crate::resolve::env::Env;
 use crate::resolve::layer::Layer;
@@ -47,6 +47,16 @@ pub struct WithoutSettings {
     pub lost_rules: Vec<String>,
 }
 
+/// The settings that a launch adds.
+struct Additions {
+    /// The user's own `--settings` wins over these.
+    added: Settings,
+    /// These win over all others.
+    overrides: Settings,
+    /// Whether no rule or flag asked for anything that they carry.
+    is_optional: bool,
+}
+
 impl ClaudeCommand {
     fn new(env: Env, request: &Request) -> Self {
         Self {
@@ -65,7 +75,7 @@ impl ClaudeCommand {
             return command;
         }
         let rules = &target.project.settings;
-        let no_instance = Obstacle::new(Effect::Warn, "this launch has no instance", "leave out --plain to have them");
+        let no_instance = Hindrance::new(Effect::Warn, "this launch has no instance", "leave out --plain to have them");
         for layer in &rules.layers {
             let what = format!("the layer {}", layer.value.display());
             command.requirements.push(Requirement::defeated(no_instance.clone(), Topic::Layers, what));
@@ -114,7 +124,6 @@ impl ClaudeCommand {
         let sources = Sources::read(&site, &command.layers, &command.args, request.flags_at());
         let parent = Parent::of(&request.args, &command.env, &sources);
 
-        // What goes into `overrides` beats the layers and the user's own `--settings`.
         let mut overrides = Settings::default();
         command.add_plugins(&sources, instance, parent, &mut overrides)?;
         // A job has had its settings since it began.
@@ -124,7 +133,7 @@ impl ClaudeCommand {
         }
         command.require_account(ws, target, parent, &sources, &mut overrides);
         command.requirements.extend(variables::require(rules, parent, &sources, &mut overrides));
-        let mut added = layers::settings(&command.layers, &sources, &mut command.requirements);
+        let added = layers::settings(&command.layers, &sources, &mut command.requirements);
         if rules.guard() {
             command.require_guard(&sources);
             overrides.merge(guard::settings(ws, instance));
@@ -133,24 +142,44 @@ impl ClaudeCommand {
         if parent == Parent::Tmux && !is_optional {
             variables::add_ours(&command.env, rules, &sources, &mut overrides);
         }
-        let lost_rules = command.add_counterparts(ws, &sources, instance, &mut added);
+        command.give_settings(ws, Additions { added, overrides, is_optional }, &sources, request, instance)?;
+        Ok(command)
+    }
+
+    /// Merges our settings with the user's own `--settings`, and gives Claude the result if it has anything new.
+    fn give_settings(
+        &mut self,
+        ws: Workspace,
+        additions: Additions,
+        sources: &Sources,
+        request: &Request,
+        instance: &Instance,
+    ) -> Result<()> {
+        let Additions { mut added, overrides, is_optional } = additions;
+        let lost_rules = self.add_counterparts(ws, sources, instance, &mut added);
 
         let mut all = added.clone();
         all.merge(sources.given.clone().map(|given| given.settings).unwrap_or_default());
         let before_renaming = all.0.clone();
-        if let Some(plugins) = &command.plugins {
-            layers::add_plugin_names(&mut all, &plugins.namespaces, &sources);
+        if let Some(plugins) = &self.plugins {
+            layers::add_plugin_names(&mut all, &plugins.namespaces, sources);
         }
         let has_news = !added.0.is_empty() || !overrides.0.is_empty() || all.0 != before_renaming;
+        let has_deny_rules = [&all, &overrides].iter().any(|it| it.entries(RuleList::DENY).next().is_some());
+        let must_outlast_file = has_deny_rules && !is_optional && sources.doubt().is_some();
+        let takes_deny_flag = !args::opens_agent_view(&request.args);
+        if must_outlast_file && !takes_deny_flag {
+            self.leave_out_doubtful(&mut all);
+        }
         all.merge(overrides);
-        if let Some(at) = sources.flags_at.filter(|_| has_news && sources.obstacle().is_none()) {
-            let fallback = is_optional.then(|| WithoutSettings { args: command.args.clone(), lost_rules });
-            command.add_settings(at, &all, instance, fallback)?;
-            if sources.doubt().is_some() && !is_optional {
-                command.repeat_deny_rules(at + 1, &all, &ws.store.home);
+        if let Some(at) = sources.flags_at.filter(|_| has_news && sources.hindrance().is_none()) {
+            let fallback = is_optional.then(|| WithoutSettings { args: self.args.clone(), lost_rules });
+            self.add_settings(at, &all, instance, fallback)?;
+            if must_outlast_file && takes_deny_flag {
+                self.repeat_deny_rules(at + 1, &all, &ws.store.home);
             }
         }
-        Ok(command)
+        Ok(())
     }
 
     pub fn generated_paths(&self) -> impl Iterator<Item = &PathBuf> {
@@ -168,8 +197,8 @@ impl ClaudeCommand {
             self.requirements.push(Requirement::met(Topic::Args, WHAT, "before yours on the command line"));
         } else {
             let cause = "a Claude that is run by --exec or an editor keeps its own arguments";
-            let obstacle = Obstacle::new(Effect::Warn, cause, "a layer's settings.json reaches it");
-            self.requirements.push(Requirement::defeated(obstacle, Topic::Args, WHAT));
+            let hindrance = Hindrance::new(Effect::Warn, cause, "a layer's settings.json reaches it");
+            self.requirements.push(Requirement::defeated(hindrance, Topic::Args, WHAT));
         }
     }
 
@@ -213,9 +242,9 @@ impl ClaudeCommand {
 
     fn require_guard(&mut self, sources: &Sources) {
         let policy_file = sources.policy.enabling(policy::ONLY_ITS_RULES);
-        let voided = policy_file.map(|file| Obstacle::policy(Effect::Refuse, file, policy::ONLY_ITS_RULES));
+        let voided = policy_file.map(|file| Hindrance::policy(Effect::Refuse, file, policy::ONLY_ITS_RULES));
         let how = "by deny rules; scripts get past it unless Claude's sandbox is on too";
-        self.requirements.push(Requirement::unless(sources.obstacle().or(voided), Topic::Guard, "the guard", how));
+        self.requirements.push(Requirement::unless(sources.hindrance().or(voided), Topic::Guard, "the guard", how));
     }
 
     /// Adds the counterparts of rules that name the base, and returns the deny and ask rules that need them.
@@ -230,10 +259,10 @@ impl ClaudeCommand {
         in_force.merge(added.clone());
         let counterparts = counterparts::of(&in_force, ws.store, instance);
         added.merge(counterparts.settings);
-        let obstacle = sources.obstacle().map(|obstacle| obstacle.with_effect(Effect::Warn));
+        let hindrance = sources.hindrance().map(|hindrance| hindrance.with_effect(Effect::Warn));
         for rule in &counterparts.restrictions {
             let how = "by --settings, for the same path in the instance";
-            self.requirements.push(Requirement::unless(obstacle.clone(), Topic::Settings, rule, how));
+            self.requirements.push(Requirement::unless(hindrance.clone(), Topic::Settings, rule, how));
         }
         counterparts.restrictions
     }
@@ -257,10 +286,24 @@ impl ClaudeCommand {
         Ok(())
     }
 
+    fn leave_out_doubtful(&mut self, all: &mut Settings) {
+        let cause =
+            "in the agent view, a value of the wrong type would cost the deny rules, and claudebox cannot check these";
+        let hindrance = Hindrance::new(Effect::Warn, cause, "a session that `claudebox --bg` starts has them");
+        for key in schema::remove_doubtful(all) {
+            self.requirements.push(Requirement::defeated(
+                hindrance.clone(),
+                Topic::Layers,
+                format!("the setting {key}"),
+            ));
+        }
+    }
+
     /// Gives the deny rules by a flag as well, which holds even if Claude drops the file for a bad value. With its
     /// sandbox on, Claude refuses to start then.
     fn repeat_deny_rules(&mut self, at: usize, all: &Settings, home: &Path) {
-        let rules: Vec<_> = all.entries(List::DENY).filter_map(|rule| settings::for_deny_flag(rule, home)).collect();
+        let rules: Vec<_> =
+            all.entries(RuleList::DENY).filter_map(|rule| settings::for_deny_flag(rule, home)).collect();
         if !rules.is_empty() {
             self.args.insert(at, flag(settings::DENY_FLAG, rules.join(",")));
         }

@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use crate::claude::entries::STATE;
-use crate::claude::settings::{FileRule, List, Settings, literal};
+use crate::claude::settings::{FileRule, RuleList, Settings, literal};
 use crate::os::path::{expand, rebase};
 use crate::store::{Instance, Store};
 
@@ -17,7 +17,7 @@ pub struct Counterparts {
 
 pub fn of(settings: &Settings, store: &Store, instance: &Instance) -> Counterparts {
     let mut counterparts = Counterparts::default();
-    for list in List::ALL {
+    for list in RuleList::ALL {
         let mut added = Vec::new();
         for entry in settings.entries(list) {
             let before = added.len();
@@ -31,7 +31,7 @@ pub fn of(settings: &Settings, store: &Store, instance: &Instance) -> Counterpar
     counterparts
 }
 
-fn of_entry(entry: &str, list: List, store: &Store, instance: &Instance) -> Vec<String> {
+fn of_entry(entry: &str, list: RuleList, store: &Store, instance: &Instance) -> Vec<String> {
     let base = instance.record.which.base_as_spelled();
     if list.is_for_sandbox {
         let inside = in_config_dir(&expand(Path::new(entry), &store.home), store, instance);

@@ -32,7 +32,8 @@ pub struct ExecChain {
 
 impl ExecChain {
     pub fn inherited(env: &Env) -> Self {
-        let (pid, claude) = (std::process::id(), env.get(claude::PID).and_then(|pid| pid.into_string().ok()));
+        let pid = std::process::id();
+        let claude = env.text(claude::PID);
         let before = env.get(CHAIN).and_then(|text| serde_json::from_slice::<Self>(text.as_encoded_bytes()).ok());
         let before = before.filter(|before| before.claude == claude).unwrap_or_default();
         Self { pid, claude, depth: before.depth, tried: if before.pid == pid { before.tried } else { Vec::new() } }

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use crate::claude::Base;
 use crate::claude::entries::{BACKUPS, HISTORY, LOGIN, PER_CONVERSATION};
-use crate::claude::settings::{FileRule, List, Settings, literal};
+use crate::claude::settings::{FileRule, RuleList, Settings, literal};
 use crate::os::path::{rebase, resolve};
 use crate::resolve::Workspace;
 use crate::store::Instance;
 
 pub fn settings(ws: Workspace, instance: &Instance) -> Settings {
-    let (store, config) = (ws.store, &ws.resolver.config);
+    let store = ws.store;
+    let config = &ws.resolver.config;
     let mut closed = Vec::new();
     let mut instance_folders = Vec::new();
     for dir in spellings(&store.dir) {
@@ -37,10 +38,10 @@ pub fn settings(ws: Workspace, instance: &Instance) -> Settings {
     let text = |path: &PathBuf| path.to_string_lossy().into_owned();
     let paths: Vec<_> = closed.iter().chain(&instance_folders).map(text).collect();
     let mut settings = Settings::default();
-    settings.add(List::DENY, rules.collect());
-    settings.add(List::DENY_READ, paths.clone());
-    settings.add(List::DENY_WRITE, paths);
-    settings.add(List::ALLOW_READ, instance_folders.iter().map(|folder| text(&folder.join(&id))).collect());
+    settings.add(RuleList::DENY, rules.collect());
+    settings.add(RuleList::DENY_READ, paths.clone());
+    settings.add(RuleList::DENY_WRITE, paths);
+    settings.add(RuleList::ALLOW_READ, instance_folders.iter().map(|folder| text(&folder.join(&id))).collect());
     settings
 }
 

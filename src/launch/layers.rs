@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::plugins::Plugins;
-use super::requirement::{Effect, Obstacle, Requirement, Topic};
+use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::Sources;
 use crate::claude::entries::{INSTRUCTIONS, PLUGINS, RULES, SETTINGS};
 use crate::claude::plugin::{self, Namespace};
-use crate::claude::settings::{List, Settings};
+use crate::claude::settings::{RuleList, Settings};
 use crate::claude::{self, args, policy};
 use crate::resolve::env::Env;
 use crate::resolve::layer::Layer;
@@ -49,8 +49,8 @@ pub fn plugins(
         return Ok(None);
     }
     if let Some(file) = sources.policy.enabling(policy::NO_PLUGIN_FOLDERS) {
-        let obstacle = Obstacle::policy(Effect::Warn, file, policy::NO_PLUGIN_FOLDERS);
-        requirements.extend(layers.iter().map(|it| Requirement::defeated(obstacle.clone(), Topic::Layers, what(it))));
+        let hindrance = Hindrance::policy(Effect::Warn, file, policy::NO_PLUGIN_FOLDERS);
+        requirements.extend(layers.iter().map(|it| Requirement::defeated(hindrance.clone(), Topic::Layers, what(it))));
         return Ok(None);
     }
     let plugins = Plugins::of(&layers, &taken(), instance)?;
@@ -65,13 +65,13 @@ pub fn plugins(
         requirements.push(Requirement::met(Topic::Layers, what(layer), how));
     }
     for (file, keys) in &plugins.incomplete_agents {
-        let obstacle = Obstacle::new(
+        let hindrance = Hindrance::new(
             Effect::Warn,
             "Claude ignores an agent's own hooks, mcpServers and permissionMode in a layer",
             "move them to the layer's settings.json or .mcp.json, or the agent to ~/.claude/agents",
         );
         let what = format!("{} in {}", keys.join(" and "), file.display());
-        requirements.push(Requirement::defeated(obstacle, Topic::Layers, what));
+        requirements.push(Requirement::defeated(hindrance, Topic::Layers, what));
     }
     Ok(Some(plugins))
 }
@@ -79,10 +79,17 @@ pub fn plugins(
 /// The layers' settings, merged. The instructions are listed here too, though links in the instance carry them.
 pub fn settings(layers: &[Layer], sources: &Sources, requirements: &mut Vec<Requirement>) -> Settings {
     let mut merged = Settings::default();
+    let cause = "--setting-sources leaves out the user's own";
+    let unread = (!sources.reads_user_files).then(|| Hindrance::new(Effect::Warn, cause, "add `user` to it"));
     for layer in layers {
         if layer.parts.iter().any(|part| [INSTRUCTIONS, RULES].contains(part)) {
             let what = format!("the instructions in {}", layer.dir.display());
-            requirements.push(Requirement::met(Topic::Layers, what, "by links in the instance's rules folder"));
+            requirements.push(Requirement::unless(
+                unread.clone(),
+                Topic::Layers,
+                what,
+                "by links in the instance's rules folder",
+            ));
         }
         if layer.settings.0.is_empty() {
             continue;
@@ -90,24 +97,24 @@ pub fn settings(layers: &[Layer], sources: &Sources, requirements: &mut Vec<Requ
         let file = layer.dir.join(SETTINGS);
         let file = file.display();
         requirements.push(Requirement::unless(
-            sources.obstacle(),
+            sources.hindrance(),
             Topic::Layers,
             format!("the settings in {file}"),
             "by --settings",
         ));
-        let has_any = |lists: &[List]| lists.iter().any(|&list| layer.settings.entries(list).next().is_some());
+        let has_any = |lists: &[RuleList]| lists.iter().any(|&list| layer.settings.entries(list).next().is_some());
         if let Some(policy_file) = sources.policy.enabling(policy::ONLY_ITS_RULES)
-            && has_any(&[List::DENY, List::ASK, List::ALLOW])
+            && has_any(&[RuleList::DENY, RuleList::ASK, RuleList::ALLOW])
         {
-            let effect = if has_any(&[List::DENY]) { Effect::Refuse } else { Effect::Warn };
-            let obstacle = Obstacle::policy(effect, policy_file, policy::ONLY_ITS_RULES);
+            let effect = if has_any(&[RuleList::DENY]) { Effect::Refuse } else { Effect::Warn };
+            let hindrance = Hindrance::policy(effect, policy_file, policy::ONLY_ITS_RULES);
             let what = format!("the layer's permission rules in {file}");
-            requirements.push(Requirement::defeated(obstacle, Topic::Layers, what));
+            requirements.push(Requirement::defeated(hindrance, Topic::Layers, what));
         }
         let against_hooks = policy::ONLY_ITS_HOOKS.iter().find_map(|key| Some((sources.policy.enabling(key)?, key)));
         if let Some((policy_file, key)) = against_hooks.filter(|_| layer.settings.0.contains_key("hooks")) {
-            let obstacle = Obstacle::policy(Effect::Warn, policy_file, key);
-            requirements.push(Requirement::defeated(obstacle, Topic::Layers, format!("the layer's hooks in {file}")));
+            let hindrance = Hindrance::policy(Effect::Warn, policy_file, key);
+            requirements.push(Requirement::defeated(hindrance, Topic::Layers, format!("the layer's hooks in {file}")));
         }
         merged.merge(layer.settings.clone());
     }
@@ -117,7 +124,7 @@ pub fn settings(layers: &[Layer], sources: &Sources, requirements: &mut Vec<Requ
 /// Makes the rules and hooks in `ours` hold under the names that things have in a plugin, and likewise the deny
 /// and ask rules in the files that Claude reads by itself.
 pub fn add_plugin_names(ours: &mut Settings, namespaces: &[Namespace], sources: &Sources) {
-    for list in [List::DENY, List::ASK, List::ALLOW] {
+    for list in [RuleList::DENY, RuleList::ASK, RuleList::ALLOW] {
         let others = sources.outside_ours().filter(|_| list.restricts).flat_map(|file| file.settings.entries(list));
         let rules: Vec<_> = ours.entries(list).chain(others).collect();
         let renamed = namespaces.iter().flat_map(|names| rules.iter().flat_map(|rule| names.rules_for(rule))).collect();

@@ -8,13 +8,16 @@ mod command;
 mod counterparts;
 pub mod env;
 mod find_claude;
+pub mod forecast;
 mod guard;
 mod layers;
+mod moves;
 mod plan;
 mod plugins;
 pub mod probe;
 mod request;
 pub mod requirement;
+mod resume;
 mod sources;
 mod variables;
 

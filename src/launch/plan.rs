@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::command::ClaudeCommand;
 use super::request::{Program, Request};
+use super::{moves, resume};
 use crate::claude::{args, jobs};
 use crate::ownership::choose::Preparation;
 use crate::ownership::route::Route;
@@ -56,13 +57,21 @@ impl LaunchPlan {
     fn following(ws: Workspace, request: Request, route: Route, is_elsewhere: bool) -> Result<Self> {
         let Route { cwd, mut target, is_on_base, missing_folder, resumed } = route;
         if request.choice.instance != Wanted::Installation {
-            let (flag, may_be_new) = (request.choice.account.as_ref(), is_on_base && args::logs_in(&request.args));
+            let flag = request.choice.account.as_ref();
+            let may_be_new = is_on_base && args::logs_in(&request.args);
             target.account = Some(ChosenAccount::new(ws.resolver, ws.store, &target.project, flag, may_be_new)?);
         }
         let preparation = (!is_on_base).then(|| choose::plan(ws, &target)).transpose()?;
         let preparation = preparation.map(|preparation| Preparation { resumed, ..preparation });
         let command = match &preparation {
-            Some(preparation) => ClaudeCommand::in_instance(ws, &target, &request, &cwd, &preparation.wanted)?,
+            Some(preparation) => {
+                let former = preparation.former_rules.iter();
+                let mut lost: Vec<_> = former.flat_map(|former| moves::lost(former, &target)).collect();
+                lost.extend(resume::keep_account(ws, &request, preparation, &mut target));
+                let mut command = ClaudeCommand::in_instance(ws, &target, &request, &cwd, &preparation.wanted)?;
+                command.requirements.append(&mut lost);
+                command
+            }
             None => ClaudeCommand::on_base(ws, &target, &request, &cwd),
         };
         Ok(Self { request, cwd, target, preparation, command, is_elsewhere, missing_folder })

@@ -13,7 +13,7 @@ pub struct Requirement {
     /// As "the guard". It names no value, since that may be a secret.
     pub what: String,
     /// How it reaches Claude, as "by --settings".
-    pub delivery: Result<String, Obstacle>,
+    pub delivery: Result<String, Hindrance>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -30,7 +30,7 @@ pub enum Topic {
 }
 
 #[derive(Clone, PartialEq)]
-pub struct Obstacle {
+pub struct Hindrance {
     pub cause: String,
     pub fix: String,
     pub effect: Effect,
@@ -47,17 +47,17 @@ impl Requirement {
         Self::unless(None, topic, what, how)
     }
 
-    pub fn defeated(obstacle: Obstacle, topic: Topic, what: impl Display) -> Self {
-        Self::unless(Some(obstacle), topic, what, "")
+    pub fn defeated(hindrance: Hindrance, topic: Topic, what: impl Display) -> Self {
+        Self::unless(Some(hindrance), topic, what, "")
     }
 
-    /// One that is met in this way, unless there is an obstacle.
-    pub fn unless(obstacle: Option<Obstacle>, topic: Topic, what: impl Display, how: impl Display) -> Self {
-        Self { topic, what: what.to_string(), delivery: obstacle.map_or_else(|| Ok(how.to_string()), Err) }
+    /// One that is met in this way, unless there is a hindrance.
+    pub fn unless(hindrance: Option<Hindrance>, topic: Topic, what: impl Display, how: impl Display) -> Self {
+        Self { topic, what: what.to_string(), delivery: hindrance.map_or_else(|| Ok(how.to_string()), Err) }
     }
 }
 
-impl Obstacle {
+impl Hindrance {
     pub fn new(effect: Effect, cause: impl Display, fix: impl Display) -> Self {
         Self { cause: cause.to_string(), fix: fix.to_string(), effect }
     }
@@ -82,18 +82,18 @@ impl Obstacle {
     }
 }
 
-/// One message for each obstacle that has this effect.
+/// One message for each hindrance that has this effect.
 pub fn failures(requirements: &[Requirement], effect: Effect) -> Vec<Failure> {
-    let mut obstacles: Vec<(&Obstacle, Vec<&str>)> = Vec::new();
+    let mut hindrances: Vec<(&Hindrance, Vec<&str>)> = Vec::new();
     for Requirement { what, delivery, .. } in requirements {
-        let Some(obstacle) = delivery.as_ref().err().filter(|obstacle| obstacle.effect == effect) else { continue };
-        match obstacles.iter_mut().find(|(known, _)| *known == obstacle) {
+        let Some(hindrance) = delivery.as_ref().err().filter(|hindrance| hindrance.effect == effect) else { continue };
+        match hindrances.iter_mut().find(|(known, _)| *known == hindrance) {
             Some((_, defeated)) => defeated.push(what),
-            None => obstacles.push((obstacle, vec![what])),
+            None => hindrances.push((hindrance, vec![what])),
         }
     }
-    obstacles
+    hindrances
         .iter()
-        .map(|(obstacle, defeated)| Failure::usage(obstacle.explain(defeated)).hint(&obstacle.fix))
+        .map(|(hindrance, defeated)| Failure::usage(hindrance.explain(defeated)).hint(&hindrance.fix))
         .collect()
 }

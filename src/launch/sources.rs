@@ -4,9 +4,9 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::Path;
 
-use super::requirement::{Effect, Obstacle};
+use super::requirement::{Effect, Hindrance};
 use crate::claude::entries::SETTINGS;
-use crate::claude::policy::Policy;
+use crate::claude::policy::ManagedPolicy;
 use crate::claude::settings::{self, Settings, SettingsFile};
 use crate::claude::{Base, args, schema};
 use crate::os::fs;
@@ -15,6 +15,8 @@ use crate::resolve::layer::Layer;
 use crate::store::Instance;
 
 pub struct Sources {
+    /// Whether Claude reads the config dir's settings and instructions.
+    pub reads_user_files: bool,
     /// The user's `settings.json`.
     pub shared: Option<SettingsFile>,
     /// The other files that Claude finds by itself, and that `--settings` outranks.
@@ -23,10 +25,10 @@ pub struct Sources {
     /// The user's own `--settings`.
     pub given: Option<SettingsFile>,
     /// Why that cannot be merged with ours, if it cannot.
-    pub fault_in_given: Option<Obstacle>,
+    pub fault_in_given: Option<Hindrance>,
     /// Where a flag of ours can go among the arguments.
     pub flags_at: Option<usize>,
-    pub policy: Policy,
+    pub policy: ManagedPolicy,
 }
 
 /// Where Claude will run.
@@ -45,14 +47,15 @@ impl Sources {
         // On the base, Claude runs in the account's folder. A new one is about to get the base's set-up.
         let own_base = account.filter(|account| instance.is_none() && account.dir.join(SETTINGS).exists());
         let base = own_base.map_or(target.base().clone(), |account| Base::Custom(account.dir.clone()));
-        let shared = SettingsFile::if_usable(base.dir().join(SETTINGS)).filter(|_| args::reads_user_settings(args));
+        let reads_user_files = args::reads_user_settings(args);
+        let shared = SettingsFile::if_usable(base.dir().join(SETTINGS)).filter(|_| reads_user_files);
 
         let mut found = Vec::new();
         if account.is_some() {
             found.extend(SettingsFile::in_state_file(base.state_file()));
         }
         let rules = &target.project.settings;
-        let mut policy = Policy::default();
+        let mut policy = ManagedPolicy::default();
         // A launch that no rule or account concerns reads nothing more.
         if account.is_some() || !layers.is_empty() || !rules.env.is_empty() || rules.guard() {
             let checkout = cwd.ancestors().find(|dir| dir.join(".git").exists());
@@ -62,8 +65,9 @@ impl Sources {
             found.extend(files.filter_map(SettingsFile::if_usable));
 
             let holder = instance.filter(|instance| instance.record.login.account.as_ref() == account);
-            policy =
-                Policy::read(&Vec::from_iter(holder.map(|instance| &*instance.dir).into_iter().chain([login_dir])));
+            policy = ManagedPolicy::read(&Vec::from_iter(
+                holder.map(|instance| &*instance.dir).into_iter().chain([login_dir]),
+            ));
         }
 
         let layers = layers.iter().filter(|layer| !layer.settings.0.is_empty());
@@ -71,9 +75,9 @@ impl Sources {
         let value = args::values_of(args, settings::FLAG).last().filter(|_| flags_at.is_some());
         let (given, fault_in_given) = match value.map(|(_, value)| read_given(&value)).transpose() {
             Ok(given) => (given, None),
-            Err(e) => (None, Some(Obstacle::new(Effect::Refuse, e, "mend that, or leave out --settings"))),
+            Err(e) => (None, Some(Hindrance::new(Effect::Refuse, e, "mend that, or leave out --settings"))),
         };
-        Self { shared, found, layers: layers.collect(), given, fault_in_given, flags_at, policy }
+        Self { reads_user_files, shared, found, layers: layers.collect(), given, fault_in_given, flags_at, policy }
     }
 
     /// For a launch in which the user's own `--settings` stays on the command line, so that ours cannot go there.
@@ -83,10 +87,10 @@ impl Sources {
     }
 
     /// What keeps our settings from Claude, if anything does.
-    pub fn obstacle(&self) -> Option<Obstacle> {
+    pub fn hindrance(&self) -> Option<Hindrance> {
         if self.flags_at.is_none() {
             let fix = "only a session that claudebox starts as `claude` gets them";
-            return Some(Obstacle::new(Effect::Warn, "claudebox cannot give this command --settings", fix));
+            return Some(Hindrance::new(Effect::Warn, "claudebox cannot give this command --settings", fix));
         }
         self.fault_in_given.clone()
     }

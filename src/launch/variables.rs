@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 
-use super::requirement::{Effect, Obstacle, Requirement, Topic};
+use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::Sources;
 use crate::claude::settings::Settings;
 use crate::claude::{self, args};
@@ -46,8 +46,8 @@ pub fn require(
         let differs = |settings: &Settings| settings.variable(name).is_some_and(|value| value != wanted);
         let what = format!("the rule's {name}");
         if let Some(file) = sources.policy.files().find(|file| differs(&file.settings)) {
-            let obstacle = Obstacle::policy(Effect::Warn, &file.path, name);
-            requirements.push(Requirement::defeated(obstacle, Topic::Env, what));
+            let hindrance = Hindrance::policy(Effect::Warn, &file.path, name);
+            requirements.push(Requirement::defeated(hindrance, Topic::Env, what));
             continue;
         }
         if sources.given.as_ref().is_some_and(|given| differs(&given.settings)) {
@@ -62,9 +62,9 @@ pub fn require(
         }
         requirements.push(match rival {
             Some(file) => {
-                let obstacle = sources.obstacle().map(|obstacle| obstacle.with_effect(Effect::Warn));
+                let hindrance = sources.hindrance().map(|hindrance| hindrance.with_effect(Effect::Warn));
                 let how = format!("by --settings, overriding {}", file.path.display());
-                Requirement::unless(obstacle, Topic::Env, what, how)
+                Requirement::unless(hindrance, Topic::Env, what, how)
             }
             None => Requirement::met(Topic::Env, what, "by the environment"),
         });

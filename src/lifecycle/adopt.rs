@@ -47,6 +47,12 @@ pub fn copy(
     events: &mut Vec<Event>,
 ) -> Result<Report> {
     let claim = Claim::unused(ws.store, &source.dir)?.with_context(|| format!("{} has moved", source.dir.display()))?;
+    // At the same root, other rules are the user's own edit.
+    into.inherit_rules(if source.root == into.root {
+        source.record.former_rules.clone()
+    } else {
+        source.rules_to_pass_on()
+    })?;
     let owner = Owner::new(ws.resolver, project);
     let transfer = transfers::from_instance(ws, source, &owner, into);
     let mut report = transfers::apply(ws, transfer.clone(), into)?;

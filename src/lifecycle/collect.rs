@@ -27,9 +27,13 @@ pub fn from_windows(store: &Store, merger: &mut Merger) -> io::Result<Windows> {
     let mut ids: Vec<_> = windows.iter().map(|window| window.instance).collect();
     ids.dedup();
     // Which are closed is settled first: a window that closes later may write after our merge.
+    let pids: Vec<_> = windows.iter().map(|window| window.pid).collect();
+    // With `--tmux`, Claude starts again under a tmux server, and goes on there when the window has closed.
+    let has_no_window =
+        |session: &Session| session.is_background() || (session.tmux_pane().is_some() && !pids.contains(&session.pid));
     let has_background_session = |window: &Window| {
         sessions::live(&store.instance_dir(window.instance), store.now)
-            .map_or(true, |live| live.iter().any(Session::is_background))
+            .map_or(true, |live| live.iter().any(has_no_window))
     };
     let (mut remaining, mut closed): (Vec<_>, Vec<_>) =
         windows.into_iter().partition(|window| window.is_open(store.now) || has_background_session(window));

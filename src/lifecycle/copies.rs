@@ -4,6 +4,7 @@
 //! [`CopyPlan`] is made and applied, and the record is cleared. So a later launch finishes what a kill or a
 //! full disk has cut short.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,6 +13,8 @@ use anyhow::Result;
 use super::event::Event;
 use super::{adopt, refile, relocate, transfers};
 use crate::catalog::{self, Place, Version};
+use crate::claude::Base;
+use crate::os::path::resolve;
 use crate::ownership::Locator;
 use crate::resolve::{Owner, Target, Workspace};
 use crate::store::{Instance, PendingCopy};
@@ -25,7 +28,12 @@ pub fn plans(ws: Workspace, target: &Target, into: &Instance, copy: &PendingCopy
     };
     let from_base = |plan: CopyPlan| (plan.from.dir.clone(), plan);
     Ok(match copy {
-        PendingCopy::Import(base) => vec![from_base(transfers::from_base(ws, target, into, base.as_ref()))],
+        PendingCopy::Import(Some(base)) => vec![from_base(transfers::from_base(ws, target, into, Some(base)))],
+        PendingCopy::Import(None) => {
+            let own = transfers::from_base(ws, target, into, None);
+            let accounts = account_folders(ws, target).map(|dir| transfers::from_base(ws, target, into, Some(&dir)));
+            [own].into_iter().chain(accounts).map(from_base).collect()
+        }
         PendingCopy::Conversation(id) => {
             let place = Arc::new(Place::Base(target.which.clone()));
             let transcripts = catalog::with_id(place.dir(), id).into_iter();
@@ -38,6 +46,13 @@ pub fn plans(ws: Workspace, target: &Target, into: &Instance, copy: &PendingCopy
         }
         PendingCopy::Checkouts(_) => refile::plans(ws, into),
     })
+}
+
+/// The config dirs under `[accounts]`, in which the user ran Claude before there was claudebox.
+fn account_folders(ws: Workspace, target: &Target) -> impl Iterator<Item = Base> + use<> {
+    let mut folders: BTreeSet<_> = ws.resolver.config.accounts.values().map(|dir| resolve(dir)).collect();
+    folders.remove(&resolve(target.base().dir()));
+    folders.into_iter().filter(|dir| dir.is_dir()).map(Base::Custom)
 }
 
 /// Makes every pending copy, and leaves on record those that a later launch should try again. The caller

@@ -16,9 +16,10 @@ use super::locator::{Locator, Relation};
 use super::offers::{self, Offer};
 use crate::catalog::{Version, salvage};
 use crate::model::{Id, Identity};
+use crate::resolve::config::Config;
 use crate::resolve::{Target, Workspace};
 use crate::store::trash::{Entry, Reason};
-use crate::store::{ACCOUNT_ANCESTOR, Instance, Key, NewerFormat, PendingCopy};
+use crate::store::{ACCOUNT_ANCESTOR, FormerRules, Instance, Key, NewerFormat, PendingCopy, Rules};
 
 pub struct Preparation {
     pub step: Step,
@@ -33,6 +34,8 @@ pub struct Preparation {
     pub offers: Vec<Offer>,
     /// A conversation that is to be resumed in it, and that it has to get a copy of first.
     pub resumed: Option<Version>,
+    /// For a launch, which is to check them: the rules from before a move or a restore. `wanted` is without them.
+    pub former_rules: Option<FormerRules>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +54,7 @@ pub fn plan(ws: Workspace, target: &Target) -> Result<Preparation> {
     let mut plan = choose(&mut Locator::new(ws), target)?;
     if target.account.is_some() {
         target.check_isolation(ws.resolver, &Vec::from_iter(plan.recorded.iter().chain(&plan.left_behind)))?;
+        plan.former_rules = plan.wanted.record.former_rules.take();
     }
     if let Some(copy) = &target.extra_copy {
         plan.wanted.record.add_pending(copy.clone());
@@ -75,7 +79,7 @@ fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
     };
     // A routine launch ends here, without reading the index.
     if let Some(first) = &first
-        && !first.record.pending.iter().any(|copy| matches!(copy, PendingCopy::Move { .. }))
+        && !first.record.pending.iter().any(is_move)
         && locator.relate_to(project, first) == Relation::Same
     {
         return Ok(existing(locator, target, first.clone(), Vec::new()));
@@ -108,7 +112,16 @@ fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
         true => (Step::Relocate, Vec::new()),
         false => (Step::Create, offers::find(locator, target, &wanted)),
     };
-    Ok(Preparation { step, wanted, recorded: None, damage: None, left_behind, offers, resumed: None })
+    Ok(Preparation {
+        step,
+        wanted,
+        recorded: None,
+        damage: None,
+        left_behind,
+        offers,
+        resumed: None,
+        former_rules: None,
+    })
 }
 
 fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_behind: Vec<Instance>) -> Preparation {
@@ -123,6 +136,9 @@ fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_beh
         wanted.record.seen.checkouts = recorded.record.seen.checkouts.clone();
     }
     add_moves(&mut wanted, &left_behind);
+    if wanted.record.pending.iter().any(|copy| is_move(copy) && !recorded.record.pending.contains(copy)) {
+        add_former_rules(&mut wanted, &left_behind, &ws.resolver.config);
+    }
     let step = if recorded.is_in_trash() {
         Step::Restore
     } else if wanted.record.pending.is_empty() {
@@ -130,7 +146,16 @@ fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_beh
     } else {
         Step::FinishCopy
     };
-    Preparation { step, wanted, recorded: Some(recorded), damage: None, left_behind, offers, resumed: None }
+    Preparation {
+        step,
+        wanted,
+        recorded: Some(recorded),
+        damage: None,
+        left_behind,
+        offers,
+        resumed: None,
+        former_rules: None,
+    }
 }
 
 /// The instance that a project would get beside the others at its root, with its first copies pending.
@@ -154,6 +179,7 @@ pub fn new_instance(
     let slot = (0..u32::MAX).find(is_free).unwrap_or(0);
     let mut wanted = target.instance(resolver, store, slot, None);
     add_moves(&mut wanted, left_behind);
+    add_former_rules(&mut wanted, left_behind, &resolver.config);
     // The base files its history by path, so it is the first project's at this root.
     let is_first_here = wanted.record.pending.is_empty()
         && !has_tombstone
@@ -171,6 +197,20 @@ fn add_moves(wanted: &mut Instance, left_behind: &[Instance]) {
         {
             wanted.record.add_pending(PendingCopy::Move { project: identity.id, copied_once: false });
         }
+    }
+}
+
+fn is_move(copy: &PendingCopy) -> bool {
+    matches!(copy, PendingCopy::Move { .. })
+}
+
+fn add_former_rules(wanted: &mut Instance, left_behind: &[Instance], config: &Config) {
+    for old in left_behind {
+        wanted.record.add_former_rules(old.rules_to_pass_on());
+        // Version 0.2.0 recorded neither of these, and a rule may be newer than the last launch.
+        let there = config.settings_for(&old.root);
+        let by_config = Rules { account: there.named_account().cloned(), guard: there.guard(), ..Rules::default() };
+        wanted.record.add_former_rules(Some(by_config.as_former(&old.root)));
     }
 }
 

@@ -14,8 +14,8 @@ use crate::catalog::{self, Place, Version};
 use crate::claude::{folder, jobs};
 use crate::failure::Failure;
 use crate::model::Rename;
-use crate::os::path::rebase;
-use crate::resolve::{Project, Target, Workspace};
+use crate::os::path::{rebase, resolve};
+use crate::resolve::{Project, Target, Workspace, account};
 use crate::store::{Instance, Which};
 
 /// Where to launch, and on what.
@@ -67,7 +67,10 @@ pub fn to_conversation(ws: Workspace, version: &Version, here: &Path) -> Result<
             let route = to_base(ws, base, cwd.as_deref(), here);
             // It goes on in its project's instance, where the rules hold and `--continue` will find it.
             let usual = Target::usual(ws.resolver, ws.store, route.target.project.clone());
-            let has_an_instance = route.missing_folder.is_none() && cwd.is_some() && usual.which.has_same_base(base);
+            let accounts = account::all(ws.resolver, ws.store)?;
+            let is_account_folder = accounts.iter().any(|account| resolve(&account.dir) == base.base.dir());
+            let is_its_setup = usual.which.has_same_base(base) || is_account_folder;
+            let has_an_instance = route.missing_folder.is_none() && cwd.is_some() && is_its_setup;
             Ok(if has_an_instance {
                 Route { resumed: Some(version.clone()), ..Route::to(route.cwd, usual) }
             } else {

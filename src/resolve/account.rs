@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::project::Project;
 use super::resolver::Resolver;
@@ -17,6 +17,8 @@ pub enum AccountSource {
     Flag,
     OuterLaunch,
     Rule,
+    /// It began the conversation that is being resumed.
+    Conversation,
 }
 
 #[derive(Clone)]
@@ -39,7 +41,7 @@ impl ChosenAccount {
         may_be_new: bool,
     ) -> Result<Self, Failure> {
         let outer = || {
-            let is_still_open = |dir: std::path::PathBuf| store.is_in_use_now(&dir).unwrap_or(true);
+            let is_still_open = |dir: PathBuf| store.is_in_use_now(&dir).unwrap_or(true);
             resolver
                 .env
                 .outer_account(&project.root)
@@ -58,6 +60,11 @@ impl ChosenAccount {
             return Err(unknown(resolver, store, &name, &dir));
         }
         Ok(Self { account: Some(Account { name, dir }), source })
+    }
+
+    /// Whether it is the base's own login only because nothing asked for another.
+    pub fn is_by_default(&self) -> bool {
+        self.account.is_none() && matches!(self.source, AccountSource::Default | AccountSource::OuterLaunch)
     }
 
     pub fn name(&self) -> &str {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::config_file::{self, File, Rule};
 use super::env::{self, Env};
 use crate::failure::Failure;
-use crate::model::{Name, Scope};
+use crate::model::{Account, Name, Scope};
 use crate::os::path::{expand, resolve, tidy};
 use crate::store::Store;
 
@@ -58,6 +58,11 @@ pub struct ProjectSettings {
 impl ProjectSettings {
     pub fn scope(&self) -> Scope {
         self.scope.as_ref().map_or_else(Scope::default, |scope| scope.value)
+    }
+
+    /// The account that a rule names, unless that is the base's own.
+    pub fn named_account(&self) -> Option<&Name> {
+        self.account.as_ref().map(|rule| &rule.value).filter(|name| &***name != Account::DEFAULT)
     }
 
     pub fn guard(&self) -> bool {

@@ -174,6 +174,8 @@ impl Target {
                 BaseSource::Record => before.is_some_and(|before| before.rules.base_from_rule),
                 source => source == BaseSource::Rule,
             },
+            account: project.settings.named_account().cloned(),
+            guard: project.settings.guard(),
             once_isolated: once_isolated.into_iter().collect(),
         };
         let id = which.id(&project.root);

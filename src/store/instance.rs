@@ -11,6 +11,7 @@ use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 use serde::Deserialize;
 
+use super::former_rules::FormerRules;
 use super::record::{FORMAT, Record};
 use crate::claude::{Base, entries};
 use crate::model::Id;
@@ -51,6 +52,20 @@ pub struct Instance {
 }
 
 impl Instance {
+    /// What its project is to keep wherever its history goes.
+    pub fn rules_to_pass_on(&self) -> Option<FormerRules> {
+        FormerRules::union(
+            self.record.former_rules.clone().into_iter().chain([self.record.rules.as_former(&self.root)]),
+        )
+    }
+
+    /// Puts on record the rules under which some history was made. The caller holds the lock exclusively.
+    pub fn inherit_rules(&mut self, former: Option<FormerRules>) -> io::Result<()> {
+        let before = self.record.former_rules.clone();
+        self.record.add_former_rules(former);
+        if self.record.former_rules == before { Ok(()) } else { self.save_record() }
+    }
+
     pub fn load(dir: &Path) -> Result<Self> {
         let (record, stamp) = Self::load_record(dir)?;
         let root = recorded_root(dir)?;

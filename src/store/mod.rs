@@ -1,5 +1,6 @@
 //! Our own files. `docs/store-format.md` describes them.
 
+mod former_rules;
 mod index;
 mod instance;
 pub mod inventory;
@@ -9,6 +10,7 @@ mod record;
 pub mod trash;
 pub mod window;
 
+pub use former_rules::FormerRules;
 pub use index::Key;
 pub use instance::{ACCOUNT_ANCESTOR, Instance, NewerFormat, OUR_DIR, recorded_root, root_file};
 pub use layout::Store;

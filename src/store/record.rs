@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::former_rules::FormerRules;
 use crate::claude::Base;
 use crate::model::{Account, FolderId, Id, Identity, Lineage, Name, Rename, Scope};
 use crate::os::machine::Machine;
@@ -35,6 +36,9 @@ pub struct Record {
     /// What a pending [`PendingCopy::Checkouts`] has left to do.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub moved_checkouts: Vec<MovedCheckout>,
+    /// From a move or a restore until the next launch, which checks that nothing of them is lost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub former_rules: Option<FormerRules>,
 }
 
 /// Which of a root's instances this is.
@@ -103,6 +107,11 @@ pub struct Rules {
     pub layers: Vec<PathBuf>,
     #[serde(default)]
     pub base_from_rule: bool,
+    /// The named account that a rule gave, whichever the launch used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<Name>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub guard: bool,
     /// All that was ever isolated, here or in an instance that this one carries on. What the project has
     /// under those names stays its own.
     #[serde(default)]
@@ -110,6 +119,11 @@ pub struct Rules {
 }
 
 impl Rules {
+    pub fn as_former(&self, root: &Path) -> FormerRules {
+        let Self { account, guard, layers, isolate, .. } = self.clone();
+        FormerRules { root: root.into(), account, guard, layers, isolate }
+    }
+
     pub fn isolates(&self, entry: &str) -> bool {
         self.isolate.iter().any(|isolated| isolated == entry)
     }
@@ -190,7 +204,7 @@ pub struct Login {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PendingCopy {
-    /// The project's history, from this base or else from its own.
+    /// The project's history, from this base, or else from its own and from the `[accounts]` folders.
     Import(Option<Base>),
     /// The conversation with this id, from its base. Only version 0.2.0 put this on record.
     Conversation(String),
@@ -218,6 +232,7 @@ impl Record {
             pending: Vec::new(),
             adopted_folders: Vec::new(),
             moved_checkouts: Vec::new(),
+            former_rules: None,
         }
     }
 
@@ -243,6 +258,10 @@ impl Record {
         record.pending.extend(moved.map(|identity| PendingCopy::Move { project: identity.id, copied_once: true }));
         record.pending.extend(errand.map(|errand| errand.source.map_or(PendingCopy::Import(None), PendingCopy::Adopt)));
         Ok(record)
+    }
+
+    pub fn add_former_rules(&mut self, more: Option<FormerRules>) {
+        self.former_rules = FormerRules::union(self.former_rules.take().into_iter().chain(more));
     }
 
     pub fn add_pending(&mut self, copy: PendingCopy) {

@@ -79,13 +79,35 @@ fn in_instance(store: &Store, dir: &Path, windows: Vec<Window>, warnings: &mut V
         all.push(activity(None, details, session));
     }
     let window_pids: Vec<_> = windows.iter().map(|window| window.pid).collect();
-    for window in windows.into_iter().filter(|window| window.is_open(store.now)) {
+    let mut without_session = Vec::new();
+    for window in windows {
+        let is_open = window.is_open(store.now);
         let details = window.details().map_err(|e| warnings.push(e)).ok().flatten().unwrap_or_default();
         let same_process = interactive.iter().position(|session| session.pid == window.pid);
         // Started through `npx` or a script, Claude is a child of the window's process.
         let is_child = |session: &Session| !window_pids.contains(&session.pid) && session.cwd == details.cwd;
-        let session = same_process.or_else(|| interactive.iter().position(is_child)).map(|at| interactive.remove(at));
-        all.push(activity(Some(window), details, session.unwrap_or_default()));
+        match same_process.or_else(|| interactive.iter().position(is_child)).filter(|_| is_open) {
+            Some(at) => all.push(activity(Some(window), details, interactive.remove(at))),
+            None => without_session.push((window, details, is_open)),
+        }
+    }
+
+    // With `--tmux`, Claude starts again in a worktree under a tmux server. That session stands for the launch just
+    // before it, whose own process only attaches, and may have ended.
+    for session in interactive {
+        let began = Session::time(session.started_at);
+        let earlier = without_session.iter().enumerate().filter(|(_, (window, ..))| window.started <= began);
+        let (Some(pane), Some((at, _))) = (session.tmux_pane(), earlier.max_by_key(|(_, (window, ..))| window.started))
+        else {
+            continue;
+        };
+        let (mut window, details, _) = without_session.remove(at);
+        window.pid = session.pid;
+        let details = Details { pane: Some(pane.into()), cwd: session.cwd.clone(), ..details };
+        all.push(activity(Some(window), details, session));
+    }
+    for (window, details, _) in without_session.into_iter().filter(|&(.., is_open)| is_open) {
+        all.push(activity(Some(window), details, Session::default()));
     }
     all
 }

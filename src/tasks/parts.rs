@@ -23,6 +23,7 @@ pub fn of_instance(store: &Store, instance: &Instance) -> Part {
         last_launched: launched.unwrap_or_default().as_secs() as u32,
         seen: Some(instance.record.seen.clone()),
         moves: Vec::new(),
+        rules: instance.rules_to_pass_on(),
     }
 }
 
@@ -39,6 +40,7 @@ pub fn of_project(project: &Project, which: Which, home: &Path, known_as: &Path)
         last_launched: 0,
         seen: None,
         moves: Vec::new(),
+        rules: None,
     };
     seen_as(part, project.seen(home, None))
 }

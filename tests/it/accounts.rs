@@ -234,3 +234,113 @@ fn a_credential_in_settings_is_overridden_or_else_refuses_the_launch() {
         assert!(!run.to_string().contains("hush"), "{run}");
     }
 }
+
+const CLIENT: &str =
+    "[[project]]\npath = '~/app'\naccount = 'work'\nguard = true\nlayer = '~/acme'\nisolate = ['skills']";
+
+/// A project with one conversation, launched once under all that a rule can protect it with.
+fn client() -> (World, PathBuf) {
+    let (w, _, app) = two();
+    w.folder("acme");
+    w.config(CLIENT);
+    talk(&w.launch(&app), &app, 1, &["for the client"]);
+    (w, app)
+}
+
+fn account_of(run: Run) -> String {
+    run.call().var("CLAUDEBOX_ACCOUNT").unwrap().into()
+}
+
+#[test]
+fn a_move_away_from_the_rule_refuses_until_an_account_is_chosen_once() {
+    let (w, app) = client();
+    let moved = rename(app, w.home.join("moved"));
+    w.snapshot("moved_from_rule", w.run(&moved, NO_ARGS));
+    for args in [&["--temp"][..], &["--resume", &id(1)], &["--exec", "true"]] {
+        w.run(&moved, args).exits(2).says("the account work");
+    }
+    w.run(&moved, ["--doctor"]).exits(1).prints("the account work").prints("is for ~/app, which does not exist");
+    // Another command carries the history over, and the project moves on before any launch.
+    w.run(&moved, ["--import"]).ok();
+    let moved = rename(moved, w.home.join("again"));
+    w.run(&moved, NO_ARGS).exits(2).says("the account work");
+
+    w.snapshot("moved_from_rule_settled", w.run(&moved, ["--account", "default"]).ok().err);
+    assert_eq!(account_of(w.run(&moved, NO_ARGS).quiet()), "default");
+    assert_eq!(numbers(&w.launch(&moved)), [1]);
+}
+
+#[test]
+fn mending_the_rule_or_editing_the_config_needs_nothing_more() {
+    let (w, app) = client();
+    let moved = rename(app, w.home.join("moved"));
+    w.config(CLIENT.replace("~/app", "~/mvoed"));
+    w.run(&moved, NO_ARGS).exits(2);
+    w.config(CLIENT.replace("~/app", "~/moved"));
+    let mended = w.run(&moved, NO_ARGS);
+    assert!(!mended.err.contains("warning"), "{mended}");
+    assert_eq!(account_of(mended), "work");
+    w.config("");
+    assert_eq!(account_of(w.run(&moved, NO_ARGS).quiet()), "default");
+    w.run(&rename(moved, w.home.join("again")), NO_ARGS).ok();
+}
+
+#[test]
+fn a_backup_and_an_adoption_carry_the_rules_account() {
+    let (old, app) = client();
+    old.run(&app, ["--backup", "~/all.tgz"]).ok();
+    let new = World::new();
+    new.command(&new.home, ["--restore"]).arg(old.home.join("all.tgz")).run().ok();
+    old.sh(&old.home, &format!("cp -a app {}", new.home.display())).ok();
+    new.run(&new.home.join("app"), NO_ARGS).exits(2).says("the account work");
+    new.run(&new.home.join("app"), ["--account", "default"]).ok().says("the guard");
+
+    let copy = old.repo("copy");
+    old.run(&copy, ["--adopt", "~/app"]).ok();
+    old.run(&copy, NO_ARGS).exits(2).says("the account work");
+}
+
+#[test]
+fn a_conversation_goes_on_under_the_account_that_began_it_unless_a_flag_or_a_rule_chooses() {
+    let (w, work, app) = two();
+    // One person, in two organisations.
+    let login = |organization: &str| json!({"accountUuid": "person", "organizationUuid": organization});
+    edit(w.base_state(), |state| state["oauthAccount"] = login("home"));
+    edit(state(&work), |state| state["oauthAccount"] = login("work"));
+    let instance = w.launch(&app);
+    for (number, organization) in [(1, "work"), (2, "home"), (3, "gone")] {
+        let mut owner = login(organization);
+        owner["type"] = json!("session-owner");
+        append(&talk(&instance, &app, number, &["hello"]), format!("{owner}\n"));
+    }
+    let resume = |cwd: &Path, number| w.run(cwd, ["--resume", &id(number)]);
+    for cwd in [&app, &w.home] {
+        assert_eq!(account_of(resume(cwd, 1).says("going on under the account work")), "work");
+    }
+    assert_eq!(account_of(resume(&app, 2).quiet()), "default");
+    assert_eq!(account_of(resume(&app, 3).says("none of your accounts has that login")), "default");
+    assert_eq!(account_of(w.run(&app, ["--account", "default", "--resume", &id(1)]).quiet()), "default");
+    w.config("[[project]]\npath = '~/app'\naccount = 'default'");
+    assert_eq!(account_of(resume(&app, 1).quiet()), "default");
+}
+
+#[test]
+fn a_listed_folder_brings_its_history_and_a_conversation_there_resumes_in_the_instance() {
+    let (w, _, app) = two();
+    let old = w.folder(".claude-old");
+    w.config("[accounts]\nold = '~/.claude-old'\n[[project]]\npath = '~/app'\nenv = { RULE = 'holds' }");
+    talk(&w.base, &app, 1, &["in the base"]);
+    talk(&old, &app, 2, &["in the account's folder"]);
+    talk(&old, &w.repo("other"), 3, &["of another project"]);
+    let instance = w.launch(&app);
+    assert_eq!(numbers(&instance), [1, 2]);
+
+    talk(&old, &app, 4, &["later"]);
+    w.run(&app, ["--doctor"]).prints("1 conversation of this project only in ~/.claude-old");
+    w.run(&app, ["--import"]).ok().prints("Copied from ~/.claude-old: 1 conversation");
+    talk(&old, &app, 5, &["later still"]);
+    let call = w.run(&w.home, ["--resume", &id(5)]).call();
+    assert_eq!(call.path("CLAUDE_CONFIG_DIR"), instance);
+    assert_eq!([call.var("RULE"), call.var("CLAUDEBOX_ACCOUNT")], [Some("holds"), Some("old")]);
+    assert_eq!(numbers(&instance), [1, 2, 4, 5]);
+}

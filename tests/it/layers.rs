@@ -192,6 +192,8 @@ fn what_a_plugin_cannot_carry_is_named() {
     write(layer.join("agents/plain.md"), "---\nname: plain\n---\nhooks: are only mentioned here");
     write(layer.join("agents/safe.md"), "\u{feff}---\r\nhooks:\r\n  Stop: []\r\npermissionMode: plan\r\n---\r\n");
     w.snapshot("incomplete_agent", w.run(&app, NO_ARGS).ok().err);
+    write(layer.join("CLAUDE.md"), "");
+    w.run(&app, ["--setting-sources=project"]).ok().says("does not hold: the instructions in");
     w.run(&app, ["--doctor"]).prints("hooks and permissionMode in ~/acme/agents/safe.md");
 }
 
@@ -209,6 +211,13 @@ fn the_guard_is_repeated_as_a_flag_beside_settings_that_claude_may_drop() {
     assert_eq!(flags(&[]), NO_ARGS);
     let [repeated] = flags(&["--settings", r#"{"model": 5}"#]).try_into().unwrap();
     assert!(repeated.starts_with("--disallowedTools=Bash(rm *),Read(~/.claude/claudebox/instances/["), "{repeated}");
+
+    let given = r#"{"statusLine": "echo", "permissions": {"defaultMode": "accept"}}"#;
+    let view =
+        w.run(&app, ["agents", "--settings", given]).says("the setting permissions, the setting statusLine").call();
+    let settings = settings_of(&view);
+    assert_eq!([&settings["statusLine"], &settings["permissions"]["defaultMode"]], [&Value::Null; 2]);
+    assert_eq!([&settings["model"], &settings["permissions"]["deny"][0]], ["opus", "Bash(rm *)"]);
 
     for given in [r#"{"permissions": null}"#, r#"{"permissions": {"deny": "x"}}"#, r#"{"sandbox": 1}"#, "{", "gone"] {
         assert_eq!(w.run(&app, ["--settings", given]).exits(2).says("the guard").out, "", "{given}");

@@ -13,9 +13,9 @@ use crate::claude;
 use crate::cli::context::{self, Context};
 use crate::cli::events;
 use crate::cli::ui::{self, JsonPath};
+use crate::launch::forecast::{self, Forecast};
 use crate::launch::requirement::{Effect, Requirement, Topic};
 use crate::launch::{ExecChain, LaunchPlan, Program, Request};
-use crate::lifecycle::copies;
 use crate::model::{Account, Name, Scope};
 use crate::ownership::choose::{Preparation, Step};
 use crate::resolve::account::{AccountSource, ChosenAccount};
@@ -32,7 +32,7 @@ pub struct Info {
 }
 
 #[derive(Serialize)]
-struct Shown<'a> {
+struct ShownPlan<'a> {
     root: JsonPath,
     id: String,
     name: Option<&'a Name>,
@@ -82,8 +82,8 @@ impl<'a> From<&'a Requirement> for ShownRequirement<'a> {
     fn from(Requirement { topic, what, delivery }: &'a Requirement) -> Self {
         let (status, detail, fix) = match delivery {
             Ok(how) => ("holds", how, None),
-            Err(obstacle) if obstacle.effect == Effect::Warn => ("warning", &obstacle.cause, Some(&*obstacle.fix)),
-            Err(obstacle) => ("refused", &obstacle.cause, Some(&*obstacle.fix)),
+            Err(hindrance) if hindrance.effect == Effect::Warn => ("warning", &hindrance.cause, Some(&*hindrance.fix)),
+            Err(hindrance) => ("refused", &hindrance.cause, Some(&*hindrance.fix)),
         };
         Self { topic: *topic, what, status, detail, fix }
     }
@@ -111,10 +111,12 @@ impl Run for Info {
             return Ok(0);
         };
         cx.warn_if_broken(&target);
-        let (instance, settings, config) = (&preparation.wanted, &target.project.settings, &cx.resolver.config);
+        let instance = &preparation.wanted;
+        let settings = &target.project.settings;
+        let config = &cx.resolver.config;
         let claude = ExecChain::inherited(&cx.resolver.env).find(&cx.resolver).ok();
         let verb = |set: &Ruled<Option<String>>| if set.value.is_some() { "set" } else { "unset" };
-        let info = Shown {
+        let info = ShownPlan {
             root: (&target.project.root).into(),
             id: instance.id.to_string(),
             name: target.which.name.as_ref(),
@@ -155,21 +157,19 @@ fn describe(cx: &Context, target: &Target, preparation: &Preparation) -> Result<
         Step::Create | Step::Relocate => Some("would create the instance".into()),
         Step::Ready | Step::FinishCopy => None,
     });
-    for copy in &preparation.wanted.record.pending {
-        for (from, plan) in copies::plans(cx.ws(), target, &preparation.wanted, copy)? {
-            let (from, report) = (cx.short(&from), plan.into_forecast());
-            let conversations = ui::count(report.count(Item::Conversation), "conversation");
-            lines.extend(match copy {
-                PendingCopy::Move { .. } | PendingCopy::Checkouts(_) => {
-                    Some(format!("would follow a move from {from}: {conversations}"))
-                }
-                _ if report.added.is_empty() => None,
-                PendingCopy::Import(_) | PendingCopy::Conversation(_) => {
-                    Some(format!("would import {} from {from}", events::summary(&report)))
-                }
-                PendingCopy::Adopt(_) => Some(format!("would adopt {} from {from}", events::summary(&report))),
-            });
-        }
+    for Forecast { copy, from, report } in forecast::of(cx.ws(), target, &preparation.wanted)? {
+        let from = cx.short(&from);
+        let conversations = ui::count(report.count(Item::Conversation), "conversation");
+        lines.extend(match copy {
+            PendingCopy::Move { .. } | PendingCopy::Checkouts(_) => {
+                Some(format!("would follow a move from {from}: {conversations}"))
+            }
+            _ if report.added.is_empty() => None,
+            PendingCopy::Import(_) | PendingCopy::Conversation(_) => {
+                Some(format!("would import {} from {from}", events::summary(&report)))
+            }
+            PendingCopy::Adopt(_) => Some(format!("would adopt {} from {from}", events::summary(&report))),
+        });
     }
     lines.extend(preparation.offers.iter().map(|offer| events::offer_text(cx, target.which.name.as_ref(), offer)));
     Ok(lines)
@@ -188,6 +188,7 @@ fn sources(cx: &Context, target: &Target, claude: Option<&str>) -> BTreeMap<Stri
         AccountSource::Default => None,
         AccountSource::Flag => Some("--account".into()),
         AccountSource::OuterLaunch => Some("the outer launch".into()),
+        AccountSource::Conversation => Some("the conversation".into()),
         AccountSource::Rule => settings.account.as_ref().map(|account| rule(&account.rule)),
     };
     let keys = [
@@ -205,9 +206,19 @@ fn sources(cx: &Context, target: &Target, claude: Option<&str>) -> BTreeMap<Stri
     keys.into_iter().filter_map(|(key, source)| Some((key.into(), source?))).chain(layers).chain(variables).collect()
 }
 
-fn text(cx: &Context, info: &Shown) -> Result<String> {
+fn text(cx: &Context, info: &ShownPlan) -> Result<String> {
     let path = |path: &JsonPath| cx.short(&path.0);
     let words = |words: &[String]| words.iter().map(ui::quote).collect::<Vec<_>>().join(" ");
+    let scope = match info.scope {
+        Scope::Repo => "repo",
+        Scope::Worktree => "worktree",
+        Scope::Path => "path",
+    };
+    let guard = match (info.guard, info.sources.contains_key("guard")) {
+        (true, _) => "on",
+        (false, true) => "off",
+        (false, false) => "",
+    };
     let lines = [
         ("root", path(&info.root)),
         ("name", info.name.map(|name| name.to_string()).unwrap_or_default()),
@@ -217,18 +228,8 @@ fn text(cx: &Context, info: &Shown) -> Result<String> {
         ("login", path(&info.login)),
         ("claude", info.claude.as_ref().map_or("not found".into(), path)),
         ("config", info.config.as_ref().map_or("none".into(), path)),
-        ("scope", serde_json::to_string(&info.scope)?.replace('"', "")),
-        (
-            "guard",
-            if info.guard {
-                "on"
-            } else if info.sources.contains_key("guard") {
-                "off"
-            } else {
-                ""
-            }
-            .into(),
-        ),
+        ("scope", scope.into()),
+        ("guard", guard.into()),
         ("isolate", words(info.isolate)),
         ("share", words(info.share)),
         ("args", words(info.args)),

@@ -2,3 +2,4 @@
 
 pub mod rules;
 pub mod setup;
+pub mod store;

@@ -94,6 +94,7 @@ impl Restore<'_> {
         } else {
             let project = destination.project(ws);
             let mut opened = destination.open(ws, piece, &mut self.tally.events)?;
+            opened.instance.inherit_rules(piece.part.rules.clone())?;
             let has_own_files = piece.has_own_files() && plan.copies.iter().any(|copy| copy.item == Item::OtherFile);
             if has_own_files {
                 transfers::make_room(ws, &piece.from, &mut opened.instance)?;

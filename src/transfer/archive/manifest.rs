@@ -11,7 +11,7 @@ use crate::claude::entries::STATE;
 use crate::model::{Id, Lineage, Rename};
 use crate::os::fs::{self, Optional};
 use crate::os::path::exact;
-use crate::store::{LastSeen, Which};
+use crate::store::{FormerRules, LastSeen, Which};
 use crate::transfer::config_dir::ConfigDir;
 use crate::user_state::servers;
 
@@ -53,6 +53,9 @@ pub struct Part {
     /// How the project had moved since its last launch, when the backup was made.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub moves: Vec<Rename>,
+    /// What rules gave its project, which the config on another machine may not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rules: Option<FormerRules>,
 }
 
 impl Manifest {

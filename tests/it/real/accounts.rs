@@ -50,10 +50,8 @@ impl Real {
             sent
         });
         let latest_address = sent[1].rsplit_once("@example.invalid").map(|(before, _)| &before[before.len() - 4..]);
-        assert!(
-            sent[1].contains("mark_setup") && (more.contains(&"-c") || latest_address == Some(account)),
-            "{latest_address:?}"
-        );
+        assert!(sent[1].contains("mark_setup"), "{latest_address:?}");
+        assert!(more.contains(&"-c") || latest_address == Some(account), "{latest_address:?}");
         sent.concat()
     }
 }
@@ -72,7 +70,8 @@ fn a_conversation_goes_on_under_the_other_login_and_back_even_with_the_policy_se
     w.assert_launches_as(&w.repo("new"), "home", &[]);
     w.run(&app, ["--accounts"]).prints("work     work@example.invalid").prints("default  home@example.invalid");
     w.run(&app, ["--account", "work", "--doctor"]).ok().prints("the same on the base and in an instance");
-    assert!(!read(w.base_state()).contains("work@") && !read(w.base.join("remote-settings.json")).contains("work"));
+    assert!(!read(w.base_state()).contains("work@"));
+    assert!(!read(w.base.join("remote-settings.json")).contains("work"));
     w.assert_every_entry_is_known();
 }
 
@@ -92,7 +91,8 @@ fn both_at_once_in_one_project_and_a_slash_logout_of_one() {
     tmux.enter("/logout");
     tmux.see("ended");
     w.assert_launches_as(&app, "home", &[]);
-    assert!(read_json(w.base_state())["hasCompletedOnboarding"] == true && !read(w.base_state()).contains("work@"));
+    assert_eq!(read_json(w.base_state())["hasCompletedOnboarding"], true);
+    assert!(!read(w.base_state()).contains("work@"));
     w.run(&app, ["--account", "work", "-p", "ping"]).exits(1).prints("Not logged in");
 }
 
@@ -143,5 +143,6 @@ fn a_console_key_stays_with_its_account_and_a_logged_out_one_gets_none() {
     w.run(&app, ["--account", "work", "auth", "logout"]).ok();
     w.run(&app, ["--account", "work", "-p", "ping"]).exits(1).prints("Not logged in");
     w.ask(&app, &["-p", "ping"]);
-    assert!(w.last_sender() == "home" && !read(w.base_state()).contains("key-of-console"));
+    assert_eq!(w.last_sender(), "home");
+    assert!(!read(w.base_state()).contains("key-of-console"));
 }

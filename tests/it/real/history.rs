@@ -11,7 +11,8 @@ fn a_conversation_resumes_from_anywhere_even_when_its_folder_is_gone() {
     w.ask(&app, &["-p", "in main", "--session-id", &id(1)]);
     assert!(w.ask(&w.worktree(&app, "linked"), &["-p", "ping", "--resume", &id(1)]).contains("in main"));
     let sent = w.ask(&w.repo("other"), &["-p", &bash("pwd"), "--resume", &id(1), "--allowedTools=Bash"]);
-    assert!(sent.contains("in main") && w.tool_result().contains(app.to_str().unwrap()));
+    assert!(sent.contains("in main"));
+    assert!(w.tool_result().contains(app.to_str().unwrap()));
     assert!(!w.instance(&w.home.join("other")).exists());
 
     w.ask_plain(&w.folder("gone"), &["-p", "only in the base", "--session-id", &id(2)]);
@@ -46,16 +47,19 @@ fn continue_works_after_the_switch_and_after_the_switch_back() {
 
     for cwd in &places {
         let sent = w.ask(cwd, &["-c", "-p", "through claudebox"]);
-        assert!(sent.contains(&format!("said in {}", name(cwd))) && memory_folder(&sent).starts_with(w.instance(&app)));
+        assert!(sent.contains(&format!("said in {}", name(cwd))));
+        assert!(memory_folder(&sent).starts_with(w.instance(&app)));
     }
     assert!(w.ask(&app, &["-p", "the latest"]).contains("mark_memory"));
-    assert!(history_in(&w.base) == before && transcripts(&w.instance(&app)).len() == 5);
+    assert_eq!(history_in(&w.base), before);
+    assert_eq!(transcripts(&w.instance(&app)).len(), 5);
 
     w.run(&app, ["--export"]).ok().quiet();
     w.run(&app, ["--export"]).ok().prints("nothing new");
     w.run(&app, ["--import"]).ok().prints("nothing new");
     let sent = w.ask_plain(&app, &["-c", "-p", "ping"]);
-    assert!(sent.contains("the latest") && memory_folder(&sent).starts_with(w.base.join("projects")));
+    assert!(sent.contains("the latest"));
+    assert!(memory_folder(&sent).starts_with(w.base.join("projects")));
 }
 
 #[test]
@@ -82,7 +86,8 @@ fn a_project_keeps_everything_through_renames_and_adoption() {
     w.run(&app, "mcp add local -- cat /dev/null".split(' ')).ok();
     let arrived = |app: &Path| {
         let sent = w.ask(app, &["-c", "-p", "ping"]);
-        assert!(sent.contains("before the move") && read(memory_folder(&sent).join("MEMORY.md")) == "mark_memory");
+        assert!(sent.contains("before the move"));
+        assert_eq!(read(memory_folder(&sent).join("MEMORY.md")), "mark_memory");
         assert!(memory_folder(&sent).starts_with(w.instance(app)));
         w.run(app, ["mcp", "list"]).ok().prints("local:");
     };
@@ -133,5 +138,6 @@ fn purge_leaves_nothing_that_claude_wrote_and_uninstall_leaves_the_rest_to_plain
     assert!(flags.all(|word| !word.starts_with('-') || ours.contains(word)), "{claudes}");
 
     w.run(&app, ["--uninstall", "--yes"]).ok();
-    assert!(w.ask_plain(&app, &["-c", "-p", "ping"]).contains("mark_kept") && !w.store.exists());
+    assert!(w.ask_plain(&app, &["-c", "-p", "ping"]).contains("mark_kept"));
+    assert!(!w.store.exists());
 }

@@ -48,9 +48,8 @@ fn the_recipe_gives_one_client_its_account_and_setup_and_nobody_else_any() {
     );
 
     w.ask(&app, &["-p", &bash("touch x"), "--allowedTools=Bash", "--settings", r#"{"model": "claude-sonnet-4-5"}"#]);
-    assert!(
-        w.tool_result().contains("denied") && w.mock.log().requests.last().unwrap().body.contains("claude-sonnet-4-5")
-    );
+    assert!(w.tool_result().contains("denied"));
+    assert!(w.mock.log().requests.last().unwrap().body.contains("claude-sonnet-4-5"));
     assert_eq!((contents(&layer), entries(&app)), (before, vec![app.join(".git")]));
     write(layer.join("CLAUDE.md"), "mark_edited");
     assert!(w.ask(&app, &["-c", "-p", "ping"]).contains("mark_edited"));
@@ -120,7 +119,8 @@ fn the_guard_shuts_everyone_elses_history_and_leaves_the_projects_own() {
     assert!(!result(bash(&format!("cat {}", closed[0].display()))).contains("mark_secret"));
     result(mock::call("Write", json!({"file_path": theirs.join("projects/new"), "content": "x"})));
     result(mock::call("Write", json!({"file_path": memory(&own, &app), "content": "mark_own"})));
-    assert!(!theirs.join("projects/new").exists() && w.ask(&app, &["-p", "ping"]).contains("mark_own"));
+    assert!(!theirs.join("projects/new").exists());
+    assert!(w.ask(&app, &["-p", "ping"]).contains("mark_own"));
     let saved = result(bash("seq 200000")).split("saved to: ").nth(1).unwrap().split('\\').next().unwrap().to_owned();
     let plan = write(own.join("plans/p.md"), "1");
     for file in [Path::new(&saved), &plan, &transcripts(&own)[0]] {

@@ -49,7 +49,9 @@ fn a_rules_base_has_its_own_login_which_a_nested_launch_leaves_behind() {
     let log = w.mock.log();
     let from_inside = log.requests.iter().find(|request| request.body.contains("\"from-inside\"")).unwrap();
     let env = read(w.home.join("env"));
-    assert!(from_inside.sender == "home" && !env.contains("hush") && !env.contains("claude-work"), "{env}");
+    assert_eq!(from_inside.sender, "home", "{env}");
+    assert!(!env.contains("hush"), "{env}");
+    assert!(!env.contains("claude-work"), "{env}");
 }
 
 #[test]

@@ -125,10 +125,8 @@ impl Real {
     #[track_caller]
     fn assert_every_entry_is_known(&self) {
         let doctor = self.run(&self.home, ["--doctor"]).out;
-        assert!(
-            doctor.contains("links") && !doctor.contains("in its config dir"),
-            "add it to src/claude/entries.rs:\n{doctor}"
-        );
+        assert!(doctor.contains("links"), "add it to src/claude/entries.rs:\n{doctor}");
+        assert!(!doctor.contains("in its config dir"), "add it to src/claude/entries.rs:\n{doctor}");
     }
 
     fn last_sender(&self) -> String {

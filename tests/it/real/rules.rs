@@ -18,18 +18,20 @@ enum Way {
     ResumeFromElsewhere,
     Picker,
     Background,
+    AgentView,
     WorktreeInTmux,
     Teammate,
     Shim,
     Editor,
 }
 
-const WAYS: [Way; 9] = [
+const WAYS: [Way; 10] = [
     Way::Plain,
     Way::Continue,
     Way::ResumeFromElsewhere,
     Way::Picker,
     Way::Background,
+    Way::AgentView,
     Way::WorktreeInTmux,
     Way::Teammate,
     Way::Shim,
@@ -122,7 +124,7 @@ fn client(more_settings: Value) -> (Real, PathBuf) {
 fn launch(way: Way, more_settings: Value) -> Seen {
     let (w, app) = client(more_settings);
     let conversation = transcripts(&w.instance(&app))[0].file_stem().unwrap().to_str().unwrap().to_owned();
-    if way == Way::Background {
+    if matches!(way, Way::Background | Way::AgentView) {
         w.run(&app, ["--bg", "start the daemon"]).ok();
     }
     w.config(RULE);
@@ -146,6 +148,12 @@ fn launch(way: Way, more_settings: Value) -> Seen {
             tmux.enter(PROBE);
         }
         Way::Background => warnings = w.run(&app, ["--bg", PROBE]).ok().err,
+        Way::AgentView => {
+            tmux.enter("claudebox agents 2>~/warnings");
+            tmux.see("describe a task");
+            tmux.enter(PROBE);
+            warnings = read(w.home.join("warnings"));
+        }
         Way::WorktreeInTmux => tmux.enter(&format!("claudebox -w feat --tmux {PROBE}")),
         Way::Teammate => {
             let spawn = mock::call("Agent", json!({"description": "d", "prompt": PROBE, "name": "mate"}));
@@ -164,7 +172,7 @@ fn launch(way: Way, more_settings: Value) -> Seen {
         Some((request.sender.clone(), serde_json::from_str(&request.body).unwrap()))
     };
     eventually(|| format!("{way:?}: {warnings}{}", tmux.screen()), || report().is_some());
-    if way == Way::Background {
+    if matches!(way, Way::Background | Way::AgentView) {
         w.run(&app, ["daemon", "stop", "--any"]).ok();
     }
     let (sender, body) = report().unwrap();
@@ -193,6 +201,38 @@ fn all_that_a_rule_asks_for_holds_or_is_warned_of_however_claude_is_launched() {
 #[test]
 #[ignore = "needs Claude Code and tmux"]
 fn what_is_denied_stays_denied_when_claude_drops_the_settings_for_a_bad_value() {
-    let ways = [Way::Plain, Way::Background, Way::WorktreeInTmux, Way::Editor];
+    let ways = [Way::Plain, Way::Background, Way::AgentView, Way::WorktreeInTmux, Way::Editor];
     assert_eq!(exceptions(&ways, &DENIALS, json!({"cleanupPeriodDays": "90"})), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs Claude Code and tmux"]
+fn windows_sees_a_session_wait_that_claude_started_again_in_tmux() {
+    let (w, app) = client(json!({}));
+    let tmux = Tmux::shell(&w, &app);
+    tmux.enter(&format!(
+        "claudebox -w feat --tmux --permission-mode=default '{}'",
+        mock::call("WebSearch", json!({"query": "a query"}))
+    ));
+    let rows = || w.run(&w.home, ["--windows", "--json"]).json();
+    eventually(|| format!("{}\n{}", rows(), tmux.screen()), || rows()[0]["status"] == "waiting");
+    // Another launch must not take its window for closed.
+    w.run(&w.home, ["--exec", "true"]).ok();
+    let [row] = <[Value; 1]>::try_from(rows().as_array().unwrap().clone()).unwrap();
+    assert_eq!(row["cwd"], json!(app.join(".claude/worktrees/feat")));
+    let pane_pid = tmux.command(&["display", "-p", "-t", row["pane"].as_str().unwrap(), "#{pane_pid}"]);
+    assert_eq!(pane_pid.trim(), row["pid"].to_string());
+}
+
+#[test]
+#[ignore = "needs Claude Code and tmux"]
+fn the_picker_goes_on_under_the_account_that_began_the_conversation() {
+    let (w, app) = client(json!({}));
+    w.ask(&app, &["--account", "work", "-p", "about the otter"]);
+    w.ask(&app, &["-p", "ping"]);
+    let tmux = Tmux::shell(&w, &w.home);
+    tmux.enter("claudebox --find otter");
+    tmux.see("you: about the otter");
+    tmux.press("Enter");
+    tmux.see("going on under the account work");
 }

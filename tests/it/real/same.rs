@@ -184,7 +184,8 @@ fn after_a_rename_a_conversation_is_still_in_its_worktree_and_has_its_saved_outp
     let sent = w.ask(&moved, &["-p", &bash("pwd"), "--resume", &id(1), "--allowedTools=Bash"]);
     assert!(w.tool_result().contains("/moved/.claude/worktrees/foo"), "{}", w.tool_result());
     let saved = Path::new(sent.split("Full output saved to: ").nth(1).unwrap().split('\\').next().unwrap());
-    assert!(saved.starts_with(w.instance(&moved)) && saved.exists(), "{}", saved.display());
+    assert!(saved.starts_with(w.instance(&moved)), "{}", saved.display());
+    assert!(saved.exists(), "{}", saved.display());
 }
 
 #[test]

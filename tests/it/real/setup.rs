@@ -15,7 +15,8 @@ fn settings_that_are_a_dotfiles_link_survive_a_save() {
     write(w.home.join("market/.claude-plugin/marketplace.json"), listing.to_string());
     w.run(&w.home, ["plugin", "marketplace", "add", "./market"]).ok();
     assert!(read(real).contains("market"));
-    assert!(w.base.join("settings.json").is_symlink() && w.instance(&w.home).join("settings.json").is_symlink());
+    assert!(w.base.join("settings.json").is_symlink());
+    assert!(w.instance(&w.home).join("settings.json").is_symlink());
     assert!(w.base.join("plugins/known_marketplaces.json").exists());
 }
 
@@ -73,7 +74,8 @@ fn claude_honours_the_lock_and_marks_a_fresh_file() {
     let lock = mkdir(w.home.join(".claude.json.lock"));
     age(&lock, std::time::Duration::from_secs(11));
     Run::of(add("second")).ok();
-    assert!(!lock.exists() && read_json(w.base_state())["firstStartTime"] == started);
+    assert!(!lock.exists());
+    assert_eq!(read_json(w.base_state())["firstStartTime"], started);
 
     remove(w.base_state());
     Run::of(add("third")).ok();
@@ -86,7 +88,8 @@ fn a_rules_args_break_neither_a_subcommand_nor_a_prompt() {
     let w = Real::new();
     w.config("[[project]]\npath = '~'\nargs = ['--print', '--append-system-prompt=mark_args', '--add-dir=/tmp']");
     let sent = w.ask(&w.home, &["a quoted prompt"]);
-    assert!(sent.contains("a quoted prompt") && sent.contains("mark_args"));
+    assert!(sent.contains("a quoted prompt"));
+    assert!(sent.contains("mark_args"));
     assert!(w.ask(&w.home, &["fix"]).contains("mark_args"));
 
     // Each subcommand in Claude's help has to be one that takes flags in front, or one that we know does not.

@@ -142,7 +142,8 @@ fn the_picker_goes_back_to_a_conversation_and_windows_says_when_it_waits() {
     let row = || w.run(&w.home, ["--windows", "--json"]).json()[0].clone();
     eventually(|| row().to_string(), || row()["status"] == "waiting");
     assert_eq!((&row()["waiting_for"], &row()["cwd"]), (&json!("permission prompt"), &json!(app)));
-    assert!(row()["title"].is_string() && row()["conversation"].is_string());
+    assert!(row()["title"].is_string());
+    assert!(row()["conversation"].is_string());
 
     tmux.command(&["new-window", "-d", "sleep 600"]);
     tmux.command(&["next-window"]);

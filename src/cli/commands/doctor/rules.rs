@@ -71,12 +71,12 @@ pub fn of_requirement(cx: &Context, Requirement { topic, what, delivery }: &Requ
         Topic::Settings => "settings",
     };
     match delivery {
-        Ok(how) => Check::ok(check, cx.short_text(&format!("{what} holds, {how}"))),
-        Err(obstacle) => {
-            let detail = cx.short_text(&obstacle.explain(&[what]));
-            match obstacle.effect {
-                Effect::Warn => Check::advice(check, detail, &obstacle.fix),
-                Effect::Refuse => Check::fail(check, detail, &obstacle.fix),
+        Ok(how) => Check::ok(check, cx.short_text(&format!("{what}, {how}"))),
+        Err(hindrance) => {
+            let detail = cx.short_text(&hindrance.explain(&[what]));
+            match hindrance.effect {
+                Effect::Warn => Check::advice(check, detail, &hindrance.fix),
+                Effect::Refuse => Check::fail(check, detail, &hindrance.fix),
             }
         }
     }
