@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use crate::resolve::Target;
+use crate::resolve::account::AccountSource;
 use crate::store::FormerRules;
 
 /// A launch that goes ahead takes `former` off the record, so each of these is said once.
@@ -15,16 +16,19 @@ pub fn lost(former: &FormerRules, target: &Target) -> Vec<Requirement> {
         format!("this project was at {}, and no rule gives it the same here", former.root.display())
     };
     let mut lost = Vec::new();
-    if let Some(name) = former.account.as_deref()
-        && target.account.as_ref().is_some_and(|chosen| chosen.is_by_default())
-    {
-        let fix =
-            format!("mend the rule in the config, or choose once: claudebox --account {name} (or --account default)");
-        let hindrance = Hindrance::new(Effect::Refuse, &cause, fix);
-        lost.push(Requirement::defeated(hindrance, Topic::Account, format_args!("the account {name}")));
+    let hindrance = Hindrance::new(Effect::Warn, &cause, "to keep them, mend the rule's path in the config");
+    if let (Some(name), Some(chosen)) = (former.account.as_deref(), &target.account) {
+        let what = format!("the account {name}");
+        if chosen.is_by_default() {
+            let fix = format!(
+                "mend the rule in the config, or choose once: claudebox --account {name} (or --account default)"
+            );
+            lost.push(Requirement::defeated(Hindrance::new(Effect::Refuse, cause, fix), Topic::Account, what));
+        } else if chosen.source == AccountSource::Rule && chosen.name() != name {
+            lost.push(Requirement::defeated(hindrance.clone(), Topic::Account, what));
+        }
     }
-    let hindrance = Hindrance::new(Effect::Warn, cause, "to keep them, mend the rule's path in the config");
-    if former.guard && rules.guard.is_none() {
+    if former.guard && !rules.guard() {
         lost.push(Requirement::defeated(hindrance.clone(), Topic::Guard, "the guard"));
     }
     // On another machine, the same layer may lie at another path.

@@ -286,6 +286,16 @@ fn mending_the_rule_or_editing_the_config_needs_nothing_more() {
 }
 
 #[test]
+fn a_move_to_a_rule_with_another_account_gets_one_warning() {
+    let (w, app) = client();
+    w.add_account("own");
+    w.config(format!("{CLIENT}\n[[project]]\npath = '~'\naccount = 'own'"));
+    let moved = rename(app, w.home.join("moved"));
+    assert_eq!(account_of(w.run(&moved, NO_ARGS).says("do not hold: the account work")), "own");
+    w.run(&moved, NO_ARGS).quiet().ok();
+}
+
+#[test]
 fn a_backup_and_an_adoption_carry_the_rules_account() {
     let (old, app) = client();
     old.run(&app, ["--backup", "~/all.tgz"]).ok();
