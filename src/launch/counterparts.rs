@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use crate::claude::entries::STATE;
-use crate::claude::settings::{FileRule, List, Settings, literal};
+use crate::claude::settings::{FileRule, RuleList, Settings, literal};
 use crate::os::path::{expand, rebase};
 use crate::store::{Instance, Store};
 
@@ -17,19 +17,21 @@ pub struct Counterparts {
 
 pub fn of(settings: &Settings, store: &Store, instance: &Instance) -> Counterparts {
     let mut counterparts = Counterparts::default();
-    for list in List::ALL {
+    for list in RuleList::ALL {
         let mut added = Vec::new();
         for entry in settings.entries(list) {
             let before = added.len();
             added.extend(of_entry(entry, list, store, instance));
-            counterparts.restrictions.extend((list.restricts && added.len() > before).then(|| entry.into()));
+            if list.restricts && added.len() > before {
+                counterparts.restrictions.push(entry.into());
+            }
         }
         counterparts.settings.add(list, added);
     }
     counterparts
 }
 
-fn of_entry(entry: &str, list: List, store: &Store, instance: &Instance) -> Vec<String> {
+fn of_entry(entry: &str, list: RuleList, store: &Store, instance: &Instance) -> Vec<String> {
     let base = instance.record.which.base_as_spelled();
     if list.is_for_sandbox {
         let inside = in_config_dir(&expand(Path::new(entry), &store.home), store, instance);
@@ -40,8 +42,10 @@ fn of_entry(entry: &str, list: List, store: &Store, instance: &Instance) -> Vec<
     }
     let Some(rule) = FileRule::parse(entry) else { return Vec::new() };
     let Some(pattern) = rule.absolute(&store.home, &base) else { return Vec::new() };
-    let mut patterns =
-        Vec::from_iter(rule.is_relative_to_its_file().then(|| format!("{}{}", literal(&base), rule.pattern)));
+    let mut patterns = Vec::new();
+    if rule.is_relative_to_its_file() {
+        patterns.push(format!("{}{}", literal(&base), rule.pattern));
+    }
     match in_config_dir(&pattern, store, instance) {
         // No instance holds a login, but a named account's folder does.
         Some(inside) if inside.starts_with(".credentials") => {

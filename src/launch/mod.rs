@@ -1,16 +1,25 @@
 //! A launch: [`plan`] works it out as a value, which `--info` prints, and [`apply`] makes the store ready
 //! for it.
 
+mod account;
 mod apply;
 pub mod ask;
 mod command;
 mod counterparts;
 pub mod env;
 mod find_claude;
+pub mod forecast;
 mod guard;
+mod layers;
+mod moves;
 mod plan;
 mod plugins;
+pub mod probe;
 mod request;
+pub mod requirement;
+mod resume;
+mod sources;
+mod variables;
 
 pub use apply::apply;
 pub use find_claude::ExecChain;

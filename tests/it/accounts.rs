@@ -1,5 +1,6 @@
 //! Several logins, with one set-up and the same conversations.
 
+use crate::layers::settings_of;
 use crate::support::history::*;
 use crate::support::*;
 
@@ -95,7 +96,8 @@ fn a_logged_out_account_gets_no_key_and_its_logout_stays_its_own() {
     write(state(&instance), r#"{"firstStartTime": "t", "hasCompletedOnboarding": false}"#);
     remove(instance.join("remote-settings.json"));
     let other = w.run(&w.folder("other"), ["--account", "work"]).call().path("CLAUDE_CONFIG_DIR");
-    assert!(traces(state(&other), &other).is_empty() && traces(state(&work), &work).is_empty());
+    assert!(traces(state(&other), &other).is_empty());
+    assert!(traces(state(&work), &work).is_empty());
     assert_eq!(
         (&read_json(w.base_state())["primaryApiKey"], &read_json(w.base_state())["hasCompletedOnboarding"]),
         (&json!("home-key"), &json!(true))
@@ -178,6 +180,177 @@ fn accounts_are_listed_and_one_can_be_deleted() {
     drop(held);
     talk(&work, &app, 1, &["under --plain"]);
     w.run(&app, ["--accounts", "--remove", "work"]).ok().says("still names it");
-    assert!(!work.exists() && numbers(&w.base) == [1]);
+    assert!(!work.exists());
+    assert_eq!(numbers(&w.base), [1]);
     assert!(!contents(&w.home).values().any(|(bytes, _)| String::from_utf8_lossy(bytes).contains("work-key")));
+}
+
+#[test]
+fn inherited_credentials_go_only_for_a_named_account_and_only_unless_the_rule_sets_them() {
+    let (mut w, _, app) = two();
+    let names = ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_BEDROCK", "ANTHROPIC_API_KEY"];
+    w.env.extend(names.map(|name| (name, "hush".into())));
+    w.config("[[project]]\npath = '~/app'\nenv = { ANTHROPIC_API_KEY = 'rule' }");
+    let given = |args: &str| {
+        let call = w.run(&app, args.split_whitespace()).quiet().call();
+        names.map(|name| call.var(name).unwrap_or("-").to_owned())
+    };
+    for args in
+        ["--account work", "--account work --plain", "--account work --exec claude", "--account work auth login"]
+    {
+        assert_eq!(given(args), ["-", "-", "-", "rule"], "{args}");
+    }
+    for args in ["", "--account default"] {
+        assert_eq!(given(args), ["hush", "hush", "hush", "rule"], "{args}");
+    }
+    w.run(&app, ["--account", "work", "--info"]).prints("the rule's env sets ANTHROPIC_API_KEY");
+}
+
+#[test]
+fn a_proxy_and_headers_that_hold_no_credential_stay() {
+    let (mut w, _, app) = two();
+    w.env.extend([("ANTHROPIC_BASE_URL", "proxy".into()), ("ANTHROPIC_CUSTOM_HEADERS", "X-Team: a".into())]);
+    let call = w.run(&app, ["--account", "work"]).quiet().call();
+    assert_eq!(call.var("ANTHROPIC_BASE_URL"), Some("proxy"));
+    assert_eq!(call.var("ANTHROPIC_CUSTOM_HEADERS"), Some("X-Team: a"));
+}
+
+#[test]
+fn a_credential_in_settings_is_overridden_or_else_refuses_the_launch() {
+    let (w, _, app) = two();
+    let work = |args: &[&str]| w.run(&app, ["--account", "work"].iter().chain(args));
+    write(w.base.join("settings.json"), r#"{"apiKeyHelper": "echo hush"}"#);
+    write(app.join(".claude/settings.local.json"), r#"{"env": {"CLAUDE_CODE_USE_VERTEX": 1}}"#);
+    let overrides = json!({"apiKeyHelper": "", "env": {"CLAUDE_CODE_USE_VERTEX": ""}});
+    assert_eq!(settings_of(&work(&[]).quiet().call()), overrides);
+    assert_eq!(settings_of(&work(&["--settings", r#"{"apiKeyHelper": "echo hush"}"#]).call()), overrides);
+    assert_eq!(work(&["--plain"]).quiet().call().args, [&*format!("--settings={overrides}")]);
+    assert_eq!(w.run(&app, NO_ARGS).quiet().call().args, NO_ARGS);
+    w.snapshot("info_account", work(&["--info"]));
+
+    let doubtful = ["--settings", r#"{"cleanupPeriodDays": "90"}"#];
+    for args in [&["--exec", "true"][..], &["remote-control"], &doubtful, &["--plain", "--settings", "{}"]] {
+        let run = work(args).exits(2).says("/settings.json sets apiKeyHelper");
+        assert!(!run.to_string().contains("hush"), "{run}");
+    }
+}
+
+const CLIENT: &str =
+    "[[project]]\npath = '~/app'\naccount = 'work'\nguard = true\nlayer = '~/acme'\nisolate = ['skills']";
+
+/// A project with one conversation, launched once under all that a rule can protect it with.
+fn client() -> (World, PathBuf) {
+    let (w, _, app) = two();
+    w.folder("acme");
+    w.config(CLIENT);
+    talk(&w.launch(&app), &app, 1, &["for the client"]);
+    (w, app)
+}
+
+fn account_of(run: Run) -> String {
+    run.call().var("CLAUDEBOX_ACCOUNT").unwrap().into()
+}
+
+#[test]
+fn a_move_away_from_the_rule_refuses_until_an_account_is_chosen_once() {
+    let (w, app) = client();
+    let moved = rename(app, w.home.join("moved"));
+    w.snapshot("moved_from_rule", w.run(&moved, NO_ARGS));
+    for args in [&["--temp"][..], &["--resume", &id(1)], &["--exec", "true"]] {
+        w.run(&moved, args).exits(2).says("the account work");
+    }
+    w.run(&moved, ["--doctor"]).exits(1).prints("the account work").prints("is for ~/app, which does not exist");
+    // Another command carries the history over, and the project moves on before any launch.
+    w.run(&moved, ["--import"]).ok();
+    let moved = rename(moved, w.home.join("again"));
+    w.run(&moved, NO_ARGS).exits(2).says("the account work");
+
+    w.snapshot("moved_from_rule_settled", w.run(&moved, ["--account", "default"]).ok().err);
+    assert_eq!(account_of(w.run(&moved, NO_ARGS).quiet()), "default");
+    assert_eq!(numbers(&w.launch(&moved)), [1]);
+}
+
+#[test]
+fn mending_the_rule_or_editing_the_config_needs_nothing_more() {
+    let (w, app) = client();
+    let moved = rename(app, w.home.join("moved"));
+    w.config(CLIENT.replace("~/app", "~/mvoed"));
+    w.run(&moved, NO_ARGS).exits(2);
+    w.config(CLIENT.replace("~/app", "~/moved"));
+    let mended = w.run(&moved, NO_ARGS);
+    assert!(!mended.err.contains("warning"), "{mended}");
+    assert_eq!(account_of(mended), "work");
+    w.config("");
+    assert_eq!(account_of(w.run(&moved, NO_ARGS).quiet()), "default");
+    w.run(&rename(moved, w.home.join("again")), NO_ARGS).ok();
+}
+
+#[test]
+fn a_move_to_a_rule_with_another_account_gets_one_warning() {
+    let (w, app) = client();
+    w.add_account("own");
+    w.config(format!("{CLIENT}\n[[project]]\npath = '~'\naccount = 'own'"));
+    let moved = rename(app, w.home.join("moved"));
+    assert_eq!(account_of(w.run(&moved, NO_ARGS).says("do not hold: the account work")), "own");
+    w.run(&moved, NO_ARGS).quiet().ok();
+}
+
+#[test]
+fn a_backup_and_an_adoption_carry_the_rules_account() {
+    let (old, app) = client();
+    old.run(&app, ["--backup", "~/all.tgz"]).ok();
+    let new = World::new();
+    new.command(&new.home, ["--restore"]).arg(old.home.join("all.tgz")).run().ok();
+    old.sh(&old.home, &format!("cp -a app {}", new.home.display())).ok();
+    new.run(&new.home.join("app"), NO_ARGS).exits(2).says("the account work");
+    new.run(&new.home.join("app"), ["--account", "default"]).ok().says("the guard");
+
+    let copy = old.repo("copy");
+    old.run(&copy, ["--adopt", "~/app"]).ok();
+    old.run(&copy, NO_ARGS).exits(2).says("the account work");
+}
+
+#[test]
+fn a_conversation_goes_on_under_the_account_that_began_it_unless_a_flag_or_a_rule_chooses() {
+    let (w, work, app) = two();
+    // One person, in two organisations.
+    let login = |organization: &str| json!({"accountUuid": "person", "organizationUuid": organization});
+    edit(w.base_state(), |state| state["oauthAccount"] = login("home"));
+    edit(state(&work), |state| state["oauthAccount"] = login("work"));
+    let instance = w.launch(&app);
+    for (number, organization) in [(1, "work"), (2, "home"), (3, "gone")] {
+        let mut owner = login(organization);
+        owner["type"] = json!("session-owner");
+        append(&talk(&instance, &app, number, &["hello"]), format!("{owner}\n"));
+    }
+    let resume = |cwd: &Path, number| w.run(cwd, ["--resume", &id(number)]);
+    for cwd in [&app, &w.home] {
+        assert_eq!(account_of(resume(cwd, 1).says("going on under the account work")), "work");
+    }
+    assert_eq!(account_of(resume(&app, 2).quiet()), "default");
+    assert_eq!(account_of(resume(&app, 3).says("none of your accounts has that login")), "default");
+    assert_eq!(account_of(w.run(&app, ["--account", "default", "--resume", &id(1)]).quiet()), "default");
+    w.config("[[project]]\npath = '~/app'\naccount = 'default'");
+    assert_eq!(account_of(resume(&app, 1).quiet()), "default");
+}
+
+#[test]
+fn a_listed_folder_brings_its_history_and_a_conversation_there_resumes_in_the_instance() {
+    let (w, _, app) = two();
+    let old = w.folder(".claude-old");
+    w.config("[accounts]\nold = '~/.claude-old'\n[[project]]\npath = '~/app'\nenv = { RULE = 'holds' }");
+    talk(&w.base, &app, 1, &["in the base"]);
+    talk(&old, &app, 2, &["in the account's folder"]);
+    talk(&old, &w.repo("other"), 3, &["of another project"]);
+    let instance = w.launch(&app);
+    assert_eq!(numbers(&instance), [1, 2]);
+
+    talk(&old, &app, 4, &["later"]);
+    w.run(&app, ["--doctor"]).prints("1 conversation of this project only in ~/.claude-old");
+    w.run(&app, ["--import"]).ok().prints("Copied from ~/.claude-old: 1 conversation");
+    talk(&old, &app, 5, &["later still"]);
+    let call = w.run(&w.home, ["--resume", &id(5)]).call();
+    assert_eq!(call.path("CLAUDE_CONFIG_DIR"), instance);
+    assert_eq!([call.var("RULE"), call.var("CLAUDEBOX_ACCOUNT")], [Some("holds"), Some("old")]);
+    assert_eq!(numbers(&instance), [1, 2, 4, 5]);
 }

@@ -10,17 +10,17 @@ use serde::Serialize;
 
 use super::run::{Json, Run};
 use crate::claude;
-use crate::claude::entries::SETTINGS;
 use crate::cli::context::{self, Context};
 use crate::cli::events;
 use crate::cli::ui::{self, JsonPath};
+use crate::launch::forecast::{self, Forecast};
+use crate::launch::requirement::{Effect, Requirement, Topic};
 use crate::launch::{ExecChain, LaunchPlan, Program, Request};
-use crate::lifecycle::copies;
 use crate::model::{Account, Name, Scope};
 use crate::ownership::choose::{Preparation, Step};
 use crate::resolve::account::{AccountSource, ChosenAccount};
 use crate::resolve::config::{Origin, Ruled};
-use crate::resolve::layer::{self, Layer};
+use crate::resolve::layer::Layer;
 use crate::resolve::{BaseSource, Choice, Target};
 use crate::store::PendingCopy;
 use crate::transfer::Item;
@@ -32,7 +32,7 @@ pub struct Info {
 }
 
 #[derive(Serialize)]
-struct Shown<'a> {
+struct ShownPlan<'a> {
     root: JsonPath,
     id: String,
     name: Option<&'a Name>,
@@ -55,6 +55,7 @@ struct Shown<'a> {
     args: &'a [String],
     /// "set" or "unset". The values may be secrets.
     env: BTreeMap<&'a str, &'static str>,
+    requirements: Vec<ShownRequirement<'a>>,
     /// Where each value that is not the default came from.
     sources: BTreeMap<String, String>,
 }
@@ -66,15 +67,32 @@ struct ShownLayer {
     gives: Vec<String>,
 }
 
+#[derive(Serialize)]
+struct ShownRequirement<'a> {
+    topic: Topic,
+    what: &'a str,
+    /// "holds", "warning" or "refused".
+    status: &'static str,
+    /// How it reaches Claude, or what defeats it.
+    detail: &'a str,
+    fix: Option<&'a str>,
+}
+
+impl<'a> From<&'a Requirement> for ShownRequirement<'a> {
+    fn from(Requirement { topic, what, delivery }: &'a Requirement) -> Self {
+        let (status, detail, fix) = match delivery {
+            Ok(how) => ("holds", how, None),
+            Err(hindrance) if hindrance.effect == Effect::Warn => ("warning", &hindrance.cause, Some(&*hindrance.fix)),
+            Err(hindrance) => ("refused", &hindrance.cause, Some(&*hindrance.fix)),
+        };
+        Self { topic: *topic, what, status, detail, fix }
+    }
+}
+
 impl From<&Layer> for ShownLayer {
     fn from(layer: &Layer) -> Self {
         let describe = |part: &&str| {
-            let in_part = layer.items.iter().filter_map(|item| item.strip_prefix(part).ok());
-            let names: Vec<_> = match *part {
-                SETTINGS => layer.settings.0.keys().cloned().collect(),
-                layer::SERVERS => layer.servers.keys().cloned().collect(),
-                _ => in_part.map(|item| item.to_string_lossy().trim_end_matches(".md").into()).collect(),
-            };
+            let names = layer.names_in(part);
             if names.is_empty() { (*part).into() } else { format!("{part} ({})", names.join(", ")) }
         };
         Self { path: (&layer.dir).into(), gives: layer.parts.iter().map(describe).collect() }
@@ -93,10 +111,12 @@ impl Run for Info {
             return Ok(0);
         };
         cx.warn_if_broken(&target);
-        let (instance, settings, config) = (&preparation.wanted, &target.project.settings, &cx.resolver.config);
+        let instance = &preparation.wanted;
+        let settings = &target.project.settings;
+        let config = &cx.resolver.config;
         let claude = ExecChain::inherited(&cx.resolver.env).find(&cx.resolver).ok();
         let verb = |set: &Ruled<Option<String>>| if set.value.is_some() { "set" } else { "unset" };
-        let info = Shown {
+        let info = ShownPlan {
             root: (&target.project.root).into(),
             id: instance.id.to_string(),
             name: target.which.name.as_ref(),
@@ -123,6 +143,7 @@ impl Run for Info {
             share: &config.share,
             args: settings.args(),
             env: settings.env.iter().map(|(name, set)| (&**name, verb(set))).collect(),
+            requirements: command.requirements.iter().map(Into::into).collect(),
             sources: sources(&cx, &target, claude.as_ref().map(|(_, source)| *source)),
         };
         if self.json.on { ui::print_json(&info) } else { ui::print(text(&cx, &info)?) }?;
@@ -136,21 +157,19 @@ fn describe(cx: &Context, target: &Target, preparation: &Preparation) -> Result<
         Step::Create | Step::Relocate => Some("would create the instance".into()),
         Step::Ready | Step::FinishCopy => None,
     });
-    for copy in &preparation.wanted.record.pending {
-        for (from, plan) in copies::plans(cx.ws(), target, &preparation.wanted, copy)? {
-            let (from, report) = (cx.short(&from), plan.into_forecast());
-            let conversations = ui::count(report.count(Item::Conversation), "conversation");
-            lines.extend(match copy {
-                PendingCopy::Move { .. } | PendingCopy::Checkouts(_) => {
-                    Some(format!("would follow a move from {from}: {conversations}"))
-                }
-                _ if report.added.is_empty() => None,
-                PendingCopy::Import(_) | PendingCopy::Conversation(_) => {
-                    Some(format!("would import {} from {from}", events::summary(&report)))
-                }
-                PendingCopy::Adopt(_) => Some(format!("would adopt {} from {from}", events::summary(&report))),
-            });
-        }
+    for Forecast { copy, from, report } in forecast::of(cx.ws(), target, &preparation.wanted)? {
+        let from = cx.short(&from);
+        let conversations = ui::count(report.count(Item::Conversation), "conversation");
+        lines.extend(match copy {
+            PendingCopy::Move { .. } | PendingCopy::Checkouts(_) => {
+                Some(format!("would follow a move from {from}: {conversations}"))
+            }
+            _ if report.added.is_empty() => None,
+            PendingCopy::Import(_) | PendingCopy::Conversation(_) => {
+                Some(format!("would import {} from {from}", events::summary(&report)))
+            }
+            PendingCopy::Adopt(_) => Some(format!("would adopt {} from {from}", events::summary(&report))),
+        });
     }
     lines.extend(preparation.offers.iter().map(|offer| events::offer_text(cx, target.which.name.as_ref(), offer)));
     Ok(lines)
@@ -169,6 +188,7 @@ fn sources(cx: &Context, target: &Target, claude: Option<&str>) -> BTreeMap<Stri
         AccountSource::Default => None,
         AccountSource::Flag => Some("--account".into()),
         AccountSource::OuterLaunch => Some("the outer launch".into()),
+        AccountSource::Conversation => Some("the conversation".into()),
         AccountSource::Rule => settings.account.as_ref().map(|account| rule(&account.rule)),
     };
     let keys = [
@@ -186,9 +206,19 @@ fn sources(cx: &Context, target: &Target, claude: Option<&str>) -> BTreeMap<Stri
     keys.into_iter().filter_map(|(key, source)| Some((key.into(), source?))).chain(layers).chain(variables).collect()
 }
 
-fn text(cx: &Context, info: &Shown) -> Result<String> {
+fn text(cx: &Context, info: &ShownPlan) -> Result<String> {
     let path = |path: &JsonPath| cx.short(&path.0);
     let words = |words: &[String]| words.iter().map(ui::quote).collect::<Vec<_>>().join(" ");
+    let scope = match info.scope {
+        Scope::Repo => "repo",
+        Scope::Worktree => "worktree",
+        Scope::Path => "path",
+    };
+    let guard = match (info.guard, info.sources.contains_key("guard")) {
+        (true, _) => "on",
+        (false, true) => "off",
+        (false, false) => "",
+    };
     let lines = [
         ("root", path(&info.root)),
         ("name", info.name.map(|name| name.to_string()).unwrap_or_default()),
@@ -198,18 +228,8 @@ fn text(cx: &Context, info: &Shown) -> Result<String> {
         ("login", path(&info.login)),
         ("claude", info.claude.as_ref().map_or("not found".into(), path)),
         ("config", info.config.as_ref().map_or("none".into(), path)),
-        ("scope", serde_json::to_string(&info.scope)?.replace('"', "")),
-        (
-            "guard",
-            if info.guard {
-                "on"
-            } else if info.sources.contains_key("guard") {
-                "off"
-            } else {
-                ""
-            }
-            .into(),
-        ),
+        ("scope", scope.into()),
+        ("guard", guard.into()),
         ("isolate", words(info.isolate)),
         ("share", words(info.share)),
         ("args", words(info.args)),
@@ -221,11 +241,19 @@ fn text(cx: &Context, info: &Shown) -> Result<String> {
         let gives = if layer.gives.is_empty() { "nothing".into() } else { ui::printable(layer.gives.join(", ")) };
         ("layer", format!("{}: {gives}", path(&layer.path)), info.sources.get(&format!("layers.{index}")))
     });
+    let requirements = info.requirements.iter().map(|ShownRequirement { what, status, detail, fix, .. }| {
+        let line = match fix {
+            Some(fix) => format!("{what}: {detail}; {fix}"),
+            None => format!("{what}, {detail}"),
+        };
+        (*status, cx.short_text(&line), None)
+    });
     let plan = info.plan.iter().map(|step| ("plan", step.clone(), None));
     let mut text = String::new();
     for (key, value, source) in lines
         .chain(layers)
         .chain(variables)
+        .chain(requirements)
         .chain(plan)
         .filter(|(_, value, source)| !value.is_empty() || source.is_some())
     {

@@ -2,11 +2,13 @@
 //! of it.
 
 mod accounts;
+mod credentials;
 mod history;
 mod layers;
 mod login;
 mod mock;
 mod parity;
+mod rules;
 mod same;
 mod setup;
 mod terminal;
@@ -123,10 +125,8 @@ impl Real {
     #[track_caller]
     fn assert_every_entry_is_known(&self) {
         let doctor = self.run(&self.home, ["--doctor"]).out;
-        assert!(
-            doctor.contains("links") && !doctor.contains("in its config dir"),
-            "add it to src/claude/entries.rs:\n{doctor}"
-        );
+        assert!(doctor.contains("links"), "add it to src/claude/entries.rs:\n{doctor}");
+        assert!(!doctor.contains("in its config dir"), "add it to src/claude/entries.rs:\n{doctor}");
     }
 
     fn last_sender(&self) -> String {
@@ -169,6 +169,7 @@ const SERVER: &str = r#"while read -r line; do
         *'"initialize"'*) reply='"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},
             "serverInfo":{"name":"s","version":"1"}}' ;;
         *'"tools/list"'*) reply='"result":{"tools":[{"name":"mark_server","inputSchema":{"type":"object"}}]}' ;;
+        *'"tools/call"'*) reply='"result":{"content":[{"type":"text","text":"mark_called"}]}' ;;
         *) reply='"error":{"code":-32601,"message":"unknown method"}' ;;
     esac
     [ -z "$id" ] || echo '{"jsonrpc":"2.0","id":'$id,$reply'}'

@@ -1,0 +1,5 @@
+//! What `--doctor` finds on disk. Nothing here writes.
+
+pub mod rules;
+pub mod setup;
+pub mod store;
