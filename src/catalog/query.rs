@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::word::Word;
 use crate::claude::scan::unescape;
-use crate::claude::turns::{Line, Speaker};
+use crate::claude::turns::{Speaker, TranscriptLine};
 use crate::os::lines::Lines;
 
 /// A huge text is decoded this much at a time.
@@ -52,7 +52,7 @@ impl Query {
             }
             missing.retain_mut(|(word, is_in_a_title)| {
                 let found = word.candidate_lines(block).find_map(|line| {
-                    let line = Line::read(line, self.with_tools);
+                    let line = TranscriptLine::read(line, self.with_tools);
                     *is_in_a_title |= line.title.is_some();
                     line.texts.iter().find_map(|(_, text)| around(word, text, 0))
                 });
@@ -75,7 +75,9 @@ impl Query {
             let mut candidates: Vec<_> = self.words.iter().flat_map(|word| word.candidate_lines(block)).collect();
             candidates.sort_by_key(|line| line.as_ptr());
             candidates.dedup_by_key(|line| line.as_ptr());
-            for (speaker, text) in candidates.into_iter().flat_map(|line| Line::read(line, self.with_tools).texts) {
+            for (speaker, text) in
+                candidates.into_iter().flat_map(|line| TranscriptLine::read(line, self.with_tools).texts)
+            {
                 excerpts.extend(
                     self.words.iter().find_map(|word| around(word, text, 1)).map(|text| Excerpt { speaker, text }),
                 );
@@ -90,7 +92,7 @@ impl Query {
                     speaker,
                     text: unescape(&text[..text.len().min(400)]).into(),
                 };
-                excerpts.extend(Line::read(line, false).texts.into_iter().map(start));
+                excerpts.extend(TranscriptLine::read(line, false).texts.into_iter().map(start));
             }
         }
         Ok(excerpts)

@@ -8,7 +8,7 @@ use memchr::memmem::{self, Finder};
 
 use super::word::line_around;
 use crate::claude::scan::unescape;
-use crate::claude::turns::{self, Line, Speaker, TITLE_MARKS, TitleKind};
+use crate::claude::turns::{self, Speaker, TITLE_MARKS, TitleKind, TranscriptLine};
 use crate::os::lines::Lines;
 
 /// Claude repeats the title near the end, so a search for it starts this far from there.
@@ -49,7 +49,7 @@ fn read_from(lines: &mut Lines, position: u64) -> io::Result<(Option<Title>, Opt
             MARKS.iter().flat_map(|mark| mark.find_iter(block)).map(|at| line_around(block, at)).collect();
         marked.dedup();
         for line in marked {
-            let found = Line::read(&block[line], false)
+            let found = TranscriptLine::read(&block[line], false)
                 .title
                 .filter(|(kind, _)| title.as_ref().is_none_or(|(best, _)| kind >= best));
             title = found.map(|(kind, text)| (kind, start_of(text))).or(title);
@@ -65,7 +65,7 @@ fn first_prompt(lines: &mut Lines) -> io::Result<String> {
     lines.seek(0);
     let mut answer = None;
     while let Some(line) = lines.read()? {
-        match Line::read(line, false).texts.first() {
+        match TranscriptLine::read(line, false).texts.first() {
             Some((Speaker::User, text)) => return Ok(start_of(text)),
             Some((_, text)) => _ = answer.get_or_insert_with(|| start_of(text)),
             None => {}

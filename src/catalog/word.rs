@@ -1,34 +1,37 @@
-//! Looking for a word whatever its case: roughly and fast in a transcript's bytes, then exactly in its text.
+//! Looking for a word whatever its case and however its accents are encoded: roughly in a transcript's JSON, then
+//! exactly in its text.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use regex::bytes::{Regex, RegexBuilder};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::compose;
+
+/// Letters that count as one, though no change of case leads from each to all the others.
+const SAME_LETTER: [&str; 3] = ["iIİı", "σςΣ", "ßẞ"];
+/// A letter is at most four characters when decomposed, and JSON may spell each as two escapes of six bytes.
+const MOST_BYTES_PER_LETTER: usize = 48;
+
 pub struct Word {
-    folded: Vec<char>,
-    /// For the word as Claude writes it in JSON, and as a tool that escapes all but ASCII would.
-    patterns: Vec<Pattern>,
+    in_text: Regex,
+    in_json: Regex,
+    letters: usize,
 }
 
 impl Word {
     pub fn new(word: &str) -> Self {
-        let folded: Vec<_> = word.chars().map(fold).collect();
-        let cases: Vec<_> = folded.iter().map(|&c| cases_of(c)).collect();
-        let mut patterns = Vec::from([false, true].map(|ascii_only| Pattern::new(&cases, ascii_only)));
-        patterns.dedup();
-        Self { folded, patterns }
+        // Lower-casing `İ` leaves its dot behind as a character of its own.
+        let word = word.nfc().collect::<String>().replace("i\u{307}", "i");
+        let letters: Vec<_> = word.chars().map(spellings).collect();
+        Self { in_text: pattern(&letters, in_text), in_json: pattern(&letters, in_json), letters: letters.len() }
     }
 
     /// The lines of `block` in whose JSON the word may be. There are false alarms, but no misses.
     pub fn candidate_lines<'b>(&self, block: &'b [u8]) -> impl Iterator<Item = &'b [u8]> {
-        let mut next_hits: Vec<_> = self.patterns.iter().map(|pattern| pattern.find(block, 0)).collect();
         let mut from = 0;
         std::iter::from_fn(move || {
-            for (hit, pattern) in
-                next_hits.iter_mut().zip(&self.patterns).filter(|(hit, _)| hit.is_some_and(|at| at < from))
-            {
-                *hit = pattern.find(block, from);
-            }
-            let line = line_around(block, *next_hits.iter().flatten().min()?);
+            let line = line_around(block, self.in_json.find_at(block, from)?.start());
             from = line.end;
             Some(&block[line])
         })
@@ -36,19 +39,17 @@ impl Word {
 
     /// Where it first is in `text`.
     pub fn find(&self, text: &str) -> Option<Range<usize>> {
-        let first = *self.folded.first()?;
-        text.char_indices().filter(|(_, c)| fold(*c) == first).find_map(|(start, _)| {
-            let mut rest = text[start..].chars();
-            self.folded
-                .iter()
-                .all(|&wanted| rest.next().map(fold) == Some(wanted))
-                .then(|| start..text.len() - rest.as_str().len())
-        })
+        // `cafe` is not in a composed `café`, so it must not be in a decomposed one.
+        let ends_within_a_letter = |found: &Range<usize>| {
+            let last = text[found.clone()].nfc().last();
+            last.zip(text[found.end..].chars().next()).is_some_and(|(last, next)| compose(last, next).is_some())
+        };
+        self.in_text.find_iter(text.as_bytes()).map(|found| found.range()).find(|found| !ends_within_a_letter(found))
     }
 
     /// The most bytes that it can take in JSON.
     pub fn longest_spelling(&self) -> usize {
-        12 * self.folded.len()
+        MOST_BYTES_PER_LETTER * self.letters
     }
 }
 
@@ -57,119 +58,73 @@ pub fn line_around(block: &[u8], at: usize) -> Range<usize> {
     start..memchr::memchr(b'\n', &block[at..]).map_or(block.len(), |newline| at + newline + 1)
 }
 
-/// One character for all the cases of a letter, as with `Σ`, `σ` and `ς`.
-fn fold(c: char) -> char {
-    fn only(mut chars: impl ExactSizeIterator<Item = char>) -> Option<char> {
-        chars.next().filter(|_| chars.len() == 0)
-    }
-    if c.is_ascii() {
-        return c.to_ascii_lowercase();
-    }
-    let upper = only(c.to_uppercase()).unwrap_or(c);
-    only(upper.to_lowercase()).filter(|lower| !lower.is_ascii()).unwrap_or(c)
-}
-
-fn cases_of(folded: char) -> BTreeSet<char> {
-    let mut cases = BTreeSet::from([folded, folded.to_ascii_uppercase()]);
-    if !folded.is_ascii() && (folded.is_lowercase() || folded.is_uppercase()) {
-        cases.extend(('\u{80}'..'\u{1f000}').filter(|&c| (c.is_uppercase() || c.is_lowercase()) && fold(c) == folded));
-    }
-    cases
-}
-
-/// A run of bytes, some of whose bits do not matter: those in which the cases of a letter differ.
-#[derive(PartialEq)]
-struct Pattern {
-    /// Each byte with those bits set, and the bits.
-    bytes: Vec<(u8, u8)>,
-    /// The three positions that are tested first.
-    probes: [usize; 3],
-}
-
-impl Pattern {
-    /// Takes the longest stretch of the word that has a single shape in JSON.
-    fn new(word: &[BTreeSet<char>], ascii_only: bool) -> Self {
-        let shapes: Vec<_> = word.iter().map(|cases| shape(cases, ascii_only)).collect();
-        let stretches =
-            shapes.split(Option::is_none).map(|stretch| stretch.iter().flatten().flatten().copied().collect());
-        let bytes: Vec<(u8, u8)> = stretches.max_by_key(Vec::len).unwrap_or_default();
-        let how_common = |&at: &usize| {
-            let (byte, free_bits) = bytes[at];
-            (free_bits.count_ones().max(1), b"zqjxkvbywgpfmhdculrnsoiat e".iter().position(|&letter| letter == byte))
-        };
-        let mut rarest: Vec<_> = (0..bytes.len()).collect();
-        rarest.sort_by_key(how_common);
-        Self { probes: std::array::from_fn(|i| rarest.get(i).or(rarest.first()).copied().unwrap_or(0)), bytes }
-    }
-
-    fn find(&self, block: &[u8], from: usize) -> Option<usize> {
-        const STRIDE: usize = 4096;
-        let mut starts = from..(block.len() + 1).checked_sub(self.bytes.len().max(1))?;
-        if self.bytes.is_empty() {
-            return starts.next();
+/// A letter in each case: composed, decomposed, and composed in part. The longest come first.
+fn spellings(letter: char) -> Vec<String> {
+    let mut cases = BTreeSet::from([letter]);
+    cases.extend(SAME_LETTER.iter().filter(|same| same.contains(letter)).flat_map(|same| same.chars()));
+    for other in [letter.to_lowercase().to_string(), letter.to_uppercase().to_string()] {
+        if other.chars().count() == 1 {
+            cases.extend(other.chars());
         }
-        let is_at = |&start: &usize| {
-            self.bytes.iter().zip(&block[start..]).all(|(&(wanted, free), byte)| byte | free == wanted)
-        };
-        let [(a, a_bits), (b, b_bits), (c, c_bits)] = self.probes.map(|at| self.bytes[at]);
-        let mut differences = [0; STRIDE];
-        starts.clone().step_by(STRIDE).find_map(|start| {
-            let differences = &mut differences[..STRIDE.min(starts.end - start)];
-            let [first, second, third] = self.probes.map(|at| &block[start + at..][..differences.len()]);
-            // This has no branch, so the compiler turns it into vector instructions.
-            for i in 0..differences.len() {
-                differences[i] = ((first[i] | a_bits) ^ a) | ((second[i] | b_bits) ^ b) | ((third[i] | c_bits) ^ c);
-            }
-            memchr::memchr_iter(0, differences).map(|offset| start + offset).find(is_at)
-        })
     }
+    let mut spellings = BTreeSet::new();
+    for case in cases {
+        let parts: Vec<_> = case.nfd().collect();
+        for composed in 1..=parts.len() {
+            let (start, rest) = parts.split_at(composed);
+            spellings.insert(start.iter().copied().nfc().chain(rest.iter().copied()).collect::<String>());
+        }
+    }
+    let mut spellings = Vec::from_iter(spellings);
+    spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.chars().count()));
+    spellings
 }
 
-/// The bytes of one character in JSON, unless they cannot be told: its cases differ in length, or
-/// only some writers escape it.
-fn shape(cases: &BTreeSet<char>, ascii_only: bool) -> Option<Vec<(u8, u8)>> {
-    let spell = |&c: &char| -> Option<Vec<u8>> {
-        Some(
-            match c {
-                '/' | '<' | '>' | '&' | '\'' | '\u{7f}' => return None,
-                '"' | '\\' => format!("\\{c}"),
-                _ if c.is_ascii_control() => return None,
-                _ if c.is_ascii() || !ascii_only => c.into(),
-                _ => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect::<String>(),
-            }
-            .into_bytes(),
-        )
+fn pattern(letters: &[Vec<String>], character: fn(char) -> String) -> Regex {
+    let any_of = |spellings: &Vec<String>| {
+        let each: Vec<String> = spellings.iter().map(|spelling| spelling.chars().map(character).collect()).collect();
+        format!("(?:{})", each.join("|"))
     };
-    let spellings: Vec<_> = cases.iter().map(spell).collect::<Option<_>>()?;
-    let first = spellings.first().filter(|first| spellings.iter().all(|other| other.len() == first.len()))?;
-    let byte_at = |(at, &byte): (usize, &u8)| {
-        let is_hex_letter =
-            spellings.iter().any(|spelling| spelling.len() > 4 && (b'a'..=b'f').contains(&spelling[at]));
-        let free = spellings.iter().fold(if is_hex_letter { 0x20 } else { 0 }, |free, other| free | (other[at] ^ byte));
-        (byte | free, free)
-    };
-    Some(first.iter().enumerate().map(byte_at).collect())
+    let pattern: String = letters.iter().map(any_of).collect();
+    RegexBuilder::new(&pattern).size_limit(usize::MAX).build().expect("every character is escaped")
+}
+
+fn in_text(c: char) -> String {
+    regex::escape(&c.to_string())
+}
+
+/// Claude escapes only what JSON demands, but a tool that rewrites a transcript may escape all but letters and digits.
+fn in_json(c: char) -> String {
+    if c.is_ascii_alphanumeric() || c == ' ' {
+        return c.into();
+    }
+    let numeric: String = c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\u(?i:{unit:04x})")).collect();
+    match c {
+        '"' | '\\' | '/' => format!(r"(?:\\?{}|{numeric})", in_text(c)),
+        _ if c.is_ascii_control() => format!(r"(?:\\[bfnrt]|{}|{numeric})", in_text(c)),
+        _ => format!("(?:{}|{numeric})", in_text(c)),
+    }
 }
 
 #[test]
-fn the_rough_search_misses_nothing_that_the_exact_one_finds() {
-    for seed in 0..300 {
+fn any_case_and_form_is_found_in_text_and_in_json() {
+    let alphabet: Vec<_> = "abZ \"\\/<.\nÉéЯяσςΣßẞiIİıếデ보일日🦀".chars().collect();
+    for seed in 0..150 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let text: Vec<_> = (0..rng.usize(1..300))
-            .filter_map(|_| rng.choice("abZ \"\\/<\nÉéЯяσςΣßẞ日🦀".chars().collect::<Vec<_>>()))
-            .collect();
-        let start = rng.usize(..text.len());
-        let word: String = text[start..text.len().min(start + rng.usize(1..6))].iter().map(|&c| fold(c)).collect();
-        let (word, text) = (Word::new(&word), String::from_iter(text));
+        let letters: Vec<_> = (0..rng.usize(1..30)).filter_map(|_| rng.choice(&alphabet).copied()).collect();
+        let start = rng.usize(..letters.len());
+        let typed = String::from_iter(&letters[start..letters.len().min(start + rng.usize(1..6))]).to_lowercase();
+        let word = Word::new(&if rng.bool() { typed.nfd().collect() } else { typed });
+        let text = if rng.bool() { letters.into_iter().nfd().collect() } else { String::from_iter(letters) };
+        assert!(word.find(&text).is_some(), "seed {seed}");
+
         let plain = serde_json::json!(text).to_string();
         let escape = |c: char| match c {
             _ if c.is_ascii() && c != '<' => c.into(),
             _ => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04X}")).collect::<String>(),
         };
-        assert!(word.find(&text).is_some(), "seed {seed}");
         for json in [plain.chars().map(escape).collect(), plain] {
-            let line = "_".repeat(rng.usize(3800..4200)) + &json;
-            assert_eq!(word.candidate_lines(line.as_bytes()).count(), 1, "seed {seed}: {json}");
+            assert_eq!(word.candidate_lines(json.as_bytes()).count(), 1, "seed {seed}: {json}");
         }
     }
 }

@@ -13,8 +13,9 @@ pub enum Scalar<'a> {
     Other,
 }
 
+/// One part of the path to a value.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Step<'a> {
+pub enum Segment<'a> {
     Key(&'a [u8]),
     Index(usize),
 }
@@ -22,8 +23,10 @@ pub enum Step<'a> {
 const DEEPEST: usize = 128;
 
 /// Calls `visit` with each scalar of a JSON text, and the path to it.
-pub fn scalars<'a>(json: &'a [u8], mut visit: impl FnMut(&[Step<'a>], Scalar<'a>) -> ControlFlow<()>) {
-    let (mut path, mut at, mut expects_key) = (Vec::new(), 0, false);
+pub fn scalars<'a>(json: &'a [u8], mut visit: impl FnMut(&[Segment<'a>], Scalar<'a>) -> ControlFlow<()>) {
+    let mut path = Vec::new();
+    let mut at = 0;
+    let mut expects_key = false;
     while let Some(&byte) = json.get(at).filter(|_| path.len() <= DEEPEST) {
         at += 1;
         let scalar = match (byte, path.last_mut()) {
@@ -31,7 +34,7 @@ pub fn scalars<'a>(json: &'a [u8], mut visit: impl FnMut(&[Step<'a>], Scalar<'a>
                 let text = &json[at..string_end(json, at)];
                 at += text.len() + 1;
                 match last.filter(|_| std::mem::take(&mut expects_key)) {
-                    Some(step) => *step = Step::Key(text),
+                    Some(segment) => *segment = Segment::Key(text),
                     None => {
                         if visit(&path, Scalar::Text(text)).is_break() {
                             return;
@@ -44,14 +47,14 @@ pub fn scalars<'a>(json: &'a [u8], mut visit: impl FnMut(&[Step<'a>], Scalar<'a>
             (b'f' | b'n' | b'0'..=b'9', _) => Scalar::Other,
             (punctuation, last) => {
                 match (punctuation, last) {
-                    (b'{', _) => path.push(Step::Key(b"")),
-                    (b'[', _) => path.push(Step::Index(0)),
+                    (b'{', _) => path.push(Segment::Key(b"")),
+                    (b'[', _) => path.push(Segment::Index(0)),
                     (b'}' | b']', _) => _ = path.pop(),
-                    (b',', Some(Step::Index(index))) => *index += 1,
+                    (b',', Some(Segment::Index(index))) => *index += 1,
                     (b',', _) => {}
                     _ => continue,
                 }
-                expects_key = matches!((punctuation, path.last()), (b'{' | b',', Some(Step::Key(_))));
+                expects_key = matches!((punctuation, path.last()), (b'{' | b',', Some(Segment::Key(_))));
                 continue;
             }
         };
@@ -110,7 +113,7 @@ fn agrees_with_a_parser_and_survives_any_cut() {
             found.extend(if let Scalar::Text(raw) = scalar { Some((path.to_vec(), unescape(raw))) } else { None });
             ControlFlow::Continue(())
         });
-        let paths = [vec![Step::Key(b"a"), Step::Index(1), Step::Key(b"b")], vec![Step::Key(b"d")]];
+        let paths = [vec![Segment::Key(b"a"), Segment::Index(1), Segment::Key(b"b")], vec![Segment::Key(b"d")]];
         assert!(found == paths.into_iter().zip([first.into(), second.into()]).collect::<Vec<_>>(), "{json}");
         for cut in (0..json.len()).map(|length| &json.as_bytes()[..length]) {
             scalars(cut, |_, _| ControlFlow::Continue(()));

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use memchr::memmem;
 
-use super::scan::{self, Scalar, Step};
+use super::scan::{self, Scalar, Segment};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Speaker {
@@ -27,7 +27,7 @@ pub const TITLE_MARKS: [&str; 2] = ["Title\"", "\"summary\""];
 
 /// What a person would read in one line. The texts are still escaped.
 #[derive(Default)]
-pub struct Line<'a> {
+pub struct TranscriptLine<'a> {
     pub texts: Vec<(Speaker, &'a [u8])>,
     pub title: Option<(TitleKind, &'a [u8])>,
 }
@@ -40,9 +40,9 @@ struct Block<'a> {
     tool_texts: Vec<&'a [u8]>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> TranscriptLine<'a> {
     pub fn read(line: &'a [u8], with_tools: bool) -> Self {
-        use Step::{Index, Key};
+        use Segment::{Index, Key};
         // Most of a transcript's bytes are in such lines, and two searches are quicker than a scan.
         let is_only_a_tool =
             || memmem::find(line, b"\"tool_use").is_some() && memmem::find(line, b"\"text\"").is_none();
@@ -122,7 +122,7 @@ fn speaker_of(text: &[u8], speaker: Speaker) -> Option<Speaker> {
 pub fn branch(line: &[u8]) -> Option<String> {
     let mut branch = None;
     scan::scalars(line, |path, scalar| match (path, scalar) {
-        ([Step::Key(b"gitBranch")], Scalar::Text(text)) => {
+        ([Segment::Key(b"gitBranch")], Scalar::Text(text)) => {
             branch = Some(scan::unescape(text).into_owned());
             ControlFlow::Break(())
         }

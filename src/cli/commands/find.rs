@@ -46,7 +46,7 @@ pub struct Find {
 }
 
 #[derive(Serialize)]
-struct Row {
+struct FindRow {
     id: String,
     root: JsonPath,
     cwd: JsonPath,
@@ -70,10 +70,10 @@ impl Run for Find {
         self.keep_recent(&cx, &mut conversations);
         let limit = self.limit.map(|limit| limit as usize);
         if !self.json.on && std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
-            let search = picker::Search { conversations: &conversations, with_tools: self.tools, limit };
-            return match picker::pick(&cx, attribution, search, &self.words)? {
-                picker::Outcome::Chosen(version) => match launching::resume(&cx, choice, &version)? {},
-                picker::Outcome::Left { had_matches } => Ok((!had_matches).into()),
+            let search = picker::Candidates { conversations: &conversations, with_tools: self.tools, limit };
+            return match picker::pick(&cx, search, &self.words)? {
+                picker::Picked::Chosen(version) => match launching::resume(&cx, choice, &version)? {},
+                picker::Picked::Left { had_matches } => Ok((!had_matches).into()),
             };
         }
         let limit = limit.unwrap_or(if self.words.is_empty() { LATEST } else { usize::MAX });
@@ -101,8 +101,8 @@ impl Find {
     }
 }
 
-fn row(root: PathBuf, Hit { version, cwd, summary, snippet }: Hit) -> Row {
-    Row {
+fn row(root: PathBuf, Hit { version, cwd, summary, snippet }: Hit) -> FindRow {
+    FindRow {
         id: version.transcript.id().unwrap_or_default().into(),
         root: root.into(),
         cwd: cwd.into(),
@@ -115,9 +115,9 @@ fn row(root: PathBuf, Hit { version, cwd, summary, snippet }: Hit) -> Row {
     }
 }
 
-fn table(cx: &Context, rows: &[Row]) -> String {
+fn table(cx: &Context, rows: &[FindRow]) -> String {
     let cell = |text: &str, width| truncate_str(&ui::printable(text.replace('\t', " ")), width, "…").into_owned();
-    let cells = |row: &Row| {
+    let cells = |row: &FindRow| {
         let snippet = cell(row.snippet.as_deref().unwrap_or("-"), 72);
         [cx.ago(row.updated.0), cx.short(&row.root.0), cell(&row.title, 40), snippet, style(&row.id).dim().to_string()]
     };

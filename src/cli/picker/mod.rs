@@ -15,7 +15,8 @@ use std::time::Duration;
 use anyhow::Result;
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
-use state::State;
+use state::Picker;
+pub use state::root_of;
 
 use super::context::Context;
 use super::ui;
@@ -23,34 +24,33 @@ use crate::catalog::{self, Conversation, Hit, Query, Version};
 use crate::ownership::conversations::Attribution;
 
 #[derive(Clone, Copy)]
-pub struct Search<'a> {
+pub struct Candidates<'a> {
     pub conversations: &'a [Conversation],
     pub with_tools: bool,
     pub limit: Option<usize>,
 }
 
-pub enum Outcome {
+pub enum Picked {
     Chosen(Version),
     Left { had_matches: bool },
 }
 
 /// A search on another thread, which ends when this is dropped.
-struct Running {
+struct BackgroundSearch {
     hits: Receiver<io::Result<Hit>>,
     stop: Arc<AtomicBool>,
 }
 
-impl Drop for Running {
+impl Drop for BackgroundSearch {
     fn drop(&mut self) {
         self.stop.store(true, Relaxed);
     }
 }
 
-pub fn pick(cx: &Context, mut attribution: Attribution, search: Search, words: &[String]) -> Result<Outcome> {
-    let mut state = State::new(words, search.with_tools);
-    let outcome = ratatui::try_init().and_then(|mut terminal| {
-        thread::scope(|scope| run(cx, &mut attribution, search, &mut state, &mut terminal, scope))
-    });
+pub fn pick(cx: &Context, search: Candidates, words: &[String]) -> Result<Picked> {
+    let mut state = Picker::new(words, search.with_tools);
+    let outcome = ratatui::try_init()
+        .and_then(|mut terminal| thread::scope(|scope| run(cx, search, &mut state, &mut terminal, scope)));
     ratatui::try_restore()?;
     state.errors.iter().for_each(ui::warn);
     Ok(outcome?)
@@ -58,12 +58,11 @@ pub fn pick(cx: &Context, mut attribution: Attribution, search: Search, words: &
 
 fn run<'s>(
     cx: &Context,
-    attribution: &mut Attribution,
-    search: Search<'s>,
-    state: &mut State,
+    search: Candidates<'s>,
+    state: &mut Picker,
     terminal: &mut DefaultTerminal,
     scope: &'s Scope<'s, '_>,
-) -> io::Result<Outcome> {
+) -> io::Result<Picked> {
     let mut running = Some(start(search, Arc::clone(&state.query), scope)?);
     // Enter may come before the first result does.
     let mut wants_to_resume = false;
@@ -76,7 +75,7 @@ fn run<'s>(
             }
         }
         if let Some(chosen) = state.chosen().filter(|_| wants_to_resume) {
-            return Ok(Outcome::Chosen(chosen.hit.version.clone()));
+            return Ok(Picked::Chosen(chosen.hit.version.clone()));
         }
         wants_to_resume &= running.is_some();
         // Keys that are waiting come first, so that a paste starts one search and not one per letter.
@@ -91,7 +90,7 @@ fn run<'s>(
         let typed_before = state.typed.clone();
         match (code, modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Esc, _) | (KeyCode::Char('c' | 'd' | 'g'), true) => {
-                return Ok(Outcome::Left { had_matches: !state.rows.is_empty() });
+                return Ok(Picked::Left { had_matches: !state.rows.is_empty() });
             }
             (KeyCode::Enter, _) => wants_to_resume = true,
             (KeyCode::Up, _) | (KeyCode::Char('p'), true) => state.move_selection(-1),
@@ -113,7 +112,7 @@ fn run<'s>(
     }
 }
 
-fn start<'s>(search: Search<'s>, query: Arc<Query>, scope: &'s Scope<'s, '_>) -> io::Result<Running> {
+fn start<'s>(search: Candidates<'s>, query: Arc<Query>, scope: &'s Scope<'s, '_>) -> io::Result<BackgroundSearch> {
     let ((found, hits), stop) = (mpsc::channel(), Arc::<AtomicBool>::default());
     let (stopped, mut left) = (Arc::clone(&stop), search.limit.unwrap_or(usize::MAX));
     let send = move |hit: io::Result<Hit>| {
@@ -122,5 +121,5 @@ fn start<'s>(search: Search<'s>, query: Arc<Query>, scope: &'s Scope<'s, '_>) ->
     };
     thread::Builder::new()
         .spawn_scoped(scope, move || catalog::search(search.conversations, &query, &stopped, send))?;
-    Ok(Running { hits, stop })
+    Ok(BackgroundSearch { hits, stop })
 }

@@ -7,13 +7,13 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Wrap};
 
-use super::state::{Row, State};
+use super::state::{Picker, PickerRow};
 use crate::catalog::Query;
 use crate::claude::turns::Speaker;
 use crate::cli::context::Context;
 use crate::cli::ui::{count, printable};
 
-pub fn draw(frame: &mut Frame, cx: &Context, state: &State, is_searching: bool) {
+pub fn draw(frame: &mut Frame, cx: &Context, state: &Picker, is_searching: bool) {
     let screen = frame.area();
     let rows_at = |y: u16, height: u16| Rect { y, height, ..screen }.intersection(screen);
     let list_height = (screen.height.saturating_sub(3) * 2 / 5).max(1);
@@ -54,8 +54,8 @@ pub fn draw(frame: &mut Frame, cx: &Context, state: &State, is_searching: bool) 
 
 fn list_line(
     cx: &Context,
-    state: &State,
-    row: &Row,
+    state: &Picker,
+    row: &PickerRow,
     is_selected: bool,
     project_width: usize,
     width: u16,
@@ -80,7 +80,7 @@ fn list_line(
     if is_selected { Line::from(spans).bold() } else { Line::from(spans) }
 }
 
-fn preview(state: &State) -> Vec<Line<'static>> {
+fn preview(state: &Picker) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     for excerpt in state.preview.iter().flat_map(|(_, excerpts)| excerpts) {
         let (label, style) = match excerpt.speaker {

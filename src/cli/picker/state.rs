@@ -8,15 +8,15 @@ use crate::catalog::{Excerpt, Hit, Query};
 use crate::cli::context::Context;
 use crate::ownership::conversations::Attribution;
 
-pub struct Row {
+pub struct PickerRow {
     pub hit: Hit,
     pub project: String,
 }
 
-pub struct State {
+pub struct Picker {
     pub typed: String,
     pub query: Arc<Query>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<PickerRow>,
     pub selected: usize,
     /// The excerpts of the row with this index.
     pub preview: Option<(usize, Vec<Excerpt>)>,
@@ -24,7 +24,7 @@ pub struct State {
     pub errors: BTreeSet<String>,
 }
 
-impl State {
+impl Picker {
     pub fn new(words: &[String], with_tools: bool) -> Self {
         let spell = |word: &String| {
             let escaped = word.replace('"', "\\\"");
@@ -42,12 +42,12 @@ impl State {
 
     pub fn add(&mut self, cx: &Context, attribution: &mut Attribution, hit: io::Result<Hit>) {
         match hit {
-            Ok(hit) => self.rows.push(Row { project: cx.short(&attribution.root_of(&hit.version, &hit.cwd)), hit }),
+            Ok(hit) => self.rows.push(PickerRow { project: cx.short(&root_of(cx, &hit, &mut self.roots)), hit }),
             Err(e) => _ = self.errors.insert(e.to_string()),
         }
     }
 
-    pub fn chosen(&self) -> Option<&Row> {
+    pub fn chosen(&self) -> Option<&PickerRow> {
         self.rows.get(self.selected)
     }
 
