@@ -136,6 +136,11 @@ impl Config {
         self.ruled_accounts().filter(move |(_, named)| ***named == *name).map(|(origin, _)| origin)
     }
 
+    /// The path of the deepest rule that covers a project.
+    pub fn deepest_rule(&self, root: &Path) -> Option<PathBuf> {
+        self.rules.iter().map(|(origin, _)| &origin.path).rfind(|path| root.starts_with(path)).cloned()
+    }
+
     pub fn settings_for(&self, root: &Path) -> ProjectSettings {
         fn set<T>(slot: &mut Option<Ruled<T>>, value: Option<T>, rule: &Origin) {
             if let Some(value) = value {
