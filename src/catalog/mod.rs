@@ -1,23 +1,26 @@
 //! Every conversation, in any instance or base: list, look up by id, search. Nothing here writes, and
 //! nothing is kept between runs.
 
-pub mod belongings;
-mod footprint;
+mod cost;
+mod dated;
+mod exchanges;
+mod id;
 mod listing;
 mod query;
 pub mod salvage;
 mod search;
-mod summary;
 mod survey;
 mod sweep;
 mod transcript;
 mod word;
 
-pub use footprint::Footprint;
+pub use cost::{CostReport, CostSum, GroupKey, Grouping, Spender};
+pub use dated::{DatedVersion, by_last_turn};
+pub use exchanges::{Excerpt, exchanges};
+pub use id::by_id;
 pub use listing::{Conversation, Place, Version, bases, conversations};
-pub use query::{Excerpt, Query};
+pub use query::Query;
 pub use search::{Hit, search};
-pub use summary::Summary;
 pub use survey::{Folder, Survey};
 pub use sweep::Sweep;
 pub use transcript::{Transcript, conversations_in, folders, transcripts_in, with_id};

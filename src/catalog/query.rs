@@ -6,96 +6,105 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::dated::DatedVersion;
 use super::word::Word;
-use crate::claude::scan::unescape;
-use crate::claude::turns::{Speaker, TranscriptLine};
+use crate::claude::scan::Escaped;
+use crate::claude::turns::{self, Speaker, SubagentFinder, TranscriptLine};
 use crate::os::lines::Lines;
 
 /// A huge text is decoded this much at a time.
 const WINDOW: usize = 1 << 20;
-/// How many characters of a long line are shown before and after a match.
-const CONTEXT: (usize, usize) = (30, 160);
+/// How many characters of a long line a snippet has before and after its match.
+const SNIPPET: (usize, usize) = (30, 160);
 
 pub struct Query {
     words: Vec<Word>,
     with_tools: bool,
+    subagents: SubagentFinder,
 }
 
-/// What [`Query::scan`] found: every word, in what was said or in something that was once the title.
-pub struct Scanned<'q> {
+/// What is shown of a conversation that has every word.
+pub struct Match {
+    pub title: String,
+    /// The first line that matches, unless only the title does.
     pub snippet: Option<String>,
-    /// The words that the present title has yet to show.
-    pub only_in_titles: Vec<&'q Word>,
 }
 
-/// A part of a turn, for the preview.
-pub struct Excerpt {
-    pub speaker: Speaker,
-    pub text: String,
+/// A word that has not been found yet.
+struct MissingWord<'q> {
+    word: &'q Word,
+    /// It is in something that was once the title.
+    may_be_in_title: bool,
 }
 
 impl Query {
     pub fn new(words: &[String], with_tools: bool) -> Self {
-        Self { words: words.iter().filter(|word| !word.is_empty()).map(|word| Word::new(word)).collect(), with_tools }
+        let words = words.iter().filter(|word| !word.is_empty()).map(|word| Word::new(word)).collect();
+        Self { words, with_tools, subagents: SubagentFinder::default() }
     }
 
-    /// Reads only as far as it takes to find every word.
-    pub fn scan(&self, transcript: &Path, stop: &AtomicBool) -> io::Result<Option<Scanned<'_>>> {
-        let mut lines = Lines::open(transcript)?;
-        let mut missing: Vec<_> = self.words.iter().map(|word| (word, false)).collect();
-        let mut snippet = None;
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    /// `None` also if somebody sets `stop` meanwhile.
+    pub fn test(&self, dated: &DatedVersion, stop: &AtomicBool) -> io::Result<Option<Match>> {
+        let transcript = &dated.version.transcript;
+        let id = transcript.id().unwrap_or_default();
+        let is_a_name = |word: &Word| word.names(id) || dated.labels.iter().any(|label| word.find(label).is_some());
+        let wanted = self.words.iter().filter(|word| !is_a_name(word));
+        let mut missing: Vec<_> = wanted.map(|word| MissingWord { word, may_be_in_title: false }).collect();
+        let mut snippet = self.strike_out(&mut missing, &transcript.file, stop)?;
+        if !missing.is_empty() {
+            for subagent in self.subagents(&transcript.file)? {
+                snippet = snippet.or(self.strike_out(&mut missing, &subagent.file, stop)?);
+            }
+        }
+        if !missing.iter().all(|it| it.may_be_in_title) {
+            return Ok(None);
+        }
+        let title = turns::title(&transcript.file)?;
+        Ok(missing.iter().all(|it| it.word.find(&title).is_some()).then_some(Match { title, snippet }))
+    }
+
+    /// Removes from `missing` the words that are said in `file`, and returns a snippet for the first. It reads only as
+    /// far as it takes to find them all.
+    fn strike_out(&self, missing: &mut Vec<MissingWord>, file: &Path, stop: &AtomicBool) -> io::Result<Option<String>> {
+        let mut first_snippet = None;
+        let mut lines = Lines::open(file)?;
         while !missing.is_empty()
+            && !stop.load(Relaxed)
             && let Some(block) = lines.read_block()?
         {
-            if stop.load(Relaxed) {
-                return Ok(None);
-            }
-            missing.retain_mut(|(word, is_in_a_title)| {
+            missing.retain_mut(|MissingWord { word, may_be_in_title }| {
                 let found = word.candidate_lines(block).find_map(|line| {
-                    let line = TranscriptLine::read(line, self.with_tools);
-                    *is_in_a_title |= line.title.is_some();
-                    line.texts.iter().find_map(|(_, text)| around(word, text, 0))
+                    let line = self.read(line);
+                    *may_be_in_title |= line.is_a_title();
+                    self.texts(&line).into_iter().find_map(|(_, text)| snippet(word, text))
                 });
                 let is_missing = found.is_none();
-                snippet = snippet.take().or(found);
+                first_snippet = first_snippet.take().or(found);
                 is_missing
             });
         }
-        let may_match = missing.iter().all(|(_, is_in_a_title)| *is_in_a_title);
-        Ok(may_match.then(|| Scanned { snippet, only_in_titles: missing.into_iter().map(|(word, _)| word).collect() }))
+        Ok(first_snippet)
     }
 
-    /// The first turns that hold a word, or where none does, simply the first turns.
-    pub fn excerpts(&self, transcript: &Path, most: usize) -> io::Result<Vec<Excerpt>> {
-        let (mut lines, mut excerpts) = (Lines::open(transcript)?, Vec::new());
-        while !self.words.is_empty()
-            && excerpts.len() < most
-            && let Some(block) = lines.read_block()?
-        {
-            let mut candidates: Vec<_> = self.words.iter().flat_map(|word| word.candidate_lines(block)).collect();
-            candidates.sort_by_key(|line| line.as_ptr());
-            candidates.dedup_by_key(|line| line.as_ptr());
-            for (speaker, text) in
-                candidates.into_iter().flat_map(|line| TranscriptLine::read(line, self.with_tools).texts)
-            {
-                excerpts.extend(
-                    self.words.iter().find_map(|word| around(word, text, 1)).map(|text| Excerpt { speaker, text }),
-                );
-            }
-        }
-        if excerpts.is_empty() {
-            lines.seek(0);
-            while excerpts.len() < most
-                && let Some(line) = lines.read()?
-            {
-                let start = |(speaker, text): (Speaker, &[u8])| Excerpt {
-                    speaker,
-                    text: unescape(&text[..text.len().min(400)]).into(),
-                };
-                excerpts.extend(TranscriptLine::read(line, false).texts.into_iter().map(start));
-            }
-        }
-        Ok(excerpts)
+    pub(super) fn read<'l>(&self, line: &'l [u8]) -> TranscriptLine<'l> {
+        if self.with_tools { TranscriptLine::read(line) } else { TranscriptLine::read_speech(line) }
+    }
+
+    pub(super) fn texts<'l>(&self, line: &TranscriptLine<'l>) -> Vec<(Speaker, Escaped<'l>)> {
+        line.texts(self.with_tools)
+    }
+
+    /// The decoded stretch of `text` that first holds a word, and where in that the word is.
+    pub(super) fn find_in(&self, text: Escaped) -> Option<(String, Range<usize>)> {
+        self.words.iter().find_map(|word| find_in(word, text))
+    }
+
+    pub(super) fn subagents(&self, transcript: &Path) -> io::Result<Vec<turns::Subagent>> {
+        if self.with_tools { self.subagents.of(transcript) } else { Ok(Vec::new()) }
     }
 
     /// Where the words are in `text`, in order and not overlapping.
@@ -109,18 +118,29 @@ impl Query {
     }
 }
 
-/// The line of an escaped text that holds the word, with this many more lines on either side.
-fn around(word: &Word, escaped: &[u8], more_lines: usize) -> Option<String> {
-    (0..escaped.len()).step_by(WINDOW).find_map(|start| {
-        let text = unescape(&escaped[start..escaped.len().min(start + WINDOW + word.longest_spelling())]);
-        let found = word.find(&text)?;
-        let (before, after) = (&text[..found.start], &text[found.end..]);
-        let line_start = before.rmatch_indices('\n').nth(more_lines).map_or(0, |(at, _)| at + 1);
-        let line_end = after.match_indices('\n').nth(more_lines).map_or(after.len(), |(at, _)| at);
-        let scale = 1 + 3 * more_lines;
-        let from = before.char_indices().nth_back(CONTEXT.0 * scale).map_or(0, |(at, _)| at).max(line_start);
-        let to = after.char_indices().nth(CONTEXT.1 * scale).map_or(after.len(), |(at, _)| at).min(line_end);
-        let cut = |is_cut: bool| if is_cut { "…" } else { "" };
-        Some(format!("{}{}{}", cut(from > line_start), text[from..found.end + to].trim(), cut(to < line_end)))
-    })
+fn find_in(word: &Word, mut rest: Escaped) -> Option<(String, Range<usize>)> {
+    while !rest.is_empty() {
+        let window = rest.split_near(WINDOW + word.longest_spelling()).0.decode();
+        if let Some(found) = word.find(&window) {
+            return Some((window.into_owned(), found));
+        }
+        rest = rest.split_near(WINDOW).1;
+    }
+    None
+}
+
+/// The line of `text` that holds the word.
+fn snippet(word: &Word, text: Escaped) -> Option<String> {
+    let (text, found) = find_in(word, text)?;
+    let start = text[..found.start].rfind('\n').map_or(0, |newline| newline + 1);
+    let end = text[found.end..].find('\n').map_or(text.len(), |newline| found.end + newline);
+    Some(clip(&text[start..end], found.start - start..found.end - start, SNIPPET))
+}
+
+/// `text` with at most this many characters before and after `kept`.
+pub(super) fn clip(text: &str, kept: Range<usize>, (before, after): (usize, usize)) -> String {
+    let from = text[..kept.start].char_indices().nth_back(before).map_or(0, |(at, _)| at);
+    let to = text[kept.end..].char_indices().nth(after).map_or(text.len(), |(at, _)| kept.end + at);
+    let mark = |is_cut: bool| if is_cut { "…" } else { "" };
+    format!("{}{}{}", mark(from > 0), text[from..to].trim(), mark(to < text.len()))
 }

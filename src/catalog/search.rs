@@ -9,25 +9,24 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
-use super::listing::{Conversation, Version};
-use super::query::Query;
-use super::summary::Summary;
+use super::dated::DatedVersion;
+use super::query::{Match, Query};
 use crate::claude::folder;
 use crate::os::fs::Optional;
 use crate::os::workers;
 
 pub struct Hit {
-    pub version: Version,
+    pub dated: DatedVersion,
     pub cwd: PathBuf,
-    pub summary: Summary,
+    pub title: String,
     /// The first line that matches, unless only the title does.
     pub snippet: Option<String>,
 }
 
 /// Hands `take` each match or unreadable file as it is found, in the order of `conversations`, until that
-/// breaks or somebody sets `stop`.
-pub fn search(
-    conversations: &[Conversation],
+/// breaks or somebody sets `stop`. Of a conversation's files, the first that matches stands for it.
+pub fn search<C: AsRef<[DatedVersion]> + Sync>(
+    conversations: &[C],
     query: &Query,
     stop: &AtomicBool,
     take: impl FnMut(io::Result<Hit>) -> ControlFlow<()> + Send,
@@ -35,29 +34,34 @@ pub fn search(
     let finder = Mutex::new(folder::Finder::default());
     // Results wait here until those before them have been handed on.
     let in_order = Mutex::new((0, BTreeMap::new(), take));
-    workers::for_each(conversations, |index, conversation| {
-        let hit = conversation
-            .0
-            .iter()
-            .find_map(|version| hit(version, query, stop, &finder).optional().map(Option::flatten).transpose());
+    workers::for_each(conversations, |index, versions| {
+        let mut versions = versions.as_ref().iter();
+        let hit =
+            versions.find_map(|dated| hit(dated, query, stop, &finder).optional().map(Option::flatten).transpose());
         let (next, waiting, take) = &mut *in_order.lock();
         waiting.insert(index, hit);
         while let Some(hit) = waiting.remove(next).filter(|_| !stop.load(Relaxed)) {
             *next += 1;
-            stop.fetch_or(hit.is_some_and(|hit| take(hit).is_break()), Relaxed);
+            if hit.is_some_and(|hit| take(hit).is_break()) {
+                stop.store(true, Relaxed);
+            }
         }
         if stop.load(Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
 }
 
-fn hit(version: &Version, query: &Query, stop: &AtomicBool, finder: &Mutex<folder::Finder>) -> io::Result<Option<Hit>> {
-    let Some(scanned) = query.scan(&version.transcript.file, stop)? else { return Ok(None) };
-    let summary = Summary::of(&version.transcript.file)?;
-    let is_match = scanned.only_in_titles.iter().all(|word| word.find(&summary.title).is_some());
-    let cwd = if is_match { version.cwd(&mut finder.lock())? } else { None };
-    // A line that is torn before its `cwd` still says something.
-    let cwd = cwd.or_else(|| {
-        version.place.instance().filter(|_| is_match && scanned.snippet.is_some()).map(|it| it.root.clone())
-    });
-    Ok(cwd.map(|cwd| Hit { version: version.clone(), cwd, summary, snippet: scanned.snippet }))
+fn hit(
+    dated: &DatedVersion,
+    query: &Query,
+    stop: &AtomicBool,
+    finder: &Mutex<folder::Finder>,
+) -> io::Result<Option<Hit>> {
+    let Some(Match { title, snippet }) = query.test(dated, stop)? else { return Ok(None) };
+    let cwd = match (dated.version.cwd(&mut finder.lock())?, dated.version.place.instance()) {
+        (Some(cwd), _) => cwd,
+        // A line that is torn before its `cwd` still says something.
+        (None, Some(instance)) if snippet.is_some() => instance.root.clone(),
+        (None, _) => return Ok(None),
+    };
+    Ok(Some(Hit { dated: dated.clone(), cwd, title, snippet }))
 }

@@ -4,19 +4,23 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex::{Regex, RegexBuilder};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::compose;
+
+use crate::claude::turns::Marks;
 
 /// Letters that count as one, though no change of case leads from each to all the others.
 const SAME_LETTER: [&str; 3] = ["iIİı", "σςΣ", "ßẞ"];
 /// A letter is at most four characters when decomposed, and JSON may spell each as two escapes of six bytes.
 const MOST_BYTES_PER_LETTER: usize = 48;
+/// A shorter word, such as `add`, would be the start of some id by chance.
+const SHORTEST_ID: usize = 6;
 
 pub struct Word {
     in_text: Regex,
-    in_json: Regex,
-    letters: usize,
+    in_json: Marks,
+    typed: String,
 }
 
 impl Word {
@@ -24,17 +28,17 @@ impl Word {
         // Lower-casing `İ` leaves its dot behind as a character of its own.
         let word = word.nfc().collect::<String>().replace("i\u{307}", "i");
         let letters: Vec<_> = word.chars().map(spellings).collect();
-        Self { in_text: pattern(&letters, in_text), in_json: pattern(&letters, in_json), letters: letters.len() }
+        let in_text = RegexBuilder::new(&pattern(&letters, in_text)).size_limit(usize::MAX).build();
+        Self {
+            in_text: in_text.expect("every character is escaped"),
+            in_json: Marks::matching(&pattern(&letters, in_json)),
+            typed: word,
+        }
     }
 
     /// The lines of `block` in whose JSON the word may be. There are false alarms, but no misses.
     pub fn candidate_lines<'b>(&self, block: &'b [u8]) -> impl Iterator<Item = &'b [u8]> {
-        let mut from = 0;
-        std::iter::from_fn(move || {
-            let line = line_around(block, self.in_json.find_at(block, from)?.start());
-            from = line.end;
-            Some(&block[line])
-        })
+        self.in_json.lines(block)
     }
 
     /// Where it first is in `text`.
@@ -44,18 +48,18 @@ impl Word {
             let last = text[found.clone()].nfc().last();
             last.zip(text[found.end..].chars().next()).is_some_and(|(last, next)| compose(last, next).is_some())
         };
-        self.in_text.find_iter(text.as_bytes()).map(|found| found.range()).find(|found| !ends_within_a_letter(found))
+        self.in_text.find_iter(text).map(|found| found.range()).find(|found| !ends_within_a_letter(found))
+    }
+
+    /// Whether it is this conversation's id, or the start of it.
+    pub fn names(&self, id: &str) -> bool {
+        self.typed.len() >= SHORTEST_ID && self.find(id).is_some_and(|found| found.start == 0)
     }
 
     /// The most bytes that it can take in JSON.
     pub fn longest_spelling(&self) -> usize {
-        MOST_BYTES_PER_LETTER * self.letters
+        MOST_BYTES_PER_LETTER * self.typed.chars().count()
     }
-}
-
-pub fn line_around(block: &[u8], at: usize) -> Range<usize> {
-    let start = memchr::memrchr(b'\n', &block[..at]).map_or(0, |newline| newline + 1);
-    start..memchr::memchr(b'\n', &block[at..]).map_or(block.len(), |newline| at + newline + 1)
 }
 
 /// A letter in each case: composed, decomposed, and composed in part. The longest come first.
@@ -80,13 +84,12 @@ fn spellings(letter: char) -> Vec<String> {
     spellings
 }
 
-fn pattern(letters: &[Vec<String>], character: fn(char) -> String) -> Regex {
+fn pattern(letters: &[Vec<String>], character: fn(char) -> String) -> String {
     let any_of = |spellings: &Vec<String>| {
         let each: Vec<String> = spellings.iter().map(|spelling| spelling.chars().map(character).collect()).collect();
         format!("(?:{})", each.join("|"))
     };
-    let pattern: String = letters.iter().map(any_of).collect();
-    RegexBuilder::new(&pattern).size_limit(usize::MAX).build().expect("every character is escaped")
+    letters.iter().map(any_of).collect()
 }
 
 fn in_text(c: char) -> String {

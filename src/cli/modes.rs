@@ -94,6 +94,12 @@ pub static MODES: &[Mode] = &[
         "Find a conversation in any project, and go back to it",
         "On a terminal this is a picker: type to narrow, Enter to resume, Esc to leave. Elsewhere it prints a table. With \
          no word it lists the latest. No match exits 1."),
+    mode("--show", Group::Look, command::<commands::Show>(),
+        "Print a conversation as Markdown",
+        "Rewound turns are left out. On a terminal it goes through $PAGER. An unknown or ambiguous ID exits 1."),
+    mode("--usage", Group::Look, command::<commands::Usage>(),
+        "Add up what each project, client, model or day cost",
+        "The tokens and list prices are Claude's own records, and every call counts once. Days are local."),
     mode("--windows", Group::Look, command::<commands::Windows>(),
         "List the open windows, those that wait for you first",
         "A filter that matches none exits 1."),

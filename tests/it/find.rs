@@ -1,5 +1,6 @@
 //! Finding a conversation in any project, and going back to it.
 
+use crate::recorder::Recorder;
 use crate::support::history::*;
 use crate::support::tmux::Tmux;
 use crate::support::*;
@@ -73,7 +74,7 @@ fn every_word_must_be_in_the_title_or_in_what_was_said() {
         json!({"type": "api-request-blob", "message": {"role": "user", "content": "hidden"}}),
         hidden("isMeta", json!(true)),
         hidden("isCompactSummary", json!(true)),
-        hidden("isSidechain", json!(true)),
+        json!({"type": "user", "isSidechain": true, "message": {"content": "delegated"}}),
         hidden("rowSource", json!("harness")),
         hidden("origin", json!({"kind": "task-notification"})),
     ];
@@ -92,7 +93,7 @@ fn every_word_must_be_in_the_title_or_in_what_was_said() {
         "café 🦀",
         "pair",
         "named|beside",
-        "--tools|called|output|shell",
+        "--tools|called|output|shell|delegated",
     ] {
         assert!(matches(words), "{words}");
     }
@@ -108,10 +109,91 @@ fn every_word_must_be_in_the_title_or_in_what_was_said() {
         "called",
         "output",
         "shell",
+        "delegated",
         "--tools|hidden",
         "--tools|command",
     ] {
         assert!(!matches(words), "{words}");
+    }
+}
+
+fn title(w: &World, number: u32) -> String {
+    w.run(&w.home, ["--find", &id(number), "--json"]).json()[0]["title"].as_str().unwrap().into()
+}
+
+#[test]
+fn whatever_the_user_typed_is_found_and_can_be_the_title() {
+    let w = World::new();
+    let begin = |number| Recorder::new(&w.base, &w.home, number);
+    let queued = |prompt: Value, kind: &str| json!({"type": "attachment", "attachment": {"type": "queued_command", "prompt": prompt, "origin": {"kind": kind}}});
+    begin(1)
+        .add(queued(json!("hidden"), "task-notification"))
+        .add(queued(json!([{"type": "text", "text": "meanwhile"}]), "human"));
+    begin(2).command("/mend", "the gondola").claude("Done").user("later");
+    begin(3)
+        .command("/model", "opus")
+        .user("<local-command-stdout>hidden</local-command-stdout>")
+        .user("a real prompt");
+    begin(4).user("<ide_selection>hidden</ide_selection>\n\nbetween\n<system-reminder>hidden</system-reminder>\n");
+    begin(5).user("<bash-input>make check</bash-input>");
+    begin(6).user("what is <system-reminder> for").subagent("a").claude("delegated");
+    let titles =
+        ["meanwhile", "/mend the gondola", "a real prompt", "between", "! make check", "what is <system-reminder> for"];
+    for (number, (word, expected)) in
+        (1..).zip(["meanwhile", "gondola", "opus", "between", "make", "reminder"].into_iter().zip(titles))
+    {
+        assert_eq!(found(&w, &w.home, &[word]), [number], "{word}");
+        assert_eq!(title(&w, number), expected);
+    }
+    assert_eq!(found(&w, &w.home, &["hidden"]), [0; 0]);
+    assert_eq!(found(&w, &w.home, &["delegated"]), [0; 0]);
+    assert_eq!(found(&w, &w.home, &["delegated", "what", "--tools"]), [6]);
+}
+
+#[test]
+fn age_goes_by_the_last_turn_and_not_by_a_look_or_a_copy() {
+    let w = World::new();
+    let mut looked_at = Recorder::new(&w.base, &w.home, 1);
+    looked_at.user("old").claude(&"long ".repeat(20_000)).at(&jiff::Timestamp::now().to_string());
+    looked_at.command("/exit", "").add(json!({"type": "attachment", "attachment": {"text": "x".repeat(100_000)}}));
+    looked_at
+        .add(json!({"type": "assistant", "message": {"model": "<synthetic>", "content": "No response requested."}}));
+    let mut copied = Recorder::new(&w.base, &w.home, 2);
+    copied
+        .at(&jiff::Timestamp::now().to_string())
+        .add(json!({"type": "user", "entrypoint": "sdk-cli", "message": {"content": "new"}}));
+    age(&copied.file, DAY * 400);
+
+    assert_eq!(found(&w, &w.home, &[]), [2, 1]);
+    assert_eq!(found(&w, &w.home, &["--since", "1d"]), [2]);
+    let rows = w.run(&w.home, ["--find", "--json"]).json();
+    assert_eq!(rows[1]["updated"], "2026-03-10T12:00:20Z");
+    assert_eq!([&rows[0]["interactive"], &rows[1]["interactive"]], [false, true]);
+}
+
+#[test]
+fn a_summary_titles_only_its_own_conversation() {
+    let w = World::new();
+    let mut talk = Recorder::new(&w.base, &w.home, 1);
+    let foreign = json!({"type": "summary", "summary": "Invoice cache", "leafUuid": "elsewhere"});
+    talk.note(foreign.clone());
+    talk.user("add a dark theme");
+    assert_eq!(title(&w, 1), "add a dark theme");
+    assert_eq!(found(&w, &w.home, &["invoice"]), [0; 0]);
+    talk.note(json!({"type": "summary", "summary": "Night mode", "leafUuid": talk.last}));
+    talk.note(foreign);
+    assert_eq!(title(&w, 1), "Night mode");
+}
+
+#[test]
+fn a_word_is_found_however_its_letters_are_encoded_and_so_is_an_id() {
+    let w = World::new();
+    talk(&w.base, &w.home, 1, &["İade sayfası: cafe\u{301} \u{30c6}\u{3099}ータ na\u{ef}ve"]);
+    for word in ["iade", "SAYFASI", "CAF\u{c9}", "\u{30c7}ータ", "nai\u{308}ve", &id(1), "00000001"] {
+        assert_eq!(found(&w, &w.home, &[word]), [1], "{word}");
+    }
+    for word in ["cafe", "naive", "000", "4000-8000", &"long".repeat(5000)] {
+        assert_eq!(found(&w, &w.home, &[word]), [0; 0], "{word}");
     }
 }
 
@@ -126,7 +208,8 @@ fn torn_huge_and_unreadable_transcripts_do_not_stop_the_search() {
     write(folder(&w.base, &w.home).join("agent-1.jsonl"), read(transcript(&w.base, &w.home, 1)));
     symlink(transcript(&w.base, &w.home, 3), transcript(&w.base, &w.home, 3)).unwrap();
     let run = w.run(&w.home, ["--find", "needle", "--json"]).says(&id(3));
-    assert!(run.out.len() < 3000 && run.json().as_array().unwrap().len() == 2);
+    assert!(run.out.len() < 3000);
+    assert_eq!(run.json().as_array().unwrap().len(), 2);
 }
 
 #[test]
@@ -166,7 +249,8 @@ fn resume_goes_to_the_conversations_own_folder_instance_and_rules() {
     w.gc(&[]);
     let (said, cwd, held, rule) = resume(&elsewhere, 2);
     assert_eq!((said.contains("goes on from here"), cwd, held, &*rule), (true, elsewhere.clone(), vec![2], "src"));
-    assert!(resume(&elsewhere, 3).2.contains(&3) && w.info(&elsewhere)["exists"] == false);
+    assert!(resume(&elsewhere, 3).2.contains(&3));
+    assert_eq!(w.info(&elsewhere)["exists"], false);
     assert_eq!(resume(&elsewhere, 9).0, "");
 }
 
@@ -211,4 +295,35 @@ fn the_picker_narrows_previews_resumes_and_leaves_the_terminal_as_it_was() {
         tmux.press("Enter");
         tmux.see(&format!("in {}/src/app", w.home.display()));
     }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn the_picker_matches_project_and_branch_scrolls_an_exchange_and_hides_scripted_runs() {
+    let w = World::new();
+    let answer: String = (1..=60).map(|number| format!("step {number}.\n")).collect();
+    let mut portal = Recorder::new(&w.base, &w.repo("globex/portal"), 1);
+    portal.user("unrelated").claude("fine").user("how should we retry").claude(&(answer + "with jitter"));
+    let on_branch = json!({"type": "user", "gitBranch": "roses", "message": {"content": "a post"}});
+    Recorder::new(&w.base, &w.repo("blog"), 2).add(on_branch);
+    let scripted = json!({"type": "user", "entrypoint": "sdk-cli", "message": {"content": "nightly job"}});
+    Recorder::new(&w.base, &w.home, 3).add(scripted);
+
+    let tmux = Tmux::shell(&w, &w.home);
+    let retype = |text: &str| {
+        tmux.press("C-u");
+        tmux.command(&["send-keys", "-l", text]);
+    };
+    tmux.enter("claudebox --find");
+    assert!(!tmux.see("2 conversations · 1 -p run hidden").contains("nightly job"));
+    tmux.press("C-t");
+    tmux.see("nightly job");
+    retype("roses");
+    assert!(tmux.see("roses\n1 conversation").contains("a post"));
+    retype("globex retry");
+    assert!(!tmux.see("you: how should we retry\n\nclaude: step 1.").contains("step 40."));
+    tmux.press("PageDown");
+    tmux.see("step 40.");
+    retype("jitter");
+    tmux.see("step 60.\nwith jitter");
 }

@@ -45,7 +45,7 @@ fn the_readmes_picture_is_what_the_picker_shows() {
         age(&file, DAY * days);
     }
     let tmux = Tmux::shell(&w, &w.home);
-    tmux.command(&["resize-window", "-x", "92", "-y", "13"]);
+    tmux.command(&["resize-window", "-x", "92", "-y", "18"]);
     tmux.enter("claudebox --find webhook");
     tmux.see("3 conversations");
     tmux.see("as its charge");
@@ -67,11 +67,12 @@ fn no_documented_mode_reaches_claude() {
         let (code, sign) = match mode.as_str() {
             "--temp" | "--plain" => (0, "got <>"),
             "--account" | "--instance" | "--exec" => (2, "needs a"),
-            "--adopt" | "--generate" | "--shell-init" | "--backup" | "--restore" | "--forget" => {
+            "--show" | "--adopt" | "--generate" | "--shell-init" | "--backup" | "--restore" | "--forget" => {
                 (2, "required arguments")
             }
             "--info" => (0, "not created yet"),
             "--find" => (1, "no conversation"),
+            "--usage" => (0, "No usage"),
             "--accounts" => (0, "default"),
             "--list" => (0, "No instances yet"),
             "--windows" => (0, "No window"),
@@ -83,7 +84,8 @@ fn no_documented_mode_reaches_claude() {
             "--doctor" => (1, "prints no version"),
             _ => panic!("say what {mode} does by itself"),
         };
-        assert!(run.code == Some(code) && run.to_string().contains(sign), "{mode}: {run}");
+        assert_eq!(run.code, Some(code), "{mode}: {run}");
+        assert!(run.to_string().contains(sign), "{mode}: {run}");
         assert!(!run.out.contains(&format!("got <{mode}>")), "{run}");
     }
 }

@@ -15,7 +15,9 @@ mod remove;
 mod restore;
 mod run;
 mod shim;
+mod show;
 mod uninstall;
+mod usage;
 mod windows;
 
 pub use accounts::Accounts;
@@ -33,5 +35,7 @@ pub use remove::Remove;
 pub use restore::Restore;
 pub use run::Run;
 pub use shim::{AS_CLAUDE, AS_EXEC, InstallShim};
+pub use show::Show;
 pub use uninstall::Uninstall;
+pub use usage::Usage;
 pub use windows::Windows;

@@ -122,22 +122,23 @@ fn for_mode(cx: &Context, mode: &Mode, before: &[&str], current: &str) -> Result
     let options = || definition.get_arguments().filter_map(|arg| Some((format!("--{}", arg.get_long()?), arg)));
     let with_value = |word: &str| options().find(|(flag, arg)| flag == word && arg.get_action().takes_values());
     if let Some((_, option)) = before.last().and_then(|last| with_value(last)) {
-        return for_value(cx, option);
+        return for_value(cx, option, current);
     }
     let is_positional =
         |at: &usize| !before[*at].starts_with('-') && (*at == 0 || with_value(before[at - 1]).is_none());
     let next = definition.get_positionals().nth((0..before.len()).filter(is_positional).count());
     if let Some(positional) = next.filter(|_| !current.starts_with('-')) {
-        return for_value(cx, positional);
+        return for_value(cx, positional, current);
     }
     let help = |arg: &Arg| arg.get_help().map(ToString::to_string).unwrap_or_default();
     Ok(Completions::only(options().map(|(flag, arg)| (flag, help(arg))).collect()))
 }
 
-fn for_value(cx: &Context, arg: &Arg) -> Result<Completions> {
+fn for_value(cx: &Context, arg: &Arg, current: &str) -> Result<Offer> {
     let words = match arg.get_value_names().and_then(|names| names.first()).map_or("", |name| name.as_str()) {
         "ACCOUNT" => values::accounts(cx),
         "NAME" => values::instance_names(cx)?,
+        "ID" if arg.get_value_hint() == ValueHint::Unknown => values::conversations(cx, current)?,
         "PATH_OR_ID" => values::instance_ids(cx)?,
         _ => arg.get_possible_values().iter().map(|value| (value.get_name().into(), String::new())).collect(),
     };

@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::Words;
-use crate::catalog::{self, Place, Summary};
+use crate::catalog::{self, Place};
+use crate::claude::turns;
 use crate::cli::context::{self, Context};
 use crate::model::{Account, Id};
 use crate::ownership::ids::Ids;
@@ -38,7 +39,7 @@ pub fn conversations(cx: &Context, start: &str) -> Result<Words> {
         let all = catalog::conversations(places).0.into_iter().filter_map(|versions| versions.0.into_iter().next());
         let with_title = |version: catalog::Version| {
             let id = version.transcript.id().filter(|id| id.starts_with(start))?;
-            Some((id.into(), Summary::of(&version.transcript.file).unwrap_or_default().title))
+            Some((id.into(), turns::title(&version.transcript.file).unwrap_or_default()))
         };
         all.filter_map(with_title).take(MOST_CONVERSATIONS).collect()
     };

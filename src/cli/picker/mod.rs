@@ -1,125 +1,96 @@
 //! The picker of `--find`: type to narrow, Enter to resume.
 
+mod background;
+mod preview;
 mod screen;
 mod state;
 
 use std::io;
-use std::ops::ControlFlow;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::thread::{self, Scope};
 use std::time::Duration;
 
 use anyhow::Result;
+use background::BackgroundSearch;
+pub use background::Candidates;
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 use state::Picker;
-pub use state::root_of;
 
 use super::context::Context;
 use super::ui;
-use crate::catalog::{self, Conversation, Hit, Query, Version};
-use crate::ownership::conversations::Attribution;
-
-#[derive(Clone, Copy)]
-pub struct Candidates<'a> {
-    pub conversations: &'a [Conversation],
-    pub with_tools: bool,
-    pub limit: Option<usize>,
-}
+use crate::catalog::Version;
 
 pub enum Picked {
     Chosen(Version),
     Left { had_matches: bool },
 }
 
-/// A search on another thread, which ends when this is dropped.
-struct BackgroundSearch {
-    hits: Receiver<io::Result<Hit>>,
-    stop: Arc<AtomicBool>,
-}
-
-impl Drop for BackgroundSearch {
-    fn drop(&mut self) {
-        self.stop.store(true, Relaxed);
-    }
-}
-
-pub fn pick(cx: &Context, search: Candidates, words: &[String]) -> Result<Picked> {
-    let mut state = Picker::new(words, search.with_tools);
-    let outcome = ratatui::try_init()
-        .and_then(|mut terminal| thread::scope(|scope| run(cx, search, &mut state, &mut terminal, scope)));
+pub fn pick(cx: &Context, candidates: Candidates, words: &[String]) -> Result<Picked> {
+    let mut picker = Picker::new(words, candidates);
+    let picked = ratatui::try_init()
+        .and_then(|mut terminal| thread::scope(|scope| run(cx, candidates, &mut picker, &mut terminal, scope)));
     ratatui::try_restore()?;
-    state.errors.iter().for_each(ui::warn);
-    Ok(outcome?)
+    picker.errors.iter().for_each(ui::warn);
+    Ok(picked?)
 }
 
 fn run<'s>(
     cx: &Context,
-    search: Candidates<'s>,
-    state: &mut Picker,
+    candidates: Candidates<'s>,
+    picker: &mut Picker,
     terminal: &mut DefaultTerminal,
     scope: &'s Scope<'s, '_>,
 ) -> io::Result<Picked> {
-    let mut running = Some(start(search, Arc::clone(&state.query), scope)?);
+    let start = |picker: &Picker| BackgroundSearch::start(candidates, &picker.query, picker.shows_scripted, scope);
+    let mut search = start(picker)?;
     // Enter may come before the first result does.
     let mut wants_to_resume = false;
     loop {
-        while let Some(hits) = running.as_ref().map(|running| &running.hits) {
-            match hits.try_recv() {
-                Ok(hit) => state.add(cx, attribution, hit),
-                Err(TryRecvError::Empty) => break,
-                Err(TryRecvError::Disconnected) => running = None,
-            }
+        let is_searching = search.take_hits(|hit| picker.add(hit));
+        if let Some(chosen) = picker.chosen().filter(|_| wants_to_resume) {
+            return Ok(Picked::Chosen(chosen.dated.version.clone()));
         }
-        if let Some(chosen) = state.chosen().filter(|_| wants_to_resume) {
-            return Ok(Picked::Chosen(chosen.hit.version.clone()));
-        }
-        wants_to_resume &= running.is_some();
-        // Keys that are waiting come first, so that a paste starts one search and not one per letter.
+        wants_to_resume &= is_searching;
+        // Keys that are waiting come first, so that a paste draws once and not once per letter.
         if !event::poll(Duration::ZERO)? {
-            state.load_preview();
-            terminal.draw(|frame| screen::draw(frame, cx, state, running.is_some()))?;
+            picker.load_preview();
+            terminal.draw(|frame| screen::draw(frame, cx, picker, is_searching))?;
         }
-        if !event::poll(Duration::from_millis(if running.is_some() { 10 } else { 60_000 }))? {
+        if !event::poll(Duration::from_millis(if is_searching { 10 } else { 60_000 }))? {
             continue;
         }
-        let Event::Key(KeyEvent { code, modifiers, .. }) = event::read()? else { continue };
-        let typed_before = state.typed.clone();
-        match (code, modifiers.contains(KeyModifiers::CONTROL)) {
+        let Event::Key(key) = event::read()? else { continue };
+        let asked_before = (picker.typed.clone(), picker.shows_scripted);
+        match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Esc, _) | (KeyCode::Char('c' | 'd' | 'g'), true) => {
-                return Ok(Picked::Left { had_matches: !state.rows.is_empty() });
+                return Ok(Picked::Left { had_matches: !picker.hits.is_empty() });
             }
             (KeyCode::Enter, _) => wants_to_resume = true,
-            (KeyCode::Up, _) | (KeyCode::Char('p'), true) => state.move_selection(-1),
-            (KeyCode::Down | KeyCode::Tab, _) | (KeyCode::Char('n'), true) => state.move_selection(1),
-            (KeyCode::PageUp, _) => state.move_selection(-10),
-            (KeyCode::PageDown, _) => state.move_selection(10),
-            (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => _ = state.typed.pop(),
-            (KeyCode::Char('u'), true) => state.typed.clear(),
-            (KeyCode::Char('w'), true) => {
-                state.typed.truncate(state.typed.trim_end().rfind(' ').map_or(0, |space| space + 1))
-            }
-            (KeyCode::Char(c), false) => state.typed.push(c),
-            _ => {}
+            _ => press(picker, key),
         }
-        if state.typed != typed_before {
-            state.start_over(search.with_tools);
-            running = Some(start(search, Arc::clone(&state.query), scope)?);
+        if (picker.typed.clone(), picker.shows_scripted) != asked_before {
+            picker.start_over();
+            search = start(picker)?;
         }
     }
 }
 
-fn start<'s>(search: Candidates<'s>, query: Arc<Query>, scope: &'s Scope<'s, '_>) -> io::Result<BackgroundSearch> {
-    let ((found, hits), stop) = (mpsc::channel(), Arc::<AtomicBool>::default());
-    let (stopped, mut left) = (Arc::clone(&stop), search.limit.unwrap_or(usize::MAX));
-    let send = move |hit: io::Result<Hit>| {
-        left -= usize::from(hit.is_ok());
-        if found.send(hit).is_ok() && left > 0 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    };
-    thread::Builder::new()
-        .spawn_scoped(scope, move || catalog::search(search.conversations, &query, &stopped, send))?;
-    Ok(BackgroundSearch { hits, stop })
+fn press(picker: &mut Picker, KeyEvent { code, modifiers, .. }: KeyEvent) {
+    let is_shifted = modifiers.contains(KeyModifiers::SHIFT);
+    match (code, modifiers.contains(KeyModifiers::CONTROL)) {
+        (KeyCode::Up, _) if is_shifted => picker.preview.scroll_lines(-1),
+        (KeyCode::Down, _) if is_shifted => picker.preview.scroll_lines(1),
+        (KeyCode::PageUp, _) => picker.preview.scroll_pages(-1),
+        (KeyCode::PageDown, _) => picker.preview.scroll_pages(1),
+        (KeyCode::Up, _) | (KeyCode::Char('p'), true) => picker.move_selection(-1),
+        (KeyCode::Down | KeyCode::Tab, _) | (KeyCode::Char('n'), true) => picker.move_selection(1),
+        (KeyCode::Char('t'), true) => picker.shows_scripted = !picker.shows_scripted,
+        (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => _ = picker.typed.pop(),
+        (KeyCode::Char('u'), true) => picker.typed.clear(),
+        (KeyCode::Char('w'), true) => {
+            picker.typed.truncate(picker.typed.trim_end().rfind(' ').map_or(0, |space| space + 1));
+        }
+        (KeyCode::Char(c), false) => picker.typed.push(c),
+        _ => {}
+    }
 }

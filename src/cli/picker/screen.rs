@@ -5,101 +5,121 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Paragraph, Wrap};
+use ratatui::widgets::Paragraph;
 
-use super::state::{Picker, PickerRow};
-use crate::catalog::Query;
+use super::preview::{self, PreviewRow};
+use super::state::Picker;
+use crate::catalog::{Hit, Query};
 use crate::claude::turns::Speaker;
 use crate::cli::context::Context;
 use crate::cli::ui::{count, printable};
 
-pub fn draw(frame: &mut Frame, cx: &Context, state: &Picker, is_searching: bool) {
+/// The keys, for a wide screen and for a narrow one.
+const KEYS: [&str; 2] = [
+    "↑↓ choose · Enter resume · PgUp PgDn scroll · Ctrl-T -p runs · Esc leave",
+    "↑↓ Enter Esc · PgUp/Dn scroll · ^T -p runs",
+];
+
+pub fn draw(frame: &mut Frame, cx: &Context, picker: &mut Picker, is_searching: bool) {
     let screen = frame.area();
     let rows_at = |y: u16, height: u16| Rect { y, height, ..screen }.intersection(screen);
+    let last_row = screen.height.saturating_sub(1);
     let list_height = (screen.height.saturating_sub(3) * 2 / 5).max(1);
 
-    let prompt = format!("find: {}", printable(&state.typed));
-    let overflow = (measure_text_width(&prompt) as u16).saturating_sub(screen.width.saturating_sub(1));
-    frame.set_cursor_position((measure_text_width(&prompt) as u16 - overflow, 0));
-    frame.render_widget(Paragraph::new(prompt).bold().scroll((0, overflow)), rows_at(0, 1));
+    let keys = KEYS[usize::from(measure_text_width(KEYS[0]) > screen.width.into())];
+    frame.render_widget(Line::from(keys).dim(), rows_at(last_row.max(3), 1));
+    draw_prompt(frame, rows_at(0, 1), &picker.typed);
+    frame.render_widget(Line::from(status(picker, is_searching)).dim(), rows_at(1, 1));
+    draw_list(frame, rows_at(2, list_height), cx, picker);
+    let top = 2 + list_height;
+    draw_preview(frame, rows_at(top, last_row.saturating_sub(top)), cx, picker);
+}
 
-    let found = match (state.rows.len(), is_searching) {
+fn draw_prompt(frame: &mut Frame, area: Rect, typed: &str) {
+    let prompt = format!("find: {}", printable(typed));
+    let length = measure_text_width(&prompt) as u16;
+    let overflow = length.saturating_sub(area.width.saturating_sub(1));
+    frame.set_cursor_position((length - overflow, area.y));
+    frame.render_widget(Paragraph::new(prompt).bold().scroll((0, overflow)), area);
+}
+
+fn status(picker: &Picker, is_searching: bool) -> String {
+    let found = match (picker.hits.len(), is_searching) {
         (found, true) => format!("{found} so far…"),
         (0, false) => "no conversation matches".into(),
         (found, false) => count(found, "conversation"),
     };
-    frame.render_widget(Line::from(format!("{found} · ↑↓ choose · Enter resume · Esc leave")).dim(), rows_at(1, 1));
-
-    let first = state.selected.saturating_sub(usize::from(list_height) - 1);
-    let shown = &state.rows[first..state.rows.len().min(first + usize::from(list_height))];
-    let project_width =
-        shown.iter().map(|row| measure_text_width(&row.project)).max().unwrap_or(0).min(usize::from(screen.width) / 3);
-    let lines = (first..)
-        .zip(shown)
-        .map(|(index, row)| list_line(cx, state, row, index == state.selected, project_width, screen.width));
-    frame.render_widget(Paragraph::new(lines.collect::<Vec<_>>()), rows_at(2, list_height));
-
-    if let Some(row) = state.chosen() {
-        let branch =
-            row.hit.summary.branch.as_ref().map(|branch| format!(" · {}", printable(branch))).unwrap_or_default();
-        let id = row.hit.version.transcript.id().unwrap_or_default();
-        let heading = format!("── {}{branch} · {id} {}", cx.short(&row.hit.cwd), "─".repeat(screen.width.into()));
-        frame.render_widget(Line::from(heading).dim(), rows_at(2 + list_height, 1));
-        frame.render_widget(
-            Paragraph::new(preview(state)).wrap(Wrap { trim: false }),
-            rows_at(3 + list_height, screen.height),
-        );
+    match (picker.scripted, picker.shows_scripted) {
+        (0, _) => found,
+        (_, true) => format!("{found} · with -p runs"),
+        (hidden, false) => format!("{found} · {} hidden", count(hidden, "-p run")),
     }
 }
 
-fn list_line(
-    cx: &Context,
-    state: &Picker,
-    row: &PickerRow,
-    is_selected: bool,
-    project_width: usize,
-    width: u16,
-) -> Line<'static> {
-    let age = cx.ago(row.hit.version.transcript.modified);
-    // Of a long path, the end says the most.
-    let excess = row.project.chars().count().saturating_sub(project_width);
-    let project = if excess == 0 {
-        row.project.clone()
-    } else {
-        "…".chars().chain(row.project.chars().skip(excess + 1)).collect()
-    };
-    let mut spans = vec![
-        Span::from(if is_selected { "> " } else { "  " }),
-        Span::from(if width < 60 { String::new() } else { format!("{age:>14}  ") }).dim(),
-        Span::styled(
-            format!("{}  ", pad_str(&project, project_width, Alignment::Left, None)),
-            coloured(Style::new().cyan()),
-        ),
-    ];
-    spans.extend(highlighted(&state.query, &row.hit.summary.title));
-    if is_selected { Line::from(spans).bold() } else { Line::from(spans) }
-}
-
-fn preview(state: &Picker) -> Vec<Line<'static>> {
-    let mut lines = Vec::new();
-    for excerpt in state.preview.iter().flat_map(|(_, excerpts)| excerpts) {
-        let (label, style) = match excerpt.speaker {
-            Speaker::User => ("you: ", Style::new().green()),
-            Speaker::Claude => ("claude: ", Style::new().magenta()),
-            Speaker::Tool => ("tool: ", Style::new().blue()),
-        };
-        let mut label = Some(Span::styled(label, coloured(style).bold()));
-        for text in excerpt.text.lines().filter(|line| !line.trim().is_empty()) {
-            lines.push(Line::from_iter(label.take().into_iter().chain(highlighted(&state.query, text))));
+fn draw_list(frame: &mut Frame, area: Rect, cx: &Context, picker: &Picker) {
+    let first = (picker.selected + 1).saturating_sub(area.height.into());
+    let shown = picker.hits.iter().enumerate().skip(first).take(area.height.into());
+    let widest = shown.clone().map(|(_, hit)| measure_text_width(project(hit))).max().unwrap_or(0);
+    let project_width = widest.min(usize::from(area.width) / 3);
+    let line = |(index, hit): (usize, &Hit)| {
+        let is_selected = index == picker.selected;
+        let mut line = Line::from(if is_selected { "> " } else { "  " });
+        if area.width >= 60 {
+            line.push_span(format!("{:>14}  ", cx.ago(hit.dated.updated)).dim());
         }
-        lines.push(Line::default());
+        let project =
+            format!("{}  ", pad_str(&end_of(project(hit), project_width), project_width, Alignment::Left, None));
+        let cyan = |span: Span<'static>| Span::styled(span.content, coloured(Style::new().cyan()).patch(span.style));
+        line.extend(highlighted(&picker.query, &project).into_iter().map(cyan));
+        line.extend(highlighted(&picker.query, &hit.title));
+        if is_selected { line.bold() } else { line }
+    };
+    frame.render_widget(Paragraph::new(Vec::from_iter(shown.map(line))), area);
+}
+
+fn project(hit: &Hit) -> &str {
+    hit.dated.labels.first().map_or("", String::as_str)
+}
+
+/// Of a long path, the end says the most.
+fn end_of(path: &str, width: usize) -> String {
+    match path.chars().count().saturating_sub(width) {
+        0 => path.into(),
+        excess => "…".chars().chain(path.chars().skip(excess + 1)).collect(),
     }
-    lines
+}
+
+fn draw_preview(frame: &mut Frame, area: Rect, cx: &Context, picker: &mut Picker) {
+    let Picker { hits, selected, query, preview, .. } = picker;
+    let Some(hit) = hits.get(*selected) else { return };
+    let height = area.height.saturating_sub(1).into();
+    let rows = preview.visible(area.width.into(), height, |text| !query.highlights(text).is_empty());
+    let mut lines: Vec<_> = rows.iter().map(|row| preview_line(query, row)).collect();
+
+    let mut facts = vec![cx.short(&hit.cwd)];
+    facts.extend(hit.dated.branch.as_ref().map(printable));
+    facts.extend(hit.dated.version.transcript.id().map(String::from));
+    facts.extend(preview.position());
+    lines.insert(0, Line::from(format!("── {} {}", facts.join(" · "), "─".repeat(area.width.into()))).dim());
+    frame.render_widget(Paragraph::new(lines), area);
+}
+
+fn preview_line(query: &Query, row: &PreviewRow) -> Line<'static> {
+    let label = row.speaker.map(|speaker| {
+        let style = match speaker {
+            Speaker::User => Style::new().green(),
+            Speaker::Claude => Style::new().magenta(),
+            Speaker::Tool => Style::new().blue(),
+        };
+        Span::styled(preview::label(speaker), coloured(style).bold())
+    });
+    label.into_iter().chain(highlighted(query, &row.text)).collect()
 }
 
 fn highlighted(query: &Query, text: &str) -> Vec<Span<'static>> {
     let safe = |part: &str| printable(part.replace('\t', "    "));
-    let (mut spans, mut done) = (Vec::new(), 0);
+    let mut spans = Vec::new();
+    let mut done = 0;
     for found in query.highlights(text) {
         spans.push(Span::from(safe(&text[done..found.start])));
         done = found.end;

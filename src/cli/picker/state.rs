@@ -4,64 +4,79 @@ use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
-use crate::catalog::{Excerpt, Hit, Query};
-use crate::cli::context::Context;
-use crate::ownership::conversations::Attribution;
-
-pub struct PickerRow {
-    pub hit: Hit,
-    pub project: String,
-}
+use super::background::{Candidates, is_scripted};
+use super::preview::Preview;
+use crate::catalog::{self, Hit, Query};
 
 pub struct Picker {
     pub typed: String,
     pub query: Arc<Query>,
-    pub rows: Vec<PickerRow>,
+    with_tools: bool,
+    /// How many of the candidates are `-p` runs.
+    pub scripted: usize,
+    pub shows_scripted: bool,
+    pub hits: Vec<Hit>,
     pub selected: usize,
-    /// The excerpts of the row with this index.
-    pub preview: Option<(usize, Vec<Excerpt>)>,
+    pub preview: Preview,
+    /// The index of the hit that the preview is of.
+    previewed: Option<usize>,
     /// Told once the screen has been given back.
     pub errors: BTreeSet<String>,
 }
 
 impl Picker {
-    pub fn new(words: &[String], with_tools: bool) -> Self {
+    pub fn new(words: &[String], Candidates { conversations, with_tools, .. }: Candidates) -> Self {
         let spell = |word: &String| {
             let escaped = word.replace('"', "\\\"");
             if word.contains(' ') { format!("\"{escaped}\" ") } else { format!("{escaped} ") }
         };
-        let (typed, query) = (words.iter().map(spell).collect(), Query::new(words, with_tools).into());
-        Self { typed, query, rows: Vec::new(), selected: 0, preview: None, errors: BTreeSet::new() }
+        Self {
+            typed: words.iter().map(spell).collect(),
+            query: Query::new(words, with_tools).into(),
+            with_tools,
+            scripted: conversations.iter().filter(|versions| is_scripted(versions)).count(),
+            shows_scripted: false,
+            hits: Vec::new(),
+            selected: 0,
+            preview: Preview::default(),
+            previewed: None,
+            errors: BTreeSet::new(),
+        }
     }
 
-    /// Call this when `typed` has changed.
-    pub fn start_over(&mut self, with_tools: bool) {
-        self.query = Query::new(&words(&self.typed), with_tools).into();
-        (self.rows, self.selected, self.preview) = (Vec::new(), 0, None);
+    /// Call this when what is asked for has changed.
+    pub fn start_over(&mut self) {
+        self.query = Query::new(&words(&self.typed), self.with_tools).into();
+        self.hits.clear();
+        self.selected = 0;
+        self.previewed = None;
     }
 
-    pub fn add(&mut self, cx: &Context, attribution: &mut Attribution, hit: io::Result<Hit>) {
+    pub fn add(&mut self, hit: io::Result<Hit>) {
         match hit {
-            Ok(hit) => self.rows.push(PickerRow { project: cx.short(&root_of(cx, &hit, &mut self.roots)), hit }),
+            Ok(hit) => self.hits.push(hit),
             Err(e) => _ = self.errors.insert(e.to_string()),
         }
     }
 
-    pub fn chosen(&self) -> Option<&PickerRow> {
-        self.rows.get(self.selected)
+    pub fn chosen(&self) -> Option<&Hit> {
+        self.hits.get(self.selected)
     }
 
     pub fn move_selection(&mut self, by: isize) {
-        self.selected = self.selected.saturating_add_signed(by).min(self.rows.len().saturating_sub(1));
+        self.selected = self.selected.saturating_add_signed(by).min(self.hits.len().saturating_sub(1));
     }
 
     pub fn load_preview(&mut self) {
-        if let Some(row) =
-            self.chosen().filter(|_| self.preview.as_ref().is_none_or(|(index, _)| *index != self.selected))
-        {
-            self.preview =
-                Some((self.selected, self.query.excerpts(&row.hit.version.transcript.file, 30).unwrap_or_default()));
-        }
+        let Some(hit) = self.chosen().filter(|_| self.previewed != Some(self.selected)) else { return };
+        self.preview = match catalog::exchanges(&hit.dated.version.transcript.file, &self.query) {
+            Ok(excerpts) => Preview::of(excerpts),
+            Err(e) => {
+                self.errors.insert(e.to_string());
+                Preview::default()
+            }
+        };
+        self.previewed = Some(self.selected);
     }
 }
 

@@ -1,0 +1,29 @@
+//! Finding the few lines of a transcript that are worth reading.
+
+use regex::bytes::{Regex, RegexBuilder};
+
+pub struct Marks(Regex);
+
+impl Marks {
+    pub fn any_of<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> Self {
+        let each: Vec<_> = texts.into_iter().map(|text| regex::escape(text.as_ref())).collect();
+        Self::matching(&each.join("|"))
+    }
+
+    /// Panics unless `pattern` is a regular expression.
+    pub fn matching(pattern: &str) -> Self {
+        Self(RegexBuilder::new(pattern).size_limit(usize::MAX).build().expect("a valid pattern"))
+    }
+
+    /// The lines of `block` that hold a mark.
+    pub fn lines<'b>(&self, mut block: &'b [u8]) -> impl Iterator<Item = &'b [u8]> {
+        std::iter::from_fn(move || {
+            let at = self.0.shortest_match(block)?.checked_sub(1)?;
+            let start = memchr::memrchr(b'\n', &block[..at]).map_or(0, |newline| newline + 1);
+            let end = memchr::memchr(b'\n', &block[at..]).map_or(block.len(), |newline| at + newline + 1);
+            let line = &block[start..end];
+            block = &block[end..];
+            Some(line)
+        })
+    }
+}

@@ -1,0 +1,42 @@
+//! What is said of a conversation before its turns.
+
+use std::io;
+
+use serde::Serialize;
+
+use crate::catalog::{DatedVersion, Version};
+use crate::claude::{folder, turns};
+use crate::cli::commands::find::Roots;
+use crate::cli::context::Context;
+use crate::cli::ui::{JsonPath, JsonTime};
+
+#[derive(Serialize)]
+pub struct Heading {
+    pub id: String,
+    pub title: String,
+    pub root: Option<JsonPath>,
+    cwd: Option<JsonPath>,
+    pub branch: Option<String>,
+    pub started: Option<JsonTime>,
+    pub updated: JsonTime,
+    interactive: bool,
+    pub file: JsonPath,
+}
+
+impl Heading {
+    pub fn of(cx: &Context, version: &Version) -> io::Result<Self> {
+        let file = &version.transcript.file;
+        let dated = DatedVersion::of(version)?;
+        Ok(Self {
+            id: version.transcript.id().unwrap_or_default().into(),
+            title: turns::title(file)?,
+            root: Roots::new(cx).of(version).map(Into::into),
+            cwd: version.cwd(&mut folder::Finder::default())?.map(Into::into),
+            branch: dated.branch,
+            started: turns::first_turn(file)?.and_then(|first| first.time).map(JsonTime),
+            updated: JsonTime(dated.updated),
+            interactive: dated.is_interactive,
+            file: file.into(),
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! `--usage`: what each project and client cost.
+
+mod period;
+mod row;
+mod table;
+
+use std::cmp::Reverse;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueHint};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use period::Period;
+use row::UsageRow;
+
+use super::find;
+use super::run::{Json, Run};
+use crate::catalog::{CostReport, CostSum, GroupKey, Grouping, Spender};
+use crate::claude::settings::SWEEP_KEY;
+use crate::claude::turns;
+use crate::cli::context::Context;
+use crate::cli::ui;
+use crate::failure::Failure;
+use crate::resolve::Choice;
+
+#[derive(Args)]
+pub struct Usage {
+    /// Only the projects at or under this folder
+    #[arg(value_name = "PATH", value_hint = ValueHint::DirPath)]
+    path: Option<PathBuf>,
+    /// What each row is: project, rule, model, day, month or conversation
+    #[arg(long, value_name = "GROUP", value_enum, default_value_t = Grouping::Project, hide_possible_values = true)]
+    by: Grouping,
+    #[command(flatten)]
+    period: Period,
+    #[command(flatten)]
+    json: Json,
+    /// Print comma-separated values, under a header
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+}
+
+impl Run for Usage {
+    fn run(self, _: &Choice) -> Result<u8> {
+        let cx = Context::load()?;
+        let zone = TimeZone::system();
+        let period = self.period.range(Timestamp::try_from(cx.store.now)?, &zone);
+        if period.is_empty() {
+            bail!(Failure::usage("that period ends before it starts"));
+        }
+        let spenders = self.spenders(&cx)?;
+        let report = CostReport::of(&spenders, self.by, &period, &zone);
+        report.errors.iter().for_each(ui::warn);
+        if let Some(after) = report.swept_after(&spenders, &cx.store, &period) {
+            warn_of_sweep(after);
+        }
+
+        let mut groups = Vec::from_iter(report.groups.iter().map(|(key, sum)| (key, title(key, sum), sum)));
+        if !matches!(self.by, Grouping::Day | Grouping::Month) {
+            groups.sort_by_key(|(.., sum)| Reverse((sum.nanodollars, sum.tokens.total())));
+        }
+        let rows = || Vec::from_iter(groups.iter().map(|(key, title, sum)| UsageRow::new(key, title.clone(), sum)));
+        if self.json.on {
+            ui::print_json(&rows())?;
+        } else if self.csv {
+            ui::print(row::csv(rows(), self.by == Grouping::Conversation)?)?;
+        } else if groups.is_empty() {
+            ui::print("No usage is recorded.\n")?;
+        } else {
+            ui::print(table::render(&cx, self.by, &groups, &report))?;
+        }
+        // A sum that lacks a transcript must not pass for whole in a script.
+        Ok((!report.errors.is_empty()).into())
+    }
+}
+
+impl Usage {
+    fn spenders(&self, cx: &Context) -> Result<Vec<Spender>> {
+        let is_wanted = cx.projects_at(self.path.as_deref())?;
+        let mut roots = find::Roots::new(cx);
+        let versions = find::conversations(cx, false)?.into_iter().flat_map(|conversation| conversation.0);
+        let spender = |version| {
+            let root = roots.of(&version)?;
+            Some(Spender { version, is_wanted: is_wanted(&root), rule: cx.resolver.config.deepest_rule(&root), root })
+        };
+        Ok(versions.filter_map(spender).collect())
+    }
+}
+
+fn title(key: &GroupKey, sum: &CostSum) -> Option<String> {
+    let GroupKey::Conversation(_) = key else { return None };
+    let file = sum.conversations.values().next()?;
+    Some(turns::title(file).inspect_err(|e| ui::warn(e)).unwrap_or_default())
+}
+
+fn warn_of_sweep(after: Duration) {
+    let days = ui::count((after.as_secs() / (24 * 3600)) as usize, "day");
+    ui::warn(format_args!(
+        "Claude's sweep deletes a conversation {days} after its last turn, so older usage may be gone"
+    ));
+    ui::hint(format_args!("to keep more, raise `{SWEEP_KEY}` in settings.json"));
+}

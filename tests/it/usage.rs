@@ -1,0 +1,220 @@
+//! What projects and clients cost. In these transcripts a token costs a cent.
+
+use crate::recorder::Recorder;
+use crate::support::history::*;
+use crate::support::*;
+
+const GROUPINGS: [&str; 6] = ["project", "rule", "model", "day", "month", "conversation"];
+
+/// Each row's key, input tokens, cents and unpriced tokens.
+fn rows(w: &World, args: &[&str]) -> Vec<(String, u64, u64, u64)> {
+    let rows = w.run(&w.home, [&["--usage", "--json"], args].concat()).json();
+    let row = |row: &Value| {
+        let key = row["key"].as_str().unwrap().replace(w.home.to_str().unwrap(), "~");
+        let cents = (row["cost_usd"].as_f64().unwrap() * 100.0).round() as u64;
+        (key, row["input_tokens"].as_u64().unwrap(), cents, row["unpriced_tokens"].as_u64().unwrap())
+    };
+    rows.as_array().unwrap().iter().map(row).collect()
+}
+
+/// The priced and the unpriced tokens of each conversation, by its number. Every grouping must add up to the same.
+#[track_caller]
+fn spent(w: &World) -> Vec<(u32, u64, u64)> {
+    let total = |by| rows(w, &["--by", by]).iter().fold((0, 0), |sum, row| (sum.0 + row.1, sum.1 + row.3));
+    for by in GROUPINGS {
+        assert_eq!(total(by), total("project"), "by {by}");
+    }
+    let mut spent = Vec::new();
+    for (id, tokens, cents, unpriced) in rows(w, &["--by", "conversation"]) {
+        assert_eq!(cents, tokens - unpriced, "{id}");
+        spent.push((id[..8].parse().unwrap(), cents, unpriced));
+    }
+    spent.sort();
+    spent
+}
+
+/// Conversation 1, and the time at which its window opened.
+fn begin(w: &World) -> (Recorder, i64) {
+    let talk = Recorder::new(&w.base, &w.folder("app"), 1);
+    let started = talk.now();
+    (talk, started)
+}
+
+fn clients(w: &World) {
+    w.config(
+        "[[project]]\npath = '~/clients'\n[[project]]\npath = '~/clients/acme'\n[[project]]\npath = '~/clients/globex'",
+    );
+    write(w.base.join("settings.json"), r#"{"cleanupPeriodDays": 99999}"#);
+    for (number, (project, day, tokens)) in (1..).zip([
+        ("clients/acme/shop", "02-27", 120_000),
+        ("clients/acme/api", "03-02", 45_000),
+        ("clients/globex", "03-03", 200_000),
+        ("blog", "03-03", 300),
+    ]) {
+        let mut talk = Recorder::new(&w.base, &w.repo(project), number);
+        let started = talk.at(&format!("2026-{day}T12:00:00Z")).now();
+        talk.spend(tokens).add(json!({"type": "system", "subtype": "turn_duration", "durationMs": tokens}));
+        if project != "blog" {
+            talk.close(started, &[("opus[1m]", tokens), ("haiku", 10)]);
+        }
+    }
+    w.launch(&w.home.join("clients/acme/shop"));
+}
+
+#[test]
+fn projects_and_clients_are_summed_launched_or_not() {
+    let mut w = World::new();
+    w.env.push(("TZ", "UTC0".into()));
+    clients(&w);
+    let shown = |args: &[&str]| w.run(&w.home, [&["--usage"], args].concat()).ok().quiet().out;
+    w.snapshot("usage", GROUPINGS.map(|by| shown(&["--by", by])).join("\n"));
+    w.snapshot("usage_csv", shown(&["--csv"]));
+    w.snapshot("usage_json", shown(&["clients/acme/", "--by", "rule", "--json"]));
+    assert_eq!(spent(&w), [(1, 120_010, 0), (2, 45_010, 0), (3, 200_010, 0), (4, 0, 300)]);
+    assert_eq!(rows(&w, &["clients/acme", "--month", "2026-03"]), [("~/clients/acme/api".into(), 45_010, 45_010, 0)]);
+    assert_eq!(rows(&w, &["--since", "2026-03-02", "--until", "2026-03-02"]).len(), 1);
+    assert_eq!(shown(&["--since", "1h", "--json"]), "[]\n");
+    assert_eq!(shown(&["--since", "1h", "--csv"]).lines().count(), 1);
+}
+
+#[test]
+fn a_resumed_total_counts_once_and_so_does_a_copy_that_went_on() {
+    let w = World::new();
+    let (mut talk, started) = begin(&w);
+    talk.spend(100).close(started, &[("opus", 105)]).close(started, &[("opus", 105)]);
+    talk.spend(200).close(started, &[("opus", 305)]);
+    let instance = w.launch(&w.home.join("app"));
+    write(talk.file.with_file_name(id(2) + ".jsonl"), read(&talk.file));
+    talk.spend(1).close(started, &[("opus", 306)]);
+    age(&talk.file, DAY);
+    talk.file = transcript(&instance, &w.home.join("app"), 1);
+    talk.spend(10).close(started, &[("opus", 315)]);
+    assert_eq!(spent(&w), [(1, 316, 0)]);
+}
+
+#[test]
+fn a_fork_pays_only_for_what_it_adds_even_in_another_project() {
+    let w = World::new();
+    let (mut parent, started) = begin(&w);
+    parent.spend(100).close(started, &[("opus", 107)]);
+    let other = w.folder("other");
+    let mut forks = [2, 3].map(|number| parent.fork(&w.base, &other, number));
+    parent.spend(1).close(started, &[("opus", 108)]);
+    forks[0].spend(20).spend(20).close(started, &[("opus", 147)]);
+    forks[1].at("2026-03-11T00:00:00Z").spend(30).close(started, &[("opus", 187)]);
+    forks[0].fork(&w.base, &other, 4).spend(5).close(started, &[("opus", 152)]);
+    forks[0].fork(&w.base, &other, 5).spend(6);
+    assert_eq!(spent(&w), [(1, 108, 0), (2, 40, 0), (3, 80, 0), (4, 5, 0), (5, 0, 6)]);
+    assert_eq!(rows(&w, &["other"]), [("~/other".into(), 131, 125, 6)]);
+}
+
+#[test]
+fn forks_of_a_deleted_conversation_count_its_calls_once() {
+    let w = World::new();
+    let (mut parent, started) = begin(&w);
+    parent.spend(100).close(started, &[("opus", 100)]);
+    parent.fork(&w.base, &w.home, 2).spend(20).close(started, &[("opus", 120)]);
+    parent.fork(&w.base, &w.home, 3).at("2026-03-11T00:00:00Z").spend(30).close(started, &[("opus", 130)]);
+    remove(&parent.file);
+    assert_eq!(spent(&w), [(2, 120, 0), (3, 0, 30)]);
+}
+
+#[test]
+fn a_branch_starts_at_zero_whether_or_not_its_parent_has_closed() {
+    let w = World::new();
+    let (mut parent, started) = begin(&w);
+    let mut branch = parent.spend(10).spend(10).fork(&w.base, &w.home, 2);
+    let branched = branch.at("2026-03-10T13:00:00Z").now();
+    branch.spend(30).close(branched, &[("opus", 70)]);
+    assert_eq!(spent(&w), [(1, 0, 20), (2, 70, 0)]);
+    parent.at("2026-03-10T14:00:00Z").spend(1).close(started, &[("opus", 21)]);
+    assert_eq!(spent(&w), [(1, 21, 0), (2, 70, 0)]);
+}
+
+#[test]
+fn the_turns_of_a_killed_or_open_window_are_unpriced() {
+    let w = World::new();
+    let (mut talk, started) = begin(&w);
+    let close = |talk: &Recorder, tokens: u64, seconds: u64| {
+        let models = json!({"opus": {"inputTokens": tokens, "costUSD": tokens as f64 / 100.0}});
+        talk.note(
+            json!({"type": "cost-state", "startTime": started, "totalDuration": seconds * 1000, "modelUsage": models}),
+        );
+    };
+    close(talk.spend(100), 100, 25);
+    talk.spend(7);
+    // This window's calls that leave no message are more than the killed turn.
+    close(talk.at("2026-03-10T13:00:00Z").spend(200), 350, 50);
+    talk.spend(1);
+    append(
+        &talk.file,
+        format!(r#"{{"type":"cost-state","startTime":{started},"modelUsage":{{"opus":{{"inputTokens":99999"#),
+    );
+    assert_eq!(spent(&w), [(1, 350, 8)]);
+    w.run(&w.home, ["--usage"]).prints("8 tokens are unpriced").prints("not a bill");
+}
+
+#[test]
+fn subagents_are_in_the_total_or_else_unpriced() {
+    let w = World::new();
+    let (mut talk, started) = begin(&w);
+    talk.spend(100).subagent("covered").spend(20);
+    talk.close(started, &[("opus", 120)]).at("2026-03-10T13:00:00Z").spend(1).subagent("open").spend(3);
+    let replayed = read(&talk.file).lines().last().unwrap().replace("req-", "again-");
+    write(talk.subagent("aside").file, replayed);
+    assert_eq!(spent(&w), [(1, 120, 4)]);
+}
+
+#[test]
+fn a_reply_counts_once_at_its_fullest_though_a_gateway_reuses_its_id() {
+    let w = World::new();
+    let (mut talk, _) = begin(&w);
+    let line = |model: &str, tokens: u64| json!({"type": "assistant", "message": {"id": "same", "model": model, "usage": {"input_tokens": tokens}}});
+    talk.user("one").add(line("opus", 1)).add(line("opus", 10)).user("two").add(line("opus", 10));
+    talk.add(line("<synthetic>", 500));
+    assert_eq!(spent(&w), [(1, 0, 20)]);
+}
+
+#[test]
+fn a_conversation_is_split_among_local_days_by_its_turns() {
+    let mut w = World::new();
+    w.env.push(("TZ", "JST-9".into()));
+    let (mut talk, started) = begin(&w);
+    talk.spend(100).at("2026-03-10T15:00:00Z").spend(300).close(started, &[("opus", 400), ("haiku", 20)]);
+    assert_eq!(rows(&w, &["--by", "day"]), [("2026-03-10".into(), 110, 110, 0), ("2026-03-11".into(), 310, 310, 0)]);
+    assert_eq!(rows(&w, &["--until", "2026-03-10"]), [("~/app".into(), 110, 110, 0)]);
+}
+
+#[test]
+fn a_period_past_the_sweep_warns_and_a_bad_one_is_refused() {
+    let w = World::new();
+    w.run(&w.home, ["--usage"]).ok().quiet();
+    w.run(&w.home, ["--usage", "--since", "29d"]).ok().quiet();
+    w.run(&w.home, ["--usage", "--since", "31d"]).ok().says("sweep deletes a conversation 30 days after");
+    begin(&w).0.spend(1);
+    w.run(&w.home, ["--usage"]).ok().says("sweep");
+    for bad in ["--month=2026-13", "--month=26-03", "--since=soon", "--until=2026-02-30", "--by=week", "--csv --json"] {
+        w.run(&w.home, ["--usage"].into_iter().chain(bad.split(' '))).exits(2);
+    }
+    w.run(&w.home, ["--usage", "--since", "2026-03-02", "--until", "2026-03-01"]).exits(2).says("ends before");
+}
+
+#[test]
+fn a_title_stays_text_in_a_spreadsheet() {
+    let w = World::new();
+    begin(&w).0.user("=SUM(A1,\"\x1b\")").spend(1);
+    w.run(&w.home, ["--usage", "--by", "conversation", "--csv"]).prints(r#","'=SUM(A1,""\u{1b}"")""#);
+}
+
+#[test]
+fn absurd_numbers_and_unreadable_files_do_not_stop_it() {
+    let w = World::new();
+    let (mut talk, _) = begin(&w);
+    talk.spend(u64::MAX).spend(1).close(i64::MIN, &[("opus", u64::MAX), ("haiku", u64::MAX)]).close(i64::MAX, &[]);
+    for by in GROUPINGS {
+        w.run(&w.home, ["--usage", "--by", by]).ok().prints("Total");
+    }
+    let unreadable = talk.file.with_file_name(id(2) + ".jsonl");
+    symlink(&unreadable, &unreadable).unwrap();
+    w.run(&w.home, ["--usage"]).exits(1).says(&id(2)).prints("Total");
+}
