@@ -10,6 +10,7 @@ mod parity;
 mod same;
 mod setup;
 mod terminal;
+mod usage;
 
 use std::process::Command;
 
