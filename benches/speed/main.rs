@@ -15,10 +15,11 @@ mod mock;
 mod race;
 mod rig;
 mod scale;
+mod usage;
 
 type Part = fn(&rig::Tools);
 
-const PARTS: [(&str, Part); 8] = [
+const PARTS: [(&str, Part); 10] = [
     ("launch", launch::time),
     ("memory", launch::memory),
     ("claude", claude::run),
@@ -26,6 +27,8 @@ const PARTS: [(&str, Part); 8] = [
     ("history", history::run),
     ("find", |tools| find::run(tools, 1)),
     ("find-10", |tools| find::run(tools, 10)),
+    ("usage", |tools| usage::run(tools, 1)),
+    ("usage-10", |tools| usage::run(tools, 10)),
     ("backup", backup::run),
 ];
 

@@ -1,0 +1,31 @@
+//! `--usage`, beside `cat` and ccusage's native build.
+
+use serde_json::Value;
+
+use crate::corpus::{Corpus, OUTPUT_TOKENS, as_one_config_dir, cat};
+use crate::race::{case, race};
+use crate::rig::{Tools, output};
+
+pub fn run(tools: &Tools, gibibytes: usize) {
+    let mut corpus = Corpus::new();
+    let home = corpus.home(tools, gibibytes);
+    let plain = as_one_config_dir(tools, &home);
+    let ccusage = || plain.tool("ccusage", &["claude", "daily", "--offline"]);
+    let by_day = || home.claudebox(&["--usage", "--by", "day"]);
+
+    let ours: Vec<Value> = serde_json::from_str(&output(by_day().arg("--json"))).unwrap();
+    let theirs: Value = serde_json::from_str(&output(ccusage().arg("--json"))).unwrap();
+    let truth = corpus.calls * OUTPUT_TOKENS;
+    assert_eq!(ours.iter().map(|day| day["output_tokens"].as_u64().unwrap()).sum::<u64>(), truth);
+    assert_eq!(theirs["totals"]["outputTokens"], truth);
+
+    println!("{gibibytes} GiB in {} conversations, with {} calls:\n", corpus.conversations, corpus.calls);
+    let cases = vec![
+        case("`ccusage claude daily --offline`", ccusage),
+        case("`cat`", || cat(&home)),
+        case("`--usage --by day`", by_day),
+        case("`--usage`", || home.claudebox(&["--usage"])),
+    ];
+    race(7, cases);
+    println!("Peak memory: {:.1} MiB", home.peak(&["--usage", "--by", "day"]));
+}
