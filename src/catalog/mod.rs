@@ -1,9 +1,11 @@
 //! Every conversation, in any instance or base: list, look up by id, search. Nothing here writes, and
 //! nothing is kept between runs.
 
+pub mod belongings;
 mod cost;
 mod dated;
 mod exchanges;
+mod footprint;
 mod id;
 mod listing;
 mod query;
@@ -17,6 +19,7 @@ mod word;
 pub use cost::{CostReport, CostSum, GroupKey, Grouping, Spender};
 pub use dated::{DatedVersion, by_last_turn};
 pub use exchanges::{Excerpt, exchanges};
+pub use footprint::Footprint;
 pub use id::by_id;
 pub use listing::{Conversation, Place, Version, bases, conversations};
 pub use query::Query;

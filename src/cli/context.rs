@@ -10,6 +10,7 @@ use crate::failure::Failure;
 use crate::os::owner;
 use crate::os::path::{expand, resolve, tidy};
 use crate::ownership::Projects;
+use crate::ownership::conversations::Attribution;
 use crate::ownership::lookup::{self, PathOrId};
 use crate::resolve::config::Config;
 use crate::resolve::env::{self, Env};
@@ -96,6 +97,11 @@ impl Context {
     pub fn projects_at(&self, given: Option<&Path>) -> Result<Projects> {
         let Some(given) = given else { return Ok(Projects::All) };
         Ok(Projects::under_or_around(&self.resolver, resolve(&self.given_path(given)?)))
+    }
+
+    /// Tells whose conversations are, for a command about these projects.
+    pub fn attribution(&self, projects: &Projects) -> Attribution<'_> {
+        Attribution::new(self.ws(), cwd().ok().as_deref(), projects)
     }
 
     pub fn short(&self, path: &Path) -> String {

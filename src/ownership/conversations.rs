@@ -68,6 +68,16 @@ impl<'a> Attribution<'a> {
         }
     }
 
+    /// As [`Self::root_of`], for one who has not read the copy. `None` for a base's file that holds no turn, or that
+    /// cannot be read, which is noted in `errors`.
+    pub fn root(&mut self, version: &Version) -> Option<PathBuf> {
+        if let Some(holder) = version.place.instance() {
+            return Some(self.root_in(holder, version));
+        }
+        let cwd = version.cwd(&mut self.locator.finder).map_err(|e| self.errors.push(e)).ok()??;
+        Some(self.root_at(&cwd))
+    }
+
     /// Where it belongs, if `/cd` has taken it to another project than its instance's.
     pub fn as_stray(&mut self, version: &Version) -> Option<&Strays> {
         let holder = version.place.instance()?;

@@ -4,8 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::catalog::{self, Summary};
+use crate::catalog;
 use crate::claude::sessions::{self, Session};
+use crate::claude::turns;
 use crate::model::Name;
 use crate::os::machine;
 use crate::store::Store;
@@ -41,7 +42,7 @@ impl Activity {
     /// The conversation's title. While its transcript has none or cannot be read, the session's name.
     pub fn title(&self) -> Option<String> {
         let transcript = self.session.session_id.as_ref().and_then(|id| catalog::with_id(&self.instance_dir, id).pop());
-        let title = transcript.and_then(|transcript| Summary::of(&transcript.file).ok()).map(|summary| summary.title);
+        let title = transcript.and_then(|transcript| turns::title(&transcript.file).ok());
         title.filter(|title| !title.is_empty()).or_else(|| self.session.name.clone())
     }
 }

@@ -13,3 +13,4 @@ pub mod remove;
 pub mod restore;
 pub mod tally;
 pub mod uninstall;
+pub mod usage;

@@ -47,6 +47,9 @@ fn every_instance_and_base_is_covered_newest_first_and_once() {
     assert_eq!(found(&w, &w.home.join("notes"), &["--here"]), [3]);
     assert_eq!(found(&w, &app, &["token", "--limit", "3", "--since", "60h"]), [4, 3]);
     assert_eq!(found(&w, &app, &["token", "--limit", "1"]), [4]);
+    assert_eq!(found(&w, &w.home, &["--under", "src/"]), [2, 1]);
+    assert_eq!(found(&w, &app, &["--under", "~/notes"]), [3]);
+    assert_eq!(found(&w, &w.home, &["--under", "sr"]), [0; 0]);
     assert_eq!(w.run(&app, ["--find", "absent"]).exits(1).says("no conversation").out, "");
 
     talk(&w.base, &app, 1, &["went on in the base"]);

@@ -218,3 +218,15 @@ fn absurd_numbers_and_unreadable_files_do_not_stop_it() {
     symlink(&unreadable, &unreadable).unwrap();
     w.run(&w.home, ["--usage"]).exits(1).says(&id(2)).prints("Total");
 }
+
+#[test]
+fn the_list_of_paths_warns_of_history_that_only_a_base_holds() {
+    let w = World::new();
+    clients(&w);
+    let paths = |under: &str| w.run(&w.home, ["--list", under, "--paths"]).ok();
+    paths("clients/acme/shop").quiet();
+    paths("clients/acme").says("only your ordinary config holds: ~/clients/acme/api\n");
+    paths("clients/globex").says("~/clients/globex").says("the list is empty");
+    talk(&w.base, &w.home.join("clients/acme/shop"), 1, &["went on with plain Claude"]);
+    paths("clients/acme/shop").says("~/clients/acme/shop");
+}

@@ -5,6 +5,7 @@ use regex::bytes::{Regex, RegexBuilder};
 pub struct Marks(Regex);
 
 impl Marks {
+    /// A text that starts with a quote makes the search four times slower, since JSON is full of them.
     pub fn any_of<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> Self {
         let each: Vec<_> = texts.into_iter().map(|text| regex::escape(text.as_ref())).collect();
         Self::matching(&each.join("|"))

@@ -52,9 +52,9 @@ struct PreviousLine {
 
 impl SpendingReader<'_> {
     fn read(&mut self, file: &Path, is_a_subagents: bool) -> io::Result<()> {
-        static MARKS: LazyLock<Marks> = LazyLock::new(|| {
-            Marks::any_of(["\"usage\"", "\"cost-state\"", "\"turn_duration\"", "\"compact_boundary\""])
-        });
+        // The ends of `usage`, `cost-state`, `turn_duration` and `compact_boundary`.
+        static MARKS: LazyLock<Marks> =
+            LazyLock::new(|| Marks::any_of(["usage\"", "-state\"", "_duration\"", "_boundary\""]));
         let mut lines = Lines::open(file)?;
         let modified = milliseconds(lines.metadata.modified()?);
         let mut last_time = None;

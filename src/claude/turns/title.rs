@@ -42,7 +42,7 @@ pub fn title(transcript: &Path) -> io::Result<String> {
 }
 
 fn recorded_from(lines: &mut Lines, position: u64) -> io::Result<RecordedTitles> {
-    static MARKS: LazyLock<Marks> = LazyLock::new(|| Marks::any_of(["-title\"", "\"summary\""]));
+    static MARKS: LazyLock<Marks> = LazyLock::new(|| Marks::any_of(["-title\"", "summary\""]));
     lines.seek(position);
     if position > 0 {
         lines.read()?;

@@ -1,7 +1,6 @@
 //! `--find`: any conversation, in any project.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -14,8 +13,7 @@ use console::{style, truncate_str};
 use serde::Serialize;
 
 use super::run::{Json, Run};
-use crate::catalog::{self, Conversation, DatedVersion, Hit, Place, Query, Version};
-use crate::claude::folder;
+use crate::catalog::{self, DatedVersion, Hit, Query};
 use crate::cli::context::{self, Context};
 use crate::cli::ui::{self, JsonPath, JsonTime, Table};
 use crate::cli::{launching, picker};
@@ -35,6 +33,9 @@ pub struct Find {
     /// Only this project's conversations
     #[arg(long)]
     here: bool,
+    /// Only those of the projects at or under this folder
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath, conflicts_with = "here")]
+    under: Option<PathBuf>,
     /// Only those with a turn since then, such as 2w
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration, value_hint = ValueHint::Other)]
     since: Option<Duration>,
@@ -65,23 +66,33 @@ struct FindRow {
 impl Run for Find {
     fn run(self, choice: &Choice) -> Result<u8> {
         let cx = Context::load()?;
+        let projects = match self.here {
+            true => Projects::At(cx.resolver.project_at(&context::cwd()?).root),
+            false => cx.projects_at(self.under.as_deref())?,
+        };
+        let mut attribution = cx.attribution(&projects);
         let since = self.since.and_then(|age| cx.store.now.checked_sub(age));
-        let (dated, errors) = catalog::by_last_turn(&conversations(&cx, self.here)?, since);
-        errors.iter().for_each(ui::warn);
+        let (dated, errors) = catalog::by_last_turn(&attribution.list(&projects)?, since);
+        attribution.errors.iter().chain(&errors).for_each(ui::warn);
         if !self.json.on && std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
-            self.pick(&cx, choice, dated)
-        } else {
-            self.list(&cx, &dated)
+            return self.pick(&cx, &mut attribution, choice, dated);
         }
+        let has_matches = self.list(&cx, &mut attribution, &dated)?;
+        Ok((!has_matches || attribution.errors.iter().any(fs::is_denied)).into())
     }
 }
 
 impl Find {
-    fn pick(&self, cx: &Context, choice: &Choice, mut conversations: Vec<Vec<DatedVersion>>) -> Result<u8> {
-        let mut roots = Roots::new(cx);
-        let mut project = |version: &Version| roots.of(version).map(|root| cx.short(&root)).unwrap_or_default();
+    fn pick(
+        &self,
+        cx: &Context,
+        attribution: &mut Attribution,
+        choice: &Choice,
+        mut conversations: Vec<Vec<DatedVersion>>,
+    ) -> Result<u8> {
         for dated in conversations.iter_mut().flatten() {
-            dated.labels = [project(&dated.version)].into_iter().chain(dated.branch.clone()).collect();
+            let project = attribution.root(&dated.version).map(|root| cx.short(&root)).unwrap_or_default();
+            dated.labels = [project].into_iter().chain(dated.branch.clone()).collect();
         }
         let limit = self.limit.map_or(usize::MAX, |limit| limit as usize);
         let candidates = picker::Candidates { conversations: &conversations, with_tools: self.tools, limit };
@@ -91,7 +102,8 @@ impl Find {
         }
     }
 
-    fn list(&self, cx: &Context, conversations: &[Vec<DatedVersion>]) -> Result<u8> {
+    /// Returns whether any matched.
+    fn list(&self, cx: &Context, attribution: &mut Attribution, conversations: &[Vec<DatedVersion>]) -> Result<bool> {
         let usual_limit = if self.words.is_empty() { LATEST } else { usize::MAX };
         let limit = self.limit.map_or(usual_limit, |limit| limit as usize);
         let mut hits = Vec::new();
@@ -104,70 +116,23 @@ impl Find {
         });
         // The file that matched may be another than the one that gave its conversation a place in the order.
         hits.sort_by_key(|hit| Reverse(hit.dated.updated));
-        let mut roots = Roots::new(cx);
-        let rows: Vec<_> = hits.into_iter().map(|hit| row(roots.of(&hit.dated.version), hit)).collect();
+
+        let rows: Vec<_> =
+            hits.into_iter().map(|hit| row(attribution.root_of(&hit.dated.version, &hit.cwd), hit)).collect();
         match (self.json.on, rows.is_empty()) {
             (true, _) => ui::print_json(&rows)?,
             (false, true) => ui::note("no conversation matches"),
             (false, false) => ui::print(table(cx, &rows))?,
         }
-        Ok((rows.is_empty() || attribution.errors.iter().any(fs::is_denied)).into())
+        Ok(!rows.is_empty())
     }
 }
 
-pub fn conversations(cx: &Context, here: bool) -> Result<Vec<Conversation>> {
-    let project = here.then(context::cwd).transpose()?.map(|cwd| cx.resolver.project_at(&cwd));
-    let mut places = Place::all(&cx.store, &cx.resolver)?;
-    if let Some(project) = &project {
-        places.retain(|place| {
-            place.instance().is_none_or(|it| match it.root == project.root {
-                true => project.fit(&it.record.seen) != Fit::Unrelated,
-                false => project.shares_a_folder_with(&it.record.seen),
-            })
-        });
-    }
-    let (mut conversations, errors) = catalog::conversations(places);
-    errors.iter().for_each(ui::warn);
-    let owner = project.as_ref().map(|project| Owner::new(&cx.resolver, project));
-    let mut finder = folder::Finder::default();
-    let mut is_wanted = |version: &Version| {
-        owner.as_ref().filter(|_| version.place.instance().is_none()).is_none_or(|owner| {
-            owner.may_have_folder(version.transcript.folder_name())
-                && version.cwd(&mut finder).map_or(true, |cwd| cwd.is_some_and(|cwd| owner.owns(&cwd)))
-        })
-    };
-    conversations.iter_mut().for_each(|conversation| conversation.0.retain(&mut is_wanted));
-    conversations.retain(|conversation| !conversation.0.is_empty());
-    Ok(conversations)
-}
-
-/// The roots of conversations' projects.
-pub struct Roots<'c> {
-    cx: &'c Context,
-    finder: folder::Finder,
-    by_cwd: HashMap<PathBuf, PathBuf>,
-}
-
-impl<'c> Roots<'c> {
-    pub fn new(cx: &'c Context) -> Self {
-        Self { cx, finder: folder::Finder::default(), by_cwd: HashMap::new() }
-    }
-
-    pub fn of(&mut self, version: &Version) -> Option<PathBuf> {
-        let locate =
-            |cwd: &PathBuf| cwd.canonicalize().map_or(cwd.clone(), |real| self.cx.resolver.project_at(&real).root);
-        Some(match version.place.instance() {
-            Some(instance) => instance.root.clone(),
-            None => self.by_cwd.entry(version.cwd(&mut self.finder).ok()??).or_insert_with_key(locate).clone(),
-        })
-    }
-}
-
-fn row(root: Option<PathBuf>, Hit { dated, cwd, title, snippet }: Hit) -> FindRow {
+fn row(root: PathBuf, Hit { dated, cwd, title, snippet }: Hit) -> FindRow {
     let DatedVersion { version, updated, branch, is_interactive, .. } = dated;
     FindRow {
         id: version.transcript.id().unwrap_or_default().into(),
-        root: root.as_ref().unwrap_or(&cwd).into(),
+        root: root.into(),
         cwd: cwd.into(),
         title,
         branch,

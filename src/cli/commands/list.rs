@@ -15,11 +15,13 @@ use crate::cli::context::{self, Context};
 use crate::cli::ui::{self, JsonPath, JsonTime, Table, count};
 use crate::model::{Id, Name};
 use crate::os::{path, workers};
+use crate::ownership::Projects;
 use crate::ownership::ids::Ids;
 use crate::ownership::status::{Examined, Examiner, Status};
 use crate::progress::Progress;
 use crate::resolve::Choice;
 use crate::store::{self, Instance};
+use crate::tasks::usage;
 
 #[derive(Args)]
 pub struct List {
@@ -112,6 +114,7 @@ impl Run for List {
         }
         if self.paths {
             print_paths(&live)?;
+            warn_of_history_left_out(&cx, &projects, live.is_empty())?;
         } else if self.json.on {
             ui::print_json(&live.iter().chain(&trash).collect::<Vec<_>>())?;
         } else {
@@ -180,6 +183,28 @@ fn print_paths(rows: &[Row]) -> std::io::Result<()> {
     let line = paths.join(",".as_ref());
     let line = if std::io::stdout().is_terminal() { ui::printable(line).into() } else { line };
     ui::print([line.as_encoded_bytes(), b"\n"].concat())
+}
+
+fn warn_of_history_left_out(cx: &Context, projects: &Projects, is_empty: bool) -> Result<()> {
+    const MOST_NAMED: usize = 3;
+    let mut attribution = cx.attribution(projects);
+    let roots = usage::roots_with_history_in_a_base(&mut attribution, projects)?;
+    attribution.errors.iter().for_each(ui::warn);
+    if !roots.is_empty() {
+        let mut named: Vec<_> = roots.iter().take(MOST_NAMED).map(|root| cx.short(root)).collect();
+        if roots.len() > MOST_NAMED {
+            named.push(format!("and {} more", roots.len() - MOST_NAMED));
+        }
+        ui::warn(format_args!(
+            "this list leaves out history that only your ordinary config holds: {}",
+            named.join(", ")
+        ));
+        ui::hint("`claudebox --usage` counts it, and `claudebox --import` in a project copies it to the instance");
+    }
+    if is_empty {
+        ui::warn("the list is empty, which ccusage takes to mean all of ~/.claude");
+    }
+    Ok(())
 }
 
 fn live_table(cx: &Context, rows: &[Row], is_narrowed: bool) -> String {

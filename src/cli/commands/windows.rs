@@ -8,9 +8,6 @@ use console::{style, truncate_str};
 use serde::Serialize;
 
 use super::run::{Json, Run};
-use crate::catalog;
-use crate::claude::sessions::Session;
-use crate::claude::turns;
 use crate::cli::context::Context;
 use crate::cli::ui::{self, JsonPath, JsonTime, Table};
 use crate::lifecycle::collect;
@@ -112,33 +109,33 @@ impl Windows {
     }
 }
 
-fn row(cx: &Context, Activity { instance, window, details, session }: Activity) -> Row {
-    let (details, dir) = (details.inspect_err(|e| ui::warn(e)).unwrap_or_default(), cx.store.instance_dir(instance));
-    let (instance, session) = (cx.store.instance_at(&dir), session.unwrap_or_default());
-    let transcript = session.session_id.as_ref().and_then(|id| catalog::with_id(&dir, id).pop());
-    let title = transcript.and_then(|transcript| turns::title(&transcript.file).ok());
-    let started = window.as_ref().map_or(Session::time(session.started_at), |window| window.started);
-    Row {
-        id: window.as_ref().map(|window| window.id.clone()).or(session.job_id.clone()).unwrap_or_default(),
-        kind: if window.is_some() { "window" } else { "background" },
-        pid: window.as_ref().map_or(session.pid, |window| window.pid),
-        host: if window.is_some() { details.host } else { machine::THIS.name.clone() },
-        root: instance.as_ref().map_or(details.root, |instance| instance.root.clone()).into(),
-        account: window.as_ref().map(|_| details.account.as_deref().unwrap_or(Account::DEFAULT).into()),
-        name: instance.and_then(|instance| instance.record.which.name),
-        instance: dir.into(),
-        cwd: details.cwd.into(),
-        tty: details.tty.map(JsonPath),
-        pane: details.pane,
-        started: JsonTime(started),
-        checked: window.as_ref().map_or(session.is_checkable(), |window| window.is_checkable),
-        dir: window.map(|window| window.scratch.into()),
-        status_since: session.status_since().unwrap_or(started),
-        title: title.filter(|title| !title.is_empty()).or(session.name),
-        status: session.status,
-        waiting_for: session.waiting_for,
-        conversation: session.session_id,
-        tmux_socket: details.tmux_socket,
+impl WindowRow {
+    fn of(activity: &Activity) -> Self {
+        let Activity { window, details, session, .. } = activity;
+        let (id, kind, pid) = match window {
+            Some(window) => (window.id.clone(), "window", window.pid),
+            None => (session.job_id.clone().unwrap_or_default(), "background", session.pid),
+        };
+        Self {
+            id,
+            kind,
+            pid,
+            host: details.host.clone(),
+            root: (&details.root).into(),
+            name: activity.instance_name.clone(),
+            account: account(activity).map(Into::into),
+            instance: (&activity.instance_dir).into(),
+            dir: window.as_ref().map(|window| (&window.scratch).into()),
+            cwd: (&details.cwd).into(),
+            tty: details.tty.clone().map(JsonPath),
+            pane: details.pane.clone(),
+            started: JsonTime(activity.started()),
+            checked: activity.is_checkable(),
+            status: session.status.clone(),
+            waiting_for: session.waiting_for.clone(),
+            conversation: session.session_id.clone(),
+            title: activity.title(),
+        }
     }
 }
 

@@ -134,10 +134,11 @@ fn for_mode(cx: &Context, mode: &Mode, before: &[&str], current: &str) -> Result
     Ok(Completions::only(options().map(|(flag, arg)| (flag, help(arg))).collect()))
 }
 
-fn for_value(cx: &Context, arg: &Arg, current: &str) -> Result<Offer> {
+fn for_value(cx: &Context, arg: &Arg, current: &str) -> Result<Completions> {
     let words = match arg.get_value_names().and_then(|names| names.first()).map_or("", |name| name.as_str()) {
         "ACCOUNT" => values::accounts(cx),
         "NAME" => values::instance_names(cx)?,
+        // `--pane` takes an id of another kind, and says so by its hint.
         "ID" if arg.get_value_hint() == ValueHint::Unknown => values::conversations(cx, current)?,
         "PATH_OR_ID" => values::instance_ids(cx)?,
         _ => arg.get_possible_values().iter().map(|value| (value.get_name().into(), String::new())).collect(),

@@ -6,9 +6,8 @@ use serde::Serialize;
 
 use crate::catalog::{DatedVersion, Version};
 use crate::claude::{folder, turns};
-use crate::cli::commands::find::Roots;
-use crate::cli::context::Context;
 use crate::cli::ui::{JsonPath, JsonTime};
+use crate::ownership::conversations::Attribution;
 
 #[derive(Serialize)]
 pub struct Heading {
@@ -24,13 +23,13 @@ pub struct Heading {
 }
 
 impl Heading {
-    pub fn of(cx: &Context, version: &Version) -> io::Result<Self> {
+    pub fn of(attribution: &mut Attribution, version: &Version) -> io::Result<Self> {
         let file = &version.transcript.file;
         let dated = DatedVersion::of(version)?;
         Ok(Self {
             id: version.transcript.id().unwrap_or_default().into(),
             title: turns::title(file)?,
-            root: Roots::new(cx).of(version).map(Into::into),
+            root: attribution.root(version).map(Into::into),
             cwd: version.cwd(&mut folder::Finder::default())?.map(Into::into),
             branch: dated.branch,
             started: turns::first_turn(file)?.and_then(|first| first.time).map(JsonTime),

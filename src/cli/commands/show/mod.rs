@@ -11,11 +11,12 @@ use anyhow::Result;
 use clap::{Args, ValueHint};
 use heading::Heading;
 
-use super::find;
 use super::run::{Json, Run};
 use crate::catalog;
 use crate::claude::turns::Thread;
 use crate::cli::context::Context;
+use crate::cli::ui;
+use crate::ownership::Projects;
 use crate::resolve::Choice;
 
 #[derive(Args)]
@@ -36,8 +37,11 @@ pub struct Show {
 impl Run for Show {
     fn run(self, _: &Choice) -> Result<u8> {
         let cx = Context::load()?;
-        let version = catalog::by_id(find::conversations(&cx, false)?, &self.id)?.0.remove(0);
-        let heading = Heading::of(&cx, &version)?;
+        let mut attribution = cx.attribution(&Projects::All);
+        let conversations = attribution.list(&Projects::All)?;
+        attribution.errors.iter().for_each(ui::warn);
+        let version = catalog::by_id(conversations, &self.id)?.0.remove(0);
+        let heading = Heading::of(&mut attribution, &version)?;
         let thread = Thread { last: self.last.map(|last| last as usize), with_tools: self.tools };
         if self.json.on {
             pager::stream(None, |out| json::write(out, &heading, thread))?;

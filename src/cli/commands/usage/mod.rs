@@ -15,15 +15,15 @@ use jiff::tz::TimeZone;
 use period::Period;
 use row::UsageRow;
 
-use super::find;
 use super::run::{Json, Run};
-use crate::catalog::{CostReport, CostSum, GroupKey, Grouping, Spender};
+use crate::catalog::{CostReport, CostSum, GroupKey, Grouping};
 use crate::claude::settings::SWEEP_KEY;
 use crate::claude::turns;
 use crate::cli::context::Context;
 use crate::cli::ui;
 use crate::failure::Failure;
 use crate::resolve::Choice;
+use crate::tasks::usage;
 
 #[derive(Args)]
 pub struct Usage {
@@ -50,9 +50,12 @@ impl Run for Usage {
         if period.is_empty() {
             bail!(Failure::usage("that period ends before it starts"));
         }
-        let spenders = self.spenders(&cx)?;
+        let projects = cx.projects_at(self.path.as_deref())?;
+        let mut attribution = cx.attribution(&projects);
+        let spenders = usage::spenders(&mut attribution, &projects)?;
         let report = CostReport::of(&spenders, self.by, &period, &zone);
-        report.errors.iter().for_each(ui::warn);
+        let errors = Vec::from_iter(attribution.errors.iter().chain(&report.errors));
+        errors.iter().for_each(ui::warn);
         if let Some(after) = report.swept_after(&spenders, &cx.store, &period) {
             warn_of_sweep(after);
         }
@@ -72,20 +75,7 @@ impl Run for Usage {
             ui::print(table::render(&cx, self.by, &groups, &report))?;
         }
         // A sum that lacks a transcript must not pass for whole in a script.
-        Ok((!report.errors.is_empty()).into())
-    }
-}
-
-impl Usage {
-    fn spenders(&self, cx: &Context) -> Result<Vec<Spender>> {
-        let is_wanted = cx.projects_at(self.path.as_deref())?;
-        let mut roots = find::Roots::new(cx);
-        let versions = find::conversations(cx, false)?.into_iter().flat_map(|conversation| conversation.0);
-        let spender = |version| {
-            let root = roots.of(&version)?;
-            Some(Spender { version, is_wanted: is_wanted(&root), rule: cx.resolver.config.deepest_rule(&root), root })
-        };
-        Ok(versions.filter_map(spender).collect())
+        Ok((!errors.is_empty()).into())
     }
 }
 

@@ -1,0 +1,41 @@
+//! Whose usage each transcript is.
+
+use std::collections::{BTreeSet, HashSet};
+use std::io;
+use std::path::PathBuf;
+
+use crate::catalog::{Conversation, Spender};
+use crate::ownership::Projects;
+use crate::ownership::conversations::Attribution;
+
+/// Every file of every conversation. Those of `projects` are marked as wanted, and all of a conversation's files go by
+/// the project of the one that a launch would open.
+pub fn spenders(attribution: &mut Attribution, projects: &Projects) -> io::Result<Vec<Spender>> {
+    let wanted: HashSet<_> =
+        attribution.list(projects)?.into_iter().flat_map(|it| it.0).map(|it| it.transcript.file).collect();
+    // What cannot be listed is named once, by the listing that has it all.
+    attribution.errors.clear();
+    let mut spenders = Vec::new();
+    for Conversation(versions) in attribution.list(&Projects::All)? {
+        let Some(root) = versions.iter().find_map(|version| attribution.root(version)) else { continue };
+        let rule = attribution.locator.ws.resolver.config.deepest_rule(&root);
+        let is_wanted = wanted.contains(&versions[0].transcript.file);
+        spenders.extend(versions.into_iter().map(|version| Spender {
+            version,
+            root: root.clone(),
+            rule: rule.clone(),
+            is_wanted,
+        }));
+    }
+    Ok(spenders)
+}
+
+/// The roots of those of `projects` that have a conversation which only a base holds, or which has gone on there.
+pub fn roots_with_history_in_a_base(
+    attribution: &mut Attribution,
+    projects: &Projects,
+) -> io::Result<BTreeSet<PathBuf>> {
+    let conversations = attribution.list(projects)?;
+    let in_a_base = conversations.iter().filter_map(|it| it.0.first()).filter(|first| first.place.instance().is_none());
+    Ok(in_a_base.filter_map(|version| attribution.root(version)).collect())
+}
