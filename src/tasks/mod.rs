@@ -14,3 +14,4 @@ pub mod remove;
 pub mod restore;
 pub mod tally;
 pub mod uninstall;
+pub mod usage;

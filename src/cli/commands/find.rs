@@ -1,5 +1,6 @@
 //! `--find`: any conversation, in any project.
 
+use std::cmp::Reverse;
 use std::io::IsTerminal;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -12,7 +13,7 @@ use console::{style, truncate_str};
 use serde::Serialize;
 
 use super::run::{Json, Run};
-use crate::catalog::{self, Conversation, Hit, Query, Version};
+use crate::catalog::{self, DatedVersion, Hit, Query};
 use crate::cli::context::{self, Context};
 use crate::cli::ui::{self, JsonPath, JsonTime, Table};
 use crate::cli::{launching, picker};
@@ -32,13 +33,16 @@ pub struct Find {
     /// Only this project's conversations
     #[arg(long)]
     here: bool,
+    /// Only those of the projects at or under this folder
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath, conflicts_with = "here")]
+    under: Option<PathBuf>,
     /// Only those with a turn since then, such as 2w
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration, value_hint = ValueHint::Other)]
     since: Option<Duration>,
     /// At most this many
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), value_hint = ValueHint::Other)]
     limit: Option<u32>,
-    /// Also search tool calls and their output
+    /// Also search tool calls, their output and subagents
     #[arg(long)]
     tools: bool,
     #[command(flatten)]
@@ -46,13 +50,14 @@ pub struct Find {
 }
 
 #[derive(Serialize)]
-struct Row {
+struct FindRow {
     id: String,
     root: JsonPath,
     cwd: JsonPath,
     title: String,
     branch: Option<String>,
     updated: JsonTime,
+    interactive: bool,
     instance: Option<JsonPath>,
     file: JsonPath,
     snippet: Option<String>,
@@ -61,63 +66,87 @@ struct Row {
 impl Run for Find {
     fn run(self, choice: &Choice) -> Result<u8> {
         let cx = Context::load()?;
-        let cwd = if self.here { Some(context::cwd()?) } else { context::cwd().ok() };
-        let here = cwd.as_ref().filter(|_| self.here);
-        let projects = here.map_or(Projects::All, |cwd| Projects::At(cx.resolver.project_at(cwd).root));
-        let mut attribution = Attribution::new(cx.ws(), cwd.as_deref(), &projects);
-        let mut conversations = attribution.list(&projects)?;
-        attribution.errors.iter().for_each(ui::warn);
-        self.keep_recent(&cx, &mut conversations);
-        let limit = self.limit.map(|limit| limit as usize);
+        let projects = match self.here {
+            true => Projects::At(cx.resolver.project_at(&context::cwd()?).root),
+            false => cx.projects_at(self.under.as_deref())?,
+        };
+        let mut attribution = cx.attribution(&projects);
+        let since = self.since.and_then(|age| cx.store.now.checked_sub(age));
+        let (dated, errors) = catalog::by_last_turn(&attribution.list(&projects)?, since);
+        attribution.errors.iter().chain(&errors).for_each(ui::warn);
         if !self.json.on && std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
-            let search = picker::Search { conversations: &conversations, with_tools: self.tools, limit };
-            return match picker::pick(&cx, attribution, search, &self.words)? {
-                picker::Outcome::Chosen(version) => match launching::resume(&cx, choice, &version)? {},
-                picker::Outcome::Left { had_matches } => Ok((!had_matches).into()),
-            };
+            return self.pick(&cx, &mut attribution, choice, dated);
         }
-        let limit = limit.unwrap_or(if self.words.is_empty() { LATEST } else { usize::MAX });
-        let mut hits = Vec::new();
-        catalog::search(&conversations, &Query::new(&self.words, self.tools), &AtomicBool::new(false), |hit| {
-            hits.extend(hit.map_err(ui::warn));
-            if hits.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        });
-        let rows: Vec<_> = hits.into_iter().map(|hit| row(attribution.root_of(&hit.version, &hit.cwd), hit)).collect();
-        match (self.json.on, rows.is_empty()) {
-            (true, _) => ui::print_json(&rows)?,
-            (false, true) => ui::note("no conversation matches"),
-            (false, false) => ui::print(table(&cx, &rows))?,
-        }
-        Ok((rows.is_empty() || attribution.errors.iter().any(fs::is_denied)).into())
+        let has_matches = self.list(&cx, &mut attribution, &dated)?;
+        Ok((!has_matches || attribution.errors.iter().any(fs::is_denied)).into())
     }
 }
 
 impl Find {
-    fn keep_recent(&self, cx: &Context, conversations: &mut Vec<Conversation>) {
-        let Some(since) = self.since else { return };
-        let is_recent = |it: &Version| cx.store.now.duration_since(it.transcript.modified).unwrap_or_default() <= since;
-        conversations.iter_mut().for_each(|conversation| conversation.0.retain(is_recent));
-        conversations.retain(|conversation| !conversation.0.is_empty());
+    fn pick(
+        &self,
+        cx: &Context,
+        attribution: &mut Attribution,
+        choice: &Choice,
+        mut conversations: Vec<Vec<DatedVersion>>,
+    ) -> Result<u8> {
+        for dated in conversations.iter_mut().flatten() {
+            let project = attribution.root(&dated.version).map(|root| cx.short(&root)).unwrap_or_default();
+            dated.labels = [project].into_iter().chain(dated.branch.clone()).collect();
+        }
+        let limit = self.limit.map_or(usize::MAX, |limit| limit as usize);
+        let candidates = picker::Candidates { conversations: &conversations, with_tools: self.tools, limit };
+        match picker::pick(cx, candidates, &self.words)? {
+            picker::Picked::Chosen(version) => match launching::resume(cx, choice, &version)? {},
+            picker::Picked::Left { had_matches } => Ok((!had_matches).into()),
+        }
+    }
+
+    /// Returns whether any matched.
+    fn list(&self, cx: &Context, attribution: &mut Attribution, conversations: &[Vec<DatedVersion>]) -> Result<bool> {
+        let usual_limit = if self.words.is_empty() { LATEST } else { usize::MAX };
+        let limit = self.limit.map_or(usual_limit, |limit| limit as usize);
+        let mut hits = Vec::new();
+        catalog::search(conversations, &Query::new(&self.words, self.tools), &AtomicBool::new(false), |hit| {
+            match hit {
+                Ok(hit) => hits.push(hit),
+                Err(e) => ui::warn(e),
+            }
+            if hits.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        // The file that matched may be another than the one that gave its conversation a place in the order.
+        hits.sort_by_key(|hit| Reverse(hit.dated.updated));
+
+        let rows: Vec<_> =
+            hits.into_iter().map(|hit| row(attribution.root_of(&hit.dated.version, &hit.cwd), hit)).collect();
+        match (self.json.on, rows.is_empty()) {
+            (true, _) => ui::print_json(&rows)?,
+            (false, true) => ui::note("no conversation matches"),
+            (false, false) => ui::print(table(cx, &rows))?,
+        }
+        Ok(!rows.is_empty())
     }
 }
 
-fn row(root: PathBuf, Hit { version, cwd, summary, snippet }: Hit) -> Row {
-    Row {
+fn row(root: PathBuf, Hit { dated, cwd, title, snippet }: Hit) -> FindRow {
+    let DatedVersion { version, updated, branch, is_interactive, .. } = dated;
+    FindRow {
         id: version.transcript.id().unwrap_or_default().into(),
         root: root.into(),
         cwd: cwd.into(),
-        title: summary.title,
-        branch: summary.branch,
-        updated: JsonTime(version.transcript.modified),
+        title,
+        branch,
+        updated: JsonTime(updated),
+        interactive: is_interactive,
         instance: version.place.instance().map(|instance| (&instance.dir).into()),
         file: version.transcript.file.into(),
         snippet,
     }
 }
 
-fn table(cx: &Context, rows: &[Row]) -> String {
+fn table(cx: &Context, rows: &[FindRow]) -> String {
     let cell = |text: &str, width| truncate_str(&ui::printable(text.replace('\t', " ")), width, "…").into_owned();
-    let cells = |row: &Row| {
+    let cells = |row: &FindRow| {
         let snippet = cell(row.snippet.as_deref().unwrap_or("-"), 72);
         [cx.ago(row.updated.0), cx.short(&row.root.0), cell(&row.title, 40), snippet, style(&row.id).dim().to_string()]
     };

@@ -12,6 +12,7 @@ mod rules;
 mod same;
 mod setup;
 mod terminal;
+mod usage;
 
 use std::process::Command;
 
