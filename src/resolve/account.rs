@@ -57,12 +57,26 @@ impl ChosenAccount {
         if !may_be_new && !dir.is_dir() {
             return Err(unknown(resolver, store, &name, &dir));
         }
+        if dir.is_dir() {
+            check_case(&name, &all(resolver, store))?;
+        }
         Ok(Self { account: Some(Account { name, dir }), source })
     }
 
     pub fn name(&self) -> &str {
         self.account.as_ref().map_or(Account::DEFAULT, |account| &account.name)
     }
+}
+
+/// For a name whose folder exists. On a disk that ignores case, that folder may be another account's.
+fn check_case(name: &Name, accounts: &[Account]) -> Result<(), Failure> {
+    if accounts.iter().any(|account| account.name == *name) {
+        return Ok(());
+    }
+    let Some(twin) = accounts.iter().find(|account| account.name.eq_ignore_ascii_case(name)) else { return Ok(()) };
+    let (name, twin) = (&**name, &*twin.name);
+    let problem = format!("there is no account `{name}`, and this disk cannot tell that name from `{twin}`");
+    Err(Failure::usage(problem).hint(format!("for that one: claudebox --account {twin}")))
 }
 
 /// The named accounts: those that claudebox made, and those that the config lists.
@@ -88,4 +102,12 @@ pub fn unknown(resolver: &Resolver, store: &Store, name: &Name, dir: &Path) -> F
     };
     Failure::usage(format!("{problem}; the known ones are: {known}"))
         .hint(format!("to create it: claudebox --account {} auth login", &**name))
+}
+
+#[test]
+fn a_name_that_only_the_disk_takes_for_an_accounts_is_refused() {
+    let name = |text: &str| text.parse::<Name>().unwrap();
+    let accounts = ["work", "Home", "home"].map(|text| Account { name: name(text), dir: text.into() });
+    let is_accepted = |text| check_case(&name(text), &accounts).is_ok();
+    assert_eq!(["work", "Work", "Home", "home"].map(is_accepted), [true, false, true, true]);
 }
