@@ -10,4 +10,5 @@ pub mod owner;
 pub mod path;
 pub mod process;
 pub mod signal;
+pub mod tmux;
 pub mod workers;

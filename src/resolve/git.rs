@@ -83,6 +83,15 @@ pub fn is_checked_out_at(common: &Path, top: &Path) -> bool {
     found.is_some_and(|checkout| checkout.common == common)
 }
 
+/// The branch of the checkout at `top`. `None` if `HEAD` is detached, or is kept in a reftable.
+pub fn branch(top: &Path) -> Option<String> {
+    let dot_git = top.join(".git");
+    let git_dir = if dot_git.is_dir() { dot_git } else { read_git_file(&dot_git).ok()? };
+    let head = read_short(&git_dir.join("HEAD")).ok()?;
+    let name = head.trim_ascii_end().strip_prefix(b"ref: refs/heads/").filter(|name| *name != b".invalid")?;
+    Some(String::from_utf8_lossy(name).into())
+}
+
 /// The repository's own config file, without what it includes.
 pub fn config(common: &Path) -> Option<gix::config::File> {
     let bytes = fs::read_small(&common.join("config")).ok()?;

@@ -18,6 +18,7 @@ mod workspace;
 
 pub use owner::{Owner, Share};
 pub use project::Project;
+pub use repo::Head;
 pub use resolver::Resolver;
 pub use target::{BaseSource, Choice, Target, Wanted};
 pub use workspace::Workspace;

@@ -32,6 +32,21 @@ pub enum Found {
     Nothing,
 }
 
+/// What is checked out in a folder.
+#[derive(Default)]
+pub struct Head {
+    pub branch: Option<String>,
+    /// The top of the checkout, unless that is the main one.
+    pub worktree: Option<PathBuf>,
+}
+
+impl Head {
+    pub fn at(dir: &Path, home: &Path) -> Self {
+        let Found::Repo(Repo { top, linked, .. }) = find(dir, home) else { return Self::default() };
+        Self { branch: git::branch(&top), worktree: linked.then_some(top) }
+    }
+}
+
 /// Walks up from a canonical folder.
 pub fn find(start: &Path, home: &Path) -> Found {
     let Ok(origin) = start.metadata() else { return Found::Nothing };

@@ -8,6 +8,7 @@ use crate::catalog::{self, Summary};
 use crate::claude::sessions::{self, Session};
 use crate::model::Name;
 use crate::os::machine;
+use crate::resolve::Head;
 use crate::store::Store;
 use crate::store::window::{Details, Window};
 
@@ -35,7 +36,22 @@ impl Activity {
     /// Since when it has waited for the user, if it does.
     pub fn waiting_since(&self) -> Option<SystemTime> {
         let is_waiting = self.session.status.as_deref() == Some("waiting");
-        is_waiting.then(|| self.session.status_since().unwrap_or(self.started()))
+        is_waiting.then(|| self.status_since())
+    }
+
+    /// Whether Claude has finished its turn. With `shell`, a command that it started still runs.
+    pub fn is_idle(&self) -> bool {
+        matches!(self.session.status.as_deref(), Some("idle" | "shell"))
+    }
+
+    pub fn status_since(&self) -> SystemTime {
+        self.session.status_since().unwrap_or(self.started())
+    }
+
+    /// What is checked out where Claude works, which after `--worktree` is not where it was launched.
+    pub fn head(&self, home: &Path) -> Head {
+        let cwd = if self.session.cwd.is_absolute() { &self.session.cwd } else { &self.details.cwd };
+        if self.is_checkable() { Head::at(cwd, home) } else { Head::default() }
     }
 
     /// The conversation's title. While its transcript has none or cannot be read, the session's name.

@@ -6,6 +6,7 @@ pub mod backup;
 pub mod export;
 pub mod forget;
 pub mod gc;
+pub mod jump;
 mod leftovers;
 mod parts;
 pub mod prune;

@@ -1,6 +1,7 @@
 //! Windows, and launches from inside one.
 
 use crate::support::history::{claude_session, id, talk};
+use crate::support::tmux::Tmux;
 use crate::support::*;
 
 fn open(w: &World) -> Vec<Value> {
@@ -161,11 +162,73 @@ fn the_waiting_come_first_and_background_sessions_reach_json_only_with_all() {
             .lines()
             .nth(1)
             .unwrap()
-            .starts_with(r"~/longest  -     default  waiting: permission  Fix the \u{1b}[31mbuild"),
+            .starts_with(r"~/longest  -     -       default  waiting: permission  Fix the \u{1b}[31mbuild"),
         "{table}"
     );
     assert_eq!(open(&w).len(), 3);
     assert_eq!(open(&w)[2]["conversation"], id(2));
     assert_eq!(w.run(&w.home, ["--windows", "--json", "--all"]).json().as_array().unwrap().len(), 4);
-    w.run(&w.home, ["--windows", "--jump"]).exits(1).says("no window in tmux is waiting");
+    w.run(&w.home, ["--windows", "--jump"])
+        .exits(1)
+        .says("no window in tmux is waiting for you; ~/longest waits outside it");
+}
+
+#[test]
+fn windows_of_one_project_are_told_apart_by_branch_and_worktree() {
+    let w = World::new();
+    let app = w.repo("app");
+    let [fix, detached] = ["fix", "detached"].map(|name| w.worktree(&app, name));
+    w.git(&fix, "switch -q -c topic/login");
+    let _held = [&app, &mkdir(fix.join("src")), &detached].map(|cwd| w.hold(cwd, &[]));
+    w.run(&app, ["--windows"]).ok().prints("  main  ").prints("  topic/login (fix)  ").prints("  (detached)  ");
+    let shown = Vec::from_iter(open(&w).iter().map(|row| json!([row["branch"], row["worktree"]])));
+    assert_eq!(json!(shown), json!([["main", null], ["topic/login", fix], [null, detached]]));
+}
+
+/// A window that is on record as running in `pane`, and has had this status since that time.
+fn hold_in_pane(w: &World, tmux: &Tmux, pane: &str, status: &str, since: u32) -> Held {
+    let server = tmux.command(&["display", "-p", "#{socket_path},#{pid},0"]);
+    let held = Held::start(w.command(&w.home, NO_ARGS).env("TMUX", server.trim()).env("TMUX_PANE", pane));
+    let said = json!({"status": status, "statusUpdatedAt": since});
+    write(held.instance.join(format!("sessions/{}.json", held.child.id())), said.to_string());
+    held
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn each_jump_goes_on_to_the_next_pane_that_waits() {
+    let w = World::new();
+    let tmux = Tmux::shell(&w, &w.home);
+    // The panes %1 to %4, two of them in a session of their own. %9 has gone.
+    for command in ["new-window -d", "split-window -d", "new-session -d -s other", "new-window -d -t other:"] {
+        tmux.command(&Vec::from_iter(command.split(' ')));
+    }
+    let statuses =
+        [("%9", "waiting", 1), ("%3", "waiting", 2), ("%1", "waiting", 3), ("%4", "idle", 1), ("%2", "busy", 1)];
+    let _held = statuses.map(|(pane, status, since)| hold_in_pane(&w, &tmux, pane, status, since));
+    let socket = tmux.command(&["display", "-p", "#{socket_path}"]);
+    let terminal = Tmux::start(&w, &w.home, &format!("TMUX= tmux -S {} attach -t 0", socket.trim()));
+    terminal.see("ready>");
+    tmux.command(&["bind", "-n", "F1", "run-shell", "claudebox --windows --jump"]);
+    tmux.command(&["bind", "-n", "F2", "run-shell", "claudebox --windows --jump --idle"]);
+    for (key, pane) in [("F1", "%3"), ("F1", "%1"), ("F1", "%3"), ("F2", "%1"), ("F2", "%4"), ("F2", "%3")] {
+        terminal.press(key);
+        let shown = || tmux.command(&["list-clients", "-F", "#{pane_id}"]);
+        eventually(|| format!("{pane} after {key}, not {}", shown()), || shown().trim() == pane);
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_jump_that_cannot_reach_its_pane_says_so() {
+    let w = World::new();
+    let tmux = Tmux::shell(&w, &w.home);
+    let jump = || w.command(&w.home, ["--windows", "--jump"]);
+    let _gone = hold_in_pane(&w, &tmux, "%9", "waiting", 1);
+    jump().run().exits(1).says("cannot show pane %9 of ~: tmux: can't find");
+    let _there = hold_in_pane(&w, &tmux, "%0", "waiting", 2);
+    jump().run().ok().says("no terminal is attached").says("attach -t");
+    let elsewhere = format!("{}/another,1,0", w.dir.display());
+    jump().env("TMUX", elsewhere).run().exits(1).says("on another tmux server").says("attach -t");
+    w.run(&w.home, ["--windows", "--idle"]).exits(2).says("--jump");
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 use console::{style, truncate_str};
 use serde::Serialize;
@@ -10,11 +10,14 @@ use serde::Serialize;
 use super::run::{Json, Run};
 use crate::cli::context::Context;
 use crate::cli::ui::{self, JsonPath, JsonTime, Table};
+use crate::failure::Failure;
 use crate::lifecycle::collect;
 use crate::model::{Account, Name};
 use crate::os::path::resolve;
-use crate::resolve::Choice;
+use crate::os::tmux::TmuxServer;
+use crate::resolve::{Choice, Head};
 use crate::tasks::activity::{self, Activity};
+use crate::tasks::jump::{self, Jump, Pane};
 
 #[derive(Args)]
 pub struct Windows {
@@ -29,9 +32,12 @@ pub struct Windows {
     /// Only the windows on this terminal
     #[arg(long, value_name = "PATH", conflicts_with = "pane")]
     tty: Option<PathBuf>,
-    /// Switch tmux to the pane that has waited longest
-    #[arg(long, exclusive = true)]
+    /// Switch tmux to the pane that has waited longest, or from there to the next
+    #[arg(long, conflicts_with_all = ["json", "all", "pane", "tty"])]
     jump: bool,
+    /// With --jump, also take the windows that have finished their turn
+    #[arg(long, requires = "jump", conflicts_with_all = ["json", "all", "pane", "tty"])]
+    idle: bool,
     /// Take the windows of other machines and containers as closed
     #[arg(long, exclusive = true)]
     clear: bool,
@@ -50,6 +56,8 @@ struct WindowRow {
     instance: JsonPath,
     dir: Option<JsonPath>,
     cwd: JsonPath,
+    branch: Option<String>,
+    worktree: Option<JsonPath>,
     tty: Option<JsonPath>,
     pane: Option<String>,
     started: JsonTime,
@@ -73,7 +81,7 @@ impl Run for Windows {
         let activities = activity::all(&cx.store, &mut warnings)?;
         warnings.iter().for_each(ui::warn);
         if self.jump {
-            jump(&activities)?;
+            self.jump(&cx, &activities)?;
         } else {
             self.list(&cx, activities)?;
         }
@@ -82,6 +90,32 @@ impl Run for Windows {
 }
 
 impl Windows {
+    fn jump(&self, cx: &Context, activities: &[Activity]) -> Result<()> {
+        let ours = cx.resolver.env.get("TMUX").filter(|value| !value.is_empty());
+        let ours = ours.map(|value| TmuxServer::named_by(&value.to_string_lossy()));
+        let project = |activity: &Activity| cx.short(&activity.details.root);
+        let named = |pane: &Pane| format!("pane {} of {}", pane.id, project(pane.activity));
+        match jump::to_next(activities, self.idle, ours.as_ref()) {
+            Jump::Done => {}
+            Jump::NobodyWaits => bail!("no window in tmux is waiting for you"),
+            Jump::NotInTmux(activity) => {
+                let terminal = activity.details.tty.as_ref().map(|tty| format!(" on {}", tty.display()));
+                let place = terminal.unwrap_or_default();
+                bail!("no window in tmux is waiting for you; {} waits outside it{place}", project(activity));
+            }
+            Jump::Detached(pane) => {
+                ui::note(format_args!("cannot show {}: no terminal is attached to its tmux", named(&pane)));
+                ui::hint(attach_command(&pane));
+            }
+            Jump::OnAnotherServer(pane) => {
+                let failure = Failure::general(format!("cannot show {}: it is on another tmux server", named(&pane)));
+                bail!(failure.hint(attach_command(&pane)));
+            }
+            Jump::Failed(pane, e) => bail!("cannot show {}: {e}", named(&pane)),
+        }
+        Ok(())
+    }
+
     fn list(&self, cx: &Context, mut activities: Vec<Activity>) -> Result<()> {
         if self.json.on && !self.all {
             activities.retain(|activity| activity.window.is_some());
@@ -93,7 +127,7 @@ impl Windows {
             activities.retain(|activity| activity.details.tty.as_ref() == Some(&tty));
         }
         if self.json.on {
-            ui::print_json(&Vec::from_iter(activities.iter().map(WindowRow::of)))?;
+            ui::print_json(&Vec::from_iter(activities.iter().map(|activity| WindowRow::of(cx, activity))))?;
         }
         match (activities.is_empty(), &self.pane, &self.tty) {
             (true, Some(pane), _) => bail!("no window is open in pane {pane}"),
@@ -110,7 +144,8 @@ impl Windows {
 }
 
 impl WindowRow {
-    fn of(activity: &Activity) -> Self {
+    fn of(cx: &Context, activity: &Activity) -> Self {
+        let Head { branch, worktree } = activity.head(&cx.store.home);
         let Activity { window, details, session, .. } = activity;
         let (id, kind, pid) = match window {
             Some(window) => (window.id.clone(), "window", window.pid),
@@ -127,6 +162,8 @@ impl WindowRow {
             instance: (&activity.instance_dir).into(),
             dir: window.as_ref().map(|window| (&window.scratch).into()),
             cwd: (&details.cwd).into(),
+            branch,
+            worktree: worktree.map(JsonPath),
             tty: details.tty.clone().map(JsonPath),
             pane: details.pane.clone(),
             started: JsonTime(activity.started()),
@@ -144,22 +181,9 @@ fn account(activity: &Activity) -> Option<&str> {
     activity.window.as_ref().map(|_| activity.details.account.as_deref().unwrap_or(Account::DEFAULT))
 }
 
-fn jump(activities: &[Activity]) -> Result<()> {
-    let waiting = activities.iter().filter(|activity| activity.is_checkable() && activity.waiting_since().is_some());
-    let in_tmux = waiting.filter_map(|activity| Some((activity, activity.details.pane.as_ref()?)));
-    let (activity, pane) =
-        in_tmux.min_by_key(|(activity, _)| activity.waiting_since()).context("no window in tmux is waiting for you")?;
-    let tmux = |command: &str| {
-        let mut tmux = std::process::Command::new("tmux");
-        tmux.args(activity.details.tmux_socket.iter().flat_map(|socket| ["-S".as_ref(), socket.as_os_str()]));
-        tmux.args([command, "-t", pane]).output().context("cannot run tmux")
-    };
-    for command in ["select-window", "select-pane"] {
-        let output = tmux(command)?;
-        ensure!(output.status.success(), "tmux: {}", String::from_utf8_lossy(&output.stderr).trim());
-    }
-    // This fails only where no client is attached, and then the pane shows at the next attach.
-    tmux("switch-client").map(drop)
+fn attach_command(pane: &Pane) -> String {
+    let socket = pane.server.socket.as_ref().map(|socket| format!(" -S {}", ui::quote(socket)));
+    format!("tmux{} attach -t {}", socket.unwrap_or_default(), ui::quote(pane.id))
 }
 
 fn table(cx: &Context, activities: &[Activity]) -> String {
@@ -167,6 +191,7 @@ fn table(cx: &Context, activities: &[Activity]) -> String {
         [
             cx.short(&activity.details.root),
             cell(activity.instance_name.as_deref()),
+            checkout(activity.head(&cx.store.home)),
             cell(account(activity)),
             status(activity),
             cell(activity.title().as_deref()),
@@ -175,12 +200,22 @@ fn table(cx: &Context, activities: &[Activity]) -> String {
             cx.ago(activity.started()),
         ]
     };
-    let headings = ["PROJECT", "NAME", "ACCOUNT", "STATUS", "TITLE", "WHERE", ">PID", "STARTED"];
+    let headings = ["PROJECT", "NAME", "BRANCH", "ACCOUNT", "STATUS", "TITLE", "WHERE", ">PID", "STARTED"];
     Table::new(headings, activities.iter().map(cells)).to_string()
 }
 
 fn cell(text: Option<&str>) -> String {
     truncate_str(&ui::printable(text.unwrap_or("-")), 40, "…").into_owned()
+}
+
+/// The branch, and a linked worktree's folder where its name says something else.
+fn checkout(Head { branch, worktree }: Head) -> String {
+    let folder = worktree.as_ref().and_then(|top| top.file_name()).map(|name| name.to_string_lossy());
+    match (branch.as_deref(), folder.as_deref()) {
+        (Some(branch), Some(folder)) if !branch.ends_with(folder) => cell(Some(&format!("{branch} ({folder})"))),
+        (None, Some(folder)) => cell(Some(&format!("({folder})"))),
+        (branch, _) => cell(branch),
+    }
 }
 
 fn status(activity: &Activity) -> String {
