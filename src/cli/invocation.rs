@@ -5,8 +5,11 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use clap::error::ContextValue;
+
 use super::commands::{AS_CLAUDE, AS_EXEC};
 use super::modes::{Builtin, Kind, Mode};
+use super::ui;
 use crate::claude;
 use crate::failure::Failure;
 use crate::launch::{ExecChain, Program, Request};
@@ -53,12 +56,33 @@ impl Invocation {
                 "--temp" => choice.instance = Wanted::Temp,
                 "--plain" => choice.instance = Wanted::Plain,
                 "--exec" => return args.exec(choice),
-                _ => return Ok(Self::Mode(mode, choice, args.0.into())),
+                _ => {
+                    let args = Vec::from(args.0);
+                    check_unprintable(mode, &args)?;
+                    return Ok(Self::Mode(mode, choice, args));
+                }
             }
             earlier.push(mode.flag);
         }
         Ok(args.launch(choice))
     }
+}
+
+/// clap quotes a bad argument as it is. Where one could act on the terminal, we report the error instead.
+fn check_unprintable(mode: &Mode, args: &[OsString]) -> Result<(), Failure> {
+    if args.iter().all(|arg| *arg == *ui::printable(arg)) {
+        return Ok(());
+    }
+    let error = mode.definition().try_get_matches_from(args).err();
+    let Some(mut error) = error.filter(clap::Error::use_stderr) else { return Ok(()) };
+    for (kind, value) in Vec::from_iter(error.context().map(|(kind, value)| (kind, value.clone()))) {
+        if let ContextValue::String(text) = value {
+            error.insert(kind, ContextValue::String(ui::printable(text)));
+        }
+    }
+    let text = error.to_string();
+    let problem = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+    Err(Failure::usage(problem.replace("\n  ", " ")).hint(format!("claudebox {} --help", mode.flag)))
 }
 
 struct Args(VecDeque<OsString>);

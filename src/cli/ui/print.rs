@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use super::text::printable;
+use super::text::{acts_on_terminal, printable};
 use crate::failure::Failure;
 
 /// Prints an error with its causes, and returns the exit code for it.
@@ -51,5 +51,14 @@ pub fn print(output: impl AsRef<[u8]>) -> io::Result<()> {
 }
 
 pub fn print_json(document: &impl serde::Serialize) -> io::Result<()> {
-    print(serde_json::to_string_pretty(document)? + "\n")
+    let mut output = String::new();
+    for c in serde_json::to_string_pretty(document)?.chars() {
+        // serde has escaped the characters below a space, so any that remain are the layout's own.
+        if c >= ' ' && acts_on_terminal(c) {
+            output += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            output.push(c);
+        }
+    }
+    print(output + "\n")
 }

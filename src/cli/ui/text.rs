@@ -4,12 +4,18 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
-/// Escapes control characters, direction overrides and bytes that are not UTF-8.
+/// Whether it is a control character, or one that changes the direction of text.
+pub(super) fn acts_on_terminal(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Escapes those characters, and bytes that are not UTF-8.
 pub fn printable(text: impl AsRef<OsStr>) -> String {
     let mut shown = String::new();
     for chunk in text.as_ref().as_encoded_bytes().utf8_chunks() {
         for c in chunk.valid().chars() {
-            if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            if acts_on_terminal(c) {
                 shown.extend(c.escape_default());
             } else {
                 shown.push(c);
