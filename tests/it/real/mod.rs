@@ -7,6 +7,7 @@ mod layers;
 mod login;
 mod mock;
 mod parity;
+mod recipes;
 mod same;
 mod setup;
 mod terminal;
