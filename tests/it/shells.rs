@@ -1,5 +1,7 @@
 //! Real shells and a real terminal.
 
+use std::os::unix::process::CommandExt;
+
 use crate::support::history::{id, talk};
 use crate::support::tmux::Tmux;
 use crate::support::*;
@@ -90,6 +92,139 @@ fn fish_completes() {
 }
 
 #[test]
+#[ignore = "needs tmux and nushell"]
+fn nushell_runs_claude_through_claudebox_and_completes() {
+    let w = World::new();
+    symlink(which::which("nu").unwrap(), w.bin.join("nu")).unwrap();
+    let init = write(w.home.join("init.nu"), w.run(&w.home, ["--shell-init", "nushell"]).ok().out);
+    let nu = |line: &str| {
+        let mut nu = w.program(w.bin.join("nu"), &w.home);
+        nu.args(["-n", "-c", &format!("source {}; {line}", init.display())]);
+        nu
+    };
+    let call = nu("alias c = claude -c; c --model=x 'two words' 7 -h ~/a").run().call();
+    assert_eq!(call.args, ["-c", "--model=x", "two words", "7", "-h", w.home.join("a").to_str().unwrap()]);
+    assert_eq!(call.path("CLAUDEBOX_ROOT"), w.home);
+    nu("'piped' | claude -p").env("THEN", "cat").run().ok().prints("piped");
+    nu("claudebox --list --json").run().ok().prints("conversations");
+
+    w.add_account("work");
+    w.script(&w.bin.join("claude"), CLAUDE);
+    w.folder("subfolder");
+    let tmux = Tmux::start(&w, &w.home, "nu -n -e 'source init.nu; print set-up-done'");
+    tmux.see("set-up-done");
+    for command in ["claudebox", "claude"] {
+        for (typed, expected) in
+            [("--doc", "--doctor"), ("--account w", "--account work"), ("--list subf", "--list subfolder")]
+        {
+            tmux.command(&["send-keys", "-l", &format!("{command} {typed}\t")]);
+            tmux.see(&format!("{command} {expected}"));
+            tmux.press("C-u");
+        }
+    }
+}
+
+/// Starts an interactive shell whose rc file is `rc`, with our line in place of INIT, and runs `line`.
+fn with_rc(w: &World, shell: &str, rc: &str, line: &str) -> Run {
+    let (file, init) = match shell {
+        "fish" => (".config/fish/config.fish".into(), "claudebox --shell-init fish | source".into()),
+        _ => (format!(".{shell}rc"), format!(r#"eval "$(claudebox --shell-init {shell})""#)),
+    };
+    write(w.home.join(file), rc.replace("INIT", &init) + "\n");
+    // In a session of its own, the shell cannot take over the terminal that the tests run on.
+    let mut command = w.program(w.bin.join(shell), &w.home);
+    // SAFETY: `setsid` is safe to call between `fork` and `exec`.
+    unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+    command.args(["-ic", line]).run()
+}
+
+fn keeps_wrappers(shell: &str, working: &[(&str, &str)], warned_of: &[&str]) {
+    let w = World::new();
+    for (rc, line) in working {
+        let run = with_rc(&w, shell, rc, line);
+        assert!(!run.err.contains("claudebox"), "{rc}: {run}");
+        let call = run.call();
+        assert_eq!(call.args, ["--own", "a b"], "{rc}");
+        assert!(call.var("CLAUDEBOX_ROOT").is_some(), "{rc}");
+    }
+    for rc in warned_of {
+        with_rc(&w, shell, rc, "true").ok().says("have it call claudebox");
+    }
+}
+
+fn keeps_wrappers_like_bash(shell: &str) {
+    let working = [
+        ("alias claude='claude --own'\nINIT", "claude 'a b'"),
+        ("INIT\nalias claude='claude --own'", "claude 'a b'"),
+        ("alias claude='A=b claude --own'\nINIT\nINIT", "claude 'a b'"),
+        ("alias claude=claudebox\nINIT", "claude --own 'a b'"),
+        ("alias claude=~/.claude/local/claude\nINIT", "claude --own 'a b'"),
+        ("own() { claude --own \"$@\"; }\nINIT", "own 'a b'"),
+        ("claude() { command claude --own \"$@\"; }\nINIT\nINIT", "claude 'a b'"),
+        ("INIT\nclaude() { claudebox --own \"$@\"; }", "claude 'a b'"),
+    ];
+    keeps_wrappers(shell, &working, &["alias claude='env A=b claude'\nINIT", "claude() { /opt/claude; }\nINIT"]);
+}
+
+#[test]
+fn bash_keeps_the_users_own_aliases_and_functions() {
+    keeps_wrappers_like_bash("bash");
+}
+
+#[test]
+#[ignore = "needs zsh"]
+fn zsh_keeps_the_users_own_aliases_and_functions() {
+    keeps_wrappers_like_bash("zsh");
+}
+
+#[test]
+#[ignore = "needs fish"]
+fn fish_keeps_the_users_own_aliases_and_functions() {
+    let working = [
+        ("alias claude 'claude --own'\nINIT\nINIT", "claude 'a b'"),
+        ("function own; claude --own $argv; end\nINIT", "own 'a b'"),
+        ("INIT\nalias claude 'claudebox --own'", "claude 'a b'"),
+    ];
+    keeps_wrappers("fish", &working, &["function claude; /opt/claude; end\nINIT"]);
+}
+
+#[test]
+#[ignore = "needs zsh and fish"]
+fn the_manuals_line_for_the_shim_reaches_each_shell() {
+    let manual = read(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/install.md"));
+    for shell in ["bash", "zsh", "fish"] {
+        let w = World::new();
+        let row = manual.lines().find(|row| row.starts_with(&format!("| {shell} | `claudebox --install-shim")));
+        w.folder(".config/fish");
+        w.sh(&w.home, row.unwrap().split('`').nth(1).unwrap()).ok();
+        let found = w.program(w.bin.join(shell), &w.home).args(["-lc", "sh -c 'command -v claude'"]).run().ok();
+        assert_eq!(Path::new(found.out.trim()), w.store.join("bin/claude"), "{shell}");
+    }
+}
+
+#[test]
+fn usage_errors_and_json_hold_nothing_that_acts_on_a_terminal() {
+    let w = World::new();
+    let name = "a\x1b[2J\u{9b}\x7f\u{202e}\u{200f}\nb";
+    let is_harmless = |text: &str| text.chars().all(|c| c == '\n' || (' '..='~').contains(&c));
+    let flag = format!("--{name}");
+    for args in [
+        &["--gc", name][..],
+        &["--gc", "--idle", name],
+        &["--list", &flag],
+        &["--generate", name],
+        &["--account", name],
+    ] {
+        let run = w.run(&w.home, args).exits(2).says(r"\u{1b}[2J\u{9b}");
+        assert!(is_harmless(&run.err), "{run}");
+    }
+    let root = w.folder(name);
+    let run = w.run(&root, ["--info", "--json"]);
+    assert!(is_harmless(&run.out), "{run}");
+    assert_eq!(run.json()["root"], json!(root));
+}
+
+#[test]
 fn a_mode_is_followed_by_its_own_options_and_claudes_help_is_read_again_after_an_update() {
     let w = World::new();
     let offered = |line: &str| {
@@ -119,6 +254,12 @@ fn only_on_a_terminal_a_word_that_was_meant_for_us_is_caught() {
         ("gc", "Claude got <gc>"),
         ("--lst", "did you mean `claudebox --list`? Passing --lst on to Claude\nClaude got <--lst>"),
         ("--lint", "?\nClaude got <--lint>"),
+        ("-c --account work", "did you mean: claudebox --account work -c\nClaude got <-c --account work>"),
+        ("--temp 'a b' --account=x -- --plain", "did you mean: claudebox --temp '--account=x' 'a b' -- --plain\n"),
+        ("mcp list --plain", "did you mean: claudebox --plain mcp list\n"),
+        ("-c --find word", "did you mean: claudebox --find word\n"),
+        ("mcp --list", "?\nClaude got <mcp --list>"),
+        ("--add-dir --temp", "?\nClaude got <--add-dir --temp>"),
     ];
     for (args, expected) in cases {
         let tmux = Tmux::shell(&w, &w.home);
@@ -126,6 +267,7 @@ fn only_on_a_terminal_a_word_that_was_meant_for_us_is_caught() {
         tmux.see(expected);
     }
     w.run(&w.home, ["--lst"]).ok().quiet();
+    w.run(&w.home, ["-c", "--account", "work"]).ok().quiet();
 }
 
 #[test]
