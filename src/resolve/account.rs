@@ -57,9 +57,7 @@ impl ChosenAccount {
         if !may_be_new && !dir.is_dir() {
             return Err(unknown(resolver, store, &name, &dir));
         }
-        if dir.is_dir() {
-            check_case(&name, &all(resolver, store))?;
-        }
+        check_case(resolver, store, &name, &dir)?;
         Ok(Self { account: Some(Account { name, dir }), source })
     }
 
@@ -68,15 +66,21 @@ impl ChosenAccount {
     }
 }
 
-/// For a name whose folder exists. On a disk that ignores case, that folder may be another account's.
-fn check_case(name: &Name, accounts: &[Account]) -> Result<(), Failure> {
-    if accounts.iter().any(|account| account.name == *name) {
+/// Fails where the disk ignores case, and `dir` is really the folder of an account with another name.
+pub fn check_case(resolver: &Resolver, store: &Store, name: &Name, dir: &Path) -> Result<(), Failure> {
+    if !dir.is_dir() || resolver.config.accounts.contains_key(name) {
         return Ok(());
     }
-    let Some(twin) = accounts.iter().find(|account| account.name.eq_ignore_ascii_case(name)) else { return Ok(()) };
-    let (name, twin) = (&**name, &*twin.name);
-    let problem = format!("there is no account `{name}`, and this disk cannot tell that name from `{twin}`");
-    Err(Failure::usage(problem).hint(format!("for that one: claudebox --account {twin}")))
+    let accounts = all(resolver, store).map_err(Failure::general)?;
+    let Some(twin) = twin_in_another_case(name, &accounts) else { return Ok(()) };
+    let (name, twin) = (&**name, &**twin);
+    Err(Failure::usage(format!("there is no account `{name}`, and this disk cannot tell that name from `{twin}`")))
+}
+
+/// `None` if an account has this very name.
+fn twin_in_another_case<'a>(name: &Name, accounts: &'a [Account]) -> Option<&'a Name> {
+    let names = || accounts.iter().map(|account| &account.name);
+    names().find(|known| known.eq_ignore_ascii_case(name)).filter(|_| names().all(|known| known != name))
 }
 
 /// The named accounts: those that claudebox made, and those that the config lists.
@@ -108,6 +112,6 @@ pub fn unknown(resolver: &Resolver, store: &Store, name: &Name, dir: &Path) -> F
 fn a_name_that_only_the_disk_takes_for_an_accounts_is_refused() {
     let name = |text: &str| text.parse::<Name>().unwrap();
     let accounts = ["work", "Home", "home"].map(|text| Account { name: name(text), dir: text.into() });
-    let is_accepted = |text| check_case(&name(text), &accounts).is_ok();
+    let is_accepted = |text| twin_in_another_case(&name(text), &accounts).is_none();
     assert_eq!(["work", "Work", "Home", "home"].map(is_accepted), [true, false, true, true]);
 }

@@ -94,6 +94,7 @@ fn remove(cx: &Context, name: &Name) -> Result<u8> {
     } else if !dir.is_dir() {
         bail!(account::unknown(&cx.resolver, &cx.store, name, &dir));
     }
+    account::check_case(&cx.resolver, &cx.store, name, &dir)?;
     let report = tasks::accounts::delete(cx.ws(), &Account { name: name.clone(), dir })?;
     events::stop_at_a_loss([&report], "mend, move or delete those, and run this again")?;
     if report.has_history() {
