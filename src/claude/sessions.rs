@@ -12,6 +12,8 @@ use crate::os::{fs, path, process};
 
 /// How long a process that we cannot inspect is taken to run.
 pub const UNCHECKED_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
+/// How far the clock may have been set back while Claude was starting.
+const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -26,7 +28,7 @@ pub struct Session {
     pub session_id: Option<String>,
     pub job_id: Option<String>,
     pub name: Option<String>,
-    /// `waiting`, `busy` or `idle`.
+    /// `waiting`, `busy`, `idle`, or `shell` when idle while a command that it started runs on.
     pub status: Option<String>,
     pub waiting_for: Option<String>,
     /// These three are milliseconds since 1970.
@@ -50,10 +52,7 @@ impl Session {
 
     /// Whether its pid means anything here. On another machine, or in another PID namespace, it does not.
     pub fn is_checkable(&self) -> bool {
-        // As `linux:<machine id>:pid:[<namespace>]`. The first namespace has the same number on every machine.
-        let Some(domain) = self.pid_domain.as_ref().filter(|domain| domain.contains("pid:[")) else { return true };
-        let machine = domain.split(':').nth(1).and_then(|id| machine::digest_of_id(id.as_bytes()));
-        domain.ends_with(&*PID_NAMESPACE) && machine.is_none_or(|id| Some(id) == machine::THIS.id)
+        self.pid_domain.as_ref().is_none_or(|domain| is_our_domain(domain, machine::THIS.id.as_deref(), &PID_NAMESPACE))
     }
 
     fn read(file: PathBuf) -> Option<Self> {
@@ -68,14 +67,39 @@ impl Session {
             let written = self.file.metadata().and_then(|metadata| metadata.modified());
             return written.is_ok_and(|written| fs::time_between(written, now) < UNCHECKED_LIFE);
         }
-        // Claude's start times are comparable with ours where both come from /proc.
-        let start = self.proc_start.as_u64().or_else(|| self.proc_start.as_str()?.parse().ok());
-        process::lives(self.pid, start.filter(|_| !PID_NAMESPACE.is_empty()))
+        if PID_NAMESPACE.is_empty() {
+            return process::lives(self.pid, None) && !process::started_at(self.pid).is_ok_and(|it| self.predates(it));
+        }
+        // Here both Claude's start time and ours are clock ticks from /proc.
+        process::lives(self.pid, self.proc_start.as_u64().or_else(|| self.proc_start.as_str()?.parse().ok()))
     }
+
+    /// Whether the session is older than a process with this start, which must then have inherited its pid.
+    fn predates(&self, process_start: SystemTime) -> bool {
+        self.started_at != 0 && Self::time(self.started_at) + CLOCK_SLACK < process_start
+    }
+}
+
+/// Claude's `pidDomain` is `linux:<machine id>:pid:[<namespace>]` on Linux, and names only the system elsewhere.
+/// `namespace` is ours, and is empty where there are none.
+fn is_our_domain(domain: &str, machine_id: Option<&str>, namespace: &str) -> bool {
+    if !domain.contains("pid:[") {
+        return namespace.is_empty() || !domain.starts_with("darwin");
+    }
+    // The first namespace has the same number on every machine.
+    let theirs = domain.split(':').nth(1).and_then(|id| machine::digest_of_id(id.as_bytes()));
+    !namespace.is_empty() && domain.ends_with(namespace) && theirs.is_none_or(|id| Some(&*id) == machine_id)
 }
 
 /// The sessions of a config dir whose process still runs.
 pub fn live(config_dir: &Path, now: SystemTime) -> io::Result<Vec<Session>> {
     let recorded = fs::entries(&config_dir.join(SESSIONS))?.into_iter().filter_map(Session::read);
     Ok(recorded.filter(|session| session.lives(now)).collect())
+}
+
+#[test]
+fn a_mac_and_a_container_on_it_cannot_check_each_others_sessions() {
+    let domains = ["darwin", "linux::pid:[1]"];
+    assert_eq!(domains.map(|domain| is_our_domain(domain, None, "")), [true, false]);
+    assert_eq!(domains.map(|domain| is_our_domain(domain, None, "pid:[1]")), [false, true]);
 }

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use nix::libc;
 use nix::unistd::{isatty, ttyname};
@@ -26,6 +27,11 @@ pub fn lives(pid: u32, start: Option<u64>) -> bool {
     }
 }
 
+/// When the process that has this pid now was started, by the clock.
+pub fn started_at(pid: u32) -> io::Result<SystemTime> {
+    Ok(UNIX_EPOCH + system::since_1970(system::inspect(Some(pid))?.start)?)
+}
+
 /// The terminal on any of our standard streams.
 pub fn tty() -> Option<PathBuf> {
     let (input, output, errors) = (io::stdin(), io::stdout(), io::stderr());
@@ -37,8 +43,20 @@ pub fn tty() -> Option<PathBuf> {
 #[cfg(target_os = "linux")]
 mod system {
     use std::io::{self, Read};
+    use std::time::Duration;
+
+    use nix::unistd::{SysconfVar, sysconf};
 
     use super::Process;
+
+    /// `start` is in clock ticks since the boot.
+    pub fn since_1970(start: u64) -> io::Result<Duration> {
+        let stat = fs_err::read_to_string("/proc/stat")?;
+        let boot = stat.lines().find_map(|line| line.strip_prefix("btime ")?.parse::<u64>().ok());
+        let seconds =
+            boot.zip(sysconf(SysconfVar::CLK_TCK)?).map(|(boot, per_second)| boot + start / per_second as u64);
+        seconds.map(Duration::from_secs).ok_or_else(|| io::Error::other("/proc/stat: unknown format"))
+    }
 
     pub fn inspect(pid: Option<u32>) -> io::Result<Process> {
         let path = pid.map_or("/proc/self/stat".into(), |pid| format!("/proc/{pid}/stat"));
@@ -62,10 +80,15 @@ mod system {
 #[cfg(target_os = "macos")]
 mod system {
     use std::io;
+    use std::time::Duration;
 
     use nix::libc;
 
     use super::Process;
+
+    pub fn since_1970(start: u64) -> io::Result<Duration> {
+        Ok(Duration::from_micros(start))
+    }
 
     /// The start of `struct kinfo_proc`, which the libc crate lacks, padded to its full size.
     #[repr(C)]

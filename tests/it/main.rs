@@ -20,6 +20,7 @@ mod layers;
 mod layers_of_code;
 mod leaving;
 mod listing;
+mod macos;
 mod model;
 mod moves;
 mod privileged;
