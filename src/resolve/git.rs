@@ -2,7 +2,9 @@
 //! or a broken config cannot change which project this is.
 
 use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use gix::discover::path as git_files;
@@ -61,8 +63,19 @@ pub fn checkout(top: &Path, dot_git_metadata: &Metadata) -> Result<Option<Checko
 /// Whether a checkout that git has on record at `claimed` is the one with this `.git`, after a plain `mv`.
 /// A `.git` from an archive or a copy is younger than the file that git wrote along with the real one.
 fn was_moved_by_hand(claimed: &Path, dot_git: &Metadata, written_with: &Path) -> bool {
-    let born_and_written = dot_git.created().and_then(|born| Ok((born, written_with.metadata()?.modified()?)));
+    let appeared = appeared_at(dot_git, cfg!(target_os = "macos"));
+    let born_and_written = appeared.and_then(|born| Ok((born, written_with.metadata()?.modified()?)));
     !claimed.join(".git").exists() && born_and_written.map_or(true, |(born, written)| born <= written)
+}
+
+/// A time that a copy or an unpacked file cannot take over from its original. On macOS, giving a file an old
+/// mtime moves its birth time back too, so there it is the inode's last change, which moving the folder
+/// around it leaves alone.
+fn appeared_at(file: &Metadata, birth_follows_mtime: bool) -> std::io::Result<SystemTime> {
+    if !birth_follows_mtime {
+        return file.created();
+    }
+    Ok(UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32))
 }
 
 /// `HEAD` may be a link to a branch that has no file of its own.
@@ -127,4 +140,18 @@ pub fn read_pointer(file: &Path) -> Result<Option<PathBuf>> {
 
 fn read_short(file: &Path) -> std::io::Result<Vec<u8>> {
     Ok(fs::without_bom(&fs::read_small(file)?).into())
+}
+
+#[test]
+fn on_macos_a_file_is_no_older_for_an_old_mtime_and_no_younger_for_a_move() {
+    let dir = tempfile::tempdir().unwrap();
+    let [before, after] = ["before", "after"].map(|name| dir.path().join(name));
+    let appeared = |top: &Path| appeared_at(&top.join(".git").metadata().unwrap(), true).unwrap();
+    std::fs::create_dir(&before).unwrap();
+    let folder_made = before.metadata().unwrap().modified().unwrap();
+    std::fs::File::create(before.join(".git")).unwrap().set_modified(UNIX_EPOCH).unwrap();
+    let first = appeared(&before);
+    assert!(first >= folder_made);
+    std::fs::rename(&before, &after).unwrap();
+    assert_eq!(appeared(&after), first);
 }
