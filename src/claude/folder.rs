@@ -18,6 +18,22 @@ fn spelling_on(is_macos: bool, path: &Path) -> Cow<'_, str> {
     if is_macos && !text.is_ascii() { text.nfc().collect() } else { text }
 }
 
+/// The path in composed and in decomposed Unicode, where those differ from it. Finder makes decomposed names,
+/// and Claude on macOS writes them down composed.
+pub fn other_forms(path: &Path) -> Vec<PathBuf> {
+    let Some(text) = path.to_str().filter(|text| !text.is_ascii()) else { return Vec::new() };
+    let forms: [String; 2] = [text.nfc().collect(), text.nfd().collect()];
+    forms.into_iter().filter(|form| form != text).map(PathBuf::from).collect()
+}
+
+/// `path`, with each name that is missing replaced by another Unicode form of it that exists.
+pub fn as_on_disk(path: &Path) -> PathBuf {
+    path.iter().fold(PathBuf::new(), |dir, name| {
+        let other = other_forms(name.as_ref()).into_iter().map(|form| dir.join(form)).find(|other| other.exists());
+        other.filter(|_| !dir.join(name).exists()).unwrap_or_else(|| dir.join(name))
+    })
+}
+
 pub fn name(cwd: &Path) -> String {
     let stem = stem(cwd);
     let cwd = spelling(cwd);

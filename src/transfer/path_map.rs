@@ -19,8 +19,15 @@ pub struct PathMap {
 }
 
 impl PathMap {
-    /// Where two renames have the same source, the first counts.
+    /// Where two renames have the same source, the first counts. A source matches in either Unicode form.
     pub fn new(mut renames: Vec<Rename>) -> Self {
+        for Rename { from, to } in renames.clone() {
+            for from in folder::other_forms(&from) {
+                if renames.iter().all(|known| known.from != from) {
+                    renames.push(Rename { from, to: to.clone() });
+                }
+            }
+        }
         renames.sort_by_key(|rename| std::cmp::Reverse(rename.from.components().count()));
         let sources: Vec<_> = renames.iter().map(|rename| rename.from.clone()).collect();
         let mut map = Self { renames, folders: HashMap::new() };
@@ -61,6 +68,13 @@ impl PathMap {
     pub fn then(self, next: Self) -> Self {
         let first = self.renames.into_iter().map(|rename| Rename { to: next.apply(&rename.to), ..rename });
         Self::new(first.chain(next.renames.iter().cloned()).collect())
+    }
+
+    /// Also leads each of these paths to the Unicode form that its new place has on disk.
+    pub fn onto_disk<'p>(self, paths: impl Iterator<Item = &'p PathBuf>) -> Self {
+        let respelled = paths.map(|path| Rename { from: path.clone(), to: folder::as_on_disk(&self.apply(path)) });
+        let respelled = respelled.filter(|rename| rename.to != self.apply(&rename.from));
+        Self::new(respelled.chain(self.renames.iter().cloned()).collect())
     }
 
     pub fn into_renames(self) -> Vec<Rename> {

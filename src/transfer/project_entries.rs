@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 
 use super::select::{Selection, Transfer};
+use crate::claude::folder;
 use crate::claude::json::Json;
 use crate::claude::lock;
 use crate::claude::state::{self, StateFile};
@@ -41,7 +42,7 @@ fn select<'j>(transfer: &Transfer, path: &Path, mut entry: Json<'j>) -> Option<(
         None if transfer.from.is_above_root(path) && entry.open().is_some_and(|entry| entry.len() == 1) => return None,
         None => entry,
     };
-    Some((transfer.map.apply(path).to_string_lossy().into(), entry))
+    Some((folder::spelling(&transfer.map.apply(path)).into(), entry))
 }
 
 /// Returns how many of the entries added something.

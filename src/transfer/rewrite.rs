@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 
 use super::path_map::PathMap;
 use crate::claude::entries::PROJECTS;
+use crate::claude::folder;
 use crate::claude::records::{self, Record};
 
 /// A line, with the JSON strings in it that are to be replaced.
@@ -85,7 +86,7 @@ impl Rewriter {
     }
 
     pub fn path(&self, text: &str) -> Option<String> {
-        Some(self.map.moved(Path::new(text))?.to_string_lossy().into_owned()).filter(|new| new != text)
+        Some(folder::spelling(&self.map.moved(Path::new(text))?).into_owned()).filter(|new| new != text)
     }
 
     pub fn record<'l>(&self, line: &'l [u8]) -> Edited<'l> {

@@ -25,3 +25,54 @@ fn without_pid_namespaces_a_containers_session_is_in_use_and_a_reused_pid_is_not
     with_session(std::process::id(), json!({"startedAt": now})).exits(1).says("in use");
     with_session(std::process::id(), json!({"startedAt": now - DAY.as_millis() as u64})).ok();
 }
+
+const COMPOSED: &str = "Caf\u{e9}/app";
+const DECOMPOSED: &str = "Cafe\u{301}/app";
+
+/// A conversation and trust, as Claude on macOS records them for a project at [`DECOMPOSED`].
+fn work_as_on_a_mac(w: &World, config_dir: &Path) {
+    let written = w.home.join(COMPOSED);
+    talk(config_dir, &written, 1, &["hello"]);
+    let projects = json!({"projects": {written.to_str().unwrap(): {"hasTrustDialogAccepted": true}}});
+    write(state(config_dir), projects.to_string());
+}
+
+#[track_caller]
+fn assert_claude_finds_it(w: &World, project: &Path) {
+    let instance = w.launch(project);
+    let written = if cfg!(target_os = "macos") {
+        project.to_str().unwrap().replace(DECOMPOSED, COMPOSED).into()
+    } else {
+        project.to_owned()
+    };
+    assert!(transcript(&instance, &written, 1).exists(), "{:?}", transcripts(&instance));
+    let state: Value = serde_json::from_str(&read(state(&instance))).unwrap();
+    assert_eq!(state["projects"][written.to_str().unwrap()]["hasTrustDialogAccepted"], true);
+}
+
+#[test]
+fn composed_paths_follow_a_move_out_of_a_decomposed_folder() {
+    let w = World::new();
+    let app = w.repo(DECOMPOSED);
+    work_as_on_a_mac(&w, &w.launch(&app));
+    assert_claude_finds_it(&w, &rename(&app, w.home.join("moved")));
+}
+
+#[test]
+fn a_backup_or_a_config_dir_is_restored_to_a_folder_in_either_form() {
+    let old = World::new();
+    let app = old.repo(DECOMPOSED);
+    work_as_on_a_mac(&old, &old.launch(&app));
+    old.run(&old.home, ["--backup", "backup.tgz"]).ok();
+    let config_dir = old.folder("copy/.claude");
+    work_as_on_a_mac(&old, &config_dir);
+    for source in [old.home.join("backup.tgz"), config_dir] {
+        for form in [COMPOSED, DECOMPOSED] {
+            let new = World::new();
+            new.git(&new.home, &format!("clone -q {} {form}", app.display()));
+            let map = format!("{}={}", old.home.display(), new.home.display());
+            new.run(&new.home, ["--restore", source.to_str().unwrap(), "--map", &map]).ok();
+            assert_claude_finds_it(&new, &new.home.join(form));
+        }
+    }
+}

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 
 use crate::catalog::Survey;
 use crate::catalog::salvage::{Salvaged, salvage};
-use crate::claude::Base;
 use crate::claude::entries::{PROJECTS, PROMPTS, STATE};
+use crate::claude::{Base, folder};
 use crate::model::Rename;
 use crate::os::fs;
 use crate::os::path::{rebase, resolve};
@@ -38,7 +38,7 @@ impl Piece {
         let moved = PathMap::new(part.moves.clone());
         let old_root = moved.apply(&part.root);
         let mut renames = renames(ws, &part.home, given);
-        let root = resolve(&PathMap::new(renames.clone()).apply(&old_root));
+        let root = resolve(&folder::as_on_disk(&PathMap::new(renames.clone()).apply(&old_root)));
         if root != old_root {
             renames.push(Rename { from: old_root.clone(), to: root.clone() });
         }
@@ -151,7 +151,7 @@ fn of_config_dir(ws: Workspace, dir: &Path, given: &[Rename], others: &[Piece], 
     let known_as = if dir.starts_with(&old_home) { dir.into() } else { Base::default_in(&old_home).dir().to_owned() };
     let (from, map) =
         (ConfigDir { known_as, has_links: false, ..ConfigDir::base(&base) }, renames(ws, &old_home, given));
-    let map = PathMap::new(map);
+    let map = PathMap::new(map).onto_disk(survey.paths.iter());
 
     let roots: Vec<_> = others.iter().map(|piece| piece.root.clone()).collect();
     let shares = survey.split(ws.resolver, |path| map.apply(path), &roots);
