@@ -1,7 +1,7 @@
 //! Reading, creating and removing files that may be anything: missing, huge, or a FIFO.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{FileType, Metadata, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind, Read};
@@ -98,10 +98,24 @@ pub fn is_dir(path: &Path) -> io::Result<bool> {
     Ok(fs_err::metadata(path).optional()?.is_some_and(|metadata| metadata.is_dir()))
 }
 
+/// Whether macOS made a file of this name by itself, for Finder's view of a folder or for another file's
+/// attributes. No listing or walk here shows such a file.
+fn is_macos_litter(name: &OsStr) -> bool {
+    name == ".DS_Store" || name.as_encoded_bytes().starts_with(b"._")
+}
+
+fn is_litter(entry: &fs_err::DirEntry) -> bool {
+    is_macos_litter(&entry.file_name()) && entry.file_type().is_ok_and(|kind| kind.is_file())
+}
+
+/// A missing folder has no entries.
+fn read_dir(dir: &Path) -> io::Result<impl Iterator<Item = io::Result<fs_err::DirEntry>>> {
+    Ok(fs_err::read_dir(dir).optional()?.into_iter().flatten().filter(|entry| !entry.as_ref().is_ok_and(is_litter)))
+}
+
 /// The entries of a folder, sorted. A missing folder has none.
 pub fn entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
-    let listing = fs_err::read_dir(dir).optional()?.into_iter().flatten();
-    let mut paths = listing.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let mut paths = read_dir(dir)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     Ok(paths)
 }
@@ -110,8 +124,7 @@ pub fn entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
 pub type Listing = BTreeMap<OsString, FileType>;
 
 pub fn list(dir: &Path) -> io::Result<Listing> {
-    let entries = fs_err::read_dir(dir).optional()?.into_iter().flatten();
-    entries.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))).collect()
+    read_dir(dir)?.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))).collect()
 }
 
 /// Creates a folder and its missing parents for the owner alone.
@@ -143,7 +156,11 @@ pub fn open_to_write(path: &Path, options: &mut fs_err::OpenOptions) -> io::Resu
 /// Everything under `top`, parents first, with errors that name their path. Only `top` may be a link to
 /// a folder. What vanishes meanwhile is left out.
 pub fn walk(top: &Path) -> impl Iterator<Item = io::Result<walkdir::DirEntry>> + use<> {
-    WalkDir::new(top).into_iter().filter_map(|entry| entry.map_err(io::Error::from).optional().transpose())
+    let is_shown = |entry: &walkdir::DirEntry| !(entry.file_type().is_file() && is_macos_litter(entry.file_name()));
+    WalkDir::new(top)
+        .into_iter()
+        .filter_entry(is_shown)
+        .filter_map(|entry| entry.map_err(io::Error::from).optional().transpose())
 }
 
 pub fn is_denied(error: &io::Error) -> bool {
@@ -159,6 +176,17 @@ pub fn is_out_of_room(error: &io::Error) -> bool {
 /// The distance between two times, whichever is first.
 pub fn time_between(a: SystemTime, b: SystemTime) -> Duration {
     a.duration_since(b).unwrap_or_else(|earlier| earlier.duration())
+}
+
+/// Removes a folder in which [`entries`] finds nothing, and fails on anything else.
+#[expect(clippy::disallowed_methods, reason = "what macOS leaves in a folder is nobody's data")]
+pub fn remove_empty_dir(dir: &Path) -> io::Result<()> {
+    if !dir.is_symlink() && entries(dir)?.is_empty() {
+        for litter in fs_err::read_dir(dir)?.flatten().filter(is_litter) {
+            fs_err::remove_file(litter.path())?;
+        }
+    }
+    fs_err::remove_dir(dir)
 }
 
 /// Removes whatever is at `path`, read-only folders included. Never follows a link.

@@ -119,7 +119,7 @@ impl<'a> Links<'a> {
             Some(kind) if kind.is_symlink() && !self.is_our_link(name) => return Ok(false),
             Some(kind) if kind.is_symlink() => draft::relink(&link, &target)?,
             // This removes only a folder that the project never put anything in.
-            Some(_) if std::fs::remove_dir(&link).is_err() => return Ok(link.is_symlink()),
+            Some(_) if fs::remove_empty_dir(&link).is_err() => return Ok(link.is_symlink()),
             Some(_) | None => match fs::symlink(&target, &link) {
                 Err(e) if e.kind() == ErrorKind::AlreadyExists => return Ok(link.is_symlink()),
                 other => other?,

@@ -129,10 +129,10 @@ fn delete_our_files(store: &Store) -> Result<Vec<PathBuf>> {
         }
         if is_our_folder {
             // What it still holds is listed below.
-            _ = std::fs::remove_dir(entry);
+            _ = fs::remove_empty_dir(entry);
         }
     }
     ensure!(store.live_dirs()?.is_empty(), relaunched);
-    _ = std::fs::remove_dir(&store.dir);
+    _ = fs::remove_empty_dir(&store.dir);
     Ok(fs::entries(&store.dir)?)
 }

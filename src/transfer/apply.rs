@@ -81,7 +81,7 @@ impl CopyPlan {
         match &copy.content {
             Payload::Link { target } => {
                 // Claude leaves an empty `memory/` wherever it has run.
-                _ = std::fs::remove_dir(&copy.to);
+                _ = fs::remove_empty_dir(&copy.to);
                 fs::symlink(target, &copy.to)
             }
             Payload::Bytes => {

@@ -76,3 +76,44 @@ fn a_backup_or_a_config_dir_is_restored_to_a_folder_in_either_form() {
         }
     }
 }
+
+/// Leaves Finder's file in every folder, and an attribute file beside every entry.
+fn litter(top: &Path) {
+    for path in walk(top).into_iter().filter(|path| path != top) {
+        write(path.with_file_name(format!("._{}", name(&path))), "attributes");
+        if path.is_dir() && !path.is_symlink() {
+            write(path.join(".DS_Store"), "view");
+        }
+    }
+    write(top.join(".DS_Store"), "view");
+}
+
+#[test]
+fn what_finder_leaves_behind_changes_no_commands_answer() {
+    let w = World::new();
+    let app = w.repo("app");
+    w.add_account("work");
+    talk(&w.launch(&app), &app, 1, &["hello"]);
+    w.launch(&w.folder("removed"));
+    w.run(&w.home.join("removed"), ["--remove"]).ok();
+    let commands = [
+        "--gc",
+        "--list --paths",
+        "--find hello",
+        "--doctor",
+        "--accounts",
+        "--windows",
+        "--uninstall --dry-run",
+        "--exec true",
+    ];
+    let answers = || commands.map(|command| w.run(&app, command.split(' ')).to_string());
+    let before = answers();
+    litter(&w.base);
+    assert_eq!(answers(), before);
+
+    w.run(&app, ["--backup", "../backup.tgz"]).ok().quiet().prints("1 conversation");
+    let moved = rename(&app, w.home.join("moved"));
+    assert_eq!(numbers(&w.launch(&moved)), [1]);
+    w.run(&moved, ["--uninstall", "--yes"]).ok().quiet();
+    assert!(!w.store.exists(), "{:?}", walk(&w.store));
+}
