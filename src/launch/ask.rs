@@ -2,17 +2,17 @@
 
 use std::io::{Read, Seek};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use wait_timeout::ChildExt;
 
 use super::find_claude::ExecChain;
 use crate::claude::help::Help;
-use crate::model::short_digest;
+use crate::model::{Account, short_digest};
 use crate::os::{draft, fs};
 use crate::resolve::Workspace;
 
@@ -20,20 +20,35 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// A version manager's shim stays the same file when Claude is updated.
 const HELP_LIFE: Duration = Duration::from_hours(24);
 
-/// The command's stdout. It goes to a file, since a child of Claude's could hold a pipe open for ever.
-pub fn output(mut command: Command, args: &[&str]) -> Result<String> {
+/// The command's stdout, however it exits.
+pub fn output(command: Command, args: &[&str]) -> Result<String> {
+    Ok(run(command, args)?.1)
+}
+
+/// Ends an account's login, which on macOS is a Keychain item and outlasts the account's folder.
+pub fn log_out(account: &Account) -> Result<()> {
+    let mut us = Command::new(std::env::current_exe()?);
+    // A launch of our own finds Claude past any shim. In `/`, no project's rule is in its way.
+    us.arg0("claudebox").args(["--account", &account.name, "--plain"]).current_dir("/");
+    let (status, _) = run(us, &["auth", "logout"])?;
+    ensure!(status.success(), "`claude auth logout` ended with {status}");
+    Ok(())
+}
+
+/// Stdout goes to a file, since a child of Claude's could hold a pipe open for ever.
+fn run(mut command: Command, args: &[&str]) -> Result<(ExitStatus, String)> {
     let mut output = tempfile::tempfile()?;
     command.args(args).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(Stdio::null()).process_group(0);
     let mut child = command.spawn()?;
-    if child.wait_timeout(TIMEOUT)?.is_none() {
+    let Some(status) = child.wait_timeout(TIMEOUT)? else {
         killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL)?;
         child.wait()?;
         bail!("`claude {}` timed out after {} s", args.join(" "), TIMEOUT.as_secs());
-    }
+    };
     let mut bytes = Vec::new();
     output.rewind()?;
     output.take(fs::SMALL).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok((status, String::from_utf8_lossy(&bytes).into_owned()))
 }
 
 /// Claude's help, or that of one of its subcommands. A launch of our own fetches it, since that knows the

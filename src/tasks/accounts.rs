@@ -16,7 +16,9 @@ use crate::user_state;
 
 /// Deletes an account that claudebox made, and takes it out of every instance. The report is of what Claude
 /// kept in its own folder, under `--plain`. If that has anything left behind or failed, the account stays.
-pub fn delete(ws: Workspace, account: &Account) -> Result<Report> {
+///
+/// `log_out` is called once nothing else is in the way.
+pub fn delete(ws: Workspace, account: &Account, log_out: impl Fn(&Account)) -> Result<Report> {
     let store = ws.store;
     check_unused(store, account)?;
     let plan = export_plan(store, account);
@@ -32,7 +34,7 @@ pub fn delete(ws: Workspace, account: &Account) -> Result<Report> {
     for holder in store.instances()?.iter().filter(holds_it) {
         take_out(store, &holder.dir).with_context(|| format!("cannot take it out of the instance {}", holder.id))?;
     }
-    delete_folder(store, account, &verified).map(|()| report)
+    delete_folder(store, account, &verified, log_out).map(|()| report)
 }
 
 pub(super) fn check_unused(store: &Store, account: &Account) -> Result<()> {
@@ -61,8 +63,14 @@ pub(super) fn verify(store: &Store, account: &Account) -> io::Result<Verified> {
     disposal::verify(transfer(store, account), |copy| store.holds_base(copy))
 }
 
-pub(super) fn delete_folder(store: &Store, account: &Account, verified: &Verified) -> Result<()> {
+pub(super) fn delete_folder(
+    store: &Store,
+    account: &Account,
+    verified: &Verified,
+    log_out: impl Fn(&Account),
+) -> Result<()> {
     check_unused(store, account)?;
+    log_out(account);
     Ok(disposal::delete_folder(store, &account.dir, Grounds::Copied(verified))?)
 }
 

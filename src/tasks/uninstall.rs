@@ -82,7 +82,13 @@ impl Holdings {
     }
 
     /// `consent` is for the discarded trash. Returns what stays in the store's folder, not being ours.
-    pub fn delete(&self, ws: Workspace, consent: &Consent, events: &mut Vec<Event>) -> Result<Vec<PathBuf>> {
+    pub fn delete(
+        &self,
+        ws: Workspace,
+        consent: &Consent,
+        log_out: impl Fn(&Account),
+        events: &mut Vec<Event>,
+    ) -> Result<Vec<PathBuf>> {
         let store = ws.store;
         let stopped = |e| Failure::general(e).hint("nothing was deleted; mend that, and run this again");
         let mut locator = Locator::new(ws);
@@ -106,7 +112,7 @@ impl Holdings {
             disposal::delete_folder(store, &entry.dir, Grounds::Confirmed(consent))?;
         }
         for (account, verified) in self.accounts.iter().zip(&logins) {
-            accounts::delete_folder(store, account, verified)?;
+            accounts::delete_folder(store, account, verified, &log_out)?;
         }
         events.extend(leftovers::clear(store, &[]).into_iter().map(Event::warning));
         delete_our_files(store)

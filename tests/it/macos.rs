@@ -117,3 +117,22 @@ fn what_finder_leaves_behind_changes_no_commands_answer() {
     w.run(&moved, ["--uninstall", "--yes"]).ok().quiet();
     assert!(!w.store.exists(), "{:?}", walk(&w.store));
 }
+
+#[test]
+fn deleting_an_account_ends_its_login_and_no_other_or_says_that_it_remains() {
+    for command in [&["--accounts", "--remove", "work"][..], &["--uninstall", "--yes"]] {
+        let w = World::new();
+        let account = w.add_account("work");
+        w.config("[[project]]\npath = '/'\nbase = '~/.claude-other'");
+        w.script(&w.bin.join("claude"), r#"echo "$* in $CLAUDE_SECURESTORAGE_CONFIG_DIR" >> ~/ran"#);
+        w.run(&w.home, command).ok().quiet();
+        assert_eq!(read(w.home.join("ran")), format!("auth logout in {}\n", account.display()));
+        assert!(!account.exists());
+
+        let w = World::new();
+        let account = w.add_account("work");
+        w.script(&w.bin.join("claude"), "exit 1");
+        w.run(&w.home, command).ok().says("work is not logged out").says("remains in the Keychain");
+        assert!(!account.exists());
+    }
+}

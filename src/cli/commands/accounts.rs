@@ -11,6 +11,7 @@ use crate::cli::context::{self, Context};
 use crate::cli::events;
 use crate::cli::ui::{self, JsonPath, Table};
 use crate::failure::Failure;
+use crate::launch::ask;
 use crate::lifecycle::{accounts, collect};
 use crate::model::{Account, Name};
 use crate::resolve::{Choice, Target, account};
@@ -95,7 +96,7 @@ fn remove(cx: &Context, name: &Name) -> Result<u8> {
         bail!(account::unknown(&cx.resolver, &cx.store, name, &dir));
     }
     account::check_case(&cx.resolver, &cx.store, name, &dir)?;
-    let report = tasks::accounts::delete(cx.ws(), &Account { name: name.clone(), dir })?;
+    let report = tasks::accounts::delete(cx.ws(), &Account { name: name.clone(), dir }, log_out)?;
     events::stop_at_a_loss([&report], "mend, move or delete those, and run this again")?;
     if report.has_history() {
         events::print_outcome("Copied to ~/.claude", &report)?;
@@ -109,4 +110,12 @@ fn remove(cx: &Context, name: &Name) -> Result<u8> {
         ));
     }
     Ok(0)
+}
+
+/// A failure is only a warning, since Claude itself may have been uninstalled already.
+pub(super) fn log_out(account: &Account) {
+    if let Err(e) = ask::log_out(account) {
+        ui::warn(format_args!("the account {} is not logged out: {e:#}", &*account.name));
+        ui::hint("on macOS its login remains in the Keychain, as a Claude Code item that Keychain Access can delete");
+    }
 }

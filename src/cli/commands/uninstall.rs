@@ -58,7 +58,7 @@ impl Run for Uninstall {
         (done.threatened, done.events) = Default::default();
         events::print_total(&cx, "Copied", done)?;
         let mut happened = Vec::new();
-        let kept = holdings.delete(cx.ws(), &consent, &mut happened);
+        let kept = holdings.delete(cx.ws(), &consent, super::accounts::log_out, &mut happened);
         events::tell(&cx, None, happened);
         let kept: String = kept?.iter().map(|path| format!("Kept {}, which is not ours.\n", cx.short(path))).collect();
         ui::print(format!("Checked every conversation, and deleted {store}.\n{kept}{}", last_steps(&cx)))?;

@@ -145,3 +145,19 @@ fn a_console_key_stays_with_its_account_and_a_logged_out_one_gets_none() {
     w.ask(&app, &["-p", "ping"]);
     assert!(w.last_sender() == "home" && !read(w.base_state()).contains("key-of-console"));
 }
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn claude_logs_out_an_account_that_is_being_deleted_and_leaves_the_bases_login() {
+    let w = Real::new();
+    let account = mkdir(w.store.join("accounts/work"));
+    write(account.join(".credentials.json"), Mock::login("work", false));
+    let app = w.repo("app");
+    w.ask(&app, &["--account", "work", "-p", "hello"]);
+    w.run(&app, ["--accounts", "--remove", "work"]).ok().quiet();
+    assert!(!account.exists());
+    mkdir(w.store.join("accounts/never-logged-in"));
+    w.run(&app, ["--accounts", "--remove", "never-logged-in"]).ok().quiet();
+    w.ask(&app, &["-p", "hello"]);
+    assert_eq!(w.last_sender(), "home");
+}
