@@ -59,6 +59,7 @@ impl ChosenAccount {
         if !may_be_new && !dir.is_dir() {
             return Err(unknown(resolver, store, &name, &dir));
         }
+        check_case(resolver, store, &name, &dir)?;
         Ok(Self { account: Some(Account { name, dir }), source })
     }
 
@@ -70,6 +71,23 @@ impl ChosenAccount {
     pub fn name(&self) -> &str {
         self.account.as_ref().map_or(Account::DEFAULT, |account| &account.name)
     }
+}
+
+/// Fails where the disk ignores case, and `dir` is really the folder of an account with another name.
+pub fn check_case(resolver: &Resolver, store: &Store, name: &Name, dir: &Path) -> Result<(), Failure> {
+    if !dir.is_dir() || resolver.config.accounts.contains_key(name) {
+        return Ok(());
+    }
+    let accounts = all(resolver, store).map_err(Failure::general)?;
+    let Some(twin) = twin_in_another_case(name, &accounts) else { return Ok(()) };
+    let (name, twin) = (&**name, &**twin);
+    Err(Failure::usage(format!("there is no account `{name}`, and this disk cannot tell that name from `{twin}`")))
+}
+
+/// `None` if an account has this very name.
+fn twin_in_another_case<'a>(name: &Name, accounts: &'a [Account]) -> Option<&'a Name> {
+    let names = || accounts.iter().map(|account| &account.name);
+    names().find(|known| known.eq_ignore_ascii_case(name)).filter(|_| names().all(|known| known != name))
 }
 
 /// The named accounts: those that claudebox made, and those that the config lists.
@@ -95,4 +113,12 @@ pub fn unknown(resolver: &Resolver, store: &Store, name: &Name, dir: &Path) -> F
     };
     Failure::usage(format!("{problem}; the known ones are: {known}"))
         .hint(format!("to create it: claudebox --account {} auth login", &**name))
+}
+
+#[test]
+fn a_name_that_only_the_disk_takes_for_an_accounts_is_refused() {
+    let name = |text: &str| text.parse::<Name>().unwrap();
+    let accounts = ["work", "Home", "home"].map(|text| Account { name: name(text), dir: text.into() });
+    let is_accepted = |text| twin_in_another_case(&name(text), &accounts).is_none();
+    assert_eq!(["work", "Work", "Home", "home"].map(is_accepted), [true, false, true, true]);
 }

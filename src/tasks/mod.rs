@@ -7,6 +7,7 @@ pub mod doctor;
 pub mod export;
 pub mod forget;
 pub mod gc;
+pub mod jump;
 mod leftovers;
 mod parts;
 pub mod prune;

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 
 use super::config_dir::Period;
 use super::select::{Selection, Transfer};
+use crate::claude::folder;
 use crate::claude::json::Json;
 use crate::claude::lock;
 use crate::claude::state::{self, StateFile};
@@ -46,7 +47,7 @@ fn select<'j>(transfer: &Transfer, path: &Path, mut entry: Json<'j>) -> Option<(
         None if transfer.from.is_above_root(path) && entry.open().is_some_and(|entry| entry.len() == 1) => return None,
         None => entry,
     };
-    Some((transfer.map.apply(path).to_string_lossy().into(), entry))
+    Some((folder::spelling(&transfer.map.apply(path)).into(), entry))
 }
 
 /// Returns how many of the entries added something.
