@@ -28,6 +28,8 @@ pub struct Session {
     pub session_id: Option<String>,
     pub job_id: Option<String>,
     pub name: Option<String>,
+    /// As `session:@window.%pane`.
+    tmux: Option<String>,
     /// `waiting`, `busy`, `idle`, or `shell` when idle while a command that it started runs on.
     pub status: Option<String>,
     pub waiting_for: Option<String>,
