@@ -195,11 +195,11 @@ impl Lineage {
     /// Whether two records are of one repository or of its clones. Projects made from one template share
     /// commits, so where both have remotes, those decide.
     pub fn agrees_with(&self, other: &Self) -> bool {
-        self.shares_a_remote(&other.remotes).unwrap_or(self.commit.is_some() && self.commit == other.commit)
+        self.has_common_remote(&other.remotes).unwrap_or(self.commit.is_some() && self.commit == other.commit)
     }
 
     /// `None` unless both have a remote.
-    pub fn shares_a_remote(&self, others: &[String]) -> Option<bool> {
+    pub fn has_common_remote(&self, others: &[String]) -> Option<bool> {
         let both_have_one = !self.remotes.is_empty() && !others.is_empty();
         both_have_one.then(|| self.remotes.iter().any(|remote| others.contains(remote)))
     }

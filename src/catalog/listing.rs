@@ -15,21 +15,21 @@ use crate::model::Account;
 use crate::os::path::{expand, resolve};
 use crate::os::workers;
 use crate::resolve::{Resolver, account};
-use crate::store::trash::Entry;
-use crate::store::{Instance, Store, Which};
+use crate::store::trash::TrashEntry;
+use crate::store::{Instance, InstanceKey, Store};
 
 /// A config dir that can hold conversations.
 pub enum Place {
     /// It may be in the trash, if a launch would bring it back.
     Instance(Box<Instance>),
-    Base(Which),
+    Base(InstanceKey),
 }
 
 impl Place {
     pub fn dir(&self) -> &Path {
         match self {
             Self::Instance(instance) => &instance.dir,
-            Self::Base(which) => which.base.dir(),
+            Self::Base(key) => key.base.dir(),
         }
     }
 
@@ -57,17 +57,20 @@ impl Place {
 
 /// The default base, and those that the config, the variable or one of these instances names. Then the
 /// accounts' own folders, in which Claude runs under `--plain`.
-pub fn bases(store: &Store, resolver: &Resolver, instances: &[Instance], accounts: Vec<Account>) -> Vec<Which> {
-    let recorded = instances.iter().filter(|it| store.has_same_home(it)).map(|it| it.record.which.spelling.clone());
+pub fn bases(store: &Store, resolver: &Resolver, instances: &[Instance], accounts: Vec<Account>) -> Vec<InstanceKey> {
+    let recorded = instances.iter().filter(|it| store.has_same_home(it)).map(|it| it.record.key.spelling.clone());
     let variable = resolver.env.path(claude::CONFIG_DIR).map(|dir| expand(&dir, &store.home));
     let spellings: BTreeSet<_> =
         resolver.config.bases().chain(variable).chain(recorded).filter(|dir| dir.is_absolute()).collect();
-    let custom =
-        spellings.into_iter().filter(|dir| !store.holds_base(dir)).map(|dir| Which::usual(Base::custom(&dir), dir));
-    let accounts = accounts.into_iter().map(|it| Which::usual(Base::custom(&it.dir), it.dir));
-    let all = [Which::usual(Base::default_in(&store.home), PathBuf::new())].into_iter().chain(custom).chain(accounts);
+    let custom = spellings
+        .into_iter()
+        .filter(|dir| !store.holds_base(dir))
+        .map(|dir| InstanceKey::usual(Base::custom(&dir), dir));
+    let accounts = accounts.into_iter().map(|it| InstanceKey::usual(Base::custom(&it.dir), it.dir));
+    let all =
+        [InstanceKey::usual(Base::default_in(&store.home), PathBuf::new())].into_iter().chain(custom).chain(accounts);
     let mut seen = BTreeSet::new();
-    all.filter(|which| seen.insert(resolve(which.base.dir()))).collect()
+    all.filter(|key| seen.insert(resolve(key.base.dir()))).collect()
 }
 
 /// One file of a conversation.
@@ -92,11 +95,11 @@ impl Conversation {
     /// A copy keeps its source's mtime, so of two with the same one, the usual instance's stands for both.
     pub fn of(mut versions: Vec<Version>) -> Self {
         versions.sort_by_key(|version| {
-            let is_live = version.place.instance().map(|instance| Entry::at(&instance.dir).is_none());
+            let is_live = version.place.instance().map(|instance| TrashEntry::at(&instance.dir).is_none());
             Reverse((version.transcript.modified, is_live))
         });
         versions.dedup_by(|later, kept| {
-            let is_in_usual = kept.place.instance().is_none_or(|instance| instance.record.which.name.is_none());
+            let is_in_usual = kept.place.instance().is_none_or(|instance| instance.record.key.name.is_none());
             later.transcript.modified == kept.transcript.modified && later.place.instance().is_none() && is_in_usual
         });
         Self(versions)

@@ -12,7 +12,7 @@ use crate::claude::state::StateFile;
 use crate::os::fs::{self, Optional};
 use crate::os::lines::Lines;
 use crate::os::path;
-use crate::resolve::{Owner, Project, Resolver, Share};
+use crate::resolve::{Owner, Project, ProjectHistory, Resolver};
 
 #[derive(Default)]
 pub struct Survey {
@@ -84,22 +84,27 @@ impl Survey {
 
     /// Gives each path to exactly one project. `here` says where a path is on this machine, and `roots`
     /// are those of projects that we know of, though they may be gone.
-    pub fn split(&self, resolver: &Resolver, here: impl Fn(&Path) -> PathBuf, roots: &[PathBuf]) -> Vec<Share> {
+    pub fn split(
+        &self,
+        resolver: &Resolver,
+        here: impl Fn(&Path) -> PathBuf,
+        roots: &[PathBuf],
+    ) -> Vec<ProjectHistory> {
         let roots: BTreeSet<_> = self.keys.iter().map(|key| here(key)).chain(roots.iter().cloned()).collect();
-        let (mut shares, mut root_of) = (BTreeMap::<PathBuf, Share>::new(), BTreeMap::new());
+        let (mut histories, mut root_of) = (BTreeMap::<PathBuf, ProjectHistory>::new(), BTreeMap::new());
         for path in &self.paths {
             let project = project_of(resolver, &here(path), &roots);
             root_of.insert(path, project.root.clone());
-            let empty = || Share { project: project.clone(), paths: Vec::new(), folders: BTreeSet::new() };
-            shares.entry(project.root.clone()).or_insert_with(empty).paths.push(path.clone());
+            let empty = || ProjectHistory { project: project.clone(), paths: Vec::new(), folders: BTreeSet::new() };
+            histories.entry(project.root.clone()).or_insert_with(empty).paths.push(path.clone());
         }
         for folder in &self.folders {
             for path in folder.transcripts.iter().flat_map(|(_, cwds)| cwds).chain(&folder.paths) {
-                let share = root_of.get(path).and_then(|root| shares.get_mut(root));
-                share.into_iter().for_each(|share| _ = share.folders.insert(path::name(&folder.dir).into()));
+                let history = root_of.get(path).and_then(|root| histories.get_mut(root));
+                history.into_iter().for_each(|history| _ = history.folders.insert(path::name(&folder.dir).into()));
             }
         }
-        shares.into_values().collect()
+        histories.into_values().collect()
     }
 
     /// The memory that no share will have.

@@ -15,7 +15,7 @@ use crate::os::{fs, path};
 /// The fields of a transcript's record that concern us. They borrow from the line, so that one can
 /// be replaced in place.
 #[derive(Deserialize)]
-pub struct Record<'a> {
+pub struct TranscriptRecord<'a> {
     #[serde(rename = "type", borrow)]
     kind: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -43,7 +43,7 @@ pub struct Record<'a> {
     relocated_cwd: Option<&'a RawValue>,
 }
 
-impl<'a> Record<'a> {
+impl<'a> TranscriptRecord<'a> {
     /// The fields that hold paths in the project which Claude uses again: to resume, to rewind, and to
     /// go back into a worktree.
     pub fn project_paths(&self) -> impl Iterator<Item = &'a RawValue> {
@@ -157,7 +157,8 @@ pub fn relocation(transcript: &Path) -> io::Result<Option<Relocation>> {
     let key = memchr::memmem::Finder::new(b"\"relocatedCwd\"");
     let mut last: Option<Relocation> = None;
     while let Some(line) = lines.read()? {
-        let to = key.find(line).and_then(|_| string(parse::<Record>(line)?.relocated_cwd?)).map(PathBuf::from);
+        let to =
+            key.find(line).and_then(|_| string(parse::<TranscriptRecord>(line)?.relocated_cwd?)).map(PathBuf::from);
         match (to, &mut last) {
             // Claude repeats the record, which is no new move.
             (Some(cwd), known) if known.as_ref().is_none_or(|known| known.cwd != cwd) => {
@@ -198,7 +199,7 @@ pub fn plan_slugs(transcript: &Path) -> io::Result<HashSet<String>> {
             value.is_some_and(|value| !slugs.contains(value))
         };
         if key.find_iter(line).any(is_new) {
-            slugs.extend(parse::<Record>(line).and_then(|record| string(record.slug?)));
+            slugs.extend(parse::<TranscriptRecord>(line).and_then(|record| string(record.slug?)));
         }
     }
     Ok(slugs)

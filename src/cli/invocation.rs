@@ -8,7 +8,7 @@ use std::path::Path;
 use clap::error::ContextValue;
 
 use super::commands::{AS_CLAUDE, AS_EXEC};
-use super::modes::{Builtin, Kind, Mode};
+use super::modes::{Builtin, Mode, ModeKind};
 use super::ui;
 use crate::claude;
 use crate::failure::Failure;
@@ -38,10 +38,10 @@ impl Invocation {
         // We ran a `claude` that turned out to be a script which calls us. The arguments are the ones that we
         // meant for Claude, unless the script has put a way to launch in front.
         let first = args.mode().map(|mode| mode.kind);
-        if ExecChain::inherited(&Env::default()).is_callback() && !matches!(first, Some(Kind::Launch(_))) {
+        if ExecChain::inherited(&Env::default()).is_callback() && !matches!(first, Some(ModeKind::Launch(_))) {
             return Ok(args.launch(Choice::default()));
         }
-        let is_about = matches!(first, Some(Kind::Builtin(Builtin::Help | Builtin::Version)));
+        let is_about = matches!(first, Some(ModeKind::Builtin(Builtin::Help | Builtin::Version)));
         if (is_about && called == AS_CLAUDE) || claude::args::is_about_itself(args.peek()) {
             return Ok(args.launch(Choice { instance: Wanted::Installation, account: None }));
         }

@@ -51,7 +51,7 @@ fn carry_out(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) 
             chosen.name()
         ));
     }
-    let name = plan.target.which.name.clone();
+    let name = plan.target.key.name.clone();
     let mut happened = Vec::new();
     let ready = launch::apply(cx.ws(), plan, &mut happened);
     events::tell(cx, name.as_ref(), happened);
@@ -61,7 +61,7 @@ fn carry_out(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) 
 
 fn tell_where(cx: &Context, plan: &LaunchPlan) {
     let what = if args::names_a_job(&plan.request.args) { "job" } else { "conversation" };
-    let place = match (&plan.preparation, &plan.target.which.name) {
+    let place = match (&plan.preparation, &plan.target.key.name) {
         (None, _) => format!("only in {}", cx.short(plan.target.base().dir())),
         (Some(_), Some(name)) => format!("in {}'s instance {}", cx.short(&plan.target.project.root), &**name),
         (Some(_), None) => format!("in {}", cx.short(&plan.target.project.root)),

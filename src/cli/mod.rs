@@ -18,7 +18,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 use context::Context;
 use invocation::Invocation;
-use modes::{Builtin, Kind};
+use modes::{Builtin, ModeKind};
 
 /// Returns the exit code, unless the process has become another program.
 pub fn run(argv: Vec<OsString>) -> u8 {
@@ -33,12 +33,12 @@ fn dispatch(argv: Vec<OsString>) -> Result<u8> {
             match launching::run(&cx, request)? {}
         }
         Invocation::Mode(mode, choice, args) => match mode.kind {
-            Kind::Command { run, .. } => run(&choice, &mode.parse(args)),
-            Kind::Builtin(Builtin::Help) | Kind::Launch(_) => help::help(),
-            Kind::Builtin(Builtin::Version) => help::version(),
-            Kind::Builtin(Builtin::Generate) => generate::run(&mode.parse(args)),
-            Kind::Builtin(Builtin::ShellInit) => generate::shell_init(&mode.parse(args)),
-            Kind::Builtin(Builtin::Complete) => complete::run(&mode.parse(args)),
+            ModeKind::Command { run, .. } => run(&choice, &mode.parse(args)),
+            ModeKind::Builtin(Builtin::Help) | ModeKind::Launch(_) => help::help(),
+            ModeKind::Builtin(Builtin::Version) => help::version(),
+            ModeKind::Builtin(Builtin::Generate) => generate::run(&mode.parse(args)),
+            ModeKind::Builtin(Builtin::ShellInit) => generate::shell_init(&mode.parse(args)),
+            ModeKind::Builtin(Builtin::Complete) => complete::run(&mode.parse(args)),
         },
     }
 }

@@ -14,11 +14,11 @@ pub struct Mode {
     pub summary: &'static str,
     /// More for the man page and for the mode's own `--help`.
     pub details: &'static str,
-    pub kind: Kind,
+    pub kind: ModeKind,
 }
 
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum ModeKind {
     /// Changes how Claude is launched. It may take a value, of this name.
     Launch(Option<&'static str>),
     Command {
@@ -59,35 +59,35 @@ impl Group {
     ];
 }
 
-const fn command<C: Run>() -> Kind {
-    Kind::Command {
+const fn command<C: Run>() -> ModeKind {
+    ModeKind::Command {
         acts_on_one_instance: C::ACTS_ON_ONE_INSTANCE,
         define: C::augment_args,
         run: |choice, matches| C::from_arg_matches(matches)?.run(choice),
     }
 }
 
-const fn mode(flag: &'static str, group: Group, kind: Kind, summary: &'static str, details: &'static str) -> Mode {
+const fn mode(flag: &'static str, group: Group, kind: ModeKind, summary: &'static str, details: &'static str) -> Mode {
     Mode { flag, group, summary, details, kind }
 }
 
 #[rustfmt::skip]
 pub static MODES: &[Mode] = &[
-    mode("--account", Group::Launch, Kind::Launch(Some("ACCOUNT")),
+    mode("--account", Group::Launch, ModeKind::Launch(Some("ACCOUNT")),
         "Launch with another login; `auth login` after it creates one",
         "The project, its conversations and the set-up stay the same. It beats a rule's account, and `default` is the \
          base's own login. It combines with the other ways to launch, and with --info and --find."),
-    mode("--instance", Group::Launch, Kind::Launch(Some("NAME")),
+    mode("--instance", Group::Launch, ModeKind::Launch(Some("NAME")),
         "Launch in a second, separate instance of this project",
         "It starts with the project's trust and local MCP servers, and no history. May be followed by --exec, --info, \
          --import, --export, --adopt or --remove."),
-    mode("--temp", Group::Launch, Kind::Launch(None),
+    mode("--temp", Group::Launch, ModeKind::Launch(None),
         "Launch in a throwaway instance",
         "--gc deletes it once it has gone unwritten for a day. May be followed by --exec."),
-    mode("--plain", Group::Launch, Kind::Launch(None),
+    mode("--plain", Group::Launch, ModeKind::Launch(None),
         "Launch on your ordinary config, with no instance",
         "A rule's base and env still apply."),
-    mode("--exec", Group::Launch, Kind::Launch(Some("COMMAND")),
+    mode("--exec", Group::Launch, ModeKind::Launch(Some("COMMAND")),
         "As a launch, but run COMMAND: an editor, a shell, npx", ""),
 
     mode("--find", Group::Look, command::<commands::Find>(),
@@ -135,7 +135,7 @@ pub static MODES: &[Mode] = &[
         "The same for one project or for all, with Claude's flags",
         "`claudebox --plain purge` is Claude's own, which sees one config dir."),
 
-    mode("--shell-init", Group::Upkeep, Kind::Builtin(Builtin::ShellInit),
+    mode("--shell-init", Group::Upkeep, ModeKind::Builtin(Builtin::ShellInit),
         "Print the alias and completion, for your shell's rc file",
         "For bash and zsh: eval \"$(claudebox --shell-init bash)\". For fish: claudebox --shell-init fish | source."),
     mode("--install-shim", Group::Upkeep, command::<commands::InstallShim>(),
@@ -152,11 +152,11 @@ pub static MODES: &[Mode] = &[
         "Go back to plain Claude, with all history",
         "It exports everything, checks each conversation at its destination, and only then deletes the store. If \
          anything would be lost, it stops and says what."),
-    mode("--generate", Group::Upkeep, Kind::Builtin(Builtin::Generate),
+    mode("--generate", Group::Upkeep, ModeKind::Builtin(Builtin::Generate),
         "Print completions (bash, zsh, fish) or the man page (man)", ""),
-    mode("--help", Group::Upkeep, Kind::Builtin(Builtin::Help), "Print Claude's help, then this", ""),
-    mode("--version", Group::Upkeep, Kind::Builtin(Builtin::Version), "Print this version, then Claude's", ""),
-    mode("--complete", Group::Hidden, Kind::Builtin(Builtin::Complete), "Print what the completions offer", ""),
+    mode("--help", Group::Upkeep, ModeKind::Builtin(Builtin::Help), "Print Claude's help, then this", ""),
+    mode("--version", Group::Upkeep, ModeKind::Builtin(Builtin::Version), "Print this version, then Claude's", ""),
+    mode("--complete", Group::Hidden, ModeKind::Builtin(Builtin::Complete), "Print what the completions offer", ""),
 ];
 
 pub const TAGLINE: &str = "Claude Code with each project's state kept apart";
@@ -180,7 +180,7 @@ impl Mode {
             ("--account", ..) => !earlier.contains(&self.flag),
             (_, _, None) => true,
             ("--exec", _, Some(instance)) => *instance != "--plain",
-            (_, Kind::Command { acts_on_one_instance, .. }, Some(&"--instance")) => acts_on_one_instance,
+            (_, ModeKind::Command { acts_on_one_instance, .. }, Some(&"--instance")) => acts_on_one_instance,
             _ => false,
         }
     }
@@ -195,15 +195,17 @@ impl Mode {
         let command = Command::new(self.flag).bin_name(format!("claudebox {}", self.flag)).no_binary_name(true);
         let value = |name: &'static str| Arg::new(name).value_name(name).required(true);
         let command = match self.kind {
-            Kind::Command { define, .. } => define(command),
-            Kind::Launch(Some(name @ "COMMAND")) => command.arg(value(name).value_hint(ValueHint::CommandName)),
-            Kind::Launch(name) => command.args(name.map(value)),
-            Kind::Builtin(Builtin::Generate) => command.arg(value("WHAT").value_parser(["bash", "zsh", "fish", "man"])),
-            Kind::Builtin(Builtin::ShellInit) => command.arg(value("SHELL").value_parser(["bash", "zsh", "fish"])),
-            Kind::Builtin(Builtin::Complete) => command
+            ModeKind::Command { define, .. } => define(command),
+            ModeKind::Launch(Some(name @ "COMMAND")) => command.arg(value(name).value_hint(ValueHint::CommandName)),
+            ModeKind::Launch(name) => command.args(name.map(value)),
+            ModeKind::Builtin(Builtin::Generate) => {
+                command.arg(value("WHAT").value_parser(["bash", "zsh", "fish", "man"]))
+            }
+            ModeKind::Builtin(Builtin::ShellInit) => command.arg(value("SHELL").value_parser(["bash", "zsh", "fish"])),
+            ModeKind::Builtin(Builtin::Complete) => command
                 .arg(value("WHAT").value_parser(["ids", "names", "line"]))
                 .arg(Arg::new("WORDS").num_args(0..).value_parser(clap::value_parser!(OsString))),
-            Kind::Builtin(Builtin::Help | Builtin::Version) => command,
+            ModeKind::Builtin(Builtin::Help | Builtin::Version) => command,
         };
         command.about(self.summary).long_about(format!("{}. {}", self.summary, self.details).trim_end().to_owned())
     }

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
 
 use super::context::Context;
-use super::modes::{Builtin, Kind, Mode};
+use super::modes::{Builtin, Mode, ModeKind};
 use super::ui;
 use crate::claude::args;
 use crate::claude::help::{Help, HelpItem};
@@ -59,7 +59,7 @@ fn check_first_word(args: &[OsString], claudes_help: impl Fn() -> Help) -> Resul
 fn flag_of_ours(arg: &OsStr) -> Option<&'static Mode> {
     let flag = arg.to_str()?.split('=').next().filter(|flag| flag.starts_with("--"))?;
     let mode = Mode::documented().find(|mode| mode.flag == flag)?;
-    (!matches!(mode.kind, Kind::Builtin(Builtin::Help | Builtin::Version))).then_some(mode)
+    (!matches!(mode.kind, ModeKind::Builtin(Builtin::Help | Builtin::Version))).then_some(mode)
 }
 
 /// The first flag of ours that stands among Claude's arguments, and the arguments that would work.
@@ -73,7 +73,7 @@ fn in_right_order(request: &Request, claudes: &Help) -> Option<(&'static str, Ve
     while let Some(arg) = rest.next() {
         let mode = flag_of_ours(&arg).filter(|mode| mode.may_follow(&flags) && claudes.flag(mode.flag).is_none());
         match mode.map(|mode| (mode.flag, mode.kind)) {
-            Some((flag, Kind::Launch(value))) if flag != "--exec" => {
+            Some((flag, ModeKind::Launch(value))) if flag != "--exec" => {
                 let has_separate_value = value.is_some() && arg == flag;
                 misplaced = misplaced.or(Some(flag));
                 flags.push(flag);

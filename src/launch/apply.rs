@@ -18,7 +18,7 @@ use crate::lifecycle::{Event, accounts, collect, handover, prepare};
 use crate::os::{draft, fs, machine, process};
 use crate::resolve::Workspace;
 use crate::resolve::env::{self, Env};
-use crate::sharing::refresh as share;
+use crate::sharing::refresh;
 use crate::store::window::{Details, Window};
 use crate::store::{Instance, Store};
 use crate::user_state::Merger;
@@ -120,7 +120,7 @@ fn refusal(cause: std::io::Error) -> anyhow::Error {
 }
 
 fn share_setup(store: &Store, instance: &Instance, events: &mut Vec<Event>) -> Result<()> {
-    let outcome = share::refresh(store, instance);
+    let outcome = refresh::refresh(store, instance);
     if let Some(e) = outcome.isolation_error {
         let failure = Failure::general(format!("cannot isolate what this project's rule names: {e}"));
         bail!(failure.hint("Claude would run with the shared set-up; mend that, or take it out of `isolate`"));

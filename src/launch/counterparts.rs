@@ -32,7 +32,7 @@ pub fn of(settings: &Settings, store: &Store, instance: &Instance) -> Counterpar
 }
 
 fn of_entry(entry: &str, list: RuleList, store: &Store, instance: &Instance) -> Vec<String> {
-    let base = instance.record.which.base_as_spelled();
+    let base = instance.record.key.base_as_spelled();
     if list.is_for_sandbox {
         let inside = in_config_dir(&expand(Path::new(entry), &store.home), store, instance);
         return Vec::from_iter(inside.map(|inside| format!("{}/{inside}", instance.dir.display())));
@@ -69,7 +69,7 @@ fn in_config_dir(pattern: &Path, store: &Store, instance: &Instance) -> Option<S
     if let Some(rest) = pattern.to_str()?.strip_prefix(state_file.to_str()?) {
         return Some(format!("{STATE}{rest}"));
     }
-    let spellings = [instance.record.which.base_as_spelled(), instance.base().dir().into()];
+    let spellings = [instance.record.key.base_as_spelled(), instance.base().dir().into()];
     let inside = spellings.iter().find_map(|base| pattern.strip_prefix(base).ok())?;
     let covers_store =
         store.dir.starts_with(instance.base().dir()) && inside.iter().next().is_none_or(|first| first == "**");

@@ -12,15 +12,15 @@ pub fn in_instance(user: &Env, target: &Target, instance_dir: &Path) -> Env {
         env.set(claude::CONFIG_DIR, instance_dir);
         env.set(env::INSTANCE, instance_dir);
         env.set(env::ROOT, &target.project.root);
-        env.set(claude::RESUME_HINT, command_for(target.which.name.as_ref()));
+        env.set(claude::RESUME_HINT, command_for(target.key.name.as_ref()));
         // The login stays where it is, under the one lock that guards its refresh.
         if env.get(claude::STORAGE_DIR).is_none() {
-            env.set(claude::STORAGE_DIR, &target.which.spelling);
+            env.set(claude::STORAGE_DIR, &target.key.spelling);
         }
         // Through the link alone, Claude would record paths that lead into this instance.
         let isolates_plugins = target.project.settings.isolate().iter().any(|entry| entry == entries::PLUGINS);
         if env.path(claude::PLUGIN_DIR).is_none() && !isolates_plugins {
-            env.set(claude::PLUGIN_DIR, target.which.base_as_spelled().join(entries::PLUGINS));
+            env.set(claude::PLUGIN_DIR, target.key.base_as_spelled().join(entries::PLUGINS));
         }
     })
 }
@@ -28,16 +28,16 @@ pub fn in_instance(user: &Env, target: &Target, instance_dir: &Path) -> Env {
 pub fn on_base(user: &Env, target: &Target) -> Env {
     with_rules(user, target, |env| {
         // In the base, Claude would write a named account's profile and policy over the base's own.
-        let custom = matches!(target.base(), Base::Custom(_)).then_some(&target.which.spelling);
+        let custom = matches!(target.base(), Base::Custom(_)).then_some(&target.key.spelling);
         let config_dir = target.named_account().map(|account| &account.dir).or(custom);
         env.put(claude::CONFIG_DIR, config_dir.map(Into::into));
-        env.set(env::PLAIN, config_dir.unwrap_or(&target.which.spelling));
+        env.set(env::PLAIN, config_dir.unwrap_or(&target.key.spelling));
         env.set(env::PLAIN_ROOT, &target.project.root);
         if target
             .named_account()
             .is_some_and(|account| account.dir.join(entries::PLUGINS).is_symlink() || !account.dir.exists())
         {
-            env.set(claude::PLUGIN_DIR, target.which.base_as_spelled().join(entries::PLUGINS));
+            env.set(claude::PLUGIN_DIR, target.key.base_as_spelled().join(entries::PLUGINS));
         }
         env.set(claude::RESUME_HINT, "claudebox --plain");
     })

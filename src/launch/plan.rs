@@ -90,7 +90,7 @@ impl LaunchPlan {
         let Some(id) = args::resumed_id(args) else { return Ok(None) };
         let Some(version) = route::find_conversation(ws, &id, own, &self.cwd)? else { return Ok(None) };
         match self.request.choice.instance {
-            Wanted::Named(_) | Wanted::Temp => route::to_copy(ws, &version, &self.target.which, &self.cwd),
+            Wanted::Named(_) | Wanted::Temp => route::to_copy(ws, &version, &self.target.key, &self.cwd),
             _ => route::to_conversation(ws, &version, &self.cwd),
         }
         .map(Some)

@@ -66,7 +66,7 @@ impl<'a> Claim<'a> {
     /// never comes back, which is why this takes proof of the copy.
     pub(super) fn retire(self, old: &Instance, reason: Reason, _: &Verified) -> Result<Vec<Event>> {
         // What the base holds for the old path has come along, and is not for the next project there.
-        if old.record.which.name.is_none() {
+        if old.record.key.name.is_none() {
             self.store.note_departure(old)?;
         }
         if !old.is_in_trash() {

@@ -14,7 +14,7 @@ use crate::user_state::Merger;
 
 /// The recorded windows, as [`from_windows`] found them.
 #[derive(Default)]
-pub struct Windows {
+pub struct RecordedWindows {
     /// Closed, with nothing more to give. The caller clears them.
     pub closed: Vec<Window>,
     /// Open, or closed with a background session or a merge outstanding.
@@ -22,7 +22,7 @@ pub struct Windows {
 }
 
 /// Merges every instance that has a window record, and fetches the files that it shares.
-pub fn from_windows(store: &Store, merger: &mut Merger) -> io::Result<Windows> {
+pub fn from_windows(store: &Store, merger: &mut Merger) -> io::Result<RecordedWindows> {
     let windows = store.windows()?;
     let mut ids: Vec<_> = windows.iter().map(|window| window.instance).collect();
     ids.dedup();
@@ -50,7 +50,7 @@ pub fn from_windows(store: &Store, merger: &mut Merger) -> io::Result<Windows> {
         // One record is enough to have the merge tried again.
         remaining.extend(closed.iter().position(|window| window.instance == failed).map(|at| closed.remove(at)));
     }
-    Ok(Windows { closed, remaining })
+    Ok(RecordedWindows { closed, remaining })
 }
 
 /// Returns false if it is to be tried again.

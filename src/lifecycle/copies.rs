@@ -35,7 +35,7 @@ pub fn plans(ws: Workspace, target: &Target, into: &Instance, copy: &PendingCopy
             [own].into_iter().chain(accounts).map(from_base).collect()
         }
         PendingCopy::Conversation(id) => {
-            let place = Arc::new(Place::Base(target.which.clone()));
+            let place = Arc::new(Place::Base(target.key.clone()));
             let transcripts = catalog::with_id(place.dir(), id).into_iter();
             let versions = transcripts.map(|transcript| Version { transcript, place: Arc::clone(&place) });
             versions.map(|version| from_base(transfers::of_conversation(ws, &version, into))).collect()

@@ -25,7 +25,7 @@ pub fn create(ws: Workspace, target: &Target, plan: &Preparation) -> Result<bool
         }
         relocate::mark_sources(ws, staged, &plan.left_behind)?;
         save_and_seed(ws, staged)?;
-        if staged.record.which.name.is_some() || !staged.record.pending.iter().any(brings_project_settings) {
+        if staged.record.key.name.is_some() || !staged.record.pending.iter().any(brings_project_settings) {
             transfers::copy_project_settings(ws, target, staged);
         }
         // Whatever is wrong with the links, the launch tries again and says so.

@@ -8,7 +8,7 @@ use super::handover;
 use crate::disposal::Grounds;
 use crate::resolve::Workspace;
 use crate::store::Instance;
-use crate::store::trash::{Entry, Reason};
+use crate::store::trash::{Reason, TrashEntry};
 
 pub fn trash(ws: Workspace, claim: Claim, reason: Reason) -> Result<Vec<Event>> {
     let mut events = hand_over(ws, &claim)?;
@@ -25,7 +25,7 @@ pub fn delete(ws: Workspace, claim: Claim, grounds: Grounds) -> Result<Vec<Event
 
 fn hand_over(ws: Workspace, claim: &Claim) -> Result<Vec<Event>> {
     let mut events = Vec::new();
-    let is_a_copy = Entry::at(claim.dir).is_some_and(|entry| entry.has_moved());
+    let is_a_copy = TrashEntry::at(claim.dir).is_some_and(|entry| entry.has_moved());
     if let Some(holder) = Instance::load(claim.dir).ok().filter(|_| !is_a_copy) {
         let is_done = handover::from_claimed(ws, &holder, claim, &mut events)?;
         ensure!(is_done, "{} has an open conversation of another project", holder.dir.display());

@@ -16,7 +16,7 @@ use crate::failure::Failure;
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::ownership::choose::{self, Preparation, Step};
 use crate::resolve::{Target, Workspace};
-use crate::store::trash::Entry;
+use crate::store::trash::TrashEntry;
 use crate::store::{Instance, MCP, PendingCopy, Store};
 use crate::user_state::servers;
 
@@ -61,7 +61,7 @@ pub fn open_to_change(ws: Workspace, target: &Target, plan: Preparation, events:
 pub fn open_absent(ws: Workspace, instance: &Instance) -> Result<Opened> {
     let lock = wait_for(ws, &instance.dir, Access::Exclusive, &ws.store.copy_budget, || true)?;
     ensure!(lock.is_some(), "{} has just been moved; run this again", instance.dir.display());
-    Entry::at(&instance.dir).map_or(Ok(()), |entry| ws.store.restore(&entry))?;
+    TrashEntry::at(&instance.dir).map_or(Ok(()), |entry| ws.store.restore(&entry))?;
     Ok(Opened {
         instance: Instance::load(&ws.store.instance_dir(instance.id))?,
         was_changed: instance.is_in_trash(),
@@ -100,8 +100,8 @@ fn carry_out(
 /// The project's named instances, and those on other bases, move along with it. Each is done on its
 /// own, before the target's is locked.
 fn follow_with_other_instances(ws: Workspace, target: &Target, plan: &Preparation, events: &mut Vec<Event>) {
-    for old in plan.left_behind.iter().filter(|old| !old.record.which.has_same_name_and_base(&target.which)) {
-        let sibling = Target { account: None, extra_copy: None, ..target.like(&old.record.which) };
+    for old in plan.left_behind.iter().filter(|old| !old.record.key.has_same_name_and_base(&target.key)) {
+        let sibling = Target { account: None, extra_copy: None, ..target.like(&old.record.key) };
         let mut happened = Vec::new();
         let moved =
             choose::plan(ws, &sibling).and_then(|plan| carry_out(ws, &sibling, plan, Access::Exclusive, &mut happened));
@@ -120,7 +120,9 @@ fn fetch(ws: Workspace, version: &Version, into: &Instance, events: &mut Vec<Eve
 
 /// Returns false if somebody else has moved the entry meanwhile.
 fn restore(ws: Workspace, plan: &Preparation, events: &mut Vec<Event>) -> Result<bool> {
-    let Some(entry) = plan.recorded.as_ref().and_then(|recorded| Entry::at(&recorded.dir)) else { return Ok(false) };
+    let Some(entry) = plan.recorded.as_ref().and_then(|recorded| TrashEntry::at(&recorded.dir)) else {
+        return Ok(false);
+    };
     // The rename is safe without the lock: whoever holds that will find the folder gone.
     let _lock = unless_busy(wait_for(ws, &entry.dir, Access::Exclusive, &ws.store.copy_budget, || true))?;
     if !entry.dir.is_dir() || !entry.may_return() {

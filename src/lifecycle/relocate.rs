@@ -26,7 +26,7 @@ use crate::store::{Instance, PendingCopy};
 /// Marks the old instances as pending too: if the project is renamed back before this move ends, they must
 /// copy from the new one.
 pub fn mark_sources(ws: Workspace, into: &Instance, left_behind: &[Instance]) -> Result<()> {
-    for old in left_behind.iter().filter(|old| old.record.which.has_same_name_and_base(&into.record.which)) {
+    for old in left_behind.iter().filter(|old| old.record.key.has_same_name_and_base(&into.record.key)) {
         // If it is busy, `follow` marks it, or says why it cannot.
         if let Ok(Some(_claim)) = Claim::take(ws.store, &old.dir, &ws.store.copy_budget) {
             mark(&mut Instance::load(&old.dir)?)?;

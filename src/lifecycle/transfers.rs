@@ -14,10 +14,10 @@ use crate::transfer::{ConfigDir, CopyPlan, PathMap, Period, Picked, Report, Sele
 
 /// The project's history in `base`, or else in its own base.
 pub fn from_base(ws: Workspace, target: &Target, into: &Instance, base: Option<&Base>) -> CopyPlan {
-    let mut from = base.map_or_else(|| ConfigDir::base_of(&target.which), ConfigDir::base);
+    let mut from = base.map_or_else(|| ConfigDir::base_of(&target.key), ConfigDir::base);
     let mut trouble = Report::default();
     let owner = Owner::new(ws.resolver, &target.project);
-    let usual = target.named(None, false).which;
+    let usual = target.named(None, false).key;
     let others_until = trouble.attempt(in_base::others_until(&mut Locator::new(ws), &target.project, &usual));
     from.period = others_until.flatten().map_or(Period::Any, Period::After);
     from.withheld = trouble.attempt(in_base::moved_on(ws.store, &from.dir, &owner, Some(into))).unwrap_or_default();
@@ -101,13 +101,13 @@ pub(super) fn apply_whole(ws: Workspace, transfer: Transfer) -> Result<Report> {
 /// or else from its base, unless what the base has at this path may be another project's.
 pub(super) fn copy_project_settings(ws: Workspace, target: &Target, into: &Instance) {
     let mut here = ws.store.find(&[Key::Root(&into.root)]);
-    here.retain(|other| other.record.which.name.is_none() && other.record.which.has_same_base(&target.which));
+    here.retain(|other| other.record.key.name.is_none() && other.record.key.has_same_base(&target.key));
     let mut locator = Locator::new(ws);
     let usual = here.iter().find(|usual| locator.relate_to(&target.project, usual).is_proved());
-    let had_predecessor = ws.store.tombstone(target.named(None, false).which.id(&into.root)).exists();
+    let had_predecessor = ws.store.tombstone(target.named(None, false).key.id(&into.root)).exists();
     let from = match usual {
         Some(usual) => ConfigDir::instance(ws.store, usual),
-        None if here.is_empty() && !had_predecessor => ConfigDir::base_of(&target.which),
+        None if here.is_empty() && !had_predecessor => ConfigDir::base_of(&target.key),
         None => return,
     };
     let selection = Selection::Settings(&Owner::new(ws.resolver, &target.project));

@@ -18,7 +18,7 @@ use crate::catalog::{Version, salvage};
 use crate::model::{Id, Identity};
 use crate::resolve::config::Config;
 use crate::resolve::{Target, Workspace};
-use crate::store::trash::{Entry, Reason};
+use crate::store::trash::{Reason, TrashEntry};
 use crate::store::{ACCOUNT_ANCESTOR, FormerRules, Instance, Key, NewerFormat, PendingCopy, Rules};
 
 pub struct Preparation {
@@ -73,7 +73,7 @@ fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
         let live = Id::at(pinned).map(|id| store.instance_dir(id)).filter(|_| !pinned.exists());
         return Ok(existing(locator, target, Instance::load(live.as_ref().unwrap_or(pinned))?, Vec::new()));
     }
-    let first = match Instance::load(&store.instance_dir(target.which.id(&project.root))) {
+    let first = match Instance::load(&store.instance_dir(target.key.id(&project.root))) {
         Err(e) if e.is::<NewerFormat>() => return Err(e),
         loaded => loaded.ok(),
     };
@@ -91,7 +91,7 @@ fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
     // The index is only a cache, and this one has been read already.
     known.retain(|instance| first.as_ref().is_none_or(|first| first.dir != instance.dir));
     known.splice(..0, first);
-    let is_like_target = |other: &Instance| other.record.which.has_same_name_and_base(&target.which);
+    let is_like_target = |other: &Instance| other.record.key.has_same_name_and_base(&target.key);
     let (mut here, mut left_behind): (Vec<_>, Vec<_>) = known.into_iter().partition(|other| other.root == project.root);
     here.retain(is_like_target);
     left_behind.retain(|old| locator.relate_to(project, old) == Relation::Moved);
@@ -126,7 +126,7 @@ fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
 
 fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_behind: Vec<Instance>) -> Preparation {
     let ws = locator.ws;
-    let mut wanted = target.instance(ws.resolver, ws.store, recorded.record.which.slot, Some(&recorded.record));
+    let mut wanted = target.instance(ws.resolver, ws.store, recorded.record.key.slot, Some(&recorded.record));
     let (then, now) = (&recorded.record.seen, &wanted.record.seen);
     // `git init` has made one project of what were several.
     let has_grown = then.lineage.is_none() && now.lineage.is_some() && then.identity != now.identity;
@@ -166,13 +166,13 @@ pub fn new_instance(
     left_behind: &[Instance],
 ) -> io::Result<Instance> {
     let Workspace { store, resolver, .. } = locator.ws;
-    let id_in = |slot| target.which.in_slot(slot).id(&target.project.root);
+    let id_in = |slot| target.key.in_slot(slot).id(&target.project.root);
     let has_tombstone = store.tombstone(id_in(0)).exists();
     let mut taken: Vec<_> = others_here.iter().map(|other| other.id).collect();
     if has_tombstone {
         // The user may have noted the id of an instance that they removed, and it must not come to name this one.
         let is_removed =
-            |other: &Instance| Entry::at(&other.dir).is_some_and(|it| it.reason().ok() == Some(Reason::Removed));
+            |other: &Instance| TrashEntry::at(&other.dir).is_some_and(|it| it.reason().ok() == Some(Reason::Removed));
         taken.extend(locator.predecessors(&target.project)?.into_iter().filter(is_removed).map(|other| other.id));
     }
     let is_free = |&slot: &u32| !taken.contains(&id_in(slot)) && !store.instance_dir(id_in(slot)).is_dir();
@@ -184,7 +184,7 @@ pub fn new_instance(
     let is_first_here = wanted.record.pending.is_empty()
         && !has_tombstone
         && others_here.iter().all(|other| other.record.seen.identity.is_none());
-    if resolver.config.import && target.which.name.is_none() && is_first_here {
+    if resolver.config.import && target.key.name.is_none() && is_first_here {
         wanted.record.add_pending(PendingCopy::Import(None));
     }
     Ok(wanted)
@@ -192,7 +192,7 @@ pub fn new_instance(
 
 fn add_moves(wanted: &mut Instance, left_behind: &[Instance]) {
     for old in left_behind {
-        if old.record.which.has_same_name_and_base(&wanted.record.which)
+        if old.record.key.has_same_name_and_base(&wanted.record.key)
             && let Some(identity) = &old.record.seen.identity
         {
             wanted.record.add_pending(PendingCopy::Move { project: identity.id, copied_once: false });
@@ -217,13 +217,13 @@ fn add_former_rules(wanted: &mut Instance, left_behind: &[Instance], config: &Co
 /// The folder's name says which root it is for, so a damaged record of this project's can be written again.
 fn repair(locator: &mut Locator, target: &Target) -> Option<Preparation> {
     let Workspace { store, resolver, .. } = locator.ws;
-    let slots = (0..).map(|slot| (slot, store.instance_dir(target.which.in_slot(slot).id(&target.project.root))));
+    let slots = (0..).map(|slot| (slot, store.instance_dir(target.key.in_slot(slot).id(&target.project.root))));
     slots.take_while(|(slot, dir)| *slot == 0 || dir.is_dir()).filter(|(_, dir)| dir.is_dir()).find_map(
         |(slot, dir)| {
             let damage = Instance::load(&dir).err().filter(|e| !e.is::<NewerFormat>())?;
             let mut recorded = salvage::guess(store, resolver, target, &dir);
-            recorded.record.which = target.which.in_slot(slot);
-            recorded.id = recorded.record.which.id(&recorded.root);
+            recorded.record.key = target.key.in_slot(slot);
+            recorded.id = recorded.record.key.id(&recorded.root);
             if Instance::load_record(&dir).is_err() {
                 // There is no telling whose login it holds.
                 recorded.record.login.is_contested = recorded.our_file(ACCOUNT_ANCESTOR).exists();

@@ -135,17 +135,17 @@ impl<'a> Attribution<'a> {
         }
         versions.sort_by_cached_key(|version| {
             let standing = version.place.instance().map(|instance| {
-                let which = &instance.record.which;
+                let key = &instance.record.key;
                 let is_at_root = matches!(self.locator.whereabouts(instance), Ok(Whereabouts::At(_)));
                 let is_reachable = self.locator.is_reachable(instance) && self.as_stray(version).is_none();
-                (is_reachable, which.name.is_none(), !which.temp, is_at_root, !instance.is_in_trash())
+                (is_reachable, key.name.is_none(), !key.temp, is_at_root, !instance.is_in_trash())
             });
             Reverse((standing, version.transcript.modified, version.place.instance().map(Instance::last_launched)))
         });
         let Some(holder) = versions[0].place.instance() else { return };
         let Some(in_base) = versions.iter().position(|version| version.place.instance().is_none()) else { return };
         let born = |version: &Version| version.transcript.file.metadata().and_then(|it| it.created()).ok();
-        let is_the_original = holder.record.which.name.is_some() && born(&versions[in_base]) <= born(&versions[0]);
+        let is_the_original = holder.record.key.name.is_some() && born(&versions[in_base]) <= born(&versions[0]);
         if (is_the_original || versions[in_base].transcript.modified > versions[0].transcript.modified)
             && let Ok(Some(cwd)) = versions[in_base].cwd(&mut self.locator.finder)
             && self.root_at(&cwd) == self.root_in(holder, &versions[0])

@@ -12,7 +12,7 @@ use super::sighting::Sighting;
 use crate::failure::Failure;
 use crate::model::Id;
 use crate::os::path;
-use crate::store::trash::Entry;
+use crate::store::trash::TrashEntry;
 use crate::store::{Instance, Store};
 
 pub struct Ids {
@@ -49,7 +49,7 @@ pub fn resolve(store: &Store, word: &Path, own: Option<&Path>) -> Result<Option<
     }
     let live = Some(store.instance_dir(id)).filter(|dir| dir.is_dir());
     // What a move left in the trash only repeats another instance.
-    if live.as_deref().is_some_and(|live| Some(live) != own) || !trashed.iter().all(Entry::has_moved) {
+    if live.as_deref().is_some_and(|live| Some(live) != own) || !trashed.iter().all(TrashEntry::has_moved) {
         trashed.retain(|entry| !entry.has_moved());
     }
     let is_one_project =

@@ -11,10 +11,10 @@ use super::locator::Locator;
 use crate::catalog::{self, Transcript};
 use crate::model::short_digest;
 use crate::resolve::{Owner, Project};
-use crate::store::{Instance, Store, Which};
+use crate::store::{Instance, InstanceKey, Store};
 
 /// Until when an earlier project had this one's root, if one did. What the base got until then is that project's.
-pub fn others_until(locator: &mut Locator, project: &Project, base: &Which) -> io::Result<Option<SystemTime>> {
+pub fn others_until(locator: &mut Locator, project: &Project, base: &InstanceKey) -> io::Result<Option<SystemTime>> {
     let store = locator.ws.store;
     let own = project.identity.as_ref().map(|identity| identity.id);
     let departed =

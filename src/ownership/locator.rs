@@ -97,7 +97,7 @@ impl<'a> Locator<'a> {
 
     pub fn relate(&mut self, project: &Project, sighting: Sighting) -> Relation {
         if sighting.root == project.root {
-            return if sighting.shares_a_folder_with(project) {
+            return if sighting.has_a_folder_of(project) {
                 Relation::Same
             } else if self.search.find(sighting).is_some() {
                 // The original lives on under another name, and the history is the original's.
@@ -112,7 +112,7 @@ impl<'a> Locator<'a> {
             let is_its_copy = sighting.root_in_this_home(self.ws.store).is_some_and(|root| root == project.root);
             return if is_its_copy { Relation::Lookalike } else { Relation::Unrelated };
         }
-        if sighting.shares_a_folder_with(project) && sighting.can_be_renamed_to(&project.root) {
+        if sighting.has_a_folder_of(project) && sighting.can_be_renamed_to(&project.root) {
             return Relation::Moved;
         }
         match sighting.is_root_gone() {
@@ -214,7 +214,7 @@ impl<'a> Locator<'a> {
         old.id != into.id
             && sighting.is_local()
             && sighting.folder() == Some(project)
-            && old.record.which.has_same_name_and_base(&into.record.which)
+            && old.record.key.has_same_name_and_base(&into.record.key)
             && sighting.can_be_renamed_to(&into.root)
     }
 

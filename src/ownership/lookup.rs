@@ -13,7 +13,7 @@ use crate::model::{Id, Name};
 use crate::os::path::resolve;
 use crate::resolve::{Target, Workspace};
 use crate::store::Instance;
-use crate::store::trash::Entry;
+use crate::store::trash::TrashEntry;
 
 pub const SEE_LIST: &str = "`claudebox --list` shows them";
 
@@ -35,7 +35,7 @@ pub fn of_target(ws: Workspace, target: &Target) -> Result<Vec<PathBuf>> {
 
 fn instances_of(ws: Workspace, target: &Target) -> Result<Vec<PathBuf>> {
     let plan = choose::plan(ws, target)?;
-    let earlier = plan.left_behind.into_iter().filter(|old| old.record.which.has_same_name_and_base(&target.which));
+    let earlier = plan.left_behind.into_iter().filter(|old| old.record.key.has_same_name_and_base(&target.key));
     Ok(plan.recorded.into_iter().chain(earlier).map(|instance| instance.dir).collect())
 }
 
@@ -48,7 +48,7 @@ pub fn named(ws: Workspace, name: Option<&Name>, given: &PathOrId) -> Result<Vec
         return Ok(vec![dir]);
     }
     let Some(first) =
-        by_path(ws, &given.absolute)?.into_iter().find(|it| it.record.which.name.as_ref() == name && !is_retired(it))
+        by_path(ws, &given.absolute)?.into_iter().find(|it| it.record.key.name.as_ref() == name && !is_retired(it))
     else {
         let word = given.word.display();
         bail!(match given.word.to_str().and_then(Id::parse) {
@@ -60,7 +60,7 @@ pub fn named(ws: Workspace, name: Option<&Name>, given: &PathOrId) -> Result<Vec
     };
     let mut locator = Locator::new(ws).near(Some(&resolve(&given.absolute)));
     let project = locator.whereabouts(&first)?.project().cloned();
-    let target = project.map(|project| Target::usual(ws.resolver, ws.store, project).like(&first.record.which));
+    let target = project.map(|project| Target::usual(ws.resolver, ws.store, project).like(&first.record.key));
     let all = target.map(|target| instances_of(ws, &target)).transpose()?.unwrap_or_default();
     Ok(if all.contains(&first.dir) { all } else { vec![first.dir] })
 }
@@ -74,10 +74,10 @@ pub fn to_adopt(ws: Workspace, target: &Target, given: &PathOrId) -> Result<Vec<
     }
     let mut sources: Vec<(Instance, Target)> = Vec::new();
     for old in by_path(ws, &given.absolute)? {
-        let which = &old.record.which;
-        let destination = target.named(which.name.clone(), which.temp);
-        let is_wanted = target.which.name.is_none() || which.name == target.which.name;
-        let is_taken = sources.iter().any(|(_, taken)| taken.which.name == which.name);
+        let key = &old.record.key;
+        let destination = target.named(key.name.clone(), key.temp);
+        let is_wanted = target.key.name.is_none() || key.name == target.key.name;
+        let is_taken = sources.iter().any(|(_, taken)| taken.key.name == key.name);
         if is_wanted && !is_taken && old.dir != own_dir(&destination)? {
             sources.push((old, destination));
         }
@@ -108,14 +108,14 @@ fn by_path(ws: Workspace, given: &Path) -> Result<Vec<Instance>> {
         }
     }
     let mut found = if recorded_there.is_empty() { now_there } else { recorded_there };
-    let base = there.map(|root| Target::usual(ws.resolver, ws.store, ws.resolver.project_at(&root)).which);
+    let base = there.map(|root| Target::usual(ws.resolver, ws.store, ws.resolver.project_at(&root)).key);
     found.sort_by_cached_key(|instance| {
-        let is_on_its_base = base.as_ref().is_none_or(|base| base.has_same_base(&instance.record.which));
+        let is_on_its_base = base.as_ref().is_none_or(|base| base.has_same_base(&instance.record.key));
         Reverse((is_on_its_base, !instance.is_in_trash(), instance.last_launched()))
     });
     Ok(found)
 }
 
 fn is_retired(instance: &Instance) -> bool {
-    Entry::at(&instance.dir).is_some_and(|entry| !entry.may_return())
+    TrashEntry::at(&instance.dir).is_some_and(|entry| !entry.may_return())
 }

@@ -53,7 +53,7 @@ pub fn find(locator: &mut Locator, target: &Target, new: &Instance) -> Vec<Offer
     keys.extend(new.record.seen.checkouts.first().map(|root| Key::of_folder(root.id)));
     let others = ws.store.find(&keys).into_iter().filter(|other| other.id != new.id);
     let offers: Vec<_> = others.filter_map(|other| of_instance(locator, target, other)).collect();
-    if !offers.is_empty() || target.which.name.is_some() {
+    if !offers.is_empty() || target.key.name.is_some() {
         return offers;
     }
     let default = Base::default_in(&ws.store.home);
@@ -66,10 +66,10 @@ pub fn find(locator: &mut Locator, target: &Target, new: &Instance) -> Vec<Offer
 }
 
 fn of_instance(locator: &mut Locator, target: &Target, other: Instance) -> Option<Offer> {
-    let which = &other.record.which;
+    let key = &other.record.key;
     // Whoever sets the variable wants another Claude, not the same one under new rules.
-    let is_unwanted = target.base_source == BaseSource::Variable && !which.has_same_base(&target.which);
-    if which.name != target.which.name || is_unwanted {
+    let is_unwanted = target.base_source == BaseSource::Variable && !key.has_same_base(&target.key);
+    if key.name != target.key.name || is_unwanted {
         return None;
     }
     let relation = locator.relate_to(&target.project, &other);
@@ -82,7 +82,7 @@ fn of_instance(locator: &mut Locator, target: &Target, other: Instance) -> Optio
         Relation::Unrelated => return None,
     };
     // One that this launch moves here is named by the id that it is about to have.
-    let id = if relation == Relation::Moved { which.in_slot(0).id(&target.project.root) } else { other.id };
+    let id = if relation == Relation::Moved { key.in_slot(0).id(&target.project.root) } else { other.id };
     Some(Offer::Instance { id, root: other.root, why })
 }
 

@@ -10,16 +10,16 @@ use crate::os::path::rebase;
 use crate::store::{Key, Store};
 
 /// The folders that have each identity. A snapshot of the file system makes that several.
-type Found = HashMap<FolderId, Vec<PathBuf>>;
+type PathsByFolder = HashMap<FolderId, Vec<PathBuf>>;
 
 pub struct Search<'a> {
     store: &'a Store,
     /// More roots to try, such as the current folder.
     hints: Vec<PathBuf>,
     /// For a path inside a root, such as `.git`: what is found there in each hint.
-    at_hints: HashMap<PathBuf, Found>,
+    at_hints: HashMap<PathBuf, PathsByFolder>,
     /// For a folder and a path below its subfolders: the folder's stamp, and what is found there in each subfolder.
-    in_subfolders: HashMap<(PathBuf, PathBuf), (u64, Found)>,
+    in_subfolders: HashMap<(PathBuf, PathBuf), (u64, PathsByFolder)>,
 }
 
 impl<'a> Search<'a> {
@@ -42,7 +42,7 @@ impl<'a> Search<'a> {
             let root = found.ancestors().nth(inside.components().count())?;
             (*found != identity.path && sighting.can_be_renamed_to(root)).then(|| root.to_owned())
         };
-        let pick = |found: &Found| found.get(&identity.id)?.iter().find_map(root_of);
+        let pick = |found: &PathsByFolder| found.get(&identity.id)?.iter().find_map(root_of);
 
         let at = |root: &Path| root.join(inside).canonicalize().ok();
         let at_hints =
@@ -60,7 +60,7 @@ impl<'a> Search<'a> {
     }
 
     /// What is at `path` if `component` of it is replaced by each folder beside that.
-    fn beside(&mut self, component: &Path, path: &Path) -> Option<&Found> {
+    fn beside(&mut self, component: &Path, path: &Path) -> Option<&PathsByFolder> {
         let parent = component.parent()?;
         let stamp = fs::stamp_at(parent).ok()?;
         let below = path.strip_prefix(component).ok()?;
@@ -79,8 +79,8 @@ pub fn subfolders(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
 }
 
-fn identify(paths: impl IntoIterator<Item = PathBuf>) -> Found {
-    let mut found = Found::new();
+fn identify(paths: impl IntoIterator<Item = PathBuf>) -> PathsByFolder {
+    let mut found = PathsByFolder::new();
     for identity in paths.into_iter().filter_map(|path| Identity::of(&path)) {
         found.entry(identity.id).or_default().push(identity.path);
     }

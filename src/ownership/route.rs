@@ -16,7 +16,7 @@ use crate::failure::Failure;
 use crate::model::Rename;
 use crate::os::path::{rebase, resolve};
 use crate::resolve::{Project, Target, Workspace, account};
-use crate::store::{Instance, Which};
+use crate::store::{Instance, InstanceKey};
 
 /// Where to launch, and on what.
 pub struct Route {
@@ -69,7 +69,7 @@ pub fn to_conversation(ws: Workspace, version: &Version, here: &Path) -> Result<
             let usual = Target::usual(ws.resolver, ws.store, route.target.project.clone());
             let accounts = account::all(ws.resolver, ws.store)?;
             let is_account_folder = accounts.iter().any(|account| resolve(&account.dir) == base.base.dir());
-            let is_its_setup = usual.which.has_same_base(base) || is_account_folder;
+            let is_its_setup = usual.key.has_same_base(base) || is_account_folder;
             let has_an_instance = route.missing_folder.is_none() && cwd.is_some() && is_its_setup;
             Ok(if has_an_instance {
                 Route { resumed: Some(version.clone()), ..Route::to(route.cwd, usual) }
@@ -81,9 +81,9 @@ pub fn to_conversation(ws: Workspace, version: &Version, here: &Path) -> Result<
 }
 
 /// The way to a copy of a conversation, in its project's instance with the name that `wanted` has.
-pub fn to_copy(ws: Workspace, version: &Version, wanted: &Which, here: &Path) -> Result<Route> {
+pub fn to_copy(ws: Workspace, version: &Version, wanted: &InstanceKey, here: &Path) -> Result<Route> {
     let route = to_conversation(ws, version, here)?;
-    if !route.is_on_base && route.target.which.name == wanted.name {
+    if !route.is_on_base && route.target.key.name == wanted.name {
         return Ok(route);
     } else if let Some(gone) = route.missing_folder {
         let failure = Failure::usage(format!("that conversation's project is gone from {}", gone.display()));
@@ -110,7 +110,7 @@ pub fn to_job(ws: Workspace, word: &str, here: &Path) -> Result<Option<Route>> {
     }
 }
 
-fn to_base(ws: Workspace, base: &Which, cwd: Option<&Path>, here: &Path) -> Route {
+fn to_base(ws: Workspace, base: &InstanceKey, cwd: Option<&Path>, here: &Path) -> Route {
     let existing = cwd.and_then(|cwd| cwd.canonicalize().ok());
     let project = match (&existing, cwd) {
         (None, Some(gone)) => Project::absent(gone, &ws.resolver.config),
@@ -133,7 +133,7 @@ fn to_instance(locator: &mut Locator, instance: &Instance, cwd: Option<&Path>, h
     let cwd = cwd.map(|cwd| renames.iter().find_map(|it| rebase(cwd, &it.from, &it.to)).unwrap_or(cwd.into()));
     let checkout = project.claude_keys().pop().filter(|key| key.join(".git").exists());
     for dir in cwd.iter().chain(&checkout).chain([&root]).filter_map(|dir| dir.canonicalize().ok()) {
-        let target = Target::usual(ws.resolver, ws.store, ws.resolver.project_at(&dir)).like(&instance.record.which);
+        let target = Target::usual(ws.resolver, ws.store, ws.resolver.project_at(&dir)).like(&instance.record.key);
         let plan = choose::plan(ws, &target)?;
         if plan.recorded.iter().chain(&plan.left_behind).any(|reached| reached.dir == instance.dir) {
             return Ok(Route::to(dir, target));
@@ -142,7 +142,7 @@ fn to_instance(locator: &mut Locator, instance: &Instance, cwd: Option<&Path>, h
     let project = Project::absent(&instance.root, &ws.resolver.config);
     let target = Target {
         pinned: Some(instance.dir.clone()),
-        ..Target::usual(ws.resolver, ws.store, project).like(&instance.record.which)
+        ..Target::usual(ws.resolver, ws.store, project).like(&instance.record.key)
     };
     Ok(Route { missing_folder: Some(cwd.unwrap_or(root)), ..Route::to(here.into(), target) })
 }

@@ -52,12 +52,12 @@ impl<'a> Sighting<'a> {
     }
 
     /// Whether the project has the very folder that was seen then, wherever that was.
-    pub(super) fn shares_a_folder_with(self, project: &Project) -> bool {
+    pub(super) fn has_a_folder_of(self, project: &Project) -> bool {
         let Some((then, now)) = self.seen.identity.as_ref().zip(project.identity.as_ref()) else { return false };
         // `git init` changes the identity and keeps the root. So does cloning into an emptied folder.
         let has_same_root = || {
             let then_root = self.seen.checkouts.first().unwrap_or(then);
-            let has_other_remotes = |then: &Lineage| then.shares_a_remote(&project.remotes()) == Some(false);
+            let has_other_remotes = |then: &Lineage| then.has_common_remote(&project.remotes()) == Some(false);
             Identity::of(&project.root).is_some_and(|root| root.id.is_same_folder(then_root.id))
                 && !self.seen.lineage.as_ref().is_some_and(has_other_remotes)
         };
@@ -126,7 +126,7 @@ fn is_descended(project: &Project, then: &Lineage) -> bool {
 
 /// The absence of a conflict proves nothing: it takes a shared remote or a shared commit.
 fn has_common_past(project: &Project, then: &Lineage) -> bool {
-    match then.shares_a_remote(&project.remotes()) {
+    match then.has_common_remote(&project.remotes()) {
         Some(true) => true,
         // Two projects made from one template share commits. Without birth times, though, this may
         // be the same folder with a new remote.

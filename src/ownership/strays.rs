@@ -18,7 +18,7 @@ use crate::os::fs::{self, Optional};
 use crate::os::path;
 use crate::os::path::resolve;
 use crate::resolve::{BaseSource, Project, Target};
-use crate::store::{Instance, Key, Which};
+use crate::store::{Instance, InstanceKey, Key};
 
 /// In `.claudebox/`. Folders that have not changed since its mtime hold no strays.
 pub const CHECKED: &str = "strays-checked";
@@ -61,7 +61,7 @@ pub fn find(locator: &mut Locator, holder: &Instance) -> io::Result<Vec<Strays>>
                 let memories = memories(holder, &project, rename.as_ref())?;
                 let target = match pinned {
                     Some(it) => {
-                        Target { pinned: Some(it.dir), ..target(locator, holder, project).like(&it.record.which) }
+                        Target { pinned: Some(it.dir), ..target(locator, holder, project).like(&it.record.key) }
                     }
                     None => target(locator, holder, project),
                 };
@@ -145,9 +145,8 @@ fn project_then_at(
     // Of those that have been at the path, the last one to be launched there before the move is meant.
     let was_launched_before = |other: &Instance| other.last_launched().is_some_and(|time| time <= moved_by);
     earlier.retain(|other| now.is_none() || was_launched_before(other));
-    let rank = |it: &Instance| {
-        (depth_of_place(it), was_launched_before(it), it.record.which.name.is_none(), it.last_launched())
-    };
+    let rank =
+        |it: &Instance| (depth_of_place(it), was_launched_before(it), it.record.key.name.is_none(), it.last_launched());
     let Some(other) = earlier.into_iter().max_by_key(rank) else { return Ok(now.map(unmoved)) };
     Ok(match (locator.locate(Sighting::of(ws.store, &other))?, now) {
         (Whereabouts::Moved(project), _) => {
@@ -180,13 +179,13 @@ fn memories(holder: &Instance, project: &Project, rename: Option<&Rename>) -> io
 fn target(locator: &Locator, holder: &Instance, project: Project) -> Target {
     let ws = locator.ws;
     let usual = Target::usual(ws.resolver, ws.store, project);
-    let which = &holder.record.which;
+    let key = &holder.record.key;
     if usual.base_source == BaseSource::Rule {
         usual
     } else if holder.record.rules.base_from_rule {
-        usual.like(&Which::usual(Base::default_in(&ws.store.home), PathBuf::new()))
+        usual.like(&InstanceKey::usual(Base::default_in(&ws.store.home), PathBuf::new()))
     } else {
-        usual.like(&Which::usual(which.base.clone(), which.spelling.clone()))
+        usual.like(&InstanceKey::usual(key.base.clone(), key.spelling.clone()))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::config_file::{self, File, Rule};
+use super::config_file::{self, ConfigFile, Rule};
 use super::env::{self, Env};
 use crate::failure::Failure;
 use crate::model::{Account, Name, Scope};
@@ -21,13 +21,13 @@ pub struct Config {
     /// The accounts that live in config dirs of the user's own.
     pub accounts: BTreeMap<Name, PathBuf>,
     /// Shallowest first, so that a later rule overrides an earlier one.
-    rules: Vec<(Origin, Rule)>,
+    rules: Vec<(RuleOrigin, Rule)>,
     home: PathBuf,
 }
 
 /// Identifies a rule.
 #[derive(Clone)]
-pub struct Origin {
+pub struct RuleOrigin {
     /// Canonical.
     pub path: PathBuf,
     pub line: usize,
@@ -37,7 +37,7 @@ pub struct Origin {
 #[derive(Clone)]
 pub struct Ruled<T> {
     pub value: T,
-    pub rule: Origin,
+    pub rule: RuleOrigin,
 }
 
 #[derive(Clone, Default)]
@@ -91,17 +91,17 @@ impl Config {
     }
 
     /// A fault of one rule, which stops only the launches that the rule applies to.
-    pub fn fault(&self, rule: &Origin, cause: &str) -> Failure {
+    pub fn fault(&self, rule: &RuleOrigin, cause: &str) -> Failure {
         let file = self.file.as_deref().unwrap_or(Path::new("the config"));
         Failure::usage(format!("{}:{}: {cause}", file.display(), rule.line))
     }
 
     pub fn empty(home: &Path) -> Self {
-        Self::new(File::default(), home, |_| 0)
+        Self::new(ConfigFile::default(), home, |_| 0)
     }
 
-    fn new(file: File, home: &Path, line: impl Fn(usize) -> usize) -> Self {
-        let origin = |rule: &Rule| Origin {
+    fn new(file: ConfigFile, home: &Path, line: impl Fn(usize) -> usize) -> Self {
+        let origin = |rule: &Rule| RuleOrigin {
             path: resolve(&expand(&rule.path.get_ref().0, home)),
             line: line(rule.path.span().start),
         };
@@ -119,7 +119,7 @@ impl Config {
         }
     }
 
-    pub fn origins(&self) -> impl Iterator<Item = &Origin> {
+    pub fn origins(&self) -> impl Iterator<Item = &RuleOrigin> {
         self.rules.iter().map(|(origin, _)| origin)
     }
 
@@ -132,16 +132,16 @@ impl Config {
         self.rules.iter().filter_map(|(origin, rule)| self.layer_of(origin, rule))
     }
 
-    fn layer_of(&self, origin: &Origin, rule: &Rule) -> Option<Ruled<PathBuf>> {
+    fn layer_of(&self, origin: &RuleOrigin, rule: &Rule) -> Option<Ruled<PathBuf>> {
         Some(Ruled { value: tidy(&expand(&rule.layer.as_ref()?.0, &self.home)), rule: origin.clone() })
     }
 
     /// Each rule that names an account, with the name.
-    pub fn ruled_accounts(&self) -> impl Iterator<Item = (&Origin, &Name)> {
+    pub fn ruled_accounts(&self) -> impl Iterator<Item = (&RuleOrigin, &Name)> {
         self.rules.iter().filter_map(|(origin, rule)| Some((origin, rule.account.as_ref()?)))
     }
 
-    pub fn rules_with_account(&self, name: &str) -> impl Iterator<Item = &Origin> {
+    pub fn rules_with_account(&self, name: &str) -> impl Iterator<Item = &RuleOrigin> {
         self.ruled_accounts().filter(move |(_, named)| ***named == *name).map(|(origin, _)| origin)
     }
 
@@ -151,7 +151,7 @@ impl Config {
     }
 
     pub fn settings_for(&self, root: &Path) -> ProjectSettings {
-        fn set<T>(slot: &mut Option<Ruled<T>>, value: Option<T>, rule: &Origin) {
+        fn set<T>(slot: &mut Option<Ruled<T>>, value: Option<T>, rule: &RuleOrigin) {
             if let Some(value) = value {
                 *slot = Some(Ruled { value, rule: rule.clone() });
             }

@@ -14,11 +14,11 @@ use crate::store::inventory;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct File {
+pub struct ConfigFile {
     pub claude: Option<FullPath>,
     pub trash_days: Option<u32>,
     pub import: Option<bool>,
-    pub share: Vec<Entry>,
+    pub share: Vec<EntryName>,
     pub accounts: BTreeMap<AccountName, FullPath>,
     pub project: Vec<Rule>,
 }
@@ -54,7 +54,7 @@ impl Source {
         }
     }
 
-    pub fn parse(&self) -> Result<File, Failure> {
+    pub fn parse(&self) -> Result<ConfigFile, Failure> {
         let text = str::from_utf8(&self.bytes).map_err(|e| self.fault(e.valid_up_to(), "not UTF-8 text"))?;
         toml::from_str(text).map_err(|e| self.fault(e.span().unwrap_or_default().start, &cause(&e)))
     }
@@ -108,9 +108,9 @@ impl TryFrom<Name> for AccountName {
 /// The name of something directly inside the base.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-pub struct Entry(pub String);
+pub struct EntryName(pub String);
 
-impl TryFrom<String> for Entry {
+impl TryFrom<String> for EntryName {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -128,13 +128,13 @@ impl TryFrom<String> for Entry {
 
 /// A shared entry of the base, or `mcp`.
 #[derive(Deserialize)]
-#[serde(try_from = "Entry")]
+#[serde(try_from = "EntryName")]
 pub struct Isolated(pub String);
 
-impl TryFrom<Entry> for Isolated {
+impl TryFrom<EntryName> for Isolated {
     type Error = String;
 
-    fn try_from(Entry(name): Entry) -> Result<Self, String> {
+    fn try_from(EntryName(name): EntryName) -> Result<Self, String> {
         (name != SETTINGS)
             .then_some(Self(name))
             .ok_or(format!("cannot isolate {SETTINGS}, which holds your deny rules"))

@@ -28,21 +28,21 @@ pub fn checkout(top: &Path, dot_git_metadata: &Metadata) -> Result<Option<Checko
     let dot_git = top.join(".git");
     let is_folder = dot_git_metadata.is_dir() || (dot_git_metadata.is_symlink() && dot_git.is_dir());
     let git_dir = if is_folder { dot_git.clone() } else { read_git_file(&dot_git)? };
-    let shared = read_pointer(&git_dir.join("commondir"))?;
-    let common = shared.as_ref().map_or_else(|| git_dir.clone(), |shared| git_dir.join(shared));
+    let pointer = read_pointer(&git_dir.join("commondir"))?;
+    let common = pointer.as_ref().map_or_else(|| git_dir.clone(), |pointer| git_dir.join(pointer));
     if !is_git_dir(&common) {
         ensure!(is_folder, "{} leads to {}, which is no git dir", dot_git.display(), common.display());
         return Ok(None);
     }
-    if dot_git_metadata.is_dir() && shared.is_none() {
+    if dot_git_metadata.is_dir() && pointer.is_none() {
         return Ok(Some(Checkout { common, linked: false }));
     }
     let common = fs_err::canonicalize(common)?;
     let points_back = |claimed: &Path, written_with: PathBuf| {
         claimed == top || resolve(claimed) == top || was_moved_by_hand(claimed, dot_git_metadata, &written_with)
     };
-    let is_claimed = if let Some(shared) = &shared {
-        let is_worktree_record = shared == Path::new("../..") || resolve(&git_dir.join("../..")) == common;
+    let is_claimed = if let Some(pointer) = &pointer {
+        let is_worktree_record = pointer == Path::new("../..") || resolve(&git_dir.join("../..")) == common;
         is_worktree_record && worktree_of(&git_dir).is_some_and(|it| points_back(&it, git_dir.join("commondir")))
     } else if common.starts_with(top) {
         true
@@ -57,7 +57,7 @@ pub fn checkout(top: &Path, dot_git_metadata: &Metadata) -> Result<Option<Checko
         }
     };
     ensure!(is_claimed, "{} leads to {}, which has no checkout here", dot_git.display(), common.display());
-    Ok(Some(Checkout { common, linked: shared.is_some() }))
+    Ok(Some(Checkout { common, linked: pointer.is_some() }))
 }
 
 /// Whether a checkout that git has on record at `claimed` is the one with this `.git`, after a plain `mv`.

@@ -16,7 +16,7 @@ mod resolver;
 mod target;
 mod workspace;
 
-pub use owner::{Owner, Share};
+pub use owner::{Owner, ProjectHistory};
 pub use project::Project;
 pub use repo::Head;
 pub use resolver::Resolver;

@@ -11,7 +11,7 @@ use crate::model::Scope;
 use crate::os::path::resolve;
 
 /// One project's part of a config dir whose history has been dealt out in full.
-pub struct Share {
+pub struct ProjectHistory {
     pub project: Project,
     /// As that config dir spells them, which may be as on another machine.
     pub paths: Vec<PathBuf>,
@@ -30,7 +30,7 @@ pub struct Owner<'a> {
     stems: Vec<String>,
     verdicts: RefCell<HashMap<PathBuf, bool>>,
     /// With this, there is nothing left to judge.
-    share: Option<&'a Share>,
+    history: Option<&'a ProjectHistory>,
 }
 
 impl<'a> Owner<'a> {
@@ -39,27 +39,27 @@ impl<'a> Owner<'a> {
         places.extend(project.may_reach_anywhere().then(|| "/".into()));
         let claude_keys: Vec<_> = project.claude_keys().iter().map(|key| as_claude_spells_it(key)).collect();
         let stems = places.iter().chain(&claude_keys).map(|place| folder::stem(place)).collect();
-        Self { resolver, project, places, claude_keys, stems, verdicts: RefCell::default(), share: None }
+        Self { resolver, project, places, claude_keys, stems, verdicts: RefCell::default(), history: None }
     }
 
-    pub fn of_share(resolver: &'a Resolver, share: &'a Share) -> Self {
-        Self { claude_keys: share.paths.clone(), share: Some(share), ..Self::new(resolver, &share.project) }
+    pub fn of_history(resolver: &'a Resolver, history: &'a ProjectHistory) -> Self {
+        Self { claude_keys: history.paths.clone(), history: Some(history), ..Self::new(resolver, &history.project) }
     }
 
     /// Whether it gets memory that may as well be another project's. Where all is dealt out, nothing may be left.
     pub fn takes_contested_memory(&self) -> bool {
-        self.share.is_some()
+        self.history.is_some()
     }
 
     /// Whether Claude would take trust in `path` for trust in the project.
     pub fn inherits_trust_from(&self, path: &Path) -> bool {
-        self.share.is_none() && self.project.inherits_trust() && self.project.root.starts_with(path)
+        self.history.is_none() && self.project.inherits_trust() && self.project.root.starts_with(path)
     }
 
     /// Whether a launch in `cwd` would be, or would have been, a launch of this project.
     pub fn owns(&self, cwd: &Path) -> bool {
-        if let Some(share) = self.share {
-            return share.paths.iter().any(|path| path == cwd);
+        if let Some(history) = self.history {
+            return history.paths.iter().any(|path| path == cwd);
         }
         self.places.iter().any(|place| cwd.starts_with(place))
             && *self.verdicts.borrow_mut().entry(cwd.into()).or_insert_with(|| self.judge(cwd))
@@ -89,8 +89,8 @@ impl<'a> Owner<'a> {
 
     /// Tells by its name alone whether a folder under `projects/` can hold anything of this project's.
     pub fn may_have_folder(&self, name: &str) -> bool {
-        match self.share {
-            Some(share) => share.folders.contains(name),
+        match self.history {
+            Some(history) => history.folders.contains(name),
             None => self.stems.iter().any(|stem| folder::is_under(name, stem)),
         }
     }

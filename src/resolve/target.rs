@@ -12,7 +12,7 @@ use crate::claude::{self, Base};
 use crate::failure::Failure;
 use crate::model::{Account, FolderId, Name};
 use crate::os::path::{expand, resolve};
-use crate::store::{Instance, LastSeen, MCP, PendingCopy, Record, Rules, Store, Which};
+use crate::store::{Instance, InstanceKey, LastSeen, MCP, PendingCopy, Record, Rules, Store};
 
 /// What the first arguments ask for.
 #[derive(Clone, Default, PartialEq)]
@@ -54,7 +54,7 @@ pub enum BaseSource {
 pub struct Target {
     pub project: Project,
     /// The slot in it is 0. Which slot is the project's depends on what the store holds.
-    pub which: Which,
+    pub key: InstanceKey,
     pub base_source: BaseSource,
     /// The account to launch with. `None` leaves the instance with the one that it has.
     pub account: Option<ChosenAccount>,
@@ -81,7 +81,7 @@ impl Target {
             Wanted::Temp => target.named(Some(Name::temp()), true),
             _ => match resolver.env.outer_instance().and_then(|dir| store.instance_at(&dir)) {
                 Some(outer) if outer.root == target.project.root && store.is_in_use_now(&outer.dir)? => {
-                    target.like(&outer.record.which)
+                    target.like(&outer.record.key)
                 }
                 _ => target,
             },
@@ -102,7 +102,7 @@ impl Target {
         };
         Self {
             project,
-            which: Which::usual(base, spelling.unwrap_or_default()),
+            key: InstanceKey::usual(base, spelling.unwrap_or_default()),
             base_source,
             account: None,
             pinned: None,
@@ -112,15 +112,15 @@ impl Target {
     }
 
     pub fn named(&self, name: Option<Name>, temp: bool) -> Self {
-        Self { which: Which { name, temp, ..self.which.clone() }, ..self.clone() }
+        Self { key: InstanceKey { name, temp, ..self.key.clone() }, ..self.clone() }
     }
 
     /// This project's counterpart of a recorded instance: the same name, on the same base.
-    pub fn like(&self, which: &Which) -> Self {
-        if self.which.has_same_base(which) {
-            return self.named(which.name.clone(), which.temp);
+    pub fn like(&self, key: &InstanceKey) -> Self {
+        if self.key.has_same_base(key) {
+            return self.named(key.name.clone(), key.temp);
         }
-        Self { which: which.in_slot(0), base_source: BaseSource::Record, ..self.clone() }
+        Self { key: key.in_slot(0), base_source: BaseSource::Record, ..self.clone() }
     }
 
     /// The account to launch with, unless that is the base's own.
@@ -129,15 +129,15 @@ impl Target {
     }
 
     pub fn base(&self) -> &Base {
-        &self.which.base
+        &self.key.base
     }
 
     /// Whether a launch in this project can get to the instance with this record. A base that no rule
     /// chose can be chosen again with the variable.
     pub fn can_reach(&self, record: &Record) -> bool {
-        self.which.has_same_base(&record.which)
+        self.key.has_same_base(&record.key)
             || (self.base_source != BaseSource::Rule
-                && (!record.rules.base_from_rule || matches!(record.which.base, Base::Default(_))))
+                && (!record.rules.base_from_rule || matches!(record.key.base, Base::Default(_))))
     }
 
     /// Refuses an `isolate` entry that names nothing, since what the user meant to isolate would stay shared.
@@ -160,8 +160,8 @@ impl Target {
 
     /// The instance in `slot` as a launch here and now would record it.
     pub fn instance(&self, resolver: &Resolver, store: &Store, slot: u32, before: Option<&Record>) -> Instance {
-        let (project, mut which) = (&self.project, self.which.in_slot(slot));
-        which.temp |= before.is_some_and(|before| before.which.temp);
+        let (project, mut key) = (&self.project, self.key.in_slot(slot));
+        key.temp |= before.is_some_and(|before| before.key.temp);
         let isolate = project.settings.isolate().to_vec();
         let earlier = before.iter().flat_map(|before| before.rules.once_isolated.iter().chain(&before.rules.isolate));
         let once_isolated = earlier.chain(&isolate).cloned().collect::<std::collections::BTreeSet<_>>();
@@ -178,14 +178,14 @@ impl Target {
             guard: project.settings.guard(),
             once_isolated: once_isolated.into_iter().collect(),
         };
-        let id = which.id(&project.root);
+        let id = key.id(&project.root);
         let seen = match before.map(|before| &before.seen) {
             Some(seen) if self.pinned.is_some() => LastSeen { home: resolver.home.clone(), ..seen.clone() },
             before => project.seen(&resolver.home, before),
         };
         let record = match before {
-            Some(before) => Record { which, rules, seen, ..before.clone() },
-            None => Record::new(which, rules, seen),
+            Some(before) => Record { key, rules, seen, ..before.clone() },
+            None => Record::new(key, rules, seen),
         };
         Instance { id, dir: store.instance_dir(id), root: project.root.clone(), record, stamp: 0 }
     }

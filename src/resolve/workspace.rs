@@ -15,6 +15,6 @@ pub struct Workspace<'a> {
 impl Workspace<'_> {
     /// The target with the same name and base as a recorded instance, for the project now at its root.
     pub fn target_like(&self, instance: &Instance) -> Target {
-        Target::usual(self.resolver, self.store, self.resolver.project_at(&instance.root)).like(&instance.record.which)
+        Target::usual(self.resolver, self.store, self.resolver.project_at(&instance.root)).like(&instance.record.key)
     }
 }

@@ -29,7 +29,7 @@ pub struct Mirror<'a> {
 
 #[derive(Default)]
 struct MirrorPlan {
-    changes: Vec<(String, Change)>,
+    changes: Vec<(String, MirrorChange)>,
     /// The files that agree already.
     agreed: FileStates,
     originals: FileStates,
@@ -37,7 +37,7 @@ struct MirrorPlan {
 }
 
 #[derive(PartialEq)]
-enum Change {
+enum MirrorChange {
     ToInstance,
     FromInstance,
     /// Both changed. The instance's version is kept beside the original, under another name.
@@ -62,7 +62,7 @@ impl<'a> Mirror<'a> {
     pub fn sync(&self, store: &Store) -> io::Result<()> {
         let mut plan = self.plan()?;
         // Two instances must not both take the original for unchanged.
-        let changes_originals = plan.changes.iter().any(|(_, change)| *change != Change::ToInstance);
+        let changes_originals = plan.changes.iter().any(|(_, change)| *change != MirrorChange::ToInstance);
         let lock = changes_originals.then(|| store.lock()).transpose()?;
         if lock.is_some() {
             plan = self.plan()?;
@@ -70,7 +70,7 @@ impl<'a> Mirror<'a> {
         let MirrorPlan { changes, mut agreed, originals, copies } = plan;
         for (name, change) in &changes {
             let (original, copy) = (self.originals.join(name), self.copies.join(name));
-            if *change == Change::KeepBoth {
+            if *change == MirrorChange::KeepBoth {
                 let suffix = format!("from-{}-{}", self.instance.id, copy.metadata()?.mtime());
                 let second =
                     Path::new(name).with_extension(suffix).with_added_extension(copy.extension().unwrap_or_default());
@@ -78,10 +78,10 @@ impl<'a> Mirror<'a> {
                 make_like(&copy, &self.copies, &second, None)?;
             }
             let (from, into) = match change {
-                Change::FromInstance => (&copy, &self.originals),
-                Change::ToInstance | Change::KeepBoth => (&original, &self.copies),
+                MirrorChange::FromInstance => (&copy, &self.originals),
+                MirrorChange::ToInstance | MirrorChange::KeepBoth => (&original, &self.copies),
             };
-            let compared = if *change == Change::FromInstance { &originals } else { &copies };
+            let compared = if *change == MirrorChange::FromInstance { &originals } else { &copies };
             if let Some(version) = make_like(from, into, name.as_ref(), compared.get(name))? {
                 agreed.insert(name.clone(), version);
             }
@@ -126,11 +126,13 @@ impl<'a> Mirror<'a> {
                     agreed.insert(name.clone(), *original);
                     continue;
                 }
-                (_, copy, before) if self.is_one_way || copy == before => Change::ToInstance,
-                (original, _, before) if original == before => Change::FromInstance,
-                (Some(_), Some(_), _) if self.kind == Kind::AgentMemory => Change::KeepBoth,
-                (original, copy, _) if copy.map(|c| (c.1, c.2)) > original.map(|o| (o.1, o.2)) => Change::FromInstance,
-                _ => Change::ToInstance,
+                (_, copy, before) if self.is_one_way || copy == before => MirrorChange::ToInstance,
+                (original, _, before) if original == before => MirrorChange::FromInstance,
+                (Some(_), Some(_), _) if self.kind == Kind::AgentMemory => MirrorChange::KeepBoth,
+                (original, copy, _) if copy.map(|c| (c.1, c.2)) > original.map(|o| (o.1, o.2)) => {
+                    MirrorChange::FromInstance
+                }
+                _ => MirrorChange::ToInstance,
             };
             changes.push((name.clone(), change));
         }

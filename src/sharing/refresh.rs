@@ -13,7 +13,7 @@ use crate::store::{Instance, Store, inventory};
 
 /// What could not be brought about. One piece's trouble does not stop the others.
 #[derive(Default)]
-pub struct Outcome {
+pub struct SharingErrors {
     /// Something of the project's own is where a link belongs. It is never replaced.
     pub in_the_way: Vec<OsString>,
     pub setup_error: Option<io::Error>,
@@ -23,14 +23,14 @@ pub struct Outcome {
     pub policy_error: Option<io::Error>,
 }
 
-impl Outcome {
+impl SharingErrors {
     pub fn into_error(self) -> Option<io::Error> {
         self.setup_error.or(self.isolation_error).or(self.layer_error).or(self.policy_error)
     }
 }
 
 /// The caller holds the instance's lock.
-pub fn refresh(store: &Store, instance: &Instance) -> Outcome {
+pub fn refresh(store: &Store, instance: &Instance) -> SharingErrors {
     let listed = Links::of(store, instance).and_then(|links| match publish(&links) {
         Ok(true) => Links::of(store, instance),
         // If the instructions cannot be read, they name nothing.
@@ -39,13 +39,13 @@ pub fn refresh(store: &Store, instance: &Instance) -> Outcome {
     let links = match listed {
         Ok(links) => links,
         Err(e) if instance.record.rules.isolate.is_empty() => {
-            return Outcome { setup_error: Some(e), ..Outcome::default() };
+            return SharingErrors { setup_error: Some(e), ..SharingErrors::default() };
         }
-        Err(e) => return Outcome { isolation_error: Some(e), ..Outcome::default() },
+        Err(e) => return SharingErrors { isolation_error: Some(e), ..SharingErrors::default() },
     };
     let layer_error = links.link_layers().err();
     let (in_the_way, setup_error) = links.link_all();
-    let mut outcome = Outcome { in_the_way, setup_error, layer_error, ..Outcome::default() };
+    let mut outcome = SharingErrors { in_the_way, setup_error, layer_error, ..SharingErrors::default() };
     let mirror = Mirror::agent_memory(instance);
     let rules = &instance.record.rules;
     let is_own = || rules.was_ever_isolated(AGENT_MEMORY) && mirror.has_files_of_its_own();

@@ -60,6 +60,6 @@ impl Store {
     }
 
     fn tombstone_of(&self, instance: &Instance) -> PathBuf {
-        self.tombstone(instance.record.which.in_slot(0).id(&instance.root))
+        self.tombstone(instance.record.key.in_slot(0).id(&instance.root))
     }
 }

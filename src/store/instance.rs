@@ -69,21 +69,21 @@ impl Instance {
     pub fn load(dir: &Path) -> Result<Self> {
         let (record, stamp) = Self::load_record(dir)?;
         let root = recorded_root(dir)?;
-        let id = record.which.id(&root);
+        let id = record.key.id(&root);
         ensure!(Id::at(dir) == Some(id), "{} does not match the id", dir.join(ROOT_FILE).display());
         Ok(Self { id, dir: dir.into(), root, record, stamp })
     }
 
     pub fn load_record(dir: &Path) -> Result<(Record, u64)> {
         #[derive(Deserialize)]
-        struct Version {
+        struct RecordFormat {
             format: u32,
         }
         let file = dir.join(OUR_DIR).join(RECORD);
         let (bytes, metadata) = fs::read_with_metadata(&file, RECORD_LIMIT)?;
         let record = Record::parse(&bytes);
         if !record.as_ref().is_ok_and(|record| record.format == FORMAT)
-            && let Ok(Version { format }) = serde_json::from_slice(&bytes)
+            && let Ok(RecordFormat { format }) = serde_json::from_slice(&bytes)
             && format > FORMAT
         {
             bail!(NewerFormat(file, format));
@@ -125,7 +125,7 @@ impl Instance {
     }
 
     pub fn base(&self) -> &Base {
-        &self.record.which.base
+        &self.record.key.base
     }
 
     pub fn our_file(&self, name: &str) -> PathBuf {

@@ -16,4 +16,4 @@ pub use index::Key;
 pub use instance::{ACCOUNT_ANCESTOR, Instance, NewerFormat, OUR_DIR, recorded_root, root_file};
 pub use layout::Store;
 pub use open_conversations::OpenConversations;
-pub use record::{LastSeen, Login, MCP, MovedCheckout, PendingCopy, Record, Rules, Which};
+pub use record::{InstanceKey, LastSeen, Login, MCP, MovedCheckout, PendingCopy, Record, Rules};

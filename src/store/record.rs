@@ -20,7 +20,7 @@ pub const MCP: &str = "mcp";
 pub struct Record {
     pub format: u32,
     #[serde(flatten)]
-    pub which: Which,
+    pub key: InstanceKey,
     #[serde(flatten)]
     pub rules: Rules,
     #[serde(flatten)]
@@ -43,7 +43,7 @@ pub struct Record {
 
 /// Which of a root's instances this is.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Which {
+pub struct InstanceKey {
     pub name: Option<Name>,
     pub temp: bool,
     pub base: Base,
@@ -55,7 +55,7 @@ pub struct Which {
     pub slot: u32,
 }
 
-impl Which {
+impl InstanceKey {
     /// The unnamed instance on a base.
     pub fn usual(base: Base, spelling: PathBuf) -> Self {
         Self { name: None, temp: false, base, spelling, slot: 0 }
@@ -240,10 +240,10 @@ pub enum PendingCopy {
 }
 
 impl Record {
-    pub fn new(which: Which, rules: Rules, seen: LastSeen) -> Self {
+    pub fn new(key: InstanceKey, rules: Rules, seen: LastSeen) -> Self {
         Self {
             format: FORMAT,
-            which,
+            key,
             rules,
             seen,
             login: Login::default(),
@@ -294,7 +294,7 @@ impl Record {
 
     /// The home folder of the last launch. Version 0.1.0 recorded it only as part of the default base.
     pub fn home(&self) -> Option<&Path> {
-        match &self.which.base {
+        match &self.key.base {
             _ if self.seen.home.is_absolute() => Some(&self.seen.home),
             Base::Default(dir) => dir.parent(),
             Base::Custom(_) => None,

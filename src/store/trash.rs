@@ -46,13 +46,13 @@ impl Reason {
     }
 }
 
-pub struct Entry {
+pub struct TrashEntry {
     pub dir: PathBuf,
     pub id: Id,
     seconds: u64,
 }
 
-impl Entry {
+impl TrashEntry {
     pub fn at(dir: &Path) -> Option<Self> {
         let (id, seconds) = path::name(dir).split_once('-')?;
         Some(Self { id: Id::parse(id)?, seconds: seconds.parse::<u32>().ok()?.into(), dir: dir.into() })
@@ -108,12 +108,13 @@ impl Store {
     }
 
     pub fn returning_dirs(&self) -> io::Result<Vec<PathBuf>> {
-        Ok(self.trash()?.into_iter().filter(Entry::may_return).map(|entry| entry.dir).collect())
+        Ok(self.trash()?.into_iter().filter(TrashEntry::may_return).map(|entry| entry.dir).collect())
     }
 
     /// Latest first.
-    pub fn trash(&self) -> io::Result<Vec<Entry>> {
-        let mut entries: Vec<_> = fs::entries(&self.trash_dir())?.iter().filter_map(|dir| Entry::at(dir)).collect();
+    pub fn trash(&self) -> io::Result<Vec<TrashEntry>> {
+        let mut entries: Vec<_> =
+            fs::entries(&self.trash_dir())?.iter().filter_map(|dir| TrashEntry::at(dir)).collect();
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.seconds));
         Ok(entries)
     }
@@ -132,7 +133,7 @@ impl Store {
         clippy::disallowed_methods,
         reason = "a folder takes the place only of an empty one, and the note is ours"
     )]
-    pub fn restore(&self, entry: &Entry) -> io::Result<()> {
+    pub fn restore(&self, entry: &TrashEntry) -> io::Result<()> {
         let dir = self.instance_dir(entry.id);
         self.create()?;
         fs_err::rename(&entry.dir, &dir)?;

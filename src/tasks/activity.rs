@@ -84,7 +84,7 @@ fn in_instance(store: &Store, dir: &Path, windows: Vec<Window>, warnings: &mut V
         if let Some(instance) = &instance {
             details.root = instance.root.clone();
         }
-        let instance_name = instance.as_ref().and_then(|instance| instance.record.which.name.clone());
+        let instance_name = instance.as_ref().and_then(|instance| instance.record.key.name.clone());
         Activity { instance_dir: dir.into(), instance_name, window, details, session }
     };
     let live = sessions::live(dir, store.now).map_err(|e| warnings.push(e.into())).unwrap_or_default();

@@ -16,9 +16,9 @@ use crate::failure::Failure;
 use crate::lifecycle::Event;
 use crate::os::path::resolve;
 use crate::ownership::{Locator, Projects, Whereabouts, in_base, strays};
-use crate::resolve::{Owner, Project, Share, Workspace, account};
-use crate::store::{self, Instance, Which};
-use crate::transfer::archive::{Part, Writer};
+use crate::resolve::{Owner, Project, ProjectHistory, Workspace, account};
+use crate::store::{self, Instance, InstanceKey};
+use crate::transfer::archive::{BackupPart, Writer};
 use crate::transfer::{ConfigDir, CopyPlan, Item, PathMap, Period, Picked, Selection, Transfer};
 
 /// Returns the file's size, unless something could not be read: a backup that lacks it must not take the
@@ -29,12 +29,12 @@ pub fn run(ws: Workspace, file: &Path, projects: &Projects, cwd: Option<&Path>) 
     let _stays_in_place = export::hold_history(ws)?;
     let known: Vec<_> = store.current_dirs()?.iter().filter_map(|dir| Instance::load(dir).ok()).collect();
     let bases = catalog::bases(store, ws.resolver, &known, account::all(ws.resolver, store)?);
-    let dirs = known.iter().map(|instance| &*instance.dir).chain(bases.iter().map(|which| which.base.dir()));
+    let dirs = known.iter().map(|instance| &*instance.dir).chain(bases.iter().map(|key| key.base.dir()));
     let bytes = dirs.map(|dir| Footprint::of(&dir.join(PROJECTS)).bytes).sum();
     ws.progress.as_one("backing up", bytes, |progress| {
         let writer = Writer::new(place.draft()?, place.dir(), store.now, progress)?;
         let locator = Locator::new(ws).near(cwd).among(projects);
-        let mut backup = Backup { ws, locator, projects, writer, tally: Tally::default(), has_history: false };
+        let mut backup = Packer { ws, locator, projects, writer, tally: Tally::default(), has_history: false };
         // The bases come first. What is left out of them because an instance has it, that instance will still have.
         let holders = Holders::of(&known);
         bases.iter().try_for_each(|base| backup.base(base, &holders))?;
@@ -49,7 +49,7 @@ pub fn run(ws: Workspace, file: &Path, projects: &Projects, cwd: Option<&Path>) 
     })
 }
 
-struct Backup<'a> {
+struct Packer<'a> {
     ws: Workspace<'a>,
     locator: Locator<'a>,
     projects: &'a Projects,
@@ -78,7 +78,7 @@ impl<'a> Holders<'a> {
     }
 }
 
-impl Backup<'_> {
+impl Packer<'_> {
     fn instance(&mut self, dir: &Path) -> Result<()> {
         let ws = self.ws;
         let is_elsewhere = store::recorded_root(dir).is_ok_and(|root| !self.projects.include(&root));
@@ -102,11 +102,11 @@ impl Backup<'_> {
             if self.projects.include(&strays.target.project.root) {
                 let part = parts::of_project(
                     &strays.target.project,
-                    strays.target.which,
+                    strays.target.key,
                     &resolve(&ws.store.home),
                     &from.known_as,
                 );
-                self.add(Part { instance: Some(instance.id), moves: strays.renames, ..part }, plan)?;
+                self.add(BackupPart { instance: Some(instance.id), moves: strays.renames, ..part }, plan)?;
             }
         }
         if !is_wanted {
@@ -121,7 +121,7 @@ impl Backup<'_> {
     }
 
     /// Since its last launch, the project may have moved, or have got its first commit.
-    fn up_to_date(&mut self, part: Part, instance: &Instance) -> Part {
+    fn up_to_date(&mut self, part: BackupPart, instance: &Instance) -> BackupPart {
         let store = self.ws.store;
         let seen = &instance.record.seen;
         match self
@@ -133,19 +133,19 @@ impl Backup<'_> {
         {
             Some(project) => {
                 let moves = PathMap::since(&instance.root, seen, project).into_renames();
-                parts::seen_as(Part { moves, ..part }, project.seen(&store.home, Some(seen)))
+                parts::seen_as(BackupPart { moves, ..part }, project.seen(&store.home, Some(seen)))
             }
             None => part,
         }
     }
 
-    fn base(&mut self, base: &Which, holders: &Holders) -> Result<()> {
+    fn base(&mut self, base: &InstanceKey, holders: &Holders) -> Result<()> {
         let from = ConfigDir::base_of(base);
         let mut survey = Survey::of(&from.dir, &from.state_file);
         let roots: Vec<_> = holders.by_root.keys().map(PathBuf::from).collect();
-        for share in survey.split(self.ws.resolver, Path::to_path_buf, &roots) {
-            if self.projects.include(&share.project.root) {
-                self.project_in_base(&share, base, holders)?;
+        for history in survey.split(self.ws.resolver, Path::to_path_buf, &roots) {
+            if self.projects.include(&history.project.root) {
+                self.project_in_base(&history, base, holders)?;
             }
         }
         let rest = &mut self.tally.rest;
@@ -156,17 +156,17 @@ impl Backup<'_> {
         Ok(())
     }
 
-    fn project_in_base(&mut self, share: &Share, base: &Which, holders: &Holders) -> Result<()> {
+    fn project_in_base(&mut self, history: &ProjectHistory, base: &InstanceKey, holders: &Holders) -> Result<()> {
         let ws = self.ws;
-        let project = &share.project;
+        let project = &history.project;
         let is_gone = project.identity.is_none();
-        let is_on_base = |it: &&Instance| it.record.which.has_same_name_and_base(base);
+        let is_on_base = |it: &&Instance| it.record.key.has_same_name_and_base(base);
         let here: Vec<_> =
             holders.by_root.get(&*project.root).into_iter().flatten().copied().filter(is_on_base).collect();
         let own = here.iter().filter(|it| is_gone || self.locator.relate_to(project, it).is_proved());
         let own = own.copied().max_by_key(|instance| instance.last_launched());
 
-        let owner = Owner::of_share(ws.resolver, share);
+        let owner = Owner::of_history(ws.resolver, history);
         let mut from = ConfigDir::base_of(base);
         from.withheld = in_base::moved_on(ws.store, &from.dir, &owner, own)?;
         let lacking_in = |instance: Option<&Instance>, period, map| {
@@ -195,9 +195,9 @@ impl Backup<'_> {
             }
             plan
         };
-        let which = base.in_slot(own.map_or(0, |own| own.record.which.slot));
+        let key = base.in_slot(own.map_or(0, |own| own.record.key.slot));
         let part_of =
-            |project: &Project| parts::of_project(project, which.clone(), &resolve(&ws.store.home), &from.known_as);
+            |project: &Project| parts::of_project(project, key.clone(), &resolve(&ws.store.home), &from.known_as);
         if is_gone {
             let part = match own {
                 Some(own) => self.up_to_date(parts::seen_as(part_of(project), own.record.seen.clone()), own),
@@ -212,9 +212,9 @@ impl Backup<'_> {
         self.add(part_of(project), lacking_in(own, others_until.map_or(Period::Any, Period::After), PathMap::default()))
     }
 
-    fn add(&mut self, part: Part, plan: CopyPlan) -> Result<()> {
+    fn add(&mut self, part: BackupPart, plan: CopyPlan) -> Result<()> {
         let root = PathMap::new(part.moves.clone()).apply(&part.root);
-        let name = part.which.name.clone();
+        let name = part.key.name.clone();
         self.has_history |= !plan.copies.is_empty() || plan.prompts.is_some();
         if !plan.is_empty() {
             self.writer.add(part, &plan)?;

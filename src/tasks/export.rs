@@ -18,7 +18,7 @@ use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::path::resolve;
 use crate::ownership::{Locator, Whereabouts};
 use crate::resolve::Workspace;
-use crate::store::{Instance, Which};
+use crate::store::{Instance, InstanceKey};
 use crate::transfer::{ConfigDir, PathMap, Selection, Transfer};
 use crate::user_state::Merger;
 
@@ -34,17 +34,17 @@ pub enum Pass {
 /// home, and where the project is now.
 pub fn transfer(locator: &mut Locator, instance: &Instance) -> (Base, Transfer<'static>) {
     let store = locator.ws.store;
-    let which = &instance.record.which;
+    let key = &instance.record.key;
     let other_home = instance.record.home().filter(|_| !store.has_same_home(instance));
     let map = match (other_home, locator.whereabouts(instance).ok().and_then(Whereabouts::project)) {
         (Some(old), _) => PathMap::new(vec![Rename { from: old.into(), to: resolve(&store.home) }]),
         (None, Some(project)) => PathMap::since(&instance.root, &instance.record.seen, project),
         (None, None) => PathMap::default(),
     };
-    let base = match &which.base {
-        Base::Default(_) => Which::usual(Base::default_in(&store.home), PathBuf::new()),
-        Base::Custom(_) if other_home.is_none() => which.clone(),
-        Base::Custom(dir) => Which::usual(Base::custom(&map.apply(dir)), map.apply(&which.spelling)),
+    let base = match &key.base {
+        Base::Default(_) => InstanceKey::usual(Base::default_in(&store.home), PathBuf::new()),
+        Base::Custom(_) if other_home.is_none() => key.clone(),
+        Base::Custom(dir) => InstanceKey::usual(Base::custom(&map.apply(dir)), map.apply(&key.spelling)),
     };
     let from = ConfigDir::instance(store, instance);
     let to = ConfigDir::base_of(&base);
@@ -93,7 +93,7 @@ fn one(ws: Workspace, locator: &mut Locator, dir: &Path, pass: Pass, tally: &mut
     }
     tally.check_sweep(ws.store, &base, &plan);
     let report = if pass == Pass::Copy { plan.apply(&ws.store.budget, ws.progress) } else { plan.into_forecast() };
-    let line = tally.line(locator.root_now(&instance), instance.record.which.name);
+    let line = tally.line(locator.root_now(&instance), instance.record.key.name);
     line.report.absorb(report);
     line.remark = Some(format!("to {}", base.dir().display()));
     Ok(())

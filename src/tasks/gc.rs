@@ -18,7 +18,7 @@ use crate::ownership::ids::Ids;
 use crate::ownership::status::{Examined, Examiner, Status};
 use crate::resolve::Workspace;
 use crate::store;
-use crate::store::trash::Entry;
+use crate::store::trash::TrashEntry;
 use crate::store::{Instance, PendingCopy};
 use crate::user_state::{Merger, secrets};
 
@@ -144,7 +144,7 @@ impl Collector<'_> {
         });
     }
 
-    fn trashed(&mut self, entry: &Entry) {
+    fn trashed(&mut self, entry: &TrashEntry) {
         let verdict = self.policy.judge_trashed(&mut self.examiner, entry);
         let footprint = Footprint::of(&entry.dir);
         let is_ours =
@@ -204,7 +204,9 @@ impl Collector<'_> {
             Action::Keep => Ok(Vec::new()),
             Action::Trash(reason) => discard::trash(self.ws, claim, reason),
             Action::Delete => discard::delete(self.ws, claim, Grounds::Expired),
-            Action::Restore => Ok(Entry::at(dir).map_or(Ok(()), |entry| store.restore(&entry)).map(|()| Vec::new())?),
+            Action::Restore => {
+                Ok(TrashEntry::at(dir).map_or(Ok(()), |entry| store.restore(&entry)).map(|()| Vec::new())?)
+            }
         };
         let is_busy =
             |e: &anyhow::Error| e.downcast_ref().is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::WouldBlock);

@@ -5,20 +5,20 @@ use std::time::UNIX_EPOCH;
 
 use crate::os::path::resolve;
 use crate::resolve::Project;
-use crate::store::{Instance, LastSeen, Store, Which};
+use crate::store::{Instance, InstanceKey, LastSeen, Store};
 use crate::transfer::ConfigDir;
-use crate::transfer::archive::Part;
+use crate::transfer::archive::BackupPart;
 
-pub fn of_instance(store: &Store, instance: &Instance) -> Part {
+pub fn of_instance(store: &Store, instance: &Instance) -> BackupPart {
     let home = instance.record.home().unwrap_or(&store.home);
     let launched = instance.last_launched().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    Part {
+    BackupPart {
         folder: PathBuf::new(),
         instance: Some(instance.id),
         root: instance.root.clone(),
         home: if instance.root.starts_with(home) { home.into() } else { resolve(home) },
         known_as: ConfigDir::instance(store, instance).known_as,
-        which: instance.record.which.clone(),
+        key: instance.record.key.clone(),
         lineage: instance.record.seen.lineage.clone(),
         last_launched: launched.unwrap_or_default().as_secs() as u32,
         seen: Some(instance.record.seen.clone()),
@@ -28,14 +28,14 @@ pub fn of_instance(store: &Store, instance: &Instance) -> Part {
 }
 
 /// For history of `project` that lies in the config dir `known_as`, among that of others.
-pub fn of_project(project: &Project, which: Which, home: &Path, known_as: &Path) -> Part {
-    let part = Part {
+pub fn of_project(project: &Project, key: InstanceKey, home: &Path, known_as: &Path) -> BackupPart {
+    let part = BackupPart {
         folder: PathBuf::new(),
         instance: None,
         root: project.root.clone(),
         home: home.into(),
         known_as: known_as.into(),
-        which,
+        key,
         lineage: None,
         last_launched: 0,
         seen: None,
@@ -45,6 +45,6 @@ pub fn of_project(project: &Project, which: Which, home: &Path, known_as: &Path)
     seen_as(part, project.seen(home, None))
 }
 
-pub fn seen_as(part: Part, seen: LastSeen) -> Part {
-    Part { lineage: seen.lineage.clone(), seen: Some(seen), ..part }
+pub fn seen_as(part: BackupPart, seen: LastSeen) -> BackupPart {
+    BackupPart { lineage: seen.lineage.clone(), seen: Some(seen), ..part }
 }

@@ -8,7 +8,7 @@ use anyhow::ensure;
 use crate::catalog::Footprint;
 use crate::ownership::Locator;
 use crate::ownership::status::{Examined, Examiner, Status};
-use crate::store::trash::{Entry, Reason};
+use crate::store::trash::{Reason, TrashEntry};
 use crate::store::{Instance, NewerFormat, PendingCopy};
 
 pub const IN_USE: &str = "in use";
@@ -62,7 +62,7 @@ impl Policy {
             Examined::Damaged(e) => return Some(Verdict::fault(e)),
         };
         let unused = self.now.duration_since(footprint.last_used).unwrap_or_default();
-        let is_spent = instance.record.which.temp && (self.at_once || unused >= Duration::from_hours(24));
+        let is_spent = instance.record.key.temp && (self.at_once || unused >= Duration::from_hours(24));
         let is_idle = self.idle.is_some_and(|idle| unused >= idle);
         let discard = |reason: Reason| {
             Verdict::new(if self.at_once { Action::Delete } else { Action::Trash(reason) }, reason.describe())
@@ -80,7 +80,7 @@ impl Policy {
         })
     }
 
-    pub fn judge_trashed(&self, examiner: &mut Examiner, entry: &Entry) -> Verdict {
+    pub fn judge_trashed(&self, examiner: &mut Examiner, entry: &TrashEntry) -> Verdict {
         let mut judge = || {
             ensure!(!entry.dir.is_symlink(), "{} is a link", entry.dir.display());
             let reason = entry.reason()?;

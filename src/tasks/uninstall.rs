@@ -23,7 +23,7 @@ use crate::os::{fs, path};
 use crate::ownership::Locator;
 use crate::resolve::{Workspace, account};
 use crate::store::Store;
-use crate::store::trash::Entry;
+use crate::store::trash::TrashEntry;
 use crate::user_state::Merger;
 
 /// What the store holds.
@@ -31,7 +31,7 @@ pub struct Holdings {
     /// The instances, and the trash that a launch would bring back.
     exported: Vec<PathBuf>,
     /// The trash that the user removed, or that was copied to another instance.
-    pub discarded: Vec<Entry>,
+    pub discarded: Vec<TrashEntry>,
     /// The accounts whose login is in the store.
     pub accounts: Vec<Account>,
 }
@@ -67,7 +67,7 @@ impl Holdings {
             }
         }
         for dir in [fs::entries(&ws.store.instances_dir())?, fs::entries(&ws.store.trash_dir())?].concat() {
-            let is_ours = Id::parse(path::name(&dir)).is_some() || Entry::at(&dir).is_some();
+            let is_ours = Id::parse(path::name(&dir)).is_some() || TrashEntry::at(&dir).is_some();
             if !is_ours && dir.is_dir() {
                 tally.rest.left.push((dir, "not an instance"));
             }

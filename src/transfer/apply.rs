@@ -35,17 +35,17 @@ impl CopyPlan {
             return report;
         }
         progress.start("copying history", self.bytes());
-        let shared = Mutex::new(report);
+        let locked = Mutex::new(report);
         workers::for_each(&self.copies, |_, copy| {
             let made = self.make(copy, progress);
             let is_full = made.as_ref().is_err_and(fs::is_out_of_room);
-            let mut report = shared.lock();
+            let mut report = locked.lock();
             if report.attempt(made).is_some() {
                 copy.add_to(&mut report);
             }
             if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
-        let mut report = shared.into_inner();
+        let mut report = locked.into_inner();
         if let Some(prompts) = &self.prompts
             && report.attempt(prompts.add_to(&self.to.dir.join(PROMPTS), &self.rewriter, budget)).is_some()
         {

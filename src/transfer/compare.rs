@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use sha2::{Digest, Sha256};
 
 use super::rewrite::Rewriter;
-use crate::claude::records::{self, Record};
+use crate::claude::records::{self, TranscriptRecord};
 use crate::model::digest;
 use crate::os::fs::{self, Optional};
 use crate::os::lines::Lines;
@@ -145,7 +145,7 @@ impl Digests {
         let mut digests =
             Self { records: IndexSet::new(), other_lines: HashSet::new(), metadata: lines.metadata.clone() };
         while let Some(line) = lines.read()? {
-            if let Some(uuid) = records::parse::<Record>(line).and_then(|record| record.uuid) {
+            if let Some(uuid) = records::parse::<TranscriptRecord>(line).and_then(|record| record.uuid) {
                 digests.records.insert(digest(uuid.get().as_bytes()));
             } else if line.ends_with(b"\n") {
                 let rewritten = rewriter.map(|rewriter| rewriter.record(line).into_bytes());

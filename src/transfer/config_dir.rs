@@ -8,7 +8,7 @@ use crate::claude::Base;
 use crate::model::Account;
 use crate::os::path::{rebase, resolve};
 use crate::store::inventory::{self, Entry};
-use crate::store::{Instance, Store, Which};
+use crate::store::{Instance, InstanceKey, Store};
 use crate::user_state::servers;
 
 #[derive(Clone)]
@@ -84,8 +84,8 @@ impl ConfigDir {
         Self { has_links: false, private_servers: Some(servers::aside_in(&nowhere.dir)), ..nowhere }
     }
 
-    pub fn base_of(which: &Which) -> Self {
-        Self { known_as: which.base_as_spelled(), ..Self::base(&which.base) }
+    pub fn base_of(key: &InstanceKey) -> Self {
+        Self { known_as: key.base_as_spelled(), ..Self::base(&key.base) }
     }
 
     /// An account's own folder, which has links to `base`.

@@ -7,10 +7,9 @@ use indexmap::IndexMap;
 
 use super::config_dir::Period;
 use super::select::{Selection, Transfer};
-use crate::claude::folder;
 use crate::claude::json::Json;
-use crate::claude::lock;
 use crate::claude::state::{self, StateFile};
+use crate::claude::{folder, lock};
 use crate::os::fs;
 use crate::os::lock::LockBudget;
 

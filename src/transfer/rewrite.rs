@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::path_map::PathMap;
 use crate::claude::entries::PROJECTS;
 use crate::claude::folder;
-use crate::claude::records::{self, Record};
+use crate::claude::records::{self, TranscriptRecord};
 
 /// A line, with the JSON strings in it that are to be replaced.
 pub struct Edited<'a> {
@@ -92,7 +92,7 @@ impl Rewriter {
     pub fn record<'l>(&self, line: &'l [u8]) -> Edited<'l> {
         let mut edited = Edited::new(line);
         if self.old_prefixes.iter().any(|prefix| prefix.find(line).is_some())
-            && let Some(record) = records::parse::<Record>(line)
+            && let Some(record) = records::parse::<TranscriptRecord>(line)
         {
             record.project_paths().for_each(|field| edited.edit(field, |text| self.path(text)));
             if memchr::memmem::find(line, b"/projects/").is_some() {

@@ -107,8 +107,8 @@ impl<'a> CostReport<'a> {
     /// the history is about that old.
     pub fn swept_after(&self, spenders: &[Spender], store: &Store, period: &Range<Timestamp>) -> Option<Duration> {
         let base_of = |spender: &'_ Spender| match &*spender.version.place {
-            Place::Instance(instance) => instance.record.which.base.clone(),
-            Place::Base(which) => which.base.clone(),
+            Place::Instance(instance) => instance.record.key.base.clone(),
+            Place::Base(key) => key.base.clone(),
         };
         let bases = spenders.iter().filter(|spender| spender.is_wanted).map(base_of);
         let bases: HashMap<_, _> = bases.map(|base| (base.dir().to_owned(), base)).collect();

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use clap::Args;
 use serde::Serialize;
 
-use super::run::{Json, Run};
+use super::run::{JsonFlag, Run};
 use crate::claude::Base;
 use crate::claude::state::StateFile;
 use crate::cli::context::{self, Context};
@@ -21,14 +21,14 @@ use crate::user_state::Merger;
 #[derive(Args)]
 pub struct Accounts {
     #[command(flatten)]
-    json: Json,
+    json: JsonFlag,
     /// Delete this account's login. Its conversations stay
     #[arg(long, value_name = "ACCOUNT", conflicts_with = "json")]
     remove: Option<Name>,
 }
 
 #[derive(Serialize)]
-struct Row {
+struct AccountRow {
     name: String,
     email: Option<String>,
     dir: JsonPath,
@@ -55,10 +55,10 @@ impl Run for Accounts {
     }
 }
 
-fn row(cx: &Context, name: Option<&Name>, folder: &Base) -> Result<Row> {
+fn row(cx: &Context, name: Option<&Name>, folder: &Base) -> Result<AccountRow> {
     let shown = name.map_or(Account::DEFAULT, |name| name);
     let email = StateFile::read(&folder.state_file()).and_then(|file| Ok(file.parse()?.profile_field("emailAddress")));
-    Ok(Row {
+    Ok(AccountRow {
         name: shown.into(),
         email: email.inspect_err(|e| ui::warn(e)).ok().flatten(),
         dir: folder.dir().into(),
@@ -67,8 +67,8 @@ fn row(cx: &Context, name: Option<&Name>, folder: &Base) -> Result<Row> {
     })
 }
 
-fn table(cx: &Context, rows: &[Row]) -> String {
-    let cells = |row: &Row| {
+fn table(cx: &Context, rows: &[AccountRow]) -> String {
+    let cells = |row: &AccountRow| {
         let rules: Vec<_> = row.rules.iter().map(|rule| cx.short(&rule.0)).collect();
         let email = row.email.as_ref().map_or("-".into(), ui::printable);
         [

@@ -66,10 +66,10 @@ impl Run for Export {
 
 fn name_the_others(cx: &Context, instance: &Instance) {
     for other in cx.store.find(&[Key::Root(&instance.root)]).iter().filter(|other| other.id != instance.id) {
-        if other.record.which.has_same_name_and_base(&instance.record.which) {
+        if other.record.key.has_same_name_and_base(&instance.record.key) {
             ui::note(format_args!("this path has another instance: claudebox --export {}", other.id));
-        } else if other.record.which.has_same_base(&instance.record.which) {
-            let command = command_for(other.record.which.name.as_ref());
+        } else if other.record.key.has_same_base(&instance.record.key) {
+            let command = command_for(other.record.key.name.as_ref());
             ui::note(format_args!("this project has another instance: {command} --export"));
         }
     }

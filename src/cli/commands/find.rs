@@ -12,7 +12,7 @@ use clap::{Args, ValueHint};
 use console::{style, truncate_str};
 use serde::Serialize;
 
-use super::run::{Json, Run};
+use super::run::{JsonFlag, Run};
 use crate::catalog::{self, DatedVersion, Hit, Query};
 use crate::cli::context::{self, Context};
 use crate::cli::ui::{self, JsonPath, JsonTime, Table};
@@ -46,7 +46,7 @@ pub struct Find {
     #[arg(long)]
     tools: bool,
     #[command(flatten)]
-    json: Json,
+    json: JsonFlag,
 }
 
 #[derive(Serialize)]
@@ -97,8 +97,8 @@ impl Find {
         let limit = self.limit.map_or(usize::MAX, |limit| limit as usize);
         let candidates = picker::Candidates { conversations: &conversations, with_tools: self.tools, limit };
         match picker::pick(cx, candidates, &self.words)? {
-            picker::Picked::Chosen(version) => match launching::resume(cx, choice, &version)? {},
-            picker::Picked::Left { had_matches } => Ok((!had_matches).into()),
+            picker::Pick::Chosen(version) => match launching::resume(cx, choice, &version)? {},
+            picker::Pick::Left { had_matches } => Ok((!had_matches).into()),
         }
     }
 

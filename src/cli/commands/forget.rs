@@ -132,7 +132,7 @@ fn describe(cx: &Context, erasure: &Erasure) -> String {
             format!("the settings for {} in {}", paths.join(", "), cx.short(file))
         }
         Erasure::Instance(instance) => {
-            let name = instance.record.which.name.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();
+            let name = instance.record.key.name.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();
             let trashed = if instance.is_in_trash() { "trashed " } else { "" };
             let conversations = count(Footprint::of(&instance.dir).conversations, "conversation");
             format!("the {trashed}instance {} of {}{name}, with {conversations}", instance.id, cx.short(&instance.root))

@@ -8,7 +8,7 @@ use clap::{Args, ValueHint};
 use console::style;
 use serde::{Serialize, Serializer};
 
-use super::run::{DryRun, Json, Run};
+use super::run::{DryRun, JsonFlag, Run};
 use crate::cli::context::{self, Context};
 use crate::cli::events;
 use crate::cli::ui::{self, JsonPath, Table};
@@ -28,7 +28,7 @@ pub struct Gc {
     #[arg(long)]
     now: bool,
     #[command(flatten)]
-    json: Json,
+    json: JsonFlag,
 }
 
 #[derive(Serialize)]

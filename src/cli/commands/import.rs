@@ -28,7 +28,7 @@ impl Run for Import {
 
 /// Makes one copy into the target's instance, or prints its plan. Returns the exit code.
 pub fn copy_into(cx: &Context, target: &Target, copy: PendingCopy, dry_run: &DryRun) -> Result<u8> {
-    let name = target.which.name.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();
+    let name = target.key.name.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();
     let heading = |verb: &str, from: &std::path::Path| format!("{verb} from {}{name}", cx.short(from));
     let mut code = 0;
     let target = &Target { extra_copy: Some(copy.clone()), ..target.clone() };
@@ -47,7 +47,7 @@ pub fn copy_into(cx: &Context, target: &Target, copy: PendingCopy, dry_run: &Dry
                 code |= events::print_outcome(&heading("Copied", &from), &report)?;
             }
             Event::Offer(_) => {}
-            event => events::tell(cx, target.which.name.as_ref(), vec![event]),
+            event => events::tell(cx, target.key.name.as_ref(), vec![event]),
         }
     }
     Ok(code | u8::from(opened?.instance.record.pending.contains(&copy)))

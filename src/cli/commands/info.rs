@@ -8,7 +8,7 @@ use clap::Args;
 use console::style;
 use serde::Serialize;
 
-use super::run::{Json, Run};
+use super::run::{JsonFlag, Run};
 use crate::claude;
 use crate::cli::context::{self, Context};
 use crate::cli::events;
@@ -19,7 +19,7 @@ use crate::launch::{ExecChain, LaunchPlan, Program, Request};
 use crate::model::{Account, Name, Scope};
 use crate::ownership::choose::{Preparation, Step};
 use crate::resolve::account::{AccountSource, ChosenAccount};
-use crate::resolve::config::{Origin, Ruled};
+use crate::resolve::config::{RuleOrigin, Ruled};
 use crate::resolve::layer::Layer;
 use crate::resolve::{BaseSource, Choice, Target};
 use crate::store::PendingCopy;
@@ -28,7 +28,7 @@ use crate::transfer::Item;
 #[derive(Args)]
 pub struct Info {
     #[command(flatten)]
-    json: Json,
+    json: JsonFlag,
 }
 
 #[derive(Serialize)]
@@ -119,7 +119,7 @@ impl Run for Info {
         let info = ShownPlan {
             root: (&target.project.root).into(),
             id: instance.id.to_string(),
-            name: target.which.name.as_ref(),
+            name: target.key.name.as_ref(),
             instance: (&instance.dir).into(),
             exists: instance.dir.exists(),
             step: match preparation.step {
@@ -130,7 +130,7 @@ impl Run for Info {
                 Step::FinishCopy => "finish-copy",
             },
             plan: describe(&cx, &target, &preparation)?,
-            base: target.which.base_as_spelled().into(),
+            base: target.key.base_as_spelled().into(),
             account: target.account.as_ref().map_or(Account::DEFAULT, ChosenAccount::name),
             login: command.env.path(claude::STORAGE_DIR).unwrap_or(cx.store.home.join(".claude")).into(),
             claude: claude.as_ref().map(|(path, _)| path.into()),
@@ -171,13 +171,13 @@ fn describe(cx: &Context, target: &Target, preparation: &Preparation) -> Result<
             PendingCopy::Adopt(_) => Some(format!("would adopt {} from {from}", events::summary(&report))),
         });
     }
-    lines.extend(preparation.offers.iter().map(|offer| events::offer_text(cx, target.which.name.as_ref(), offer)));
+    lines.extend(preparation.offers.iter().map(|offer| events::offer_text(cx, target.key.name.as_ref(), offer)));
     Ok(lines)
 }
 
 fn sources(cx: &Context, target: &Target, claude: Option<&str>) -> BTreeMap<String, String> {
     let settings = &target.project.settings;
-    let rule = |origin: &Origin| format!("the rule for {}, line {}", cx.short(&origin.path), origin.line);
+    let rule = |origin: &RuleOrigin| format!("the rule for {}, line {}", cx.short(&origin.path), origin.line);
     let base = match target.base_source {
         BaseSource::Default => None,
         BaseSource::Variable => Some(claude::CONFIG_DIR.into()),

@@ -9,7 +9,7 @@ use clap::{Args, ValueEnum, ValueHint};
 use console::style;
 use serde::Serialize;
 
-use super::run::{Json, Run};
+use super::run::{JsonFlag, Run};
 use crate::catalog::Footprint;
 use crate::cli::context::{self, Context};
 use crate::cli::ui::{self, JsonPath, JsonTime, Table, count};
@@ -32,7 +32,7 @@ pub struct List {
     #[arg(long, value_name = "BY", default_value = "used")]
     sort: Order,
     #[command(flatten)]
-    json: Json,
+    json: JsonFlag,
     /// Print the instances' paths joined by commas, as ccusage takes them
     #[arg(long, conflicts_with = "json")]
     paths: bool,
@@ -45,7 +45,7 @@ enum Order {
 }
 
 #[derive(Serialize)]
-struct Row {
+struct InstanceRow {
     id: String,
     root: Option<JsonPath>,
     name: Option<Name>,
@@ -61,7 +61,7 @@ struct Row {
     days_left: Option<usize>,
 }
 
-impl Row {
+impl InstanceRow {
     fn new(dir: &Path, instance: Option<Instance>, status: &'static str, reason: Option<String>) -> Self {
         Self {
             id: Id::at(dir).map_or_else(|| path::name(dir).into(), |id| id.to_string()),
@@ -70,8 +70,8 @@ impl Row {
                 .map(|instance| instance.root.clone())
                 .or_else(|| store::recorded_root(dir).ok())
                 .map(JsonPath),
-            base: instance.as_ref().map(|instance| instance.record.which.base_as_spelled().into()),
-            name: instance.and_then(|instance| instance.record.which.name),
+            base: instance.as_ref().map(|instance| instance.record.key.base_as_spelled().into()),
+            name: instance.and_then(|instance| instance.record.key.name),
             path: dir.into(),
             status,
             windows: 0,
@@ -124,34 +124,34 @@ impl Run for List {
     }
 }
 
-fn live_rows(cx: &Context, examiner: &mut Examiner) -> Result<Vec<Row>> {
+fn live_rows(cx: &Context, examiner: &mut Examiner) -> Result<Vec<InstanceRow>> {
     let row = |dir: &PathBuf| {
         let windows = examiner.windows.get(&Id::parse(path::name(dir))?).copied().unwrap_or(0);
         let row = match examiner.examine(dir) {
             Examined::Ours(instance, status) => {
                 let reason = status.explain(&instance);
-                Row::new(dir, Some(*instance), status_word(&status), reason)
+                InstanceRow::new(dir, Some(*instance), status_word(&status), reason)
             }
-            Examined::Foreign(why) => Row::new(dir, None, "foreign", Some(why)),
-            Examined::Damaged(e) => Row::new(dir, Instance::load(dir).ok(), "damaged", Some(format!("{e:#}"))),
+            Examined::Foreign(why) => InstanceRow::new(dir, None, "foreign", Some(why)),
+            Examined::Damaged(e) => InstanceRow::new(dir, Instance::load(dir).ok(), "damaged", Some(format!("{e:#}"))),
         };
-        Some(Row { windows, ..row })
+        Some(InstanceRow { windows, ..row })
     };
     Ok(cx.store.instance_dirs()?.iter().filter_map(row).collect())
 }
 
-fn trash_rows(cx: &Context) -> Result<Vec<Row>> {
+fn trash_rows(cx: &Context) -> Result<Vec<InstanceRow>> {
     let ids = Ids::of(&cx.store);
-    let row = |entry: &store::trash::Entry| {
+    let row = |entry: &store::trash::TrashEntry| {
         let reason = entry.reason().map_or_else(|e| format!("{e:#}"), |reason| reason.describe().into());
-        let row = Row::new(&entry.dir, Instance::load(&entry.dir).ok(), "trash", Some(reason));
+        let row = InstanceRow::new(&entry.dir, Instance::load(&entry.dir).ok(), "trash", Some(reason));
         let days_left = Some(entry.days_left(cx.resolver.config.trash_life, cx.store.now));
-        Row { id: ids.of_dir(&entry.dir), days_left, ..row }
+        InstanceRow { id: ids.of_dir(&entry.dir), days_left, ..row }
     };
     Ok(cx.store.trash()?.iter().map(row).collect())
 }
 
-fn measure(cx: &Context, rows: Vec<&mut Row>) {
+fn measure(cx: &Context, rows: Vec<&mut InstanceRow>) {
     let progress = &cx.progress;
     progress.start("sizing", rows.len() as u64);
     let footprints = workers::map(&rows, |row| (Footprint::of(&row.path.0), progress.advance(1)).0);
@@ -175,7 +175,7 @@ fn status_word(status: &Status) -> &'static str {
     }
 }
 
-fn print_paths(rows: &[Row]) -> std::io::Result<()> {
+fn print_paths(rows: &[InstanceRow]) -> std::io::Result<()> {
     let paths: Vec<_> = rows.iter().map(|row| row.path.0.as_os_str()).collect();
     if paths.first().is_some_and(|path| path.as_encoded_bytes().contains(&b',')) {
         ui::warn("the store's path holds a comma, so this list cannot be split on commas");
@@ -207,12 +207,12 @@ fn warn_of_history_left_out(cx: &Context, projects: &Projects, is_empty: bool) -
     Ok(())
 }
 
-fn live_table(cx: &Context, rows: &[Row], is_narrowed: bool) -> String {
+fn live_table(cx: &Context, rows: &[InstanceRow], is_narrowed: bool) -> String {
     if rows.is_empty() {
         return if is_narrowed { "No instance is there.\n" } else { "No instances yet: run claudebox in a project.\n" }
             .into();
     }
-    let cells = |row: &Row| {
+    let cells = |row: &InstanceRow| {
         let status = match row.status {
             "present" => style(row.status),
             "in-use" => style(row.status).green(),
@@ -233,7 +233,7 @@ fn live_table(cx: &Context, rows: &[Row], is_narrowed: bool) -> String {
         ]
     };
     let headings = ["PROJECT", "NAME", "STATUS", ">WINDOWS", ">CONVERSATIONS", ">SIZE", "LAST USED", "ID"];
-    let note = |row: &Row| {
+    let note = |row: &InstanceRow| {
         let base = row.base.as_ref().filter(|_| ["moved", "unreachable"].contains(&row.status))?;
         Some(format!(
             "{} (base {}) is {}: {}\n",
@@ -247,11 +247,11 @@ fn live_table(cx: &Context, rows: &[Row], is_narrowed: bool) -> String {
     format!("{}{}\n{notes}", Table::new(headings, rows.iter().map(cells)), totals(rows))
 }
 
-fn trash_table(cx: &Context, rows: &[Row]) -> String {
+fn trash_table(cx: &Context, rows: &[InstanceRow]) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    let cells = |row: &Row| {
+    let cells = |row: &InstanceRow| {
         let (reason, days) = (ui::printable(row.reason.as_deref().unwrap_or_default()), row.days_left.unwrap_or(0));
         let id = style(&row.id).dim().to_string();
         [row.project(cx), row.name(), reason, row.conversations.to_string(), ui::size(row.bytes), days.to_string(), id]
@@ -260,7 +260,7 @@ fn trash_table(cx: &Context, rows: &[Row]) -> String {
     format!("\n{}{}\n", Table::new(headings, rows.iter().map(cells)), totals(rows))
 }
 
-fn totals(rows: &[Row]) -> String {
+fn totals(rows: &[InstanceRow]) -> String {
     let (conversations, bytes) =
         (rows.iter().map(|row| row.conversations).sum(), rows.iter().map(|row| row.bytes).sum());
     format!("{}, {}, {}", count(rows.len(), "instance"), count(conversations, "conversation"), ui::size(bytes))

@@ -18,7 +18,7 @@ pub trait Run: Args {
 }
 
 #[derive(Args)]
-pub struct Json {
+pub struct JsonFlag {
     /// Print one JSON document
     #[arg(long = "json", id = "json")]
     pub on: bool,

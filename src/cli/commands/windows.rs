@@ -7,7 +7,7 @@ use clap::{Args, ValueHint};
 use console::{style, truncate_str};
 use serde::Serialize;
 
-use super::run::{Json, Run};
+use super::run::{JsonFlag, Run};
 use crate::cli::context::Context;
 use crate::cli::ui::{self, JsonPath, JsonTime, Table};
 use crate::failure::Failure;
@@ -22,7 +22,7 @@ use crate::tasks::jump::{self, Jump, Pane};
 #[derive(Args)]
 pub struct Windows {
     #[command(flatten)]
-    json: Json,
+    json: JsonFlag,
     /// With --json, include the background sessions
     #[arg(long)]
     all: bool,

@@ -8,15 +8,13 @@ use std::ffi::OsString;
 use anyhow::Result;
 use clap::{Arg, ArgMatches, ValueHint};
 
+use self::values::Words;
 use super::context::Context;
-use super::modes::{Kind, Mode};
+use super::modes::{Mode, ModeKind};
 use super::ui;
 use crate::claude::args::RESUME_FLAGS;
 use crate::claude::help::HelpItem;
 use crate::launch::ask;
-
-/// Words, each with a description.
-type Words = Vec<(String, String)>;
 
 struct Completions {
     words: Words,
@@ -100,9 +98,9 @@ fn offer(cx: &Context, mut before: &[&str], current: &str) -> Result<Completions
     let mut chosen = Vec::new();
     while let Some(mode) = before.first().and_then(|flag| Mode::named(flag)).filter(|mode| mode.may_follow(&chosen)) {
         before = match (mode.kind, &before[1..]) {
-            (Kind::Launch(None), rest) => rest,
-            (Kind::Launch(Some("COMMAND")), [_, ..]) => return Ok(Completions::FILES),
-            (Kind::Launch(Some(_)), [_, rest @ ..]) => rest,
+            (ModeKind::Launch(None), rest) => rest,
+            (ModeKind::Launch(Some("COMMAND")), [_, ..]) => return Ok(Completions::FILES),
+            (ModeKind::Launch(Some(_)), [_, rest @ ..]) => rest,
             (_, rest) => return for_mode(cx, mode, rest, current),
         };
         chosen.push(mode.flag);

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 
-use super::Words;
 use crate::catalog::{self, Place};
 use crate::claude::turns;
 use crate::cli::context::{self, Context};
@@ -10,6 +9,9 @@ use crate::model::{Account, Id};
 use crate::ownership::ids::Ids;
 use crate::resolve::account;
 use crate::store::{self, Instance, Key};
+
+/// Words, each with a description.
+pub type Words = Vec<(String, String)>;
 
 /// Each title costs a read, and a longer list helps nobody.
 const MOST_CONVERSATIONS: usize = 40;
@@ -22,7 +24,7 @@ pub fn accounts(cx: &Context) -> Words {
 
 /// Those of this project.
 pub fn instance_names(cx: &Context) -> Result<Words> {
-    let names = instances_here(cx)?.into_iter().filter_map(|instance| instance.record.which.name);
+    let names = instances_here(cx)?.into_iter().filter_map(|instance| instance.record.key.name);
     Ok(names.map(|name| (name.to_string(), String::new())).collect())
 }
 

@@ -5,7 +5,7 @@ use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, italic, roman};
 
-use crate::cli::modes::{self, Kind, Mode};
+use crate::cli::modes::{self, Mode, ModeKind};
 
 pub fn render() -> Result<String> {
     let man = Man::new(Command::new("claudebox").about(modes::TAGLINE).long_about(modes::DESCRIPTION))
@@ -41,6 +41,6 @@ pub fn render() -> Result<String> {
 }
 
 fn usage(mode: &Command) -> String {
-    let launches = Mode::named(mode.get_name()).is_some_and(|mode| matches!(mode.kind, Kind::Launch(_)));
+    let launches = Mode::named(mode.get_name()).is_some_and(|mode| matches!(mode.kind, ModeKind::Launch(_)));
     mode.get_arguments().map(modes::usage_of).chain(launches.then(|| " [ARGS]".into())).collect()
 }

@@ -20,12 +20,12 @@ use super::context::Context;
 use super::ui;
 use crate::catalog::Version;
 
-pub enum Picked {
+pub enum Pick {
     Chosen(Version),
     Left { had_matches: bool },
 }
 
-pub fn pick(cx: &Context, candidates: Candidates, words: &[String]) -> Result<Picked> {
+pub fn pick(cx: &Context, candidates: Candidates, words: &[String]) -> Result<Pick> {
     let mut picker = Picker::new(words, candidates);
     let picked = ratatui::try_init()
         .and_then(|mut terminal| thread::scope(|scope| run(cx, candidates, &mut picker, &mut terminal, scope)));
@@ -40,7 +40,7 @@ fn run<'s>(
     picker: &mut Picker,
     terminal: &mut DefaultTerminal,
     scope: &'s Scope<'s, '_>,
-) -> io::Result<Picked> {
+) -> io::Result<Pick> {
     let start = |picker: &Picker| BackgroundSearch::start(candidates, &picker.query, picker.shows_scripted, scope);
     let mut search = start(picker)?;
     // Enter may come before the first result does.
@@ -48,7 +48,7 @@ fn run<'s>(
     loop {
         let is_searching = search.take_hits(|hit| picker.add(hit));
         if let Some(chosen) = picker.chosen().filter(|_| wants_to_resume) {
-            return Ok(Picked::Chosen(chosen.dated.version.clone()));
+            return Ok(Pick::Chosen(chosen.dated.version.clone()));
         }
         wants_to_resume &= is_searching;
         // Keys that are waiting come first, so that a paste draws once and not once per letter.
@@ -63,7 +63,7 @@ fn run<'s>(
         let asked_before = (picker.typed.clone(), picker.shows_scripted);
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Esc, _) | (KeyCode::Char('c' | 'd' | 'g'), true) => {
-                return Ok(Picked::Left { had_matches: !picker.hits.is_empty() });
+                return Ok(Pick::Left { had_matches: !picker.hits.is_empty() });
             }
             (KeyCode::Enter, _) => wants_to_resume = true,
             _ => press(picker, key),

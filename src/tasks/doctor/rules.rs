@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use crate::failure::Failure;
 use crate::model::{Account, Name};
-use crate::resolve::config::Origin;
+use crate::resolve::config::RuleOrigin;
 use crate::resolve::layer::Layer;
 use crate::resolve::{Target, Workspace, account};
 
 pub enum RuleFinding {
     /// No folder is at the rule's path, as after a rename.
-    PathIsGone(Origin),
+    PathIsGone(RuleOrigin),
     UnknownAccount {
         rule: PathBuf,
         name: Name,

@@ -12,7 +12,7 @@ use crate::ownership::strays::{self, Strays};
 use crate::ownership::{Locator, Projects, Sighting, Whereabouts};
 use crate::resolve::{Owner, Workspace};
 use crate::store::Instance;
-use crate::store::trash::Entry;
+use crate::store::trash::TrashEntry;
 
 pub struct Extent<'a> {
     ws: Workspace<'a>,
@@ -133,7 +133,7 @@ impl<'a> Extent<'a> {
 }
 
 fn has_moved_on(instance: &Instance) -> bool {
-    Entry::at(&instance.dir).is_some_and(|entry| entry.has_moved())
+    TrashEntry::at(&instance.dir).is_some_and(|entry| entry.has_moved())
 }
 
 /// The plan reports what cannot be listed.

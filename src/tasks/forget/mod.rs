@@ -55,7 +55,7 @@ fn survey<'a>(ws: Workspace<'a>, projects: &Projects, cwd: Option<&Path>) -> Res
 
     let others = extent.other_instances.iter().filter(|it| !projects.include(&it.root)).map(Instance::state_file);
     let ours = fs::entries(&store.backups())?.into_iter().filter(|file| store.is_derived(file));
-    for file in bases.iter().map(|which| which.base.state_file()).chain(others).chain(ours) {
+    for file in bases.iter().map(|key| key.base.state_file()).chain(others).chain(ours) {
         match entries_in(&extent, &file) {
             Ok(paths) if paths.is_empty() => {}
             Ok(paths) => plan.erasures.push(Erasure::Entries { file, paths }),

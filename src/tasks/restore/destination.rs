@@ -12,7 +12,7 @@ use crate::model::Scope;
 use crate::ownership::choose::{self, Preparation};
 use crate::ownership::{Locator, Sighting, Whereabouts};
 use crate::resolve::{BaseSource, Project, Target, Workspace};
-use crate::store::{Instance, Key, Which};
+use crate::store::{Instance, InstanceKey, Key};
 use crate::transfer::PathMap;
 
 pub enum Destination {
@@ -45,7 +45,7 @@ impl Destination {
         }
         let target = target(ws, piece, Project::absent(&piece.root, &ws.resolver.config));
         let mut here = ws.store.find(&[Key::Root(&piece.root)]);
-        here.retain(|other| other.record.which.has_same_name_and_base(&target.which));
+        here.retain(|other| other.record.key.has_same_name_and_base(&target.key));
         for other in &here {
             let sighting = Sighting::of(ws.store, other);
             let is_its_own =
@@ -96,11 +96,11 @@ impl Destination {
 
 /// The piece keeps a custom base if that is a config dir here too, and no rule says otherwise.
 fn target(ws: Workspace, piece: &Piece, project: Project) -> Target {
-    let Which { name, temp, base, spelling, .. } = &piece.part.which;
+    let InstanceKey { name, temp, base, spelling, .. } = &piece.part.key;
     let usual = Target::usual(ws.resolver, ws.store, project).named(name.clone(), *temp);
     let (Base::Custom(dir), false) = (base, usual.base_source == BaseSource::Rule) else { return usual };
     let (base, spelling) = (Base::custom(&piece.map.apply(dir)), piece.map.apply(spelling));
     let is_a_base = base.dir().is_absolute() && base.state_file().is_file() && !ws.store.holds_base(base.dir());
     let spelling = if Base::custom(&spelling) == base { spelling } else { base.dir().into() };
-    if is_a_base { usual.like(&Which { base, spelling, ..usual.which.clone() }) } else { usual }
+    if is_a_base { usual.like(&InstanceKey { base, spelling, ..usual.key.clone() }) } else { usual }
 }

@@ -32,13 +32,13 @@ pub fn run(ws: Workspace, file: &Path, renames: &[Rename], dry_run: bool) -> Res
     let mut tally = Tally::default();
     let mut pieces = source::pieces(ws, &dir, renames, &mut tally).with_context(failed)?;
     // A new named instance takes its trust from the usual one, so that comes first.
-    pieces.sort_by_key(|piece| (piece.part.which.name.is_some(), Reverse(piece.part.last_launched)));
+    pieces.sort_by_key(|piece| (piece.part.key.name.is_some(), Reverse(piece.part.last_launched)));
 
     let waiting = waiting_elsewhere(ws, &pieces)?;
     let dirs: HashSet<_> = pieces.iter().map(|piece| piece.from.dir.join(PROJECTS)).collect();
     ws.progress.as_one("restoring", dirs.iter().map(|dir| Footprint::of(dir).bytes).sum(), |progress| {
         let ws = Workspace { progress, ..ws };
-        let mut restore = Restore { ws, locator: Locator::new(ws), waiting, dry_run, tally };
+        let mut restore = Restorer { ws, locator: Locator::new(ws), waiting, dry_run, tally };
         for piece in &mut pieces {
             if let Err(e) = restore.piece(piece) {
                 restore.tally.fail(e.context(piece.root.display().to_string()));
@@ -61,7 +61,7 @@ fn waiting_elsewhere(ws: Workspace, pieces: &[Piece]) -> Result<HashMap<String, 
     Ok(waiting)
 }
 
-struct Restore<'a> {
+struct Restorer<'a> {
     ws: Workspace<'a>,
     locator: Locator<'a>,
     waiting: HashMap<String, Instance>,
@@ -69,12 +69,12 @@ struct Restore<'a> {
     tally: Tally,
 }
 
-impl Restore<'_> {
+impl Restorer<'_> {
     fn piece(&mut self, piece: &mut Piece) -> Result<()> {
         let ws = self.ws;
         let destination = Destination::of(&mut self.locator, piece)?;
         let instance = destination.instance().clone();
-        let is_in_base = || piece.plan(ws, ConfigDir::base_of(&instance.record.which)).is_empty();
+        let is_in_base = || piece.plan(ws, ConfigDir::base_of(&instance.record.key)).is_empty();
         // What a base had is no news where this machine's base has it too.
         if resolve(&instance.dir) == resolve(&piece.from.dir) || (piece.part.instance.is_none() && is_in_base()) {
             return Ok(());
@@ -114,7 +114,7 @@ impl Restore<'_> {
             false => "not here yet, so it waits for its clone".into(),
         });
         let root = if is_waiting { instance.root } else { self.locator.root_now(&instance) };
-        let line = self.tally.line(root, instance.record.which.name);
+        let line = self.tally.line(root, instance.record.key.name);
         line.report.absorb(report);
         line.remark = line.remark.take().or(remark);
         Ok(())
@@ -126,7 +126,7 @@ impl Restore<'_> {
         let is_its_copy = |other: &&Instance| {
             other.dir != into.dir
                 && other.dir.exists()
-                && other.record.which.has_same_name_and_base(&into.record.which)
+                && other.record.key.has_same_name_and_base(&into.record.key)
                 && piece.sighting().agrees_with(Sighting::of(self.ws.store, other))
         };
         ids.filter_map(|id| self.waiting.get(id)).find(is_its_copy).cloned()

@@ -12,17 +12,17 @@ use crate::model::Rename;
 use crate::os::fs;
 use crate::os::path::{rebase, resolve};
 use crate::ownership::{Sighting, homes};
-use crate::resolve::{Owner, Project, Share, Workspace};
-use crate::store::{LastSeen, Store, Which};
+use crate::resolve::{Owner, Project, ProjectHistory, Workspace};
+use crate::store::{InstanceKey, LastSeen, Store};
 use crate::tasks::parts;
 use crate::tasks::tally::Tally;
-use crate::transfer::archive::{Manifest, Part};
+use crate::transfer::archive::{BackupPart, Manifest};
 use crate::transfer::{ConfigDir, CopyPlan, PathMap, Selection, Transfer};
 use crate::user_state::servers;
 
 /// History of one project, from one place.
 pub struct Piece {
-    pub part: Part,
+    pub part: BackupPart,
     /// Where the project is on this machine, or will be.
     pub root: PathBuf,
     /// How that project is known again.
@@ -30,11 +30,11 @@ pub struct Piece {
     pub from: ConfigDir,
     pub map: PathMap,
     /// Where `from` has other projects' history too.
-    share: Option<Share>,
+    history: Option<ProjectHistory>,
 }
 
 impl Piece {
-    fn of_part(ws: Workspace, part: Part, dir: PathBuf, given: &[Rename]) -> Self {
+    fn of_part(ws: Workspace, part: BackupPart, dir: PathBuf, given: &[Rename]) -> Self {
         let moved = PathMap::new(part.moves.clone());
         let old_root = moved.apply(&part.root);
         let mut renames = renames(ws, &part.home, given);
@@ -51,7 +51,7 @@ impl Piece {
             }
         };
         let seen = LastSeen { is_waiting: true, ..seen };
-        Self { from: part.at(dir), part, root, seen, map: moved.then(PathMap::new(renames)), share: None }
+        Self { from: part.at(dir), part, root, seen, map: moved.then(PathMap::new(renames)), history: None }
     }
 
     pub fn sighting(&self) -> Sighting<'_> {
@@ -59,11 +59,11 @@ impl Piece {
     }
 
     pub fn has_own_files(&self) -> bool {
-        self.share.is_none()
+        self.history.is_none()
     }
 
     pub fn plan(&self, ws: Workspace, to: ConfigDir) -> CopyPlan {
-        let owner = self.share.as_ref().map(|share| Owner::of_share(ws.resolver, share));
+        let owner = self.history.as_ref().map(|history| Owner::of_history(ws.resolver, history));
         let selection = owner.as_ref().map_or(Selection::AllOwn, Selection::HistoryOf);
         Transfer { from: self.from.clone(), to, selection, map: self.map.clone() }.plan()
     }
@@ -89,7 +89,7 @@ fn renames(ws: Workspace, old_home: &Path, given: &[Rename]) -> Vec<Rename> {
 
 pub fn pieces(ws: Workspace, dir: &Path, given: &[Rename], tally: &mut Tally) -> Result<Vec<Piece>> {
     if let Some(Manifest { parts, .. }) = Manifest::read(dir)? {
-        let piece = |part: Part| {
+        let piece = |part: BackupPart| {
             let dir = dir.join(&part.folder);
             Piece::of_part(ws, part, dir, given)
         };
@@ -154,17 +154,17 @@ fn of_config_dir(ws: Workspace, dir: &Path, given: &[Rename], others: &[Piece], 
     let map = PathMap::new(map).onto_disk(survey.paths.iter());
 
     let roots: Vec<_> = others.iter().map(|piece| piece.root.clone()).collect();
-    let shares = survey.split(ws.resolver, |path| map.apply(path), &roots);
+    let histories = survey.split(ws.resolver, |path| map.apply(path), &roots);
     tally.rest.left.extend(survey.unclaimed_memory().map(|memory| (memory, "there is no telling whose it is")));
     tally.rest.failures.append(&mut survey.errors);
-    let piece = |share: Share| {
-        let which = Which::usual(Base::default_in(&old_home), PathBuf::new());
-        let part = parts::of_project(&share.project, which, &old_home, &from.known_as);
+    let piece = |history: ProjectHistory| {
+        let key = InstanceKey::usual(Base::default_in(&old_home), PathBuf::new());
+        let part = parts::of_project(&history.project, key, &old_home, &from.known_as);
         // A store that came with it knows more of the project than its path.
         let known = others.iter().filter(|other| other.root == part.root).max_by_key(|other| other.part.last_launched);
         let seen =
             known.map_or_else(|| LastSeen { goes_by_path: true, ..unseen(ws, &part.root) }, |it| it.seen.clone());
-        Piece { root: part.root.clone(), seen, part, from: from.clone(), map: map.clone(), share: Some(share) }
+        Piece { root: part.root.clone(), seen, part, from: from.clone(), map: map.clone(), history: Some(history) }
     };
-    shares.into_iter().map(piece).collect()
+    histories.into_iter().map(piece).collect()
 }

@@ -11,7 +11,7 @@ use crate::claude::entries::STATE;
 use crate::model::{Id, Lineage, Rename};
 use crate::os::fs::{self, Optional};
 use crate::os::path::exact;
-use crate::store::{FormerRules, LastSeen, Which};
+use crate::store::{FormerRules, InstanceKey, LastSeen};
 use crate::transfer::config_dir::ConfigDir;
 use crate::user_state::servers;
 
@@ -23,12 +23,12 @@ const MOST_BYTES: u64 = 256 << 30;
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
     format: u32,
-    pub parts: Vec<Part>,
+    pub parts: Vec<BackupPart>,
 }
 
 /// One instance's history, or what a base had of one project beyond that.
 #[derive(Serialize, Deserialize)]
-pub struct Part {
+pub struct BackupPart {
     /// Its folder in the archive.
     #[serde(with = "exact")]
     pub folder: PathBuf,
@@ -43,7 +43,7 @@ pub struct Part {
     #[serde(with = "exact")]
     pub known_as: PathBuf,
     #[serde(flatten)]
-    pub which: Which,
+    pub key: InstanceKey,
     pub lineage: Option<Lineage>,
     /// Seconds since 1970.
     pub last_launched: u32,
@@ -59,23 +59,23 @@ pub struct Part {
 }
 
 impl Manifest {
-    pub fn of(parts: Vec<Part>) -> Self {
+    pub fn of(parts: Vec<BackupPart>) -> Self {
         Self { format: FORMAT, parts }
     }
 
     /// That of an unpacked backup, if `dir` is one.
     pub fn read(dir: &Path) -> Result<Option<Self>> {
         #[derive(Deserialize)]
-        struct Version {
+        struct BackupFormat {
             format: u32,
         }
         let Some((bytes, _)) = fs::read_with_metadata(&dir.join(MANIFEST), 256 << 20).optional()? else {
             return Ok(None);
         };
-        let Version { format } = serde_json::from_slice(&bytes).context(MANIFEST)?;
+        let BackupFormat { format } = serde_json::from_slice(&bytes).context(MANIFEST)?;
         ensure!(format <= FORMAT, "it has format {format}, which needs a newer claudebox");
         let manifest: Self = serde_json::from_slice(&bytes).context(MANIFEST)?;
-        for Part { folder, root, moves, .. } in &manifest.parts {
+        for BackupPart { folder, root, moves, .. } in &manifest.parts {
             ensure!(stays_inside(folder) && dir.join(folder).is_dir(), "it lacks its part {}", folder.display());
             for root in moves.iter().map(|moved| &moved.to).chain([root]) {
                 ensure!(
@@ -89,14 +89,14 @@ impl Manifest {
     }
 }
 
-impl Part {
+impl BackupPart {
     /// As the source of a copy, with its files at `dir`.
     pub fn at(&self, dir: PathBuf) -> ConfigDir {
         ConfigDir {
             known_as: self.known_as.clone(),
             label: self.instance.map_or("base".into(), |id| id.to_string()),
             root: Some(self.root.clone()),
-            base: Some(self.which.base.dir().into()),
+            base: Some(self.key.base.dir().into()),
             private_servers: Some(servers::aside_in(&dir)),
             has_links: false,
             state_file: dir.join(STATE),

@@ -6,6 +6,6 @@ mod manifest;
 mod pack;
 mod unpack;
 
-pub use manifest::{Manifest, Part};
+pub use manifest::{BackupPart, Manifest};
 pub use pack::Writer;
 pub use unpack::{Unpacked, is_backup};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::gzip::Compressor;
-use super::manifest::{Limits, MANIFEST, Manifest, Part};
+use super::manifest::{BackupPart, Limits, MANIFEST, Manifest};
 use crate::claude::entries::{PROMPTS, STATE};
 use crate::claude::state::{State, StateFile};
 use crate::os::draft::Draft;
@@ -21,7 +21,7 @@ pub struct Writer<'a> {
     tar: tar::Builder<Compressor<Draft>>,
     /// The folder that the file is in.
     dir: PathBuf,
-    parts: Vec<Part>,
+    parts: Vec<BackupPart>,
     limits: Limits,
     now: SystemTime,
     progress: &'a dyn Progress,
@@ -36,7 +36,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Adds the plan's files as they are. Their paths are rewritten by the restore, which knows the new ones.
-    pub fn add(&mut self, mut part: Part, plan: &CopyPlan) -> io::Result<()> {
+    pub fn add(&mut self, mut part: BackupPart, plan: &CopyPlan) -> io::Result<()> {
         let name = path::name(&part.root).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         part.folder = format!("{}-{name:.40}", self.parts.len() + 1).into();
 

@@ -13,7 +13,7 @@ use check::{Check, Severity};
 use clap::Args;
 use console::style;
 
-use super::run::{Json, Run};
+use super::run::{JsonFlag, Run};
 use crate::claude::HOW_TO_INSTALL;
 use crate::cli::context::{self, Context};
 use crate::cli::ui;
@@ -25,7 +25,7 @@ use crate::resolve::account::ChosenAccount;
 #[derive(Args)]
 pub struct Doctor {
     #[command(flatten)]
-    json: Json,
+    json: JsonFlag,
 }
 
 impl Run for Doctor {

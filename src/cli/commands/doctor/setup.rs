@@ -19,7 +19,7 @@ pub fn checks(cx: &Context, target: &Target) -> Vec<Check> {
     let findings = setup::in_base(&cx.store, base).into_iter().map(|finding| of_base(cx, target, finding));
     checks.extend(or_else(findings, Check::ok("base", "the whole set-up is shared")));
 
-    let file = target.which.base_as_spelled().join(SETTINGS);
+    let file = target.key.base_as_spelled().join(SETTINGS);
     match setup::in_settings(&file, base, &cx.store.home) {
         Ok(findings) => checks.extend(or_else(
             findings.into_iter().map(|finding| of_settings(cx, &file, finding)),

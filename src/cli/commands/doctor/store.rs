@@ -55,7 +55,7 @@ fn of_instance(cx: &Context, dir: &Path, examined: &Examined) -> Option<Check> {
         Examined::Ours(instance, status) => (instance, status),
     };
     let fix = match status {
-        Status::Moved(root) => format!("cd {} && {}", quote(root), command_for(instance.record.which.name.as_ref())),
+        Status::Moved(root) => format!("cd {} && {}", quote(root), command_for(instance.record.key.name.as_ref())),
         Status::Unreachable(_) => {
             format!("in the project that is to have its history: claudebox --adopt {}", instance.id)
         }
@@ -87,7 +87,7 @@ fn of_link(cx: &Context, finding: LinkFinding) -> Check {
 fn history(cx: &Context, target: &Target) -> Vec<Check> {
     let advice = |(from, number): (PathBuf, usize)| {
         let detail = format!("{} of this project only in {}", count(number, "conversation"), cx.short(&from));
-        Check::advice("history", detail, format!("{} --import", command_for(target.which.name.as_ref())))
+        Check::advice("history", detail, format!("{} --import", command_for(target.key.name.as_ref())))
     };
     match store::not_imported(cx.ws(), target) {
         Ok(found) => or_else(

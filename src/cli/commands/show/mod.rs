@@ -11,7 +11,7 @@ use anyhow::Result;
 use clap::{Args, ValueHint};
 use heading::Heading;
 
-use super::run::{Json, Run};
+use super::run::{JsonFlag, Run};
 use crate::catalog;
 use crate::claude::turns::Thread;
 use crate::cli::context::Context;
@@ -31,7 +31,7 @@ pub struct Show {
     #[arg(long)]
     tools: bool,
     #[command(flatten)]
-    json: Json,
+    json: JsonFlag,
 }
 
 impl Run for Show {

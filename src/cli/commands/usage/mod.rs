@@ -12,10 +12,10 @@ use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use period::Period;
+use period::DateRange;
 use row::UsageRow;
 
-use super::run::{Json, Run};
+use super::run::{JsonFlag, Run};
 use crate::catalog::{CostReport, CostSum, GroupKey, Grouping};
 use crate::claude::settings::SWEEP_KEY;
 use crate::claude::turns;
@@ -34,9 +34,9 @@ pub struct Usage {
     #[arg(long, value_name = "GROUP", value_enum, default_value_t = Grouping::Project, hide_possible_values = true)]
     by: Grouping,
     #[command(flatten)]
-    period: Period,
+    period: DateRange,
     #[command(flatten)]
-    json: Json,
+    json: JsonFlag,
     /// Print comma-separated values, under a header
     #[arg(long, conflicts_with = "json")]
     csv: bool,

@@ -9,7 +9,7 @@ use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
 
 #[derive(Args)]
-pub struct Period {
+pub struct DateRange {
     /// Only this month
     #[arg(long, value_name = "YYYY-MM", value_parser = month, value_hint = ValueHint::Other)]
     month: Option<Date>,
@@ -27,7 +27,7 @@ enum Since {
     Day(Date),
 }
 
-impl Period {
+impl DateRange {
     /// What all the flags allow. An open end is [`Timestamp::MIN`] or [`Timestamp::MAX`].
     pub fn range(&self, now: Timestamp, zone: &TimeZone) -> Range<Timestamp> {
         let start_of = |day: Date| zone.to_timestamp(day.to_datetime(Time::MIN)).unwrap_or(Timestamp::MAX);

@@ -10,13 +10,13 @@ use crate::cli::ui::{Table, printable};
 const LONGEST_BAR: u128 = 20;
 
 /// A group's key, its title if it is a conversation, and its sum.
-pub type Group<'a> = (&'a GroupKey<'a>, Option<String>, &'a CostSum<'a>);
+pub type CostGroup<'a> = (&'a GroupKey<'a>, Option<String>, &'a CostSum<'a>);
 
-pub fn render(cx: &Context, grouping: Grouping, groups: &[Group], report: &CostReport) -> String {
+pub fn render(cx: &Context, grouping: Grouping, groups: &[CostGroup], report: &CostReport) -> String {
     // With no price at all, bars of dollars would all be empty.
     let size = |sum: &CostSum| if report.total.nanodollars > 0 { sum.nanodollars } else { sum.tokens.total() };
     let largest = groups.iter().map(|(.., sum)| size(sum)).max().unwrap_or(0);
-    let row = |(key, title, sum): &Group| match key {
+    let row = |(key, title, sum): &CostGroup| match key {
         GroupKey::Project(path) | GroupKey::Rule(Some(path)) => cells(cx.short(path), sum, String::new()),
         GroupKey::Day(_) | GroupKey::Month(_) => cells(key_text(key), sum, bar(size(sum), largest)),
         GroupKey::Conversation(id) => {
