@@ -10,7 +10,7 @@ const TITLE_LENGTH: usize = 30;
 /// Fails unless exactly one of `conversations` has an id that starts with `start`.
 pub fn by_id(mut conversations: Vec<Conversation>, start: &str) -> Result<Conversation, Failure> {
     let wanted = start.to_ascii_lowercase();
-    conversations.retain(|it| !wanted.is_empty() && id_of(it).to_ascii_lowercase().starts_with(&wanted));
+    conversations.retain(|it| !wanted.is_empty() && it.id().to_ascii_lowercase().starts_with(&wanted));
     match conversations.len() {
         0 => {
             Err(Failure::general(format!("no conversation has the id `{start}`")).hint("`claudebox --find` lists them"))
@@ -27,14 +27,10 @@ pub fn by_id(mut conversations: Vec<Conversation>, start: &str) -> Result<Conver
     }
 }
 
-fn id_of(conversation: &Conversation) -> &str {
-    conversation.0.first().and_then(|version| version.transcript.id()).unwrap_or_default()
-}
-
 fn describe(conversation: &Conversation) -> String {
     let title = match turns::title(&conversation.0[0].transcript.file) {
         Ok(title) => title.chars().take(TITLE_LENGTH).collect(),
         Err(e) => e.kind().to_string(),
     };
-    format!("{} ({title})", id_of(conversation))
+    format!("{} ({title})", conversation.id())
 }

@@ -89,9 +89,14 @@ impl Version {
 }
 
 /// The files that share an id, the latest first. There are several if a copy has gone on by itself.
+#[derive(Clone)]
 pub struct Conversation(pub Vec<Version>);
 
 impl Conversation {
+    pub fn id(&self) -> &str {
+        self.0.first().and_then(|version| version.transcript.id()).unwrap_or_default()
+    }
+
     /// A copy keeps its source's mtime, so of two with the same one, the usual instance's stands for both.
     pub fn of(mut versions: Vec<Version>) -> Self {
         versions.sort_by_key(|version| {
@@ -108,15 +113,22 @@ impl Conversation {
 
 /// The conversations in these places, the latest first, and what could not be listed.
 pub fn conversations(places: Vec<Place>) -> (Vec<Conversation>, Vec<io::Error>) {
+    let (all, errors) = all_copies(places);
+    let mut all: Vec<_> = all.into_iter().map(|copies| Conversation::of(copies.0)).collect();
+    all.sort_by_key(|conversation| Reverse(conversation.0.first().map(|latest| latest.transcript.modified)));
+    (all, errors)
+}
+
+/// The same in no order, and with the copies that are just like another.
+pub fn all_copies(places: Vec<Place>) -> (Vec<Conversation>, Vec<io::Error>) {
     let listed = workers::map(&places, |place| transcript::conversations_in(place.dir()));
-    let (mut by_id, mut errors) = (IndexMap::<String, Vec<Version>>::new(), Vec::new());
+    let mut by_id = IndexMap::<String, Vec<Version>>::new();
+    let mut errors = Vec::new();
     for (place, transcripts) in places.into_iter().map(Arc::new).zip(listed) {
         for transcript in transcripts.into_iter().filter_map(|transcript| transcript.map_err(|e| errors.push(e)).ok()) {
             let versions = by_id.entry(transcript.id().unwrap_or_default().into()).or_default();
             versions.push(Version { transcript, place: Arc::clone(&place) });
         }
     }
-    let mut all: Vec<_> = by_id.into_values().map(Conversation::of).collect();
-    all.sort_by_key(|conversation| Reverse(conversation.0.first().map(|latest| latest.transcript.modified)));
-    (all, errors)
+    (by_id.into_values().map(Conversation).collect(), errors)
 }

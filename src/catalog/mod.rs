@@ -21,7 +21,7 @@ pub use dated::{DatedVersion, by_last_turn};
 pub use exchanges::{Excerpt, exchanges};
 pub use footprint::Footprint;
 pub use id::by_id;
-pub use listing::{Conversation, Place, Version, bases, conversations};
+pub use listing::{Conversation, Place, Version, all_copies, bases, conversations};
 pub use query::Query;
 pub use search::{Hit, search};
 pub use survey::{Folder, Survey};

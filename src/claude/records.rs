@@ -1,14 +1,16 @@
 //! The lines of transcripts and of the prompt history.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::json;
 use serde_json::value::RawValue;
 
+use super::folder;
 use crate::os::lines::{LONGEST_LINE, Lines};
 use crate::os::{fs, path};
 
@@ -140,6 +142,17 @@ pub fn origin(transcript: &Path) -> io::Result<Option<Origin>> {
     is_readable.then_some(None).ok_or_else(|| fs::error(transcript, io::ErrorKind::InvalidData, "holds no record"))
 }
 
+/// The `uuid` of the first turn, which a branch has in common with the conversation that it came from.
+pub fn first_uuid(transcript: &Path) -> io::Result<Option<String>> {
+    let mut lines = Lines::open(transcript)?;
+    while let Some(line) = lines.read()? {
+        if let Some(uuid) = parse::<TranscriptRecord>(line).and_then(|record| record.uuid) {
+            return Ok(string(uuid));
+        }
+    }
+    Ok(None)
+}
+
 /// A move of a conversation to another folder, by `/cd` or into a worktree.
 pub struct Relocation {
     pub cwd: PathBuf,
@@ -175,6 +188,20 @@ pub fn relocation(transcript: &Path) -> io::Result<Option<Relocation>> {
     Ok(last)
 }
 
+/// Records in a closed conversation that it goes on in `cwd`, as Claude's `/cd` does.
+pub fn relocate(transcript: &Path, cwd: &Path) -> io::Result<()> {
+    let id = conversation_id(transcript);
+    let relocated = json!({"type": "relocated", "sessionId": id, "relocatedCwd": folder::spelling(cwd)});
+    // Without this, a resume would enter the worktree that the conversation was in.
+    let left_worktree = json!({"type": "worktree-state", "worktreeSession": null, "sessionId": id});
+    let mut file = fs_err::OpenOptions::new().read(true).append(true).open(transcript)?;
+    let mut last_byte = [0];
+    file.seek(SeekFrom::End(-1))?;
+    file.read_exact(&mut last_byte)?;
+    let end_of_torn_line = if last_byte == *b"\n" { "" } else { "\n" };
+    file.write_all(format!("{end_of_torn_line}{relocated}\n{left_worktree}\n").as_bytes())
+}
+
 pub fn is_transcript(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "jsonl")
 }
@@ -191,8 +218,9 @@ pub fn is_conversation_id(text: &str) -> bool {
 /// The slugs by which a transcript names its plans. Most records repeat the slug, so a line is parsed
 /// only if it may name a new one.
 pub fn plan_slugs(transcript: &Path) -> io::Result<HashSet<String>> {
-    let (mut lines, mut slugs, key) =
-        (Lines::open(transcript)?, HashSet::new(), memchr::memmem::Finder::new(b"\"slug\""));
+    let mut lines = Lines::open(transcript)?;
+    let mut slugs = HashSet::new();
+    let key = memchr::memmem::Finder::new(b"\"slug\"");
     while let Some(line) = lines.read()? {
         let is_new = |at: usize| {
             let value = line[at..].split(|&b| b == b'"').nth(3).and_then(|value| str::from_utf8(value).ok());

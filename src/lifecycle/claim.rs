@@ -7,13 +7,14 @@ use anyhow::{Result, bail};
 
 use super::event::Event;
 use super::references;
+use crate::catalog::Version;
 use crate::disposal::{self, Grounds, Verified};
 use crate::failure::Failure;
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::path;
 use crate::sharing::refresh;
 use crate::store::trash::Reason;
-use crate::store::{self, Instance, Store};
+use crate::store::{self, Instance, OpenConversations, Store};
 use crate::user_state::{self, Merger, secrets};
 
 /// Refuses a command that would take away an instance in use.
@@ -25,6 +26,20 @@ pub fn check_unused(store: &Store, dirs: &[PathBuf]) -> Result<()> {
             let failure = Failure::general(format!("the instance {}{project} is in use", path::name(dir)));
             bail!(failure.hint("close its windows and background sessions first; `claudebox --windows` shows them"));
         }
+    }
+    Ok(())
+}
+
+/// Refuses a command that would take a conversation away from a running Claude.
+pub fn check_closed(store: &Store, version: &Version) -> Result<()> {
+    let open = match version.place.instance() {
+        Some(instance) => OpenConversations::of(store, instance)?,
+        None => OpenConversations::in_base(store, version.place.dir())?,
+    };
+    if open.includes(&version.transcript.file)? {
+        let id = version.transcript.id().unwrap_or_default();
+        let failure = Failure::general(format!("the conversation {id} is open"));
+        bail!(failure.hint("close it first, or Claude would write it again; `claudebox --windows` shows where"));
     }
     Ok(())
 }

@@ -1,5 +1,5 @@
-//! Following Claude's `/cd`: once its window has closed, a conversation moves to the instance of the project
-//! that it went to. It is copied, the copy is verified, and only then is the original deleted.
+//! Moving a conversation to another project's instance: after Claude's `/cd`, once its window has closed, or
+//! for `--move`. It is copied, the copy is verified, and only then is the original deleted.
 
 use std::collections::HashSet;
 use std::io;
@@ -8,21 +8,23 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::claim::Claim;
+use super::claim::{Claim, check_closed};
 use super::event::Event;
+use super::prepare::Opened;
 use super::{prepare, transfers};
-use crate::catalog::belongings;
+use crate::catalog::{Version, belongings};
 use crate::claude::entries::{PER_CONVERSATION, PROMPTS};
+use crate::claude::folder;
 use crate::claude::records::{self, Prompt};
 use crate::disposal::{self, Grounds};
 use crate::os::lock::{Access, LockBudget};
 use crate::os::{fs, path};
 use crate::ownership::strays::{self, Strays};
 use crate::ownership::{Locator, choose};
-use crate::resolve::Workspace;
+use crate::resolve::{Target, Workspace};
 use crate::store::window::Window;
 use crate::store::{Instance, OpenConversations};
-use crate::transfer::{ConfigDir, PathMap, Picked, Selection, Transfer};
+use crate::transfer::{ConfigDir, PathMap, Picked, Report, Selection, Transfer, prompts};
 
 /// Sees to the instances of these closed windows. One whose turn has to come again is taken off the list, so
 /// that its record stays.
@@ -65,13 +67,8 @@ pub(super) fn from_claimed(ws: Workspace, holder: &Instance, _: &Claim, events: 
             let memories = if are_all_closed { strays.memories.clone() } else { Vec::new() };
             let root = strays.target.project.root.clone();
             let conversations = closed.len();
-            give(
-                ws,
-                &ConfigDir::instance(ws.store, holder),
-                Strays { transcripts: closed, memories, ..strays },
-                events,
-            )
-            .with_context(|| format!("cannot move a conversation to {}", root.display()))?;
+            give_strays(ws, holder, Strays { transcripts: closed, memories, ..strays }, events)
+                .with_context(|| format!("cannot move a conversation to {}", root.display()))?;
             events.push(Event::HandedOver { conversations, to: root });
         }
     }
@@ -83,40 +80,86 @@ pub(super) fn from_claimed(ws: Workspace, holder: &Instance, _: &Claim, events: 
     Ok(is_done)
 }
 
-/// Moves conversations that no Claude has open from a config dir into the target's instance.
-pub fn give(ws: Workspace, from: &ConfigDir, strays: Strays, events: &mut Vec<Event>) -> Result<()> {
+fn give_strays(ws: Workspace, holder: &Instance, strays: Strays, events: &mut Vec<Event>) -> Result<()> {
     let Strays { target, transcripts, memories, renames } = strays;
+    let opened = open_destination(ws, &target, events)?;
+    let picked = Picked { transcripts, memories, settings_of: None };
+    let transfer = Transfer {
+        from: ConfigDir::instance(ws.store, holder),
+        to: ConfigDir::instance(ws.store, &opened.instance),
+        selection: Selection::Only(&picked),
+        map: PathMap::new(renames),
+    };
+    transfers::apply_whole(ws, transfer.clone())?;
+    give_up(ws, transfer, &picked)
+}
+
+pub fn open_destination(ws: Workspace, target: &Target, events: &mut Vec<Event>) -> Result<Opened> {
     let mut opening = Vec::new();
-    let opened = prepare::open_to_change(ws, &target, choose::plan(ws, &target)?, &mut opening);
+    let opened = prepare::open_to_change(ws, target, choose::plan(ws, target)?, &mut opening);
     // The rest is news only to one who launches there.
     events.extend(opening.into_iter().flat_map(Event::into_warnings));
-    let opened = opened?;
-    let picked = Picked { transcripts, memories, settings_of: None };
-    let to = ConfigDir::instance(ws.store, &opened.instance);
-    let map = PathMap::new(renames);
-    let transfer = Transfer { from: from.clone(), to, selection: Selection::Only(&picked), map: map.clone() };
-    transfers::apply_whole(ws, transfer.clone())?;
+    opened
+}
 
+/// Moves a copy of a conversation out of the project at `old_root`, so that it goes on in `cwd`. The caller holds
+/// the lock of `into`, that folder's instance, exclusively.
+pub fn move_to(ws: Workspace, version: &Version, old_root: &Path, into: &Instance, cwd: &Path) -> Result<Report> {
+    let holder = version.place.instance().filter(|holder| holder.dir != into.dir);
+    let _claim = holder.map(|holder| Claim::take(ws.store, &holder.dir, &ws.store.budget)).transpose()?;
+    check_closed(ws.store, version)?;
+    let transcript = &version.transcript;
+    let picked = Picked { transcripts: vec![transcript.file.clone()], ..Picked::default() };
+    let mut transfer = transfers::from_place(ws, &version.place, &picked, into);
+    // The system prompt names the memory folder, and is sent again on a resume.
+    transfer.map.refile(&folder::name(old_root), &into.root);
+    transfer.map.refile(transcript.folder_name(), cwd);
+    let report = transfers::apply_whole(ws, transfer.clone())?;
+
+    let copy = transfer.clone().plan().counterparts.remove(&transcript.file).unwrap_or(transcript.file.clone());
+    records::relocate(&copy, cwd)?;
+    if copy != transcript.file {
+        give_up(ws, transfer, &picked)?;
+    }
+    let is_its_prompt = |prompt: &Prompt| prompt.conversation().as_deref() == transcript.id();
+    prompts::refile(&into.dir.join(PROMPTS), &ws.store.budget, |it| is_its_prompt(it).then(|| cwd.into()))?;
+    Ok(report)
+}
+
+/// Takes from the source what the transfer has copied. A base keeps its originals, and a note keeps them from
+/// coming back.
+fn give_up(ws: Workspace, transfer: Transfer, picked: &Picked) -> Result<()> {
+    let from = transfer.from.clone();
     let ids: HashSet<_> =
         picked.transcripts.iter().filter_map(|it| records::conversation_id(it)).map(String::from).collect();
-    let mut doomed = belongings::named_by_id(&from.dir, &PER_CONVERSATION, &ids)?;
-    doomed.extend(belongings::plans_of_only(&from.dir, &picked.transcripts)?);
+    let prompts = from.dir.join(PROMPTS);
+    let leaves_config_dir = from.dir != transfer.to.dir;
+    let is_theirs = |prompt: &Prompt| prompt.conversation().is_some_and(|id| ids.contains(&id));
+    let mut doomed = Vec::new();
+    if leaves_config_dir {
+        doomed.extend(prompts::pastes_of_only(&from.dir, is_theirs)?);
+        doomed.extend(belongings::named_by_id(&from.dir, &PER_CONVERSATION, &ids)?);
+        doomed.extend(belongings::plans_of_only(&from.dir, &picked.transcripts)?);
+    }
     doomed.extend(picked.memories.iter().cloned());
     // The transcripts go last, since they are what a later run would go by.
     doomed.extend(picked.transcripts.iter().map(|transcript| transcript.with_extension("")));
     doomed.extend(picked.transcripts.iter().cloned());
-    let prompts = from.dir.join(PROMPTS);
+    let map = transfer.map.clone();
     let verified = disposal::verify_files(transfer, &[&doomed[..], std::slice::from_ref(&prompts)].concat())?;
 
     for transcript in &picked.transcripts {
         let folder = map.folder(transcript.parent().map_or("", path::name));
         ws.store.note_moved_conversation(records::conversation_id(transcript).unwrap_or_default(), &folder)?;
     }
+    if from.root.is_none() {
+        return Ok(());
+    }
     let _no_backup_reads = ws.store.lock_history(Access::Exclusive, &ws.store.budget)?;
-    let is_theirs = |line: &[u8]| {
-        records::parse::<Prompt>(line).and_then(|it| it.conversation()).is_some_and(|id| ids.contains(&id))
-    };
-    disposal::erase_prompts(ws.store, &prompts, Grounds::Copied(&verified), is_theirs)?;
+    if leaves_config_dir {
+        let is_erased = |line: &[u8]| records::parse::<Prompt>(line).as_ref().is_some_and(is_theirs);
+        disposal::erase_prompts(ws.store, &prompts, Grounds::Copied(&verified), is_erased)?;
+    }
     let is_behind_no_link = |path: &&PathBuf| disposal::link_above(&from.dir, path).is_none();
     let delete = |path: &Path| disposal::delete_in(ws.store, &from.dir, path, Grounds::Copied(&verified));
     Ok(doomed.iter().filter(is_behind_no_link).try_for_each(|path| delete(path))?)

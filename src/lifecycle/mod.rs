@@ -5,7 +5,7 @@
 //! | A first launch | [`prepare`] |
 //! | A renamed project | [`relocate`] |
 //! | A moved worktree | [`refile`] |
-//! | Claude's `/cd` | [`handover`] |
+//! | Claude's `/cd`, and `--move` | [`handover`] |
 //! | The way to the trash | [`discard`] |
 //!
 //! An instance's folder is its lock. A launch holds it until `exec`: shared if the instance is ready, and
@@ -29,5 +29,5 @@ mod refile;
 mod relocate;
 pub mod transfers;
 
-pub use claim::{Claim, check_unused};
+pub use claim::{Claim, check_closed, check_unused};
 pub use event::Event;

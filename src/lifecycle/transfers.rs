@@ -29,7 +29,13 @@ pub fn from_base(ws: Workspace, target: &Target, into: &Instance, base: Option<&
 
 /// One conversation, and none of the trust or the servers around it.
 pub fn of_conversation(ws: Workspace, version: &Version, into: &Instance) -> CopyPlan {
-    let (from, map) = match &*version.place {
+    let picked = Picked { transcripts: vec![version.transcript.file.clone()], ..Picked::default() };
+    from_place(ws, &version.place, &picked, into).plan()
+}
+
+/// What is picked, with the paths that its project has now.
+pub fn from_place<'p>(ws: Workspace, place: &Place, picked: &'p Picked, into: &Instance) -> Transfer<'p> {
+    let (from, map) = match place {
         Place::Base(base) => (ConfigDir::base_of(base), PathMap::default()),
         Place::Instance(holder) => {
             let map =
@@ -40,8 +46,7 @@ pub fn of_conversation(ws: Workspace, version: &Version, into: &Instance) -> Cop
             (ConfigDir::instance(ws.store, holder), map)
         }
     };
-    let picked = Picked { transcripts: vec![version.transcript.file.clone()], ..Picked::default() };
-    Transfer { from, to: ConfigDir::instance(ws.store, into), selection: Selection::Only(&picked), map }.plan()
+    Transfer { from, to: ConfigDir::instance(ws.store, into), selection: Selection::Only(picked), map }
 }
 
 /// Another instance's history and own files. From one that will not be launched again, all else comes too.

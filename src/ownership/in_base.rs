@@ -11,7 +11,7 @@ use super::locator::Locator;
 use crate::catalog::{self, Transcript};
 use crate::model::short_digest;
 use crate::resolve::{Owner, Project};
-use crate::store::{Instance, InstanceKey, Store};
+use crate::store::{Instance, InstanceKey, Key, Store};
 
 /// Until when an earlier project had this one's root, if one did. What the base got until then is that project's.
 pub fn others_until(locator: &mut Locator, project: &Project, base: &InstanceKey) -> io::Result<Option<SystemTime>> {
@@ -22,7 +22,18 @@ pub fn others_until(locator: &mut Locator, project: &Project, base: &InstanceKey
     let mut predecessors = locator.predecessors(project)?;
     predecessors.retain(|other| other.record.seen.identity.is_some());
     let launches = predecessors.iter().filter_map(Instance::last_launched).chain(departed.map(|(_, time)| time));
-    Ok(launches.max().map(|launched| own.and_then(|folder| folder.born()).map_or(launched, |born| born.max(launched))))
+    let born = own.and_then(|folder| folder.born());
+    // A project that had a worktree here goes on elsewhere, so its launches say nothing of this path.
+    let was_a_checkout = || store.find(&[Key::Checkout(&project.root)]).iter().any(|it| !is_of(project, it));
+    Ok(match launches.max() {
+        Some(launched) => born.max(Some(launched)),
+        None => born.filter(|_| was_a_checkout()),
+    })
+}
+
+fn is_of(project: &Project, instance: &Instance) -> bool {
+    instance.root == project.natural_root
+        || instance.record.seen.identity.as_ref().zip(project.identity.as_ref()).is_some_and(|(a, b)| a.id == b.id)
 }
 
 /// The base's transcripts that have gone on in another folder: one of `own`, the project's instance, or

@@ -2,7 +2,8 @@
 //!
 //! Claude's `/cd` moves a transcript to the new path's folder, but cannot leave the config dir. From then on
 //! the conversation belongs to the project at that path. A path alone proves nothing, though: it may be one
-//! that the instance's own project had and another has taken since. So the transcript must show a move.
+//! that the instance's own project had and another has taken since. So the other project must have been there
+//! at the time, and inside the instance's own folders a transcript must show the move.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -13,12 +14,12 @@ use super::sighting::Sighting;
 use crate::catalog::{self, Transcript};
 use crate::claude::entries::{MEMORY, PROJECTS};
 use crate::claude::{Base, folder, records};
-use crate::model::{Identity, Rename};
+use crate::model::{Identity, Rename, short_digest};
 use crate::os::fs::{self, Optional};
 use crate::os::path;
 use crate::os::path::resolve;
 use crate::resolve::{BaseSource, Project, Target};
-use crate::store::{Instance, InstanceKey, Key};
+use crate::store::{Instance, InstanceKey, Key, Store};
 
 /// In `.claudebox/`. Folders that have not changed since its mtime hold no strays.
 pub const CHECKED: &str = "strays-checked";
@@ -92,20 +93,34 @@ fn other_owner(locator: &mut Locator, holder: &Instance, transcript: &Transcript
     // A project inside the holder's counts, but only while the holder's is where it was.
     let seen = &holder.record.seen;
     let is_in_place = |place: &Path| seen.checkouts.iter().any(|it| it.path == place && it.is_in_place());
-    let mut own_places = places(holder).chain(seen.former_checkouts.iter().map(PathBuf::as_path));
+    let mut own_places = seen.all_checkouts().chain([&*holder.root]);
     let is_in_old_place = own_places.any(|place| cwd.starts_with(place) && !(is_in_place(place) && cwd.exists()));
     let is_own_now = || cwd.is_dir() && locator.ws.resolver.project_at(&resolve(&cwd)).root == holder.root;
     if is_in_old_place || folder::name(&cwd) != transcript.folder_name() || is_own_now() {
         return Ok(None);
     }
+    let born = transcript.file.metadata().and_then(|it| it.created()).unwrap_or(transcript.modified);
+    let is_outside = !places(holder).any(|place| cwd.starts_with(place));
     let moved_by = match records::relocation(&transcript.file)? {
         Some(relocation) => relocation.by.map_or(transcript.modified, |time| time.min(transcript.modified)),
         None if cwd != first_cwd => transcript.modified,
+        // It began there, as one does after `/cd` and `/clear`.
+        None if is_outside || has_had_an_arrival(locator.ws.store, transcript)? => born.min(transcript.modified),
         None => return Ok(None),
     };
-    let begun = transcript.file.metadata().and_then(|it| it.created()).unwrap_or(moved_by);
-    let owner = project_then_at(locator, &cwd, begun.min(moved_by), moved_by)?;
+    let owner = project_then_at(locator, &cwd, born.min(moved_by), moved_by)?;
     Ok(owner.filter(|owner| !locator.relate_to(&owner.project, holder).is_proved()))
+}
+
+/// Whether `/cd` has brought another conversation to this one's folder.
+fn has_had_an_arrival(store: &Store, transcript: &Transcript) -> io::Result<bool> {
+    for other in transcript.file.parent().map(catalog::transcripts_in).unwrap_or_default() {
+        if records::relocation(&other?.file)?.is_some() {
+            return Ok(true);
+        }
+    }
+    let digest = short_digest(transcript.folder_name().as_bytes());
+    Ok(store.moved_conversations()?.values().any(|folder| *folder == digest))
 }
 
 struct NewOwner {
@@ -125,11 +140,11 @@ fn project_then_at(
 ) -> io::Result<Option<NewOwner>> {
     let ws = locator.ws;
     let unmoved = |project| NewOwner { project, rename: None, pinned: None };
-    let is_old_enough =
-        |dir: &PathBuf| Identity::of(dir).is_some_and(|it| it.id.born().is_none_or(|born| born <= moved_by));
-    let now = cwd.canonicalize().ok().filter(is_old_enough).map(|dir| ws.resolver.project_at(&dir));
+    let is_old_enough = |folder: &Identity| folder.id.born().is_none_or(|born| born <= moved_by);
+    let there = cwd.canonicalize().ok().filter(|dir| Identity::of(dir).as_ref().is_some_and(is_old_enough));
+    let now = there.map(|dir| ws.resolver.project_at(&dir));
 
-    // The index does not know worktrees, but it is seldom that the folder is gone.
+    // It is seldom that the folder is gone, so reading every record then costs little.
     let mut earlier = match &now {
         Some(project) => ws.store.find(&[Key::Root(&project.root)]),
         None => ws.store.current_dirs()?.iter().filter_map(|dir| Instance::load(dir).ok()).collect(),
@@ -137,11 +152,12 @@ fn project_then_at(
     let retired = ws.store.trash()?.into_iter().filter(|it| it.was_trashed_since(begun) && it.has_moved());
     earlier.extend(retired.filter_map(|entry| Instance::load(&entry.dir).ok()));
     let depth_of_place = |other: &Instance| {
-        let all = places(other).chain(other.record.seen.former_checkouts.iter().map(PathBuf::as_path));
+        let all = other.record.seen.all_checkouts().chain([&*other.root]);
         let reaches = |place: &&Path| cwd == *place || (cwd.starts_with(place) && other.record.seen.lineage.is_some());
         all.filter(reaches).map(|place| place.components().count()).max()
     };
     earlier.retain(|other| depth_of_place(other).is_some() && now.as_ref().is_none_or(|it| it.root == other.root));
+    earlier.retain(|other| other.record.seen.identity.as_ref().is_none_or(is_old_enough));
     // Of those that have been at the path, the last one to be launched there before the move is meant.
     let was_launched_before = |other: &Instance| other.last_launched().is_some_and(|time| time <= moved_by);
     earlier.retain(|other| now.is_none() || was_launched_before(other));

@@ -21,6 +21,8 @@ pub enum Key<'a> {
     Root(&'a Path),
     /// Any folder above the root.
     Under(&'a Path),
+    /// A checkout outside the root, now or earlier.
+    Checkout(&'a Path),
     /// The root, relative to the home folder.
     InHome(&'a Path),
     /// The inode of the root or of the repository's own folder.
@@ -39,9 +41,11 @@ impl<'a> Key<'a> {
     }
 
     fn of_instance(instance: &'a Instance) -> Vec<Self> {
-        let (root, seen) = (&instance.root, &instance.record.seen);
+        let root = &instance.root;
+        let seen = &instance.record.seen;
         let mut keys = vec![Self::Root(root)];
         keys.extend(root.ancestors().skip(1).map(Self::Under));
+        keys.extend(seen.all_checkouts().filter(|path| !path.starts_with(root)).map(Self::Checkout));
         keys.extend(instance.record.home().and_then(|home| root.strip_prefix(home).ok()).map(Self::InHome));
         keys.extend(seen.identity.iter().chain(seen.checkouts.first()).map(|folder| Self::of_folder(folder.id)));
         keys.extend(seen.lineage.iter().flat_map(Self::of_lineage));
@@ -53,6 +57,7 @@ impl<'a> Key<'a> {
         let bytes = match self {
             Self::Root(path) => tagged(b"root ", path),
             Self::Under(path) => tagged(b"under ", path),
+            Self::Checkout(path) => tagged(b"checkout ", path),
             Self::InHome(path) => tagged(b"home ", path),
             Self::Inode(inode) => format!("inode {inode}").into(),
             Self::Lineage(mark) => format!("lineage {mark}").into(),

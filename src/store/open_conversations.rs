@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use super::instance::Instance;
 use super::layout::Store;
+use super::window::Window;
 use crate::claude::records;
 use crate::claude::sessions::{self, Session};
 use crate::os::fs::Optional;
@@ -25,13 +26,20 @@ impl OpenConversations {
         if instance.is_in_trash() {
             return Ok(Self { ids: HashSet::new(), unknown_since: None });
         }
-        let sessions = sessions::live(&instance.dir, store.now)?;
         let mut windows = store.windows()?;
         windows.retain(|window| window.instance == instance.id && window.is_open(store.now));
+        Ok(Self::new(sessions::live(&instance.dir, store.now)?, windows))
+    }
+
+    pub fn in_base(store: &Store, dir: &Path) -> io::Result<Self> {
+        Ok(Self::new(sessions::live(dir, store.now)?, Vec::new()))
+    }
+
+    fn new(sessions: Vec<Session>, mut windows: Vec<Window>) -> Self {
         windows.retain(|window| !sessions.iter().any(|it| it.pid == window.pid && it.session_id.is_some()));
         let unnamed = sessions.iter().filter(|it| it.session_id.is_none()).map(|it| Session::time(it.started_at));
         let unknown_since = windows.iter().map(|window| window.started).chain(unnamed).min();
-        Ok(Self { ids: sessions.into_iter().filter_map(|session| session.session_id).collect(), unknown_since })
+        Self { ids: sessions.into_iter().filter_map(|session| session.session_id).collect(), unknown_since }
     }
 
     pub fn includes(&self, transcript: &Path) -> io::Result<bool> {

@@ -172,6 +172,11 @@ impl LastSeen {
     /// Every launch reads them.
     const MOST_FORMER_CHECKOUTS: usize = 200;
 
+    /// The paths that are its checkouts, or were.
+    pub fn all_checkouts(&self) -> impl Iterator<Item = &Path> {
+        self.checkouts.iter().map(|checkout| &checkout.path).chain(&self.former_checkouts).map(PathBuf::as_path)
+    }
+
     /// Remembers the checkouts that `earlier` had, as far as they are not among these.
     pub fn remember_checkouts_of(&mut self, earlier: &Self) {
         let theirs =

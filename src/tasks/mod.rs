@@ -9,6 +9,7 @@ pub mod forget;
 pub mod gc;
 pub mod jump;
 mod leftovers;
+pub mod move_conversation;
 mod parts;
 pub mod prune;
 pub mod remove;

@@ -165,7 +165,8 @@ fn fork(transcript: &Path, first_difference: u64) -> PathBuf {
     transcript.with_file_name(format!("{}.jsonl", id.into_uuid()))
 }
 
-fn is_fork(transcript: &Path, original: &Path) -> bool {
+/// Whether the name of `transcript` was made for a diverged version of `original`.
+pub fn is_fork(transcript: &Path, original: &Path) -> bool {
     path::name(transcript).ends_with(&format!("{}.jsonl", hex::encode(family(original))))
 }
 

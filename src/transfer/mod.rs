@@ -17,6 +17,7 @@ mod report;
 mod rewrite;
 mod select;
 
+pub use compare::is_fork;
 pub use config_dir::{ConfigDir, Period};
 pub use copy_plan::{Copy, CopyPlan};
 pub use path_map::PathMap;

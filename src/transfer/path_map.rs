@@ -16,6 +16,8 @@ pub struct PathMap {
     renames: Vec<Rename>,
     /// The new name of each folder under `projects/` whose path is known.
     folders: HashMap<String, String>,
+    /// The same for the folders whose content is to go elsewhere than their paths say.
+    refiled: HashMap<String, String>,
 }
 
 impl PathMap {
@@ -30,7 +32,7 @@ impl PathMap {
         }
         renames.sort_by_key(|rename| std::cmp::Reverse(rename.from.components().count()));
         let sources: Vec<_> = renames.iter().map(|rename| rename.from.clone()).collect();
-        let mut map = Self { renames, folders: HashMap::new() };
+        let mut map = Self { renames, ..Self::default() };
         map.learn_folders(sources.iter().map(PathBuf::as_path));
         map
     }
@@ -103,6 +105,18 @@ impl PathMap {
         }
     }
 
+    /// Gives a folder under `projects/` the name of `to`, though its own path stays as it is.
+    pub fn refile(&mut self, name: &str, to: &Path) {
+        self.refiled.insert(name.into(), folder::name(to));
+    }
+
+    /// The name of the folder for a transcript that began in `cwd`, and is in the folder `name`.
+    pub fn folder_of(&self, name: &str, cwd: &Path) -> String {
+        // Two paths can share a folder and still move apart.
+        let goes_by_path = folder::name(cwd) == name && !self.refiled.contains_key(name);
+        if goes_by_path { folder::name(&self.apply(cwd)) } else { self.folder(name) }
+    }
+
     /// The new name of a folder under `projects/`. One whose path is unknown goes by how it begins.
     pub fn folder(&self, name: &str) -> String {
         let by_stem = |rename: &Rename| {
@@ -110,6 +124,7 @@ impl PathMap {
             let rest = name.strip_prefix(&stem).filter(|_| folder::is_under(name, &stem))?;
             Some(folder::stem(&rename.to) + rest)
         };
-        self.folders.get(name).cloned().or_else(|| self.renames.iter().find_map(by_stem)).unwrap_or_else(|| name.into())
+        let known = self.refiled.get(name).or(self.folders.get(name));
+        known.cloned().or_else(|| self.renames.iter().find_map(by_stem)).unwrap_or_else(|| name.into())
     }
 }

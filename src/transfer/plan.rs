@@ -219,10 +219,13 @@ impl Planner<'_> {
     fn prompts(&mut self, transcripts: &[SelectedTranscript]) -> io::Result<()> {
         let (from, to) = (self.plan.from.dir.clone(), self.plan.to.dir.clone());
         let ids: HashSet<_> = transcripts.iter().filter_map(|selected| selected.transcript.id()).collect();
+        let withheld: HashSet<_> =
+            self.plan.from.withheld.iter().filter_map(|it| records::conversation_id(it)).collect();
         let is_wanted = |prompt: Option<&Prompt>| match (self.selection, self.selection.owner()) {
             (Selection::Only(_), _) => prompt.and_then(Prompt::conversation).is_some_and(|id| ids.contains(&*id)),
             (_, Some(owner)) => prompt
                 .filter(|it| self.plan.from.period.includes(it.time()))
+                .filter(|it| it.conversation().is_none_or(|id| !withheld.contains(&*id)))
                 .and_then(Prompt::cwd)
                 .is_some_and(|cwd| owner.owns(&cwd)),
             (_, None) => true,

@@ -7,6 +7,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use super::rewrite::{Edited, Rewriter};
+use crate::claude::entries::{PASTES, PROMPTS};
 use crate::claude::lock;
 use crate::claude::records::{self, Prompt};
 use crate::model::digest;
@@ -63,6 +64,20 @@ pub fn lacking(
     }
     new.lines.sort_unstable();
     Ok(((!new.lines.is_empty()).then_some(new), pastes))
+}
+
+/// The files of a config dir's paste cache that these prompts need, and no other does.
+pub fn pastes_of_only(config_dir: &Path, is_meant: impl Fn(&Prompt) -> bool) -> io::Result<Vec<PathBuf>> {
+    let mut theirs = BTreeSet::new();
+    let mut others = BTreeSet::new();
+    each_line(&config_dir.join(PROMPTS), |line| {
+        if let Some(prompt) = records::parse::<Prompt>(line) {
+            if is_meant(&prompt) { &mut theirs } else { &mut others }.extend(prompt.paste_files());
+        }
+        Ok(())
+    })?;
+    let names = theirs.difference(&others).filter(|name| !name.contains('/'));
+    Ok(names.map(|name| config_dir.join(PASTES).join(name)).collect())
 }
 
 impl NewPrompts {

@@ -122,13 +122,11 @@ impl Transfer<'_> {
                 {
                     return None;
                 }
-                // Two paths can share a folder and still move apart.
-                (Some(origin), _) if folder::name(&origin.cwd) == transcript.folder_name() => {
-                    folder::name(&self.map.apply(&origin.cwd))
-                }
-                _ => self.map.folder(transcript.folder_name()),
+                (Some(origin), _) => self.map.folder_of(transcript.folder_name(), &origin.cwd),
+                (None, None) => self.map.folder(transcript.folder_name()),
             };
-            let (folder, original_id) = (self.to.dir.join(PROJECTS).join(name), origin.and_then(|origin| origin.id));
+            let folder = self.to.dir.join(PROJECTS).join(name);
+            let original_id = origin.and_then(|origin| origin.id);
             Some(SelectedTranscript { transcript, folder, original_id })
         };
         Selected { transcripts: transcripts.into_iter().filter_map(selected).collect(), memories }

@@ -24,6 +24,7 @@ mod listing;
 mod macos;
 mod model;
 mod moves;
+mod one_conversation;
 mod own_files;
 mod ownership;
 mod privileged;

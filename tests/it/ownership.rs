@@ -359,3 +359,48 @@ fn cd_into_a_worktree_that_is_then_removed_still_reaches_its_project() {
     w.run(&w.home, ["--forget", "other", "--yes"]).ok();
     assert_eq!(numbers(&w.base), [2]);
 }
+
+#[test]
+fn a_conversation_begun_by_clear_after_cd_is_the_other_projects_too() {
+    let w = World::new();
+    let first = w.repo("first");
+    let second = w.repo("second");
+    let nested = w.repo("first/vendor/nested");
+    let holder = w.launch(&first);
+    talk(&holder, &second, 1, &["after clear"]);
+    talk(&holder, &first, 2, &["before cd"]);
+    relocate(&holder, &first, 2, &nested);
+    talk(&holder, &nested, 3, &["after another clear"]);
+    w.gc(&[]);
+    assert_eq!(numbers(&w.launch(&second)), [1]);
+    assert_eq!(numbers(&w.launch(&nested)), [2, 3]);
+    assert_eq!(numbers(&holder), [] as [u32; 0]);
+}
+
+#[test]
+fn a_project_at_a_worktrees_old_path_imports_only_what_came_after_it() {
+    let w = World::new();
+    let app = w.repo("app");
+    let path = w.worktree(&app, "spare");
+    age(&talk(&w.base, &path, 1, &["the worktree's"]), std::time::Duration::from_secs(60));
+    assert_eq!(numbers(&w.launch(&app)), [1]);
+    w.git(&app, "worktree remove ../spare");
+    w.repo("spare");
+    talk(&w.base, &path, 2, &["the newcomer's"]);
+    assert_eq!(numbers(&w.launch(&path)), [2]);
+}
+
+#[test]
+fn forget_reaches_what_a_base_has_under_a_path_from_before_the_trash_was_emptied() {
+    let w = World::new();
+    let first = w.repo("first");
+    let note = write(memory(&w.base, &first), "the client's");
+    prompt(&w.base, &first, 1, "the client's");
+    w.launch(&first);
+    let second = rename(&first, w.home.join("second"));
+    w.launch(&second);
+    w.gc(&["--now"]);
+    w.run(&w.home, ["--forget", "second", "--yes"]).ok();
+    assert!(!note.exists());
+    assert_eq!(prompts(&w.base), [] as [&str; 0]);
+}

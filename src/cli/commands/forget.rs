@@ -16,12 +16,15 @@ use crate::os::path::resolve;
 use crate::ownership::Projects;
 use crate::resolve::Choice;
 use crate::tasks::forget;
-use crate::tasks::forget::Erasure;
+use crate::tasks::forget::{Erasure, Subject};
 
 #[derive(Args)]
 pub struct Forget {
-    #[arg(value_hint = ValueHint::DirPath)]
-    path: PathBuf,
+    #[arg(value_hint = ValueHint::DirPath, required_unless_present = "conversation")]
+    path: Option<PathBuf>,
+    /// Erase only this conversation, given by its id or the start of it
+    #[arg(long, value_name = "ID", conflicts_with = "path")]
+    conversation: Option<String>,
     #[command(flatten)]
     asking: Asking,
 }
@@ -48,18 +51,29 @@ struct Asking {
     yes: Yes,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Questions {
+    One,
+    OnePerItem,
+}
+
 impl Run for Forget {
     fn run(self, _: &Choice) -> Result<u8> {
         let cx = Context::load()?;
-        erase(&cx, Projects::under(resolve(&cx.given_path(&self.path)?)), &self.asking, false)
+        let subject = match self.path {
+            Some(path) => Subject::Projects(Projects::under(resolve(&cx.given_path(&path)?))),
+            None => Subject::Conversation(self.conversation.unwrap_or_default()),
+        };
+        erase(&cx, &subject, &self.asking, Questions::One)
     }
 }
 
 impl Run for Purge {
     fn run(self, _: &Choice) -> Result<u8> {
         let cx = Context::load()?;
+        let questions = if self.interactive { Questions::OnePerItem } else { Questions::One };
         if self.all {
-            return erase(&cx, Projects::All, &self.asking, self.interactive);
+            return erase(&cx, &Subject::Projects(Projects::All), &self.asking, questions);
         }
         // Claude would offer a list. A script must not erase whichever project it happens to run in.
         if self.path.is_none() && self.asking.yes.on {
@@ -67,14 +81,19 @@ impl Run for Purge {
         }
         let path = resolve(&cx.given_path(self.path.as_deref().unwrap_or(Path::new(".")))?);
         let root = if path.is_dir() { cx.resolver.project_at(&path).natural_root } else { path };
-        erase(&cx, Projects::At(root), &self.asking, self.interactive)
+        erase(&cx, &Subject::Projects(Projects::At(root)), &self.asking, questions)
     }
 }
 
-fn erase(cx: &Context, projects: Projects, asking: &Asking, one_by_one: bool) -> Result<u8> {
+fn erase(cx: &Context, subject: &Subject, asking: &Asking, questions: Questions) -> Result<u8> {
     let cwd = context::cwd().ok();
-    let plan = forget::plan(cx.ws(), &projects, cwd.as_deref())?;
-    let place = projects.path().map_or("any project".into(), |path| cx.short(path));
+    let plan = forget::plan(cx.ws(), subject, cwd.as_deref())?;
+    let (path, place) = match subject {
+        Subject::Projects(projects) => {
+            (projects.path(), projects.path().map_or("any project".into(), |it| cx.short(it)))
+        }
+        Subject::Conversation(id) => (None, format!("the conversation {}", ui::printable(id))),
+    };
     let lines: String = plan.erasures.iter().map(|erasure| format!("  {}\n", describe(cx, erasure))).collect();
     if !lines.is_empty() {
         ui::print(format!("To erase, for {place}:\n{lines}"))?;
@@ -87,9 +106,9 @@ fn erase(cx: &Context, projects: Projects, asking: &Asking, one_by_one: bool) ->
         bail!(Failure::general("nothing was erased, since that may hold more").hint("mend it, and run this again"));
     }
     if plan.erasures.is_empty() {
-        let around = projects.path().filter(|path| path.is_dir()).map(|path| cx.resolver.project_at(path).root);
+        let around = path.filter(|path| path.is_dir()).map(|path| cx.resolver.project_at(path).root);
         let failure = Failure::general(format!("there is nothing to erase for {place}"));
-        bail!(match around.filter(|root| Some(&**root) != projects.path()) {
+        bail!(match around.filter(|root| Some(&**root) != path) {
             Some(root) => failure.hint(format!("it is a part of the project {}", cx.short(&root))),
             None => failure,
         });
@@ -98,7 +117,7 @@ fn erase(cx: &Context, projects: Projects, asking: &Asking, one_by_one: bool) ->
         return Ok(0);
     }
     let mut consent = Consent::default();
-    if one_by_one {
+    if questions == Questions::OnePerItem {
         for erasure in &plan.erasures {
             consent
                 .ask([erasure.path().into()], || asking.yes.confirm(&format!("Erase {}?", describe(cx, erasure))))?;
@@ -110,11 +129,11 @@ fn erase(cx: &Context, projects: Projects, asking: &Asking, one_by_one: bool) ->
     if consent.is_empty() {
         bail!("nothing was erased");
     }
-    let erased = forget::erase(cx.ws(), &projects, cwd.as_deref(), &consent)?;
+    let erased = forget::erase(cx.ws(), subject, cwd.as_deref(), &consent)?;
     events::tell(cx, None, erased.events);
     let rest = "Files from --backup, and what Anthropic stores, are beyond reach.";
     ui::print(format!("Erased {}. {rest}\n", count(erased.items, "item")))?;
-    if erased.left > 0 && !one_by_one {
+    if erased.left > 0 && questions == Questions::One {
         bail!(
             Failure::general(format!("{} came after the listing", count(erased.left, "item"))).hint("run this again")
         );
@@ -126,7 +145,7 @@ fn describe(cx: &Context, erasure: &Erasure) -> String {
     match erasure {
         Erasure::Files { path, .. } => cx.short(path),
         Erasure::Leftover(path) => format!("{}, left by a run that was cut short", cx.short(path)),
-        Erasure::Prompts { file, count: prompts, .. } => format!("{} in {}", count(*prompts, "prompt"), cx.short(file)),
+        Erasure::Prompts { file, lines } => format!("{} in {}", count(lines.len(), "prompt"), cx.short(file)),
         Erasure::Entries { file, paths } => {
             let paths: Vec<_> = paths.iter().map(|path| cx.short(path.as_ref())).collect();
             format!("the settings for {} in {}", paths.join(", "), cx.short(file))

@@ -6,13 +6,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::catalog::{self, Transcript};
-use crate::claude::records;
+use crate::claude::records::{self, Prompt};
 use crate::os::path::resolve;
 use crate::ownership::strays::{self, Strays};
 use crate::ownership::{Locator, Projects, Sighting, Whereabouts};
 use crate::resolve::{Owner, Workspace};
-use crate::store::Instance;
 use crate::store::trash::TrashEntry;
+use crate::store::{Instance, InstanceKey};
 
 pub struct Extent<'a> {
     ws: Workspace<'a>,
@@ -114,11 +114,31 @@ impl<'a> Extent<'a> {
         for gone in cwd.ancestors().take_while(|dir| !dir.exists()) {
             if self.other_instances.iter().any(|other| other.root == gone) {
                 return false;
-            } else if self.places.contains(gone) || self.projects.include(&resolve(gone)) {
+            } else if self.places.contains(gone) || self.projects.include(&resolve(gone)) || self.has_left(gone) {
                 return true;
             }
         }
         is_included && Owner::new(self.ws.resolver, &around).owns(cwd)
+    }
+
+    /// Whether one of the projects was the last to be renamed away from `root`. This outlasts the trash.
+    fn has_left(&self, root: &Path) -> bool {
+        self.instances.iter().any(|instance| {
+            let usual = InstanceKey { name: None, temp: false, ..instance.record.key.in_slot(0) };
+            let departed = self.ws.store.departed_project(usual.id(root)).ok().flatten();
+            departed.is_some_and(|(folder, _)| Sighting::of(self.ws.store, instance).folder() == Some(folder))
+        })
+    }
+
+    /// Whether a prompt is theirs. `conversations` are those that are erased from the same config dir.
+    pub fn covers_prompt(&self, conversations: &HashSet<String>, prompt: &Prompt) -> bool {
+        let Some(cwd) = prompt.cwd() else { return false };
+        let id = prompt.conversation().unwrap_or_default();
+        let mut strays = self.strays.iter().flat_map(|(_, it)| &it.transcripts);
+        let mut has_come =
+            || self.has_moved_from(&cwd, &id) || strays.any(|it| records::conversation_id(it) == Some(&id));
+        !self.predecessors_conversations.contains(&id)
+            && (self.covers(&cwd) || (conversations.contains(&id) && has_come()))
     }
 
     /// Whether a conversation that a base files under another path is one of theirs all the same, because

@@ -1,6 +1,7 @@
-//! `--forget` and `purge`: erasing projects from every place that holds them. [`plan`] lists it, the user
+//! `--forget` and `purge`: erasing projects, or one conversation, from every place. [`plan`] lists it, the user
 //! consents to that listing, and [`erase`] takes what was listed and is still theirs.
 
+mod conversation;
 mod extent;
 mod plan;
 mod traces;
@@ -22,19 +23,29 @@ use crate::claude::state::StateFile;
 use crate::disposal::{self, Consent, Grounds};
 use crate::failure::Failure;
 use crate::lifecycle::{self, Claim, Event, discard};
-use crate::model::Id;
+use crate::model::{Id, digest};
 use crate::os::lock::Access;
 use crate::os::{fs, path};
 use crate::ownership::Projects;
 use crate::resolve::{Workspace, account};
 use crate::store::{Instance, NewerFormat, OpenConversations};
 
-/// Works it out without writing. Fails while one of the projects is in use.
-pub fn plan(ws: Workspace, projects: &Projects, cwd: Option<&Path>) -> Result<ForgetPlan> {
-    Ok(survey(ws, projects, cwd)?.1)
+/// What is to be forgotten.
+pub enum Subject {
+    Projects(Projects),
+    /// By its id, or the start of it.
+    Conversation(String),
 }
 
-fn survey<'a>(ws: Workspace<'a>, projects: &Projects, cwd: Option<&Path>) -> Result<(Extent<'a>, ForgetPlan)> {
+/// Works it out without writing. Fails while the subject is in use.
+pub fn plan(ws: Workspace, subject: &Subject, cwd: Option<&Path>) -> Result<ForgetPlan> {
+    match subject {
+        Subject::Projects(projects) => plan_for_projects(ws, projects, cwd),
+        Subject::Conversation(id) => conversation::plan(ws, id),
+    }
+}
+
+fn plan_for_projects(ws: Workspace, projects: &Projects, cwd: Option<&Path>) -> Result<ForgetPlan> {
     let store = ws.store;
     let mut plan = ForgetPlan::default();
     let all = all_instances(ws, projects, &mut plan)?;
@@ -72,7 +83,7 @@ fn survey<'a>(ws: Workspace<'a>, projects: &Projects, cwd: Option<&Path>) -> Res
     }
     let mut listed = HashSet::new();
     plan.erasures.retain(|erasure| listed.insert(erasure.path().to_owned()));
-    Ok((extent, plan))
+    Ok(plan)
 }
 
 fn all_instances(ws: Workspace, projects: &Projects, plan: &mut ForgetPlan) -> Result<Vec<Instance>> {
@@ -158,9 +169,9 @@ pub struct Erased {
 
 /// The plan is made again, since the user may have taken a while. This stops at the first failure: the
 /// instances that come last are what tells a second run what to look for.
-pub fn erase(ws: Workspace, projects: &Projects, cwd: Option<&Path>, consent: &Consent) -> Result<Erased> {
+pub fn erase(ws: Workspace, subject: &Subject, cwd: Option<&Path>, consent: &Consent) -> Result<Erased> {
     let store = ws.store;
-    let (extent, ForgetPlan { erasures, mut unreadable, .. }) = survey(ws, projects, cwd)?;
+    let ForgetPlan { erasures, mut unreadable, .. } = plan(ws, subject, cwd)?;
     unreadable.pop().map_or(Ok(()), Err)?;
     // Better to fail now than halfway, where a backup is being read.
     drop(store.lock_history(Access::Exclusive, &store.budget)?);
@@ -172,10 +183,8 @@ pub fn erase(ws: Workspace, projects: &Projects, cwd: Option<&Path>, consent: &C
         match erasure {
             Erasure::Files { top, path } => disposal::delete_in(store, top, path, grounds)?,
             Erasure::Leftover(path) => leftovers::remove(store, path)?,
-            Erasure::Prompts { file, conversations, .. } => {
-                disposal::erase_prompts(store, file, grounds, |line| {
-                    traces::is_their_prompt(&extent, conversations, line)
-                })?;
+            Erasure::Prompts { file, lines } => {
+                disposal::erase_prompts(store, file, grounds, |line| lines.contains(&digest(line)))?;
             }
             Erasure::Entries { file, paths } => disposal::erase_project_entries(store, file, grounds, paths)?,
             Erasure::Instance(instance) => events.extend(erase_instance(ws, instance, grounds)?),

@@ -4,9 +4,14 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::catalog::belongings;
+use crate::claude::entries::{NAMED_BY_CONVERSATION, PER_CONVERSATION, PROMPTS};
+use crate::claude::records::{self, Prompt};
 use crate::disposal;
+use crate::model::digest;
 use crate::os::path::resolve;
 use crate::store::Instance;
+use crate::transfer::prompts;
 
 #[derive(Default)]
 pub struct ForgetPlan {
@@ -29,8 +34,8 @@ pub enum Erasure {
     Leftover(PathBuf),
     Prompts {
         file: PathBuf,
-        count: usize,
-        conversations: HashSet<String>,
+        /// The digest of each one's line.
+        lines: HashSet<u64>,
     },
     /// A state file's entries for these paths.
     Entries {
@@ -63,6 +68,39 @@ impl ForgetPlan {
                 self.erasures.push(Erasure::Files { top: top.into(), path });
             }
         }
+    }
+
+    /// What the config dir `top` keeps for these conversations outside `projects/`, but for their prompts.
+    pub(super) fn add_belongings(
+        &mut self,
+        top: &Path,
+        transcripts: &[PathBuf],
+        ids: &HashSet<String>,
+    ) -> io::Result<()> {
+        let by_id = belongings::named_by_id(top, &[&PER_CONVERSATION[..], &NAMED_BY_CONVERSATION].concat(), ids)?;
+        for entry in [by_id, belongings::plans_of_only(top, transcripts)?].concat() {
+            self.add_files(top, entry);
+        }
+        Ok(())
+    }
+
+    /// These prompts of the config dir `top`, and the pasted texts that no other prompt needs.
+    pub(super) fn add_prompts(&mut self, top: &Path, is_erased: impl Fn(&Prompt) -> bool) -> io::Result<()> {
+        for paste in prompts::pastes_of_only(top, &is_erased)? {
+            self.add_files(top, paste);
+        }
+        let file = top.join(PROMPTS);
+        let mut lines = HashSet::new();
+        prompts::each_line(&file, |line| {
+            if records::parse::<Prompt>(line).as_ref().is_some_and(&is_erased) {
+                lines.insert(digest(line));
+            }
+            Ok(())
+        })?;
+        if !lines.is_empty() {
+            self.erasures.push(Erasure::Prompts { file, lines });
+        }
+        Ok(())
     }
 
     /// For a path that is to be erased. If it is a link, what it leads to stays.

@@ -5,15 +5,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::extent::Extent;
-use super::plan::{Erasure, ForgetPlan};
-use crate::catalog::{Folder, Survey, belongings};
-use crate::claude::entries::{MEMORY, NAMED_BY_CONVERSATION, PASTES, PER_CONVERSATION, PROMPTS};
-use crate::claude::folder;
-use crate::claude::records::{self, Prompt};
+use super::plan::ForgetPlan;
+use crate::catalog::{Folder, Survey};
+use crate::claude::entries::{MEMORY, NAMED_BY_CONVERSATION};
+use crate::claude::{folder, records};
 use crate::os::{fs, path};
 use crate::ownership::Projects;
 use crate::store::inventory::{self, Content, Label};
-use crate::transfer::prompts;
 
 /// Adds them to the plan. Whatever tells whose a file is comes after that file, so that a run which is killed
 /// leaves the next one enough to go by.
@@ -67,11 +65,8 @@ pub fn around_conversations(
     plan: &mut ForgetPlan,
 ) -> io::Result<()> {
     ids.extend(transcripts.iter().filter_map(|file| records::conversation_id(file)).map(String::from));
-    let by_id = belongings::named_by_id(dir, &[&PER_CONVERSATION[..], &NAMED_BY_CONVERSATION].concat(), &ids)?;
-    for entry in [by_id, belongings::plans_of_only(dir, transcripts)?].concat() {
-        plan.add_files(dir, entry);
-    }
-    find_prompts(extent, dir, ids, plan)
+    plan.add_belongings(dir, transcripts, &ids)?;
+    plan.add_prompts(dir, |prompt| extent.covers_prompt(&ids, prompt))
 }
 
 fn all_history(dir: &Path, plan: &mut ForgetPlan) -> io::Result<()> {
@@ -104,35 +99,4 @@ fn owns_folder(extent: &Extent, folder: &Folder, plan: &mut ForgetPlan) -> bool 
         plan.not_ours.push((folder.dir.join(MEMORY), "it may be another project's, whose path gives the same name"));
     }
     is_theirs
-}
-
-fn find_prompts(extent: &Extent, dir: &Path, conversations: HashSet<String>, plan: &mut ForgetPlan) -> io::Result<()> {
-    let (file, mut count) = (dir.join(PROMPTS), 0);
-    let (mut their_pastes, mut other_pastes) = (BTreeSet::new(), BTreeSet::new());
-    prompts::each_line(&file, |line| {
-        let is_theirs = is_their_prompt(extent, &conversations, line);
-        count += usize::from(is_theirs);
-        let pastes = if is_theirs { &mut their_pastes } else { &mut other_pastes };
-        pastes.extend(records::parse::<Prompt>(line).iter().flat_map(Prompt::paste_files));
-        Ok(())
-    })?;
-    for name in their_pastes.difference(&other_pastes).filter(|name| !name.contains('/')) {
-        plan.add_files(dir, dir.join(PASTES).join(name));
-    }
-    if count > 0 {
-        plan.erasures.push(Erasure::Prompts { file, count, conversations });
-    }
-    Ok(())
-}
-
-pub fn is_their_prompt(extent: &Extent, conversations: &HashSet<String>, line: &[u8]) -> bool {
-    let Some((prompt, cwd)) = records::parse::<Prompt>(line).and_then(|prompt| prompt.cwd().map(|cwd| (prompt, cwd)))
-    else {
-        return false;
-    };
-    let id = prompt.conversation().unwrap_or_default();
-    let is_a_strays =
-        || extent.strays.iter().flat_map(|(_, it)| &it.transcripts).any(|it| records::conversation_id(it) == Some(&id));
-    !extent.predecessors_conversations.contains(&id)
-        && (extent.covers(&cwd) || (conversations.contains(&id) && (extent.has_moved_from(&cwd, &id) || is_a_strays())))
 }

@@ -238,7 +238,8 @@ fn every_flag_of_a_command_is_still_taken() {
         --shell-init bash; --generate bash; --generate zsh; --generate=fish; --generate man; --complete ids; \
         --complete names";
     for line in lines.replace("ID", name(&other)).split("; ") {
-        assert_eq!(passed_on(&w, &app, line), None, "{line}");
+        let logout = line.starts_with("--accounts --remove").then(|| "auth logout".into());
+        assert_eq!(passed_on(&w, &app, line), logout, "{line}");
     }
     w.run(&app, ["--windows", "--tty", "/dev/null"]).exits(1);
     drop(window);

@@ -24,6 +24,31 @@ fn a_conversation_resumes_from_anywhere_even_when_its_folder_is_gone() {
 
 #[test]
 #[ignore = "needs Claude Code"]
+fn a_moved_conversation_goes_on_in_its_new_project_and_can_be_erased() {
+    let w = Real::new();
+    let wrong = w.repo("wrong");
+    let right = w.repo("right");
+    w.ask_plain(&wrong, &["-p", "begun here", "--session-id", &id(1)]);
+    w.ask(&wrong, &["-p", &bash("touch work"), "--session-id", &id(2), "-w", "tree", "--allowedTools=Bash"]);
+    w.ask(&right, &["-p", "later than both"]);
+
+    for (number, said) in [(1, "begun here"), (2, "touch work")] {
+        w.run(&w.home, ["--move", &id(number), "right"]).ok();
+        let sent = w.ask(&right, &["-p", &bash("pwd"), "--continue", "--allowedTools=Bash"]);
+        assert!(sent.contains(said));
+        assert!(w.tool_result().contains(right.to_str().unwrap()), "{}", w.tool_result());
+    }
+    w.run(&wrong, ["--import"]).ok();
+    assert!(!w.ask(&wrong, &["-p", "ping", "--continue"]).contains("begun here"));
+
+    w.run(&w.home, ["--forget", "--conversation", &id(1), "--yes"]).ok();
+    let holds_it =
+        |file: &PathBuf| String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).contains("begun here");
+    assert_eq!(Vec::from_iter(walk(&w.home).into_iter().filter(holds_it)), [] as [PathBuf; 0]);
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
 fn projects_whose_folder_names_collide_share_no_memory() {
     let w = Real::new();
     let (dash, underscore) = (w.repo("a-b"), w.repo("a_b"));

@@ -1,0 +1,132 @@
+//! `--move` and `--forget --conversation`.
+
+use crate::support::history::*;
+use crate::support::*;
+
+/// A conversation with a rewind point, a task, a plan, a tool result and a prompt, all of which hold `text`.
+fn converse(config_dir: &Path, cwd: &Path, number: u32, text: &str) {
+    let file = talk(config_dir, cwd, number, &[text]);
+    append(&file, format!("{}\n", json!({"type": "system", "slug": format!("plan-{number}")})));
+    write(file.with_extension("").join("tool-results/1.txt"), text);
+    write(config_dir.join("file-history").join(id(number)).join("a@v1"), text);
+    write(config_dir.join("tasks").join(id(number)).join("1.json"), text);
+    write(config_dir.join(format!("plans/plan-{number}.md")), text);
+    let paste = json!({"1": {"contentHash": format!("paste{number}")}});
+    write(config_dir.join(format!("paste-cache/paste{number}.txt")), text);
+    let line =
+        json!({"display": text, "pastedContents": paste, "timestamp": number, "project": cwd, "sessionId": id(number)});
+    append(&config_dir.join("history.jsonl"), format!("{line}\n"));
+}
+
+fn files_with(dir: &Path, text: &str) -> Vec<PathBuf> {
+    let holds = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains(text);
+    let found = contents(dir).into_iter().filter(|(_, (bytes, _))| holds(bytes));
+    found.map(|(file, _)| file.strip_prefix(dir).unwrap().into()).collect()
+}
+
+#[test]
+fn a_move_takes_all_that_belongs_to_it_and_a_base_does_not_bring_it_back() {
+    let w = World::new();
+    let wrong = w.repo("wrong");
+    let right = w.repo("right");
+    converse(&w.base, &wrong, 1, "misplaced");
+    converse(&w.base, &wrong, 2, "at home");
+    let old = w.launch(&wrong);
+    let before = contents(&w.home);
+    w.run(&wrong, ["--move", "00000001", "../right", "--dry-run"]).ok().prints("Would move \"misplaced\" from ~/wrong");
+    assert_eq!(contents(&w.home), before);
+
+    w.run(&right, ["--move", "00000001"]).ok().quiet().prints("Moved \"misplaced\" from ~/wrong to ~/right");
+    let new = w.launch(&right);
+    assert_eq!(files_with(&new, "misplaced").len(), 7);
+    assert!(transcript(&new, &right, 1).exists());
+    assert!(read(new.join("history.jsonl")).contains(&json!(right).to_string()));
+    w.run(&wrong, ["--import"]).ok().prints("nothing new");
+    assert_eq!(files_with(&old, "misplaced"), [] as [PathBuf; 0]);
+    assert_eq!(files_with(&old, "at home").len(), 7);
+    assert_eq!(w.run(&wrong, ["--find", "misplaced", "--json"]).json()[0]["root"], json!(right));
+    assert_eq!(w.run(&wrong, ["--resume", &id(1)]).call().path("CLAUDE_CONFIG_DIR"), new);
+    w.run(&right, ["--move", &id(1)]).ok().prints("already");
+
+    w.run(&wrong, ["--move", &id(1)]).ok();
+    w.gc(&[]);
+    assert_eq!(numbers(&old), [1, 2]);
+    assert_eq!(numbers(&new), [] as [u32; 0]);
+}
+
+#[test]
+fn a_move_works_from_a_base_from_a_renamed_project_and_within_a_project() {
+    let w = World::new();
+    let never_launched = w.repo("plain");
+    let app = w.repo("app");
+    let tree = w.worktree(&app, "tree");
+    converse(&w.base, &never_launched, 1, "first");
+    let old = w.repo("old");
+    converse(&w.launch(&old), &old, 2, "second");
+    let renamed = rename(&old, w.home.join("renamed"));
+    w.run(&app, ["--move", &id(1)]).ok();
+    w.run(&app, ["--move", &id(2)]).ok().prints("from ~/renamed");
+    w.run(&tree, ["--move", &id(2)]).ok();
+
+    let instance = w.launch(&app);
+    assert_eq!(transcripts(&instance), [transcript(&instance, &app, 1), transcript(&instance, &tree, 2)]);
+    assert_eq!(files_with(&instance, "second").len(), 7);
+    assert_eq!(numbers(&w.base), [1]);
+    assert_eq!(numbers(&w.launch(&never_launched)), [] as [u32; 0]);
+    assert_eq!(numbers(&w.launch(&renamed)), [] as [u32; 0]);
+}
+
+#[test]
+fn an_open_conversation_is_neither_moved_nor_erased() {
+    let w = World::new();
+    let app = w.repo("app");
+    let other = w.repo("other");
+    let instance = w.launch(&app);
+    converse(&instance, &app, 1, "open");
+    converse(&instance, &app, 2, "closed");
+    let session = json!({"pid": std::process::id(), "sessionId": id(1)});
+    write(instance.join(format!("sessions/{}.json", std::process::id())), session.to_string());
+    w.run(&other, ["--move", &id(1)]).exits(1).says("is open");
+    w.run(&other, ["--forget", "--conversation", &id(1), "--yes"]).exits(1).says("is open");
+    w.run(&other, ["--move", "0000000"]).exits(1).says("2 conversations");
+    w.run(&other, ["--move", "ffff"]).exits(1).says("no conversation");
+    w.run(&other, ["--move", &id(2), "typo"]).exits(1).says("not a folder");
+    w.run(&other, ["--move", &id(2)]).ok();
+    assert_eq!(numbers(&instance), [1]);
+}
+
+#[test]
+fn forgetting_one_erases_every_copy_and_nothing_else() {
+    let w = World::new();
+    let old = w.repo("old");
+    converse(&w.base, &old, 1, "hunter2");
+    converse(&w.base, &old, 2, "harmless");
+    talk(&w.launch(&old), &old, 1, &["hunter2 here"]);
+    talk(&w.base, &old, 1, &["hunter2 there"]);
+    w.run(&old, ["--import"]).ok().says("went on in both places");
+    let app = rename(&old, w.home.join("app"));
+    let instance = w.launch(&app);
+    w.run(&app, ["--instance", "copy", "--resume", &id(1)]).ok();
+    let branch = transcript(&instance, &app, 3);
+    write(&branch, turn(&id(3), &app, "hunter2"));
+    let harmless = files_with(&w.home, "harmless");
+
+    w.run(&app, ["--forget", "--conversation", "00000001"]).exits(2).says("--yes");
+    w.run(&app, ["--forget", "--conversation", "00000001", "--dry-run"]).ok().prints("1 prompt in ~/.claude/history");
+    w.run(&app, ["--forget", "--conversation", "00000001", "--yes"]).ok().prints("begins with the same turns");
+    assert_eq!(files_with(&w.home, "hunter2"), [branch.strip_prefix(&w.home).unwrap()]);
+    assert_eq!(files_with(&w.home, "harmless"), harmless);
+    w.run(&app, ["--forget", "--conversation", &id(1), "--yes"]).exits(1).says("nothing to erase");
+    w.run(&app, ["--forget", "--conversation", &id(2), "."]).exits(2);
+}
+
+#[test]
+fn the_prompts_of_a_swept_conversation_are_erased_by_its_whole_id() {
+    let w = World::new();
+    let app = w.repo("app");
+    let instance = w.launch(&app);
+    converse(&instance, &app, 1, "hunter2");
+    remove(transcript(&instance, &app, 1));
+    w.run(&app, ["--forget", "--conversation", &id(1), "--yes"]).ok();
+    assert_eq!(prompts(&instance), [] as [&str; 0]);
+}
