@@ -242,7 +242,9 @@ impl<'a> State<'a> {
     pub fn remove_projects(&mut self, is_erased: impl Fn(&str) -> bool) -> Vec<String> {
         let mut erased = std::collections::BTreeSet::new();
         let mut stays = |path: &String| {
-            erased.extend(is_erased(path).then(|| path.clone()));
+            if is_erased(path) {
+                erased.insert(path.clone());
+            }
             !erased.contains(path)
         };
         self.0

@@ -63,6 +63,7 @@ fn wait_for_start(store: &Store, instance: &Instance, window: &Window) {
         let live = sessions::live(&instance.dir, store.now)?;
         Ok(!window.is_open(store.now) || live.iter().any(|session| session.pid == window.pid))
     };
+    // Past that time it is taken to have started, so a timeout is no error.
     _ = LockBudget::of(START_UP.saturating_sub(age)).wait(&instance.dir, has_started);
 }
 

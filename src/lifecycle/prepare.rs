@@ -1,8 +1,13 @@
 //! Getting hold of a target's instance, and making it ready.
 //!
-//! A first launch goes round the loop in [`open`] twice. The first plan says `Create`, and the instance
-//! appears with an import pending. The second says `FinishCopy`, and the import runs. A launch after a
-//! kill or a full disk simply starts with the second.
+//! A first launch:
+//!
+//! 1. [`choose::plan`] finds no instance, and plans [`Step::Create`].
+//! 2. [`create::create`] builds one in a staging folder, with an import pending, and renames it into place.
+//! 3. [`carry_out`] plans again, and gets [`Step::FinishCopy`]. A launch after a kill or a full disk starts here.
+//! 4. [`enter`] locks the instance, and [`copies::finish_pending`] imports the project's history from the base.
+//! 5. Back in `launch::apply`, the set-up is linked, `.claude.json` is merged and the window is recorded. Then
+//!    `cli::launching` runs Claude in our place.
 
 use std::io::{self, ErrorKind};
 use std::path::Path;

@@ -28,9 +28,10 @@ pub fn find(store: &Store, base: &Base) -> Vec<Reference> {
 
 impl Reference {
     pub fn fix(&self, base: &Base) -> String {
-        match self.is_chrome_manifest {
-            true => "run `claudebox --plain --chrome` once, which points Chrome's manifest at the base".into(),
-            false => format!("in that file, put {} in place of the instance's path", base.dir().display()),
+        if self.is_chrome_manifest {
+            "run `claudebox --plain --chrome` once, which points Chrome's manifest at the base".into()
+        } else {
+            format!("in that file, put {} in place of the instance's path", base.dir().display())
         }
     }
 }

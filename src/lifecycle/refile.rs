@@ -119,9 +119,10 @@ fn refile_prompts(ws: Workspace, instance: &Instance) -> io::Result<()> {
         let was_there = |moved: &&MovedCheckout| !moved.is_begun && cwd.starts_with(&moved.rename.from);
         let is_at_old_path = |moved: &&MovedCheckout| cwd.starts_with(&moved.rename.from);
         let listed: Vec<_> = all.iter().filter(has_it).collect();
-        let moved = match listed.is_empty() {
-            true => all.iter().filter(was_there).max_by_key(|moved| moved.rename.from.components().count()),
-            false => listed.into_iter().find(is_at_old_path),
+        let moved = if listed.is_empty() {
+            all.iter().filter(was_there).max_by_key(|moved| moved.rename.from.components().count())
+        } else {
+            listed.into_iter().find(is_at_old_path)
         }?;
         rebase(&cwd, &moved.rename.from, &moved.rename.to)
     };

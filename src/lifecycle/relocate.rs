@@ -80,9 +80,10 @@ pub fn follow(
         report.attempt(marked.and(refiled));
         is_all_copied &= report.failures.is_empty();
         let doomed = resolve(&old.dir);
-        let verified = match report.failures.is_empty() && !is_in_use {
-            true => report.attempt(disposal::verify(transfer, |copy| copy.starts_with(&doomed))),
-            false => None,
+        let verified = if report.failures.is_empty() && !is_in_use {
+            report.attempt(disposal::verify(transfer, |copy| copy.starts_with(&doomed)))
+        } else {
+            None
         };
         is_finished &= verified.is_some();
         let copy = PendingCopy::Move { project: folder, copied_once };

@@ -55,11 +55,10 @@ pub fn from_instance<'o>(ws: Workspace, source: &Instance, owner: &'o Owner, int
     let relation = Locator::new(ws).relate_to(project, source);
     // Under another base or scope the paths still hold, but a wider instance has more than this project.
     let overlaps = relation == Relation::Overlaps;
-    let map = match overlaps {
-        true => PathMap::default(),
-        false => {
-            PathMap::between(&source.root, project, source.record.seen.moved_checkouts(&into.record.seen.checkouts))
-        }
+    let map = if overlaps {
+        PathMap::default()
+    } else {
+        PathMap::between(&source.root, project, source.record.seen.moved_checkouts(&into.record.seen.checkouts))
     };
     let selection = if overlaps && !owner.owns(&source.root) {
         Selection::HistoryOf(owner)

@@ -34,7 +34,9 @@ pub fn started_at(pid: u32) -> io::Result<SystemTime> {
 
 /// The terminal on any of our standard streams.
 pub fn tty() -> Option<PathBuf> {
-    let (input, output, errors) = (io::stdin(), io::stdout(), io::stderr());
+    let input = io::stdin();
+    let output = io::stdout();
+    let errors = io::stderr();
     let mut streams = [input.as_fd(), errors.as_fd(), output.as_fd()].into_iter();
     let terminal = streams.find(|fd| isatty(fd).unwrap_or(false))?;
     ttyname(terminal).ok()

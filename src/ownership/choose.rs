@@ -67,7 +67,8 @@ pub fn plan(ws: Workspace, target: &Target) -> Result<Preparation> {
 }
 
 fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
-    let (store, project) = (locator.ws.store, &target.project);
+    let store = locator.ws.store;
+    let project = &target.project;
     if let Some(pinned) = &target.pinned {
         // By now it may be back from the trash.
         let live = Id::at(pinned).map(|id| store.instance_dir(id)).filter(|_| !pinned.exists());
@@ -108,10 +109,8 @@ fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
         return Ok(repaired);
     }
     let wanted = new_instance(locator, target, &here, &left_behind)?;
-    let (step, offers) = match has_moved {
-        true => (Step::Relocate, Vec::new()),
-        false => (Step::Create, offers::find(locator, target, &wanted)),
-    };
+    let step = if has_moved { Step::Relocate } else { Step::Create };
+    let offers = if has_moved { Vec::new() } else { offers::find(locator, target, &wanted) };
     Ok(Preparation {
         step,
         wanted,
@@ -127,7 +126,8 @@ fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
 fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_behind: Vec<Instance>) -> Preparation {
     let ws = locator.ws;
     let mut wanted = target.instance(ws.resolver, ws.store, recorded.record.key.slot, Some(&recorded.record));
-    let (then, now) = (&recorded.record.seen, &wanted.record.seen);
+    let then = &recorded.record.seen;
+    let now = &wanted.record.seen;
     // `git init` has made one project of what were several.
     let has_grown = then.lineage.is_none() && now.lineage.is_some() && then.identity != now.identity;
     let offers = if has_grown { offers::find(locator, target, &wanted) } else { Vec::new() };

@@ -134,9 +134,10 @@ impl<'a> Locator<'a> {
     /// Fails where there is no telling whether the root is there.
     pub fn locate(&mut self, sighting: Sighting) -> io::Result<Whereabouts> {
         let resolver = self.ws.resolver;
-        let there = match sighting.is_root_gone()? {
-            true => None,
-            false => Some(resolver.project_at(&fs_err::canonicalize(sighting.root)?)),
+        let there = if sighting.is_root_gone()? {
+            None
+        } else {
+            Some(resolver.project_at(&fs_err::canonicalize(sighting.root)?))
         };
         let otherwise = match there {
             None => Whereabouts::Gone,

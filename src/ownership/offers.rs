@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::locator::{Locator, Relation, has_history};
 use crate::catalog;
 use crate::claude::{Base, folder, records};
-use crate::model::Id;
+use crate::model::{Id, Scope};
 use crate::resolve::{BaseSource, Owner, Project, Target, Workspace};
 use crate::store::{Instance, Key};
 
@@ -74,6 +74,7 @@ fn of_instance(locator: &mut Locator, target: &Target, other: Instance) -> Optio
     }
     let relation = locator.relate_to(&target.project, &other);
     let why = match relation {
+        Relation::Overlaps if is_a_sibling_worktree(locator.ws, &target.project, &other) => return None,
         Relation::Same | Relation::Moved | Relation::Successor | Relation::Overlaps => Why::OtherRules,
         Relation::Displaced if other.record.seen.is_waiting => Why::Restored,
         Relation::Displaced => Why::Predecessor,
@@ -84,6 +85,13 @@ fn of_instance(locator: &mut Locator, target: &Target, other: Instance) -> Optio
     // One that this launch moves here is named by the id that it is about to have.
     let id = if relation == Relation::Moved { key.in_slot(0).id(&target.project.root) } else { other.id };
     Some(Offer::Instance { id, root: other.root, why })
+}
+
+/// Under `scope = "worktree"`, the main checkout's instance is meant to be another, unless it served this worktree before.
+fn is_a_sibling_worktree(ws: Workspace, project: &Project, other: &Instance) -> bool {
+    other.record.rules.scope == Scope::Worktree
+        && project.settings.scope() == Scope::Worktree
+        && !has_history(&other.dir, &Owner::new(ws.resolver, project))
 }
 
 /// The recorded home under which the base has conversations for this project's place in the home folder.

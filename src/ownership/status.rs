@@ -30,7 +30,7 @@ pub enum Status {
     Offline,
     /// The project is now at this path, where no launch has fetched the instance yet.
     Moved(PathBuf),
-    /// The root is there, but no launch would choose this instance.
+    /// The root is there, but the project there uses another instance.
     Unreachable(Obstacle),
     /// Restored from a backup, for a project that is not here yet.
     Waiting,
@@ -90,9 +90,10 @@ impl<'a> Examiner<'a> {
         let seen = &instance.record.seen;
         Ok(match self.locator.locate(Sighting::of(store, instance))? {
             Whereabouts::At(project) => {
-                match Target::usual(self.ws.resolver, store, project).can_reach(&instance.record) {
-                    true => Status::Present,
-                    false => Status::Unreachable(Obstacle::OtherBase),
+                if Target::usual(self.ws.resolver, store, project).can_reach(&instance.record) {
+                    Status::Present
+                } else {
+                    Status::Unreachable(Obstacle::OtherBase)
                 }
             }
             Whereabouts::Moved(project) => Status::Moved(project.root),
@@ -115,7 +116,10 @@ impl Status {
             Self::OtherHost => format!("last launched from another home, {}", instance.record.home()?.display()),
             Self::Waiting => "restored from a backup, and waiting for its project".into(),
             Self::Offline => format!("offline: {} is not mounted", seen.mount.display()),
-            Self::Moved(root) => format!("its project is now at {}, where a launch will fetch it", root.display()),
+            Self::Moved(root) => format!(
+                "its project has moved to {}, and takes this history along when you launch there",
+                root.display()
+            ),
             Self::Unreachable(Obstacle::AnotherProject) => "another project is now at its path".into(),
             Self::Unreachable(Obstacle::OtherRoot(root)) => format!("its folder now belongs to {}", root.display()),
             Self::Unreachable(Obstacle::OtherBase) => {

@@ -80,7 +80,8 @@ pub fn check_case(resolver: &Resolver, store: &Store, name: &Name, dir: &Path) -
     }
     let accounts = all(resolver, store).map_err(Failure::general)?;
     let Some(twin) = twin_in_another_case(name, &accounts) else { return Ok(()) };
-    let (name, twin) = (&**name, &**twin);
+    let name = &**name;
+    let twin = &**twin;
     Err(Failure::usage(format!("there is no account `{name}`, and this disk cannot tell that name from `{twin}`")))
 }
 
@@ -107,9 +108,10 @@ pub fn all(resolver: &Resolver, store: &Store) -> io::Result<Vec<Account>> {
 pub fn unknown(resolver: &Resolver, store: &Store, name: &Name, dir: &Path) -> Failure {
     let names = all(resolver, store).into_iter().flatten().filter(|account| account.dir.is_dir());
     let known = names.fold(Account::DEFAULT.to_owned(), |known, account| format!("{known}, {}", &*account.name));
-    let problem = match resolver.config.accounts.contains_key(name) {
-        true => format!("the account `{}` is to be in {}, which does not exist", &**name, dir.display()),
-        false => format!("there is no account `{}`", &**name),
+    let problem = if resolver.config.accounts.contains_key(name) {
+        format!("the account `{}` is to be in {}, which does not exist", &**name, dir.display())
+    } else {
+        format!("there is no account `{}`", &**name)
     };
     Failure::usage(format!("{problem}; the known ones are: {known}"))
         .hint(format!("to create it: claudebox --account {} auth login", &**name))

@@ -10,7 +10,7 @@ use crate::claude::folder;
 use crate::model::Scope;
 use crate::os::path::resolve;
 
-/// One project's part of a config dir whose history has been dealt out in full.
+/// What one project has in a config dir, once every path in that dir has been assigned to a project.
 pub struct ProjectHistory {
     pub project: Project,
     /// As that config dir spells them, which may be as on another machine.
@@ -29,14 +29,16 @@ pub struct Owner<'a> {
     /// How the names of the project's folders under `projects/` begin.
     stems: Vec<String>,
     verdicts: RefCell<HashMap<PathBuf, bool>>,
-    /// With this, there is nothing left to judge.
+    /// If given, it lists the project's paths, and the disk is not consulted.
     history: Option<&'a ProjectHistory>,
 }
 
 impl<'a> Owner<'a> {
     pub fn new(resolver: &'a Resolver, project: &'a Project) -> Self {
         let mut places: Vec<_> = project.places().iter().map(|place| as_claude_spells_it(place)).collect();
-        places.extend(project.may_reach_anywhere().then(|| "/".into()));
+        if project.may_reach_anywhere() {
+            places.push("/".into());
+        }
         let claude_keys: Vec<_> = project.claude_keys().iter().map(|key| as_claude_spells_it(key)).collect();
         let stems = places.iter().chain(&claude_keys).map(|place| folder::stem(place)).collect();
         Self { resolver, project, places, claude_keys, stems, verdicts: RefCell::default(), history: None }
@@ -46,7 +48,8 @@ impl<'a> Owner<'a> {
         Self { claude_keys: history.paths.clone(), history: Some(history), ..Self::new(resolver, &history.project) }
     }
 
-    /// Whether it gets memory that may as well be another project's. Where all is dealt out, nothing may be left.
+    /// True for a backup and a restore. If two projects' paths give one folder name, both then get its memory, so
+    /// that none is dropped.
     pub fn takes_contested_memory(&self) -> bool {
         self.history.is_some()
     }

@@ -44,7 +44,8 @@ impl Project {
 
     /// A project that is no longer at its root, or not yet. It has its rules, and nothing else.
     pub fn absent(root: &Path, config: &Config) -> Self {
-        let (root, settings) = (root.to_owned(), config.settings_for(root));
+        let settings = config.settings_for(root);
+        let root = root.to_owned();
         Self { natural_root: root.clone(), root, settings, broken: None, identity: None, repo: None }
     }
 

@@ -34,7 +34,8 @@ impl<'a> Links<'a> {
 
     /// `dir` is an instance, or an account's own folder.
     pub fn read(store: &'a Store, dir: &'a Path, base: &'a Base, rules: &'a Rules) -> io::Result<Self> {
-        let (base_as_given, base) = (base.dir(), path::resolve(base.dir()));
+        let base_as_given = base.dir();
+        let base = path::resolve(base.dir());
         Ok(Self { store, dir, rules, base_as_given, in_base: fs::list(&base)?, in_instance: fs::list(dir)?, base })
     }
 
@@ -61,7 +62,8 @@ impl<'a> Links<'a> {
 
     /// Call this before [`Links::link_all`], which turns an emptied `rules/` back into a link.
     pub fn link_layers(&self) -> io::Result<()> {
-        let (name, folder) = (OsStr::new(RULES), self.dir.join(RULES));
+        let name = OsStr::new(RULES);
+        let folder = self.dir.join(RULES);
         let is_link = self.in_instance.get(name).is_some_and(FileType::is_symlink);
         if !self.is_layered(name) {
             return if is_link { Ok(()) } else { rule_links::update(&folder, None, &[]) };
@@ -79,7 +81,8 @@ impl<'a> Links<'a> {
 
     /// Brings the links up to date. Returns the entries where something of the project's own is in the way, and the first error.
     pub fn link_all(&self) -> (Vec<OsString>, Option<io::Error>) {
-        let (mut in_the_way, mut error) = (Vec::new(), None);
+        let mut in_the_way = Vec::new();
+        let mut error = None;
         for name in self.linkable().filter(|name| !self.is_isolated(name) && !self.is_layered(name)) {
             match self.link(name) {
                 Ok(true) => {}
@@ -103,7 +106,8 @@ impl<'a> Links<'a> {
 
     /// Returns false if something of the project's own is where the link belongs.
     fn link(&self, name: &OsStr) -> io::Result<bool> {
-        let (link, entry) = (self.dir.join(name), self.base.join(name));
+        let link = self.dir.join(name);
+        let entry = self.base.join(name);
         let target = match self.in_base.get(name) {
             // Claude follows only one link when it saves, and replaces the next with a file.
             Some(kind) if kind.is_symlink() => path::resolve(&entry),

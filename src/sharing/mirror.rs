@@ -49,12 +49,14 @@ impl<'a> Mirror<'a> {
     pub fn policy(instance: &'a Instance) -> Self {
         let login = &instance.record.login;
         let originals = login.account.as_ref().map_or(instance.base().dir(), |account| &account.dir).into();
-        let (copies, record) = (instance.dir.clone(), instance.our_file(POLICY_RECORD));
+        let copies = instance.dir.clone();
+        let record = instance.our_file(POLICY_RECORD);
         Self { instance, originals, copies, record, kind: Kind::Policy, is_one_way: login.is_contested }
     }
 
     pub fn agent_memory(instance: &'a Instance) -> Self {
-        let (originals, copies) = (instance.base().dir().join(AGENT_MEMORY), instance.dir.join(AGENT_MEMORY));
+        let originals = instance.base().dir().join(AGENT_MEMORY);
+        let copies = instance.dir.join(AGENT_MEMORY);
         let record = instance.our_file(AGENT_MEMORY_RECORD);
         Self { instance, originals, copies, record, kind: Kind::AgentMemory, is_one_way: false }
     }
@@ -63,13 +65,14 @@ impl<'a> Mirror<'a> {
         let mut plan = self.plan()?;
         // Two instances must not both take the original for unchanged.
         let changes_originals = plan.changes.iter().any(|(_, change)| *change != MirrorChange::ToInstance);
-        let lock = changes_originals.then(|| store.lock()).transpose()?;
+        let lock = if changes_originals { Some(store.lock()?) } else { None };
         if lock.is_some() {
             plan = self.plan()?;
         }
         let MirrorPlan { changes, mut agreed, originals, copies } = plan;
         for (name, change) in &changes {
-            let (original, copy) = (self.originals.join(name), self.copies.join(name));
+            let original = self.originals.join(name);
+            let copy = self.copies.join(name);
             if *change == MirrorChange::KeepBoth {
                 let suffix = format!("from-{}-{}", self.instance.id, copy.metadata()?.mtime());
                 let second =
@@ -111,15 +114,18 @@ impl<'a> Mirror<'a> {
     }
 
     fn plan(&self) -> io::Result<MirrorPlan> {
-        let (originals, copies) = (self.list(&self.originals)?, self.list(&self.copies)?);
+        let originals = self.list(&self.originals)?;
+        let copies = self.list(&self.copies)?;
         if originals.is_none() && self.kind == Kind::Policy && !self.is_one_way {
             // The account has been deleted, and is not to be brought back.
             return Ok(MirrorPlan::default());
         }
         // A folder that is missing altogether has not had its files deleted one by one.
         let before = if originals.is_some() && copies.is_some() { self.last_agreed() } else { FileStates::new() };
-        let (originals, copies) = (originals.unwrap_or_default(), copies.unwrap_or_default());
-        let (mut changes, mut agreed) = (Vec::new(), FileStates::new());
+        let originals = originals.unwrap_or_default();
+        let copies = copies.unwrap_or_default();
+        let mut changes = Vec::new();
+        let mut agreed = FileStates::new();
         for name in originals.keys().chain(copies.keys()).collect::<BTreeSet<_>>() {
             let change = match (originals.get(name), copies.get(name), before.get(name)) {
                 (Some(original), Some(copy), _) if original == copy && !self.is_one_way => {

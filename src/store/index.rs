@@ -76,7 +76,8 @@ fn id_in(line: &[u8]) -> Option<Id> {
 
 impl Store {
     /// The instances that have any of these keys: the live ones, then those in the trash that may
-    /// come back. What cannot be read is left out.
+    /// come back. A folder or record that cannot be read is left out. No deletion rests on that: commands that
+    /// delete list the folders themselves, and fail where they cannot.
     pub fn find(&self, keys: &[Key]) -> Vec<Instance> {
         let index = self.complete_index().0;
         let mut ids = BTreeSet::new();

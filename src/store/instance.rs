@@ -107,7 +107,8 @@ impl Instance {
     }
 
     pub fn mark_launched(&self) -> io::Result<()> {
-        let (file, now) = (self.dir.join(ROOT_FILE), TimeSpec::UTIME_NOW);
+        let file = self.dir.join(ROOT_FILE);
+        let now = TimeSpec::UTIME_NOW;
         utimensat(AT_FDCWD, &file, &now, &now, UtimensatFlags::FollowSymlink)
             .map_err(|e| fs::error(&file, io::Error::from(e).kind(), e.desc()))
     }

@@ -47,7 +47,8 @@ pub struct Outcome {
 }
 
 pub fn run(ws: Workspace, options: &Options) -> Result<Outcome> {
-    let (mut examiner, mut outcome) = (Examiner::new(ws, options.cwd)?, Outcome::default());
+    let mut examiner = Examiner::new(ws, options.cwd)?;
+    let mut outcome = Outcome::default();
     let instances = ws.store.instances()?;
     let mut unfinished: Vec<_> =
         instances.iter().filter(|instance| !instance.record.pending.is_empty()).cloned().collect();
@@ -127,7 +128,8 @@ struct Collector<'a> {
 
 impl Collector<'_> {
     fn instance(&mut self, dir: &Path) {
-        let (examined, footprint) = (self.examiner.examine(dir), Footprint::of(dir));
+        let examined = self.examiner.examine(dir);
+        let footprint = Footprint::of(dir);
         if !self.dry_run
             && let Examined::Ours(instance, status) = &examined
         {

@@ -28,7 +28,7 @@ use crate::user_state::Merger;
 
 /// What the store holds.
 pub struct Holdings {
-    /// The instances, and the trash that a launch would bring back.
+    /// The instances, and those that `--gc` has put in the trash.
     exported: Vec<PathBuf>,
     /// The trash that the user removed, or that was copied to another instance.
     pub discarded: Vec<TrashEntry>,

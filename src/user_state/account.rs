@@ -53,7 +53,8 @@ pub fn merge_from_base(store: &Store, base: &Base, account: &Account) -> Result<
     let _lock = lock::take(&path, &store.budget)?;
     let base_file = StateFile::read(&base.state_file())?;
     let file = StateFile::read(&path)?;
-    let (base_state, before) = (base_file.parse()?, file.parse()?);
+    let base_state = base_file.parse()?;
+    let before = file.parse()?;
     if base_state.is_empty() {
         return Ok(());
     }

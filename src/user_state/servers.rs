@@ -76,8 +76,10 @@ pub fn add_servers(from: &Path, to: &Path) -> io::Result<()> {
     if lacking.is_empty() {
         return Ok(());
     }
-    let (source, destination) = (StateFile::read(from)?, StateFile::read(to)?);
-    let (source, mut state) = (source.parse()?, destination.parse()?);
+    let source = StateFile::read(from)?;
+    let destination = StateFile::read(to)?;
+    let source = source.parse()?;
+    let mut state = destination.parse()?;
     lacking.iter().for_each(|unit| state.take_over(unit, &source));
     state.save(to).map(drop)
 }

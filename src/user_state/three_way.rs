@@ -155,10 +155,12 @@ fn decide(base: &State, instance: &State, ancestor: Option<&Ancestor>, terms: &T
         },
     };
 
-    let (in_base, in_instance) = (units(base, terms.flows), units(instance, terms.flows));
+    let in_base = units(base, terms.flows);
+    let in_instance = units(instance, terms.flows);
     let all = in_base.keys().chain(in_instance.keys().filter(|unit| !in_base.contains_key(*unit)));
     let verdict = |unit: &Unit| {
-        let (b, i) = (in_base.get(unit), in_instance.get(unit));
+        let b = in_base.get(unit);
+        let i = in_instance.get(unit);
         // Another account's `/logout` must not send the whole base through onboarding again.
         let is_foreign_logout = terms.flows.account != Flow::BothWays
             && matches!(unit, Unit::Key(key) if key == ONBOARDED)

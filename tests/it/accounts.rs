@@ -13,7 +13,8 @@ fn two() -> (World, PathBuf, PathBuf) {
     });
     write(w.base_state(), state.to_string());
     write(w.base.join("remote-settings.json"), "home-policy");
-    let (work, app) = (w.add_account("work"), w.repo("app"));
+    let work = w.add_account("work");
+    let app = w.repo("app");
     (w, work, app)
 }
 

@@ -37,12 +37,14 @@ fn a_lost_project_goes_to_the_trash_and_then_expires() {
     assert_eq!(contents(&w.store), before);
 
     w.snapshot("gc_json", w.run(&w.home, ["--gc", "--json"]));
-    assert!(!instance.exists() && numbers(&trash(&w)[0]) == [1]);
+    assert!(!instance.exists());
+    assert_eq!(numbers(&trash(&w)[0]), [1]);
     age_trash(&w, 29);
     assert_eq!(actions(&w.gc(&[])), ["keep: in the trash, 1 day left"]);
     w.config("trash-days = 29");
     assert_eq!(actions(&w.gc(&[])), ["delete: expired from the trash"]);
-    assert!(trash(&w).is_empty() && present.exists());
+    assert!(trash(&w).is_empty());
+    assert!(present.exists());
     w.snapshot("gc_nothing", w.run(&w.home, ["--gc"]));
 }
 
@@ -61,7 +63,8 @@ fn an_instance_comes_back_with_its_project() {
         } else {
             assert_eq!(actions(&w.gc(&["--now"])), ["restore: root is back"]);
         }
-        assert!(contents(&instance.join("projects")) == before && trash(&w).is_empty());
+        assert_eq!(contents(&instance.join("projects")), before);
+        assert!(trash(&w).is_empty());
     }
 }
 
@@ -132,13 +135,19 @@ fn only_an_explicit_idle_trashes_a_present_project() {
 fn a_temp_goes_after_a_day_or_at_once_with_now() {
     let w = World::new();
     let launch = |args: &[&str]| w.run(&w.home, args).call().path("CLAUDE_CONFIG_DIR");
-    let (old, recent, named) = (launch(&["--temp"]), launch(&["--temp"]), launch(&["--instance", "temp-mine"]));
+    let old = launch(&["--temp"]);
+    let recent = launch(&["--temp"]);
+    let named = launch(&["--instance", "temp-mine"]);
     let open = w.hold(&w.home, &["--temp"]);
     [&old, &named, &open.instance].into_iter().for_each(|instance| age(instance, DAY * 2));
     w.gc(&[]);
-    assert!(!old.exists() && recent.exists());
+    assert!(!old.exists());
+    assert!(recent.exists());
     w.gc(&["--now"]);
-    assert!(!recent.exists() && named.exists() && open.instance.exists() && trash(&w).is_empty());
+    assert!(!recent.exists());
+    assert!(named.exists());
+    assert!(open.instance.exists());
+    assert!(trash(&w).is_empty());
 }
 
 #[test]

@@ -45,7 +45,8 @@ fn the_first_launch_imports_all_that_a_conversation_needs() {
 fn subfolders_worktrees_and_vanished_folders_come_along_and_other_projects_do_not() {
     let w = World::new();
     let app = w.repo("src/my-app");
-    let (linked, deleted) = (w.worktree(&app, "linked"), w.worktree(&app, "deleted"));
+    let linked = w.worktree(&app, "linked");
+    let deleted = w.worktree(&app, "deleted");
     remove(&deleted);
     let ours = [app.clone(), mkdir(app.join("sub")), linked, deleted.join("sub"), app.join("vanished")];
     let nested = w.repo("src/my-app/vendor");
@@ -66,7 +67,8 @@ fn subfolders_worktrees_and_vanished_folders_come_along_and_other_projects_do_no
 #[test]
 fn other_projects_history_is_not_even_opened() {
     let w = World::new();
-    let (app, other) = (w.repo("app"), w.repo("apple"));
+    let app = w.repo("app");
+    let other = w.repo("apple");
     talk(&w.base, &app, 1, &["a"]);
     w.sh(&mkdir(folder(&w.base, &other)), "mkfifo unreadable.jsonl").ok();
     w.run(&app, ["--import"]).ok().quiet().prints("1 conversation");
@@ -75,7 +77,8 @@ fn other_projects_history_is_not_even_opened() {
 #[test]
 fn memory_and_trust_go_by_claudes_key() {
     let w = World::new();
-    let (checkout, in_hub) = (w.submodule(), w.hub());
+    let checkout = w.submodule();
+    let in_hub = w.hub();
     let cases = [(w.worktree(&checkout, "linked"), checkout), (in_hub, w.home.join("hub/.bare"))];
     let trust = |key: &Path| (key.to_str().unwrap().to_owned(), json!({"hasTrustDialogAccepted": true}));
     let all: Value = cases.iter().map(|(_, key)| trust(key)).chain([trust(&w.home.join("super"))]).collect();

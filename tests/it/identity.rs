@@ -30,7 +30,8 @@ fn after_a_swap_each_history_follows_its_project_in_any_order() {
                 if gc_between {
                     w.gc(&["--now"]);
                 }
-                let (instance, number) = (w.launch(&w.home.join(dir)), if dir == "old" { 1 } else { 2 });
+                let instance = w.launch(&w.home.join(dir));
+                let number = if dir == "old" { 1 } else { 2 };
                 assert_eq!(numbers(&instance), [number]);
                 assert!(transcript(&instance, &w.home.join(dir), number).exists());
                 assert!(!read(state(&instance)).contains(&format!("server{}", 3 - number)));
@@ -105,7 +106,8 @@ fn a_copy_put_in_the_place_of_a_renamed_project_does_not_take_its_history() {
 fn git_init_keeps_a_folders_history_and_names_that_of_the_folders_below() {
     for was_launched in [false, true] {
         let w = World::new();
-        let (top, sub) = (w.folder("p"), w.folder("p/sub"));
+        let top = w.folder("p");
+        let sub = w.folder("p/sub");
         let old = w.launch(&sub);
         talk(&old, &sub, 1, &["early"]);
         let before = was_launched.then(|| w.launch(&top));
@@ -124,7 +126,8 @@ fn git_init_below_a_root_names_the_instance_that_has_the_folders_history() {
     let w = World::new();
     let (app, outer) = project(&w, "app", 1);
     talk(&outer, &mkdir(app.join("lib")), 2, &["in the library"]);
-    let (lib, adopt) = (w.repo("app/lib"), format!("claudebox --adopt {}", name(&outer)));
+    let lib = w.repo("app/lib");
+    let adopt = format!("claudebox --adopt {}", name(&outer));
     let instance = w.run(&lib, NO_ARGS).says(&adopt).call().path("CLAUDE_CONFIG_DIR");
     w.sh(&lib, &adopt).ok();
     assert_eq!(numbers(&instance), [2]);
@@ -176,7 +179,8 @@ fn adopt_by_path_takes_the_instance_that_a_launch_there_would_use() {
 fn a_checkout_that_moves_without_its_git_dir_is_followed() {
     let w = World::new();
     let app = w.repo("app");
-    let (linked, submodule) = (w.worktree(&app, "linked"), w.submodule());
+    let linked = w.worktree(&app, "linked");
+    let submodule = w.submodule();
     talk(&w.launch(&linked), &linked, 1, &["a"]);
     live_in(&w, &submodule, &submodule);
     w.git(&app, "worktree move ../linked ../elsewhere");
@@ -217,7 +221,8 @@ fn info_tells_of_an_import_and_of_a_move_before_they_happen() {
     (1..=12).for_each(|number| _ = talk(&w.base, &app, number, &["a"]));
     w.run(&app, ["--info"]).ok().prints("would import 12 conversations from ~/.claude");
     w.launch(&app);
-    let (moved, before) = (rename(&app, w.home.join("backend")), contents(&w.store));
+    let moved = rename(&app, w.home.join("backend"));
+    let before = contents(&w.store);
     w.run(&moved, ["--info"]).ok().prints("would follow a move from ~/src/api: 12 conversations");
     assert_eq!((&w.info(&moved)["step"], contents(&w.store)), (&json!("relocate"), before));
 }
@@ -225,7 +230,8 @@ fn info_tells_of_an_import_and_of_a_move_before_they_happen() {
 #[test]
 fn a_linked_memory_folder_stays_a_link() {
     let w = World::new();
-    let (app, kept) = (w.repo("app"), write(w.home.join("vault/MEMORY.md"), "known"));
+    let app = w.repo("app");
+    let kept = write(w.home.join("vault/MEMORY.md"), "known");
     symlink("../../../vault", mkdir(folder(&w.base, &app)).join("memory")).unwrap();
     assert_eq!(memory(&w.launch(&app), &app).canonicalize().unwrap(), kept);
     w.run(&app, ["--export"]).ok().prints("nothing new");

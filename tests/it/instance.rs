@@ -38,7 +38,8 @@ fn thirty_two_first_launches_make_one_whole_instance() {
 #[test]
 fn links_lead_straight_to_the_dotfiles() {
     let w = World::new();
-    let (real, not_yet) = (write(w.home.join("dotfiles/settings.json"), "{}"), w.home.join("dotfiles/CLAUDE.md"));
+    let real = write(w.home.join("dotfiles/settings.json"), "{}");
+    let not_yet = w.home.join("dotfiles/CLAUDE.md");
     symlink(&real, w.home.join("middle")).unwrap();
     symlink("../middle", mkdir(&w.base).join("settings.json")).unwrap();
     symlink(&not_yet, w.base.join("CLAUDE.md")).unwrap();
@@ -46,7 +47,8 @@ fn links_lead_straight_to_the_dotfiles() {
     let instance = w.launch(&w.home);
     rename(write(w.home.join("new"), "saved"), instance.join("settings.json").read_link().unwrap());
 
-    assert!(w.base.join("settings.json").is_symlink() && w.home.join("middle").is_symlink());
+    assert!(w.base.join("settings.json").is_symlink());
+    assert!(w.home.join("middle").is_symlink());
     assert_eq!(read(real), "saved");
     assert_eq!(instance.join("CLAUDE.md").read_link().unwrap(), not_yet);
 }
@@ -56,7 +58,8 @@ fn links_follow_the_base_from_launch_to_launch() {
     let w = World::new();
     write(w.base.join(".credentials.json"), "secret");
     let instance = w.launch(&w.home);
-    assert!(!instance.join("hooks").is_symlink() && !instance.join(".credentials.json").exists());
+    assert!(!instance.join("hooks").is_symlink());
+    assert!(!instance.join(".credentials.json").exists());
 
     write(w.base.join("hooks/start.sh"), "hook");
     symlink(rename(w.base.join("skills"), w.home.join("dotfiles/skills")), w.base.join("skills")).unwrap();
@@ -85,7 +88,9 @@ fn a_real_file_where_a_link_belongs_is_never_replaced() {
 #[test]
 fn the_seed_holds_no_other_project_and_no_trust_that_was_not_given() {
     let w = World::new();
-    let (app, notes, src) = (w.repo("src/app"), w.folder("src/notes"), w.home.join("src"));
+    let app = w.repo("src/app");
+    let notes = w.folder("src/notes");
+    let src = w.home.join("src");
     let key = |path: &Path| path.to_str().unwrap().to_owned();
     let base = json!({
         "firstStartTime": "then", "numStartups": 7, "unknown": [1], "githubRepoPaths": {"a/b": ["/secret"]},

@@ -35,7 +35,8 @@ fn export_reaches_every_instance_whatever_its_status() {
     w.run(&w.home, ["--export", name(&instances[1])]).ok().prints("Copied to ~/.claude: 1 conversation");
     assert_eq!(numbers(&w.base), [2]);
     w.snapshot("export_all", w.run(&w.home, ["--export", "--all"]));
-    assert!(numbers(&w.base) == Vec::from_iter(1..=8) && transcript(&w.base, &w.home.join("renamed"), 5).exists());
+    assert_eq!(numbers(&w.base), Vec::from_iter(1..=8));
+    assert!(transcript(&w.base, &w.home.join("renamed"), 5).exists());
     w.run(&w.home, ["--export", name(&instances[8])]).ok().prints("1 conversation");
 }
 
@@ -54,7 +55,8 @@ fn uninstalling_takes_all_history_back_and_says_what_is_left_to_do() {
     w.run(&w.home, ["--uninstall"]).exits(2).says("--yes");
     assert_eq!(contents(&w.home), before);
     w.snapshot("uninstall", w.run(&w.home, ["--uninstall", "--yes"]));
-    assert!(!w.store.exists() && read_json(w.base_state())["mcpServers"]["late"].is_object());
+    assert!(!w.store.exists());
+    assert!(read_json(w.base_state())["mcpServers"]["late"].is_object());
     assert_eq!(numbers(&w.base), [1, 2, 3, 4, 5, 6, 7, 8, 10]);
     w.run(&w.home, ["--uninstall", "--yes"]).ok().prints("no store");
 }

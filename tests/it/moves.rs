@@ -25,7 +25,8 @@ fn a_renamed_project_takes_everything_along_even_from_the_trash() {
         let new = run.call().path("CLAUDE_CONFIG_DIR");
         assert_arrived(&new, &root, &root);
         assert_eq!(extras.map(|name| read(new.join(name))), extras);
-        assert!(read_json(state(&new))["mcpServers"]["private"].is_object() && !new.join(".credentials.json").exists());
+        assert!(read_json(state(&new))["mcpServers"]["private"].is_object());
+        assert!(!new.join(".credentials.json").exists());
         let named = w.run(&root, ["--instance", "review"]).quiet().call().path("CLAUDE_CONFIG_DIR");
         assert!(transcript(&named, &root, 2).exists());
 
@@ -81,13 +82,15 @@ fn submodules_hubs_and_plain_folders_are_followed() {
 fn worktrees_that_moved_with_their_repository_are_followed_and_others_stay() {
     let w = World::new();
     let app = w.repo("src/app");
-    let (beside, outside) = (w.worktree(&app, "src/beside"), w.worktree(&app, "outside"));
+    let beside = w.worktree(&app, "src/beside");
+    let outside = w.worktree(&app, "outside");
     let old = w.launch(&app);
     talk(&old, &beside, 1, &["beside"]);
     talk(&old, &outside, 2, &["outside"]);
     let code = rename(w.home.join("src"), w.home.join("code"));
     let new = w.launch(&code.join("app"));
-    assert!(transcript(&new, &code.join("beside"), 1).exists() && transcript(&new, &outside, 2).exists());
+    assert!(transcript(&new, &code.join("beside"), 1).exists());
+    assert!(transcript(&new, &outside, 2).exists());
 }
 
 #[test]
@@ -103,7 +106,8 @@ fn a_link_left_at_the_old_path_is_still_a_move() {
 #[test]
 fn adopt_finds_an_old_path_that_is_now_a_link() {
     let w = World::new();
-    let (app, root) = (w.repo("app"), w.home.join("copy"));
+    let app = w.repo("app");
+    let root = w.home.join("copy");
     live_in(&w, &app, &app);
     w.sh(&w.home, "cp -a app copy && rm -rf app && ln -s copy app").ok();
     w.run(&root, ["--adopt", "../app"]).ok();
@@ -140,7 +144,8 @@ fn what_an_open_window_writes_after_the_move_arrives_later() {
         edit(state(&old), |state| state["projects"][app.to_str().unwrap()]["mcpServers"]["late"] = json!({}));
         drop(held);
         w.run(&root, finish).ok();
-        assert!(read(transcript(&new, &root, 1)).contains("late") && !old.exists());
+        assert!(read(transcript(&new, &root, 1)).contains("late"));
+        assert!(!old.exists());
         assert_eq!((numbers(&new), read(memory(&new, &root))), (vec![1, 2], "known and more".into()));
         assert!(read_json(state(&new))["projects"][root.to_str().unwrap()]["mcpServers"]["late"].is_object());
     }
@@ -194,12 +199,14 @@ fn adopt_does_the_same_by_hand_into_a_project_with_history() {
     assert_eq!(numbers(&new), [2]);
     w.run(&copy, ["--adopt", "../app/"]).ok();
     assert_arrived(&new, &copy, &copy);
-    assert!(numbers(&new) == [1, 2] && old.exists(), "its project is still there");
+    assert_eq!(numbers(&new), [1, 2], "its project is still there");
+    assert!(old.exists(), "its project is still there");
     assert_eq!(numbers(&w.run(&copy, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR")), [3]);
 
     remove(app);
     let once = history_in(&new);
     w.snapshot("adopt_again", w.run(&copy, ["--adopt", name(&old)]));
     w.run(&copy, ["--adopt", "../app"]).ok().prints("nothing new");
-    assert!(history_in(&new) == once && !old.exists());
+    assert_eq!(history_in(&new), once);
+    assert!(!old.exists());
 }

@@ -51,7 +51,8 @@ fn they_stay_its_own_through_an_adoption() {
 
 #[test]
 fn they_are_in_its_backup() {
-    let (old, new) = (World::new(), World::new());
+    let old = World::new();
+    let new = World::new();
     isolated(&old);
     old.run(&old.home, ["--backup", "../b.tgz"]).ok();
     old.sh(&old.home, &format!("cp -a clients {}", new.home.display())).ok();

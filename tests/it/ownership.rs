@@ -52,7 +52,8 @@ fn an_import_leaves_out_what_an_earlier_project_at_the_path_took_along() {
 
 #[test]
 fn a_backup_between_a_rename_and_the_next_launch_restores_to_the_new_path() {
-    let (old, new) = (World::new(), World::new());
+    let old = World::new();
+    let new = World::new();
     renamed_and_replaced(&old);
     old.run(&old.home, ["--backup", "../b.tgz"]).ok();
     old.sh(&old.home, &format!("cp -a api api-v1 {}", new.home.display())).ok();
@@ -81,7 +82,8 @@ fn a_restore_gives_a_stranger_without_a_remote_neither_history_nor_trust() {
 
 #[test]
 fn a_second_restore_with_a_map_takes_over_from_the_copy_that_waited() {
-    let (old, new) = (World::new(), World::new());
+    let old = World::new();
+    let new = World::new();
     let app = old.repo("app");
     live_in(&old, &app, &app);
     old.run(&old.home, ["--backup", "../b.tgz"]).ok();
@@ -310,7 +312,8 @@ fn a_window_that_follows_a_rename_with_cd_is_not_stranded_by_the_next() {
 
 #[test]
 fn what_a_base_has_of_an_earlier_project_at_a_path_never_reaches_the_newcomer() {
-    let (old, new) = (World::new(), World::new());
+    let old = World::new();
+    let new = World::new();
     let api = old.repo("api");
     write(memory(&old.base, &api), "the old one's");
     write(old.base_state(), json!({"projects": {api.to_str().unwrap(): {"hasTrustDialogAccepted": true}}}).to_string());
@@ -403,4 +406,18 @@ fn forget_reaches_what_a_base_has_under_a_path_from_before_the_trash_was_emptied
     w.run(&w.home, ["--forget", "second", "--yes"]).ok();
     assert!(!note.exists());
     assert_eq!(prompts(&w.base), [] as [&str; 0]);
+}
+
+#[test]
+fn a_new_worktree_is_offered_only_history_that_is_its_own() {
+    let w = World::new();
+    let app = w.repo("app");
+    let old = w.worktree(&app, "old");
+    let instance = w.launch(&app);
+    talk(&instance, &app, 1, &["in the main checkout"]);
+    talk(&instance, &old, 2, &["in a worktree"]);
+    w.config("[[project]]\npath = '~'\nscope = 'worktree'");
+    w.launch(&app);
+    w.run(&w.worktree(&app, "new"), NO_ARGS).ok().quiet();
+    w.run(&old, NO_ARGS).ok().says("--adopt");
 }

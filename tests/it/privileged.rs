@@ -55,7 +55,8 @@ fn a_project_on_an_unmounted_disk_is_kept() {
         let w = World::new();
         w.folder("source");
         let disk = Mount::new(&w, w.home.join("disk"), what);
-        let (kept, deleted) = (w.launch(&w.folder("disk/kept")), w.launch(&w.folder("disk/deleted")));
+        let kept = w.launch(&w.folder("disk/kept"));
+        let deleted = w.launch(&w.folder("disk/deleted"));
         remove(w.home.join("disk/deleted"));
         w.gc(&["--now"]);
         drop(disk);
@@ -69,7 +70,8 @@ fn a_project_on_an_unmounted_disk_is_kept() {
 #[ignore = "needs root"]
 fn a_move_across_file_systems_takes_adopt() {
     let w = World::new();
-    let (app, disk) = (w.repo("app"), Mount::tmpfs(&w, w.home.join("disk")));
+    let app = w.repo("app");
+    let disk = Mount::tmpfs(&w, w.home.join("disk"));
     let old = live_in(&w, &app, &app);
     w.sh(&w.home, "mv app disk/").ok();
     let root = disk.1.join("app");
@@ -87,7 +89,8 @@ fn a_move_across_file_systems_takes_adopt() {
 #[ignore = "needs root"]
 fn a_full_or_read_only_store_still_launches_and_truncates_nothing() {
     let w = World::new();
-    let (app, disk) = (w.repo("app"), Mount::tmpfs(&w, w.store.clone()));
+    let app = w.repo("app");
+    let disk = Mount::tmpfs(&w, w.store.clone());
     write(w.base_state(), r#"{"firstStartTime": "t"}"#);
     talk(&w.base, &app, 1, &["a"]);
     let instance = w.launch(&app);
@@ -113,7 +116,8 @@ fn a_full_or_read_only_store_still_launches_and_truncates_nothing() {
 #[ignore = "needs root"]
 fn with_no_room_for_an_import_or_a_move_claude_starts_and_the_history_comes_later() {
     let w = World::new();
-    let (mut app, _disk) = (w.repo("app"), Mount::tmpfs(&w, w.store.clone()));
+    let mut app = w.repo("app");
+    let _disk = Mount::tmpfs(&w, w.store.clone());
     talk(&w.base, &app, 1, &["a"]);
     talk(&w.base, &app, 2, &[&"x".repeat(1_100_000)]);
     for (instances, size) in [(1, "3m"), (2, "8m")] {
@@ -132,8 +136,11 @@ fn with_no_room_for_an_import_or_a_move_claude_starts_and_the_history_comes_late
 fn the_next_launch_finishes_an_import_or_adoption_that_filled_the_disk() {
     for adopt in [false, true] {
         let w = World::new();
-        let (app, old, _disk) = (w.folder("app"), w.folder("old"), Mount::tmpfs(&w, w.store.clone()));
-        let (instance, old_instance) = (w.launch(&app), w.launch(&old));
+        let app = w.folder("app");
+        let old = w.folder("old");
+        let _disk = Mount::tmpfs(&w, w.store.clone());
+        let instance = w.launch(&app);
+        let old_instance = w.launch(&old);
         let (source, cwd, size) = if adopt { (&old_instance, &old, 1_200_000) } else { (&w.base, &app, 2_400_000) };
         append(&talk(source, cwd, 1, &["a"]), "x".repeat(size));
         remove(&old);
@@ -153,7 +160,9 @@ fn an_ordinary_user_with_unreadable_folders_loses_nothing() {
     let w = World::new();
     // The checkout may be closed to other users.
     w.sh(&w.bin, &format!("rm claudebox claude; cp '{BINARY}' '{}' .", stand_in().display())).ok();
-    let (app, hidden, lost) = (w.folder("app"), w.folder("closed/app"), w.folder("lost"));
+    let app = w.folder("app");
+    let hidden = w.folder("closed/app");
+    let lost = w.folder("lost");
     let secret = talk(&w.base, &app, 1, &["unreadable"]);
     talk(&w.base, &app, 2, &["readable"]);
     let hand_over = || walk(&w.dir).iter().for_each(|path| lchown(path, Some(NOBODY), Some(NOBODY)).unwrap());

@@ -12,7 +12,8 @@ fn subfolders_worktrees_and_links_share_the_main_checkout() {
     let w = World::new();
     let app = w.repo("app");
     symlink(&app, w.home.join("link")).unwrap();
-    let (inside, outside) = (w.worktree(&app, "app/.claude/worktrees/x"), w.worktree(&app, "elsewhere"));
+    let inside = w.worktree(&app, "app/.claude/worktrees/x");
+    let outside = w.worktree(&app, "elsewhere");
     let in_git_dir = [app.join(".git"), app.join(".git/refs"), app.join(".git/worktrees/elsewhere")];
     for cwd in [app.clone(), mkdir(app.join("a/b")), inside, mkdir(outside.join("c")), w.home.join("link/a")]
         .iter()
@@ -44,7 +45,8 @@ fn sha256_and_reftable_repositories_are_recognised() {
 #[test]
 fn a_hub_is_the_root_of_its_bare_repository() {
     let w = World::new();
-    let (main, hub) = (w.hub(), w.home.join("hub"));
+    let main = w.hub();
+    let hub = w.home.join("hub");
     for cwd in [&hub, &main, &hub.join(".bare"), &w.worktree(&hub, "outside")] {
         assert_root(&w, cwd, &hub);
     }
@@ -53,7 +55,8 @@ fn a_hub_is_the_root_of_its_bare_repository() {
 #[test]
 fn bare_repositories_side_by_side_stay_apart() {
     let w = World::new();
-    let (origin, org) = (w.repo("origin"), w.folder("org"));
+    let origin = w.repo("origin");
+    let org = w.folder("org");
     for name in ["a", "b"] {
         w.git(&org, &format!("clone -q --bare {} {name}.git", origin.display()));
         let bare = org.join(format!("{name}.git"));
@@ -64,7 +67,8 @@ fn bare_repositories_side_by_side_stay_apart() {
 #[test]
 fn a_submodule_is_its_own_project() {
     let w = World::new();
-    let (checkout, root) = (w.submodule(), w.home.join("super/.git/modules/s"));
+    let checkout = w.submodule();
+    let root = w.home.join("super/.git/modules/s");
     assert_root(&w, &checkout, &root);
     assert_root(&w, &w.worktree(&checkout, "linked"), &root);
 }
@@ -72,7 +76,9 @@ fn a_submodule_is_its_own_project() {
 #[test]
 fn clones_nested_repositories_and_plain_folders_are_their_own() {
     let w = World::new();
-    let (_, nested, plain) = (w.repo("app"), w.repo("app/vendor/lib"), w.folder("notes/2026"));
+    let _ = w.repo("app");
+    let nested = w.repo("app/vendor/lib");
+    let plain = w.folder("notes/2026");
     w.git(&w.home, "clone -q app clone");
     for root in [nested, plain, w.home.join("clone")] {
         assert_root(&w, &root, &root);
@@ -90,7 +96,8 @@ fn a_repository_in_the_home_folder_does_not_swallow_what_is_below() {
 #[test]
 fn git_variables_and_config_have_no_say() {
     let mut w = World::new();
-    let (app, other) = (w.repo("app"), w.repo("other"));
+    let app = w.repo("app");
+    let other = w.repo("other");
     write(app.join(".git/config"), "[broken");
     w.env.extend([("GIT_DIR", other.join(".git").into()), ("GIT_WORK_TREE", other.into())]);
     w.env.push(("GIT_CEILING_DIRECTORIES", app.clone().into()));
@@ -108,7 +115,8 @@ fn an_invalid_git_folder_is_passed_over() {
 #[test]
 fn an_orphaned_worktree_warns_and_does_not_join_the_repository_around_it() {
     let w = World::new();
-    let (lost, _) = (w.repo("lost"), w.repo("outer"));
+    let lost = w.repo("lost");
+    let _ = w.repo("outer");
     let orphan = w.worktree(&lost, "outer/orphan");
     remove(lost);
     let run = w.run(&mkdir(orphan.join("src")), NO_ARGS);
@@ -119,7 +127,8 @@ fn an_orphaned_worktree_warns_and_does_not_join_the_repository_around_it() {
 #[test]
 fn a_folder_that_looks_like_a_git_dir_cannot_pose_as_another_project() {
     let w = World::new();
-    let (victim, fake) = (w.repo("victim"), w.repo("clone").join("fake"));
+    let victim = w.repo("victim");
+    let fake = w.repo("clone").join("fake");
     write(fake.join("HEAD"), "ref: refs/heads/main\n");
     write(fake.join("commondir"), format!("{}/.git\n", victim.display()));
     write(fake.join("gitdir"), "/nowhere/.git\n");
@@ -170,7 +179,9 @@ fn ids_are_pinned() {
 #[test]
 fn a_git_that_points_at_another_checkout_is_a_project_of_its_own() {
     let w = World::new();
-    let (victim, submodule, hub) = (w.repo("work/victim"), w.submodule(), w.hub());
+    let victim = w.repo("work/victim");
+    let submodule = w.submodule();
+    let hub = w.hub();
     w.worktree(&victim, "linked");
     remove(w.worktree(&victim, "deleted"));
     w.config(

@@ -33,7 +33,8 @@ fn everything_of_the_users_is_linked_and_nothing_of_claudes() {
 #[test]
 fn the_latest_policy_and_its_approval_reach_every_instance_and_a_logout_removes_them() {
     let w = World::new();
-    let (a, b) = (w.hold(&w.folder("a"), &[]), w.folder("b"));
+    let a = w.hold(&w.folder("a"), &[]);
+    let b = w.folder("b");
     let files = ["remote-settings.json", "remote-settings-consent.json", "policy-limits.json"];
     files.iter().for_each(|file| _ = write(a.instance.join(file), "first"));
     assert!(files.iter().all(|file| read(w.launch(&b).join(file)) == "first"));
@@ -48,7 +49,8 @@ fn the_latest_policy_and_its_approval_reach_every_instance_and_a_logout_removes_
 #[test]
 fn agents_memory_is_a_real_folder_that_is_kept_in_step_and_loses_no_version() {
     let w = World::new();
-    let (file, projects) = ("agent-memory/x/MEMORY.md", ["a", "b"].map(|name| w.folder(name)));
+    let file = "agent-memory/x/MEMORY.md";
+    let projects = ["a", "b"].map(|name| w.folder(name));
     write(w.base.join(file), "start");
     // As version 0.1.0 had it.
     let instance = w.launch(&projects[0]);
@@ -65,7 +67,8 @@ fn agents_memory_is_a_real_folder_that_is_kept_in_step_and_loses_no_version() {
 
     remove(w.launch(&projects[0]).join(file));
     w.run(&projects[0], ["--remove"]).ok();
-    assert!(!w.base.join(file).exists() && entries(w.base.join("agent-memory/x")).len() == 1);
+    assert!(!w.base.join(file).exists());
+    assert_eq!(entries(w.base.join("agent-memory/x")).len(), 1);
 }
 
 #[test]
@@ -129,7 +132,8 @@ fn pruning_an_instance_that_chrome_starts_its_helper_from_says_so() {
 #[test]
 fn only_conversations_are_counted_and_scratch_files_go_unmentioned() {
     let w = World::new();
-    let (lines, folder) = (read(talk(&w.base, &w.home, 1, &["a"])), folder(&w.base, &w.home));
+    let lines = read(talk(&w.base, &w.home, 1, &["a"]));
+    let folder = folder(&w.base, &w.home);
     write(folder.join("agent-1234.jsonl"), lines);
     write(transcript(&w.base, &w.home, 2), "");
     write(transcript(&w.base, &w.home, 3), "{\"type\":\"summary\",\"summary\":\"s\"}\n");
@@ -149,7 +153,8 @@ fn the_editors_wrapper_runs_the_usual_claude_when_it_is_given_none() {
     w.run(&w.home, ["--install-shim"]).ok();
     for args in [&["--output-format", "stream-json"][..], &["auth", "status"], &["/review"], &[]] {
         let call = w.program(w.store.join("bin/claudebox-exec"), &w.home).args(args).run().call();
-        assert!(call.args == args && call.var("CLAUDEBOX_INSTANCE").is_some());
+        assert_eq!(call.args, args);
+        assert!(call.var("CLAUDEBOX_INSTANCE").is_some());
     }
 }
 

@@ -100,7 +100,8 @@ fn a_torn_or_empty_file_is_left_alone_and_blocks_nothing() {
     for damage in ["", r#"{"theme": "li"#, "[]", r#"{"mcpServers": 1}"#] {
         let (w, [(a, in_a), _]) = two();
         for (damaged, other) in [(in_a.clone(), w.base_state()), (w.base_state(), in_a)] {
-            let (whole, before) = (read(&damaged), read(&other));
+            let whole = read(&damaged);
+            let before = read(&other);
             write(&damaged, damage);
             w.run(&a, NO_ARGS).ok().says(damaged.to_str().unwrap());
             assert_eq!([read(&damaged), read(&other)], [damage, &before]);

@@ -83,7 +83,8 @@ fn table(cx: &Context, rows: &[AccountRow]) -> String {
 }
 
 fn remove(cx: &Context, name: &Name) -> Result<u8> {
-    let (config, dir) = (&cx.resolver.config, cx.store.accounts_dir().join(&**name));
+    let config = &cx.resolver.config;
+    let dir = cx.store.accounts_dir().join(&**name);
     if &**name == Account::DEFAULT {
         bail!(
             Failure::usage("the base's own login cannot be deleted")

@@ -22,7 +22,7 @@ pub struct Export {
     /// A project's folder, or an instance's id from --list
     #[arg(value_hint = ValueHint::DirPath)]
     path_or_id: Option<PathBuf>,
-    /// Every instance, and the trash that a launch would bring back
+    /// Every instance, and those that --gc has put in the trash
     #[arg(long, conflicts_with = "path_or_id")]
     all: bool,
     #[command(flatten)]

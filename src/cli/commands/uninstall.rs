@@ -55,7 +55,8 @@ impl Run for Uninstall {
         let mut done = holdings.export(cx.ws(), Pass::Copy)?;
         stop_at_a_loss(&done)?;
         // The forecast has told the user of these.
-        (done.threatened, done.events) = Default::default();
+        done.threatened.clear();
+        done.events.clear();
         events::print_total(&cx, "Copied", done)?;
         let mut happened = Vec::new();
         let kept = holdings.delete(cx.ws(), &consent, super::accounts::log_out, &mut happened);
@@ -75,15 +76,17 @@ fn stop_at_a_loss(tally: &Tally) -> Result<()> {
 
 /// What becomes of the trash and of the accounts.
 fn fates(cx: &Context, holdings: &Holdings) -> String {
-    let mut text = "Of the trash, what a launch would bring back is copied too, and the rest is deleted.\n".to_owned();
+    let mut text = String::new();
     let ids = Ids::of(&cx.store);
     for entry in &holdings.discarded {
         let project = store::recorded_root(&entry.dir).map_or("?".into(), |root| cx.short(&root));
         let conversations = count(Footprint::of(&entry.dir).conversations, "conversation");
         text += &match entry.reason() {
-            Ok(Reason::Moved) => format!("  What {project} had before it moved, with {conversations}, is deleted.\n"),
+            Ok(Reason::Moved) => format!(
+                "The trash has a spare copy from when {project} moved. It is deleted; its {conversations} moved along.\n"
+            ),
             _ => format!(
-                "  You removed {project}; to keep its {conversations}: claudebox --export {}\n",
+                "You removed {project}, so it is deleted; to keep its {conversations}: claudebox --export {}\n",
                 ids.of_dir(&entry.dir)
             ),
         };

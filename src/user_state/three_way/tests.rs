@@ -49,7 +49,8 @@ impl World {
 
     /// As Claude does it: the file is started if it is new, and counts the launch.
     fn edit(&mut self, file: usize, slot: &'static str, set: bool) {
-        let (now, base) = (self.tick(), BASE_OF[file]);
+        let now = self.tick();
+        let base = BASE_OF[file];
         let File { content, written, .. } = &mut self.files[file];
         *written = now;
         content.entry("firstStartTime").or_insert(json!(format!("claude {now}")));
@@ -108,7 +109,9 @@ impl World {
     }
 
     fn step(&mut self, rng: &mut Rng, deletes: bool) {
-        let (file, instance, slot) = (rng.usize(..5), INSTANCES[rng.usize(..3)], SLOTS[rng.usize(..SLOTS.len())]);
+        let file = rng.usize(..5);
+        let instance = INSTANCES[rng.usize(..3)];
+        let slot = SLOTS[rng.usize(..SLOTS.len())];
         let can_write = file < 2 || self.files[file].has_window;
         match rng.u8(..20) {
             0..8 if can_write => self.edit(file, slot, !deletes || rng.u8(..5) > 0),
@@ -145,7 +148,8 @@ impl World {
 #[test]
 fn nothing_vanishes_nothing_crosses_and_all_converge() {
     for seed in 0..160 {
-        let (mut rng, mut world) = (Rng::with_seed(seed), World::default());
+        let mut rng = Rng::with_seed(seed);
+        let mut world = World::default();
         for _ in 0..60 {
             world.step(&mut rng, seed % 2 == 0);
             world.check(seed);
@@ -170,10 +174,12 @@ fn nothing_vanishes_nothing_crosses_and_all_converge() {
 #[test]
 fn with_no_stop_or_reset_the_last_edit_holds_everywhere() {
     for seed in 0..40 {
-        let (mut rng, mut world) = (Rng::with_seed(seed), World::default());
+        let mut rng = Rng::with_seed(seed);
+        let mut world = World::default();
         world.edit(0, "a", true);
         for _ in 0..30 {
-            let (file, slot) = ([0, 2, 3][rng.usize(..3)], SLOTS[rng.usize(..SLOTS.len())]);
+            let file = [0, 2, 3][rng.usize(..3)];
+            let slot = SLOTS[rng.usize(..SLOTS.len())];
             [2, 3].into_iter().for_each(|instance| _ = world.merge(instance, 3));
             world.edit(file, slot, rng.bool());
             let expected = world.files[file].get(slot).cloned();
@@ -193,7 +199,10 @@ fn nothing_of_one_account_reaches_the_other() {
         // The base, the named account and the instance; then the instance's ancestor for each of the first two.
         let mut files = [0, 1, 2].map(|file| json!({"firstStartTime": file, "hasCompletedOnboarding": true}));
         let mut ancestors: [Option<Ancestor>; 2] = Default::default();
-        let (mut rng, mut holder, mut is_contested, mut has_window) = (Rng::with_seed(seed), 0, false, [false; 2]);
+        let mut rng = Rng::with_seed(seed);
+        let mut holder = 0;
+        let mut is_contested = false;
+        let mut has_window = [false; 2];
         let mut merge_all = |files: &mut [Value; 3], holder: usize, is_contested: bool, later: Side| {
             let own = if is_contested { Flow::ToInstance } else { Flow::BothWays };
             let account = |partner| if partner == holder { own } else { Flow::Never };
@@ -213,7 +222,8 @@ fn nothing_of_one_account_reaches_the_other() {
             }
         };
         for step in 0..60 {
-            let (account, later) = (rng.usize(..2), if rng.bool() { Side::Base } else { Side::Instance });
+            let account = rng.usize(..2);
+            let later = if rng.bool() { Side::Base } else { Side::Instance };
             match rng.u8(..8) {
                 0..2 => {
                     merge_all(&mut files, holder, is_contested, later);

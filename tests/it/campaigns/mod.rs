@@ -232,7 +232,8 @@ fn no_claude_starts_or_runs_in_an_instance_that_gc_took() {
     let claude = r#"cd "$CLAUDE_CONFIG_DIR" && test -f project-root -a -L settings.json && echo $$ > mark-$$ &&
         sleep "$NAP" && test -f "$CLAUDE_CONFIG_DIR/mark-$$" -a -d "$CLAUDEBOX_WINDOW_DIR""#;
     for seed in 0..rounds(2) {
-        let (w, mut rng) = (World::new(), Rng::with_seed(seed));
+        let w = World::new();
+        let mut rng = Rng::with_seed(seed);
         write(w.base_state(), r#"{"firstStartTime": "t"}"#);
         let projects: Vec<_> = (0..8).map(|n| w.folder(n.to_string())).collect();
         let gc = if seed % 2 == 0 { &["--gc", "--now", "--idle", "0s"][..] } else { &["--gc", "--idle", "0s"] };

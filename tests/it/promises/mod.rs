@@ -62,7 +62,8 @@ impl Stored {
 #[test]
 fn usual_named_and_other_base_instances_open() {
     let w = World::new();
-    let (app, other_base) = (w.repo("app"), w.folder(".claude-work"));
+    let app = w.repo("app");
+    let other_base = w.folder(".claude-work");
     let usual = Stored::new(&w, &app, None, None, 1);
     let named = Stored::new(&w, &app, Some("review"), None, 2);
     let other = Stored::new(&w, &app, None, Some(&other_base), 3);
@@ -142,7 +143,8 @@ fn a_window_is_open_while_its_process_lives() {
     let w = World::new();
     let stored = Stored::usual(&w, "app", 1);
     let mut process = w.program(w.bin.join("sleep"), &w.home).arg("600").start();
-    let (pid, host) = (process.id(), w.sh(&w.home, "uname -n").ok().out);
+    let pid = process.id();
+    let host = w.sh(&w.home, "uname -n").ok().out;
     let namespace = std::fs::read_link("/proc/self/ns/pid").unwrap();
     let realm = hex::encode(&Sha256::digest(format!("{} {}", host.trim(), namespace.display()))[..4]);
     let stat = read(format!("/proc/{pid}/stat"));
@@ -273,7 +275,9 @@ fn every_json_field_is_still_there() {
 #[test]
 fn every_variable_and_config_key_still_counts() {
     let w = World::new();
-    let (app, store, base) = (w.repo("app"), w.dir.join("store"), w.folder("base"));
+    let app = w.repo("app");
+    let store = w.dir.join("store");
+    let base = w.folder("base");
     write(base.join("extra"), "shared");
     let keys = "claude = '/no/claude'\ntrash-days = 1\nimport = false\nshare = ['extra']\n[[project]]\npath = '~'\n\
                 base = '~/base'\nisolate = ['skills', 'mcp']\nscope = 'worktree'\nargs = ['--x=1']\nenv = { A = 'b', C = false }";

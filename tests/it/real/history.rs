@@ -51,7 +51,8 @@ fn a_moved_conversation_goes_on_in_its_new_project_and_can_be_erased() {
 #[ignore = "needs Claude Code"]
 fn projects_whose_folder_names_collide_share_no_memory() {
     let w = Real::new();
-    let (dash, underscore) = (w.repo("a-b"), w.repo("a_b"));
+    let dash = w.repo("a-b");
+    let underscore = w.repo("a_b");
     write(memory_folder(&w.ask(&dash, &["-p", "ping"])).join("MEMORY.md"), "mark_memory");
     assert!(w.ask(&dash, &["-p", "ping"]).contains("mark_memory"));
     assert!(!w.ask(&underscore, &["-p", "ping"]).contains("mark_memory"));
@@ -148,7 +149,8 @@ fn where_both_sides_went_on_both_conversations_resume() {
 #[ignore = "needs Claude Code"]
 fn purge_leaves_nothing_that_claude_wrote_and_uninstall_leaves_the_rest_to_plain_claude() {
     let w = Real::new();
-    let (secret, app) = (w.repo("secret"), w.repo("app"));
+    let secret = w.repo("secret");
+    let app = w.repo("app");
     w.ask_plain(&secret, &["-p", &bash("echo mark_secret"), "--allowedTools=Bash", "--debug"]);
     w.ask(&secret, &["-c", "-p", "mark_secret"]);
     w.ask(&app, &["-p", "mark_kept"]);
@@ -158,7 +160,8 @@ fn purge_leaves_nothing_that_claude_wrote_and_uninstall_leaves_the_rest_to_plain
 
     // Each flag of Claude's own purge has to be one of ours.
     let help = ["project", "purge", "--help"];
-    let (ours, claudes) = (w.run(&app, help).ok().out, w.plain(&app, &help).run().out);
+    let ours = w.run(&app, help).ok().out;
+    let claudes = w.plain(&app, &help).run().out;
     let mut flags = claudes.lines().filter(|line| line.starts_with("  -")).flat_map(|line| line.split([' ', ',']));
     assert!(flags.all(|word| !word.starts_with('-') || ours.contains(word)), "{claudes}");
 

@@ -20,7 +20,8 @@ fn named_instances_and_temps_share_the_login_but_not_the_history() {
 fn a_console_login_and_its_logout_hold_in_the_next_project() {
     let w = Real::new();
     remove(w.base.join(".credentials.json"));
-    let (a, b) = (w.repo("a"), w.repo("b"));
+    let a = w.repo("a");
+    let b = w.repo("b");
     [&b, &a].into_iter().for_each(|dir| _ = w.run(dir, ["-p", "ping"]).exits(1));
     // What `/login` writes, which takes a browser.
     edit(state(&w.instance(&a)), |state| state["primaryApiKey"] = json!("sk-ant-api03-console"));
@@ -36,7 +37,8 @@ fn a_console_login_and_its_logout_hold_in_the_next_project() {
 #[ignore = "needs Claude Code"]
 fn a_rules_base_has_its_own_login_which_a_nested_launch_leaves_behind() {
     let w = Real::new();
-    let (work, personal) = (w.repo("work"), w.repo("personal"));
+    let work = w.repo("work");
+    let personal = w.repo("personal");
     write(w.home.join(".claude-work/.credentials.json"), Mock::login("work", false));
     w.config("[[project]]\npath = '~/work'\nbase = '~/.claude-work'\nenv = { WORK_API_KEY = 'hush', TEAM = 'hush' }");
     for (project, account) in [(&work, "work"), (&personal, "home")] {

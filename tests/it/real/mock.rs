@@ -48,7 +48,8 @@ impl Mock {
             .unwrap()
             .with_no_client_auth()
             .with_single_cert(vec![identity.cert.der().clone()], key);
-        let (tls, log) = (Arc::new(tls.unwrap()), Arc::<Mutex<Log>>::default());
+        let tls = Arc::new(tls.unwrap());
+        let log = Arc::<Mutex<Log>>::default();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mock = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
@@ -57,7 +58,8 @@ impl Mock {
         };
         std::thread::spawn(move || {
             for socket in listener.incoming().flatten() {
-                let (tls, log) = (tls.clone(), log.clone());
+                let tls = tls.clone();
+                let log = log.clone();
                 std::thread::spawn(move || serve(socket, tls, &log));
             }
         });
@@ -123,14 +125,16 @@ fn read_head(stream: &mut impl BufRead) -> io::Result<(String, HashMap<String, S
 /// The account, if the token is its current one.
 fn account(token: &str, log: &Log) -> Option<String> {
     let mut parts = token.rsplit('-');
-    let (number, account) = (parts.next()?.parse::<u32>().ok()?, parts.next()?);
+    let number = parts.next()?.parse::<u32>().ok()?;
+    let account = parts.next()?;
     (log.refreshes.get(account).copied().unwrap_or(0) == number).then(|| account.into())
 }
 
 fn refresh(body: &str, log: &Mutex<Log>) -> (u16, String) {
     // Long enough for clients that share no lock to overlap.
     std::thread::sleep(Duration::from_millis(500));
-    let (request, mut log) = (serde_json::from_str::<Value>(body).unwrap(), log.lock().unwrap());
+    let request = serde_json::from_str::<Value>(body).unwrap();
+    let mut log = log.lock().unwrap();
     // The code that a browser would show is the account's name.
     let Some(account) =
         request["code"].as_str().map(String::from).or_else(|| account(request["refresh_token"].as_str()?, &log))
@@ -192,7 +196,8 @@ fn message(headers: &HashMap<String, String>, body: String, log: &Mutex<Log>) ->
             json!({"type": "error", "error": {"type": "authentication_error", "message": "bad token"}}).to_string(),
         );
     };
-    let (request, serial) = (serde_json::from_str::<Value>(&body).unwrap(), log.requests.len());
+    let request = serde_json::from_str::<Value>(&body).unwrap();
+    let serial = log.requests.len();
     log.requests.push(Request { sender, body });
 
     let last = request["messages"].as_array().unwrap().iter().rfind(|message| message["role"] == "user").unwrap();

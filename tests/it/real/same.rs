@@ -192,7 +192,8 @@ fn after_a_rename_a_conversation_is_still_in_its_worktree_and_has_its_saved_outp
 #[ignore = "needs Claude Code and tmux"]
 fn sessions_see_each_other_only_within_a_project() {
     let w = Real::new();
-    let (a, b) = (w.repo("a"), w.repo("b"));
+    let a = w.repo("a");
+    let b = w.repo("b");
     w.onboard(&[&a, &b]);
     let tmux = crate::support::tmux::Tmux::start(&w, &a, "claudebox --name mark_peer");
     tmux.see("Claude Code");

@@ -48,7 +48,8 @@ fn claude_has_none_of_our_flags() {
 #[ignore = "needs Claude Code"]
 fn user_scope_servers_flow_and_local_ones_stay() {
     let w = Real::new();
-    let (a, b) = (w.repo("a"), w.repo("b"));
+    let a = w.repo("a");
+    let b = w.repo("b");
     let listed = |mut command: Command| {
         let list = command.args(["mcp", "list"]).run().ok().out;
         ["everywhere", "only-a"].map(|server| list.contains(server))
@@ -100,7 +101,8 @@ fn a_rules_args_break_neither_a_subcommand_nor_a_prompt() {
     for command in
         listed.flat_map(|names| names.split('|')).filter(|name| !["", "purge"].contains(name)).chain(["daemon"])
     {
-        let (ours, plain) = (w.run(&w.home, [command, "--help"]), w.plain(&w.home, &[command, "--help"]).run());
+        let ours = w.run(&w.home, [command, "--help"]);
+        let plain = w.plain(&w.home, &[command, "--help"]).run();
         assert_eq!(ours.out, plain.out, "{command}");
     }
 }
@@ -115,7 +117,8 @@ fn a_background_session_keeps_its_instance_in_use_and_is_reached_from_anywhere()
     write(w.base_state(), trusted.to_string());
     w.run(&app, ["--bg", "ping"]).ok();
     eventually(|| "a request".into(), || !w.mock.log().requests.is_empty());
-    let (verdicts, windows) = (w.gc(&["--now", "--idle", "0s"]), entries(w.store.join("windows")));
+    let verdicts = w.gc(&["--now", "--idle", "0s"]);
+    let windows = entries(w.store.join("windows"));
     let job = w.run(&w.home, ["--windows", "--json", "--all"]).json()[0]["id"].as_str().unwrap().to_owned();
     let from_elsewhere = ["logs", "stop"].map(|command| w.run(&w.home, [command, &job]));
     w.run(&app, ["daemon", "stop", "--any"]).ok();

@@ -59,7 +59,8 @@ fn quit(w: &World, tmux: &Tmux) -> String {
 #[ignore = "needs Claude Code and tmux"]
 fn onboarding_happens_once_and_job_control_works() {
     let w = Real::new();
-    let (first, _) = (w.repo("first"), w.repo("second"));
+    let first = w.repo("first");
+    let _ = w.repo("second");
     let tmux = Tmux::shell(&w, &first);
     tmux.enter("claudebox");
     onboard(&tmux);
@@ -154,7 +155,8 @@ fn the_picker_goes_back_to_a_conversation_and_windows_says_when_it_waits() {
 #[test]
 #[ignore = "needs Claude Code and tmux"]
 fn continue_up_arrow_rewind_and_memory_survive_a_backup_and_a_restore_under_another_home() {
-    let (old, new) = (Real::new(), Real::new());
+    let old = Real::new();
+    let new = Real::new();
     let app = old.repo("src/app");
     let tmux = Tmux::shell(&old, &app);
     tmux.enter("claudebox --permission-mode acceptEdits");
@@ -169,7 +171,8 @@ fn continue_up_arrow_rewind_and_memory_survive_a_backup_and_a_restore_under_anot
     write(new.base.join("settings.json"), r#"{"tui": "default"}"#);
     new.command(&new.home, ["--restore"]).arg(old.home.join("backup.tgz")).run().ok().quiet();
     old.sh(&old.home, &format!("cp -a src {}", new.home.display())).ok();
-    let (old_app, app) = (app, new.home.join("src/app"));
+    let old_app = app;
+    let app = new.home.join("src/app");
     assert!(new.ask(&app, &["--no-session-persistence", "-p", "ping"]).contains("mark_memory"));
     let tmux = Tmux::shell(&new, &app);
     tmux.enter("claudebox -c");

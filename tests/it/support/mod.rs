@@ -38,7 +38,8 @@ impl World {
     pub fn new() -> Self {
         let temp = tempfile::Builder::new().prefix("cb").tempdir().unwrap();
         let dir = temp.path().canonicalize().unwrap();
-        let (home, bin) = (mkdir(dir.join("home")), mkdir(dir.join("bin")));
+        let home = mkdir(dir.join("home"));
+        let bin = mkdir(dir.join("bin"));
         for tool in TOOLS.split_whitespace() {
             which::which(tool).into_iter().for_each(|path| symlink(path, bin.join(tool)).unwrap());
         }
@@ -95,14 +96,16 @@ impl World {
 
     /// `super/s`, a submodule's checkout.
     pub fn submodule(&self) -> PathBuf {
-        let (library, outer) = (self.repo("library"), self.repo("super"));
+        let library = self.repo("library");
+        let outer = self.repo("super");
         self.git(&outer, &format!("submodule add -q {} s", library.display()));
         outer.join("s")
     }
 
     /// `hub/main`, a worktree of `hub/.bare`.
     pub fn hub(&self) -> PathBuf {
-        let (origin, hub) = (self.repo("origin"), self.folder("hub"));
+        let origin = self.repo("origin");
+        let hub = self.folder("hub");
         self.git(&hub, &format!("clone -q --bare {} .bare", origin.display()));
         write(hub.join(".git"), "gitdir: ./.bare\n");
         self.worktree(&hub, "hub/main")
@@ -265,7 +268,8 @@ impl Run {
         let raw = self.ok().raw;
         let mut fields = raw.split(|&b| b == 0);
         let mut number = || str::from_utf8(fields.next().unwrap()).unwrap().parse::<u32>().unwrap();
-        let (pid, count) = (number(), number());
+        let pid = number();
+        let count = number();
         let args = fields.by_ref().take(count as usize).map(|arg| OsStr::from_bytes(arg).into()).collect();
         let variable = |field: &[u8]| {
             let (name, value) = field.split_at(field.iter().position(|&b| b == b'=')?);
