@@ -119,9 +119,9 @@ fn another_host_an_unmounted_disk_and_an_error_all_keep() {
 #[test]
 fn only_an_explicit_idle_trashes_a_present_project() {
     let w = World::new();
-    let [(dir, idle), (_, written), (launched, old)] = ["idle", "written", "launched"].map(|name| project(&w, name));
+    let [(dir, idle), (busy, written), (launched, old)] = ["idle", "written", "launched"].map(|name| project(&w, name));
     [&idle, &written, &old].into_iter().for_each(|instance| age(instance, DAY * 91));
-    talk(&written, &dir, 2, &["a long session"]);
+    talk(&written, &busy, 2, &["a long session"]);
     w.launch(&launched);
     // A merge writes to every instance, and is no use of it.
     write(w.base_state(), r#"{"theme": "light"}"#);

@@ -208,7 +208,7 @@ fn gc_finds_a_project_under_a_renamed_component_and_at_the_cwd() {
         let (_, old) = project(&w, "src/a", 1);
         rename(w.home.join(from), w.home.join(to));
         w.folder("src");
-        w.run(&w.home.join(cwd), ["--gc", "--now"]).ok().prints(&format!("is now at ~/{now}"));
+        w.run(&w.home.join(cwd), ["--gc", "--now"]).ok().prints(&format!("has moved to ~/{now}"));
         assert!(!cwd.is_empty() || row(&w, &old)["status"] == "moved");
         assert_eq!(numbers(&w.launch(&w.home.join(now))), [1]);
     }
