@@ -139,6 +139,8 @@ fn launch(way: Way, more_settings: Value) -> Seen {
         Way::ResumeFromElsewhere => warnings = ask(&mut w.command(&w.home, ["--resume", &conversation])),
         Way::Picker => {
             tmux.enter("cd; claudebox --find walrus");
+            tmux.see("hidden");
+            tmux.press("C-t");
             tmux.see("you: about the walrus");
             tmux.press("Enter");
             tmux.see("Make auto mode your default");
@@ -232,6 +234,8 @@ fn the_picker_goes_on_under_the_account_that_began_the_conversation() {
     w.ask(&app, &["-p", "ping"]);
     let tmux = Tmux::shell(&w, &w.home);
     tmux.enter("claudebox --find otter");
+    tmux.see("hidden");
+    tmux.press("C-t");
     tmux.see("you: about the otter");
     tmux.press("Enter");
     tmux.see("going on under the account work");

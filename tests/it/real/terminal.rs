@@ -136,6 +136,8 @@ fn the_picker_goes_back_to_a_conversation_and_windows_says_when_it_waits() {
     w.run(&w.home, ["--find", "system-reminder"]).exits(1);
     let tmux = Tmux::shell(&w, &w.home);
     tmux.enter("claudebox --find 'the walrus'");
+    tmux.see("hidden");
+    tmux.press("C-t");
     tmux.see("you: about the Walrus");
     tmux.press("Enter");
     tmux.see("pong");
