@@ -180,6 +180,8 @@ impl Identity {
 pub struct Lineage {
     /// A digest of each remote's host and path. The URL itself may hold a password.
     pub remotes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remote_paths: Vec<RemotePath>,
     /// The earliest commit that the repository's reflog names, or else an early one among its objects.
     pub commit: Option<String>,
     /// Unused, but version 0.2.0 cannot read a record without it.
@@ -187,9 +189,16 @@ pub struct Lineage {
     config_stamp: u64,
 }
 
+/// A remote less its host, by which it is known again where an ssh alias stands for that.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct RemotePath {
+    pub digest: String,
+    pub is_through_alias: bool,
+}
+
 impl Lineage {
     pub fn new(remotes: Vec<String>, commit: Option<String>) -> Self {
-        Self { remotes, commit, config_stamp: 0 }
+        Self { remotes, commit, ..Self::default() }
     }
 
     /// Whether two records are of one repository or of its clones. Projects made from one template share

@@ -1,5 +1,7 @@
 //! What a config dir holds.
 
+use std::path::{Path, PathBuf};
+
 pub const STATE: &str = ".claude.json";
 pub const OLD_STATE: &str = ".config.json";
 /// The tokens, where there is no Keychain.
@@ -8,6 +10,8 @@ pub const SETTINGS: &str = "settings.json";
 pub const INSTRUCTIONS: &str = "CLAUDE.md";
 pub const RULES: &str = "rules";
 pub const PLUGINS: &str = "plugins";
+/// What `--chrome` generates for the browser on this machine.
+pub const CHROME: &str = "chrome";
 pub const AGENT_MEMORY: &str = "agent-memory";
 pub const PROJECTS: &str = "projects";
 pub const PROMPTS: &str = "history.jsonl";
@@ -42,6 +46,16 @@ pub const SETUP_FILES: [&str; 3] = [SETTINGS, INSTRUCTIONS, "keybindings.json"];
 pub const SETUP_FOLDERS: [&str; 8] =
     [RULES, "agents", "commands", "skills", "output-styles", "themes", "workflows", PLUGINS];
 
+/// Outside any config dir: a folder for each working directory, with the logs of its MCP servers.
+pub fn logs_dir(home: &Path, xdg_cache_home: Option<PathBuf>) -> PathBuf {
+    let cache = if cfg!(target_os = "macos") {
+        home.join("Library/Caches")
+    } else {
+        xdg_cache_home.filter(|dir| dir.is_absolute()).unwrap_or(home.join(".cache"))
+    };
+    cache.join("claude-cli-nodejs")
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     /// The user's set-up.
@@ -71,7 +85,7 @@ pub fn kind(name: &str) -> Kind {
     let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
     match name {
         _ if SETUP_FILES.contains(&name) || SETUP_FOLDERS.contains(&name) => Kind::Setup,
-        "hooks" | "chrome" | "loop.md" => Kind::Setup,
+        "hooks" | CHROME | "loop.md" => Kind::Setup,
         AGENT_MEMORY => Kind::AgentMemory,
 
         SESSIONS | BACKUPS | "ide" | "local" | ".device-keys.json" | "hfi-auth.json" | ".session_ingress_token" => Kind::Private,

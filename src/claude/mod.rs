@@ -18,6 +18,7 @@ pub mod scan;
 pub mod schema;
 pub mod sessions;
 pub mod settings;
+pub mod settings_text;
 pub mod state;
 pub mod turns;
 

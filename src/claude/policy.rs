@@ -35,11 +35,15 @@ impl ManagedPolicy {
         Self { from_server, on_machine: machine_files().into_iter().filter_map(SettingsFile::if_usable).collect() }
     }
 
-    /// The file that turns this key on. Claude obeys the server's policy in place of the machine's.
-    pub fn enabling(&self, key: &str) -> Option<&Path> {
+    /// The file whose value of this key counts. Claude obeys the server's policy in place of the machine's.
+    pub fn setting(&self, key: &str) -> Option<&SettingsFile> {
         let files = if self.from_server.is_some() { self.from_server.as_slice() } else { &self.on_machine };
-        let last = files.iter().rfind(|file| file.settings.0.contains_key(key))?;
-        (last.settings.0[key] == true).then_some(&last.path)
+        files.iter().rfind(|file| file.settings.0.contains_key(key))
+    }
+
+    /// The file that turns this key on.
+    pub fn enabling(&self, key: &str) -> Option<&Path> {
+        self.setting(key).filter(|file| file.settings.0[key] == true).map(|file| &*file.path)
     }
 
     pub fn files(&self) -> impl Iterator<Item = &SettingsFile> {

@@ -17,6 +17,8 @@ pub const DENY_FLAG: &str = "--disallowedTools";
 /// A project's own settings, relative to its folder.
 pub const IN_PROJECT: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 pub const SWEEP_KEY: &str = "cleanupPeriodDays";
+/// The unit of [`SWEEP_KEY`].
+pub const DAY: Duration = Duration::from_hours(24);
 /// The tools whose rules hold a path pattern.
 const FILE_TOOLS: [&str; 7] = ["Read", "Edit", "Write", "MultiEdit", "Glob", "Grep", "NotebookEdit"];
 
@@ -156,7 +158,11 @@ impl Settings {
 
     /// How long Claude keeps a conversation after its last turn.
     pub fn sweep_after(&self) -> Duration {
-        Duration::from_secs(self.0.get(SWEEP_KEY).and_then(Value::as_u64).unwrap_or(30).saturating_mul(24 * 3600))
+        Duration::from_secs(self.sweep_days().unwrap_or(30).saturating_mul(DAY.as_secs()))
+    }
+
+    pub fn sweep_days(&self) -> Option<u64> {
+        self.0.get(SWEEP_KEY)?.as_u64()
     }
 
     /// The shell commands in it, each with what it is: a hook for some event, or the status line.
@@ -217,7 +223,7 @@ pub struct FileRule<'a> {
 impl<'a> FileRule<'a> {
     pub fn parse(rule: &'a str) -> Option<Self> {
         let (tool, pattern) = rule.strip_suffix(')')?.split_once('(')?;
-        FILE_TOOLS.contains(&tool).then_some(Self { tool, pattern })
+        if FILE_TOOLS.contains(&tool) { Some(Self { tool, pattern }) } else { None }
     }
 
     /// One slash means the settings file's folder, and two the root.
@@ -257,7 +263,8 @@ pub fn literal(path: &Path) -> String {
 /// `~`, since tmux limits the length of a command.
 pub fn for_deny_flag(rule: &str, home: &Path) -> Option<String> {
     let Some(FileRule { tool, pattern }) = FileRule::parse(rule) else {
-        return rule.find(')').is_none_or(|at| at + 1 == rule.len()).then(|| rule.into());
+        let would_be_cut = rule.find(')').is_some_and(|at| at + 1 < rule.len());
+        return if would_be_cut { None } else { Some(rule.into()) };
     };
     let in_home = pattern.strip_prefix(&format!("/{}/", literal(home))).map(|rest| format!("~/{rest}"));
     Some(format!("{tool}({})", in_home.as_deref().unwrap_or(pattern).replace(['(', ')'], "?")))

@@ -17,6 +17,8 @@ use crate::store::PendingCopy;
 use crate::tasks::tally::{Line, Tally};
 use crate::transfer::{CopyPlan, Item, Report};
 
+const KEEP_HISTORY: &str = "claudebox --keep-history";
+
 /// `name` is that of the instance that they happened to.
 pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
     for event in events {
@@ -30,13 +32,16 @@ pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
                 ));
             }
             Event::Offer(offer) => ui::note(offer_text(cx, name, &offer)),
+            Event::SweepIsNear { sweep, conversations } => ui::note(format_args!(
+                "Claude will soon delete {} here, at {} days old; to keep history: {KEEP_HISTORY}",
+                count(conversations, "conversation"),
+                sweep.days()
+            )),
             Event::Warning(error) => {
                 ui::warn(&error);
-                error
-                    .downcast_ref::<Failure>()
-                    .and_then(|failure| failure.hint.as_ref())
-                    .into_iter()
-                    .for_each(ui::hint);
+                if let Some(hint) = error.downcast_ref::<Failure>().and_then(|failure| failure.hint.as_ref()) {
+                    ui::hint(hint);
+                }
             }
             Event::Copied { copy, from, report, is_finished } => {
                 tell_copy(cx, name, &copy, &from, &report, is_finished)
@@ -191,10 +196,11 @@ pub fn print_plan(heading: &str, plan: CopyPlan) -> anyhow::Result<u8> {
 
 /// The warning that Claude's sweep is about to delete conversations, and how to keep them.
 pub fn sweep_warning(cx: &Context, base: &Base, sweep: &Sweep, conversations: usize) -> (String, String) {
-    let (conversations, days) = (count(conversations, "conversation"), sweep.after.as_secs() / (24 * 3600));
+    let conversations = count(conversations, "conversation");
+    let days = sweep.days();
     let file = cx.short(&base.dir().join(SETTINGS));
     (
         format!("Claude deletes a conversation {days} days after its last turn, and will soon delete {conversations}"),
-        format!("to keep them, put \"{SWEEP_KEY}\": 3650 in {file}"),
+        format!("{KEEP_HISTORY}, which sets {SWEEP_KEY} in {file}"),
     )
 }

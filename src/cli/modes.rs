@@ -112,10 +112,15 @@ pub static MODES: &[Mode] = &[
 
     mode("--backup", Group::History, command::<commands::Backup>(),
         "Write every project's history to one file, or that under PATH",
-        "The file is a gzipped tar. It holds no login and no API key, and appears whole or not at all."),
+        "The file is a gzipped tar, and - is stdout. It holds no login and no API key, and appears whole or not at all."),
     mode("--restore", Group::History, command::<commands::Restore>(),
         "Merge in a backup, or a copied store or config dir",
-        "The old home maps to this one. What is here stays, and a project that is not here yet waits for its clone."),
+        "The old home maps to this one. What is here stays, and a project that is not here yet waits for its clone. \
+         A FILE of - is stdin."),
+    mode("--keep-history", Group::History, command::<commands::KeepHistory>(),
+        "Have Claude keep conversations for ten years, or for AGE",
+        "By itself, Claude deletes one 30 days after its last turn. This sets cleanupPeriodDays in your settings.json, \
+         and names any policy or project that overrides it."),
     mode("--import", Group::History, command::<commands::Import>(),
         "Copy this project's history from your ordinary config", ""),
     mode("--export", Group::History, command::<commands::Export>(),
@@ -132,8 +137,8 @@ pub static MODES: &[Mode] = &[
         "The next launch there starts empty."),
     mode("--forget", Group::History, command::<commands::Forget>(),
         "Erase the projects under PATH, or a conversation, everywhere",
-        "That is their instances, the trash, your ordinary config and claudebox's backups of its state file. It lists \
-         what it will take, and asks first."),
+        "That is their instances, the trash, your ordinary config, claudebox's backups of its state file and the logs of \
+         MCP servers. It lists what it will take, and asks first."),
     mode("purge", Group::History, command::<commands::Purge>(),
         "The same for one project or for all, with Claude's flags",
         "`claudebox --plain purge` is Claude's own, which sees one config dir."),

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::catalog::Sweep;
 use crate::ownership::offers::Offer;
 use crate::store::PendingCopy;
 use crate::transfer::Report;
@@ -21,6 +22,8 @@ pub enum Event {
     HandedOver { conversations: usize, to: PathBuf },
     /// History that is not ours to take unasked.
     Offer(Offer),
+    /// Claude is about to delete conversations of this project, and nobody has chosen for how long it keeps them.
+    SweepIsNear { sweep: Sweep, conversations: usize },
     /// Trouble that did not stop the operation. A [`Failure`](crate::failure::Failure) brings its hint.
     Warning(anyhow::Error),
 }
@@ -31,7 +34,7 @@ impl Event {
         match self {
             Self::Copied { report, .. } => report.failures.into_iter().map(Self::warning).collect(),
             Self::Warning(_) => vec![self],
-            Self::Restored | Self::HandedOver { .. } | Self::Offer(_) => Vec::new(),
+            Self::Restored | Self::HandedOver { .. } | Self::Offer(_) | Self::SweepIsNear { .. } => Vec::new(),
         }
     }
 

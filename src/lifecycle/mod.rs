@@ -27,6 +27,7 @@ pub mod prepare;
 pub mod references;
 mod refile;
 mod relocate;
+mod sweep_notice;
 pub mod transfers;
 
 pub use claim::{Claim, check_closed, check_unused};

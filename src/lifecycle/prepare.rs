@@ -4,13 +4,13 @@
 //! appears with an import pending. The second says `FinishCopy`, and the import runs. A launch after a
 //! kill or a full disk simply starts with the second.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::event::Event;
-use super::{accounts, copies, create, transfers};
+use super::{accounts, copies, create, sweep_notice, transfers};
 use crate::catalog::Version;
 use crate::failure::Failure;
 use crate::os::lock::{Access, Lock, LockBudget};
@@ -48,6 +48,13 @@ pub fn open(ws: Workspace, target: &Target, mut plan: Preparation, events: &mut 
     if let Some(version) = resumed.filter(|version| !version.transcript.file.starts_with(&opened.instance.dir)) {
         fetch(ws, &version, &opened.instance, events);
     }
+    // A notice that went to a script's log would keep a person from getting it.
+    if io::stderr().is_terminal() {
+        match sweep_notice::check(&opened, ws.store.now) {
+            Ok(notice) => events.extend(notice),
+            Err(e) => events.push(Event::warning(e)),
+        }
+    }
     Ok(opened)
 }
 
@@ -61,7 +68,9 @@ pub fn open_to_change(ws: Workspace, target: &Target, plan: Preparation, events:
 pub fn open_absent(ws: Workspace, instance: &Instance) -> Result<Opened> {
     let lock = wait_for(ws, &instance.dir, Access::Exclusive, &ws.store.copy_budget, || true)?;
     ensure!(lock.is_some(), "{} has just been moved; run this again", instance.dir.display());
-    TrashEntry::at(&instance.dir).map_or(Ok(()), |entry| ws.store.restore(&entry))?;
+    if let Some(entry) = TrashEntry::at(&instance.dir) {
+        ws.store.restore(&entry)?;
+    }
     Ok(Opened {
         instance: Instance::load(&ws.store.instance_dir(instance.id))?,
         was_changed: instance.is_in_trash(),
@@ -79,11 +88,13 @@ fn carry_out(
 ) -> Result<Opened> {
     for _ in 0..MOST_ROUNDS {
         let offers = std::mem::take(&mut plan.offers);
-        let (is_done, opened) = match plan.step {
-            Step::Create | Step::Relocate => (create::create(ws, target, &plan)?, None),
-            Step::Restore => (restore(ws, &plan, events)?, None),
+        let mut opened = None;
+        let is_done = match plan.step {
+            Step::Create | Step::Relocate => create::create(ws, target, &plan)?,
+            Step::Restore => restore(ws, &plan, events)?,
             Step::Ready | Step::FinishCopy => {
-                enter(ws, target, plan, access, events).map(|opened| (opened.is_some(), opened))?
+                opened = enter(ws, target, plan, access, events)?;
+                opened.is_some()
             }
         };
         if is_done {

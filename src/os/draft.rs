@@ -1,30 +1,95 @@
 //! Files that appear whole or not at all.
 
+use std::collections::BTreeSet;
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use parking_lot::Mutex;
 use tempfile::TempPath;
 
 use super::fs::error;
-use super::{owner, path, process};
+use super::{owner, path, process, signal};
 
 /// Followed by the writer's pid, so that an abandoned draft can be told from one in progress.
 const PREFIX: &str = ".claudebox-draft-";
+
+/// This process's drafts. An interruption takes the lock for good, so that none appears after it has cleared them.
+static IN_PROGRESS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// From now on, Ctrl-C discards the drafts in progress. See [`signal::before_interruption`] for when to call this.
+#[expect(clippy::disallowed_methods, reason = "a draft is only ever a copy")]
+pub fn discard_at_interruption() -> io::Result<()> {
+    signal::before_interruption(|| {
+        let drafts = IN_PROGRESS.lock();
+        // What stays is abandoned a moment later, and is cleared as after a kill.
+        drafts.iter().for_each(|draft| _ = super::fs::remove(draft));
+        drafts
+    })
+}
+
+/// A draft's place in [`IN_PROGRESS`].
+struct Listed(PathBuf);
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        IN_PROGRESS.lock().remove(&self.0);
+    }
+}
+
+/// A private folder for files that are needed for a while. Dropping it removes it.
+pub struct DraftFolder(Listed);
+
+impl DraftFolder {
+    pub fn inside(parent: &Path) -> io::Result<Self> {
+        let dir = unused_name_beside(&parent.join("folder"));
+        let mut drafts = IN_PROGRESS.lock();
+        super::fs::create_private_dir(&dir)?;
+        drafts.insert(dir.clone());
+        Ok(Self(Listed(dir)))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0.0
+    }
+
+    /// Creates a new file with exactly this mode, and the folders above it.
+    pub fn create_file(&self, relative: &Path, mode: u32) -> io::Result<fs_err::File> {
+        let path = self.path().join(relative);
+        let _not_interrupted = IN_PROGRESS.lock();
+        super::fs::create_private_dir(path.parent().unwrap_or(&path))?;
+        let file = fs_err::File::create_new(&path)?;
+        file.set_permissions(Permissions::from_mode(mode))?;
+        Ok(file)
+    }
+}
+
+impl Drop for DraftFolder {
+    #[expect(clippy::disallowed_methods, reason = "a draft is only ever a copy")]
+    fn drop(&mut self) {
+        // `--gc` gets what stays.
+        _ = super::fs::remove(self.path());
+    }
+}
 
 /// The next content of a file, written beside it. Dropping a draft discards it.
 pub struct Draft {
     file: BufWriter<File>,
     temp: TempPath,
     target: PathBuf,
+    _listed: Listed,
 }
 
 impl Draft {
     pub fn new(target: &Path, mode: u32) -> io::Result<Self> {
+        let mut drafts = IN_PROGRESS.lock();
         let (file, temp) = beside(target, |builder, dir| builder.tempfile_in(dir))?.into_parts();
+        drafts.insert(temp.to_path_buf());
+        drop(drafts);
+        let _listed = Listed(temp.to_path_buf());
         owner::pass_on(&temp);
-        let draft = Self { file: BufWriter::with_capacity(1 << 17, file), temp, target: target.into() };
+        let draft = Self { file: BufWriter::with_capacity(1 << 17, file), temp, target: target.into(), _listed };
         let permissions = Permissions::from_mode(mode & 0o777);
         draft.file.get_ref().set_permissions(permissions).map_err(named(target))?;
         Ok(draft)

@@ -130,7 +130,7 @@ fn has_common_past(project: &Project, then: &Lineage) -> bool {
         Some(true) => true,
         // Two projects made from one template share commits. Without birth times, though, this may
         // be the same folder with a new remote.
-        Some(false) if project.has_reliable_identity() => false,
+        Some(false) if project.has_reliable_identity() => project.matches_through_alias(then),
         _ => then.commit.as_ref().is_some_and(|commit| project.has_commit(commit)),
     }
 }

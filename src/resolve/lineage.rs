@@ -6,7 +6,8 @@ use gix::ObjectId;
 use gix::objs::{Exists, FindExt, FindHeader};
 
 use super::git;
-use crate::model::{Lineage, digest};
+use super::remote::Remote;
+use crate::model::{Lineage, RemotePath};
 use crate::os::lines::Lines;
 
 /// How far back [`early_commit`] walks. A first launch waits for it.
@@ -16,21 +17,30 @@ const MOST_STEPS: usize = 1000;
 pub fn read(git_dir: &Path, known_commit: Option<&str>) -> Lineage {
     let commit = first_in_reflog(git_dir).map(|id| id.to_string());
     let commit = commit.or(known_commit.map(String::from)).or_else(|| Some(early_commit(git_dir)?.to_string()));
-    Lineage::new(remotes(git_dir), commit)
+    let remotes = configured_remotes(git_dir);
+    let mut lineage = Lineage::new(remotes.iter().flat_map(Remote::digests).collect(), commit);
+    lineage.remote_paths = remotes.iter().filter_map(Remote::without_host).collect();
+    lineage
 }
 
 pub fn remotes(git_dir: &Path) -> Vec<String> {
-    let config = git::config(git_dir);
-    let sections = config.iter().flat_map(|config| config.sections_by_name("remote").into_iter().flatten());
-    sections.filter_map(|remote| remote_digest(&remote.value("url")?)).collect()
+    configured_remotes(git_dir).iter().flat_map(Remote::digests).collect()
 }
 
-/// The same for the ssh and the https form of a URL.
-fn remote_digest(url: &[u8]) -> Option<String> {
-    let url = gix::url::parse(url).ok()?;
-    let path = url.path.to_string();
-    let path = path.trim_matches('/').trim_end_matches(".git").trim_end_matches('/');
-    Some(format!("{:016x}", digest(format!("{} {path}", url.host().unwrap_or_default()).to_lowercase().as_bytes())))
+/// Whether a remote has the path of one that was seen then, and an ssh alias hides the host of either. The path alone
+/// proves nothing, so the repository must have the recorded commit too.
+pub fn matches_through_alias(git_dir: &Path, then: &Lineage) -> bool {
+    let was_seen = |now: RemotePath| {
+        then.remote_paths.iter().any(|it| it.digest == now.digest && (it.is_through_alias || now.is_through_alias))
+    };
+    configured_remotes(git_dir).iter().filter_map(Remote::without_host).any(was_seen)
+        && then.commit.as_ref().is_some_and(|commit| has_commit(git_dir, commit))
+}
+
+fn configured_remotes(git_dir: &Path) -> Vec<Remote> {
+    let config = git::config(git_dir);
+    let sections = config.iter().flat_map(|config| config.sections_by_name("remote").into_iter().flatten());
+    sections.filter_map(|remote| Remote::parse(&remote.value("url")?)).collect()
 }
 
 /// Finding the root commit would mean walking the whole history. The reflog's first entry costs one

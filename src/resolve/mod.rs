@@ -11,6 +11,7 @@ pub mod layer;
 mod lineage;
 mod owner;
 mod project;
+mod remote;
 mod repo;
 mod resolver;
 mod target;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::config::{Config, ProjectSettings};
 use super::repo::{self, Found, Repo};
 use super::{git, lineage};
-use crate::model::{Identity, Scope};
+use crate::model::{Identity, Lineage, Scope};
 use crate::os::{machine, mount};
 use crate::store::LastSeen;
 
@@ -100,6 +100,10 @@ impl Project {
     /// Its remotes, unless it is no repository.
     pub fn remotes(&self) -> Vec<String> {
         self.repo.as_ref().map(|repo| lineage::remotes(&repo.git_dir())).unwrap_or_default()
+    }
+
+    pub fn matches_through_alias(&self, then: &Lineage) -> bool {
+        self.repo.as_ref().is_some_and(|repo| lineage::matches_through_alias(&repo.git_dir(), then))
     }
 
     pub fn has_commit(&self, commit: &str) -> bool {

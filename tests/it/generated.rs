@@ -67,9 +67,10 @@ fn no_documented_mode_reaches_claude() {
         let (code, sign) = match mode.as_str() {
             "--temp" | "--plain" => (0, "got <>"),
             "--account" | "--instance" | "--exec" => (2, "needs a"),
-            "--show" | "--adopt" | "--generate" | "--shell-init" | "--backup" | "--restore" | "--forget" => {
+            "--show" | "--move" | "--adopt" | "--generate" | "--shell-init" | "--backup" | "--restore" | "--forget" => {
                 (2, "required arguments")
             }
+            "--keep-history" => (0, "3650 days"),
             "--info" => (0, "not created yet"),
             "--find" => (1, "no conversation"),
             "--usage" => (0, "No usage"),

@@ -16,7 +16,7 @@ use crate::os::path::resolve;
 use crate::ownership::Projects;
 use crate::resolve::Choice;
 use crate::tasks::forget;
-use crate::tasks::forget::{Erasure, Subject};
+use crate::tasks::forget::{Erasure, Remains, Subject};
 
 #[derive(Args)]
 pub struct Forget {
@@ -88,11 +88,10 @@ impl Run for Purge {
 fn erase(cx: &Context, subject: &Subject, asking: &Asking, questions: Questions) -> Result<u8> {
     let cwd = context::cwd().ok();
     let plan = forget::plan(cx.ws(), subject, cwd.as_deref())?;
-    let (path, place) = match subject {
-        Subject::Projects(projects) => {
-            (projects.path(), projects.path().map_or("any project".into(), |it| cx.short(it)))
-        }
-        Subject::Conversation(id) => (None, format!("the conversation {}", ui::printable(id))),
+    let path = if let Subject::Projects(projects) = subject { projects.path() } else { None };
+    let place = match subject {
+        Subject::Projects(_) => path.map_or("any project".into(), |it| cx.short(it)),
+        Subject::Conversation(id) => format!("the conversation {}", ui::printable(id)),
     };
     let lines: String = plan.erasures.iter().map(|erasure| format!("  {}\n", describe(cx, erasure))).collect();
     if !lines.is_empty() {
@@ -106,6 +105,7 @@ fn erase(cx: &Context, subject: &Subject, asking: &Asking, questions: Questions)
         bail!(Failure::general("nothing was erased, since that may hold more").hint("mend it, and run this again"));
     }
     if plan.erasures.is_empty() {
+        print_remains(cx, "Still there", &plan.remains)?;
         let around = path.filter(|path| path.is_dir()).map(|path| cx.resolver.project_at(path).root);
         let failure = Failure::general(format!("there is nothing to erase for {place}"));
         bail!(match around.filter(|root| Some(&**root) != path) {
@@ -114,6 +114,7 @@ fn erase(cx: &Context, subject: &Subject, asking: &Asking, questions: Questions)
         });
     }
     if asking.dry_run.on {
+        print_remains(cx, "Would stay", &plan.remains)?;
         return Ok(0);
     }
     let mut consent = Consent::default();
@@ -133,12 +134,34 @@ fn erase(cx: &Context, subject: &Subject, asking: &Asking, questions: Questions)
     events::tell(cx, None, erased.events);
     let rest = "Files from --backup, and what Anthropic stores, are beyond reach.";
     ui::print(format!("Erased {}. {rest}\n", count(erased.items, "item")))?;
+    print_remains(cx, "Still there", &plan.remains)?;
     if erased.left > 0 && questions == Questions::One {
         bail!(
             Failure::general(format!("{} came after the listing", count(erased.left, "item"))).hint("run this again")
         );
     }
     Ok(0)
+}
+
+fn print_remains(cx: &Context, heading: &str, remains: &Remains) -> Result<()> {
+    let config = cx.resolver.config.file.as_deref().map(|file| cx.short(file)).unwrap_or_default();
+    let mut lines = String::new();
+    for rule in &remains.rules {
+        lines += &format!("  the rule for {}, at {config}:{}\n", cx.short(&rule.path), rule.line);
+    }
+    for layer in &remains.layers {
+        lines += &format!("  the layer {}\n", cx.short(layer));
+    }
+    for base in &remains.bases {
+        lines += &format!("  the base {}, with its login and set-up\n", cx.short(base));
+    }
+    for name in remains.accounts.iter().map(|name| &**name) {
+        lines += &format!("  the login of the account {name}; to delete it: claudebox --accounts --remove {name}\n");
+    }
+    if !lines.is_empty() {
+        ui::print(format!("{heading}:\n{lines}"))?;
+    }
+    Ok(())
 }
 
 fn describe(cx: &Context, erasure: &Erasure) -> String {

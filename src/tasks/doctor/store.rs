@@ -116,7 +116,7 @@ fn unrestored_home(store: &Store, instance: &Instance) -> Option<PathBuf> {
     let home = instance.record.home().filter(|_| !store.has_same_home(instance))?;
     let root = path::rebase(&instance.root, home, &path::resolve(&store.home))?;
     let has_history = !catalog::conversations_in(&instance.dir).is_empty();
-    (has_history && store.find(&[Key::Root(&root)]).is_empty()).then(|| home.into())
+    if has_history && store.find(&[Key::Root(&root)]).is_empty() { Some(home.into()) } else { None }
 }
 
 /// Each folder from which `--import` would bring conversations of this project, and how many.

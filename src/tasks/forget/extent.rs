@@ -13,6 +13,7 @@ use crate::ownership::{Locator, Projects, Sighting, Whereabouts};
 use crate::resolve::{Owner, Workspace};
 use crate::store::trash::TrashEntry;
 use crate::store::{Instance, InstanceKey};
+use crate::tasks::worktrees;
 
 pub struct Extent<'a> {
     ws: Workspace<'a>,
@@ -20,6 +21,8 @@ pub struct Extent<'a> {
     /// Their instances, with those of earlier paths first.
     pub instances: Vec<Instance>,
     pub other_instances: Vec<Instance>,
+    /// The roots of the other instances that serve worktrees of their repositories.
+    pub outside_worktrees: Vec<PathBuf>,
     /// What `/cd` has brought them, each with the instance that still holds it.
     pub strays: Vec<(Instance, Strays)>,
     /// The conversations in their instances, and those strays.
@@ -49,7 +52,11 @@ impl<'a> Extent<'a> {
                     given_away.extend(found.transcripts);
                 }
             }
-            if is_theirs { &mut instances } else { &mut other_instances }.push(instance);
+            if is_theirs {
+                instances.push(instance);
+            } else {
+                other_instances.push(instance);
+            }
         }
         let mut conversations = ids_of(strays.iter().flat_map(|(_, found)| found.transcripts.iter().cloned()));
         conversations.extend(ids_of(instances.iter().flat_map(transcripts).filter(|it| !given_away.contains(it))));
@@ -80,12 +87,15 @@ impl<'a> Extent<'a> {
         }
         let predecessors = other_instances.iter().filter(|other| projects.include(&other.root));
         let predecessors_conversations = &ids_of(predecessors.flat_map(transcripts)) - &conversations;
+        let outside = other_instances.iter().filter_map(|it| worktrees::outside(&mut locator, &projects, it));
+        let outside_worktrees = outside.collect();
         let verdicts = RefCell::default();
         Ok(Self {
             ws,
             projects,
             instances,
             other_instances,
+            outside_worktrees,
             strays,
             conversations,
             predecessors_conversations,

@@ -3,7 +3,9 @@
 
 mod conversation;
 mod extent;
+mod logs;
 mod plan;
+mod remains;
 mod traces;
 
 use std::collections::HashSet;
@@ -13,6 +15,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use extent::Extent;
 pub use plan::{Erasure, ForgetPlan};
+pub use remains::Remains;
 
 use super::leftovers;
 use crate::catalog::salvage::{Salvaged, salvage};
@@ -62,6 +65,7 @@ fn plan_for_projects(ws: Workspace, projects: &Projects, cwd: Option<&Path>) -> 
         traces::find(&extent, dir, state_file, &mut plan)?;
     }
     add_strays(ws, &extent, &mut plan)?;
+    logs::find(ws, &extent, &mut plan);
     plan.erasures.extend(leftovers::find(store, &extent.instances).into_iter().map(Erasure::Leftover));
 
     let others = extent.other_instances.iter().filter(|it| !projects.include(&it.root)).map(Instance::state_file);
@@ -74,6 +78,7 @@ fn plan_for_projects(ws: Workspace, projects: &Projects, cwd: Option<&Path>) -> 
         }
     }
     name_other_copies(&extent, &shared, &mut plan);
+    plan.remains = Remains::of(ws, &extent)?;
     for instance in &extent.instances {
         plan.unreadable.extend(Footprint::of(&instance.dir).error);
         for folder in catalog::folders(&instance.dir, |_| true).unwrap_or_default() {
@@ -126,6 +131,9 @@ fn name_other_copies(extent: &Extent, shared: &[(PathBuf, PathBuf)], plan: &mut 
             plan.leave(copy, "Claude's own backup of its state file");
         }
     }
+    for root in &extent.outside_worktrees {
+        plan.leave(root.clone(), "a worktree outside that path, and a project of its own; --forget it by its path");
+    }
     let strays: HashSet<_> = extent.strays.iter().flat_map(|(_, strays)| &strays.transcripts).collect();
     for other in extent.other_instances.iter().filter(|it| !shared.iter().any(|(dir, _)| *dir == it.dir)) {
         let mut held =
@@ -172,7 +180,9 @@ pub struct Erased {
 pub fn erase(ws: Workspace, subject: &Subject, cwd: Option<&Path>, consent: &Consent) -> Result<Erased> {
     let store = ws.store;
     let ForgetPlan { erasures, mut unreadable, .. } = plan(ws, subject, cwd)?;
-    unreadable.pop().map_or(Ok(()), Err)?;
+    if let Some(e) = unreadable.pop() {
+        bail!(e);
+    }
     // Better to fail now than halfway, where a backup is being read.
     drop(store.lock_history(Access::Exclusive, &store.budget)?);
     let (agreed, left): (Vec<_>, Vec<_>) = erasures.iter().partition(|erasure| consent.covers(erasure.path()));

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::remains::Remains;
 use crate::catalog::belongings;
 use crate::claude::entries::{NAMED_BY_CONVERSATION, PER_CONVERSATION, PROMPTS};
 use crate::claude::records::{self, Prompt};
@@ -19,6 +20,7 @@ pub struct ForgetPlan {
     pub erasures: Vec<Erasure>,
     /// Copies that stay, and why.
     pub not_ours: Vec<(PathBuf, &'static str)>,
+    pub remains: Remains,
     /// What could not be searched, and so may hold more. With any, nothing is erased: a second run needs the
     /// instances and transcripts to know what to look for.
     pub unreadable: Vec<io::Error>,

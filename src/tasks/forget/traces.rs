@@ -44,7 +44,9 @@ pub fn find(extent: &Extent, dir: &Path, state_file: &Path, plan: &mut ForgetPla
         if owns_folder && theirs.len() == folder.transcripts.len() {
             in_projects.push(folder.dir.clone());
         } else {
-            in_projects.extend(Some(memory).filter(|_| owns_folder));
+            if owns_folder {
+                in_projects.push(memory);
+            }
             in_projects.extend(theirs.iter().flat_map(|file| [file.with_extension(""), file.clone()]));
         }
         transcripts.extend(theirs);

@@ -66,7 +66,11 @@ impl Run for Doctor {
         checks.extend(setup::checks(&cx, &target));
         checks.extend(store::checks(&cx, &target)?);
 
-        if self.json.on { ui::print_json(&checks) } else { ui::print(text(&checks)?) }?;
+        if self.json.on {
+            ui::print_json(&checks)?;
+        } else {
+            ui::print(text(&checks)?)?;
+        }
         Ok(checks.iter().any(|check| check.status == Severity::Fail).into())
     }
 }

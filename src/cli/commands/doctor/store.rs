@@ -13,6 +13,7 @@ use crate::launch::env::command_for;
 use crate::os::path;
 use crate::ownership::status::{Examined, Status};
 use crate::resolve::Target;
+use crate::tasks::doctor::dotfiles::{self, Pruning};
 use crate::tasks::doctor::store::{self, LinkFinding, OwnEntry, StoreFindings};
 
 pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
@@ -42,7 +43,19 @@ pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
     }
     let all_well = Check::ok("instances", format!("{}, none damaged or prunable", found.examined.len()));
     checks.extend(or_else(instances, all_well));
+    checks.extend(of_dotfiles(cx));
     Ok(checks)
+}
+
+fn of_dotfiles(cx: &Context) -> Option<Check> {
+    let Pruning { ignore_file, entry } = match dotfiles::pruning(cx.ws()) {
+        Ok(pruning) => pruning?,
+        Err(e) => return Some(Check::advice("store", e, "make sure that chezmoi spares claudebox's store")),
+    };
+    let store = cx.short(&cx.store.dir);
+    let detail = format!("chezmoi keeps ~/.claude exact, so `chezmoi apply` deletes {store} with all history in it");
+    let fix = format!("add the line `{entry}` to {}, or move the store with CLAUDEBOX_HOME", cx.short(&ignore_file));
+    Some(Check::advice("store", detail, fix))
 }
 
 fn of_instance(cx: &Context, dir: &Path, examined: &Examined) -> Option<Check> {

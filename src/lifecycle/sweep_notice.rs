@@ -1,0 +1,51 @@
+//! Telling a person, at a launch, that Claude is about to delete conversations of this project.
+
+use std::io;
+use std::time::{Duration, SystemTime};
+
+use super::event::Event;
+use super::prepare::Opened;
+use crate::catalog::Sweep;
+use crate::claude::entries::{PROJECTS, SETTINGS};
+use crate::claude::policy::ManagedPolicy;
+use crate::claude::settings::{DAY, SWEEP_KEY, Settings};
+use crate::os::{draft, fs};
+use crate::store::Instance;
+
+/// In `.claudebox/`. Its mtime is the last look at the conversations' ages.
+const CHECKED: &str = "sweep-checked";
+/// In `.claudebox/`. Its mtime is the last notice.
+const NOTED: &str = "sweep-noted";
+
+/// Looks once a day, and after a copy into the instance. A notice covers the week ahead, so none follows within it.
+pub fn check(opened: &Opened, now: SystemTime) -> io::Result<Option<Event>> {
+    let instance = &opened.instance;
+    let happened_within = |mark: &str, period: Duration| {
+        let time = instance.our_file(mark).metadata().and_then(|it| it.modified());
+        time.is_ok_and(|time| fs::time_between(time, now) < period)
+    };
+    let is_routine = !opened.was_changed && happened_within(CHECKED, DAY);
+    if is_routine || happened_within(NOTED, Sweep::NOTICE) || !instance.dir.join(PROJECTS).exists() {
+        return Ok(None);
+    }
+    draft::write(&instance.our_file(CHECKED), b"")?;
+    if is_period_chosen(instance) {
+        return Ok(None);
+    }
+    let sweep = Sweep::of(instance.base());
+    let conversations = sweep.threatened_in(&instance.dir, now).len();
+    if conversations == 0 {
+        return Ok(None);
+    }
+    draft::write(&instance.our_file(NOTED), b"")?;
+    Ok(Some(Event::SweepIsNear { sweep, conversations }))
+}
+
+/// Settings that cannot be read may well have the key.
+fn is_period_chosen(instance: &Instance) -> bool {
+    let base = instance.base().dir();
+    let login = instance.record.login.account.as_ref().map_or(base, |account| &account.dir);
+    Settings::read(&base.join(SETTINGS)).map_or(true, |settings| settings.0.contains_key(SWEEP_KEY))
+        || Sweep::set_by_project(&instance.root, &instance.record.rules.layers).is_some()
+        || ManagedPolicy::read(&[&instance.dir, login]).setting(SWEEP_KEY).is_some()
+}
