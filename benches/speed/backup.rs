@@ -1,4 +1,4 @@
-//! `--backup` and `--restore` of 1 GiB, beside `tar`.
+//! `--backup` and `--restore` of 1 GiB, beside `tar`, and `--backup` of many projects.
 
 use std::fs;
 use std::io::{self, BufReader, BufWriter};
@@ -6,10 +6,12 @@ use std::process::Stdio;
 
 use flate2::Compression;
 use flate2::bufread::{GzDecoder, GzEncoder};
+use serde_json::json;
 
 use crate::corpus::Corpus;
 use crate::race::{case, race};
-use crate::rig::{Home, Tools, output, sync};
+use crate::rig::{Home, Tools, output, sync, transcript_name, write};
+use crate::scale::populate;
 
 /// With this as its first argument, the benchmark is a gzip filter built on claudebox's own compressor.
 pub const FILTER: &str = "--gzip-filter";
@@ -17,11 +19,11 @@ pub const FILTER: &str = "--gzip-filter";
 pub fn filter(decompress: bool) {
     let mut output = BufWriter::with_capacity(1 << 17, io::stdout().lock());
     let input = BufReader::with_capacity(1 << 17, io::stdin().lock());
-    match decompress {
-        true => io::copy(&mut GzDecoder::new(input), &mut output),
-        false => io::copy(&mut GzEncoder::new(input, Compression::default()), &mut output),
+    if decompress {
+        io::copy(&mut GzDecoder::new(input), &mut output).unwrap();
+    } else {
+        io::copy(&mut GzEncoder::new(input, Compression::default()), &mut output).unwrap();
     }
-    .unwrap();
 }
 
 pub fn run(tools: &Tools) {
@@ -55,7 +57,46 @@ pub fn run(tools: &Tools) {
     assert!(output(&mut other.claudebox(&["--list"])).contains(&format!(" {} conversations", corpus.conversations)));
 
     empty_other();
-    let peaks = (home.peak(&["--backup", &ours]), other.peak(&["--restore", &ours]));
-    println!("Peak memory: {:.1} MiB for the backup, {:.1} MiB for the restore", peaks.0, peaks.1);
+    let backup_peak = home.peak(&["--backup", &ours]);
+    let restore_peak = other.peak(&["--restore", &ours]);
+    println!("Peak memory: {backup_peak:.1} MiB for the backup, {restore_peak:.1} MiB for the restore");
     println!("The backup's size: {} MiB", fs::metadata(&ours).unwrap().len() >> 20);
+}
+
+/// Ten times the projects should take ten times as long.
+pub fn many_projects(tools: &Tools) {
+    let few = home_with_projects(tools, 1_000);
+    let many = home_with_projects(tools, 10_000);
+    let file = |home: &Home| home.dir.join("backup.tgz");
+    let back_up = |home: &Home| {
+        _ = fs::remove_file(file(home));
+        sync();
+        home.claudebox(&["--backup", file(home).to_str().unwrap()])
+    };
+    race(5, vec![case("`--backup` of 1,000 projects", || back_up(&few)), case("Of 10,000", || back_up(&many))]);
+    assert!(output(&mut back_up(&many)).contains("15000 conversations"));
+    println!("Peak memory: {:.1} MiB", many.peak(&["--backup", file(&many).to_str().unwrap()]));
+}
+
+/// Half of them have an instance, and one in five of those has lost its folder. The other half are deleted, and
+/// only the base knows them. It has a conversation, a prompt, a plan and an entry for each of all.
+fn home_with_projects(tools: &Tools, projects: usize) -> Home {
+    let home = Home::new(tools);
+    populate(&home, 0..projects / 2);
+    let mut prompts = String::new();
+    let mut entries = json!({});
+    for number in 0..projects {
+        let project = home.dir.join(format!("many/{number}"));
+        let turn = json!({"cwd": project, "slug": format!("plan-{number}")});
+        write(home.history_of(&project).join(transcript_name(projects + number)), format!("{turn}\n"));
+        write(home.dir.join(format!(".claude/plans/plan-{number}.md")), "A plan.");
+        prompts += &format!("{}\n", json!({"display": "A prompt.", "timestamp": number, "project": project}));
+        entries[project.to_str().unwrap()] = json!({"hasTrustDialogAccepted": true});
+        if number < projects / 10 {
+            fs::remove_dir(project).unwrap();
+        }
+    }
+    write(home.dir.join(".claude/history.jsonl"), prompts);
+    write(home.dir.join(".claude.json"), json!({"projects": entries}).to_string());
+    home
 }

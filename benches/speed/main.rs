@@ -19,7 +19,7 @@ mod usage;
 
 type Part = fn(&rig::Tools);
 
-const PARTS: [(&str, Part); 10] = [
+const PARTS: [(&str, Part); 11] = [
     ("launch", launch::time),
     ("memory", launch::memory),
     ("claude", claude::run),
@@ -30,6 +30,7 @@ const PARTS: [(&str, Part); 10] = [
     ("usage", |tools| usage::run(tools, 1)),
     ("usage-10", |tools| usage::run(tools, 10)),
     ("backup", backup::run),
+    ("backup-projects", backup::many_projects),
 ];
 
 fn main() {

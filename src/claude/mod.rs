@@ -12,6 +12,7 @@ pub mod json;
 pub mod lock;
 pub mod owner;
 pub mod plugin;
+pub mod plugin_list;
 pub mod policy;
 pub mod records;
 pub mod scan;

@@ -1,5 +1,6 @@
 //! Putting what happened, and what a copy would do, into words.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::context::Context;
@@ -108,17 +109,38 @@ pub fn restore_command(cx: &Context, from: &Path, old_home: &Path) -> String {
 
 /// Prints a line for each project and one for all, and returns the exit code.
 pub fn print_tally(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<u8> {
+    ui::print(tally_table(cx, &all))?;
+    print_total(cx, heading, all)
+}
+
+/// Empty where there is no project.
+pub fn tally_table(cx: &Context, all: &Tally) -> String {
     let row = |((root, name), line): (&(PathBuf, Option<Name>), &Line)| {
         let remark = cx.short_text(line.remark.as_deref().unwrap_or_default());
         [cx.short(root), name.as_deref().unwrap_or("-").into(), summary(&line.report), remark]
     };
-    if !all.projects.is_empty() {
-        ui::print(ui::Table::new(["PROJECT", "NAME", "HISTORY", ""], all.projects.iter().map(row)).to_string())?;
+    if all.projects.is_empty() {
+        return String::new();
     }
-    print_total(cx, heading, all)
+    ui::Table::new(["PROJECT", "NAME", "HISTORY", ""], all.projects.iter().map(row)).to_string()
+}
+
+/// For a command whose stdout carries an archive. The text may have a table's styles, which are meant for stdout.
+pub fn print_to_stderr(text: String) -> io::Result<()> {
+    io::stderr().write_all(console::strip_ansi_codes(&text).as_bytes())
 }
 
 pub fn print_total(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<u8> {
+    total_with(cx, heading, all, ui::print)
+}
+
+/// As [`print_total`], with the total itself going to `print`.
+pub fn total_with(
+    cx: &Context,
+    heading: &str,
+    all: Tally,
+    print: impl Fn(String) -> io::Result<()>,
+) -> anyhow::Result<u8> {
     let mut total = all.rest;
     tell(cx, None, all.events);
     all.projects.into_values().for_each(|line| total.absorb(line.report));
@@ -126,7 +148,9 @@ pub fn print_total(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<u8
         ui::warn(damage);
         ui::hint("a launch in that project writes its record again");
     }
-    let code = print_outcome(heading, &total)? | u8::from(!all.damaged.is_empty());
+    tell_exceptions(&total);
+    print(format!("{heading}: {}\n", summary(&total)))?;
+    let code = u8::from(!total.failures.is_empty() || !all.damaged.is_empty());
     for (base, &conversations) in &all.threatened {
         let (warning, fix) = sweep_warning(cx, base, &Sweep::of(base), conversations);
         ui::warn(warning);

@@ -45,7 +45,7 @@ pub fn erase_project_entries(store: &Store, file: &Path, grounds: Grounds, paths
 
 /// The place for a new backup, where there is nothing to lose but an earlier one.
 pub struct BackupFile {
-    path: PathBuf,
+    pub path: PathBuf,
     pub replaces_a_backup: bool,
 }
 

@@ -50,7 +50,7 @@ pub fn open(ws: Workspace, target: &Target, mut plan: Preparation, events: &mut 
     }
     // A notice that went to a script's log would keep a person from getting it.
     if io::stderr().is_terminal() {
-        match sweep_notice::check(&opened, ws.store.now) {
+        match sweep_notice::check(&opened.instance, opened.was_changed, ws.store.now) {
             Ok(notice) => events.extend(notice),
             Err(e) => events.push(Event::warning(e)),
         }

@@ -4,7 +4,6 @@ use std::io;
 use std::time::{Duration, SystemTime};
 
 use super::event::Event;
-use super::prepare::Opened;
 use crate::catalog::Sweep;
 use crate::claude::entries::{PROJECTS, SETTINGS};
 use crate::claude::policy::ManagedPolicy;
@@ -18,13 +17,12 @@ const CHECKED: &str = "sweep-checked";
 const NOTED: &str = "sweep-noted";
 
 /// Looks once a day, and after a copy into the instance. A notice covers the week ahead, so none follows within it.
-pub fn check(opened: &Opened, now: SystemTime) -> io::Result<Option<Event>> {
-    let instance = &opened.instance;
+pub fn check(instance: &Instance, was_changed: bool, now: SystemTime) -> io::Result<Option<Event>> {
     let happened_within = |mark: &str, period: Duration| {
         let time = instance.our_file(mark).metadata().and_then(|it| it.modified());
         time.is_ok_and(|time| fs::time_between(time, now) < period)
     };
-    let is_routine = !opened.was_changed && happened_within(CHECKED, DAY);
+    let is_routine = !was_changed && happened_within(CHECKED, DAY);
     if is_routine || happened_within(NOTED, Sweep::NOTICE) || !instance.dir.join(PROJECTS).exists() {
         return Ok(None);
     }

@@ -100,7 +100,7 @@ pub fn is_dir(path: &Path) -> io::Result<bool> {
 
 /// Whether macOS made a file of this name by itself, for Finder's view of a folder or for another file's
 /// attributes. No listing or walk here shows such a file.
-fn is_macos_litter(name: &OsStr) -> bool {
+pub fn is_macos_litter(name: &OsStr) -> bool {
     name == ".DS_Store" || name.as_encoded_bytes().starts_with(b"._")
 }
 

@@ -52,7 +52,7 @@ pub fn moved_on(store: &Store, base: &Path, owner: &Owner, own: Option<&Instance
             || held.get(id).is_some_and(|it| it.folder_name() != folder && it.modified >= original.modified)
     };
     // The copy plan reports what cannot be listed.
-    let folders = catalog::folders(base, |name| owner.may_have_folder(name)).unwrap_or_default();
+    let folders = catalog::folders_of(base, owner).unwrap_or_default();
     let originals = folders.iter().flat_map(|folder| catalog::transcripts_in(folder)).flatten();
     Ok(originals.filter(has_moved_on).map(|original| original.file).collect())
 }

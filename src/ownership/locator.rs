@@ -223,9 +223,7 @@ impl<'a> Locator<'a> {
     pub fn predecessors(&mut self, project: &Project) -> io::Result<Vec<Instance>> {
         let store = self.ws.store;
         let mut found = store.find(&[Key::Root(&project.root)]);
-        let is_here = |dir: &Path| store::recorded_root(dir).is_ok_and(|root| root == project.root);
-        let retired = store.trash()?.into_iter().filter(|entry| is_here(&entry.dir) && !entry.may_return());
-        found.extend(retired.filter_map(|entry| Instance::load(&entry.dir).ok()));
+        found.extend(store.retired_at(&project.root)?);
         found.retain(|other| !self.relate_to(project, other).is_proved());
         Ok(found)
     }

@@ -79,13 +79,18 @@ impl ProjectSettings {
 }
 
 impl Config {
-    pub fn load(env: &Env, store: &Store) -> Result<Self, Failure> {
-        let home = &store.home;
+    /// Where the file is, or would be.
+    pub fn path(env: &Env, home: &Path) -> PathBuf {
         let chosen = env.path(env::CONFIG).map(|path| expand(&path, home));
         // `directories` would choose `~/Library` on macOS, and the file has always been here.
         let config_home = env.path("XDG_CONFIG_HOME").filter(|dir| dir.is_absolute());
-        let path = chosen.clone().unwrap_or(config_home.unwrap_or(home.join(".config")).join("claudebox/config.toml"));
-        let Some(source) = config_file::Source::read(path, chosen.is_some())? else { return Ok(Self::empty(home)) };
+        chosen.unwrap_or(config_home.unwrap_or(home.join(".config")).join("claudebox/config.toml"))
+    }
+
+    pub fn load(env: &Env, store: &Store) -> Result<Self, Failure> {
+        let home = &store.home;
+        let source = config_file::Source::read(Self::path(env, home), env.path(env::CONFIG).is_some())?;
+        let Some(source) = source else { return Ok(Self::empty(home)) };
         let config = Self::new(source.parse()?, home, |offset| source.line_at(offset));
         Ok(Self { file: Some(source.path), ..config })
     }

@@ -87,6 +87,11 @@ impl<'a> Owner<'a> {
         self.claude_keys.iter().any(|key| key == path) || self.owns(path)
     }
 
+    /// The names of all its folders under `projects/`, if a survey has found them.
+    pub fn surveyed_folders(&self) -> Option<&BTreeSet<String>> {
+        self.history.map(|history| &history.folders)
+    }
+
     /// Tells by its name alone whether a folder under `projects/` can hold anything of this project's.
     pub fn may_have_folder(&self, name: &str) -> bool {
         match self.history {

@@ -40,7 +40,7 @@ impl<'a> Key<'a> {
         lineage.remotes.iter().chain(&lineage.commit).map(|mark| Self::Lineage(mark))
     }
 
-    fn of_instance(instance: &'a Instance) -> Vec<Self> {
+    pub(super) fn of_instance(instance: &'a Instance) -> Vec<Self> {
         let root = &instance.root;
         let seen = &instance.record.seen;
         let mut keys = vec![Self::Root(root)];
@@ -52,7 +52,7 @@ impl<'a> Key<'a> {
         keys
     }
 
-    fn word(self) -> String {
+    pub(super) fn word(self) -> String {
         let tagged = |tag: &[u8], path: &Path| [tag, path.as_os_str().as_encoded_bytes()].concat();
         let bytes = match self {
             Self::Root(path) => tagged(b"root ", path),
@@ -78,6 +78,11 @@ impl Store {
     /// The instances that have any of these keys: the live ones, then those in the trash that may
     /// come back. What cannot be read is left out.
     pub fn find(&self, keys: &[Key]) -> Vec<Instance> {
+        let has_key = |instance: &Instance| Key::of_instance(instance).iter().any(|key| keys.contains(key));
+        if let Some(table) = self.lookup_table.get() {
+            let dirs = table.dirs_with(keys.iter().map(|key| key.word()));
+            return dirs.into_iter().filter_map(|dir| Instance::load(dir).ok()).filter(has_key).collect();
+        }
         let index = self.complete_index().0;
         let mut ids = BTreeSet::new();
         for word in keys.iter().map(|key| key.word()) {
@@ -87,7 +92,6 @@ impl Store {
         let trash = if ids.is_empty() { Vec::new() } else { self.trash().unwrap_or_default() };
         let trashed = trash.into_iter().filter(|entry| ids.contains(&entry.id) && entry.may_return());
         let dirs = ids.iter().map(|&id| self.instance_dir(id)).chain(trashed.map(|entry| entry.dir));
-        let has_key = |instance: &Instance| Key::of_instance(instance).iter().any(|key| keys.contains(key));
         dirs.filter_map(|dir| Instance::load(&dir).ok()).filter(has_key).collect()
     }
 

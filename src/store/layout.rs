@@ -4,9 +4,11 @@ use std::fs::Permissions;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::instance::Instance;
+use super::lookup_table::LookupTable;
 use crate::claude::Base;
 use crate::model::Id;
 use crate::os::lock::{Access, Lock, LockBudget};
@@ -30,6 +32,7 @@ pub struct Store {
     pub budget: LockBudget,
     /// The same for an instance that another run is copying history into, which is worth a longer wait.
     pub copy_budget: LockBudget,
+    pub(super) lookup_table: OnceLock<LookupTable>,
 }
 
 impl Store {
@@ -39,7 +42,8 @@ impl Store {
     pub fn new(dir: Option<PathBuf>, home: &Path, now: SystemTime) -> Self {
         let dir = dir.unwrap_or_else(|| Base::default_in(home).dir().join(Self::DEFAULT_NAME));
         let budget = LockBudget::of(LockBudget::BRIEF);
-        Self { dir, home: home.into(), now, budget, copy_budget: LockBudget::of(Duration::from_secs(10)) }
+        let copy_budget = LockBudget::of(Duration::from_secs(10));
+        Self { dir, home: home.into(), now, budget, copy_budget, lookup_table: OnceLock::new() }
     }
 
     pub fn exists(&self) -> bool {

@@ -6,6 +6,8 @@ mod index;
 mod instance;
 pub mod inventory;
 mod layout;
+mod lookup_table;
+mod lookups;
 mod open_conversations;
 mod record;
 pub mod trash;

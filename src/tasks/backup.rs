@@ -1,52 +1,102 @@
 //! `--backup`: a copy plan for each instance, and for what each base has beyond them, into one archive.
 
 use std::collections::{HashMap, HashSet};
+use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+use super::mixed_history::{self, MixedHistory};
+use super::setup::{self, PackedSetup};
 use super::tally::Tally;
-use super::{export, parts};
+use super::{export, parts, worktrees};
 use crate::catalog::salvage::{Salvaged, salvage};
-use crate::catalog::{self, Footprint, Survey};
+use crate::catalog::{self, Footprint};
 use crate::claude::entries::{PLANS, PROJECTS};
 use crate::disposal::BackupFile;
 use crate::failure::Failure;
-use crate::lifecycle::Event;
+use crate::lifecycle::{Event, collect};
+use crate::model::Scope;
 use crate::os::path::resolve;
 use crate::ownership::{Locator, Projects, Whereabouts, in_base, strays};
 use crate::resolve::{Owner, Project, ProjectHistory, Workspace, account};
 use crate::store::{self, Instance, InstanceKey};
-use crate::transfer::archive::{BackupPart, Writer};
-use crate::transfer::{ConfigDir, CopyPlan, Item, PathMap, Period, Picked, Selection, Transfer};
+use crate::transfer::archive::{BackupPart, Output, Writer};
+use crate::transfer::{ConfigDir, CopyPlan, Item, PathMap, Period, Picked, Selection, Transfer, foreign_path};
+use crate::user_state::Merger;
 
-/// Returns the file's size, unless something could not be read: a backup that lacks it must not take the
-/// place of one that has it.
-pub fn run(ws: Workspace, file: &Path, projects: &Projects, cwd: Option<&Path>) -> Result<(Tally, Option<u64>)> {
+const OUTSIDE_WORKTREE: &str = "a worktree outside that path, and a project of its own";
+
+pub struct BackupRequest {
+    pub place: BackupPlace,
+    pub projects: Projects,
+    pub with_setup: bool,
+}
+
+pub enum BackupPlace {
+    File(BackupFile),
+    Stdout(File),
+}
+
+pub struct BackedUp {
+    pub tally: Tally,
+    pub setup: Option<PackedSetup>,
+    /// `None` if something could not be read: a backup that lacks it must not take the place of one that has it.
+    pub size: Option<u64>,
+}
+
+pub fn run(ws: Workspace, request: BackupRequest, cwd: Option<&Path>) -> Result<BackedUp> {
     let store = ws.store;
-    let place = BackupFile::at(file)?;
+    let BackupRequest { place, mut projects, with_setup } = request;
+    let mut tally = Tally::default();
+    let wider = take_wider_project(ws, &mut projects);
+    if with_setup {
+        // A server that was added in a window, and an agent's memory, reach the base only with a merge.
+        let mut merger = Merger::new(store);
+        collect::from_windows(store, &mut merger)?;
+        tally.events.extend(merger.warnings.into_iter().map(Event::Warning));
+    }
     let _stays_in_place = export::hold_history(ws)?;
     let known: Vec<_> = store.current_dirs()?.iter().filter_map(|dir| Instance::load(dir).ok()).collect();
+    store.search_only(&known)?;
     let bases = catalog::bases(store, ws.resolver, &known, account::all(ws.resolver, store)?);
     let dirs = known.iter().map(|instance| &*instance.dir).chain(bases.iter().map(|key| key.base.dir()));
     let bytes = dirs.map(|dir| Footprint::of(&dir.join(PROJECTS)).bytes).sum();
     ws.progress.as_one("backing up", bytes, |progress| {
-        let writer = Writer::new(place.draft()?, place.dir(), store.now, progress)?;
-        let locator = Locator::new(ws).near(cwd).among(projects);
-        let mut backup = Packer { ws, locator, projects, writer, tally: Tally::default(), has_history: false };
+        let mut replaced = None;
+        let writer = match place {
+            BackupPlace::File(file) => {
+                let writer = Writer::new(Output::File(file.draft()?), file.dir().into(), store.now, progress);
+                if file.replaces_a_backup {
+                    replaced = Some(file.path);
+                }
+                writer
+            }
+            BackupPlace::Stdout(stream) => {
+                Writer::new(Output::Stdout { stream, bytes: 0 }, std::env::temp_dir(), store.now, progress)
+            }
+        };
+        let locator = Locator::new(ws).near(cwd).among(&projects);
+        let mut backup = Packer { ws, locator, projects: &projects, writer, tally, has_history: false };
         // The bases come first. What is left out of them because an instance has it, that instance will still have.
         let holders = Holders::of(&known);
         bases.iter().try_for_each(|base| backup.base(base, &holders))?;
-        // A launch may bring an instance back from the trash meanwhile, so the listing is repeated until it has no news.
-        let mut seen = HashSet::new();
-        while let dirs = Vec::from_iter(store.current_dirs()?.into_iter().filter(|dir| seen.insert(dir.clone())))
-            && !dirs.is_empty()
-        {
-            dirs.iter().try_for_each(|dir| backup.instance(dir))?;
+        backup.instances()?;
+        backup.name_removed_instances()?;
+        let mut packed = None;
+        if with_setup {
+            packed = Some(setup::pack(ws, &mut backup.writer, &mut backup.tally.rest)?);
         }
-        backup.finish(file, &place)
+        backup.finish(packed, replaced.as_deref(), wider)
     })
+}
+
+/// A subfolder stands for its repository. Under `scope = "path"` the project around it holds other repositories,
+/// which the user did not ask for, so this takes it out and returns its root.
+fn take_wider_project(ws: Workspace, projects: &mut Projects) -> Option<PathBuf> {
+    let Projects::Under { folder, enclosing } = projects else { return None };
+    enclosing.take_if(|root| root != folder && ws.resolver.project_at(folder).settings.scope() == Scope::Path)
 }
 
 struct Packer<'a> {
@@ -79,6 +129,34 @@ impl<'a> Holders<'a> {
 }
 
 impl Packer<'_> {
+    /// A launch may bring an instance back from the trash meanwhile, so the listing is repeated until it has no news.
+    fn instances(&mut self) -> Result<()> {
+        let mut seen = HashSet::new();
+        loop {
+            let mut dirs = self.ws.store.current_dirs()?;
+            dirs.retain(|dir| seen.insert(dir.clone()));
+            if dirs.is_empty() {
+                return Ok(());
+            }
+            dirs.iter().try_for_each(|dir| self.instance(dir))?;
+        }
+    }
+
+    fn name_removed_instances(&mut self) -> Result<()> {
+        for entry in self.ws.store.trash()?.into_iter().filter(|entry| !entry.may_return() && !entry.has_moved()) {
+            if store::recorded_root(&entry.dir).map_or(true, |root| self.projects.include(&root)) {
+                self.tally.rest.left.push((entry.dir, "--remove put it in the trash"));
+            }
+        }
+        Ok(())
+    }
+
+    fn name_worktree(&mut self, root: PathBuf) {
+        if !self.tally.rest.left.iter().any(|(named, _)| *named == root) {
+            self.tally.rest.left.push((root, OUTSIDE_WORKTREE));
+        }
+    }
+
     fn instance(&mut self, dir: &Path) -> Result<()> {
         let ws = self.ws;
         let is_elsewhere = store::recorded_root(dir).is_ok_and(|root| !self.projects.include(&root));
@@ -110,6 +188,9 @@ impl Packer<'_> {
             }
         }
         if !is_wanted {
+            if let Some(root) = worktrees::outside(&mut self.locator, self.projects, &instance) {
+                self.name_worktree(root);
+            }
             return Ok(());
         }
         self.tally.damaged.extend(damage);
@@ -140,23 +221,29 @@ impl Packer<'_> {
     }
 
     fn base(&mut self, base: &InstanceKey, holders: &Holders) -> Result<()> {
-        let from = ConfigDir::base_of(base);
-        let mut survey = Survey::of(&from.dir, &from.state_file);
+        let whole = ConfigDir::base_of(base);
+        let mixed = MixedHistory::read(&whole.dir, &whole.state_file, &mut self.tally.rest);
         let roots: Vec<_> = holders.by_root.keys().map(PathBuf::from).collect();
-        for history in survey.split(self.ws.resolver, Path::to_path_buf, &roots) {
+        for history in mixed.survey.split(self.ws.resolver, foreign_path::stand_in, &roots) {
             if self.projects.include(&history.project.root) {
-                self.project_in_base(&history, base, holders)?;
+                self.project_in_base(&history, mixed.source_for(&history, &whole), base, holders)?;
+            } else if worktrees::is_outside(self.projects, &history.project) {
+                self.name_worktree(history.project.root);
             }
         }
-        let rest = &mut self.tally.rest;
         if self.projects.include(Path::new("/")) {
-            rest.left.extend(survey.unclaimed_memory().map(|memory| (memory, "there is no telling whose it is")));
+            mixed.name_unclaimed(&mut self.tally.rest);
         }
-        rest.failures.append(&mut survey.errors);
         Ok(())
     }
 
-    fn project_in_base(&mut self, history: &ProjectHistory, base: &InstanceKey, holders: &Holders) -> Result<()> {
+    fn project_in_base(
+        &mut self,
+        history: &ProjectHistory,
+        mut from: ConfigDir,
+        base: &InstanceKey,
+        holders: &Holders,
+    ) -> Result<()> {
         let ws = self.ws;
         let project = &history.project;
         let is_gone = project.identity.is_none();
@@ -167,7 +254,6 @@ impl Packer<'_> {
         let own = own.copied().max_by_key(|instance| instance.last_launched());
 
         let owner = Owner::of_history(ws.resolver, history);
-        let mut from = ConfigDir::base_of(base);
         from.withheld = in_base::moved_on(ws.store, &from.dir, &owner, own)?;
         let lacking_in = |instance: Option<&Instance>, period, map| {
             let to = instance.map_or_else(ConfigDir::empty, |it| ConfigDir::instance(ws.store, it));
@@ -198,18 +284,21 @@ impl Packer<'_> {
         let key = base.in_slot(own.map_or(0, |own| own.record.key.slot));
         let part_of =
             |project: &Project| parts::of_project(project, key.clone(), &resolve(&ws.store.home), &from.known_as);
+        let placed = |part| parts::with_stand_ins(part, mixed_history::moves_to_stand_ins(&history.paths));
         if is_gone {
             let part = match own {
                 Some(own) => self.up_to_date(parts::seen_as(part_of(project), own.record.seen.clone()), own),
                 None => part_of(project),
             };
-            return self.add(part, left_behind(Period::Any));
+            return self.add(placed(part), left_behind(Period::Any));
         }
         let others_until = in_base::others_until(&mut self.locator, project, base)?;
         if let Some(time) = others_until.filter(|_| self.projects.path() != Some(&project.root)) {
-            self.add(part_of(&Project::absent(&project.root, &ws.resolver.config)), left_behind(Period::Until(time)))?;
+            let predecessor = Project::absent(&project.root, &ws.resolver.config);
+            self.add(placed(part_of(&predecessor)), left_behind(Period::Until(time)))?;
         }
-        self.add(part_of(project), lacking_in(own, others_until.map_or(Period::Any, Period::After), PathMap::default()))
+        let period = others_until.map_or(Period::Any, Period::After);
+        self.add(placed(part_of(project)), lacking_in(own, period, PathMap::default()))
     }
 
     fn add(&mut self, part: BackupPart, plan: CopyPlan) -> Result<()> {
@@ -229,7 +318,8 @@ impl Packer<'_> {
         Ok(())
     }
 
-    fn finish(self, file: &Path, place: &BackupFile) -> Result<(Tally, Option<u64>)> {
+    /// `replaced` is the earlier backup that this is to replace, and `wider` the project that was not taken in.
+    fn finish(self, setup: Option<PackedSetup>, replaced: Option<&Path>, wider: Option<PathBuf>) -> Result<BackedUp> {
         let Self { writer, mut tally, projects, has_history, .. } = self;
         // A file that makes no sense holds no history, and would stand in the way of every backup.
         for report in tally.projects.values_mut().map(|line| &mut line.report).chain([&mut tally.rest]) {
@@ -237,17 +327,23 @@ impl Packer<'_> {
             tally.events.extend(senseless.map(|e| Event::warning(format_args!("left out {e}"))));
         }
         if tally.has_failed() {
-            return Ok((tally, None));
+            return Ok(BackedUp { tally, setup, size: None });
         }
         if let Some(path) = projects.path().filter(|_| tally.projects.is_empty()) {
             let failure = Failure::general(format!("no project at or under {} has any history", path.display()));
-            bail!(failure.hint("nothing was written; `claudebox --list` shows the projects"));
+            bail!(failure.hint(match wider {
+                Some(root) => format!("it is a part of the project {}, which is backed up only whole", root.display()),
+                None => "nothing was written; `claudebox --list` shows the projects".into(),
+            }));
         }
-        if place.replaces_a_backup && !has_history {
+        if let Some(root) = wider {
+            tally.rest.left.push((root, "the project around that path, which is backed up only whole"));
+        }
+        if let Some(file) = replaced.filter(|_| !has_history) {
             let failure =
                 Failure::general(format!("there is no history to back up, so {} stays as it is", file.display()));
             bail!(failure.hint("to bring in the history that it holds: claudebox --restore FILE"));
         }
-        Ok((tally, Some(writer.finish()?)))
+        Ok(BackedUp { tally, setup, size: Some(writer.finish()?) })
     }
 }

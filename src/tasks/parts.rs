@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
+use crate::model::Rename;
 use crate::os::path::resolve;
 use crate::resolve::Project;
 use crate::store::{Instance, InstanceKey, LastSeen, Store};
@@ -47,4 +48,14 @@ pub fn of_project(project: &Project, key: InstanceKey, home: &Path, known_as: &P
 
 pub fn seen_as(part: BackupPart, seen: LastSeen) -> BackupPart {
     BackupPart { lineage: seen.lineage.clone(), seen: Some(seen), ..part }
+}
+
+/// For history under paths that are not absolute here, with the moves from those to their stand-ins.
+pub fn with_stand_ins(mut part: BackupPart, moves: Vec<Rename>) -> BackupPart {
+    if let Some(seen) = &mut part.seen {
+        // No launch on this machine has seen the project, so its path is all that there is to go by.
+        seen.goes_by_path |= !moves.is_empty() && seen.identity.is_none();
+    }
+    part.moves.extend(moves);
+    part
 }

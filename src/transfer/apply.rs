@@ -69,7 +69,8 @@ impl CopyPlan {
         match mount::free_space(&self.to.dir).filter(|&free| free < needed) {
             None => Ok(()),
             Some(free) => {
-                let [needed, free] = [needed, free].map(bytesize::ByteSize);
+                let needed = bytesize::ByteSize(needed);
+                let free = bytesize::ByteSize(free);
                 let cause = format!("No space left for the history, which takes {needed} where {free} is free");
                 Err(fs::error(&self.to.dir, ErrorKind::StorageFull, cause))
             }

@@ -2,8 +2,10 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::history_index::ProjectIndex;
 use crate::claude::Base;
 use crate::model::Account;
 use crate::os::path::{rebase, resolve};
@@ -31,6 +33,8 @@ pub struct ConfigDir {
     /// Files and folders in it that no copy is to take.
     pub withheld: Vec<PathBuf>,
     pub period: Period,
+    /// Where it has the part of the one project that is to be copied, if that is known already.
+    pub index: Option<Arc<ProjectIndex>>,
 }
 
 /// Which of the history under a project's paths is meant, where another project had them first.
@@ -75,6 +79,7 @@ impl ConfigDir {
             has_links: true,
             withheld: Vec::new(),
             period: Period::Any,
+            index: None,
         }
     }
 
@@ -108,6 +113,7 @@ impl ConfigDir {
             has_links: true,
             withheld: Vec::new(),
             period: Period::Any,
+            index: None,
         }
     }
 

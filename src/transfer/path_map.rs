@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use super::foreign_path::comparable;
 use crate::claude::folder;
 use crate::model::Rename;
 use crate::os::path::rebase;
@@ -21,8 +22,12 @@ pub struct PathMap {
 }
 
 impl PathMap {
-    /// Where two renames have the same source, the first counts. A source matches in either Unicode form.
+    /// Where two renames have the same source, the first counts. A source matches in either Unicode form,
+    /// and one from Windows with either slash.
     pub fn new(mut renames: Vec<Rename>) -> Self {
+        for rename in &mut renames {
+            rename.from = comparable(&rename.from).into();
+        }
         for Rename { from, to } in renames.clone() {
             for from in folder::other_forms(&from) {
                 if renames.iter().all(|known| known.from != from) {
@@ -44,17 +49,23 @@ impl PathMap {
         }
         // The folder that was renamed may lie above the root, and have taken checkouts along: a
         // submodule's, or worktrees beside the main one.
-        let (mut old_top, mut new_top) = (old_root, &*project.root);
+        let mut old_top = old_root;
+        let mut new_top = &*project.root;
         while old_top.file_name() == new_top.file_name()
-            && let (Some(old), Some(new)) = (old_top.parent(), new_top.parent())
+            && let Some(old) = old_top.parent()
+            && let Some(new) = new_top.parent()
         {
-            (old_top, new_top) = (old, new);
+            old_top = old;
+            new_top = new;
         }
         let places = project.places();
-        let came_along = |place: &PathBuf| match place.exists() {
-            true => Some((rebase(place, new_top, old_top).filter(|old| !places.contains(old))?, place.clone())),
-            // Until `git worktree repair`, git still has the old path on record.
-            false => Some((place.clone(), rebase(place, old_top, new_top).filter(|new| new.exists())?)),
+        let came_along = |place: &PathBuf| {
+            if place.exists() {
+                Some((rebase(place, new_top, old_top).filter(|old| !places.contains(old))?, place.clone()))
+            } else {
+                // Until `git worktree repair`, git still has the old path on record.
+                Some((place.clone(), rebase(place, old_top, new_top).filter(|new| new.exists())?))
+            }
         };
         let inferred = places.iter().filter_map(came_along).chain([(old_root.into(), project.root.clone())]);
         known.extend(inferred.map(|(from, to)| Rename { from, to }));
@@ -85,7 +96,8 @@ impl PathMap {
 
     /// The new path, if `path` has moved.
     pub fn moved(&self, path: &Path) -> Option<PathBuf> {
-        self.renames.iter().find_map(|rename| rebase(path, &rename.from, &rename.to))
+        let path = comparable(path);
+        self.renames.iter().find_map(|rename| rebase(&path, &rename.from, &rename.to))
     }
 
     pub fn apply(&self, path: &Path) -> PathBuf {

@@ -1,6 +1,6 @@
 //! Working out a copy plan. Nothing here writes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use super::copy_plan::{Copy, CopyPlan, Payload};
 use super::report::{Item, Report};
 use super::rewrite::Rewriter;
 use super::select::{Selected, SelectedTranscript, Selection, Transfer};
-use super::{project_entries, prompts};
+use super::{history_index, project_entries, prompts};
 use crate::claude::entries::{Kind, PASTES, PER_CONVERSATION, PLANS, PROJECTS, PROMPTS};
 use crate::claude::records::{self, Prompt};
 use crate::os::fs::{self, Optional};
@@ -135,8 +135,8 @@ impl Planner<'_> {
         }
         // A link at the top is the user's way to keep the folder elsewhere. It stays a link unless
         // the destination has something else there, or the link leads into the instance that is left.
-        let target =
-            (from.is_symlink() && self.copies_links()).then(|| self.plan.rewriter.map.apply(&path::resolve(from)));
+        let is_link_to_copy = from.is_symlink() && self.copies_links();
+        let target = if is_link_to_copy { Some(self.plan.rewriter.map.apply(&path::resolve(from))) } else { None };
         let leads_inside = |target: &PathBuf| self.plan.from.base.is_some() && target.starts_with(&self.plan.from.dir);
         match target.filter(|target| !leads_inside(target)) {
             Some(target)
@@ -162,7 +162,8 @@ impl Planner<'_> {
         item: Item,
         clash: Clash,
     ) -> io::Result<()> {
-        let (source, to) = (entry.path(), path::rebase(entry.path(), from, to).unwrap_or_default());
+        let source = entry.path();
+        let to = path::rebase(source, from, to).unwrap_or_default();
         let kind = if entry.depth() == 0 { fs_err::metadata(source) } else { fs_err::symlink_metadata(source) };
         let Some(kind) = kind.optional()? else { return Ok(()) };
         let is_handled = source.ancestors().take(entry.depth()).any(|part| self.handled.contains(part));
@@ -217,7 +218,8 @@ impl Planner<'_> {
     }
 
     fn prompts(&mut self, transcripts: &[SelectedTranscript]) -> io::Result<()> {
-        let (from, to) = (self.plan.from.dir.clone(), self.plan.to.dir.clone());
+        let from = self.plan.from.dir.clone();
+        let to = self.plan.to.dir.clone();
         let ids: HashSet<_> = transcripts.iter().filter_map(|selected| selected.transcript.id()).collect();
         let withheld: HashSet<_> =
             self.plan.from.withheld.iter().filter_map(|it| records::conversation_id(it)).collect();
@@ -230,7 +232,9 @@ impl Planner<'_> {
                 .is_some_and(|cwd| owner.owns(&cwd)),
             (_, None) => true,
         };
-        let (new, pastes) = prompts::lacking(&from.join(PROMPTS), &to.join(PROMPTS), is_wanted, &self.plan.rewriter)?;
+        let among = self.plan.from.index.as_ref().map(|index| &index.prompts);
+        let (new, pastes) =
+            prompts::lacking(&from.join(PROMPTS), among, &to.join(PROMPTS), is_wanted, &self.plan.rewriter)?;
         self.plan.prompts = new;
         for name in pastes.iter().filter(|name| !name.contains('/')) {
             self.tree(&from.join(PASTES).join(name), &to.join(PASTES).join(name), Item::OtherFile, Clash::LaterWins);
@@ -240,14 +244,17 @@ impl Planner<'_> {
 
     /// The plans that these conversations name by a slug in their records.
     fn plans_of(&mut self, transcripts: &[SelectedTranscript]) -> io::Result<()> {
-        let plans = fs::entries(&self.plan.from.dir.join(PLANS))?;
+        let plans = match &self.plan.from.index {
+            Some(index) => index.plans.clone(),
+            None => history_index::plans_in(&self.plan.from.dir)?.into(),
+        };
         if plans.is_empty() {
             return Ok(());
         }
         // A transcript that cannot be read has been reported already.
         let slugs = crate::os::workers::map(transcripts, |selected| records::plan_slugs(&selected.transcript.file));
-        let slugs: HashSet<_> = slugs.into_iter().flatten().flatten().collect();
-        for plan in plans.iter().filter(|plan| slugs.contains(records::plan_slug_of(plan))) {
+        let slugs: BTreeSet<_> = slugs.into_iter().flatten().flatten().collect();
+        for plan in slugs.iter().filter_map(|slug| plans.get(slug)).flatten() {
             self.tree(plan, &self.plan.to.dir.join(PLANS).join(path::name(plan)), Item::OtherFile, Clash::KeepBoth);
         }
         Ok(())
@@ -315,7 +322,7 @@ impl Planner<'_> {
     }
 
     fn private_servers(&mut self) -> io::Result<()> {
-        let (from, to) = (&self.plan.from, &self.plan.to);
+        let CopyPlan { from, to, .. } = &self.plan;
         let Some(private) = &from.private_servers else { return Ok(()) };
         let place = to.private_servers.as_ref().filter(|_| self.selection.takes_own_files());
         if servers::lacking(private, place.unwrap_or(&to.state_file))?.is_empty() {

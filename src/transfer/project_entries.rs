@@ -13,13 +13,22 @@ use crate::claude::{folder, lock};
 use crate::os::fs;
 use crate::os::lock::LockBudget;
 
-/// The source's entries that add something to the destination, and the paths of all the source's entries.
+/// The source's entries that add something to the destination, and the paths of all those that were looked at.
 pub fn lacking(transfer: &Transfer) -> io::Result<(IndexMap<String, String>, Vec<PathBuf>)> {
-    let source = StateFile::read(&transfer.from.state_file)?;
-    let entries = source.parse()?.projects();
-    let keys = entries.keys().map(PathBuf::from).collect();
-    let mut wanted: Vec<_> =
-        entries.into_iter().filter_map(|(path, entry)| select(transfer, path.as_ref(), entry)).collect();
+    let source;
+    let entries: Vec<(PathBuf, Json)> = match &transfer.from.index {
+        Some(index) => {
+            let parsed =
+                index.project_entries.iter().map(|(path, text)| Ok((path.clone(), serde_json::from_str(text)?)));
+            parsed.collect::<io::Result<_>>()?
+        }
+        None => {
+            source = StateFile::read(&transfer.from.state_file)?;
+            source.parse()?.projects().into_iter().map(|(path, entry)| (path.into(), entry)).collect()
+        }
+    };
+    let keys = entries.iter().map(|(path, _)| path.clone()).collect();
+    let mut wanted: Vec<_> = entries.into_iter().filter_map(|(path, entry)| select(transfer, &path, entry)).collect();
     if !wanted.is_empty() {
         let destination = StateFile::read(&transfer.to.state_file)?;
         let mut state = destination.parse()?;
@@ -54,7 +63,8 @@ pub fn add(entries: &IndexMap<String, String>, state_file: &Path, budget: &LockB
     fs::create_private_dir(state_file.parent().unwrap_or(state_file))?;
     let _lock = lock::take(state_file, budget)?;
     let file = StateFile::read(state_file)?;
-    let (mut state, mut added) = (file.parse()?, 0);
+    let mut state = file.parse()?;
+    let mut added = 0;
     for (path, entry) in entries {
         added += usize::from(state.add_project(path, serde_json::from_str(entry)?));
     }

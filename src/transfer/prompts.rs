@@ -2,7 +2,7 @@
 //! huge, so only a digest or an offset of each line is held in memory.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -26,15 +26,62 @@ pub struct NewPrompts {
     pub bytes: u64,
 }
 
-/// The new lines, and the files of the paste cache that the wanted prompts need. `is_wanted` gets
-/// `None` for a line that is no prompt.
+/// Where the lines of a prompt history begin, by the working directory that each names.
+#[derive(Default)]
+pub struct PromptIndex {
+    inode: u64,
+    offsets: HashMap<PathBuf, Vec<u64>>,
+    /// Whether any line names none.
+    pub has_other_lines: bool,
+}
+
+/// Where some lines of a prompt history begin, in order.
+pub struct PromptOffsets {
+    inode: u64,
+    offsets: Vec<u64>,
+}
+
+impl PromptIndex {
+    pub fn of(file: &Path) -> io::Result<Self> {
+        let Some(mut lines) = Lines::open(file).optional()? else { return Ok(Self::default()) };
+        let mut index = Self { inode: inode(&lines), ..Self::default() };
+        loop {
+            let offset = lines.position();
+            let Some(line) = next_line(&mut lines, file)? else { return Ok(index) };
+            match records::parse::<Prompt>(line).and_then(|prompt| prompt.cwd()) {
+                Some(cwd) if !cwd.as_os_str().is_empty() => index.offsets.entry(cwd).or_default().push(offset),
+                _ => index.has_other_lines |= !line.trim_ascii().is_empty(),
+            }
+        }
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.offsets.keys()
+    }
+
+    pub fn offsets_for(&self, paths: &[PathBuf]) -> PromptOffsets {
+        let mut offsets: Vec<_> = paths.iter().filter_map(|path| self.offsets.get(path)).flatten().copied().collect();
+        offsets.sort_unstable();
+        PromptOffsets { inode: self.inode, offsets }
+    }
+}
+
+/// The new lines, and the files of the paste cache that the wanted prompts need. With `among`, no other line is read.
+/// `is_wanted` gets `None` for a line that is no prompt.
 pub fn lacking(
     from: &Path,
+    among: Option<&PromptOffsets>,
     to: &Path,
     is_wanted: impl Fn(Option<&Prompt>) -> bool,
     rewriter: &Rewriter,
 ) -> io::Result<(Option<NewPrompts>, BTreeSet<String>)> {
+    if among.is_some_and(|among| among.offsets.is_empty()) {
+        return Ok(Default::default());
+    }
     let Some(mut source) = Lines::open(from).optional()? else { return Ok(Default::default()) };
+    if among.is_some_and(|among| among.inode != inode(&source)) {
+        return Err(replaced(from));
+    }
     let mut present = Vec::new();
     each_line(to, |line| {
         present.push(digest(line));
@@ -43,8 +90,15 @@ pub fn lacking(
     present.sort_unstable();
 
     let mut new = NewPrompts { source: from.into(), inode: inode(&source), lines: Vec::new(), bytes: 0 };
-    let (mut pastes, mut time, mut is_readable) = (BTreeSet::new(), 0, source.metadata.len() == 0);
-    while let (offset, Some(line)) = (source.position(), next_line(&mut source, from)?) {
+    let mut pastes = BTreeSet::new();
+    let mut time = 0;
+    let mut is_readable = source.metadata.len() == 0;
+    let mut listed = among.map(|among| among.offsets.iter().copied());
+    while let Some(offset) = listed.as_mut().map_or(Some(source.position()), Iterator::next) {
+        if offset != source.position() {
+            source.seek(offset);
+        }
+        let Some(line) = next_line(&mut source, from)? else { break };
         let prompt = records::parse::<Prompt>(line);
         is_readable |= prompt.is_some();
         if !is_wanted(prompt.as_ref()) {
@@ -63,7 +117,11 @@ pub fn lacking(
         return Err(fs::error(from, ErrorKind::InvalidData, "no line of it is a prompt"));
     }
     new.lines.sort_unstable();
-    Ok(((!new.lines.is_empty()).then_some(new), pastes))
+    Ok((if new.lines.is_empty() { None } else { Some(new) }, pastes))
+}
+
+fn replaced(file: &Path) -> io::Error {
+    fs::error(file, ErrorKind::ResourceBusy, "was replaced while it was being copied")
 }
 
 /// The files of a config dir's paste cache that these prompts need, and no other does.
@@ -72,7 +130,8 @@ pub fn pastes_of_only(config_dir: &Path, is_meant: impl Fn(&Prompt) -> bool) -> 
     let mut others = BTreeSet::new();
     each_line(&config_dir.join(PROMPTS), |line| {
         if let Some(prompt) = records::parse::<Prompt>(line) {
-            if is_meant(&prompt) { &mut theirs } else { &mut others }.extend(prompt.paste_files());
+            let names = if is_meant(&prompt) { &mut theirs } else { &mut others };
+            names.extend(prompt.paste_files());
         }
         Ok(())
     })?;
@@ -89,7 +148,7 @@ impl NewPrompts {
     pub fn each(&self, rewriter: &Rewriter, mut visit: impl FnMut(i64, &[u8]) -> io::Result<()>) -> io::Result<()> {
         let mut source = Lines::open(&self.source)?;
         if inode(&source) != self.inode {
-            return Err(fs::error(&self.source, ErrorKind::ResourceBusy, "was replaced while it was being copied"));
+            return Err(replaced(&self.source));
         }
         for &(time, offset) in &self.lines {
             source.seek(offset);
@@ -104,10 +163,12 @@ impl NewPrompts {
     pub fn add_to(&self, file: &Path, rewriter: &Rewriter, budget: &LockBudget) -> io::Result<()> {
         fs::create_private_dir(file.parent().unwrap_or(file))?;
         let _lock = lock::take(file, budget)?;
-        let (mut draft, mut own) = (Draft::revise(file)?, Lines::open(file).optional()?);
+        let mut draft = Draft::revise(file)?;
+        let mut own = Lines::open(file).optional()?;
         let mut copy_own_until = |draft: &mut Draft, time: i64| {
             while let Some(own) = &mut own
-                && let (offset, Some(line)) = (own.position(), next_line(own, file)?)
+                && let offset = own.position()
+                && let Some(line) = next_line(own, file)?
             {
                 if records::parse::<Prompt>(line).is_some_and(|prompt| prompt.timestamp as i64 > time) {
                     own.seek(offset);

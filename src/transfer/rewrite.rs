@@ -8,6 +8,7 @@ use std::path::Path;
 use memchr::memmem::Finder;
 use serde_json::value::RawValue;
 
+use super::foreign_path::is_from_windows;
 use super::path_map::PathMap;
 use crate::claude::entries::PROJECTS;
 use crate::claude::folder;
@@ -79,7 +80,9 @@ impl Rewriter {
             let plain = path.split(|c: char| !c.is_ascii() || c.is_control() || "\"\\".contains(c)).next();
             plain.unwrap_or_default().to_owned()
         };
-        let old_paths = map.old_paths().map(|old| old.to_string_lossy().into_owned());
+        // A Windows path has several spellings, with no start in common.
+        let spelled = |old: &Path| if is_from_windows(old) { String::new() } else { old.to_string_lossy().into() };
+        let old_paths = map.old_paths().map(spelled);
         let prefixes: std::collections::BTreeSet<_> = old_paths.chain([projects.0.clone()]).map(prefix).collect();
         let old_prefixes = prefixes.iter().map(|prefix| Finder::new(prefix).into_owned()).collect();
         Self { map, projects, old_prefixes }

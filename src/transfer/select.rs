@@ -78,12 +78,15 @@ pub struct Selected {
 }
 
 impl Transfer<'_> {
-    /// `keys` are the paths of all the source's `projects` entries. The map learns the folders' new names.
+    /// `keys` are the paths of the source's `projects` entries. The map learns the folders' new names.
     pub(super) fn select(&mut self, keys: &[PathBuf], report: &mut Report) -> Selected {
         let owner = self.selection.owner();
-        let listed = match self.selection {
-            Selection::Only(picked) => Ok(picked.memories.iter().filter_map(|it| Some(it.parent()?.into())).collect()),
-            _ => catalog::folders(&self.from.dir, |name| owner.is_none_or(|owner| owner.may_have_folder(name))),
+        let listed = match (self.selection, owner) {
+            (Selection::Only(picked), _) => {
+                Ok(picked.memories.iter().filter_map(|it| Some(it.parent()?.into())).collect())
+            }
+            (_, Some(owner)) => catalog::folders_of(&self.from.dir, owner),
+            (_, None) => catalog::folders(&self.from.dir, |_| true),
         };
         let folders = report.attempt(listed).unwrap_or_default();
         let listed: Vec<_> = match self.selection {
@@ -148,7 +151,8 @@ impl Transfer<'_> {
         }
         let mut memories = Vec::new();
         for dir in folders.iter().filter(|dir| !fs::entries(&dir.join(MEMORY)).is_ok_and(|files| files.is_empty())) {
-            let (name, memory) = (path::name(dir), dir.join(MEMORY));
+            let name = path::name(dir);
+            let memory = dir.join(MEMORY);
             if !self.from.period.includes_files_at(&memory) {
                 continue;
             }

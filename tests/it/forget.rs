@@ -175,3 +175,31 @@ fn a_second_run_erases_an_instance_that_was_half_deleted() {
     w.run(&w.home, ["--forget", "app", "--yes"]).ok();
     assert!(holding(&w, "SECRET").is_empty());
 }
+
+#[test]
+fn the_logs_of_its_servers_go_too_and_what_stays_is_named_last() {
+    let mut w = World::new();
+    w.env.push(("XDG_CACHE_HOME", w.home.join("cache").into()));
+    w.config("[[project]]\npath = '~/client'\naccount = 'acme'\nlayer = '~/layer'\n[[project]]\npath = '~/other'");
+    w.folder("layer");
+    w.add_account("acme");
+    let app = w.repo("client/app");
+    let namesake = w.repo("client-app");
+    w.launch(&app);
+    let logs =
+        w.home.join(if cfg!(target_os = "macos") { "Library/Caches" } else { "cache" }).join("claude-cli-nodejs");
+    let log = |cwd: &Path, number: u32| {
+        let file = logs.join(name(&folder(&w.base, cwd))).join(format!("mcp-logs-crm/{number}.jsonl"));
+        write(file, format!("{}\n", json!({"error": "from the server", "cwd": cwd})))
+    };
+    log(&app, 1);
+    log(&mkdir(app.join("sub")), 2);
+    let kept = log(&namesake, 3);
+
+    let out = w.run(&w.home, ["--forget", "client", "--yes"]).ok().out;
+    assert_eq!(Vec::from_iter(contents(&logs).into_keys()), [kept]);
+    assert_eq!(entries(&logs).len(), 1);
+    let remains = "Still there:\n  the rule for ~/client, at ~/.config/claudebox/config.toml:2\n  the layer ~/layer\n  \
+                   the login of the account acme; to delete it: claudebox --accounts --remove acme\n";
+    assert!(out.ends_with(remains), "{out}");
+}

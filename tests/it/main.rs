@@ -4,6 +4,7 @@
 
 mod accounts;
 mod backup;
+mod backup_transport;
 mod campaigns;
 mod config;
 mod damage;
@@ -16,6 +17,7 @@ mod generated;
 mod history;
 mod identity;
 mod instance;
+mod laptop;
 mod launch;
 mod layers;
 mod layers_of_code;
@@ -38,5 +40,6 @@ mod shells;
 mod show;
 mod state;
 mod support;
+mod sweep;
 mod usage;
 mod windows;

@@ -15,6 +15,7 @@ mod list;
 mod move_conversation;
 mod remove;
 mod restore;
+mod restore_setup;
 mod run;
 mod shim;
 mod show;

@@ -1,37 +1,84 @@
 //! `--restore`: a backup, a copied store or a config dir, merged into this store.
 
 use std::ffi::OsString;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 use clap::{Args, ValueHint};
 
-use super::run::{DryRun, Run};
+use super::restore_setup;
+use super::run::{DryRun, Run, Yes};
 use crate::cli::context::Context;
-use crate::cli::events;
+use crate::cli::{events, ui};
 use crate::failure::Failure;
 use crate::model::Rename;
-use crate::os::path;
+use crate::os::{draft, path};
 use crate::resolve::Choice;
-use crate::tasks::restore;
+use crate::resolve::config::Config;
+use crate::tasks::restore::{self, RestoreSource};
+use crate::transfer::foreign_path;
 
 #[derive(Args)]
 pub struct Restore {
+    /// Or - for stdin
     #[arg(value_hint = ValueHint::AnyPath)]
     file: PathBuf,
-    /// What was at or under OLD is now at NEW. May be repeated
+    /// What was at or under OLD, which may be a Windows path, is now at NEW. May be repeated
     #[arg(long, value_name = "OLD=NEW", value_hint = ValueHint::Other)]
     map: Vec<OsString>,
+    /// Also add the config, layers and set-up that this machine lacks; lists them and asks first
+    #[arg(long)]
+    setup: bool,
     #[command(flatten)]
     dry_run: DryRun,
+    #[command(flatten)]
+    yes: Yes,
 }
 
 impl Run for Restore {
     fn run(self, _: &Choice) -> Result<u8> {
-        let cx = Context::load()?;
+        draft::discard_at_interruption()?;
+        let mut cx = Context::without_config()?;
+        // CLAUDEBOX_CONFIG may name the very file that is to be restored.
+        if !self.setup || Config::path(&cx.resolver.env, &cx.store.home).exists() {
+            cx.load_config()?;
+        }
         let renames = self.map.iter().map(|pair| rename(&cx, pair)).collect::<Result<Vec<_>>>()?;
-        let tally = restore::run(cx.ws(), &cx.given_path(&self.file)?, &renames, self.dry_run.on)?;
-        events::print_tally(&cx, if self.dry_run.on { "Would restore" } else { "Restored" }, tally)
+        let source = self.open(&cx)?;
+
+        let mut setup = None;
+        if self.setup {
+            setup = source.plan_setup(cx.ws(), &renames).with_context(|| source.failure())?;
+        }
+        let mut code = 0;
+        match &mut setup {
+            Some(plan) => code = restore_setup::carry_out(&mut cx, plan, &self.dry_run, &self.yes)?,
+            None if self.setup => {
+                ui::warn("only a backup that was made with --setup has a set-up, so this restores only the history");
+            }
+            None => {}
+        }
+        let tally = restore::run(cx.ws(), &source, &renames, self.dry_run.on)?;
+        code |= events::print_tally(&cx, if self.dry_run.on { "Would restore" } else { "Restored" }, tally)?;
+        match &setup {
+            Some(plan) => restore_setup::print_next_steps(&cx, plan)?,
+            None if source.has_setup() => ui::print("Left out: the set-up that it holds, which --setup adds.\n")?,
+            None => {}
+        }
+        Ok(code)
+    }
+}
+
+impl Restore {
+    fn open(&self, cx: &Context) -> Result<RestoreSource> {
+        if self.file.as_os_str() != "-" {
+            return RestoreSource::at(cx.ws(), &cx.given_path(&self.file)?);
+        }
+        if io::stdin().is_terminal() {
+            bail!(Failure::usage("a backup is not read from a terminal").hint("pipe it in, or name a file"));
+        }
+        RestoreSource::from_stdin(cx.ws(), io::stdin().lock())
     }
 }
 
@@ -39,10 +86,10 @@ impl Run for Restore {
 fn rename(cx: &Context, pair: &OsString) -> Result<Rename> {
     let bytes = pair.as_encoded_bytes();
     let at = [&b"=/"[..], b"=~", b"="].iter().find_map(|sign| memchr::memmem::find(bytes, sign));
-    let (old, new) = at.map_or((&[][..], &[][..]), |at| (&bytes[..at], &bytes[at + 1..]));
-    let from = path::tidy(&path::expand(&path::from_bytes(old.into()), &cx.store.home));
-    if !from.is_absolute() || new.is_empty() {
-        bail!(Failure::usage(format!("--map takes OLD=NEW with an absolute OLD, not `{}`", pair.display())));
-    }
-    Ok(Rename { from, to: path::resolve(&cx.given_path(&path::from_bytes(new.into()))?) })
+    let Some(at) = at.filter(|&at| at > 0 && at + 1 < bytes.len()) else {
+        bail!(Failure::usage(format!("--map takes OLD=NEW, not `{}`", pair.display())));
+    };
+    let old = path::tidy(&path::expand(&path::from_bytes(bytes[..at].into()), &cx.store.home));
+    let new = cx.given_path(&path::from_bytes(bytes[at + 1..].into()))?;
+    Ok(Rename { from: foreign_path::stand_in(&old), to: path::resolve(&new) })
 }

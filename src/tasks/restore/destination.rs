@@ -98,8 +98,12 @@ impl Destination {
 fn target(ws: Workspace, piece: &Piece, project: Project) -> Target {
     let InstanceKey { name, temp, base, spelling, .. } = &piece.part.key;
     let usual = Target::usual(ws.resolver, ws.store, project).named(name.clone(), *temp);
-    let (Base::Custom(dir), false) = (base, usual.base_source == BaseSource::Rule) else { return usual };
-    let (base, spelling) = (Base::custom(&piece.map.apply(dir)), piece.map.apply(spelling));
+    let Base::Custom(dir) = base else { return usual };
+    if usual.base_source == BaseSource::Rule {
+        return usual;
+    }
+    let base = Base::custom(&piece.map.apply(dir));
+    let spelling = piece.map.apply(spelling);
     let is_a_base = base.dir().is_absolute() && base.state_file().is_file() && !ws.store.holds_base(base.dir());
     let spelling = if Base::custom(&spelling) == base { spelling } else { base.dir().into() };
     if is_a_base { usual.like(&InstanceKey { base, spelling, ..usual.key.clone() }) } else { usual }

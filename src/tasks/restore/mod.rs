@@ -1,36 +1,37 @@
 //! `--restore`: unpack and check everything, then make a copy plan for each piece, into its project's instance.
 
 mod destination;
+mod input;
+mod misplaced;
 mod source;
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use destination::Destination;
+pub use input::RestoreSource;
+use misplaced::Placed;
 use source::Piece;
 
 use super::tally::Tally;
 use crate::catalog::{self, Footprint};
 use crate::claude::entries::PROJECTS;
 use crate::claude::records;
+use crate::failure::Failure;
 use crate::lifecycle::{Event, adopt, transfers};
 use crate::model::Rename;
 use crate::os::path::resolve;
 use crate::ownership::{Locator, Sighting};
 use crate::resolve::Workspace;
 use crate::store::Instance;
-use crate::transfer::archive::Unpacked;
-use crate::transfer::{ConfigDir, CopyPlan, Item};
+use crate::transfer::{ConfigDir, CopyPlan, Item, foreign_path};
 
-pub fn run(ws: Workspace, file: &Path, renames: &[Rename], dry_run: bool) -> Result<Tally> {
-    let failed = || format!("nothing was restored from {}", file.display());
-    let unpacked = (!file.is_dir()).then(|| Unpacked::new(file, &ws.store.dir, ws.progress)).transpose();
-    let unpacked = unpacked.with_context(failed)?;
-    let dir = unpacked.as_ref().map_or_else(|| resolve(file), |unpacked| unpacked.dir.clone());
+pub fn run(ws: Workspace, source: &RestoreSource, renames: &[Rename], dry_run: bool) -> Result<Tally> {
     let mut tally = Tally::default();
-    let mut pieces = source::pieces(ws, &dir, renames, &mut tally).with_context(failed)?;
+    let pieces = source::pieces(ws, &source.dir, source.manifest.as_ref(), renames, &mut tally);
+    let mut pieces = pieces.with_context(|| source.failure())?;
+    check_relative_renames(renames, &pieces)?;
     // A new named instance takes its trust from the usual one, so that comes first.
     pieces.sort_by_key(|piece| (piece.part.key.name.is_some(), Reverse(piece.part.last_launched)));
 
@@ -38,23 +39,58 @@ pub fn run(ws: Workspace, file: &Path, renames: &[Rename], dry_run: bool) -> Res
     let dirs: HashSet<_> = pieces.iter().map(|piece| piece.from.dir.join(PROJECTS)).collect();
     ws.progress.as_one("restoring", dirs.iter().map(|dir| Footprint::of(dir).bytes).sum(), |progress| {
         let ws = Workspace { progress, ..ws };
-        let mut restore = Restorer { ws, locator: Locator::new(ws), waiting, dry_run, tally };
+        let mut restore = Restorer { ws, locator: Locator::new(ws), waiting, placed: Placed::new(), dry_run, tally };
         for piece in &mut pieces {
             if let Err(e) = restore.piece(piece) {
                 restore.tally.fail(e.context(piece.root.display().to_string()));
             }
         }
         restore.tally.events.retain(|event| !matches!(event, Event::Offer(_)));
+        if !dry_run {
+            restore.tally.events.extend(misplaced::warnings(ws.store, &restore.placed)?);
+        }
         Ok(restore.tally)
     })
 }
 
-/// The instances that an earlier restore left waiting at roots to which this one brings nothing, by their
+/// A relative OLD is most likely a slip, unless the history has such a path.
+fn check_relative_renames(renames: &[Rename], pieces: &[Piece]) -> Result<()> {
+    for Rename { from, .. } in renames {
+        if let Ok(old) = from.strip_prefix(foreign_path::UNPLACED)
+            && !pieces.iter().any(|piece| piece.was_under(from))
+        {
+            let message =
+                format!("--map takes OLD=NEW with an absolute OLD, and no history is under `{}`", old.display());
+            bail!(Failure::usage(message).hint("a Windows path needs single quotes around it"));
+        }
+    }
+    Ok(())
+}
+
+fn why_it_waits(piece: &Piece, instance: &Instance) -> String {
+    if instance.root.exists() {
+        format!("another project is at this path; to take it: claudebox --adopt {}", instance.id)
+    } else if let Some(old) = piece.unplaced_path() {
+        format!("was {}; to place it, restore again with --map", old.display())
+    } else {
+        "not here yet, so it waits for its clone".into()
+    }
+}
+
+/// The instances that an earlier restore left waiting, and that are not those of this one's pieces, by their
 /// conversations' ids. A new `--map` may have sent those conversations elsewhere.
 fn waiting_elsewhere(ws: Workspace, pieces: &[Piece]) -> Result<HashMap<String, Instance>> {
-    let roots: HashSet<_> = pieces.iter().map(|piece| &piece.root).collect();
+    let mut by_root = HashMap::<_, Vec<_>>::new();
+    for piece in pieces {
+        by_root.entry(&piece.root).or_default().push(piece);
+    }
+    let is_still_meant = |instance: &Instance| {
+        let sighting = Sighting::of(ws.store, instance);
+        let mut here = by_root.get(&instance.root).into_iter().flatten();
+        here.any(|piece| piece.seen.goes_by_path || piece.sighting().agrees_with(sighting))
+    };
     let mut waiting = HashMap::new();
-    for instance in ws.store.instances()?.iter().filter(|it| it.record.seen.is_waiting && !roots.contains(&it.root)) {
+    for instance in ws.store.instances()?.iter().filter(|it| it.record.seen.is_waiting && !is_still_meant(it)) {
         let transcripts = catalog::conversations_in(&instance.dir).into_iter().flatten();
         waiting.extend(transcripts.filter_map(|it| Some((it.id()?.to_owned(), instance.clone()))));
     }
@@ -65,6 +101,7 @@ struct Restorer<'a> {
     ws: Workspace<'a>,
     locator: Locator<'a>,
     waiting: HashMap<String, Instance>,
+    placed: Placed,
     dry_run: bool,
     tally: Tally,
 }
@@ -84,10 +121,18 @@ impl Restorer<'_> {
         let has_history = !plan.copies.is_empty() || plan.prompts.is_some();
         if !has_history && is_waiting && !instance.dir.exists() && piece.part.instance.is_none() {
             // A base has an entry for every folder that Claude ever ran in. Those are not worth an instance.
+            if !plan.project_entries.is_empty() {
+                self.tally
+                    .rest
+                    .left
+                    .push((instance.root, "its trust and local servers: it has no history, and is not here"));
+            }
             self.tally.rest.absorb(plan.exceptions);
             return Ok(());
         }
         let earlier = self.earlier_copy(piece, &plan, &instance);
+        let ids: Vec<_> =
+            plan.counterparts.keys().filter_map(|file| records::conversation_id(file)).map(String::from).collect();
         let report = if self.dry_run || (plan.is_empty() && earlier.is_none()) {
             self.tally.check_sweep(ws.store, instance.base(), &plan);
             plan.into_forecast()
@@ -109,11 +154,11 @@ impl Restorer<'_> {
             }
             report
         };
-        let remark = is_waiting.then(|| match instance.root.exists() {
-            true => format!("another project is at this path; to take it: claudebox --adopt {}", instance.id),
-            false => "not here yet, so it waits for its clone".into(),
-        });
-        let root = if is_waiting { instance.root } else { self.locator.root_now(&instance) };
+        let remark = if is_waiting { Some(why_it_waits(piece, &instance)) } else { None };
+        let root = if is_waiting { instance.root.clone() } else { self.locator.root_now(&instance) };
+        for id in ids {
+            self.placed.entry(id).or_default().extend([root.clone(), instance.root.clone()]);
+        }
         let line = self.tally.line(root, instance.record.key.name);
         line.report.absorb(report);
         line.remark = line.remark.take().or(remark);

@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::catalog::Survey;
 use crate::catalog::salvage::{Salvaged, salvage};
-use crate::claude::entries::{PROJECTS, PROMPTS, STATE};
+use crate::claude::entries::{INSTRUCTIONS, PROJECTS, PROMPTS, SETTINGS, STATE};
 use crate::claude::{Base, folder};
 use crate::model::Rename;
 use crate::os::fs;
@@ -14,10 +13,11 @@ use crate::os::path::{rebase, resolve};
 use crate::ownership::{Sighting, homes};
 use crate::resolve::{Owner, Project, ProjectHistory, Workspace};
 use crate::store::{InstanceKey, LastSeen, Store};
+use crate::tasks::mixed_history::{self, MixedHistory};
 use crate::tasks::parts;
 use crate::tasks::tally::Tally;
 use crate::transfer::archive::{BackupPart, Manifest};
-use crate::transfer::{ConfigDir, CopyPlan, PathMap, Selection, Transfer};
+use crate::transfer::{ConfigDir, CopyPlan, PathMap, Selection, Transfer, foreign_path};
 use crate::user_state::servers;
 
 /// History of one project, from one place.
@@ -58,6 +58,22 @@ impl Piece {
         Sighting::at(&self.root, &self.seen)
     }
 
+    /// Its working directories that are not absolute here, as they were recorded.
+    fn foreign_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        let in_history = self.history.iter().flat_map(|history| &history.paths);
+        self.part.moves.iter().map(|moved| &moved.from).chain(in_history).filter(|path| path.is_relative())
+    }
+
+    /// Whether it was at or under this stand-in, before any `--map`.
+    pub fn was_under(&self, dir: &Path) -> bool {
+        self.foreign_paths().chain([&self.part.root]).any(|path| foreign_path::stand_in(path).starts_with(dir))
+    }
+
+    /// The path from Windows, or the relative one, that no `--map` has placed.
+    pub fn unplaced_path(&self) -> Option<&PathBuf> {
+        self.foreign_paths().find(|path| foreign_path::stand_in(path) == self.root)
+    }
+
     pub fn has_own_files(&self) -> bool {
         self.history.is_none()
     }
@@ -75,25 +91,29 @@ fn unseen(ws: Workspace, root: &Path) -> LastSeen {
 }
 
 /// The user's renames, and the old home to this one. An old path may be given as if in this home.
-fn renames(ws: Workspace, old_home: &Path, given: &[Rename]) -> Vec<Rename> {
+pub fn renames(ws: Workspace, old_home: &Path, given: &[Rename]) -> Vec<Rename> {
     let home = resolve(&ws.store.home);
     let in_old_home = |it: &Rename| Some(Rename { from: rebase(&it.from, &home, old_home)?, to: it.to.clone() });
     let mut all: Vec<_> = given.iter().cloned().chain(given.iter().filter_map(in_old_home)).collect();
     if old_home != home && old_home.parent().is_some() {
         // Where the new home lies inside the old one, what is there already must not move again.
-        all.extend(home.starts_with(old_home).then(|| Rename { from: home.clone(), to: home.clone() }));
+        if home.starts_with(old_home) {
+            all.push(Rename { from: home.clone(), to: home.clone() });
+        }
         all.push(Rename { from: old_home.into(), to: home });
     }
     all
 }
 
-pub fn pieces(ws: Workspace, dir: &Path, given: &[Rename], tally: &mut Tally) -> Result<Vec<Piece>> {
-    if let Some(Manifest { parts, .. }) = Manifest::read(dir)? {
-        let piece = |part: BackupPart| {
-            let dir = dir.join(&part.folder);
-            Piece::of_part(ws, part, dir, given)
-        };
-        return Ok(parts.into_iter().map(piece).collect());
+pub fn pieces(
+    ws: Workspace,
+    dir: &Path,
+    manifest: Option<&Manifest>,
+    given: &[Rename],
+    tally: &mut Tally,
+) -> Result<Vec<Piece>> {
+    if let Some(Manifest { parts, .. }) = manifest {
+        return Ok(parts.iter().map(|part| Piece::of_part(ws, part.clone(), dir.join(&part.folder), given)).collect());
     }
     let stores =
         [dir.into(), dir.join(Store::DEFAULT_NAME)].map(|dir| Store::new(Some(dir), &ws.store.home, ws.store.now));
@@ -104,12 +124,16 @@ pub fn pieces(ws: Workspace, dir: &Path, given: &[Rename], tally: &mut Tally) ->
         }
     }
     let is_config_dir = fs::is_dir(&dir.join(PROJECTS))? || dir.join(PROMPTS).is_file();
-    ensure!(store.is_some() || is_config_dir, "it is neither a backup, a store nor a config dir");
+    ensure!(store.is_some() || is_config_dir, "it is neither a backup with its manifest, a store nor a config dir");
 
     let mut pieces = store.map_or(Ok(Vec::new()), |store| of_store(ws, store, given, tally))?;
     if is_config_dir {
         let more = of_config_dir(ws, dir, given, &pieces, tally);
         pieces.extend(more);
+        let is_our_base = resolve(dir) == resolve(Base::default_in(&ws.store.home).dir());
+        if !is_our_base && [SETTINGS, INSTRUCTIONS].iter().any(|name| dir.join(name).exists()) {
+            tally.rest.left.push((dir.into(), "its settings, instructions and other set-up; copy those by hand"));
+        }
     }
     Ok(pieces)
 }
@@ -144,27 +168,28 @@ fn of_store(ws: Workspace, store: &Store, given: &[Rename], tally: &mut Tally) -
 fn of_config_dir(ws: Workspace, dir: &Path, given: &[Rename], others: &[Piece], tally: &mut Tally) -> Vec<Piece> {
     let is_default = dir.ends_with(".claude") && !dir.join(STATE).exists();
     let base = if is_default { Base::Default(dir.into()) } else { Base::Custom(dir.into()) };
-    let mut survey = Survey::of(dir, &base.state_file());
+    let mixed = MixedHistory::read(dir, &base.state_file(), &mut tally.rest);
+    let survey = &mixed.survey;
     let home = resolve(&ws.store.home);
     let recorded = others.iter().map(|piece| &*piece.part.home).filter(|old| *old != home);
     let old_home = homes::guess(recorded.chain(dir.parent().filter(|_| is_default)), &survey.paths).unwrap_or(home);
     let known_as = if dir.starts_with(&old_home) { dir.into() } else { Base::default_in(&old_home).dir().to_owned() };
-    let (from, map) =
-        (ConfigDir { known_as, has_links: false, ..ConfigDir::base(&base) }, renames(ws, &old_home, given));
-    let map = PathMap::new(map).onto_disk(survey.paths.iter());
+    let whole = ConfigDir { known_as, has_links: false, ..ConfigDir::base(&base) };
+    let to_stand_ins = PathMap::new(mixed_history::moves_to_stand_ins(&survey.paths));
+    let map = to_stand_ins.then(PathMap::new(renames(ws, &old_home, given))).onto_disk(survey.paths.iter());
 
     let roots: Vec<_> = others.iter().map(|piece| piece.root.clone()).collect();
     let histories = survey.split(ws.resolver, |path| map.apply(path), &roots);
-    tally.rest.left.extend(survey.unclaimed_memory().map(|memory| (memory, "there is no telling whose it is")));
-    tally.rest.failures.append(&mut survey.errors);
+    mixed.name_unclaimed(&mut tally.rest);
     let piece = |history: ProjectHistory| {
+        let from = mixed.source_for(&history, &whole);
         let key = InstanceKey::usual(Base::default_in(&old_home), PathBuf::new());
         let part = parts::of_project(&history.project, key, &old_home, &from.known_as);
         // A store that came with it knows more of the project than its path.
         let known = others.iter().filter(|other| other.root == part.root).max_by_key(|other| other.part.last_launched);
         let seen =
             known.map_or_else(|| LastSeen { goes_by_path: true, ..unseen(ws, &part.root) }, |it| it.seen.clone());
-        Piece { root: part.root.clone(), seen, part, from: from.clone(), map: map.clone(), history: Some(history) }
+        Piece { root: part.root.clone(), seen, part, from, map: map.clone(), history: Some(history) }
     };
     histories.into_iter().map(piece).collect()
 }

@@ -1,8 +1,8 @@
-//! Compressing on several threads, with `gzp`. It panics where it cannot start them, and when it is used
-//! or dropped after its output has failed; this wrapper turns each of those into an ordinary result.
+//! Compressing on several threads, and decompressing whatever `gzip` would.
 
-use std::io::{self, Write};
+use std::io::{self, BufRead, Read, Write};
 
+use flate2::bufread::GzDecoder;
 use gzp::deflate::Gzip;
 use gzp::{Compression, GzpError, ZBuilder, ZWriter};
 
@@ -12,7 +12,8 @@ pub const MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// This much is compressed on its own.
 const BLOCK: usize = 1 << 20;
 
-/// Holds `None` once it has finished or failed.
+/// `gzp` panics where it cannot start its threads, and when it is used or dropped after its output has failed. This
+/// turns each of those into an ordinary result. It holds `None` once it has finished or failed.
 pub struct Compressor<W>(Option<Box<dyn ZWriter<W>>>);
 
 impl<W: Write + Send + 'static> Compressor<W> {
@@ -57,6 +58,41 @@ impl<W> Drop for Compressor<W> {
         if let Some(mut abandoned) = self.0.take() {
             // The caller is already returning the error that made it give up.
             _ = abandoned.finish();
+        }
+    }
+}
+
+/// Reads one gzip member after another. Unlike `MultiGzDecoder`, it passes over the zeros with which macOS's tar
+/// and tape-minded tools pad them. It holds `None` at the end.
+pub struct Decompressor<R>(Option<GzDecoder<R>>);
+
+impl<R: BufRead> Decompressor<R> {
+    pub fn new(input: R) -> Self {
+        Self(Some(GzDecoder::new(input)))
+    }
+}
+
+impl<R: BufRead> Read for Decompressor<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let bytes = member.read(buffer)?;
+            if bytes > 0 || buffer.is_empty() {
+                return Ok(bytes);
+            }
+            let has_more = skip_zeros(member.get_mut())?;
+            self.0 = self.0.take().filter(|_| has_more).map(|ended| GzDecoder::new(ended.into_inner()));
+        }
+        Ok(0)
+    }
+}
+
+/// Returns whether anything follows them.
+fn skip_zeros(input: &mut impl BufRead) -> io::Result<bool> {
+    loop {
+        let ahead = input.fill_buf()?;
+        match ahead.iter().take_while(|&&byte| byte == 0).count() {
+            0 => return Ok(!ahead.is_empty()),
+            zeros => input.consume(zeros),
         }
     }
 }

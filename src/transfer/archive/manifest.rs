@@ -8,14 +8,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::claude::Base;
 use crate::claude::entries::STATE;
+use crate::claude::plugin_list::PluginList;
 use crate::model::{Id, Lineage, Rename};
 use crate::os::fs::{self, Optional};
-use crate::os::path::exact;
+use crate::os::path::{self, exact};
 use crate::store::{FormerRules, InstanceKey, LastSeen};
 use crate::transfer::config_dir::ConfigDir;
 use crate::user_state::servers;
 
 pub const MANIFEST: &str = "claudebox-backup.json";
+/// The folder that holds the set-up.
+pub const SETUP: &str = "setup";
 const FORMAT: u32 = 1;
 const MOST_FILES: u64 = 2_000_000;
 const MOST_BYTES: u64 = 256 << 30;
@@ -24,10 +27,66 @@ const MOST_BYTES: u64 = 256 << 30;
 pub struct Manifest {
     format: u32,
     pub parts: Vec<BackupPart>,
+    /// Releases that know nothing of it restore the history all the same, so it needs no new format.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<SetupManifest>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SetupManifest {
+    /// The home folder: canonical, and then as `HOME` spelled it if that differs.
+    #[serde(with = "exact::list")]
+    pub homes: Vec<PathBuf>,
+    pub folders: Vec<SetupFolder>,
+}
+
+/// A layer, or the set-up of a base.
+#[derive(Serialize, Deserialize)]
+pub struct SetupFolder {
+    /// Its folder in the archive, which is missing if it had no files.
+    #[serde(with = "exact")]
+    pub folder: PathBuf,
+    pub role: Role,
+    /// Where it was.
+    #[serde(with = "exact")]
+    pub path: PathBuf,
+    #[serde(flatten)]
+    pub plugins: PluginList,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// The base of the projects that no rule gives another.
+    UsualBase,
+    RuledBase,
+    Layer,
+}
+
+impl SetupManifest {
+    /// Where in the archive the config is, if there was one.
+    pub fn config_file() -> PathBuf {
+        Path::new(SETUP).join("config.toml")
+    }
+}
+
+impl SetupFolder {
+    pub fn new(role: Role, number: usize, path: &Path) -> Self {
+        let name = match role {
+            Role::UsualBase => "base".into(),
+            Role::RuledBase | Role::Layer => folder_name(number, path),
+        };
+        Self { folder: Path::new(SETUP).join(name), role, path: path.into(), plugins: PluginList::default() }
+    }
+}
+
+/// A name for what was at `path`, which any file system can hold.
+pub fn folder_name(number: usize, path: &Path) -> String {
+    format!("{number}-{:.40}", path::name(path).replace(|c: char| !c.is_ascii_alphanumeric(), "-"))
 }
 
 /// One instance's history, or what a base had of one project beyond that.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct BackupPart {
     /// Its folder in the archive.
     #[serde(with = "exact")]
@@ -59,12 +118,25 @@ pub struct BackupPart {
 }
 
 impl Manifest {
-    pub fn of(parts: Vec<BackupPart>) -> Self {
-        Self { format: FORMAT, parts }
+    pub fn of(parts: Vec<BackupPart>, setup: Option<SetupManifest>) -> Self {
+        Self { format: FORMAT, parts, setup }
     }
 
-    /// That of an unpacked backup, if `dir` is one.
-    pub fn read(dir: &Path) -> Result<Option<Self>> {
+    /// That of an unpacked backup, and its folder. One that was packed again may lie in a folder of its own.
+    pub fn find(dir: &Path) -> Result<Option<(PathBuf, Self)>> {
+        let mut dir = dir.to_owned();
+        loop {
+            if let Some(manifest) = Self::read(&dir)? {
+                return Ok(Some((dir, manifest)));
+            }
+            match &fs::entries(&dir)?[..] {
+                [only] if only.is_dir() && !only.is_symlink() => dir = only.clone(),
+                _ => return Ok(None),
+            }
+        }
+    }
+
+    fn read(dir: &Path) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         struct BackupFormat {
             format: u32,
@@ -83,6 +155,14 @@ impl Manifest {
                     "{} cannot be a project's root",
                     root.display()
                 );
+            }
+        }
+        if let Some(SetupManifest { homes, folders }) = &manifest.setup {
+            for SetupFolder { folder, .. } in folders {
+                ensure!(folder.starts_with(SETUP) && stays_inside(folder), "{} leads outside", folder.display());
+            }
+            for home in homes {
+                ensure!(home.is_absolute(), "{} cannot be a home folder", home.display());
             }
         }
         Ok(Some(manifest))
@@ -118,7 +198,8 @@ pub struct Limits {
 
 impl Limits {
     pub fn add(&mut self, bytes: u64) -> io::Result<()> {
-        (self.files, self.bytes) = (self.files + 1, self.bytes.saturating_add(bytes));
+        self.files += 1;
+        self.bytes = self.bytes.saturating_add(bytes);
         if self.files > MOST_FILES || self.bytes > MOST_BYTES {
             let limits = format!("a backup holds at most {MOST_FILES} files and {} GiB", MOST_BYTES >> 30);
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, limits));

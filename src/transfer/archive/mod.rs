@@ -1,11 +1,13 @@
-//! A backup's file: a gzipped tar of one small config dir for each part, and last a manifest.
+//! A backup's file: a gzipped tar of one small config dir for each part, perhaps the set-up, and last a manifest.
 //! `docs/store-format.md` describes it.
 
 mod gzip;
 mod manifest;
+mod output;
 mod pack;
 mod unpack;
 
-pub use manifest::{BackupPart, Manifest};
+pub use manifest::{BackupPart, Manifest, Role, SetupFolder, SetupManifest};
+pub use output::Output;
 pub use pack::Writer;
-pub use unpack::{Unpacked, is_backup};
+pub use unpack::{is_backup, unpack};

@@ -1,4 +1,4 @@
-//! Applying copy plans to a backup's file, which appears whole or not at all.
+//! Applying copy plans to a backup, which is whole only once it has its manifest.
 
 use std::io::{self, ErrorKind, Read, Seek};
 use std::os::unix::fs::MetadataExt;
@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::gzip::Compressor;
-use super::manifest::{BackupPart, Limits, MANIFEST, Manifest};
+use super::manifest::{self, BackupPart, Limits, MANIFEST, Manifest, SetupManifest};
+use super::output::Output;
 use crate::claude::entries::{PROMPTS, STATE};
 use crate::claude::state::{State, StateFile};
-use crate::os::draft::Draft;
 use crate::os::fs::{self, Optional};
 use crate::os::path;
 use crate::progress::Progress;
@@ -18,38 +18,37 @@ use crate::transfer::prompts;
 use crate::user_state::servers;
 
 pub struct Writer<'a> {
-    tar: tar::Builder<Compressor<Draft>>,
-    /// The folder that the file is in.
-    dir: PathBuf,
+    tar: tar::Builder<Compressor<Output>>,
+    /// A folder with room for a long prompt history.
+    spool_dir: PathBuf,
     parts: Vec<BackupPart>,
+    pub setup: Option<SetupManifest>,
     limits: Limits,
     now: SystemTime,
     progress: &'a dyn Progress,
 }
 
 impl<'a> Writer<'a> {
-    /// `draft` is that of a file in `dir`.
-    pub fn new(draft: Draft, dir: &Path, now: SystemTime, progress: &'a dyn Progress) -> io::Result<Self> {
-        let dir = dir.to_owned();
-        let tar = tar::Builder::new(Compressor::new(draft));
-        Ok(Self { tar, dir, parts: Vec::new(), limits: Limits::default(), now, progress })
+    pub fn new(output: Output, spool_dir: PathBuf, now: SystemTime, progress: &'a dyn Progress) -> Self {
+        let tar = tar::Builder::new(Compressor::new(output));
+        Self { tar, spool_dir, parts: Vec::new(), setup: None, limits: Limits::default(), now, progress }
     }
 
     /// Adds the plan's files as they are. Their paths are rewritten by the restore, which knows the new ones.
     pub fn add(&mut self, mut part: BackupPart, plan: &CopyPlan) -> io::Result<()> {
-        let name = path::name(&part.root).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        part.folder = format!("{}-{name:.40}", self.parts.len() + 1).into();
+        part.folder = manifest::folder_name(self.parts.len() + 1, &part.root).into();
 
-        let (mut state, mut text) = (State::default(), Vec::new());
+        let mut state = State::default();
+        let mut text = Vec::new();
         for (path, entry) in &plan.project_entries {
             state.add_project(path, serde_json::from_str(entry)?);
         }
         state.write_to(&mut text)?;
-        self.append(&part.folder.join(STATE), &text[..], text.len() as u64, self.now, 0o600)?;
+        self.add_file(&part.folder.join(STATE), &text, 0o600)?;
         if let Some(file) = plan.from.private_servers.as_ref().filter(|_| plan.adds_servers) {
             text.clear();
             StateFile::read(file)?.parse()?.take_servers().write_to(&mut text)?;
-            self.append(&servers::aside_in(&part.folder), &text[..], text.len() as u64, self.now, 0o600)?;
+            self.add_file(&servers::aside_in(&part.folder), &text, 0o600)?;
         }
 
         for copy in &plan.copies {
@@ -60,7 +59,7 @@ impl<'a> Writer<'a> {
         }
         if let Some(new) = &plan.prompts {
             // A tar gives each size before the content.
-            let mut spool = io::BufWriter::new(tempfile::spooled_tempfile_in(4 << 20, &self.dir));
+            let mut spool = io::BufWriter::new(tempfile::spooled_tempfile_in(4 << 20, &self.spool_dir));
             new.each(&plan.rewriter, |_, line| prompts::write_line(&mut spool, line))?;
             let mut spool = spool.into_inner()?;
             let bytes = spool.stream_position()?;
@@ -71,10 +70,15 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
+    pub fn add_file(&mut self, name: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+        self.append(name, content, content.len() as u64, self.now, mode)
+    }
+
     /// Takes the first `bytes` of the content, since Claude may be adding to it.
     fn append(&mut self, name: &Path, content: impl Read, bytes: u64, time: SystemTime, mode: u32) -> io::Result<()> {
         self.limits.add(bytes)?;
-        let (mut header, time) = (tar::Header::new_gnu(), time.duration_since(UNIX_EPOCH).unwrap_or_default());
+        let time = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let mut header = tar::Header::new_gnu();
         header.set_size(bytes);
         header.set_mode(mode & 0o777);
         header.set_mtime(time.as_secs());
@@ -100,10 +104,10 @@ impl<'a> Writer<'a> {
         self.tar.append_data(&mut header, "PaxHeader", record.as_bytes())
     }
 
-    /// Returns the file's size.
+    /// Returns the size.
     pub fn finish(mut self) -> io::Result<u64> {
-        let manifest = serde_json::to_vec_pretty(&Manifest::of(std::mem::take(&mut self.parts)))?;
-        self.append(MANIFEST.as_ref(), &manifest[..], manifest.len() as u64, self.now, 0o600)?;
-        Ok(self.tar.into_inner()?.finish()?.replace()?.len())
+        let manifest = Manifest::of(std::mem::take(&mut self.parts), self.setup.take());
+        self.add_file(MANIFEST.as_ref(), &serde_json::to_vec_pretty(&manifest)?, 0o600)?;
+        self.tar.into_inner()?.finish()?.finish()
     }
 }

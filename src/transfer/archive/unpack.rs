@@ -1,81 +1,73 @@
 //! Unpacking an archive that may be cut, damaged or hostile, before anything is taken from it.
 
 use std::cell::Cell;
-use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Read};
-use std::path::{Path, PathBuf};
+use std::io::{self, BufReader, BufWriter, ErrorKind, Read};
+use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, bail, ensure};
-use flate2::bufread::MultiGzDecoder;
-use fs_err::os::unix::fs::OpenOptionsExt;
 use tar::EntryType;
 
-use super::gzip;
-use super::manifest::{Limits, MANIFEST, stays_inside};
-use crate::os::{draft, fs, mount};
-use crate::progress::Progress;
+use super::gzip::{self, Decompressor};
+use super::manifest::{Limits, MANIFEST, SETUP, stays_inside};
+use crate::os::draft::{self, DraftFolder};
+use crate::os::{fs, mount};
 
 /// What may lie between two files. The tar reader holds a long name in memory, whatever its size.
 const HEADERS: u64 = 1 << 20;
+/// A tar is made of blocks of this size, and ends in two of zeros.
+const BLOCK: u64 = 512;
 
-/// A folder that is removed when this is dropped.
-pub struct Unpacked {
-    pub dir: PathBuf,
+/// Unpacks a tar, gzipped or not, into the store or else the nearest folder above it, so that a failure creates no store.
+pub fn unpack(mut input: impl Read, store: &Path) -> Result<DraftFolder> {
+    let mut start = Vec::new();
+    input.by_ref().take(BLOCK).read_to_end(&mut start)?;
+    let input = BufReader::with_capacity(1 << 17, start.as_slice().chain(input));
+    let is_tar = start.get(257..262) == Some(b"ustar");
+    let content: Box<dyn Read> = if start.starts_with(&gzip::MAGIC) {
+        Box::new(Decompressor::new(input))
+    } else if is_tar {
+        Box::new(input)
+    } else {
+        bail!("it is not a gzipped tar, nor a plain one");
+    };
+
+    let parent = store.ancestors().find(|dir| dir.is_dir()).unwrap_or(store);
+    draft::clear_abandoned(parent);
+    let folder = DraftFolder::inside(parent)?;
+    let allowance = Cell::new(HEADERS);
+    fill(&folder, Rationed { content, allowance: &allowance }, &allowance)?;
+    Ok(folder)
 }
 
-impl Drop for Unpacked {
-    #[expect(clippy::disallowed_methods, reason = "it only repeats the archive")]
-    fn drop(&mut self) {
-        // It is a draft, so `--gc` gets what stays.
-        _ = fs::remove(&self.dir);
-    }
-}
-
-impl Unpacked {
-    /// Unpacks into the store, or into the nearest folder above it, so that a failure creates no store.
-    pub fn new(file: &Path, store: &Path, progress: &dyn Progress) -> Result<Self> {
-        let (file, metadata) = fs::open(file)?;
-        let mut file = BufReader::with_capacity(1 << 17, progress.reading(file));
-        ensure!(file.fill_buf()?.starts_with(&gzip::MAGIC), "it is not a gzipped tar");
-
-        let parent = store.ancestors().find(|dir| dir.is_dir()).unwrap_or(store);
-        draft::clear_abandoned(parent);
-        let unpacked = Self { dir: draft::unused_name_beside(&parent.join("backup")) };
-        fs::create_private_dir(&unpacked.dir)?;
-        progress.start("unpacking", metadata.len());
-        let allowance = Cell::new(HEADERS);
-        let done = unpacked.fill(Rationed { content: MultiGzDecoder::new(file), allowance: &allowance }, &allowance);
-        progress.finish();
-        done.map(|()| unpacked)
-    }
-
-    fn fill(&self, content: impl Read, allowance: &Cell<u64>) -> Result<()> {
-        let (mut archive, mut limits) = (tar::Archive::new(content), Limits::default());
-        let room = mount::free_space(&self.dir).unwrap_or(u64::MAX);
-        for entry in archive.entries()? {
-            let mut entry = entry?;
-            let name = entry.path()?.into_owned();
-            ensure!(stays_inside(&name), "its entry {} leads outside", name.display());
-            limits.add(entry.size())?;
-            ensure!(limits.bytes <= room / 2, "No space left: a restore needs twice what the backup holds");
-            allowance.set(entry.size() + HEADERS);
-            match entry.header().entry_type() {
-                EntryType::Regular => write(&mut entry, &self.dir.join(name))?,
-                EntryType::Directory | EntryType::XGlobalHeader => {}
-                _ => bail!("its entry {} is a link or a special file, which no backup has", name.display()),
-            }
-            allowance.set(HEADERS);
+fn fill(folder: &DraftFolder, content: impl Read, allowance: &Cell<u64>) -> Result<()> {
+    let mut archive = tar::Archive::new(content);
+    let mut limits = Limits::default();
+    let room = mount::free_space(folder.path()).unwrap_or(u64::MAX);
+    for entry in archive.entries()? {
+        let mut entry = entry?;
+        let name = entry.path()?.into_owned();
+        ensure!(stays_inside(&name), "its entry {} leads outside", name.display());
+        limits.add(entry.size())?;
+        ensure!(limits.bytes <= room / 2, "No space left: a restore needs twice what the backup holds");
+        allowance.set(entry.size() + HEADERS);
+        match entry.header().entry_type() {
+            EntryType::Regular => write(&mut entry, folder, &name)?,
+            EntryType::Directory | EntryType::XGlobalHeader => {}
+            _ => bail!("its entry {} is a link or a special file, which no backup has", name.display()),
         }
-        // The checksum comes last.
-        io::copy(&mut archive.into_inner(), &mut io::sink())?;
-        Ok(())
+        allowance.set(HEADERS);
     }
+    // Gzip's checksum comes last. A plain tar has none, and only its end shows that it is whole.
+    let rest = io::copy(&mut archive.into_inner(), &mut io::sink())?;
+    ensure!(rest >= BLOCK, "it is cut or damaged: it lacks the end of a tar");
+    Ok(())
 }
 
 /// Whether `file` is a backup of ours. The manifest comes last, so this reads it all.
 pub fn is_backup(file: &Path) -> io::Result<bool> {
     let allowance = Cell::new(HEADERS);
-    let content = MultiGzDecoder::new(BufReader::new(fs::open(file)?.0));
+    let content = Decompressor::new(BufReader::new(fs::open(file)?.0));
     let mut archive = tar::Archive::new(Rationed { content, allowance: &allowance });
     for entry in archive.entries()?.map_while(Result::ok) {
         if entry.path_bytes().as_ref() == MANIFEST.as_bytes() {
@@ -86,10 +78,11 @@ pub fn is_backup(file: &Path) -> io::Result<bool> {
     Ok(false)
 }
 
-fn write(entry: &mut tar::Entry<impl Read>, to: &Path) -> Result<()> {
-    let (time, mode) = (modified(entry)?, entry.header().mode()? & 0o777 | 0o600);
-    fs::create_private_dir(to.parent().unwrap_or(to))?;
-    let file = fs_err::OpenOptions::new().write(true).create_new(true).mode(mode).open(to)?;
+fn write(entry: &mut tar::Entry<impl Read>, folder: &DraftFolder, name: &Path) -> Result<()> {
+    let time = modified(entry)?;
+    // Claude must be able to go on with a transcript, while a file of the set-up may well be read-only.
+    let least_mode = if name.iter().any(|part| part == SETUP) { 0o400 } else { 0o600 };
+    let file = folder.create_file(name, entry.header().mode()? & 0o775 | least_mode)?;
     let mut file = BufWriter::with_capacity(1 << 17, file);
     ensure!(io::copy(entry, &mut file)? == entry.size(), "it ends in the middle of a file");
     Ok(file.into_inner().map_err(io::Error::from)?.file().set_modified(time)?)

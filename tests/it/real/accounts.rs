@@ -10,7 +10,7 @@ const ACCOUNTS: [&str; 2] = ["home", "work"];
 
 impl Real {
     /// `auth login`, with the code that a browser would show.
-    fn log_in(&self, args: &str, account: &str) {
+    pub(super) fn log_in(&self, args: &str, account: &str) {
         let mut login = self.command(&self.home, args.split(' ')).stdin(Stdio::piped()).start();
         let mut lines = BufReader::new(login.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
         assert!(lines.any(|line| line.contains("/oauth/authorize")), "no address to log in at");

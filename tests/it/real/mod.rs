@@ -4,6 +4,7 @@
 mod accounts;
 mod credentials;
 mod history;
+mod laptop;
 mod layers;
 mod login;
 mod mock;

@@ -1,0 +1,144 @@
+//! Putting the set-up into a backup.
+
+use std::collections::HashSet;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::files::{self, Boundaries, LARGEST};
+use super::keys;
+use crate::claude::Base;
+use crate::claude::entries::{PLUGINS, STATE};
+use crate::claude::plugin_list::PluginList;
+use crate::claude::state::StateFile;
+use crate::os::fs::{self, Optional};
+use crate::os::path::{self, resolve};
+use crate::resolve::Workspace;
+use crate::transfer::Report;
+use crate::transfer::archive::{Role, SetupFolder, SetupManifest, Writer};
+
+/// How much went in.
+#[derive(Default)]
+pub struct PackedSetup {
+    pub has_config: bool,
+    pub layers: usize,
+    pub files: usize,
+    pub servers: usize,
+    pub plugins: usize,
+}
+
+/// `report` gets what is left out or cannot be read.
+pub fn pack(ws: Workspace, writer: &mut Writer, report: &mut Report) -> Result<PackedSetup> {
+    let mut packer = SetupPacker { boundaries: Boundaries::of(ws)?, writer, report, packed: PackedSetup::default() };
+    let config = &ws.resolver.config;
+    if let Some(file) = &config.file {
+        packer.file(file, &SetupManifest::config_file())?;
+        packer.packed.has_config = true;
+    }
+
+    let usual = files::usual_base(ws);
+    let default = Base::default_in(&ws.store.home);
+    let mut folders = vec![packer.base(&usual, SetupFolder::new(Role::UsualBase, 0, usual.dir()))?];
+    let mut seen = HashSet::from([resolve(usual.dir())]);
+    for dir in config.bases().filter(|dir| !ws.store.holds_base(dir) && seen.insert(resolve(dir))) {
+        let base = if resolve(&dir) == resolve(default.dir()) { default.clone() } else { Base::custom(&dir) };
+        folders.push(packer.base(&base, SetupFolder::new(Role::RuledBase, folders.len(), &dir))?);
+    }
+    if !seen.contains(&resolve(default.dir())) && !setup_entries(default.dir())?.is_empty() {
+        packer.report.left.push((default.dir().into(), "its set-up, since CLAUDE_CONFIG_DIR names another base"));
+    }
+    let mut seen = HashSet::new();
+    for dir in config.layers().map(|layer| layer.value).filter(|dir| seen.insert(dir.clone())) {
+        folders.extend(packer.layer(SetupFolder::new(Role::Layer, folders.len(), &dir))?);
+    }
+
+    let mut homes = vec![resolve(&ws.store.home), ws.store.home.clone()];
+    homes.dedup();
+    packer.writer.setup = Some(SetupManifest { homes, folders });
+    Ok(packer.packed)
+}
+
+fn setup_entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut entries = fs::entries(dir)?;
+    entries.retain(|entry| entry.file_name().is_some_and(files::is_setup_entry));
+    Ok(entries)
+}
+
+struct SetupPacker<'a, 'w> {
+    boundaries: Boundaries,
+    writer: &'a mut Writer<'w>,
+    report: &'a mut Report,
+    packed: PackedSetup,
+}
+
+impl SetupPacker<'_, '_> {
+    fn base(&mut self, base: &Base, mut folder: SetupFolder) -> Result<SetupFolder> {
+        for entry in setup_entries(base.dir())? {
+            self.tree(&entry, base.dir(), &folder)?;
+        }
+        self.servers(&base.state_file(), &folder)?;
+        match PluginList::read(&base.dir().join(PLUGINS)) {
+            Ok(plugins) => folder.plugins = plugins,
+            Err(e) => self.report.failures.push(io::Error::new(io::ErrorKind::InvalidData, format!("{e:#}"))),
+        }
+        self.packed.plugins += folder.plugins.plugins.len();
+        Ok(folder)
+    }
+
+    fn layer(&mut self, folder: SetupFolder) -> Result<Option<SetupFolder>> {
+        let missing = if fs::is_dir(&folder.path)? { None } else { Some("this layer is not a folder") };
+        if let Some(why) = missing.or_else(|| self.boundaries.objection(&folder.path)) {
+            self.report.left.push((folder.path, why));
+            return Ok(None);
+        }
+        for entry in fs::entries(&folder.path)? {
+            if entry.file_name().is_some_and(files::is_setup_entry) {
+                self.tree(&entry, &folder.path, &folder)?;
+            } else {
+                self.report.left.push((entry, "no part of a layer's set-up"));
+            }
+        }
+        self.packed.layers += 1;
+        Ok(Some(folder))
+    }
+
+    fn tree(&mut self, entry: &Path, top: &Path, folder: &SetupFolder) -> io::Result<()> {
+        for file in self.boundaries.files_at(entry, self.report) {
+            self.file(&file, &path::rebase(&file, top, &folder.folder).unwrap_or_default())?;
+        }
+        Ok(())
+    }
+
+    fn file(&mut self, from: &Path, name: &Path) -> io::Result<()> {
+        let read = self.report.attempt(fs::read_with_metadata(from, LARGEST).optional());
+        let Some((content, metadata)) = read.flatten() else { return Ok(()) };
+        let Some(content) = self.without_keys(from, content) else { return Ok(()) };
+        self.packed.files += 1;
+        self.writer.add_file(name, &content, metadata.mode())
+    }
+
+    /// Of the state file, only the user-scope servers are set-up.
+    fn servers(&mut self, state_file: &Path, folder: &SetupFolder) -> io::Result<()> {
+        let Some(file) = self.report.attempt(StateFile::read(state_file)) else { return Ok(()) };
+        // The backup of the base's history reports a file that cannot be parsed.
+        let Ok(servers) = file.parse().map(|mut state| state.take_servers()) else { return Ok(()) };
+        let mut content = Vec::new();
+        servers.write_to(&mut content)?;
+        self.packed.servers += servers.units().len();
+        let content = self.without_keys(state_file, content).unwrap_or_default();
+        self.writer.add_file(&folder.folder.join(STATE), &content, 0o600)
+    }
+
+    /// `None` if the keys cannot be taken out without harm to the rest.
+    fn without_keys(&mut self, file: &Path, content: Vec<u8>) -> Option<Vec<u8>> {
+        let Some(masked) = keys::masked(&content) else { return Some(content) };
+        if str::from_utf8(&content).is_err() {
+            self.report.left.push((file.into(), "it holds an API key"));
+            return None;
+        }
+        self.report.left.push((file.into(), "only the API key in it"));
+        Some(masked)
+    }
+}

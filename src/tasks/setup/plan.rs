@@ -1,0 +1,271 @@
+//! What `--restore --setup` would add, as a value. The archive is not trusted: it chooses no place but the config,
+//! the bases and the layers, and no link leads a file out of those.
+
+use std::collections::HashSet;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+
+use super::files::{self, Boundaries, LARGEST};
+use super::keys;
+use super::text_map::TextMap;
+use crate::claude::entries::{PLUGINS, SETTINGS, STATE};
+use crate::claude::plugin_list::PluginList;
+use crate::claude::settings::Settings;
+use crate::claude::state::{State, StateFile, Unit};
+use crate::claude::{Base, lock};
+use crate::disposal;
+use crate::model::Rename;
+use crate::os::draft::Draft;
+use crate::os::fs::{self, Optional};
+use crate::os::path::{self, resolve};
+use crate::resolve::config::Config;
+use crate::resolve::{Workspace, env};
+use crate::transfer::archive::{Role, SetupFolder, SetupManifest};
+use crate::transfer::{PathMap, Report};
+
+/// Others may never write to what Claude runs.
+const MODE_MASK: u32 = 0o775;
+
+#[derive(Default)]
+pub struct SetupPlan {
+    pub files: Vec<NewFile>,
+    pub servers: Vec<NewServers>,
+    /// The files that are here with other content, each with its name in the archive.
+    pub differing: Vec<(PathBuf, PathBuf)>,
+    /// The servers that are here with other settings, each with its state file.
+    pub differing_servers: Vec<(String, PathBuf)>,
+    /// The config that is to be added, if one is.
+    pub new_config: Option<Config>,
+    /// Each base, with the plugins that it lacks.
+    pub bases: Vec<(Base, PluginList)>,
+    /// The files that will have a placeholder where they had a key.
+    pub keyless: Vec<PathBuf>,
+    /// What is left out, or cannot be restored.
+    pub exceptions: Report,
+}
+
+pub struct NewFile {
+    pub path: PathBuf,
+    /// Whether it is executable, or settings with hooks or a status line.
+    pub runs_code: bool,
+    content: Vec<u8>,
+    mode: u32,
+}
+
+pub struct NewServers {
+    pub state_file: PathBuf,
+    pub names: Vec<String>,
+    /// A state file that has them.
+    source: Vec<u8>,
+}
+
+impl SetupPlan {
+    /// `dir` is the unpacked backup, and `renames` lead from its machine's paths to this one's.
+    pub fn new(ws: Workspace, dir: &Path, manifest: &SetupManifest, renames: Vec<Rename>) -> Result<Self> {
+        let text_map = TextMap::new(&renames, &manifest.homes, &resolve(&ws.store.home));
+        let boundaries = Boundaries::of(ws)?;
+        let mut planner = SetupPlanner { ws, dir, text_map, boundaries, seen: HashSet::new(), plan: Self::default() };
+        let config = planner.config()?;
+        let path_map = PathMap::new(renames);
+        for folder in &manifest.folders {
+            let planned = planner.folder(folder, &path_map.apply(&folder.path), &config);
+            planner.plan.exceptions.attempt(planned);
+        }
+        let mut plan = planner.plan;
+        if plan.files.first().is_some_and(|first| Some(&first.path) == config.file.as_ref()) {
+            plan.new_config = Some(config);
+        }
+        Ok(plan)
+    }
+
+    pub fn len(&self) -> usize {
+        self.files.len() + self.servers.iter().map(|servers| servers.names.len()).sum::<usize>()
+    }
+
+    /// Goes on past what fails, and returns those failures.
+    pub fn apply(&self, ws: Workspace) -> Vec<io::Error> {
+        let files = self.files.iter().map(NewFile::create);
+        files.chain(self.servers.iter().map(|servers| servers.add(ws))).filter_map(Result::err).collect()
+    }
+}
+
+impl NewFile {
+    fn create(&self) -> io::Result<()> {
+        fs::create_private_dir(self.path.parent().unwrap_or(&self.path))?;
+        let mut draft = Draft::new(&self.path, self.mode)?;
+        draft.write_all(&self.content)?;
+        draft.create()
+    }
+}
+
+impl NewServers {
+    fn add(&self, ws: Workspace) -> io::Result<()> {
+        fs::create_private_dir(self.state_file.parent().unwrap_or(&self.state_file))?;
+        let _lock = lock::take(&self.state_file, &ws.store.budget)?;
+        let source = State::parse(&self.source).map_err(io::Error::other)?;
+        let file = StateFile::read(&self.state_file)?;
+        let mut state = file.parse()?;
+        let present = state.units();
+        for server in self.names.iter().cloned().map(Unit::Server).filter(|unit| !present.contains_key(unit)) {
+            state.take_over(&server, &source);
+        }
+        state.save(&self.state_file).map(drop)
+    }
+}
+
+struct SetupPlanner<'a> {
+    ws: Workspace<'a>,
+    dir: &'a Path,
+    text_map: TextMap,
+    boundaries: Boundaries,
+    /// The destinations so far. A layer may lie inside a base, or inside another layer.
+    seen: HashSet<PathBuf>,
+    plan: SetupPlan,
+}
+
+impl SetupPlanner<'_> {
+    /// Plans the backup's config, and returns it as it would be read here.
+    fn config(&mut self) -> Result<Config> {
+        let ws = self.ws;
+        let name = SetupManifest::config_file();
+        let Some((content, mode)) = self.read(&name).optional()? else { return Ok(Config::empty(&ws.store.home)) };
+        let mut copy = tempfile::NamedTempFile::new()?;
+        copy.write_all(&content)?;
+        let mut variables = ws.resolver.env.clone();
+        variables.set(env::CONFIG, copy.path());
+        let named = |message: String| message.replace(&*copy.path().to_string_lossy(), &name.to_string_lossy());
+        let config = Config::load(&variables, ws.store).map_err(|e| anyhow!(named(e.to_string())));
+        let mut config = config.context("the config in it cannot be used")?;
+
+        let place = Config::path(&ws.resolver.env, &ws.store.home);
+        self.add(&name, place.clone(), content, mode)?;
+        config.file = Some(place);
+        Ok(config)
+    }
+
+    /// `mapped` is where the folder's old path leads. It counts only if the config that the user is shown names it.
+    fn folder(&mut self, folder: &SetupFolder, mapped: &Path, config: &Config) -> io::Result<()> {
+        let refusal = |why| fs::error(mapped, ErrorKind::InvalidInput, why);
+        // Through a folder that does not exist yet, there is no telling where `..` leads.
+        if resolve(mapped).components().any(|part| part == Component::ParentDir) {
+            return Err(refusal("a path with `..` in it is not restored"));
+        }
+        let is_meant = |named: &PathBuf| resolve(named) == resolve(mapped);
+        let unnamed = || refusal("no rule in the backup's config names it");
+        match folder.role {
+            Role::UsualBase => self.base(folder, files::usual_base(self.ws)),
+            Role::RuledBase => {
+                let dir = resolve(&config.bases().find(is_meant).ok_or_else(unnamed)?);
+                let default = Base::default_in(&self.ws.store.home);
+                if resolve(&self.ws.store.home).starts_with(&dir) || self.ws.store.holds_base(&dir) {
+                    return Err(refusal("a base cannot hold the home folder, or lie inside the store"));
+                }
+                self.base(folder, if dir == resolve(default.dir()) { default } else { Base::custom(&dir) })
+            }
+            Role::Layer => {
+                let dir = config.layers().map(|layer| layer.value).find(is_meant).ok_or_else(unnamed)?;
+                match self.boundaries.objection(&dir) {
+                    Some(why) => Err(refusal(why)),
+                    None => self.tree(&folder.folder, &dir),
+                }
+            }
+        }
+    }
+
+    fn base(&mut self, folder: &SetupFolder, base: Base) -> io::Result<()> {
+        self.tree(&folder.folder, base.dir())?;
+        let servers = self.servers(&folder.folder.join(STATE), base.state_file());
+        // Claude installs nothing from a list that it cannot read either.
+        let present = PluginList::read(&base.dir().join(PLUGINS)).unwrap_or_default();
+        let mut lacking = folder.plugins.clone().without(&present);
+        lacking.marketplaces.values_mut().for_each(|address| *address = self.text_map.apply(address));
+        self.plan.bases.push((base, lacking));
+        servers
+    }
+
+    fn tree(&mut self, folder: &Path, top: &Path) -> io::Result<()> {
+        let source = self.dir.join(folder);
+        for entry in fs::walk(&source) {
+            let entry = entry?;
+            let inside = path::rebase(entry.path(), &source, Path::new("")).unwrap_or_default();
+            if !entry.file_type().is_dir() && inside != Path::new(STATE) {
+                let planned = self.file(&folder.join(&inside), top, &inside);
+                self.plan.exceptions.attempt(planned);
+            }
+        }
+        Ok(())
+    }
+
+    fn file(&mut self, name: &Path, top: &Path, inside: &Path) -> io::Result<()> {
+        let to = top.join(inside);
+        let is_here = fs_err::symlink_metadata(&to).optional()?.is_some();
+        let objection = if !inside.iter().next().is_some_and(files::is_setup_entry) {
+            Some("no backup holds such a file as set-up")
+        } else if !is_here && disposal::link_above(top, &to).is_some() {
+            Some("its folder is a link here, and nothing is written through one")
+        } else {
+            to.ancestors().take_while(|part| *part != top).find_map(|part| self.boundaries.objection(part))
+        };
+        if let Some(why) = objection {
+            self.plan.exceptions.left.push((to, why));
+            return Ok(());
+        }
+        let (content, mode) = self.read(name)?;
+        self.add(name, to, content, mode)
+    }
+
+    fn add(&mut self, name: &Path, to: PathBuf, content: Vec<u8>, mode: u32) -> io::Result<()> {
+        if !self.seen.insert(resolve(&to)) {
+            return Ok(());
+        }
+        if fs_err::symlink_metadata(&to).optional()?.is_some() {
+            let here = fs::read_with_metadata(&to, LARGEST).map(|(here, _)| keys::masked(&here).unwrap_or(here));
+            if !here.is_ok_and(|here| here == content) {
+                self.plan.differing.push((to, name.into()));
+            }
+            return Ok(());
+        }
+        if keys::was_masked(&content) {
+            self.plan.keyless.push(to.clone());
+        }
+        let has_commands =
+            to.ends_with(SETTINGS) && Settings::parse(&content).is_ok_and(|it| !it.commands().is_empty());
+        self.plan.files.push(NewFile { path: to, runs_code: has_commands || mode & 0o111 != 0, content, mode });
+        Ok(())
+    }
+
+    fn servers(&mut self, name: &Path, state_file: PathBuf) -> io::Result<()> {
+        let Some((source, _)) = self.read(name).optional()? else { return Ok(()) };
+        let theirs = State::parse(&source).map_err(|cause| fs::error(name, ErrorKind::InvalidData, cause))?.units();
+        let ours = StateFile::read(&state_file)?.parse()?.units();
+        let mut names = Vec::new();
+        for (unit, digest) in &theirs {
+            let Unit::Server(server) = unit else { continue };
+            match ours.get(unit) {
+                None => names.push(server.clone()),
+                Some(here) if here != digest => self.plan.differing_servers.push((server.clone(), state_file.clone())),
+                Some(_) => {}
+            }
+        }
+        if !names.is_empty() {
+            if keys::was_masked(&source) {
+                self.plan.keyless.push(state_file.clone());
+            }
+            self.plan.servers.push(NewServers { state_file, names, source });
+        }
+        Ok(())
+    }
+
+    /// A file of the backup with this machine's paths in it, and its mode. One that was unpacked by hand may have links.
+    fn read(&self, name: &Path) -> io::Result<(Vec<u8>, u32)> {
+        let file = self.dir.join(name);
+        if file.is_symlink() || disposal::link_above(self.dir, &file).is_some() {
+            return Err(fs::error(&file, ErrorKind::InvalidData, "is a link or behind one, and no backup has any"));
+        }
+        let (content, metadata) = fs::read_with_metadata(&file, LARGEST)?;
+        Ok((self.text_map.apply_to(name, content), metadata.mode() & MODE_MASK))
+    }
+}

@@ -1,0 +1,70 @@
+//! Bringing the paths in settings, scripts and instructions up to date.
+
+use std::path::Path;
+
+use crate::model::Rename;
+use crate::os::path::rebase;
+
+/// Pairs of old and new text, the longest old one first.
+pub struct TextMap(Vec<(String, String)>);
+
+impl TextMap {
+    /// A folder in `old_homes` is also found where it is spelled with `~`. Of two renames of one folder, the first
+    /// counts.
+    pub fn new(renames: &[Rename], old_homes: &[impl AsRef<Path>], home: &Path) -> Self {
+        let tilde = Path::new("~");
+        let mut pairs = Vec::new();
+        for Rename { from, to } in renames.iter().filter(|rename| rename.from.parent().is_some()) {
+            pairs.push((from.clone(), to.clone()));
+            let short = old_homes.iter().find_map(|old| rebase(from, old.as_ref(), tilde));
+            if let Some(short) = short.filter(|short| short != tilde) {
+                pairs.push((short, rebase(to, home, tilde).unwrap_or(to.clone())));
+            }
+        }
+        let as_text = pairs.iter().filter_map(|(old, new)| Some((old.to_str()?.to_owned(), new.to_str()?.to_owned())));
+        let mut pairs: Vec<_> = as_text.collect();
+        pairs.sort_by_key(|(old, _)| std::cmp::Reverse(old.len()));
+        Self(pairs)
+    }
+
+    /// The content of `file` with the new paths. What is not text stays as it is.
+    pub fn apply_to(&self, file: &Path, content: Vec<u8>) -> Vec<u8> {
+        let Ok(text) = str::from_utf8(&content) else { return content };
+        let has_quoted_paths = file.extension().is_some_and(|extension| extension == "json" || extension == "toml");
+        if has_quoted_paths { self.replace(text, escaped).into() } else { self.apply(text).into() }
+    }
+
+    pub fn apply(&self, text: &str) -> String {
+        self.replace(text, str::to_owned)
+    }
+
+    fn replace(&self, text: &str, spell: impl Fn(&str) -> String) -> String {
+        let pairs: Vec<_> = self.0.iter().map(|(old, new)| (spell(old), spell(new))).collect();
+        let mut result = String::new();
+        let mut done = 0;
+        for (at, _) in text.match_indices(['/', '~']) {
+            // After a name, it is the middle of some other path. A `-` may be that of `${NAME:-default}`.
+            if at < done || text[..at].ends_with(|c: char| c.is_alphanumeric() || "._~}".contains(c)) {
+                continue;
+            }
+            let is_here = |old: &str| text[at..].strip_prefix(old).is_some_and(|rest| !continues_a_name(rest));
+            if let Some((old, new)) = pairs.iter().find(|(old, _)| is_here(old)) {
+                result += &text[done..at];
+                result += new;
+                done = at + old.len();
+            }
+        }
+        result + &text[done..]
+    }
+}
+
+/// A full stop may end a sentence instead.
+fn continues_a_name(rest: &str) -> bool {
+    rest.trim_start_matches('.').starts_with(|c: char| c.is_alphanumeric() || "_-".contains(c))
+}
+
+/// As between double quotes in JSON or TOML.
+fn escaped(path: &str) -> String {
+    let quoted = serde_json::Value::from(path).to_string();
+    quoted[1..quoted.len() - 1].into()
+}

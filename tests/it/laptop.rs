@@ -1,0 +1,236 @@
+//! `--backup --setup` and `--restore --setup`.
+
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::history::*;
+use crate::support::tmux::Tmux;
+use crate::support::*;
+
+const KEY: &str = "sk-ant-api03-SECRETSECRET";
+
+fn with_mode(file: PathBuf, mode: u32) -> PathBuf {
+    std::fs::set_permissions(&file, Permissions::from_mode(mode)).unwrap();
+    file
+}
+
+/// A laptop with a client's rule, a layer, a login, a plugin and every kind of set-up.
+fn furnished() -> World {
+    let w = World::new();
+    let home = w.home.display();
+    w.config(format!(
+        "# mine\n[[project]]\npath = '~/clients/acme'\naccount = 'acme'\nguard = true\nlayer = '{home}/layers/acme'\n"
+    ));
+    write(w.home.join("layers/acme/CLAUDE.md"), format!("Read {home}/notes.md. Not {home}2 or /mnt{home}."));
+    let hooks = json!({"Stop": [{"hooks": [{"type": "command", "command": format!("{home}/.claude/hooks/stop.sh")}]}]});
+    let settings = json!({"hooks": hooks, "permissions": {"deny": [format!("Read(/{home}/private/**)")]}});
+    symlink(write(w.home.join("dotfiles/settings.json"), settings.to_string()), mkdir(&w.base).join("settings.json"))
+        .unwrap();
+    with_mode(write(w.base.join("hooks/stop.sh"), "#!/bin/sh\n"), 0o750);
+    with_mode(write(w.base.join("CLAUDE.md"), "instructions"), 0o444);
+    for name in ["skills/one/SKILL.md", "agents/rev.md", "agent-memory/rev/MEMORY.md", "commands/ship.md"] {
+        write(w.base.join(name), name);
+    }
+    let servers = json!({"db": {"command": format!("{home}/bin/db")}});
+    write(w.base_state(), json!({"firstStartTime": "t", "primaryApiKey": "SECRET", "mcpServers": servers}).to_string());
+    write(w.base.join(".credentials.json"), "SECRET");
+    write(w.base.join("plugins/cache/market/plug/big.js"), "SECRET");
+    let installed = json!({"plugins": {"plug@market": [{"scope": "user"}], "theirs@market": [{"scope": "project"}]}});
+    write(w.base.join("plugins/installed_plugins.json"), installed.to_string());
+    let known = json!({"market": {"source": {"source": "github", "repo": "acme/market"}}});
+    write(w.base.join("plugins/known_marketplaces.json"), known.to_string());
+    w.add_account("acme");
+    let shop = w.repo("clients/acme/shop");
+    talk(&w.launch(&shop), &shop, 1, &["hello"]);
+    w
+}
+
+fn back_up(w: &World) -> PathBuf {
+    w.run(&w.home, ["--backup", "../backup.tgz", "--setup"]).ok();
+    w.dir.join("backup.tgz")
+}
+
+fn unpacked(w: &World) -> PathBuf {
+    back_up(w);
+    w.sh(&w.dir, "mkdir unpacked && tar -xpzf backup.tgz -C unpacked").ok();
+    w.dir.join("unpacked")
+}
+
+fn restore(w: &World, file: &Path, more: &[&str]) -> Run {
+    w.command(&w.home, ["--restore"]).arg(file).arg("--setup").args(more).run()
+}
+
+#[test]
+fn the_whole_setup_arrives_with_its_modes_and_the_new_home() {
+    let old = furnished();
+    let new = World::new();
+    let file = back_up(&old);
+    restore(&new, &file, &["--dry-run"]).ok().prints("hooks/stop.sh  (runs code)").prints("Would restore");
+    restore(&new, &file, &[]).exits(2).says("add --yes");
+    assert_eq!(entries(&new.home), [] as [PathBuf; 0]);
+
+    new.snapshot("restore_setup", restore(&new, &file, &["--yes"]).ok());
+    let home = new.home.display();
+    let untouched = old.home.display();
+    assert_eq!(
+        read(new.home.join("layers/acme/CLAUDE.md")),
+        format!("Read {home}/notes.md. Not {untouched}2 or /mnt{untouched}.")
+    );
+    let settings = read_json(new.base.join("settings.json"));
+    assert_eq!(settings["hooks"]["Stop"][0]["hooks"][0]["command"], format!("{home}/.claude/hooks/stop.sh"));
+    assert_eq!(settings["permissions"]["deny"][0], format!("Read(/{home}/private/**)"));
+    assert_eq!(read_json(new.base_state()), json!({"mcpServers": {"db": {"command": format!("{home}/bin/db")}}}));
+    assert_eq!(mode(&new.base.join("hooks/stop.sh")), 0o750);
+    assert_eq!(mode(&new.base.join("CLAUDE.md")), 0o444);
+    restore(&new, &file, &[]).ok().quiet().prints("nothing to add").prints("Restored: nothing new");
+
+    new.sh(&new.home, &format!("cp -a {untouched}/clients .")).ok();
+    let shop = new.home.join("clients/acme/shop");
+    new.run(&shop, NO_ARGS).exits(2).says("claudebox --account acme auth login");
+    new.add_account("acme");
+    assert!(!restore(&new, &file, &[]).ok().out.contains("--account acme"));
+    let call = new.run(&shop, NO_ARGS).quiet().call();
+    assert_eq!(call.var("CLAUDEBOX_ACCOUNT"), Some("acme"));
+    assert_eq!(numbers(&call.path("CLAUDE_CONFIG_DIR")), [1]);
+}
+
+#[test]
+fn without_the_flag_both_say_what_they_leave_out() {
+    let old = furnished();
+    let new = World::new();
+    let out = old.run(&old.home, ["--backup", "../history.tgz"]).ok().out;
+    assert!(out.lines().last().unwrap().contains("--setup"), "{out}");
+    assert!(!old.sh(&old.dir, "tar -tzf history.tgz").ok().out.contains("setup/"));
+    restore(&new, &old.dir.join("history.tgz"), &[]).ok().says("restores only the history");
+    new.command(&new.home, ["--restore"]).arg(back_up(&old)).run().ok().prints("Left out: the set-up");
+    assert!(!new.base.join("settings.json").exists());
+}
+
+#[test]
+fn it_holds_no_login_key_or_plugin_cache_wherever_links_lead() {
+    let w = furnished();
+    write(w.base.join("key-helper.sh"), format!("echo {KEY}"));
+    write(w.base.join("skills/one/blob"), [b"\xff", KEY.as_bytes()].concat());
+    write(w.base.join("skills/one/.git/config"), "SECRET");
+    write(w.home.join("layers/acme/.credentials.json"), "SECRET");
+    let targets = [w.base.join(".credentials.json"), w.base_state(), w.store.clone(), w.home.clone(), "gone".into()];
+    for (number, target) in targets.iter().chain([&w.base.join("plugins"), &w.base.join("skills")]).enumerate() {
+        symlink(target, w.base.join(format!("skills/link-{number}"))).unwrap();
+    }
+    let run = w.run(&w.home, ["--backup", "../backup.tgz", "--setup"]).ok().prints("Settings may hold other secrets");
+    for name in ["key-helper.sh", "blob", ".git", "acme/.credentials.json", "link-0", "link-3", "link-4", "link-6"] {
+        assert!(run.err.contains(name), "{name} in {run}");
+    }
+    let all = w.sh(&w.dir, "gzip -dc backup.tgz").ok().out;
+    assert!(!all.contains("SECRET"));
+    assert!(!all.contains("acme-key"));
+    restore(&World::new(), &w.dir.join("backup.tgz"), &["-y"]).ok().prints("put your key in place of sk-ant-left-out");
+}
+
+#[test]
+fn what_is_here_stays_and_nothing_is_written_through_a_link() {
+    let old = furnished();
+    let new = World::new();
+    write(new.base.join("settings.json"), "{}");
+    write(new.base_state(), r#"{"theme": "dark", "mcpServers": {"db": {"command": "mine"}}}"#);
+    symlink(new.home.join("dangling"), new.base.join("CLAUDE.md")).unwrap();
+    symlink(new.folder("elsewhere"), new.base.join("skills")).unwrap();
+    let before = contents(&new.home);
+    restore(&new, &back_up(&old), &["--yes"])
+        .ok()
+        .prints("~/.claude/settings.json  (in the backup: setup/base/settings.json)")
+        .prints("kept as it is:")
+        .says("SKILL.md: its folder is a link here");
+    let after = contents(&new.home);
+    assert!(before.iter().all(|(file, content)| after[file] == *content));
+    assert!(!new.home.join("dangling").exists());
+    assert!(entries(new.home.join("elsewhere")).is_empty());
+}
+
+#[test]
+fn a_map_moves_the_rule_and_a_ruled_base_comes_along() {
+    let old = World::new();
+    let mut new = World::new();
+    old.config("[[project]]\npath = '~/work'\nbase = '~/.claude-work'\nscope = 'path'");
+    write(old.home.join(".claude-work/CLAUDE.md"), "work");
+    let app = old.folder("work/app");
+    talk(&old.launch(&app), &app, 1, &["hello"]);
+    let config = new.home.join("own.toml");
+    new.env.push(("CLAUDEBOX_CONFIG", config.clone().into()));
+    let moved = new.folder("job/app");
+    restore(&new, &back_up(&old), &["-y", "--map", "~/work=~/job"]).ok().prints(".claude-work claudebox auth login");
+    assert!(read(config).contains("path = '~/job'"));
+    let instance = new.launch(&moved);
+    assert_eq!(numbers(&instance), [1]);
+    assert_eq!(read(instance.join("CLAUDE.md")), "work");
+}
+
+#[test]
+fn a_server_that_a_window_has_just_added_is_in_it() {
+    let w = World::new();
+    write(w.base_state(), r#"{"firstStartTime": "t"}"#);
+    edit(state(&w.launch(&w.repo("app"))), |state| state["mcpServers"] = json!({"fresh": {"command": "x"}}));
+    restore(&World::new(), &back_up(&w), &["--dry-run"]).ok().prints("the MCP server fresh");
+}
+
+#[test]
+fn an_altered_backup_reaches_only_the_config_the_base_and_its_layers() {
+    let old = furnished();
+    let dir = unpacked(&old);
+    let manifest = dir.join("claudebox-backup.json");
+    let planted = [".credentials.json", ".Credentials.json", "claudebox/bin/claude", "plugins/x", "skills/.git/config"];
+    for name in planted {
+        write(dir.join("setup/base").join(name), "PLANTED");
+    }
+    symlink(write(old.dir.join("private"), "PLANTED"), dir.join("setup/base/skills/link")).unwrap();
+    with_mode(dir.join("setup/base/hooks/stop.sh"), 0o4777);
+    let new = World::new();
+    restore(&new, &dir, &["-y"]).exits(1).says("no backup holds such a file").says("is a link");
+    assert!(contents(&new.home).values().all(|(content, _)| content != b"PLANTED"));
+    assert_eq!(new.base.join("hooks/stop.sh").metadata().unwrap().permissions().mode() & 0o7777, 0o775);
+
+    let refused = |layer: &str, in_config: &str, why: &str| {
+        let new = World::new();
+        edit(&manifest, |it| it["setup"]["folders"][1]["path"] = json!(old.home.join(layer)));
+        write(dir.join("setup/config.toml"), format!("[[project]]\npath = '~/x'\nlayer = '~/{in_config}'"));
+        restore(&new, &dir, &["-y"]).exits(1).says(why);
+        assert!(!new.home.join(layer).join("CLAUDE.md").exists(), "{layer}");
+    };
+    refused(".ssh", "layer", "no rule in the backup's config names it");
+    refused("../outside", "layer", "no rule in the backup's config names it");
+    refused("", "", "holds a config dir");
+    refused("missing/..", "missing/..", "`..`");
+    refused(".claude/claudebox/bin", ".claude/claudebox/bin", "no set-up");
+    refused(".claude/projects", ".claude/projects", "no set-up");
+
+    let new = World::new();
+    write(dir.join("setup/config.toml"), "unknown = 1");
+    restore(&new, &dir, &["-y"]).exits(1).says("setup/config.toml:1");
+    edit(&manifest, |it| it["setup"]["folders"][1]["folder"] = json!("setup/../.."));
+    restore(&new, &dir, &["-y"]).exits(1).says("leads outside");
+    assert!(entries(&new.home).is_empty());
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn on_a_terminal_it_asks_and_a_no_or_ctrl_c_leaves_nothing() {
+    let old = furnished();
+    let new = World::new();
+    let command = format!("clear; claudebox --restore {} --setup; echo code $?", back_up(&old).display());
+    let tmux = Tmux::shell(&new, &new.home);
+    tmux.enter(&command);
+    tmux.see("[y/N]");
+    tmux.press("C-c");
+    eventually(|| "the draft to go".into(), || entries(&new.home).is_empty());
+    tmux.enter("clear; claudebox --backup -; claudebox --restore -");
+    tmux.see("not written to a terminal");
+    tmux.see("not read from a terminal");
+    for (answer, outcome) in [("n", "code 1"), ("y", "code 0")] {
+        assert!(entries(&new.home).is_empty());
+        tmux.enter(&command);
+        tmux.see("[y/N]");
+        tmux.command(&["send-keys", answer, "Enter"]);
+        tmux.see(outcome);
+    }
+    assert!(new.base.join("hooks/stop.sh").exists());
+}
