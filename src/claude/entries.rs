@@ -6,6 +6,8 @@ pub const STATE: &str = ".claude.json";
 pub const OLD_STATE: &str = ".config.json";
 /// The tokens, where there is no Keychain.
 pub const LOGIN: &str = ".credentials.json";
+/// Holds them, in that file.
+pub const LOGIN_KEY: &str = "claudeAiOauth";
 pub const SETTINGS: &str = "settings.json";
 pub const INSTRUCTIONS: &str = "CLAUDE.md";
 pub const RULES: &str = "rules";

@@ -194,7 +194,7 @@ impl LastSeen {
         let moved = |old: &Identity| {
             let new = now.iter().find(|new| new.id.is_same_folder(old.id))?;
             let has_moved = new.path != old.path && !old.is_in_place();
-            has_moved.then(|| Rename { from: old.path.clone(), to: new.path.clone() })
+            if has_moved { Some(Rename { from: old.path.clone(), to: new.path.clone() }) } else { None }
         };
         self.checkouts.iter().filter_map(moved).collect()
     }

@@ -78,7 +78,7 @@ pub fn run(ws: Workspace, request: BackupRequest, cwd: Option<&Path>) -> Result<
             }
         };
         let locator = Locator::new(ws).near(cwd).among(&projects);
-        let mut backup = Packer { ws, locator, projects: &projects, writer, tally, has_history: false };
+        let mut backup = Packer { ws, locator, projects: &projects, known: &known, writer, tally, has_history: false };
         // The bases come first. What is left out of them because an instance has it, that instance will still have.
         let holders = Holders::of(&known);
         bases.iter().try_for_each(|base| backup.base(base, &holders))?;
@@ -103,6 +103,8 @@ struct Packer<'a> {
     ws: Workspace<'a>,
     locator: Locator<'a>,
     projects: &'a Projects,
+    /// The instances that there were at the start.
+    known: &'a [Instance],
     writer: Writer<'a>,
     tally: Tally,
     has_history: bool,
@@ -188,7 +190,7 @@ impl Packer<'_> {
             }
         }
         if !is_wanted {
-            if let Some(root) = worktrees::outside(&mut self.locator, self.projects, &instance) {
+            if let Some(root) = worktrees::outside(&mut self.locator, self.projects, self.known, &instance) {
                 self.name_worktree(root);
             }
             return Ok(());

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::ownership::{Locator, Projects};
+use crate::model::Scope;
+use crate::ownership::{Locator, Projects, Sighting};
 use crate::resolve::Project;
 use crate::store::Instance;
 
@@ -11,8 +12,17 @@ pub fn is_outside(projects: &Projects, project: &Project) -> bool {
     !projects.include(&project.root) && projects.include(&project.natural_root) && project.is_a_repository()
 }
 
-/// The root of the instance's project, if that is such a worktree. One that cannot be found has no known repository.
-pub fn outside(locator: &mut Locator, projects: &Projects, instance: &Instance) -> Option<PathBuf> {
-    let project = locator.whereabouts(instance).ok()?.project()?;
-    if is_outside(projects, project) { Some(project.root.clone()) } else { None }
+/// The root of the instance's project, if that is such a worktree. One that has been removed is known by what it
+/// has in common with the projects' own instances, which are among `all`.
+pub fn outside(locator: &mut Locator, projects: &Projects, all: &[Instance], instance: &Instance) -> Option<PathBuf> {
+    let store = locator.ws.store;
+    if let Some(project) = locator.whereabouts(instance).ok()?.project() {
+        return if is_outside(projects, project) { Some(project.root.clone()) } else { None };
+    }
+    let was_a_checkout = instance.record.rules.scope == Scope::Worktree && instance.record.seen.lineage.is_some();
+    let is_of_same_repository = |other: &Instance| {
+        projects.include(&other.root) && Sighting::of(store, other).agrees_with(Sighting::of(store, instance))
+    };
+    let was_outside = was_a_checkout && !projects.include(&instance.root) && all.iter().any(is_of_same_repository);
+    if was_outside { Some(instance.root.clone()) } else { None }
 }

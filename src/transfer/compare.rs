@@ -68,9 +68,11 @@ enum Overlap {
 }
 
 fn compare_bytes(source: &Path, destination: &Path) -> io::Result<Overlap> {
-    let (mut source, mut destination) = (BufReader::new(fs::open(source)?.0), BufReader::new(fs::open(destination)?.0));
+    let mut source = BufReader::new(fs::open(source)?.0);
+    let mut destination = BufReader::new(fs::open(destination)?.0);
     loop {
-        let (theirs, ours) = (source.fill_buf()?, destination.fill_buf()?);
+        let theirs = source.fill_buf()?;
+        let ours = destination.fill_buf()?;
         let length = theirs.len().min(ours.len());
         if length == 0 {
             return Ok(if theirs.is_empty() { Overlap::Contained } else { Overlap::Extends });
@@ -160,7 +162,8 @@ impl Digests {
 /// say what it is a fork of.
 fn fork(transcript: &Path, first_difference: u64) -> PathBuf {
     let name = Sha256::new_with_prefix(path::name(transcript));
-    let (own, family) = (name.chain_update(first_difference.to_be_bytes()).finalize(), family(transcript));
+    let own = name.chain_update(first_difference.to_be_bytes()).finalize();
+    let family = family(transcript);
     let id = uuid::Builder::from_random_bytes(std::array::from_fn(|i| if i < 12 { own[i] } else { family[i - 12] }));
     transcript.with_file_name(format!("{}.jsonl", id.into_uuid()))
 }

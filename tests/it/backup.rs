@@ -47,8 +47,10 @@ fn gzipped(file: PathBuf, build: impl FnOnce(&mut tar::Builder<Vec<u8>>)) -> Pat
 
 #[test]
 fn everything_arrives_under_another_home_and_a_second_run_adds_nothing() {
-    let (old, new) = (World::new(), World::new());
-    let (app, plain) = (old.repo("src/app"), old.repo("plain"));
+    let old = World::new();
+    let new = World::new();
+    let app = old.repo("src/app");
+    let plain = old.repo("plain");
     talk(&old.base, &app, 2, &["imported"]);
     let instance = live_in(&old, &app, &app);
     let saved = write(transcript(&instance, &app, 1).with_extension("").join("tool-results/out.txt"), "output");
@@ -65,7 +67,8 @@ fn everything_arrives_under_another_home_and_a_second_run_adds_nothing() {
     let file = old.dir.join("backup.tgz");
     restore(&old, &file, &[]).ok().prints("Restored: nothing new");
 
-    let (app, plain) = (bring(&old, &new, "src/app"), bring(&old, &new, "plain"));
+    let app = bring(&old, &new, "src/app");
+    let plain = bring(&old, &new, "plain");
     talk(&new.launch(&app), &app, 6, &["here already"]);
     let before = contents(&new.home);
     restore(&new, &file, &["--dry-run"]).ok().prints("Would restore: 5 conversations");
@@ -75,16 +78,19 @@ fn everything_arrives_under_another_home_and_a_second_run_adds_nothing() {
 
     let restored = new.launch(&app);
     assert_arrived(&restored, &app, &app);
-    assert_eq!((numbers(&restored), numbers(&new.launch(&plain))), (vec![1, 2, 4, 6], vec![5]));
+    assert_eq!(numbers(&restored), vec![1, 2, 4, 6]);
+    assert_eq!(numbers(&new.launch(&plain)), vec![5]);
     assert_eq!(numbers(&new.run(&app, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR")), [3]);
-    assert_eq!((read(memory(&new.launch(&plain), &plain)), prompts(&new.launch(&plain)).len()), ("of plain".into(), 1));
+    assert_eq!(read(memory(&new.launch(&plain), &plain)), "of plain");
+    assert_eq!(prompts(&new.launch(&plain)).len(), 1);
     let text = read(transcript(&restored, &app, 1));
     assert_eq!(
         read(text.lines().last().unwrap().parse::<Value>().unwrap()["toolUseResult"].as_str().unwrap()),
         "output"
     );
     assert_eq!(modified(transcript(&restored, &app, 1)), modified(transcript(&instance, &old.home.join("src/app"), 1)));
-    assert!(!text.contains(old.home.to_str().unwrap()) && transcripts(&new.base).is_empty());
+    assert!(!text.contains(old.home.to_str().unwrap()));
+    assert!(transcripts(&new.base).is_empty());
 }
 
 #[test]
@@ -93,7 +99,8 @@ fn it_is_private_opens_with_tar_and_holds_no_secret_and_no_link() {
     write(w.base_state(), r#"{"primaryApiKey": "SECRET", "oauthAccount": {"emailAddress": "SECRET"}}"#);
     let login = write(w.base.join(".credentials.json"), "SECRET");
     w.add_account("work");
-    let (app, other) = (w.repo("work/app"), w.repo("other"));
+    let app = w.repo("work/app");
+    let other = w.repo("other");
     let instance = w.launch(&app);
     talk(&instance, &app, 1, &["hello"]);
     talk(&w.launch(&other), &other, 2, &["elsewhere"]);
@@ -107,9 +114,13 @@ fn it_is_private_opens_with_tar_and_holds_no_secret_and_no_link() {
     let file = w.dir.join("backup.tgz");
     let all = walk(&unpack(&w, &file));
     let text: String = all.iter().filter(|path| path.is_file()).map(read).collect();
-    assert!(mode(&file) == 0o600 && !all.iter().any(|path| path.is_symlink()));
-    assert!(text.contains("hello") && text.contains("kept elsewhere"));
-    assert!(!text.contains("SECRET") && !text.contains("-key") && !text.contains("\"elsewhere\""));
+    assert_eq!(mode(&file), 0o600);
+    assert!(!all.iter().any(|path| path.is_symlink()));
+    assert!(text.contains("hello"));
+    assert!(text.contains("kept elsewhere"));
+    assert!(!text.contains("SECRET"));
+    assert!(!text.contains("-key"));
+    assert!(!text.contains("\"elsewhere\""));
     restore(&World::new(), &w.dir.join("unpacked"), &[]).ok().prints("1 conversation");
 
     let notes = write(w.home.join("notes.txt"), "mine");
@@ -119,7 +130,8 @@ fn it_is_private_opens_with_tar_and_holds_no_secret_and_no_link() {
 
 #[test]
 fn the_originals_of_a_renamed_project_are_no_project_of_their_own() {
-    let (old, new) = (World::new(), World::new());
+    let old = World::new();
+    let new = World::new();
     let app = old.repo("app");
     talk(&old.base, &app, 1, &["imported"]);
     prompt(&old.base, &app, 1, "imported");
@@ -155,15 +167,19 @@ fn two_laptops_swap_backups_until_neither_has_news() {
     restore(a, &back_up(b), &[]).ok();
     for (from, to) in [(a, b), (b, a)] {
         restore(to, &back_up(from), &[]).ok().prints("Restored: nothing new");
-        let (app, instance) = (to.home.join("app"), to.launch(&to.home.join("app")));
+        let app = to.home.join("app");
+        let instance = to.launch(&to.home.join("app"));
         let memories = entries(folder(&instance, &app).join("memory"));
-        assert_eq!((transcripts(&instance).len(), memories.len(), prompts(&instance).len()), (4, 2, 2));
+        assert_eq!(transcripts(&instance).len(), 4);
+        assert_eq!(memories.len(), 2);
+        assert_eq!(prompts(&instance).len(), 2);
     }
 }
 
 #[test]
 fn a_project_waits_for_its_clone_and_for_no_stranger() {
-    let (old, new) = (World::new(), World::new());
+    let old = World::new();
+    let new = World::new();
     let origin = old.repo("origin");
     for name in ["app", "taken", "elsewhere"] {
         let dir = clone(&old, &origin, name);
@@ -190,7 +206,8 @@ fn a_project_waits_for_its_clone_and_for_no_stranger() {
 
 #[test]
 fn two_projects_that_were_at_one_path_stay_apart() {
-    let (old, new) = (World::new(), World::new());
+    let old = World::new();
+    let new = World::new();
     for number in [1, 2] {
         let app = old.repo("app");
         let instance = old.launch(&app);
@@ -211,14 +228,17 @@ fn two_projects_that_were_at_one_path_stay_apart() {
 
 #[test]
 fn a_copied_home_says_how_to_get_its_history_and_leaves_the_old_one_alone() {
-    let (old, new) = (World::new(), World::new());
-    let (app, plain) = (old.repo("app"), old.repo("plain"));
+    let old = World::new();
+    let new = World::new();
+    let app = old.repo("app");
+    let plain = old.repo("plain");
     live_in(&old, &app, &app);
     talk(&old.base, &plain, 2, &["only in the base"]);
     old.sh(&old.home, &format!("cp -a . {}", new.home.display())).ok();
     let before = contents(&old.home);
 
-    let (app, plain) = (new.home.join("app"), new.home.join("plain"));
+    let app = new.home.join("app");
+    let plain = new.home.join("plain");
     let command_in = |text: &str| {
         format!(
             "claudebox{}",
@@ -236,13 +256,15 @@ fn a_copied_home_says_how_to_get_its_history_and_leaves_the_old_one_alone() {
     assert_eq!(numbers(&new.launch(&plain)), [2]);
     assert!(!new.run(&app, ["--doctor"]).out.contains("--restore"));
     new.run(&new.home, ["--uninstall", "--yes"]).ok();
-    assert!(transcript(&new.base, &app, 1).exists() && contents(&old.home) == before);
+    assert!(transcript(&new.base, &app, 1).exists());
+    assert_eq!(contents(&old.home), before);
 }
 
 #[test]
 fn a_config_dir_from_a_mac_is_split_by_project() {
     let w = World::new();
-    let (copy, theirs) = (w.dir.join("copy"), Path::new("/Users/me/src/app"));
+    let copy = w.dir.join("copy");
+    let theirs = Path::new("/Users/me/src/app");
     let places = [theirs.into(), theirs.join("sub"), theirs.join("nested"), PathBuf::from("/Users/me/src/later")];
     (1..).zip(&places).for_each(|(number, cwd)| _ = talk(&copy, cwd, number, &["hello"]));
     write(
@@ -252,7 +274,8 @@ fn a_config_dir_from_a_mac_is_split_by_project() {
     age(&copy, DAY * 40);
     let app = w.repo("src/app");
     restore(&w, &copy, &[]).ok().says("will soon delete 4 conversations").says("cleanupPeriodDays");
-    assert_eq!((numbers(&w.launch(&app)), entries(w.store.join("instances")).len()), (vec![1, 2], 3));
+    assert_eq!(numbers(&w.launch(&app)), vec![1, 2]);
+    assert_eq!(entries(w.store.join("instances")).len(), 3);
     assert_eq!([numbers(&w.launch(&w.repo("src/app/nested"))), numbers(&w.launch(&w.repo("src/later")))], [[3], [4]]);
     restore(&w, &w.folder("empty"), &[]).exits(1).says("neither a backup");
     restore(&w, &copy, &["--map", "relative=x"]).exits(2).says("OLD=NEW");
@@ -260,7 +283,8 @@ fn a_config_dir_from_a_mac_is_split_by_project() {
 
 #[test]
 fn one_compressed_in_many_blocks_opens_whole_and_not_when_cut_between_them() {
-    let (old, new) = (World::new(), World::new());
+    let old = World::new();
+    let new = World::new();
     let file = talk(&old.home.join(".claude"), &old.repo("app"), 1, &["hello"]);
     (0..18).for_each(|number| append(&file, format!("{}\n", json!({"note": format!("{number:02}").repeat(1 << 19)}))));
     let backup = back_up(&old);
@@ -276,13 +300,15 @@ fn one_compressed_in_many_blocks_opens_whole_and_not_when_cut_between_them() {
 
 #[test]
 fn a_cut_damaged_or_hostile_archive_changes_nothing() {
-    let (old, new) = (World::new(), World::new());
+    let old = World::new();
+    let new = World::new();
     let app = old.repo("app");
     live_in(&old, &app, &app);
     let whole = std::fs::read(back_up(&old)).unwrap();
     let refused = |file: &Path, why: &str| {
         restore(&new, file, &[]).exits(1).says(why).says(name(file));
-        assert!(entries(&new.home).is_empty() && !new.dir.join("escaped").exists());
+        assert!(entries(&new.home).is_empty());
+        assert!(!new.dir.join("escaped").exists());
     };
     let bad = old.dir.join("bad.tgz");
     for length in [10, whole.len() / 2, whole.len() - 1] {
@@ -323,7 +349,8 @@ fn format_1_opens() {
     let w = World::new();
     let original = w.repo("original");
     let commit = w.sh(&original, "git rev-parse HEAD").ok().out;
-    let (dir, old) = (w.dir.join("backup"), Path::new("/Users/me/app"));
+    let dir = w.dir.join("backup");
+    let old = Path::new("/Users/me/app");
     let part = json!({
         "folder": "1-app", "instance": "0123456789abcdef", "root": old, "home": "/Users/me",
         "known_as": "/Users/me/.claude/claudebox/instances/0123456789abcdef", "name": "review", "temp": false,

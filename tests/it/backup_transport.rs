@@ -210,8 +210,12 @@ fn worktrees_that_a_path_misses_are_named() {
     let outside = w.worktree(&app, "outside");
     talk(&w.launch(&app), &app, 1, &["hello"]);
     let kept = talk(&w.launch(&outside), &outside, 2, &["hello"]);
-    w.run(&w.home, ["--backup", "b.tgz", "client"]).ok().says("outside: a worktree outside that path");
-    w.run(&w.home, ["--forget", "client", "--yes"]).ok().prints("~/outside: a worktree outside that path");
+    w.launch(&w.worktree(&app, "removed"));
+    w.git(&app, "worktree remove ../../removed");
+    let backup = w.run(&w.home, ["--backup", "b.tgz", "client"]).ok();
+    backup.says("/outside: a worktree outside that path").says("/removed: a worktree");
+    let forget = w.run(&w.home, ["--forget", "client", "--yes"]).ok();
+    forget.prints("~/outside: a worktree outside that path").prints("~/removed: a worktree");
     assert!(kept.exists());
 }
 

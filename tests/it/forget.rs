@@ -46,7 +46,9 @@ fn holding(w: &World, mark: &str) -> BTreeMap<PathBuf, usize> {
 #[test]
 fn a_project_is_erased_from_every_place_and_nothing_else_is_touched() {
     let w = World::new();
-    let (first, neighbour, second_base) = (w.repo("secret-old"), w.repo("client-2"), w.folder("second-base"));
+    let first = w.repo("secret-old");
+    let neighbour = w.repo("client-2");
+    let second_base = w.folder("second-base");
     write(w.base_state(), r#"{"firstStartTime": "t", "theme": "dark"}"#);
     leave_traces(&w.base, &w.base_state(), &first, 1, "secret");
     leave_traces(&w.base, &w.base_state(), &neighbour, 2, "innocent");
@@ -63,7 +65,8 @@ fn a_project_is_erased_from_every_place_and_nothing_else_is_touched() {
     let claudes_own = write(w.base.join("backups/.claude.json.backup.1"), read(w.base_state()));
     assert!(holding(&w, "secret").keys().any(|file| file.starts_with(w.store.join("backups"))));
 
-    let (before, innocent) = (contents(&w.home), holding(&w, "innocent"));
+    let before = contents(&w.home);
+    let innocent = holding(&w, "innocent");
     w.run(&w.home, ["--forget", "client", "--dry-run"]).ok().prints("the trashed instance").prints("3 prompts in");
     w.run(&w.home, ["--forget", "client"]).exits(2).says("--yes");
     assert_eq!(contents(&w.home), before);
@@ -71,14 +74,17 @@ fn a_project_is_erased_from_every_place_and_nothing_else_is_touched() {
         .ok()
         .prints("Not ours to erase: ~/.claude/backups/.claude.json.backup.1");
     assert_eq!(Vec::from_iter(holding(&w, "secret").into_keys()), [claudes_own]);
-    assert_eq!((holding(&w, "innocent"), &read_json(w.base_state())["theme"]), (innocent, &json!("light")));
+    assert_eq!(holding(&w, "innocent"), innocent);
+    assert_eq!(&read_json(w.base_state())["theme"], &json!("light"));
     assert!(transcripts(&w.launch(&app)).is_empty());
 }
 
 #[test]
 fn what_may_be_another_projects_stays_and_is_named() {
     let w = World::new();
-    let (ours, theirs, adopter) = (w.repo("a-b"), w.repo("a_b"), w.repo("adopter"));
+    let ours = w.repo("a-b");
+    let theirs = w.repo("a_b");
+    let adopter = w.repo("adopter");
     talk(&w.base, &ours, 1, &["ours"]);
     talk(&w.base, &theirs, 2, &["theirs"]);
     let shared = write(memory(&w.base, &ours), "whose?");
@@ -89,7 +95,10 @@ fn what_may_be_another_projects_stays_and_is_named() {
     w.run(&mkdir(ours.join("sub")), ["--forget", ".", "--yes"]).exits(1).says("a part of the project ~/a-b");
     let run = w.run(&w.home, ["--forget", "a-b", "--yes"]).ok();
     run.prints("whose path gives the same name").prints("~/notes: only the link").prints("another project's instance");
-    assert!(shared.exists() && notes.exists() && numbers(&w.base) == [2] && numbers(&w.launch(&adopter)) == [1]);
+    assert!(shared.exists());
+    assert!(notes.exists());
+    assert_eq!(numbers(&w.base), [2]);
+    assert_eq!(numbers(&w.launch(&adopter)), [1]);
 }
 
 #[test]
@@ -109,7 +118,9 @@ fn a_project_in_use_is_refused() {
 #[test]
 fn purge_takes_one_project_or_all_from_any_folder() {
     let w = World::new();
-    let (app, nested, other) = (w.repo("app"), w.repo("app/nested"), w.repo("other"));
+    let app = w.repo("app");
+    let nested = w.repo("app/nested");
+    let other = w.repo("other");
     write(w.base.join("CLAUDE.md"), "set-up");
     for (number, (cwd, mark)) in (1..).zip([(&app, "alpha"), (&nested, "beta"), (&other, "gamma")]) {
         leave_traces(&w.base, &w.base_state(), cwd, number, mark);
@@ -122,7 +133,8 @@ fn purge_takes_one_project_or_all_from_any_folder() {
     w.run(&nested, ["project", "purge", "-y", "."]).ok();
     assert_eq!(["beta", "gamma"].map(|mark| holding(&w, mark).is_empty()), [true, false]);
     w.run(&other, ["purge", "--all", "--yes"]).ok();
-    assert!(holding(&w, "gamma").is_empty() && w.base.join("CLAUDE.md").exists());
+    assert!(holding(&w, "gamma").is_empty());
+    assert!(w.base.join("CLAUDE.md").exists());
     assert_eq!(w.run(&app, ["--plain", "purge"]).call().args, ["purge"]);
     assert_eq!(w.run(&app, ["--plain", "project", "purge"]).call().args, ["project", "purge"]);
 }
@@ -130,14 +142,16 @@ fn purge_takes_one_project_or_all_from_any_folder() {
 #[test]
 fn in_an_instance_of_several_projects_only_the_one_is_erased() {
     let w = World::new();
-    let (a, b) = (w.repo("all/a"), w.repo("all/b"));
+    let a = w.repo("all/a");
+    let b = w.repo("all/b");
     w.config("[[project]]\npath = '~/all'\nscope = 'path'");
     let instance = w.launch(&a);
     leave_traces(&instance, &state(&instance), &a, 1, "secret");
     leave_traces(&instance, &state(&instance), &b, 2, "innocent");
     let innocent = holding(&w, "innocent");
     w.run(&a, ["purge", "-y", "."]).ok();
-    assert_eq!((holding(&w, "secret").len(), holding(&w, "innocent")), (0, innocent));
+    assert_eq!(holding(&w, "secret").len(), 0);
+    assert_eq!(holding(&w, "innocent"), innocent);
 }
 
 #[test]

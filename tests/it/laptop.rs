@@ -112,6 +112,7 @@ fn it_holds_no_login_key_or_plugin_cache_wherever_links_lead() {
     write(w.base.join("key-helper.sh"), format!("echo {KEY}"));
     write(w.base.join("skills/one/blob"), [b"\xff", KEY.as_bytes()].concat());
     write(w.base.join("skills/one/.git/config"), "SECRET");
+    write(w.base.join("work-login.json"), r#"{"claudeAiOauth": {"accessToken": "SECRET"}}"#);
     write(w.home.join("layers/acme/.credentials.json"), "SECRET");
     let targets = [w.base.join(".credentials.json"), w.base_state(), w.store.clone(), w.home.clone(), "gone".into()];
     for (number, target) in targets.iter().chain([&w.base.join("plugins"), &w.base.join("skills")]).enumerate() {
@@ -151,7 +152,8 @@ fn what_is_here_stays_and_nothing_is_written_through_a_link() {
 fn a_map_moves_the_rule_and_a_ruled_base_comes_along() {
     let old = World::new();
     let mut new = World::new();
-    old.config("[[project]]\npath = '~/work'\nbase = '~/.claude-work'\nscope = 'path'");
+    old.config("[[project]]\npath = '~/work'\nbase = '~/.claude-work'\nscope = 'path'\nlayer = '~/empty'");
+    old.folder("empty");
     write(old.home.join(".claude-work/CLAUDE.md"), "work");
     let app = old.folder("work/app");
     talk(&old.launch(&app), &app, 1, &["hello"]);

@@ -38,6 +38,9 @@ fn listing(cx: &Context, plan: &SetupPlan) -> String {
         let remark = if file.runs_code { "  (runs code)" } else { "" };
         text += &format!("  {}{remark}\n", cx.short(&file.path));
     }
+    for dir in &plan.empty_layers {
+        text += &format!("  {}/\n", cx.short(dir));
+    }
     for servers in &plan.servers {
         for name in &servers.names {
             text += &format!("  the MCP server {} in {}\n", ui::printable(name), cx.short(&servers.state_file));

@@ -64,7 +64,7 @@ fn broken_link(store: &Store, base: &Base, link: PathBuf) -> Option<BaseFinding>
     let seen_from = store.instances_dir().join("id").join(link.parent()?.strip_prefix(base.dir()).ok()?);
     let meant =
         relative.iter().fold(seen_from, |dir, part| if part == ".." { dir.with_file_name("") } else { dir.join(part) });
-    meant.exists().then_some(BaseFinding::BrokenLink { link, meant })
+    if meant.exists() { Some(BaseFinding::BrokenLink { link, meant }) } else { None }
 }
 
 pub fn in_settings(file: &Path, base: &Base, home: &Path) -> io::Result<Vec<SettingsFinding>> {

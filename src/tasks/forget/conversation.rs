@@ -27,9 +27,10 @@ pub fn plan(ws: Workspace, start_of_id: &str) -> Result<ForgetPlan> {
     plan.unreadable.extend(errors);
 
     // Claude's sweep takes a transcript long before its prompts, so a whole id needs none.
-    let id = match records::is_conversation_id(start_of_id) {
-        true => start_of_id.to_ascii_lowercase(),
-        false => catalog::by_id(all.clone(), start_of_id)?.id().into(),
+    let id = if records::is_conversation_id(start_of_id) {
+        start_of_id.to_ascii_lowercase()
+    } else {
+        catalog::by_id(all.clone(), start_of_id)?.id().into()
     };
     let (copies, others): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| is_a_copy(it, &id));
     let ids: HashSet<String> = copies.iter().map(|it| it.id().into()).chain([id]).collect();

@@ -87,7 +87,8 @@ impl<'a> Extent<'a> {
         }
         let predecessors = other_instances.iter().filter(|other| projects.include(&other.root));
         let predecessors_conversations = &ids_of(predecessors.flat_map(transcripts)) - &conversations;
-        let outside = other_instances.iter().filter_map(|it| worktrees::outside(&mut locator, &projects, it));
+        let outside =
+            other_instances.iter().filter_map(|it| worktrees::outside(&mut locator, &projects, &instances, it));
         let outside_worktrees = outside.collect();
         let verdicts = RefCell::default();
         Ok(Self {

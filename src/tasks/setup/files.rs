@@ -13,7 +13,7 @@ use crate::os::path::{self, resolve};
 use crate::os::{draft, fs};
 use crate::resolve::config::Config;
 use crate::resolve::{Project, Target, Workspace, account};
-use crate::store::inventory;
+use crate::store::{Store, inventory};
 use crate::transfer::Report;
 
 /// A file is read whole, to look for keys and paths in it.
@@ -33,18 +33,17 @@ pub fn is_setup_entry(name: &OsStr) -> bool {
 }
 
 /// The folders that hold logins and history, into which a link or a layer's path may lead.
-pub struct Boundaries {
-    store: PathBuf,
+pub struct Boundaries<'a> {
+    store: &'a Store,
     config_dirs: Vec<PathBuf>,
 }
 
-impl Boundaries {
-    pub fn of(ws: Workspace) -> io::Result<Self> {
+impl<'a> Boundaries<'a> {
+    pub fn of(ws: Workspace<'a>) -> io::Result<Self> {
         let bases = catalog::bases(ws.store, ws.resolver, &[], account::all(ws.resolver, ws.store)?);
         let mut config_dirs: Vec<_> = bases.iter().map(|key| resolve(key.base.dir())).collect();
-        let store = resolve(&ws.store.dir);
-        config_dirs.retain(|dir| !dir.starts_with(&store));
-        Ok(Self { store, config_dirs })
+        config_dirs.retain(|dir| !ws.store.holds_base(dir));
+        Ok(Self { store: ws.store, config_dirs })
     }
 
     /// Why what is at `path`, or would be, is no set-up, if it is not.
@@ -58,9 +57,11 @@ impl Boundaries {
             Some("it may hold a login")
         } else if names.iter().any(|name| name == ".git") {
             Some("a repository's own folder is no set-up")
-        } else if real.starts_with(&self.store) || self.config_dirs.iter().any(is_state) {
+        } else if self.store.holds_base(&real) || self.config_dirs.iter().any(is_state) {
             Some("it is Claude's state or claudebox's, and no set-up")
-        } else if self.store.starts_with(&real) || self.config_dirs.iter().any(|dir| dir.starts_with(&real)) {
+        } else if resolve(&self.store.dir).starts_with(&real)
+            || self.config_dirs.iter().any(|dir| dir.starts_with(&real))
+        {
             Some("it holds a config dir or the store")
         } else {
             None

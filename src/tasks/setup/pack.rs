@@ -67,7 +67,7 @@ fn setup_entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 struct SetupPacker<'a, 'w> {
-    boundaries: Boundaries,
+    boundaries: Boundaries<'a>,
     writer: &'a mut Writer<'w>,
     report: &'a mut Report,
     packed: PackedSetup,
@@ -114,6 +114,10 @@ impl SetupPacker<'_, '_> {
     fn file(&mut self, from: &Path, name: &Path) -> io::Result<()> {
         let read = self.report.attempt(fs::read_with_metadata(from, LARGEST).optional());
         let Some((content, metadata)) = read.flatten() else { return Ok(()) };
+        if keys::is_a_login(&content) {
+            self.report.left.push((from.into(), "it is a copy of a login"));
+            return Ok(());
+        }
         let Some(content) = self.without_keys(from, content) else { return Ok(()) };
         self.packed.files += 1;
         self.writer.add_file(name, &content, metadata.mode())

@@ -32,6 +32,8 @@ const MODE_MASK: u32 = 0o775;
 #[derive(Default)]
 pub struct SetupPlan {
     pub files: Vec<NewFile>,
+    /// A rule whose layer is missing stops its launches, even if the layer held nothing.
+    pub empty_layers: Vec<PathBuf>,
     pub servers: Vec<NewServers>,
     /// The files that are here with other content, each with its name in the archive.
     pub differing: Vec<(PathBuf, PathBuf)>,
@@ -82,13 +84,16 @@ impl SetupPlan {
     }
 
     pub fn len(&self) -> usize {
-        self.files.len() + self.servers.iter().map(|servers| servers.names.len()).sum::<usize>()
+        let servers: usize = self.servers.iter().map(|servers| servers.names.len()).sum();
+        self.files.len() + self.empty_layers.len() + servers
     }
 
     /// Goes on past what fails, and returns those failures.
     pub fn apply(&self, ws: Workspace) -> Vec<io::Error> {
         let files = self.files.iter().map(NewFile::create);
-        files.chain(self.servers.iter().map(|servers| servers.add(ws))).filter_map(Result::err).collect()
+        let layers = self.empty_layers.iter().map(|dir| fs::create_private_dir(dir));
+        let servers = self.servers.iter().map(|servers| servers.add(ws));
+        files.chain(layers).chain(servers).filter_map(Result::err).collect()
     }
 }
 
@@ -120,7 +125,7 @@ struct SetupPlanner<'a> {
     ws: Workspace<'a>,
     dir: &'a Path,
     text_map: TextMap,
-    boundaries: Boundaries,
+    boundaries: Boundaries<'a>,
     /// The destinations so far. A layer may lie inside a base, or inside another layer.
     seen: HashSet<PathBuf>,
     plan: SetupPlan,
@@ -167,10 +172,13 @@ impl SetupPlanner<'_> {
             }
             Role::Layer => {
                 let dir = config.layers().map(|layer| layer.value).find(is_meant).ok_or_else(unnamed)?;
-                match self.boundaries.objection(&dir) {
-                    Some(why) => Err(refusal(why)),
-                    None => self.tree(&folder.folder, &dir),
+                if let Some(why) = self.boundaries.objection(&dir) {
+                    return Err(refusal(why));
                 }
+                if !self.dir.join(&folder.folder).exists() && !dir.exists() {
+                    self.plan.empty_layers.push(dir.clone());
+                }
+                self.tree(&folder.folder, &dir)
             }
         }
     }
@@ -188,8 +196,9 @@ impl SetupPlanner<'_> {
 
     fn tree(&mut self, folder: &Path, top: &Path) -> io::Result<()> {
         let source = self.dir.join(folder);
-        for entry in fs::walk(&source) {
-            let entry = entry?;
+        let mut entries = fs::walk(&source).collect::<io::Result<Vec<_>>>()?;
+        entries.sort_by(|a, b| a.path().cmp(b.path()));
+        for entry in entries {
             let inside = path::rebase(entry.path(), &source, Path::new("")).unwrap_or_default();
             if !entry.file_type().is_dir() && inside != Path::new(STATE) {
                 let planned = self.file(&folder.join(&inside), top, &inside);

@@ -43,11 +43,16 @@ fn two_commands_and_a_login_later_a_clients_conversation_goes_on_with_its_accoun
     let sent = new.ask(&shop, &["-c", "-p", &snoop, "--allowedTools=Read"]);
     assert_eq!(new.last_sender(), "work");
     assert!(new.tool_result().contains("denied"), "{}", new.tool_result());
-    assert_eq!(Vec::from_iter(marks(&sent)), ["first", "layer", "server", "skill"]);
+    let sent = marks(&sent);
+    for mark in ["first", "layer", "server", "skill"] {
+        assert!(sent.contains(mark), "{mark} in {sent:?}");
+    }
+    assert!(!sent.contains("personal"), "{sent:?}");
     assert!(new.home.join("hook-ran").exists());
 
     let plugin_steps = restored.out.lines().filter(|line| line.starts_with("  claudebox plugin "));
     new.sh(&new.home, &Vec::from_iter(plugin_steps).join(" && ")).ok();
+    assert!(read(new.base.join("plugins/installed_plugins.json")).contains("plug@market"));
     let sent = marks(&new.ask(&personal, &["-p", "ping"]));
     assert_eq!(new.last_sender(), "home");
     assert!(sent.contains("plugin"), "{sent:?}");
