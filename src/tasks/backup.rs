@@ -146,7 +146,8 @@ impl Packer<'_> {
 
     fn name_removed_instances(&mut self) -> Result<()> {
         for entry in self.ws.store.trash()?.into_iter().filter(|entry| !entry.may_return() && !entry.has_moved()) {
-            if store::recorded_root(&entry.dir).map_or(true, |root| self.projects.include(&root)) {
+            let is_wanted = store::recorded_root(&entry.dir).map_or(true, |root| self.projects.include(&root));
+            if is_wanted && !catalog::conversations_in(&entry.dir).is_empty() {
                 self.tally.rest.left.push((entry.dir, "--remove put it in the trash"));
             }
         }

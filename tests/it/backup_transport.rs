@@ -136,7 +136,7 @@ fn what_is_left_out_is_named() {
     append(&w.base.join("history.jsonl"), "torn\n");
     write(w.base_state(), r#"{"projects": {"/no/such/folder": {"hasTrustDialogAccepted": true}}}"#);
     let removed = w.repo("removed");
-    w.launch(&removed);
+    talk(&w.launch(&removed), &removed, 3, &["removed"]);
     w.run(&removed, ["--remove"]).ok();
 
     let backup = w.run(&w.dir, ["--backup", "b.tgz"]).ok().says("--remove put it in the trash");

@@ -20,7 +20,7 @@ use crate::tasks::setup::PackedSetup;
 
 #[derive(Args)]
 pub struct Backup {
-    /// Or - for stdout
+    /// The file to write, or - for stdout
     #[arg(value_hint = ValueHint::AnyPath)]
     file: PathBuf,
     /// Only the projects at or under this folder

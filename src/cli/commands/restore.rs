@@ -21,7 +21,7 @@ use crate::transfer::foreign_path;
 
 #[derive(Args)]
 pub struct Restore {
-    /// Or - for stdin
+    /// The file or folder to read, or - for stdin
     #[arg(value_hint = ValueHint::AnyPath)]
     file: PathBuf,
     /// What was at or under OLD, which may be a Windows path, is now at NEW. May be repeated
