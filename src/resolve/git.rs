@@ -143,6 +143,7 @@ fn read_short(file: &Path) -> std::io::Result<Vec<u8>> {
 }
 
 #[test]
+#[expect(clippy::disallowed_methods, reason = "it only touches its own scratch folder")]
 fn on_macos_a_file_is_no_older_for_an_old_mtime_and_no_younger_for_a_move() {
     let dir = tempfile::tempdir().unwrap();
     let [before, after] = ["before", "after"].map(|name| dir.path().join(name));
