@@ -12,12 +12,14 @@ pub mod json;
 pub mod lock;
 pub mod owner;
 pub mod plugin;
+pub mod plugin_list;
 pub mod policy;
 pub mod records;
 pub mod scan;
 pub mod schema;
 pub mod sessions;
 pub mod settings;
+pub mod settings_text;
 pub mod state;
 pub mod turns;
 

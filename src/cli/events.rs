@@ -1,5 +1,6 @@
 //! Putting what happened, and what a copy would do, into words.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::context::Context;
@@ -17,6 +18,8 @@ use crate::store::PendingCopy;
 use crate::tasks::tally::{Line, Tally};
 use crate::transfer::{CopyPlan, Item, Report};
 
+const KEEP_HISTORY: &str = "claudebox --keep-history";
+
 /// `name` is that of the instance that they happened to.
 pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
     for event in events {
@@ -30,13 +33,16 @@ pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
                 ));
             }
             Event::Offer(offer) => ui::note(offer_text(cx, name, &offer)),
+            Event::SweepIsNear { sweep, conversations } => ui::note(format_args!(
+                "Claude will soon delete {} here, at {} days old; to keep history: {KEEP_HISTORY}",
+                count(conversations, "conversation"),
+                sweep.days()
+            )),
             Event::Warning(error) => {
                 ui::warn(&error);
-                error
-                    .downcast_ref::<Failure>()
-                    .and_then(|failure| failure.hint.as_ref())
-                    .into_iter()
-                    .for_each(ui::hint);
+                if let Some(hint) = error.downcast_ref::<Failure>().and_then(|failure| failure.hint.as_ref()) {
+                    ui::hint(hint);
+                }
             }
             Event::Copied { copy, from, report, is_finished } => {
                 tell_copy(cx, name, &copy, &from, &report, is_finished)
@@ -103,17 +109,38 @@ pub fn restore_command(cx: &Context, from: &Path, old_home: &Path) -> String {
 
 /// Prints a line for each project and one for all, and returns the exit code.
 pub fn print_tally(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<u8> {
+    ui::print(tally_table(cx, &all))?;
+    print_total(cx, heading, all)
+}
+
+/// Empty where there is no project.
+pub fn tally_table(cx: &Context, all: &Tally) -> String {
     let row = |((root, name), line): (&(PathBuf, Option<Name>), &Line)| {
         let remark = cx.short_text(line.remark.as_deref().unwrap_or_default());
         [cx.short(root), name.as_deref().unwrap_or("-").into(), summary(&line.report), remark]
     };
-    if !all.projects.is_empty() {
-        ui::print(ui::Table::new(["PROJECT", "NAME", "HISTORY", ""], all.projects.iter().map(row)).to_string())?;
+    if all.projects.is_empty() {
+        return String::new();
     }
-    print_total(cx, heading, all)
+    ui::Table::new(["PROJECT", "NAME", "HISTORY", ""], all.projects.iter().map(row)).to_string()
+}
+
+/// For a command whose stdout carries an archive. The text may have a table's styles, which are meant for stdout.
+pub fn print_to_stderr(text: String) -> io::Result<()> {
+    io::stderr().write_all(console::strip_ansi_codes(&text).as_bytes())
 }
 
 pub fn print_total(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<u8> {
+    total_with(cx, heading, all, ui::print)
+}
+
+/// As [`print_total`], with the total itself going to `print`.
+pub fn total_with(
+    cx: &Context,
+    heading: &str,
+    all: Tally,
+    print: impl Fn(String) -> io::Result<()>,
+) -> anyhow::Result<u8> {
     let mut total = all.rest;
     tell(cx, None, all.events);
     all.projects.into_values().for_each(|line| total.absorb(line.report));
@@ -121,7 +148,9 @@ pub fn print_total(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<u8
         ui::warn(damage);
         ui::hint("a launch in that project writes its record again");
     }
-    let code = print_outcome(heading, &total)? | u8::from(!all.damaged.is_empty());
+    tell_exceptions(&total);
+    print(format!("{heading}: {}\n", summary(&total)))?;
+    let code = u8::from(!total.failures.is_empty() || !all.damaged.is_empty());
     for (base, &conversations) in &all.threatened {
         let (warning, fix) = sweep_warning(cx, base, &Sweep::of(base), conversations);
         ui::warn(warning);
@@ -191,10 +220,11 @@ pub fn print_plan(heading: &str, plan: CopyPlan) -> anyhow::Result<u8> {
 
 /// The warning that Claude's sweep is about to delete conversations, and how to keep them.
 pub fn sweep_warning(cx: &Context, base: &Base, sweep: &Sweep, conversations: usize) -> (String, String) {
-    let (conversations, days) = (count(conversations, "conversation"), sweep.after.as_secs() / (24 * 3600));
+    let conversations = count(conversations, "conversation");
+    let days = sweep.days();
     let file = cx.short(&base.dir().join(SETTINGS));
     (
         format!("Claude deletes a conversation {days} days after its last turn, and will soon delete {conversations}"),
-        format!("to keep them, put \"{SWEEP_KEY}\": 3650 in {file}"),
+        format!("{KEEP_HISTORY}, which sets {SWEEP_KEY} in {file}"),
     )
 }
