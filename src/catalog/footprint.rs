@@ -42,10 +42,13 @@ impl Footprint {
 
     fn add(&mut self, top: &Path, entry: walkdir::DirEntry) -> io::Result<()> {
         if draft::is_draft(entry.path()) {
-            self.abandoned.extend(draft::is_abandoned(entry.path()).then(|| entry.into_path()));
+            if draft::is_abandoned(entry.path()) {
+                self.abandoned.push(entry.into_path());
+            }
         } else if entry.file_type().is_file() && entry.depth() > 0 {
             let metadata = entry.metadata()?;
-            let (bytes, modified) = (metadata.len(), metadata.modified()?);
+            let bytes = metadata.len();
+            let modified = metadata.modified()?;
             let first = entry.path().strip_prefix(top).ok().and_then(|inside| inside.iter().next());
             let first = first.map_or("", |first| path::name(first.as_ref()));
             // We write these ourselves, without anybody using the instance.

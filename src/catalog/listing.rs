@@ -37,7 +37,8 @@ impl Place {
         if let Self::Instance(instance) = self { Some(instance) } else { None }
     }
 
-    /// Every instance, damaged or not, then every base in use; and what cannot be opened at all.
+    /// Every instance, damaged or not, then every base in use; and what cannot be opened at all. A base holds every
+    /// project's history, so a command that shows any asks `Attribution` instead.
     pub fn all(store: &Store, resolver: &Resolver) -> io::Result<(Vec<Self>, Vec<io::Error>)> {
         let mut instances = Vec::new();
         let mut errors = Vec::new();

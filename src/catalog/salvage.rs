@@ -55,7 +55,9 @@ pub fn guess(store: &Store, resolver: &Resolver, target: &Target, dir: &Path) ->
         return Instance { record, ..instance };
     }
     let seen = &mut instance.record.seen;
-    (seen.identity, seen.checkouts, seen.lineage) = (None, Vec::new(), None);
+    seen.identity = None;
+    seen.checkouts.clear();
+    seen.lineage = None;
     seen.goes_by_path = was_there_at_last_launch(&resolver.project_at(&instance.root), dir);
     // There is no telling what was isolated, so nothing that it has may be published.
     let entries = inventory::of(dir, Some(instance.base().dir())).unwrap_or_default();

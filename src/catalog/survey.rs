@@ -41,7 +41,8 @@ impl Folder {
 
 impl Survey {
     pub fn of(dir: &Path, state_file: &Path) -> Self {
-        let (mut survey, mut finder) = (Self::default(), folder::Finder::default());
+        let mut survey = Self::default();
+        let mut finder = folder::Finder::default();
         let keys =
             StateFile::read(state_file).and_then(|file| Ok(Vec::from_iter(file.parse()?.projects().into_keys())));
         survey.keys = survey.attempt(keys).into_iter().map(PathBuf::from).collect();
@@ -91,7 +92,8 @@ impl Survey {
         roots: &[PathBuf],
     ) -> Vec<ProjectHistory> {
         let roots: BTreeSet<_> = self.keys.iter().map(|key| here(key)).chain(roots.iter().cloned()).collect();
-        let (mut histories, mut root_of) = (BTreeMap::<PathBuf, ProjectHistory>::new(), BTreeMap::new());
+        let mut histories = BTreeMap::<PathBuf, ProjectHistory>::new();
+        let mut root_of = BTreeMap::new();
         for path in &self.paths {
             let project = project_of(resolver, &here(path), &roots);
             root_of.insert(path, project.root.clone());
@@ -100,14 +102,15 @@ impl Survey {
         }
         for folder in &self.folders {
             for path in folder.transcripts.iter().flat_map(|(_, cwds)| cwds).chain(&folder.paths) {
-                let history = root_of.get(path).and_then(|root| histories.get_mut(root));
-                history.into_iter().for_each(|history| _ = history.folders.insert(path::name(&folder.dir).into()));
+                if let Some(history) = root_of.get(path).and_then(|root| histories.get_mut(root)) {
+                    history.folders.insert(path::name(&folder.dir).into());
+                }
             }
         }
         histories.into_values().collect()
     }
 
-    /// The memory that no share will have.
+    /// The memory that no project will get.
     pub fn unclaimed_memory(&self) -> impl Iterator<Item = PathBuf> {
         let unclaimed = self.folders.iter().filter(|folder| folder.paths.is_empty() && folder.has_memory());
         unclaimed.map(|folder| folder.dir.join(MEMORY))

@@ -143,10 +143,12 @@ pub fn widen_matcher(event: &str, matcher: &str, namespaces: &[Namespace]) -> St
     let mut added = Vec::new();
     for &name in own.iter().filter(|name| !matches!(**name, "" | "*")) {
         for namespace in namespaces {
-            match (is_list, is_for_agents) {
-                (true, true) => added.extend(namespace.agents_for(name)),
-                (true, false) => added.extend(namespace.tool_for(name)),
-                (false, _) => added.extend(namespace.patterns_for(name, is_for_agents)),
+            if !is_list {
+                added.extend(namespace.patterns_for(name, is_for_agents));
+            } else if is_for_agents {
+                added.extend(namespace.agents_for(name));
+            } else {
+                added.extend(namespace.tool_for(name));
             }
         }
     }

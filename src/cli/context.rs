@@ -1,5 +1,6 @@
 //! What every command starts from: the home folder, the clock, the store and the config.
 
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -24,8 +25,17 @@ pub struct Context {
 }
 
 impl Context {
+    /// Inside a window that has the guard or `recall`, the store and the rules are only those that it may see.
     pub fn load() -> Result<Self> {
         let mut cx = Self::without_config()?;
+        cx.load_config()?;
+        Ok(cx)
+    }
+
+    /// A launch merges state and follows moves across the whole store, in any window. Its plan checks where it goes.
+    pub fn for_launch() -> Result<Self> {
+        let mut cx = Self::without_config()?;
+        cx.store.confinement = None;
         cx.load_config()?;
         Ok(cx)
     }
@@ -42,7 +52,7 @@ impl Context {
         if let Some(dir) = dir.as_ref().filter(|dir| !dir.is_absolute()) {
             bail!(Failure::usage(format!("{} is not an absolute path: {}", env::STORE, dir.display())));
         }
-        let store = Store::new(dir, &home, SystemTime::now());
+        let store = Store { confinement: env.confinement(), ..Store::new(dir, &home, SystemTime::now()) };
         Ok(Self {
             store,
             resolver: Resolver { config: Config::empty(&home), home, env },
@@ -52,6 +62,9 @@ impl Context {
 
     pub fn load_config(&mut self) -> Result<(), Failure> {
         self.resolver.config = Config::load(&self.resolver.env, &self.store)?;
+        if let Some(confinement) = &self.store.confinement {
+            self.resolver.confine(confinement);
+        }
         Ok(())
     }
 
@@ -62,6 +75,9 @@ impl Context {
     /// The target for the current folder.
     pub fn target(&self, choice: &Choice) -> Result<Target> {
         let target = Target::at(&self.resolver, &self.store, &cwd()?, choice)?;
+        if Projects::At(target.project.root.clone()).seen_in(&self.store).is_none() {
+            bail!(self.unseen(&target.project.root));
+        }
         self.warn_if_broken(&target);
         Ok(target)
     }
@@ -93,10 +109,23 @@ impl Context {
         }
     }
 
-    /// The projects at or under the given path and the one around it, or else all.
+    /// The projects at or under the given path and the one around it, or else all that this run may see.
     pub fn projects_at(&self, given: Option<&Path>) -> Result<Projects> {
-        let Some(given) = given else { return Ok(Projects::All) };
-        Ok(Projects::under_or_around(&self.resolver, resolve(&self.given_path(given)?)))
+        let projects = match given {
+            Some(given) => Projects::under_or_around(&self.resolver, resolve(&self.given_path(given)?)),
+            None => Projects::All,
+        };
+        Ok(projects.seen_in(&self.store).ok_or_else(|| self.unseen(projects.path().unwrap_or(Path::new("/"))))?)
+    }
+
+    fn unseen(&self, path: &Path) -> Failure {
+        Failure::general(format!("this window sees no project at {}", self.short(path)))
+    }
+
+    /// Whether Claude's recall skill may be what reads the output, which is then kept short.
+    pub fn is_read_by_model(&self) -> bool {
+        let has_recall = self.store.confinement.as_ref().is_some_and(|confinement| confinement.folder.is_some());
+        has_recall && !std::io::stdout().is_terminal()
     }
 
     /// Tells whose conversations are, for a command about these projects.

@@ -38,6 +38,6 @@ pub fn version() -> Result<u8> {
 
 /// `None` where Claude cannot be launched.
 fn with_claude() -> Option<Context> {
-    let cx = Context::load().map_err(ui::warn).ok()?;
+    let cx = Context::for_launch().map_err(ui::warn).ok()?;
     (ExecChain::inherited(&cx.resolver.env).find(&cx.resolver).is_ok() && context::cwd().is_ok()).then_some(cx)
 }

@@ -28,7 +28,8 @@ pub fn run(cx: &Context, request: Request) -> Result<Infallible> {
 }
 
 /// Resumes this very version of a conversation, in its own folder.
-pub fn resume(cx: &Context, choice: &Choice, version: &Version) -> Result<Infallible> {
+pub fn resume(choice: &Choice, version: &Version) -> Result<Infallible> {
+    let cx = &Context::for_launch()?;
     let args = vec!["--resume".into(), version.transcript.id().unwrap_or_default().into()];
     let request = Request { choice: choice.clone(), program: Program::Claude, args };
     let mut chain = ExecChain::inherited(&cx.resolver.env);

@@ -2,6 +2,7 @@
 
 mod commands;
 mod complete;
+mod confined;
 mod context;
 mod events;
 mod generate;
@@ -28,17 +29,24 @@ pub fn run(argv: Vec<OsString>) -> u8 {
 fn dispatch(argv: Vec<OsString>) -> Result<u8> {
     match Invocation::parse(argv)? {
         Invocation::Launch(request) => {
-            let cx = Context::load()?;
+            let cx = Context::for_launch()?;
             typos::check(&cx, &request)?;
             match launching::run(&cx, request)? {}
         }
         Invocation::Mode(mode, choice, args) => match mode.kind {
-            ModeKind::Command { run, .. } => run(&choice, &mode.parse(args)),
+            ModeKind::Command { run, .. } => {
+                let matches = mode.parse(args);
+                confined::admit(mode.flag)?;
+                run(&choice, &matches)
+            }
             ModeKind::Builtin(Builtin::Help) | ModeKind::Launch(_) => help::help(),
             ModeKind::Builtin(Builtin::Version) => help::version(),
             ModeKind::Builtin(Builtin::Generate) => generate::run(&mode.parse(args)),
             ModeKind::Builtin(Builtin::ShellInit) => generate::shell_init(&mode.parse(args)),
-            ModeKind::Builtin(Builtin::Complete) => complete::run(&mode.parse(args)),
+            ModeKind::Builtin(Builtin::Complete) => {
+                confined::admit(mode.flag)?;
+                complete::run(&mode.parse(args))
+            }
         },
     }
 }

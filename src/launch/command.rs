@@ -14,11 +14,12 @@ use super::request::{Program, Request};
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::{Site, Sources};
 use super::variables::{self, Parent};
-use super::{counterparts, env, guard, layers};
+use super::{confine, counterparts, env, guard, layers, recall};
 use crate::claude::settings::{self, RuleList, Settings};
 use crate::claude::{self, args, policy, schema};
 use crate::model::digest;
-use crate::resolve::env::Env;
+use crate::resolve::config::ProjectSettings;
+use crate::resolve::env::{Env, confining};
 use crate::resolve::layer::Layer;
 use crate::resolve::{Target, Wanted, Workspace};
 use crate::store::Instance;
@@ -81,7 +82,10 @@ impl ClaudeCommand {
             command.requirements.push(Requirement::defeated(no_instance.clone(), Topic::Layers, what));
         }
         if rules.guard() {
-            command.requirements.push(Requirement::defeated(no_instance, Topic::Guard, "the guard"));
+            command.requirements.push(Requirement::defeated(no_instance.clone(), Topic::Guard, "the guard"));
+        }
+        if rules.recall().is_some() {
+            command.requirements.push(Requirement::defeated(no_instance, Topic::Recall, recall::WHAT));
         }
         if target.named_account().is_none() || args::names_a_job(&request.args) {
             return command;
@@ -125,7 +129,8 @@ impl ClaudeCommand {
         let parent = Parent::of(&request.args, &command.env, &sources);
 
         let mut overrides = Settings::default();
-        command.add_plugins(&sources, instance, parent, &mut overrides)?;
+        command.add_plugins(rules, &sources, instance, parent, &mut overrides)?;
+        command.confine(ws, target, &mut overrides);
         // A job has had its settings since it began.
         if args::names_a_job(&request.args) {
             command.requirements.clear();
@@ -136,7 +141,12 @@ impl ClaudeCommand {
         let added = layers::settings(&command.layers, &sources, &mut command.requirements);
         if rules.guard() {
             command.require_guard(&sources);
-            overrides.merge(guard::settings(ws, instance));
+            overrides.merge(guard::settings(ws, instance, &command.env));
+        }
+        if let Some(folder) = rules.recall()
+            && let Some(plugin) = command.plugins.as_ref().and_then(|plugins| plugins.built_in.as_ref())
+        {
+            command.requirements.push(recall::require(plugin, folder, &sources, &mut overrides));
         }
         let is_optional = added.0.is_empty() && overrides.0.is_empty() && command.plugins.is_none();
         if parent == Parent::Tmux && !is_optional {
@@ -202,15 +212,29 @@ impl ClaudeCommand {
         }
     }
 
+    /// The variables are in the settings too, which a project's own `env` cannot override, and which reach the
+    /// sessions that a tmux server or Claude's daemon starts.
+    fn confine(&mut self, ws: Workspace, target: &Target, overrides: &mut Settings) {
+        let Some(confinement) = confine::of_window(&ws.resolver.env, &target.project) else { return };
+        for (name, path) in confining(&confinement) {
+            self.env.set(name, path);
+            if let Some(path) = path.to_str() {
+                overrides.set_variable(name, path);
+            }
+        }
+    }
+
     fn add_plugins(
         &mut self,
+        rules: &ProjectSettings,
         sources: &Sources,
         instance: &Instance,
         parent: Parent,
         overrides: &mut Settings,
     ) -> Result<()> {
         let taken = || layers::taken_names(&self.env, &self.args, sources, instance);
-        self.plugins = layers::plugins(&self.layers, taken, sources, instance, &mut self.requirements)?;
+        let has_recall = rules.recall().is_some();
+        self.plugins = layers::plugins(&self.layers, has_recall, taken, sources, instance, &mut self.requirements)?;
         let Some(plugins) = &self.plugins else { return Ok(()) };
         let folders = layers::users_plugin_folders(&self.env, sources).into_iter().chain(plugins.roots());
         let list = std::env::join_paths(folders).context("cannot give Claude the layers' plugins")?;

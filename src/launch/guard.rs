@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use crate::claude::Base;
-use crate::claude::entries::{BACKUPS, HISTORY, LOGIN, PER_CONVERSATION};
+use crate::claude::entries::{BACKUPS, HISTORY, LOGIN, PER_CONVERSATION, PROJECTS};
 use crate::claude::settings::{FileRule, RuleList, Settings, literal};
 use crate::os::path::{rebase, resolve};
 use crate::resolve::Workspace;
-use crate::store::Instance;
+use crate::resolve::env::Env;
+use crate::store::{Instance, Key, Store, root_file};
 
-pub fn settings(ws: Workspace, instance: &Instance) -> Settings {
+/// `env` is that of the new window.
+pub fn settings(ws: Workspace, instance: &Instance, env: &Env) -> Settings {
     let store = ws.store;
     let config = &ws.resolver.config;
     let mut closed = Vec::new();
@@ -41,8 +43,18 @@ pub fn settings(ws: Workspace, instance: &Instance) -> Settings {
     settings.add(RuleList::DENY, rules.collect());
     settings.add(RuleList::DENY_READ, paths.clone());
     settings.add(RuleList::DENY_WRITE, paths);
-    settings.add(RuleList::ALLOW_READ, instance_folders.iter().map(|folder| text(&folder.join(&id))).collect());
+    let mut readable: Vec<_> = instance_folders.iter().map(|folder| folder.join(&id)).collect();
+    readable.extend(recalled_history(store, instance, env).iter().flat_map(|path| spellings(path)));
+    settings.add(RuleList::ALLOW_READ, readable.iter().map(text).collect());
     settings
+}
+
+/// What the recall skill's commands, which run inside the sandbox, read in the other instances that they may see.
+/// The sandbox takes the deny rules for its own too, and only a path below a denied folder is an exception to one.
+fn recalled_history(store: &Store, own: &Instance, env: &Env) -> Vec<PathBuf> {
+    let Some(folder) = env.confinement().and_then(|confinement| confinement.folder) else { return Vec::new() };
+    let others = store.find(&[Key::Root(&folder), Key::Under(&folder)]).into_iter().filter(|other| other.id != own.id);
+    others.flat_map(|other| [root_file(&other.dir), other.record_file(), other.dir.join(PROJECTS)]).collect()
 }
 
 /// A deny rule beats any allow rule, so ours cannot be excepted. But every other id, present or future, agrees

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::plugins::Plugins;
+use super::recall;
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::Sources;
 use crate::claude::entries::{INSTRUCTIONS, PLUGINS, RULES, SETTINGS};
@@ -35,9 +36,10 @@ pub fn taken_names(env: &Env, args: &[OsString], sources: &Sources, instance: &I
     taken
 }
 
-/// The layers' skills, agents, commands and servers, unless they have none or the policy forbids them.
+/// The layers' skills, agents, commands and servers and the recall skill, unless there are none or the policy forbids them.
 pub fn plugins(
     layers: &[Layer],
+    has_recall: bool,
     taken: impl FnOnce() -> Vec<String>,
     sources: &Sources,
     instance: &Instance,
@@ -45,15 +47,19 @@ pub fn plugins(
 ) -> io::Result<Option<Plugins>> {
     let layers: Vec<_> = layers.iter().filter(|layer| !layer.items.is_empty() || !layer.servers.is_empty()).collect();
     let what = |layer: &Layer| format!("the skills, agents, commands and servers in {}", layer.dir.display());
-    if layers.is_empty() {
+    if layers.is_empty() && !has_recall {
         return Ok(None);
     }
     if let Some(file) = sources.policy.enabling(policy::NO_PLUGIN_FOLDERS) {
         let hindrance = Hindrance::policy(Effect::Warn, file, policy::NO_PLUGIN_FOLDERS);
         requirements.extend(layers.iter().map(|it| Requirement::defeated(hindrance.clone(), Topic::Layers, what(it))));
+        if has_recall {
+            requirements.push(Requirement::defeated(hindrance, Topic::Recall, recall::WHAT));
+        }
         return Ok(None);
     }
-    let plugins = Plugins::of(&layers, &taken(), instance)?;
+    let built_in = has_recall.then(recall::plugin).transpose()?;
+    let plugins = Plugins::of(&layers, built_in, &taken(), instance)?;
     for layer in layers {
         let how = match plugins.namespaces.iter().find(|namespace| namespace.usual_name == layer.name()) {
             Some(Namespace { plugin, usual_name, .. }) if plugin == usual_name => format!("as the plugin {plugin}"),

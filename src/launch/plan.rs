@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::command::ClaudeCommand;
 use super::request::{Program, Request};
-use super::{moves, resume};
+use super::{confine, moves, resume};
 use crate::claude::{args, jobs};
 use crate::ownership::choose::Preparation;
 use crate::ownership::route::Route;
@@ -55,6 +55,7 @@ impl LaunchPlan {
     }
 
     fn following(ws: Workspace, request: Request, route: Route, is_elsewhere: bool) -> Result<Self> {
+        confine::check(&ws.resolver.env, &request, &route)?;
         let Route { cwd, mut target, is_on_base, missing_folder, resumed } = route;
         if request.choice.instance != Wanted::Installation {
             let flag = request.choice.account.as_ref();

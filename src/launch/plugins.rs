@@ -1,4 +1,4 @@
-//! The layers' skills, agents, commands and MCP servers, as plugins for one launch. They are generated in
+//! The layers' skills, agents, commands and MCP servers, as plugins for one launch, and our own. They are generated in
 //! the instance, so that the deeper layer can win a clash and Claude never writes to a layer.
 
 use std::collections::BTreeMap;
@@ -17,13 +17,22 @@ use crate::store::Instance;
 pub struct Plugins {
     pub dir: PathBuf,
     pub namespaces: Vec<Namespace>,
+    /// The name that the built-in plugin got, if there is one.
+    pub built_in: Option<String>,
     /// Each agent's file that has keys which Claude ignores in a plugin, with those keys.
     pub incomplete_agents: Vec<(PathBuf, Vec<&'static str>)>,
     /// By its path in `dir`.
     files: BTreeMap<PathBuf, PluginFile>,
 }
 
-enum PluginFile {
+/// A plugin of claudebox's own, with skills and nothing else that a rule could name.
+pub struct BuiltInPlugin {
+    pub name: &'static str,
+    /// Each with its path in the plugin.
+    pub files: Vec<(&'static str, PluginFile)>,
+}
+
+pub enum PluginFile {
     LinkTo(PathBuf),
     /// Claude passes over an agent or a command that is a link.
     CopyOf(PathBuf),
@@ -41,9 +50,14 @@ struct Contents<'a> {
 impl Plugins {
     /// `layers` has the shallowest first. A plugin folder replaces any other plugin of its name, so ours avoid
     /// the names that are `taken`.
-    pub fn of(layers: &[&Layer], taken: &[String], instance: &Instance) -> io::Result<Self> {
+    pub fn of(
+        layers: &[&Layer],
+        built_in: Option<BuiltInPlugin>,
+        taken: &[String],
+        instance: &Instance,
+    ) -> io::Result<Self> {
         let all = contents_by_name(layers)?;
-        let namespaces: Vec<_> = all.iter().map(|(name, contents)| namespace(name, contents, taken)).collect();
+        let mut namespaces: Vec<_> = all.iter().map(|(name, contents)| namespace(name, contents, taken)).collect();
         let mut files = BTreeMap::new();
         let mut incomplete_agents = Vec::new();
         for (contents, Namespace { plugin, .. }) in all.into_values().zip(&namespaces) {
@@ -68,6 +82,15 @@ impl Plugins {
                 files.insert(Path::new(plugin).join(SERVERS), PluginFile::Text(text));
             }
         }
+        let built_in = built_in.map(|built_in| {
+            let mut taken = taken.to_vec();
+            taken.extend(namespaces.iter().map(|namespace| namespace.plugin.clone()));
+            let names = Namespace { has_skills: true, ..namespace(built_in.name, &Contents::default(), &taken) };
+            let plugin = names.plugin.clone();
+            files.extend(built_in.files.into_iter().map(|(path, file)| (Path::new(&plugin).join(path), file)));
+            namespaces.push(names);
+            plugin
+        });
 
         let mut content = String::new();
         for (path, file) in &files {
@@ -78,7 +101,7 @@ impl Plugins {
             };
         }
         let dir = instance.generated_dir().join(format!("plugins-{:016x}", digest(content.as_bytes())));
-        Ok(Self { dir, namespaces, incomplete_agents, files })
+        Ok(Self { dir, namespaces, built_in, incomplete_agents, files })
     }
 
     /// Each plugin's folder.

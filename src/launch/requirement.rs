@@ -25,6 +25,7 @@ pub enum Topic {
     Isolate,
     Layers,
     Guard,
+    Recall,
     /// The user's own permission rules.
     Settings,
 }

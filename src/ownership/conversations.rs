@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::confined;
 use super::locator::{Locator, Whereabouts};
 use super::projects::Projects;
 use super::strays::{self, Strays};
@@ -33,7 +34,9 @@ impl<'a> Attribution<'a> {
 
     /// These projects' conversations, the latest first. Each has first the copy that a launch would open.
     pub fn list(&mut self, projects: &Projects) -> io::Result<Vec<Conversation>> {
+        let Some(projects) = &projects.seen_in(self.locator.ws.store) else { return Ok(Vec::new()) };
         let (mut conversations, errors) = catalog::conversations(self.places()?);
+        confined::drop_moved_away(self.locator.ws.store, &mut conversations)?;
         self.errors.extend(errors);
         let resolver = self.locator.ws.resolver;
         let named = projects.path().filter(|path| path.is_dir()).map(|path| resolver.project_at(path));

@@ -6,6 +6,7 @@
 
 pub mod checkouts;
 pub mod choose;
+mod confined;
 pub mod conversations;
 pub mod homes;
 pub mod ids;

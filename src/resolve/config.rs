@@ -48,6 +48,7 @@ pub struct ProjectSettings {
     /// Shallowest first. Unlike the other keys, these add up.
     pub layers: Vec<Ruled<PathBuf>>,
     pub guard: Option<Ruled<bool>>,
+    pub recall: Option<Ruled<bool>>,
     pub isolate: Option<Ruled<Vec<String>>>,
     pub scope: Option<Ruled<Scope>>,
     pub args: Option<Ruled<Vec<String>>>,
@@ -67,6 +68,11 @@ impl ProjectSettings {
 
     pub fn guard(&self) -> bool {
         self.guard.as_ref().is_some_and(|guard| guard.value)
+    }
+
+    /// The path of the rule that turns `recall` on, if one does.
+    pub fn recall(&self) -> Option<&Path> {
+        self.recall.as_ref().filter(|recall| recall.value).map(|recall| &*recall.rule.path)
     }
 
     pub fn isolate(&self) -> &[String] {
@@ -119,6 +125,11 @@ impl Config {
         }
     }
 
+    /// Drops the rules whose paths fail the test.
+    pub fn retain_rules(&mut self, is_kept: impl Fn(&Path) -> bool) {
+        self.rules.retain(|(origin, _)| is_kept(&origin.path));
+    }
+
     pub fn origins(&self) -> impl Iterator<Item = &RuleOrigin> {
         self.rules.iter().map(|(origin, _)| origin)
     }
@@ -159,17 +170,15 @@ impl Config {
         let mut settings = ProjectSettings::default();
         for (origin, rule) in self.rules.iter().filter(|(origin, _)| root.starts_with(&origin.path)) {
             let isolate = rule.isolate.as_ref().map(|names| names.iter().map(|name| name.0.clone()).collect());
+            let args = rule.args.as_ref().map(|args| args.iter().map(|arg| arg.0.clone()).collect());
             set(&mut settings.base, rule.base.as_ref().map(|base| expand(&base.0, &self.home)), origin);
             set(&mut settings.account, rule.account.clone(), origin);
             settings.layers.extend(self.layer_of(origin, rule));
             set(&mut settings.guard, rule.guard, origin);
+            set(&mut settings.recall, rule.recall, origin);
             set(&mut settings.isolate, isolate, origin);
             set(&mut settings.scope, rule.scope, origin);
-            set(
-                &mut settings.args,
-                rule.args.as_ref().map(|args| args.iter().map(|arg| arg.0.clone()).collect()),
-                origin,
-            );
+            set(&mut settings.args, args, origin);
             for (name, value) in &rule.env {
                 settings.env.insert(name.0.clone(), Ruled { value: value.0.clone(), rule: origin.clone() });
             }

@@ -31,6 +31,7 @@ pub struct Rule {
     pub account: Option<Name>,
     pub layer: Option<FullPath>,
     pub guard: Option<bool>,
+    pub recall: Option<bool>,
     pub isolate: Option<Vec<Isolated>>,
     pub scope: Option<Scope>,
     pub args: Option<Vec<Flag>>,

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use crate::claude;
 use crate::model::Name;
+use crate::store::Confinement;
 
 pub const STORE: &str = "CLAUDEBOX_HOME";
 pub const CONFIG: &str = "CLAUDEBOX_CONFIG";
@@ -22,6 +23,15 @@ pub const PLAIN: &str = "CLAUDEBOX_PLAIN";
 
 /// Stands in for [`ROOT`] there.
 pub const PLAIN_ROOT: &str = "CLAUDEBOX_PLAIN_ROOT";
+
+/// The two parts of a [`Confinement`]. Unlike the other variables of a launch, a launch inside it does not undo them.
+const ONLY_ROOT: &str = "CLAUDEBOX_ONLY_ROOT";
+const ONLY_UNDER: &str = "CLAUDEBOX_ONLY_UNDER";
+
+/// The variables that confine a window's commands.
+pub fn confining(confinement: &Confinement) -> [(&'static str, &Path); 2] {
+    [(ONLY_ROOT, &confinement.root), (ONLY_UNDER, confinement.folder.as_deref().unwrap_or(Path::new("")))]
+}
 
 /// The names that the launch's rules set, separated by spaces.
 const RULE_NAMES: &str = "CLAUDEBOX_RULE_NAMES";
@@ -69,6 +79,11 @@ impl Env {
             }
         }
         env
+    }
+
+    /// That of the window that started us, if it has one.
+    pub fn confinement(&self) -> Option<Confinement> {
+        Some(Confinement { root: self.path(ONLY_ROOT)?, folder: self.path(ONLY_UNDER) })
     }
 
     pub fn outer_instance(&self) -> Option<PathBuf> {

@@ -44,9 +44,11 @@ impl Layer {
         let present = fs::entries(dir)?;
         let parts: Vec<_> = PARTS.into_iter().filter(|part| present.contains(&dir.join(part))).collect();
         // A link that leads nowhere is not an empty file.
-        let json = |part| match parts.contains(&part) {
-            true => fs_err::metadata(dir.join(part)).and_then(|_| Settings::read(&dir.join(part))),
-            false => Ok(Settings::default()),
+        let json = |part| {
+            if !parts.contains(&part) {
+                return Ok(Settings::default());
+            }
+            fs_err::metadata(dir.join(part)).and_then(|_| Settings::read(&dir.join(part)))
         };
         let invalid = |part, cause: String| fs::error(&dir.join(part), io::ErrorKind::InvalidData, cause);
 

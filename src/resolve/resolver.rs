@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::config::Config;
 use super::env::Env;
 use super::project::Project;
+use crate::store::Confinement;
 
 pub struct Resolver {
     pub home: PathBuf,
@@ -16,5 +17,11 @@ impl Resolver {
     /// The project of a canonical folder.
     pub fn project_at(&self, dir: &Path) -> Project {
         Project::locate(dir, &self.home, &self.config)
+    }
+
+    /// Forgets the rules for the projects that a confined window does not see.
+    pub fn confine(&mut self, confinement: &Confinement) {
+        let own = self.project_at(&confinement.root).natural_root;
+        self.config.retain_rules(|path| own.starts_with(path) || confinement.includes(path));
     }
 }

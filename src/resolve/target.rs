@@ -160,7 +160,8 @@ impl Target {
 
     /// The instance in `slot` as a launch here and now would record it.
     pub fn instance(&self, resolver: &Resolver, store: &Store, slot: u32, before: Option<&Record>) -> Instance {
-        let (project, mut key) = (&self.project, self.key.in_slot(slot));
+        let project = &self.project;
+        let mut key = self.key.in_slot(slot);
         key.temp |= before.is_some_and(|before| before.key.temp);
         let isolate = project.settings.isolate().to_vec();
         let earlier = before.iter().flat_map(|before| before.rules.once_isolated.iter().chain(&before.rules.isolate));

@@ -88,7 +88,7 @@ impl Store {
         let trashed = trash.into_iter().filter(|entry| ids.contains(&entry.id) && entry.may_return());
         let dirs = ids.iter().map(|&id| self.instance_dir(id)).chain(trashed.map(|entry| entry.dir));
         let has_key = |instance: &Instance| Key::of_instance(instance).iter().any(|key| keys.contains(key));
-        dirs.filter_map(|dir| Instance::load(&dir).ok()).filter(has_key).collect()
+        dirs.filter(|dir| self.sees(dir)).filter_map(|dir| Instance::load(&dir).ok()).filter(has_key).collect()
     }
 
     /// Lists an instance under the keys that its record is about to have.

@@ -137,6 +137,10 @@ impl Instance {
         self.our_file("generated")
     }
 
+    pub fn record_file(&self) -> PathBuf {
+        self.our_file(RECORD)
+    }
+
     pub fn state_file(&self) -> PathBuf {
         self.dir.join(entries::STATE)
     }

@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use super::confinement::Confinement;
 use super::instance::Instance;
 use crate::claude::Base;
 use crate::model::Id;
@@ -30,6 +31,8 @@ pub struct Store {
     pub budget: LockBudget,
     /// The same for an instance that another run is copying history into, which is worth a longer wait.
     pub copy_budget: LockBudget,
+    /// With this, the listings leave out the other projects, and the store cannot be locked for a change.
+    pub confinement: Option<Confinement>,
 }
 
 impl Store {
@@ -39,7 +42,8 @@ impl Store {
     pub fn new(dir: Option<PathBuf>, home: &Path, now: SystemTime) -> Self {
         let dir = dir.unwrap_or_else(|| Base::default_in(home).dir().join(Self::DEFAULT_NAME));
         let budget = LockBudget::of(LockBudget::BRIEF);
-        Self { dir, home: home.into(), now, budget, copy_budget: LockBudget::of(Duration::from_secs(10)) }
+        let copy_budget = LockBudget::of(Duration::from_secs(10));
+        Self { dir, home: home.into(), now, budget, copy_budget, confinement: None }
     }
 
     pub fn exists(&self) -> bool {
@@ -91,7 +95,8 @@ impl Store {
     /// Whether `dir` lies among our files, where no base can be. In a store that shares its folder with
     /// other things, those do not count.
     pub fn holds_base(&self, dir: &Path) -> bool {
-        let (dir, store) = (path::resolve(dir), path::resolve(&self.dir));
+        let dir = path::resolve(dir);
+        let store = path::resolve(&self.dir);
         let Ok(inside) = dir.strip_prefix(&store) else { return false };
         store.ends_with(Self::DEFAULT_NAME)
             || inside.iter().next().and_then(|top| top.to_str()).is_some_and(Self::is_our_name)
@@ -99,6 +104,9 @@ impl Store {
 
     /// The lock under which state is merged, and instances appear and are taken away.
     pub fn lock(&self) -> io::Result<Lock> {
+        if self.confinement.is_some() {
+            return Err(fs::error(&self.dir, ErrorKind::PermissionDenied, "cannot be changed from this window"));
+        }
         Lock::take(&self.dir, Access::Exclusive, &self.budget)?
             .ok_or_else(|| fs::error(&self.dir, ErrorKind::NotFound, "is gone"))
     }
@@ -121,9 +129,11 @@ impl Store {
         self.instances_dir().join(id.to_string())
     }
 
-    /// Everything in `instances/`, whatever it is.
+    /// Everything in `instances/` that this run may see, whatever it is.
     pub fn instance_dirs(&self) -> io::Result<Vec<PathBuf>> {
-        fs::entries(&self.instances_dir())
+        let mut dirs = fs::entries(&self.instances_dir())?;
+        dirs.retain(|dir| self.sees(dir));
+        Ok(dirs)
     }
 
     /// The instances that can be read.

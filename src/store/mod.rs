@@ -1,5 +1,6 @@
 //! Our own files. `docs/store-format.md` describes them.
 
+mod confinement;
 mod departures;
 mod former_rules;
 mod index;
@@ -11,6 +12,7 @@ mod record;
 pub mod trash;
 pub mod window;
 
+pub use confinement::Confinement;
 pub use former_rules::FormerRules;
 pub use index::Key;
 pub use instance::{ACCOUNT_ANCESTOR, Instance, NewerFormat, OUR_DIR, recorded_root, root_file};

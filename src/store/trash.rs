@@ -113,8 +113,11 @@ impl Store {
 
     /// Latest first.
     pub fn trash(&self) -> io::Result<Vec<TrashEntry>> {
-        let mut entries: Vec<_> =
-            fs::entries(&self.trash_dir())?.iter().filter_map(|dir| TrashEntry::at(dir)).collect();
+        let mut entries: Vec<_> = fs::entries(&self.trash_dir())?
+            .iter()
+            .filter(|dir| self.sees(dir))
+            .filter_map(|dir| TrashEntry::at(dir))
+            .collect();
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.seconds));
         Ok(entries)
     }

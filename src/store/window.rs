@@ -128,7 +128,8 @@ impl Store {
     pub fn windows(&self) -> io::Result<Vec<Window>> {
         let dir = self.windows_dir();
         let window = |record: &PathBuf| Window::parse(&dir, path::name(record).strip_suffix(".json")?);
-        Ok(fs::entries(&dir)?.iter().filter_map(window).collect())
+        let is_seen = |window: &Window| self.sees(&self.instance_dir(window.instance));
+        Ok(fs::entries(&dir)?.iter().filter_map(window).filter(is_seen).collect())
     }
 
     /// The window that this process will be, once it is opened.

@@ -38,7 +38,8 @@ fn deeper_rules_override_key_by_key_and_info_says_which() {
     assert_eq!(call.var("CLAUDE_SECURESTORAGE_CONFIG_DIR").unwrap(), format!("{}/.claude-work/", w.home.display()));
     let instance = call.path("CLAUDE_CONFIG_DIR");
     assert_eq!(read(instance.join("statusline.sh")), "line");
-    assert!(instance.join("skills").is_dir() && entries(instance.join("skills")).is_empty());
+    assert!(instance.join("skills").is_dir());
+    assert!(entries(instance.join("skills")).is_empty());
 
     assert_eq!(w.run(&app, ["stop", "ID"]).call().args, ["stop", "ID"]);
     assert!(w.run(&app, ["--exec", "claude"]).call().args.is_empty());
@@ -68,14 +69,17 @@ fn isolating_and_sharing_again_keep_what_the_project_made() {
     let own = write(instance.join("skills/own"), "kept");
     w.config("");
     w.launch(&w.home);
-    assert!(instance.join("agents").is_symlink() && instance.join("CLAUDE.md").is_symlink());
-    assert!(own.exists() && entries(w.base.join("skills")).is_empty());
+    assert!(instance.join("agents").is_symlink());
+    assert!(instance.join("CLAUDE.md").is_symlink());
+    assert!(own.exists());
+    assert!(entries(w.base.join("skills")).is_empty());
 }
 
 #[test]
 fn scope_splits_or_joins_projects_and_the_old_history_can_be_adopted() {
     let w = World::new();
-    let (app, lib) = (w.repo("src/app"), w.repo("src/lib"));
+    let app = w.repo("src/app");
+    let lib = w.repo("src/lib");
     let linked = w.worktree(&app, "linked");
     let old = w.launch(&app);
     talk(&old, &app, 1, &["main"]);
@@ -89,7 +93,9 @@ fn scope_splits_or_joins_projects_and_the_old_history_can_be_adopted() {
         w.sh(&linked, &adopt).ok();
         let instance = call.path("CLAUDE_CONFIG_DIR");
         assert_eq!((&call.path("CLAUDEBOX_ROOT"), &*numbers(&instance)), (root, expected));
-        assert!(transcript(&instance, &linked, 2).exists() && memory(&instance, &app).exists() && old.exists());
+        assert!(transcript(&instance, &linked, 2).exists());
+        assert!(memory(&instance, &app).exists());
+        assert!(old.exists());
     }
     assert_eq!(w.launch(&lib), w.launch(&app));
 }
@@ -181,7 +187,8 @@ fn no_launch_goes_ahead_on_a_bad_config() {
         messages += &w.run(&w.home, NO_ARGS).exits(2).err;
         assert_eq!(w.run(&w.home, ["--plain"]).exits(2).out, "");
     }
-    assert!(!messages.contains("hush") && !w.base.exists());
+    assert!(!messages.contains("hush"));
+    assert!(!w.base.exists());
     w.snapshot("bad_configs", messages);
 
     symlink(&w.store, w.home.join("link")).unwrap();

@@ -22,7 +22,8 @@ fn claude_says(text: &str) -> Value {
 
 /// Conversations 1 to 4, the first the oldest: imported, in a named instance, only in the base, and in another base.
 fn four(w: &World) -> PathBuf {
-    let (app, notes) = (w.repo("src/app"), w.folder("notes"));
+    let app = w.repo("src/app");
+    let notes = w.folder("notes");
     w.config("[[project]]\npath = '~/work'\nbase = '~/.claude-work'");
     let first = talk(&w.base, &app, 1, &["Why does the login fail?"]);
     add(&first, claude_says("I looked.\nThe Token has expired.\nRenew it."));
@@ -218,7 +219,8 @@ fn torn_huge_and_unreadable_transcripts_do_not_stop_the_search() {
 #[test]
 fn resume_goes_to_the_conversations_own_folder_instance_and_rules() {
     let w = World::new();
-    let (app, elsewhere) = (four(&w), w.repo("elsewhere"));
+    let app = four(&w);
+    let elsewhere = w.repo("elsewhere");
     w.config(
         "[[project]]\npath = '~/src'\nenv = { RULE = 'src' }\n[[project]]\npath = '~/work'\nbase = '~/.claude-work'",
     );
@@ -251,7 +253,10 @@ fn resume_goes_to_the_conversations_own_folder_instance_and_rules() {
     ["src/moved", "notes"].into_iter().for_each(|name| remove(w.home.join(name)));
     w.gc(&[]);
     let (said, cwd, held, rule) = resume(&elsewhere, 2);
-    assert_eq!((said.contains("goes on from here"), cwd, held, &*rule), (true, elsewhere.clone(), vec![2], "src"));
+    assert!(said.contains("goes on from here"), "{said}");
+    assert_eq!(cwd, elsewhere);
+    assert_eq!(held, [2]);
+    assert_eq!(rule, "src");
     assert!(resume(&elsewhere, 3).2.contains(&3));
     assert_eq!(w.info(&elsewhere)["exists"], false);
     assert_eq!(resume(&elsewhere, 9).0, "");

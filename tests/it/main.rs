@@ -30,6 +30,7 @@ mod ownership;
 mod privileged;
 mod promises;
 mod real;
+mod recall;
 mod recorder;
 mod removals;
 mod root;

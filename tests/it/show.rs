@@ -58,6 +58,20 @@ fn last_counts_the_prompts_and_the_commands_that_were_answered() {
 }
 
 #[test]
+fn about_keeps_the_exchanges_that_hold_a_word() {
+    let w = World::new();
+    let mut talk = Recorder::new(&w.base, &w.repo("app"), 1);
+    for (reply, prompt, answer) in
+        [("a", "Which queue?", "Use Redis."), ("b", "Lunch?", "No."), ("c", "Is redis up?", "Yes.")]
+    {
+        talk.user(prompt).block(reply, json!({"type": "text", "text": answer}));
+    }
+    assert_eq!(texts(&w, &["--about", "redis"]), ["Which queue?", "Use Redis.", "Is redis up?", "Yes."]);
+    assert_eq!(texts(&w, &["--about", "redis", "--last", "2"]), ["Is redis up?", "Yes."]);
+    w.run(&w.home, ["--show", "00000001", "--about", "kafka"]).exits(1).says("none of those turns holds that word");
+}
+
+#[test]
 fn a_rewind_to_the_start_leaves_out_all_before_it() {
     let w = World::new();
     let mut talk = Recorder::new(&w.base, &w.home, 1);

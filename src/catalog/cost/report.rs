@@ -116,9 +116,10 @@ impl<'a> CostReport<'a> {
         let sweep = shortest.unwrap_or_else(|| Sweep::of(&Base::default_in(&store.home)));
         let time = |time: Timestamp| SystemTime::try_from(time).unwrap_or(store.now);
         let is_swept = |bound| store.now.duration_since(time(bound)).is_ok_and(|age| age > sweep.after);
-        let reaches_back = match period.start == Timestamp::MIN {
-            true => is_swept(period.end) || self.oldest.is_some_and(|it| sweep.threatens(time(it), store.now)),
-            false => is_swept(period.start),
+        let reaches_back = if period.start == Timestamp::MIN {
+            is_swept(period.end) || self.oldest.is_some_and(|it| sweep.threatens(time(it), store.now))
+        } else {
+            is_swept(period.start)
         };
         reaches_back.then_some(sweep.after)
     }

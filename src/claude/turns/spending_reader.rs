@@ -34,11 +34,16 @@ struct SpendingReader<'a> {
     records: Vec<(usize, CostRecord)>,
     /// The subagents' calls, each with its reply's id.
     delegated: Vec<(Work, Option<NonZeroU64>)>,
-    /// For each key, whether the work is delegated, and its index.
-    known: HashMap<NonZeroU64, (bool, usize)>,
+    /// Where the work with each key is kept.
+    known: HashMap<NonZeroU64, WorkIndex>,
     /// How many of the conversation's own calls have each reply id.
     calls_by_id: HashMap<NonZeroU64, u32>,
     previous: Option<PreviousLine>,
+}
+
+enum WorkIndex {
+    Own(usize),
+    Delegated(usize),
 }
 
 /// What it takes to tell whether the next line is of the same reply.
@@ -80,20 +85,20 @@ impl SpendingReader<'_> {
         self.spending.has_copies |= line.is_branched || (is_anothers && !is_delegated);
         let key = self.key_of_call(line, time);
         let work = match self.known.get(&key) {
-            Some(&(true, index)) => &mut self.delegated[index].0,
-            Some(&(false, index)) => &mut self.own[index],
+            Some(&WorkIndex::Delegated(index)) => &mut self.delegated[index].0,
+            Some(&WorkIndex::Own(index)) => &mut self.own[index],
             None => {
                 let work =
                     Work { key, time, counts: [0; 4], milliseconds: 0, model: self.model(&line.reply.model.decode()) };
                 let id = line.reply.id.map(fingerprint);
                 if is_delegated {
-                    self.known.insert(key, (true, self.delegated.len()));
+                    self.known.insert(key, WorkIndex::Delegated(self.delegated.len()));
                     &mut self.delegated.push_mut((work, id)).0
                 } else {
                     if let Some(id) = id {
                         *self.calls_by_id.entry(id).or_default() += 1;
                     }
-                    self.known.insert(key, (false, self.own.len()));
+                    self.known.insert(key, WorkIndex::Own(self.own.len()));
                     self.own.push_mut(work)
                 }
             }
@@ -122,7 +127,7 @@ impl SpendingReader<'_> {
     fn add_mark(&mut self, line: &TranscriptLine, time: i64) {
         let key = fingerprint((line.uuid, time, line.milliseconds));
         if !self.known.contains_key(&key) {
-            self.known.insert(key, (false, self.own.len()));
+            self.known.insert(key, WorkIndex::Own(self.own.len()));
             let model = self.own.last().map(|work| work.model).unwrap_or_else(|| self.model(""));
             let milliseconds = line.milliseconds.try_into().unwrap_or(u32::MAX);
             self.own.push(Work { key, time, counts: [0; 4], milliseconds, model });

@@ -22,7 +22,7 @@ use crate::ownership::Projects;
 use crate::ownership::conversations::Attribution;
 use crate::resolve::Choice;
 
-/// How many are listed when there is no word and no `--limit`.
+/// How many are listed without `--limit`, when there is no word or a model reads them.
 const LATEST: usize = 20;
 
 #[derive(Args)]
@@ -66,9 +66,10 @@ struct FindRow {
 impl Run for Find {
     fn run(self, choice: &Choice) -> Result<u8> {
         let cx = Context::load()?;
-        let projects = match self.here {
-            true => Projects::At(cx.resolver.project_at(&context::cwd()?).root),
-            false => cx.projects_at(self.under.as_deref())?,
+        let projects = if self.here {
+            Projects::At(cx.resolver.project_at(&context::cwd()?).root)
+        } else {
+            cx.projects_at(self.under.as_deref())?
         };
         let mut attribution = cx.attribution(&projects);
         let since = self.since.and_then(|age| cx.store.now.checked_sub(age));
@@ -97,14 +98,15 @@ impl Find {
         let limit = self.limit.map_or(usize::MAX, |limit| limit as usize);
         let candidates = picker::Candidates { conversations: &conversations, with_tools: self.tools, limit };
         match picker::pick(cx, candidates, &self.words)? {
-            picker::Pick::Chosen(version) => match launching::resume(cx, choice, &version)? {},
+            picker::Pick::Chosen(version) => match launching::resume(choice, &version)? {},
             picker::Pick::Left { had_matches } => Ok((!had_matches).into()),
         }
     }
 
     /// Returns whether any matched.
     fn list(&self, cx: &Context, attribution: &mut Attribution, conversations: &[Vec<DatedVersion>]) -> Result<bool> {
-        let usual_limit = if self.words.is_empty() { LATEST } else { usize::MAX };
+        let is_for_model = cx.is_read_by_model() && !self.json.on;
+        let usual_limit = if self.words.is_empty() || is_for_model { LATEST } else { usize::MAX };
         let limit = self.limit.map_or(usual_limit, |limit| limit as usize);
         let mut hits = Vec::new();
         catalog::search(conversations, &Query::new(&self.words, self.tools), &AtomicBool::new(false), |hit| {
@@ -119,10 +121,15 @@ impl Find {
 
         let rows: Vec<_> =
             hits.into_iter().map(|hit| row(attribution.root_of(&hit.dated.version, &hit.cwd), hit)).collect();
-        match (self.json.on, rows.is_empty()) {
-            (true, _) => ui::print_json(&rows)?,
-            (false, true) => ui::note("no conversation matches"),
-            (false, false) => ui::print(table(cx, &rows))?,
+        if self.json.on {
+            ui::print_json(&rows)?;
+        } else if rows.is_empty() {
+            ui::note("no conversation matches");
+        } else {
+            ui::print(table(cx, &rows))?;
+        }
+        if is_for_model && rows.len() == limit {
+            ui::note(format_args!("these are the latest {limit}; for older ones, add a word or raise --limit"));
         }
         Ok(!rows.is_empty())
     }

@@ -50,6 +50,7 @@ struct ShownPlan<'a> {
     scope: Scope,
     layers: Vec<ShownLayer>,
     guard: bool,
+    recall: bool,
     isolate: &'a [String],
     share: &'a [String],
     args: &'a [String],
@@ -139,6 +140,7 @@ impl Run for Info {
             scope: settings.scope(),
             layers: command.layers.iter().map(Into::into).collect(),
             guard: settings.guard(),
+            recall: settings.recall().is_some(),
             isolate: settings.isolate(),
             share: &config.share,
             args: settings.args(),
@@ -194,6 +196,7 @@ fn sources(cx: &Context, target: &Target, claude: Option<&str>) -> BTreeMap<Stri
     let keys = [
         ("account", account),
         ("guard", settings.guard.as_ref().map(|guard| rule(&guard.rule))),
+        ("recall", settings.recall.as_ref().map(|recall| rule(&recall.rule))),
         ("claude", claude.map(String::from)),
         ("base", base),
         ("scope", settings.scope.as_ref().map(|scope| rule(&scope.rule))),
@@ -214,10 +217,10 @@ fn text(cx: &Context, info: &ShownPlan) -> Result<String> {
         Scope::Worktree => "worktree",
         Scope::Path => "path",
     };
-    let guard = match (info.guard, info.sources.contains_key("guard")) {
-        (true, _) => "on",
-        (false, true) => "off",
-        (false, false) => "",
+    // A switch that no rule sets gets no line.
+    let switch = |key, is_on| {
+        let state = if is_on { "on" } else { "off" };
+        (key, if info.sources.contains_key(key) { state.into() } else { String::new() })
     };
     let lines = [
         ("root", path(&info.root)),
@@ -229,7 +232,8 @@ fn text(cx: &Context, info: &ShownPlan) -> Result<String> {
         ("claude", info.claude.as_ref().map_or("not found".into(), path)),
         ("config", info.config.as_ref().map_or("none".into(), path)),
         ("scope", scope.into()),
-        ("guard", guard.into()),
+        switch("guard", info.guard),
+        switch("recall", info.recall),
         ("isolate", words(info.isolate)),
         ("share", words(info.share)),
         ("args", words(info.args)),

@@ -51,7 +51,7 @@ struct InstanceRow {
     name: Option<Name>,
     base: Option<JsonPath>,
     path: JsonPath,
-    status: &'static str,
+    status: RowStatus,
     windows: usize,
     conversations: usize,
     bytes: u64,
@@ -61,8 +61,42 @@ struct InstanceRow {
     days_left: Option<usize>,
 }
 
+#[derive(Clone, Copy, Serialize)]
+#[serde(into = "&str")]
+enum RowStatus {
+    Present,
+    InUse,
+    OtherHost,
+    Offline,
+    Moved,
+    Unreachable,
+    Waiting,
+    Lost,
+    Foreign,
+    Damaged,
+    Trash,
+}
+
+impl From<RowStatus> for &str {
+    fn from(status: RowStatus) -> Self {
+        match status {
+            RowStatus::Present => "present",
+            RowStatus::InUse => "in-use",
+            RowStatus::OtherHost => "other-host",
+            RowStatus::Offline => "offline",
+            RowStatus::Moved => "moved",
+            RowStatus::Unreachable => "unreachable",
+            RowStatus::Waiting => "waiting",
+            RowStatus::Lost => "lost",
+            RowStatus::Foreign => "foreign",
+            RowStatus::Damaged => "damaged",
+            RowStatus::Trash => "trash",
+        }
+    }
+}
+
 impl InstanceRow {
-    fn new(dir: &Path, instance: Option<Instance>, status: &'static str, reason: Option<String>) -> Self {
+    fn new(dir: &Path, instance: Option<Instance>, status: RowStatus, reason: Option<String>) -> Self {
         Self {
             id: Id::at(dir).map_or_else(|| path::name(dir).into(), |id| id.to_string()),
             root: instance
@@ -130,10 +164,12 @@ fn live_rows(cx: &Context, examiner: &mut Examiner) -> Result<Vec<InstanceRow>> 
         let row = match examiner.examine(dir) {
             Examined::Ours(instance, status) => {
                 let reason = status.explain(&instance);
-                InstanceRow::new(dir, Some(*instance), status_word(&status), reason)
+                InstanceRow::new(dir, Some(*instance), row_status(&status), reason)
             }
-            Examined::Foreign(why) => InstanceRow::new(dir, None, "foreign", Some(why)),
-            Examined::Damaged(e) => InstanceRow::new(dir, Instance::load(dir).ok(), "damaged", Some(format!("{e:#}"))),
+            Examined::Foreign(why) => InstanceRow::new(dir, None, RowStatus::Foreign, Some(why)),
+            Examined::Damaged(e) => {
+                InstanceRow::new(dir, Instance::load(dir).ok(), RowStatus::Damaged, Some(format!("{e:#}")))
+            }
         };
         Some(InstanceRow { windows, ..row })
     };
@@ -144,7 +180,7 @@ fn trash_rows(cx: &Context) -> Result<Vec<InstanceRow>> {
     let ids = Ids::of(&cx.store);
     let row = |entry: &store::trash::TrashEntry| {
         let reason = entry.reason().map_or_else(|e| format!("{e:#}"), |reason| reason.describe().into());
-        let row = InstanceRow::new(&entry.dir, Instance::load(&entry.dir).ok(), "trash", Some(reason));
+        let row = InstanceRow::new(&entry.dir, Instance::load(&entry.dir).ok(), RowStatus::Trash, Some(reason));
         let days_left = Some(entry.days_left(cx.resolver.config.trash_life, cx.store.now));
         InstanceRow { id: ids.of_dir(&entry.dir), days_left, ..row }
     };
@@ -154,24 +190,29 @@ fn trash_rows(cx: &Context) -> Result<Vec<InstanceRow>> {
 fn measure(cx: &Context, rows: Vec<&mut InstanceRow>) {
     let progress = &cx.progress;
     progress.start("sizing", rows.len() as u64);
-    let footprints = workers::map(&rows, |row| (Footprint::of(&row.path.0), progress.advance(1)).0);
+    let footprints = workers::map(&rows, |row| {
+        let footprint = Footprint::of(&row.path.0);
+        progress.advance(1);
+        footprint
+    });
     progress.finish();
     for (row, footprint) in rows.into_iter().zip(footprints) {
-        (row.conversations, row.bytes, row.last_used) =
-            (footprint.conversations, footprint.bytes, JsonTime(footprint.last_used));
+        row.conversations = footprint.conversations;
+        row.bytes = footprint.bytes;
+        row.last_used = JsonTime(footprint.last_used);
     }
 }
 
-fn status_word(status: &Status) -> &'static str {
+fn row_status(status: &Status) -> RowStatus {
     match status {
-        Status::Present => "present",
-        Status::InUse => "in-use",
-        Status::OtherHost => "other-host",
-        Status::Offline => "offline",
-        Status::Moved(_) => "moved",
-        Status::Unreachable(_) => "unreachable",
-        Status::Waiting => "waiting",
-        Status::Lost => "lost",
+        Status::Present => RowStatus::Present,
+        Status::InUse => RowStatus::InUse,
+        Status::OtherHost => RowStatus::OtherHost,
+        Status::Offline => RowStatus::Offline,
+        Status::Moved(_) => RowStatus::Moved,
+        Status::Unreachable(_) => RowStatus::Unreachable,
+        Status::Waiting => RowStatus::Waiting,
+        Status::Lost => RowStatus::Lost,
     }
 }
 
@@ -213,20 +254,20 @@ fn live_table(cx: &Context, rows: &[InstanceRow], is_narrowed: bool) -> String {
             .into();
     }
     let cells = |row: &InstanceRow| {
+        let word = style(<&str>::from(row.status));
         let status = match row.status {
-            "present" => style(row.status),
-            "in-use" => style(row.status).green(),
-            "damaged" => style(row.status).red(),
-            _ => style(row.status).yellow(),
+            RowStatus::Present => word,
+            RowStatus::InUse => word.green(),
+            RowStatus::Damaged => word.red(),
+            _ => word.yellow(),
         };
-        let (windows, conversations) = (row.windows.to_string(), row.conversations.to_string());
         let id = style(&row.id).dim().to_string();
         [
             row.project(cx),
             row.name(),
             status.to_string(),
-            windows,
-            conversations,
+            row.windows.to_string(),
+            row.conversations.to_string(),
             ui::size(row.bytes),
             cx.ago(row.last_used.0),
             id,
@@ -234,12 +275,12 @@ fn live_table(cx: &Context, rows: &[InstanceRow], is_narrowed: bool) -> String {
     };
     let headings = ["PROJECT", "NAME", "STATUS", ">WINDOWS", ">CONVERSATIONS", ">SIZE", "LAST USED", "ID"];
     let note = |row: &InstanceRow| {
-        let base = row.base.as_ref().filter(|_| ["moved", "unreachable"].contains(&row.status))?;
+        let base = row.base.as_ref().filter(|_| matches!(row.status, RowStatus::Moved | RowStatus::Unreachable))?;
         Some(format!(
             "{} (base {}) is {}: {}\n",
             row.id,
             cx.short(&base.0),
-            row.status,
+            <&str>::from(row.status),
             cx.short_text(row.reason.as_ref()?)
         ))
     };
@@ -252,7 +293,8 @@ fn trash_table(cx: &Context, rows: &[InstanceRow]) -> String {
         return String::new();
     }
     let cells = |row: &InstanceRow| {
-        let (reason, days) = (ui::printable(row.reason.as_deref().unwrap_or_default()), row.days_left.unwrap_or(0));
+        let reason = ui::printable(row.reason.as_deref().unwrap_or_default());
+        let days = row.days_left.unwrap_or(0);
         let id = style(&row.id).dim().to_string();
         [row.project(cx), row.name(), reason, row.conversations.to_string(), ui::size(row.bytes), days.to_string(), id]
     };
@@ -261,7 +303,7 @@ fn trash_table(cx: &Context, rows: &[InstanceRow]) -> String {
 }
 
 fn totals(rows: &[InstanceRow]) -> String {
-    let (conversations, bytes) =
-        (rows.iter().map(|row| row.conversations).sum(), rows.iter().map(|row| row.bytes).sum());
+    let conversations = rows.iter().map(|row| row.conversations).sum();
+    let bytes = rows.iter().map(|row| row.bytes).sum();
     format!("{}, {}, {}", count(rows.len(), "instance"), count(conversations, "conversation"), ui::size(bytes))
 }

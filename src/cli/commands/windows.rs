@@ -129,15 +129,17 @@ impl Windows {
         if self.json.on {
             ui::print_json(&Vec::from_iter(activities.iter().map(|activity| WindowRow::of(cx, activity))))?;
         }
-        match (activities.is_empty(), &self.pane, &self.tty) {
-            (true, Some(pane), _) => bail!("no window is open in pane {pane}"),
-            (true, _, Some(tty)) => bail!("no window is open on {}", tty.display()),
-            _ if self.json.on => {}
-            (true, ..) => ui::print("No window is open.\n")?,
-            (false, ..) => {
-                activities.sort_by_key(|activity| (activity.waiting_since().is_none(), activity.waiting_since()));
-                ui::print(format!("{}{}\n", table(cx, &activities), totals(&activities)))?;
+        if activities.is_empty() {
+            if let Some(pane) = &self.pane {
+                bail!("no window is open in pane {pane}");
+            } else if let Some(tty) = &self.tty {
+                bail!("no window is open on {}", tty.display());
+            } else if !self.json.on {
+                ui::print("No window is open.\n")?;
             }
+        } else if !self.json.on {
+            activities.sort_by_key(|activity| (activity.waiting_since().is_none(), activity.waiting_since()));
+            ui::print(format!("{}{}\n", table(cx, &activities), totals(&activities)))?;
         }
         Ok(())
     }

@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
-use crate::catalog::{self, Place};
+use crate::catalog::{self, Conversation, Place};
 use crate::claude::turns;
 use crate::cli::context::{self, Context};
 use crate::model::{Account, Id};
+use crate::ownership::Projects;
 use crate::ownership::ids::Ids;
 use crate::resolve::account;
 use crate::store::{self, Instance, Key};
@@ -18,6 +19,9 @@ const MOST_CONVERSATIONS: usize = 40;
 
 pub fn accounts(cx: &Context) -> Words {
     let named = account::all(&cx.resolver, &cx.store).into_iter().flatten();
+    // A confined window has only the rules of the projects that it sees.
+    let is_ruled = |account: &Account| cx.resolver.config.rules_with_account(&account.name).next().is_some();
+    let named = named.filter(|account| cx.store.confinement.is_none() || is_ruled(account));
     let named = named.map(|account| (account.name.to_string(), cx.short(&account.dir)));
     [(Account::DEFAULT.into(), "the base's own login".into())].into_iter().chain(named).collect()
 }
@@ -37,16 +41,17 @@ pub fn instance_ids(cx: &Context) -> Result<Words> {
 
 /// The latest whose ids start this way, with their titles: this project's, or else any.
 pub fn conversations(cx: &Context, start: &str) -> Result<Words> {
-    let latest = |places| -> Words {
-        let all = catalog::conversations(places).0.into_iter().filter_map(|versions| versions.0.into_iter().next());
+    let latest = |conversations: Vec<Conversation>| -> Words {
+        let all = conversations.into_iter().filter_map(|versions| versions.0.into_iter().next());
         let with_title = |version: catalog::Version| {
             let id = version.transcript.id().filter(|id| id.starts_with(start))?;
             Some((id.into(), turns::title(&version.transcript.file).unwrap_or_default()))
         };
         all.filter_map(with_title).take(MOST_CONVERSATIONS).collect()
     };
-    let here = latest(instances_here(cx)?.into_iter().map(|instance| Place::Instance(instance.into())).collect());
-    Ok(if here.is_empty() { latest(Place::all(&cx.store, &cx.resolver)?.0) } else { here })
+    let places = instances_here(cx)?.into_iter().map(|instance| Place::Instance(instance.into())).collect();
+    let here = latest(catalog::conversations(places).0);
+    Ok(if here.is_empty() { latest(cx.attribution(&Projects::All).list(&Projects::All)?) } else { here })
 }
 
 fn instances_here(cx: &Context) -> Result<Vec<Instance>> {

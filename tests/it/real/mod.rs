@@ -8,6 +8,7 @@ mod layers;
 mod login;
 mod mock;
 mod parity;
+mod recall;
 mod recipes;
 mod rules;
 mod same;

@@ -68,6 +68,7 @@ pub fn of_requirement(cx: &Context, Requirement { topic, what, delivery }: &Requ
         Topic::Isolate => "isolate",
         Topic::Layers => "layers",
         Topic::Guard => "guard",
+        Topic::Recall => "recall",
         Topic::Settings => "settings",
     };
     match delivery {

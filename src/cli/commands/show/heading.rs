@@ -19,7 +19,7 @@ pub struct Heading {
     pub started: Option<JsonTime>,
     pub updated: JsonTime,
     interactive: bool,
-    pub file: JsonPath,
+    file: JsonPath,
 }
 
 impl Heading {

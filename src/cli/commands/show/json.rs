@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use super::heading::Heading;
 use super::text::PartText;
+use crate::catalog::Reading;
 use crate::claude::scan::Escaped;
-use crate::claude::turns::{Part, Passage, Thread};
+use crate::claude::turns::{Part, Passage};
 use crate::cli::ui::JsonTime;
 
 #[derive(Serialize)]
@@ -24,11 +25,11 @@ struct JsonTurn<'a> {
     text: PartText<'a>,
 }
 
-pub fn write(out: &mut dyn Write, heading: &Heading, thread: Thread) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, heading: &Heading, reading: &Reading) -> io::Result<()> {
     let fields = serde_json::to_string_pretty(heading)?;
     write!(out, "{},\n  \"turns\": [", fields.trim_end_matches(['}', '\n']))?;
     let mut separator = "";
-    thread.read(&heading.file.0, &mut |passage| {
+    reading.read(|passage| {
         write!(out, "{}\n    ", std::mem::replace(&mut separator, ","))?;
         Ok(serde_json::to_writer(&mut *out, &turn(&passage))?)
     })?;

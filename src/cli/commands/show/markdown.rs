@@ -9,11 +9,12 @@ use jiff::tz::TimeZone;
 use super::heading::Heading;
 use super::safe_text::SafeText;
 use super::text::PartText;
-use crate::claude::turns::{Part, Passage, Thread};
+use crate::catalog::Reading;
+use crate::claude::turns::{Part, Passage};
 use crate::cli::context::Context;
 use crate::cli::ui::{JsonTime, printable};
 
-pub fn write(out: &mut dyn Write, cx: &Context, heading: &Heading, thread: Thread) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, cx: &Context, heading: &Heading, reading: &Reading) -> io::Result<()> {
     let title = if heading.title.is_empty() { &heading.id } else { &heading.title };
     writeln!(out, "# {}\n", printable(title))?;
     if let Some(root) = &heading.root {
@@ -28,7 +29,7 @@ pub fn write(out: &mut dyn Write, cx: &Context, heading: &Heading, thread: Threa
     writeln!(out, "- Last turn: {}\n- Id: {}", local(heading.updated), heading.id)?;
 
     let mut current = None;
-    thread.read(&heading.file.0, &mut |passage| {
+    reading.read(|passage| {
         let speaker = speaker(&passage);
         if let Some(speaker) = speaker.as_ref().filter(|_| speaker != current) {
             writeln!(out, "\n{speaker}")?;

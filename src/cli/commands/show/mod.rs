@@ -3,16 +3,18 @@
 mod heading;
 mod json;
 mod markdown;
+mod page;
 mod pager;
 mod safe_text;
 mod text;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueHint};
 use heading::Heading;
+use page::Page;
 
 use super::run::{JsonFlag, Run};
-use crate::catalog;
+use crate::catalog::{self, Reading};
 use crate::claude::turns::Thread;
 use crate::cli::context::Context;
 use crate::cli::ui;
@@ -27,6 +29,13 @@ pub struct Show {
     /// Only the last N prompts, with their answers
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), value_hint = ValueHint::Other)]
     last: Option<u32>,
+    /// Only the prompts and answers that hold this word
+    #[arg(long, value_name = "WORD", value_hint = ValueHint::Other)]
+    about: Option<String>,
+    /// Only this page of the text, of 16 kB
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), value_hint = ValueHint::Other)]
+    #[arg(conflicts_with = "json")]
+    page: Option<u32>,
     /// Add every tool call with its result, and the subagents
     #[arg(long)]
     tools: bool,
@@ -43,11 +52,31 @@ impl Run for Show {
         let version = catalog::by_id(conversations, &self.id)?.0.remove(0);
         let heading = Heading::of(&mut attribution, &version)?;
         let thread = Thread { last: self.last.map(|last| last as usize), with_tools: self.tools };
+        let reading = Reading::of(&version.transcript.file, thread, self.about.as_slice())?;
+        if reading.matches_nothing() {
+            bail!("none of those turns holds that word");
+        }
         if self.json.on {
-            pager::stream(None, |out| json::write(out, &heading, thread))?;
+            pager::stream(None, |out| json::write(out, &heading, &reading))?;
+        } else if self.page.is_some() || cx.is_read_by_model() {
+            let mut page = Page::new(self.page.unwrap_or(1) as usize);
+            markdown::write(&mut page, &cx, &heading, &reading)?;
+            print_page(page)?;
         } else {
-            pager::stream(pager::of_user(), |out| markdown::write(out, &cx, &heading, thread))?;
+            pager::stream(pager::of_user(), |out| markdown::write(out, &cx, &heading, &reading))?;
         }
         Ok(0)
     }
+}
+
+fn print_page(Page { number, mut text, count, .. }: Page) -> Result<()> {
+    ensure!(number <= count, "there is no page {number}: it has {}", ui::count(count, "page"));
+    if !text.ends_with(b"\n") {
+        text.push(b'\n');
+    }
+    ui::print(text)?;
+    if number < count {
+        ui::note(format_args!("that was page {number} of {count}; --page {} gives the next", number + 1));
+    }
+    Ok(())
 }

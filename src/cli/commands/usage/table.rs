@@ -25,10 +25,8 @@ pub fn render(cx: &Context, grouping: Grouping, groups: &[CostGroup], report: &C
         }
         GroupKey::Rule(None) | GroupKey::Model(_) => cells(printable(key_text(key)), sum, String::new()),
     };
-    let total = cells("Total".into(), &report.total, String::new()).map(|cell| match cell.is_empty() {
-        true => cell,
-        false => style(cell).bold().to_string(),
-    });
+    let bold = |cell: String| if cell.is_empty() { cell } else { style(cell).bold().to_string() };
+    let total = cells("Total".into(), &report.total, String::new()).map(bold);
     let (first, last) = match grouping {
         Grouping::Project => ("PROJECT", ""),
         Grouping::Rule => ("RULE", ""),
