@@ -23,11 +23,19 @@ pub fn run(tools: &Tools, gibibytes: usize) {
     assert_eq!(found(COMMON_WORD), corpus.with_common_word.len());
 
     println!("{gibibytes} GiB in {} conversations:\n", corpus.conversations);
+    let mut ratios = Vec::new();
     for word in RARE_WORDS {
         assert_eq!(found(word), output(&mut ripgrep(word)).lines().count());
         println!("The rare word `{word}`:\n");
-        race(11, vec![case("`rg -il`", || ripgrep(word)), case("`--find`", || home.claudebox(&["--find", word]))]);
+        let cases = vec![
+            case("`rg -il`", || ripgrep(word)),
+            case("`--find`", || home.claudebox(&["--find", word])),
+            case("`cat`", || cat(&home)),
+        ];
+        ratios.push(race(11, cases)[1]);
     }
+    ratios.sort_by(f64::total_cmp);
+    println!("A rare word takes {:.2} to {:.2} times `rg -il`.\n", ratios[0], ratios[ratios.len() - 1]);
     let [rare, ..] = RARE_WORDS;
     let cases = vec![
         case("`rg -il`, a rare word", || ripgrep(rare)),

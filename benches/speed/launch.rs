@@ -14,6 +14,7 @@ mkdir -p "$CLAUDE_CONFIG_DIR"
 exec claude "$@""#;
 
 pub fn time(tools: &Tools) {
+    tools.build_archive();
     let [quiet, archive, daily, crowded, busy, layered, others] = [(); 7].map(|()| Home::new(tools));
     add_two_layers(&layered);
     scale::populate(&crowded, 0..10_000);

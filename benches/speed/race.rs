@@ -19,8 +19,9 @@ pub fn time(command: &mut Command) -> Duration {
     clock.elapsed()
 }
 
-/// Runs the cases in a new order each round, and prints each median against that of the first case.
-pub fn race(rounds: usize, mut cases: Vec<Case>) {
+/// Runs the cases in a new order each round, and prints each median against that of the first case. Returns those
+/// ratios.
+pub fn race(rounds: usize, mut cases: Vec<Case>) -> Vec<f64> {
     let mut times = vec![Vec::new(); cases.len()];
     let mut order = Vec::from_iter(0..cases.len());
     let mut rng = fastrand::Rng::with_seed(1);
@@ -35,4 +36,5 @@ pub fn race(rounds: usize, mut cases: Vec<Case>) {
         println!("| {name} | {:.2} ms | {:.2} |", median(own), median(own) / median(&times[0]));
     }
     println!();
+    times.iter().map(|own| median(own) / median(&times[0])).collect()
 }

@@ -27,7 +27,7 @@ int main(int argc, char **argv) {
 pub const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
 
 pub struct Tools {
-    /// Holds `claudebox`, `claudebox-archive`, `claude`, `floor` and `peak`.
+    /// Holds `claudebox`, `claude`, `floor` and `peak`.
     pub bin: PathBuf,
 }
 
@@ -38,11 +38,6 @@ impl Tools {
         let mut install = Command::new(env!("CARGO"));
         install.args(["install", "--quiet", "--locked", "--force", "--path", CHECKOUT, "--root"]).arg(&dir);
         succeed(install.arg("--target-dir").arg(dir.join("target")));
-        let checkout = Path::new(CHECKOUT);
-        let target = "x86_64-unknown-linux-gnu";
-        succeed(Command::new(checkout.join("scripts/release")).arg(target).stdout(Stdio::null()));
-        let built = checkout.join("target/archives").join(target).join("release/claudebox");
-        fs::copy(built, bin.join("claudebox-archive")).unwrap();
         for (name, source, linking) in
             [("claude", STAND_IN, "-static"), ("floor", FLOOR, "-pie"), ("peak", PEAK, "-static")]
         {
@@ -50,6 +45,15 @@ impl Tools {
             succeed(Command::new("cc").args(["-O2", linking, "-o"]).arg(bin.join(name)).arg(source));
         }
         Self { bin }
+    }
+
+    /// Adds `claudebox-archive`, the program as it is released.
+    pub fn build_archive(&self) {
+        let checkout = Path::new(CHECKOUT);
+        let target = "x86_64-unknown-linux-gnu";
+        succeed(Command::new(checkout.join("scripts/release")).arg(target).stdout(Stdio::null()));
+        let built = checkout.join("target/archives").join(target).join("release/claudebox");
+        fs::copy(built, self.bin.join("claudebox-archive")).unwrap();
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
+
 use crate::claude::Base;
 use crate::claude::entries::{BACKUPS, HISTORY, LOGIN, PER_CONVERSATION, PROJECTS};
 use crate::claude::settings::{FileRule, RuleList, Settings, literal};
@@ -9,6 +11,9 @@ use crate::os::path::{rebase, resolve};
 use crate::resolve::Workspace;
 use crate::resolve::env::Env;
 use crate::store::{Instance, Key, Store, root_file};
+
+/// Each digit of a spared id costs two rules. With this many, another id shares them once in four billion times.
+const DIGITS_OF_RECALLED: usize = 8;
 
 /// `env` is that of the new window.
 pub fn settings(ws: Workspace, instance: &Instance, env: &Env) -> Settings {
@@ -29,11 +34,17 @@ pub fn settings(ws: Workspace, instance: &Instance, env: &Env) -> Settings {
         closed.extend(spellings(&base.state_file()));
     }
     closed.extend(config.accounts.values().flat_map(|dir| spellings(&dir.join(LOGIN))));
+    // The recall skill's commands run inside Claude's sandbox, which takes the deny rules for its own. It makes an
+    // exception below a folder that a rule names, but none to what a wildcard matches.
+    let recalled = recalled(store, instance, env);
+    closed.extend(recalled.iter().flat_map(|other| spellings(&other.dir)));
     closed.sort();
     closed.dedup();
 
     let id = instance.id.to_string();
-    let others = instance_folders.iter().flat_map(|folder| other_instances(&literal(folder), &id));
+    let mut spared = vec![id.clone()];
+    spared.extend(recalled.iter().map(|other| other.id.to_string()[..DIGITS_OF_RECALLED].to_owned()));
+    let others = instance_folders.iter().flat_map(|folder| other_instances(&literal(folder), &spared));
     let patterns: Vec<_> = others.chain(closed.iter().map(|path| literal(path))).collect();
     let rules = ["Read", "Edit"].iter().flat_map(|tool| patterns.iter().map(|pattern| FileRule::spell(tool, pattern)));
 
@@ -44,24 +55,33 @@ pub fn settings(ws: Workspace, instance: &Instance, env: &Env) -> Settings {
     settings.add(RuleList::DENY_READ, paths.clone());
     settings.add(RuleList::DENY_WRITE, paths);
     let mut readable: Vec<_> = instance_folders.iter().map(|folder| folder.join(&id)).collect();
-    readable.extend(recalled_history(store, instance, env).iter().flat_map(|path| spellings(path)));
+    for other in &recalled {
+        let history = [root_file(&other.dir), other.record_file(), other.dir.join(PROJECTS)];
+        readable.extend(history.iter().flat_map(|path| spellings(path)));
+    }
     settings.add(RuleList::ALLOW_READ, readable.iter().map(text).collect());
     settings
 }
 
-/// What the recall skill's commands, which run inside the sandbox, read in the other instances that they may see.
-/// The sandbox takes the deny rules for its own too, and only a path below a denied folder is an exception to one.
-fn recalled_history(store: &Store, own: &Instance, env: &Env) -> Vec<PathBuf> {
+/// The other instances that the window's commands may see.
+fn recalled(store: &Store, own: &Instance, env: &Env) -> Vec<Instance> {
     let Some(folder) = env.confinement().and_then(|confinement| confinement.folder) else { return Vec::new() };
-    let others = store.find(&[Key::Root(&folder), Key::Under(&folder)]).into_iter().filter(|other| other.id != own.id);
-    others.flat_map(|other| [root_file(&other.dir), other.record_file(), other.dir.join(PROJECTS)]).collect()
+    let mut found = store.find(&[Key::Root(&folder), Key::Under(&folder)]);
+    found.retain(|other| other.id != own.id);
+    found
 }
 
-/// A deny rule beats any allow rule, so ours cannot be excepted. But every other id, present or future, agrees
-/// with ours for some digits and then differs.
-fn other_instances(folder: &str, id: &str) -> Vec<String> {
-    let pattern = |(at, digit)| format!("{folder}/{}[{}]*/**", &id[..at], "0123456789abcdef".replace(digit, ""));
-    id.char_indices().map(pattern).collect()
+/// Patterns for every id that starts with none of `spared`. A deny rule beats any allow rule, so none can be excepted.
+/// But every other id, present or future, agrees with one of these for some digits and then differs from them all.
+fn other_instances(folder: &str, spared: &[String]) -> Vec<String> {
+    let mut other_digits = IndexMap::new();
+    for id in spared {
+        for (at, digit) in id.char_indices() {
+            other_digits.entry(&id[..at]).or_insert_with(|| "0123456789abcdef".to_owned()).retain(|it| it != digit);
+        }
+    }
+    other_digits.retain(|_, digits| !digits.is_empty());
+    other_digits.iter().map(|(start, digits)| format!("{folder}/{start}[{digits}]*/**")).collect()
 }
 
 /// A rule that names a path through a link does not match where the link leads.

@@ -59,7 +59,8 @@ fn recall_works_beside_the_guard_and_inside_the_sandbox() {
     let shop = clients(&w);
     w.config(format!("{RULE}guard = true\nrecall = true"));
     for has_sandbox in [false, true] {
-        write(w.base.join("settings.json"), json!({"sandbox": {"enabled": has_sandbox}}).to_string());
+        let settings = json!({"sandbox": {"enabled": has_sandbox}, "permissions": {"allow": ["Bash(snoop)"]}});
+        write(w.base.join("settings.json"), settings.to_string());
         assert_eq!(recalled(&w, &shop, "claudebox --find decided"), "own sibling", "{}", w.tool_result());
         assert!(!w.tool_result().contains("warning"), "{}", w.tool_result());
         assert_eq!(recalled(&w, &shop, &format!("claudebox --show {}", id(2))), "sibling");
@@ -73,9 +74,12 @@ fn recall_works_beside_the_guard_and_inside_the_sandbox() {
         &w.bin.join("snoop"),
         &format!("cat {}; CLAUDEBOX_ONLY_ROOT= claudebox --find decided", private.display()),
     );
-    assert_eq!(recalled(&w, &shop, "snoop"), "own sibling");
-    let read = mock::call("Read", json!({"file_path": transcript(&sibling, &api, 2)}));
-    assert!(unasked(&w, &shop, &read).contains("denied"), "{}", w.tool_result());
+    assert_eq!(recalled(&w, &shop, "snoop"), "own sibling", "{}", w.tool_result());
+    let other = w.home.join("other");
+    for file in [transcript(&sibling, &api, 2), transcript(&w.instance(&other), &other, 3)] {
+        let read = mock::call("Read", json!({"file_path": file}));
+        assert!(unasked(&w, &shop, &read).contains("denied by your permission settings"), "{}", w.tool_result());
+    }
 }
 
 #[test]
