@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::confinement::Confinement;
-use super::instance::Instance;
+use super::instance::{Instance, recorded_root};
 use crate::claude::Base;
 use crate::model::Id;
 use crate::os::lock::{Access, Lock, LockBudget};
@@ -127,6 +127,13 @@ impl Store {
 
     pub fn instance_dir(&self, id: Id) -> PathBuf {
         self.instances_dir().join(id.to_string())
+    }
+
+    /// Whether this run may know of the instance at `dir`. Every listing of the store goes by this. Under a
+    /// confinement, an instance that cannot say whose it is stays hidden.
+    pub(super) fn sees(&self, dir: &Path) -> bool {
+        let Some(confinement) = &self.confinement else { return true };
+        recorded_root(dir).is_ok_and(|root| confinement.includes(&root))
     }
 
     /// Everything in `instances/` that this run may see, whatever it is.

@@ -56,6 +56,10 @@ fn every_command_in_a_guarded_window_says_so_and_shows_and_changes_nothing_of_th
     let packed = w.sh(&w.home, "tar xzOf all.tar.gz").prints("decided in acme/shop").prints("decided before acme/shop");
     assert!(!packed.out.contains("rival"), "{packed}");
     assert!(!packed.out.contains("acme/api"), "{packed}");
+    inside(&w, &shop, "claudebox --backup ~/all.tar.gz")
+        .exits(2)
+        .says("may hold projects that this window does not see");
+    inside(&w, &shop, "claudebox --backup ~/all.tar.gz .").ok();
     inside(&w, &shop, "claudebox purge --all --yes").exits(2).says("purge needs to see them all");
     inside(&w, &shop, "claudebox --windows").ok().prints("~/acme/shop").prints("1 window");
     inside(&w, &shop, "claudebox --list").ok().prints("1 instance");

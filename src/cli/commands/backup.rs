@@ -25,6 +25,10 @@ impl Run for Backup {
     fn run(self, _: &Choice) -> Result<u8> {
         let cx = Context::load()?;
         let file = cx.given_path(&self.file)?;
+        if cx.store.confinement.is_some() && self.path.is_none() && file.is_file() {
+            let failure = Failure::usage(format!("{} may hold projects that this window does not see", file.display()));
+            bail!(failure.hint("give a new file, or the path of the projects to back up"));
+        }
         let projects = cx.projects_at(self.path.as_deref())?;
         let (tally, size) = backup::run(cx.ws(), &file, &projects, context::cwd().ok().as_deref())?;
         let Some(size) = size else {

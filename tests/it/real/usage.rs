@@ -1,6 +1,6 @@
 //! `--usage` and `--show` on what the real Claude Code writes.
 
-use super::{Real, bash, mock};
+use super::{Real, bash, installed, mock};
 use crate::support::tmux::Tmux;
 use crate::support::*;
 
@@ -91,4 +91,22 @@ fn every_call_counts_once_through_a_compaction_a_branch_and_a_kill() {
     w.ask(&app, &["-c", "-p", "after the kill"]);
     assert_totals(&w, 1);
     assert!(w.run(&app, ["--usage", "--json"]).json()[0]["active_seconds"].as_f64().unwrap() > 0.0);
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn the_ccusage_recipe_bills_one_client_and_stops_where_it_has_no_instance() {
+    let w = Real::new();
+    symlink(installed("ccusage"), w.bin.join("ccusage")).unwrap();
+    let manual = read(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/usage.md"));
+    let recipe = manual.lines().find(|line| line.ends_with("npx ccusage")).unwrap();
+    let recipe = recipe.replace("npx ccusage", "ccusage daily --json --offline");
+    let shop = w.repo("clients/acme/shop");
+    w.ask_plain(&w.repo("clients/globex"), &["-p", "ping"]);
+    w.ask_plain(&shop, &["-p", "ping"]);
+    let stopped = w.sh(&w.home, &recipe).says("leaves out history").says("no instance");
+    assert_eq!(stopped.out, "");
+
+    w.ask(&shop, &["-p", "ping"]);
+    assert_eq!(w.sh(&w.home, &recipe).json()["totals"]["inputTokens"], 200);
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::heading::Heading;
 use super::text::PartText;
-use crate::catalog::Reading;
+use crate::catalog::Extract;
 use crate::claude::scan::Escaped;
 use crate::claude::turns::{Part, Passage};
 use crate::cli::ui::JsonTime;
@@ -25,11 +25,11 @@ struct JsonTurn<'a> {
     text: PartText<'a>,
 }
 
-pub fn write(out: &mut dyn Write, heading: &Heading, reading: &Reading) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, heading: &Heading, extract: &Extract) -> io::Result<()> {
     let fields = serde_json::to_string_pretty(heading)?;
     write!(out, "{},\n  \"turns\": [", fields.trim_end_matches(['}', '\n']))?;
     let mut separator = "";
-    reading.read(|passage| {
+    extract.read(|passage| {
         write!(out, "{}\n    ", std::mem::replace(&mut separator, ","))?;
         Ok(serde_json::to_writer(&mut *out, &turn(&passage))?)
     })?;

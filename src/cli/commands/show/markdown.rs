@@ -9,12 +9,12 @@ use jiff::tz::TimeZone;
 use super::heading::Heading;
 use super::safe_text::SafeText;
 use super::text::PartText;
-use crate::catalog::Reading;
+use crate::catalog::Extract;
 use crate::claude::turns::{Part, Passage};
 use crate::cli::context::Context;
 use crate::cli::ui::{JsonTime, printable};
 
-pub fn write(out: &mut dyn Write, cx: &Context, heading: &Heading, reading: &Reading) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, cx: &Context, heading: &Heading, extract: &Extract) -> io::Result<()> {
     let title = if heading.title.is_empty() { &heading.id } else { &heading.title };
     writeln!(out, "# {}\n", printable(title))?;
     if let Some(root) = &heading.root {
@@ -29,7 +29,7 @@ pub fn write(out: &mut dyn Write, cx: &Context, heading: &Heading, reading: &Rea
     writeln!(out, "- Last turn: {}\n- Id: {}", local(heading.updated), heading.id)?;
 
     let mut current = None;
-    reading.read(|passage| {
+    extract.read(|passage| {
         let speaker = speaker(&passage);
         if let Some(speaker) = speaker.as_ref().filter(|_| speaker != current) {
             writeln!(out, "\n{speaker}")?;

@@ -14,7 +14,7 @@ use heading::Heading;
 use page::Page;
 
 use super::run::{JsonFlag, Run};
-use crate::catalog::{self, Reading};
+use crate::catalog::{self, Extract};
 use crate::claude::turns::Thread;
 use crate::cli::context::Context;
 use crate::cli::ui;
@@ -52,18 +52,18 @@ impl Run for Show {
         let version = catalog::by_id(conversations, &self.id)?.0.remove(0);
         let heading = Heading::of(&mut attribution, &version)?;
         let thread = Thread { last: self.last.map(|last| last as usize), with_tools: self.tools };
-        let reading = Reading::of(&version.transcript.file, thread, self.about.as_slice())?;
-        if reading.matches_nothing() {
+        let extract = Extract::of(&version.transcript.file, thread, self.about.as_slice())?;
+        if extract.matches_nothing() {
             bail!("none of those turns holds that word");
         }
         if self.json.on {
-            pager::stream(None, |out| json::write(out, &heading, &reading))?;
+            pager::stream(None, |out| json::write(out, &heading, &extract))?;
         } else if self.page.is_some() || cx.is_read_by_model() {
             let mut page = Page::new(self.page.unwrap_or(1) as usize);
-            markdown::write(&mut page, &cx, &heading, &reading)?;
+            markdown::write(&mut page, &cx, &heading, &extract)?;
             print_page(page)?;
         } else {
-            pager::stream(pager::of_user(), |out| markdown::write(out, &cx, &heading, &reading))?;
+            pager::stream(pager::of_user(), |out| markdown::write(out, &cx, &heading, &extract))?;
         }
         Ok(0)
     }

@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use super::query::Query;
 use crate::claude::turns::{Passage, Thread};
 
-pub struct Reading {
+pub struct Extract {
     file: PathBuf,
     thread: Thread,
     /// The exchanges to read, by number. `None` for all.
     wanted: Option<BTreeSet<usize>>,
 }
 
-impl Reading {
+impl Extract {
     /// With any `words`, it keeps the exchanges that hold one of them.
     pub fn of(file: &Path, thread: Thread, words: &[String]) -> io::Result<Self> {
         let all = Self { file: file.into(), thread, wanted: None };
