@@ -14,6 +14,8 @@ use crate::rig::{CHECKOUT, Home, Tools, folder_name, succeed, sync, transcript_n
 /// Said in one conversation out of 200. A search's speed depends on how common its word's first letters are.
 pub const RARE_WORDS: [&str; 4] = ["xylophonic", "terraform", "invoicing", "sessional"];
 pub const COMMON_WORD: &str = "the";
+/// It fills the tools' output. It is said with the rare words, and seldom otherwise.
+pub const WORD_IN_TOOLS: &str = "self";
 /// Of each call.
 pub const OUTPUT_TOKENS: u64 = 300;
 const MODEL: &str = "claude-opus-4-5";
@@ -76,7 +78,11 @@ impl Corpus {
         let id = name.trim_end_matches(".jsonl");
         let started = SystemTime::now() - Duration::from_secs(self.rng.u64(24 * 3600..21 * 24 * 3600));
         let calls_before = self.calls;
-        let mut rare = if self.conversations % 200 == 100 { RARE_WORDS.join(" ") } else { String::new() };
+        let mut rare = if self.conversations % 200 == 100 {
+            format!("{} {WORD_IN_TOOLS}", RARE_WORDS.join(" "))
+        } else {
+            String::new()
+        };
         let mut time = started;
         let mut parent = Value::Null;
         let mut text = String::new();

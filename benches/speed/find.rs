@@ -6,12 +6,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::corpus::{COMMON_WORD, Corpus, RARE_WORDS, as_one_config_dir, cat};
+use crate::corpus::{COMMON_WORD, Corpus, RARE_WORDS, WORD_IN_TOOLS, as_one_config_dir, cat};
 use crate::race::{case, race};
 use crate::rig::{Home, Tools, output, transcript_name};
-
-/// It fills the tools' output, and nobody says it.
-const WORD_IN_TOOLS: &str = "self";
 
 pub fn run(tools: &Tools, gibibytes: usize) {
     let mut corpus = Corpus::new();

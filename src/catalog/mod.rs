@@ -1,6 +1,7 @@
 //! Every conversation, in any instance or base: list, look up by id, search. Nothing here writes, and
 //! nothing is kept between runs.
 
+mod anchor;
 pub mod belongings;
 mod cost;
 mod dated;
@@ -25,7 +26,7 @@ pub use footprint::Footprint;
 pub use id::by_id;
 pub use listing::{Conversation, Place, Version, all_copies, bases, conversations};
 pub use query::Query;
-pub use search::{Hit, search};
+pub use search::{Hit, search, search_all};
 pub use survey::{Folder, Survey};
 pub use sweep::Sweep;
 pub use transcript::{Transcript, conversations_in, folders, transcripts_in, with_id};

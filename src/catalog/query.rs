@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::dated::DatedVersion;
+use super::transcript::Transcript;
 use super::word::Word;
 use crate::claude::scan::Escaped;
 use crate::claude::turns::{self, Speaker, SubagentFinder, TranscriptLine};
@@ -47,11 +47,10 @@ impl Query {
         self.words.is_empty()
     }
 
-    /// `None` also if somebody sets `stop` meanwhile.
-    pub fn test(&self, dated: &DatedVersion, stop: &AtomicBool) -> io::Result<Option<Match>> {
-        let transcript = &dated.version.transcript;
+    /// A word may also be in one of the `labels`. `None` also if somebody sets `stop` meanwhile.
+    pub fn test(&self, transcript: &Transcript, labels: &[String], stop: &AtomicBool) -> io::Result<Option<Match>> {
         let id = transcript.id().unwrap_or_default();
-        let is_a_name = |word: &Word| word.names(id) || dated.labels.iter().any(|label| word.find(label).is_some());
+        let is_a_name = |word: &Word| word.names(id) || labels.iter().any(|label| word.find(label).is_some());
         let wanted = self.words.iter().filter(|word| !is_a_name(word));
         let mut missing: Vec<_> = wanted.map(|word| MissingWord { word, may_be_in_title: false }).collect();
         let mut snippet = self.strike_out(&mut missing, &transcript.file, stop)?;

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 
 use super::dated::DatedVersion;
+use super::listing::{Conversation, Version};
 use super::query::{Match, Query};
 use crate::claude::folder;
 use crate::os::fs::Optional;
@@ -35,9 +36,10 @@ pub fn search<C: AsRef<[DatedVersion]> + Sync>(
     // Results wait here until those before them have been handed on.
     let in_order = Mutex::new((0, BTreeMap::new(), take));
     workers::for_each(conversations, |index, versions| {
-        let mut versions = versions.as_ref().iter();
-        let hit =
-            versions.find_map(|dated| hit(dated, query, stop, &finder).optional().map(Option::flatten).transpose());
+        let hit = first_hit(versions.as_ref(), |dated| {
+            let Some(found) = query.test(&dated.version.transcript, &dated.labels, stop)? else { return Ok(None) };
+            hit(dated.clone(), found, &finder)
+        });
         let (next, waiting, take) = &mut *in_order.lock();
         waiting.insert(index, hit);
         while let Some(hit) = waiting.remove(next).filter(|_| !stop.load(Relaxed)) {
@@ -50,18 +52,31 @@ pub fn search<C: AsRef<[DatedVersion]> + Sync>(
     });
 }
 
+/// Every match. With no need to stop at the latest few, only the matches have their last turns read.
+pub fn search_all(conversations: &[Conversation], query: &Query) -> Vec<io::Result<Hit>> {
+    let finder = Mutex::new(folder::Finder::default());
+    let test = |version: &Version| {
+        let Some(found) = query.test(&version.transcript, &[], &AtomicBool::new(false))? else { return Ok(None) };
+        hit(DatedVersion::of(version)?, found, &finder)
+    };
+    workers::map(conversations, |conversation| first_hit(&conversation.0, test)).into_iter().flatten().collect()
+}
+
+/// A file that has gone since it was listed is no match.
+fn first_hit<V>(versions: &[V], test: impl Fn(&V) -> io::Result<Option<Hit>>) -> Option<io::Result<Hit>> {
+    versions.iter().find_map(|version| test(version).optional().map(Option::flatten).transpose())
+}
+
 fn hit(
-    dated: &DatedVersion,
-    query: &Query,
-    stop: &AtomicBool,
+    dated: DatedVersion,
+    Match { title, snippet }: Match,
     finder: &Mutex<folder::Finder>,
 ) -> io::Result<Option<Hit>> {
-    let Some(Match { title, snippet }) = query.test(dated, stop)? else { return Ok(None) };
     let cwd = match (dated.version.cwd(&mut finder.lock())?, dated.version.place.instance()) {
         (Some(cwd), _) => cwd,
         // A line that is torn before its `cwd` still says something.
         (None, Some(instance)) if snippet.is_some() => instance.root.clone(),
         (None, _) => return Ok(None),
     };
-    Ok(Some(Hit { dated: dated.clone(), cwd, title, snippet }))
+    Ok(Some(Hit { dated, cwd, title, snippet }))
 }

@@ -8,7 +8,8 @@ use regex::{Regex, RegexBuilder};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::compose;
 
-use crate::claude::turns::Marks;
+use super::anchor::Anchor;
+use crate::claude::turns::{Marks, lines_with};
 
 /// Letters that count as one, though no change of case leads from each to all the others.
 const SAME_LETTER: [&str; 3] = ["iIİı", "σςΣ", "ßẞ"];
@@ -20,6 +21,8 @@ const SHORTEST_ID: usize = 6;
 pub struct Word {
     in_text: Regex,
     in_json: Marks,
+    /// The longest part of it that JSON spells in only one way, but for case.
+    anchor: Option<Anchor>,
     typed: String,
 }
 
@@ -29,7 +32,10 @@ impl Word {
         let word = word.nfc().collect::<String>().replace("i\u{307}", "i");
         let letters: Vec<_> = word.chars().map(spellings).collect();
         let in_text = RegexBuilder::new(&pattern(&letters, in_text)).size_limit(usize::MAX).build();
+        let has_other_spellings =
+            |c: char| !c.is_ascii_alphanumeric() || SAME_LETTER.iter().any(|same| same.contains(c));
         Self {
+            anchor: word.split(has_other_spellings).max_by_key(|part| part.len()).and_then(Anchor::new),
             in_text: in_text.expect("every character is escaped"),
             in_json: Marks::matching(&pattern(&letters, in_json)),
             typed: word,
@@ -38,7 +44,11 @@ impl Word {
 
     /// The lines of `block` in whose JSON the word may be. There are false alarms, but no misses.
     pub fn candidate_lines<'b>(&self, block: &'b [u8]) -> impl Iterator<Item = &'b [u8]> {
-        self.in_json.lines(block)
+        let lines = lines_with(block, |rest| match &self.anchor {
+            Some(anchor) => anchor.find(rest),
+            None => self.in_json.find(rest),
+        });
+        lines.filter(|line| self.in_json.find(line).is_some())
     }
 
     /// Where it first is in `text`.

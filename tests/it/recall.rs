@@ -48,7 +48,7 @@ fn every_command_in_a_guarded_window_says_so_and_shows_and_changes_nothing_of_th
             _ => String::new(),
         };
         let run = inside(&w, &shop, &format!("claudebox {mode} {args}")).says("this window sees only ");
-        for hidden in ["rival", "api", name(&window.instance).as_ref()] {
+        for hidden in ["rival", "api", name(&window.instance)] {
             assert!(!run.to_string().contains(hidden), "{mode}: {run}");
         }
     }

@@ -16,15 +16,25 @@ impl Marks {
         Self(RegexBuilder::new(pattern).size_limit(usize::MAX).build().expect("a valid pattern"))
     }
 
-    /// The lines of `block` that hold a mark.
-    pub fn lines<'b>(&self, mut block: &'b [u8]) -> impl Iterator<Item = &'b [u8]> {
-        std::iter::from_fn(move || {
-            let at = self.0.shortest_match(block)?.checked_sub(1)?;
-            let start = memchr::memrchr(b'\n', &block[..at]).map_or(0, |newline| newline + 1);
-            let end = memchr::memchr(b'\n', &block[at..]).map_or(block.len(), |newline| at + newline + 1);
-            let line = &block[start..end];
-            block = &block[end..];
-            Some(line)
-        })
+    /// The position of a byte of the first mark.
+    pub fn find(&self, bytes: &[u8]) -> Option<usize> {
+        self.0.shortest_match(bytes)?.checked_sub(1)
     }
+
+    /// The lines of `block` that hold a mark.
+    pub fn lines<'b>(&self, block: &'b [u8]) -> impl Iterator<Item = &'b [u8]> {
+        lines_with(block, |rest| self.find(rest))
+    }
+}
+
+/// The lines of `block` in which `find` finds a position.
+pub fn lines_with(mut block: &[u8], find: impl Fn(&[u8]) -> Option<usize>) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let at = find(block)?;
+        let start = memchr::memrchr(b'\n', &block[..at]).map_or(0, |newline| newline + 1);
+        let end = memchr::memchr(b'\n', &block[at..]).map_or(block.len(), |newline| at + newline + 1);
+        let line = &block[start..end];
+        block = &block[end..];
+        Some(line)
+    })
 }

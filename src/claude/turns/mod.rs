@@ -14,7 +14,7 @@ mod tokens;
 
 pub use ends::{first_turn, last_turn};
 pub use line::TranscriptLine;
-pub use marks::Marks;
+pub use marks::{Marks, lines_with};
 pub use parts::{Part, Speaker};
 pub use spending::{CostRecord, ModelCost, Spending, Work};
 pub use spending_reader::spending;

@@ -13,7 +13,7 @@ use console::{style, truncate_str};
 use serde::Serialize;
 
 use super::run::{JsonFlag, Run};
-use crate::catalog::{self, DatedVersion, Hit, Query};
+use crate::catalog::{self, Conversation, DatedVersion, Hit, Query};
 use crate::cli::context::{self, Context};
 use crate::cli::ui::{self, JsonPath, JsonTime, Table};
 use crate::cli::{launching, picker};
@@ -72,13 +72,12 @@ impl Run for Find {
             cx.projects_at(self.under.as_deref())?
         };
         let mut attribution = cx.attribution(&projects);
-        let since = self.since.and_then(|age| cx.store.now.checked_sub(age));
-        let (dated, errors) = catalog::by_last_turn(&attribution.list(&projects)?, since);
-        attribution.errors.iter().chain(&errors).for_each(ui::warn);
+        let conversations = attribution.list(&projects)?;
+        attribution.errors.iter().for_each(ui::warn);
         if !self.json.on && std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
-            return self.pick(&cx, &mut attribution, choice, dated);
+            return self.pick(&cx, &mut attribution, choice, self.latest_first(&cx, &conversations));
         }
-        let has_matches = self.list(&cx, &mut attribution, &dated)?;
+        let has_matches = self.list(&cx, &mut attribution, &conversations)?;
         Ok((!has_matches || attribution.errors.iter().any(fs::is_denied)).into())
     }
 }
@@ -103,22 +102,37 @@ impl Find {
         }
     }
 
+    fn latest_first(&self, cx: &Context, conversations: &[Conversation]) -> Vec<Vec<DatedVersion>> {
+        let since = self.since.and_then(|age| cx.store.now.checked_sub(age));
+        let (dated, errors) = catalog::by_last_turn(conversations, since);
+        errors.iter().for_each(ui::warn);
+        dated
+    }
+
+    /// The latest first.
+    fn hits(&self, cx: &Context, conversations: &[Conversation], limit: usize) -> Vec<Hit> {
+        let query = Query::new(&self.words, self.tools);
+        let mut hits = Vec::new();
+        if limit == usize::MAX && self.since.is_none() {
+            let all = catalog::search_all(conversations, &query);
+            hits.extend(all.into_iter().filter_map(|hit| hit.map_err(ui::warn).ok()));
+        } else {
+            catalog::search(&self.latest_first(cx, conversations), &query, &AtomicBool::new(false), |hit| {
+                hits.extend(hit.map_err(ui::warn));
+                if hits.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            });
+        }
+        // The file that matched may be another than the one that gave its conversation a place in the order.
+        hits.sort_by_key(|hit| Reverse(hit.dated.updated));
+        hits
+    }
+
     /// Returns whether any matched.
-    fn list(&self, cx: &Context, attribution: &mut Attribution, conversations: &[Vec<DatedVersion>]) -> Result<bool> {
+    fn list(&self, cx: &Context, attribution: &mut Attribution, conversations: &[Conversation]) -> Result<bool> {
         let is_for_model = cx.is_read_by_model() && !self.json.on;
         let usual_limit = if self.words.is_empty() || is_for_model { LATEST } else { usize::MAX };
         let limit = self.limit.map_or(usual_limit, |limit| limit as usize);
-        let mut hits = Vec::new();
-        catalog::search(conversations, &Query::new(&self.words, self.tools), &AtomicBool::new(false), |hit| {
-            match hit {
-                Ok(hit) => hits.push(hit),
-                Err(e) => ui::warn(e),
-            }
-            if hits.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        });
-        // The file that matched may be another than the one that gave its conversation a place in the order.
-        hits.sort_by_key(|hit| Reverse(hit.dated.updated));
-
+        let hits = self.hits(cx, conversations, limit);
         let rows: Vec<_> =
             hits.into_iter().map(|hit| row(attribution.root_of(&hit.dated.version, &hit.cwd), hit)).collect();
         if self.json.on {
