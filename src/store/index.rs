@@ -82,7 +82,12 @@ impl Store {
         let has_key = |instance: &Instance| Key::of_instance(instance).iter().any(|key| keys.contains(key));
         if let Some(table) = self.lookup_table.get() {
             let dirs = table.dirs_with(keys.iter().map(|key| key.word()));
-            return dirs.into_iter().filter_map(|dir| Instance::load(dir).ok()).filter(has_key).collect();
+            return dirs
+                .into_iter()
+                .filter(|dir| self.sees(dir))
+                .filter_map(|dir| Instance::load(dir).ok())
+                .filter(has_key)
+                .collect();
         }
         let index = self.complete_index().0;
         let mut ids = BTreeSet::new();
@@ -93,7 +98,7 @@ impl Store {
         let trash = if ids.is_empty() { Vec::new() } else { self.trash().unwrap_or_default() };
         let trashed = trash.into_iter().filter(|entry| ids.contains(&entry.id) && entry.may_return());
         let dirs = ids.iter().map(|&id| self.instance_dir(id)).chain(trashed.map(|entry| entry.dir));
-        dirs.filter_map(|dir| Instance::load(&dir).ok()).filter(has_key).collect()
+        dirs.filter(|dir| self.sees(dir)).filter_map(|dir| Instance::load(&dir).ok()).filter(has_key).collect()
     }
 
     /// Lists an instance under the keys that its record is about to have.

@@ -37,6 +37,10 @@ impl Run for Backup {
         let cx = Context::load()?;
         let is_streamed = self.file.as_os_str() == "-";
         let file = if is_streamed { Path::new("stdout").into() } else { cx.given_path(&self.file)? };
+        if cx.store.confinement.is_some() && self.path.is_none() && !is_streamed && file.is_file() {
+            let failure = Failure::usage(format!("{} may hold projects that this window does not see", file.display()));
+            bail!(failure.hint("give a new file, or the path of the projects to back up"));
+        }
         let place = if is_streamed { stdout()? } else { BackupPlace::File(BackupFile::at(&file)?) };
         let projects = cx.projects_at(self.path.as_deref())?;
         let cwd = context::cwd().ok();
