@@ -65,6 +65,13 @@ pub fn opens_agent_view(args: &[OsString]) -> bool {
     args.first().is_some_and(|first| first == "agents") && !has_flag(args, "--json")
 }
 
+/// Whether the agent view hands a `--flag` or `--flag=value` on to its sessions. It ignores any other.
+pub fn passes_agent_view(flag: &str) -> bool {
+    const PASSED: &str = "--add-dir --agent --allow-dangerously-skip-permissions --dangerously-skip-permissions --effort \
+        --mcp-config --model --permission-mode --plugin-dir --restricted --setting-sources --settings --strict-mcp-config";
+    PASSED.split(' ').any(|passed| flag.split('=').next() == Some(passed))
+}
+
 fn has_flag(args: &[OsString], flag: &str) -> bool {
     let mut own = args.iter().take_while(|arg| *arg != "--");
     own.any(|arg| arg.as_bytes().split(|&byte| byte == b'=').next() == Some(flag.as_bytes()))

@@ -53,7 +53,7 @@ impl Context {
             bail!(Failure::usage(format!("{} is not an absolute path: {}", env::STORE, dir.display())));
         }
         let mut store = Store::new(dir, &home, SystemTime::now());
-store.confinement = env.confinement();
+        store.confinement = env.confinement();
         Ok(Self {
             store,
             resolver: Resolver { config: Config::empty(&home), home, env },

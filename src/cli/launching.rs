@@ -62,14 +62,18 @@ fn carry_out(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) 
 
 fn tell_where(cx: &Context, plan: &LaunchPlan) {
     let what = if args::names_a_job(&plan.request.args) { "job" } else { "conversation" };
-    let place = match (&plan.preparation, &plan.target.key.name) {
-        (None, _) => format!("only in {}", cx.short(plan.target.base().dir())),
-        (Some(_), Some(name)) => format!("in {}'s instance {}", cx.short(&plan.target.project.root), &**name),
-        (Some(_), None) => format!("in {}", cx.short(&plan.target.project.root)),
+    let project = cx.short(&plan.target.project.root);
+    let place = match &plan.preparation {
+        Some(_) => format!("in {project}"),
+        None => format!("only in {}", cx.short(plan.target.base().dir())),
     };
+    let named = plan.target.key.name.as_deref().map(|name| format!(", in the instance {name}")).unwrap_or_default();
     let going = match &plan.missing_folder {
-        Some(gone) => format!("{} is no longer its project's folder, so it goes on from here", cx.short(gone)),
+        Some(gone) if gone.exists() => {
+            format!("another project is at {} now, so Claude starts in the current folder", cx.short(gone))
+        }
+        Some(gone) => format!("{} is gone, so Claude starts in the current folder", cx.short(gone)),
         None => format!("launching in {}", cx.short(&plan.cwd)),
     };
-    ui::note(format_args!("that {what} is {place}; {going}"));
+    ui::note(format_args!("that {what} is {place}; {going}{named}"));
 }

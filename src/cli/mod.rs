@@ -11,6 +11,7 @@ mod invocation;
 mod launching;
 mod modes;
 mod picker;
+mod shell;
 mod typos;
 mod ui;
 

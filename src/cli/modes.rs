@@ -6,7 +6,9 @@ use anyhow::Result;
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
 
 use super::commands::{self, Run};
+use super::shell::Shell;
 use crate::resolve::Choice;
+use clap::ValueEnum;
 
 pub struct Mode {
     pub flag: &'static str,
@@ -125,7 +127,7 @@ pub static MODES: &[Mode] = &[
         "Copy this project's history from your ordinary config", ""),
     mode("--export", Group::History, command::<commands::Export>(),
         "Copy history back to your ordinary config",
-        "That of this project, of another by its path or id, or of all."),
+        "That of this project, of another by its path or its instance's id, or of all."),
     mode("--adopt", Group::History, command::<commands::Adopt>(),
         "Copy another path's or instance's history into this project",
         "The source may be in the trash, and goes there if its project is gone. It may also be a config dir."),
@@ -145,7 +147,8 @@ pub static MODES: &[Mode] = &[
 
     mode("--shell-init", Group::Upkeep, ModeKind::Builtin(Builtin::ShellInit),
         "Print a `claude` function and completion, for your rc file",
-        "For bash and zsh: eval \"$(claudebox --shell-init bash)\". For fish: claudebox --shell-init fish | source."),
+        "For bash and zsh: eval \"$(claudebox --shell-init bash)\". For fish: claudebox --shell-init fish | source. \
+         For nushell, save the output in one of its autoload folders."),
     mode("--install-shim", Group::Upkeep, command::<commands::InstallShim>(),
         "Send scripts and editors that run `claude` through claudebox",
         "Links claude and claudebox-exec to this program in the store's bin folder, and prints the PATH line to add."),
@@ -161,7 +164,7 @@ pub static MODES: &[Mode] = &[
         "It exports everything, checks each conversation at its destination, and only then deletes the store. If \
          anything would be lost, it stops and says what."),
     mode("--generate", Group::Upkeep, ModeKind::Builtin(Builtin::Generate),
-        "Print completions (bash, zsh, fish) or the man page (man)", ""),
+        "Print a shell's completions, or with `man` the man page", ""),
     mode("--help", Group::Upkeep, ModeKind::Builtin(Builtin::Help), "Print Claude's help, then this", ""),
     mode("--version", Group::Upkeep, ModeKind::Builtin(Builtin::Version), "Print this version, then Claude's", ""),
     mode("--complete", Group::Hidden, ModeKind::Builtin(Builtin::Complete), "Print what the completions offer", ""),
@@ -207,9 +210,12 @@ impl Mode {
             ModeKind::Launch(Some(name @ "COMMAND")) => command.arg(value(name).value_hint(ValueHint::CommandName)),
             ModeKind::Launch(name) => command.args(name.map(value)),
             ModeKind::Builtin(Builtin::Generate) => {
-                command.arg(value("WHAT").value_parser(["bash", "zsh", "fish", "man"]))
+                let shells = Shell::value_variants().iter().filter_map(Shell::to_possible_value);
+                command.arg(value("WHAT").value_parser(Vec::from_iter(shells.chain(["man".into()]))))
             }
-            ModeKind::Builtin(Builtin::ShellInit) => command.arg(value("SHELL").value_parser(["bash", "zsh", "fish"])),
+            ModeKind::Builtin(Builtin::ShellInit) => {
+                command.arg(value("SHELL").value_parser(clap::value_parser!(Shell)))
+            }
             ModeKind::Builtin(Builtin::Complete) => command
                 .arg(value("WHAT").value_parser(["ids", "names", "line"]))
                 .arg(Arg::new("WORDS").num_args(0..).value_parser(clap::value_parser!(OsString))),

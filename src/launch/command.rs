@@ -202,14 +202,19 @@ impl ClaudeCommand {
         if flags.is_empty() || request.flags_at().is_none() {
             return;
         }
-        if request.program == Program::Claude {
+        let is_claude = request.program == Program::Claude;
+        if is_claude {
             self.args.splice(..0, flags.iter().map(Into::into));
-            self.requirements.push(Requirement::met(Topic::Args, WHAT, "before yours on the command line"));
-        } else {
-            let cause = "a Claude that is run by --exec or an editor keeps its own arguments";
-            let hindrance = Hindrance::new(Effect::Warn, cause, "a layer's settings.json reaches it");
-            self.requirements.push(Requirement::defeated(hindrance, Topic::Args, WHAT));
         }
+        let cause = if !is_claude {
+            "a Claude that is run by --exec or an editor keeps its own arguments"
+        } else if args::opens_agent_view(&request.args) && !flags.iter().all(|flag| args::passes_agent_view(flag)) {
+            "the agent view gives its sessions only the flags that `claude agents --help` lists"
+        } else {
+            return self.requirements.push(Requirement::met(Topic::Args, WHAT, "before yours on the command line"));
+        };
+        let hindrance = Hindrance::new(Effect::Warn, cause, "a layer's settings.json reaches it");
+        self.requirements.push(Requirement::defeated(hindrance, Topic::Args, WHAT));
     }
 
     /// The variables are in the settings too, which a project's own `env` cannot override, and which reach the

@@ -9,7 +9,7 @@ use crate::claude::Base;
 use crate::ownership::{Locator, Relation, Whereabouts, in_base};
 use crate::resolve::{Owner, Target, Workspace};
 use crate::sharing::refresh;
-use crate::store::{Instance, Key, inventory};
+use crate::store::{Instance, Key, LastSeen, inventory};
 use crate::transfer::{ConfigDir, CopyPlan, PathMap, Period, Picked, Report, Selection, Transfer};
 
 /// The project's history in `base`, or else in its own base.
@@ -82,13 +82,16 @@ pub fn make_room(ws: Workspace, from: &ConfigDir, into: &mut Instance) -> io::Re
     names.iter().try_for_each(|name| refresh::make_room(ws.store, into, name))
 }
 
+/// Puts on record that what comes filed under the checkouts of `source` is this project's, whoever has those paths now.
+pub fn remember_checkouts(source: &LastSeen, into: &mut Instance) -> io::Result<()> {
+    let before = into.record.seen.clone();
+    into.record.seen.remember_checkouts_of(source);
+    if into.record.seen == before { Ok(()) } else { into.save_record() }
+}
+
 /// Makes a copy from the instance `source`.
 pub fn apply(ws: Workspace, transfer: Transfer, source: &Instance, into: &mut Instance) -> io::Result<Report> {
-    let before = into.record.seen.clone();
-    into.record.seen.remember_checkouts_of(&source.record.seen);
-    if into.record.seen != before {
-        into.save_record()?;
-    }
+    remember_checkouts(&source.record.seen, into)?;
     if transfer.selection.takes_own_files() {
         make_room(ws, &transfer.from, into)?;
     }

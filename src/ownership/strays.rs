@@ -151,13 +151,14 @@ fn project_then_at(
     };
     let retired = ws.store.trash()?.into_iter().filter(|it| it.was_trashed_since(begun) && it.has_moved());
     earlier.extend(retired.filter_map(|entry| Instance::load(&entry.dir).ok()));
+    // A checkout that was made later says nothing of who had its path then.
     let depth_of_place = |other: &Instance| {
-        let all = other.record.seen.all_checkouts().chain([&*other.root]);
+        let checkouts = other.record.seen.checkouts.iter().filter(|it| is_old_enough(it)).map(|it| &*it.path);
         let reaches = |place: &&Path| cwd == *place || (cwd.starts_with(place) && other.record.seen.lineage.is_some());
-        all.filter(reaches).map(|place| place.components().count()).max()
+        checkouts.chain([&*other.root]).filter(reaches).map(|place| place.components().count()).max()
     };
     earlier.retain(|other| depth_of_place(other).is_some() && now.as_ref().is_none_or(|it| it.root == other.root));
-    earlier.retain(|other| other.record.seen.identity.as_ref().is_none_or(is_old_enough));
+    earlier.retain(|other| other.record.seen.identity.as_ref().is_some_and(is_old_enough));
     // Of those that have been at the path, the last one to be launched there before the move is meant.
     let was_launched_before = |other: &Instance| other.last_launched().is_some_and(|time| time <= moved_by);
     earlier.retain(|other| now.is_none() || was_launched_before(other));

@@ -19,7 +19,7 @@ use crate::os::path::resolve;
 use crate::ownership::{Locator, Whereabouts};
 use crate::resolve::Workspace;
 use crate::store::{Instance, InstanceKey};
-use crate::transfer::{ConfigDir, PathMap, Selection, Transfer};
+use crate::transfer::{ConfigDir, CopyPlan, PathMap, Report, Selection, Transfer};
 use crate::user_state::Merger;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +28,12 @@ pub enum Pass {
     DryRun,
     /// A dry run that also names all that deleting the store would lose.
     Forecast,
+}
+
+impl Pass {
+    pub(super) fn finish(self, ws: Workspace, plan: CopyPlan) -> Report {
+        if self == Self::Copy { plan.apply(&ws.store.budget, ws.progress) } else { plan.into_forecast() }
+    }
 }
 
 /// An instance's base, and the copy to it. Paths become those under which plain Claude will look: in this
@@ -92,7 +98,7 @@ fn one(ws: Workspace, locator: &mut Locator, dir: &Path, pass: Pass, tally: &mut
         disposal::forecast(&mut plan, |copy| ws.store.holds_base(copy));
     }
     tally.check_sweep(ws.store, &base, &plan);
-    let report = if pass == Pass::Copy { plan.apply(&ws.store.budget, ws.progress) } else { plan.into_forecast() };
+    let report = tally.counted.once(plan, |plan| pass.finish(ws, plan));
     let line = tally.line(locator.root_now(&instance), instance.record.key.name);
     line.report.absorb(report);
     line.remark = Some(format!("to {}", base.dir().display()));

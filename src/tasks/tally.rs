@@ -8,7 +8,7 @@ use crate::claude::Base;
 use crate::lifecycle::Event;
 use crate::model::Name;
 use crate::store::Store;
-use crate::transfer::{CopyPlan, Item, Report};
+use crate::transfer::{CopyPlan, Counted, Item, Report};
 
 #[derive(Default)]
 pub struct Tally {
@@ -19,6 +19,7 @@ pub struct Tally {
     /// For each base, how many of the copied conversations Claude's sweep is about to delete.
     pub threatened: BTreeMap<Base, usize>,
     pub events: Vec<Event>,
+    pub counted: Counted,
     /// The records that could not be read. The history is copied, but not what its project is known by.
     pub damaged: Vec<anyhow::Error>,
 }

@@ -61,8 +61,7 @@ impl Holdings {
         for account in &self.accounts {
             let plan = accounts::export_plan(ws.store, account);
             if !plan.is_empty() || plan.exceptions.has_losses() {
-                let report =
-                    if pass == Pass::Copy { plan.apply(&ws.store.budget, ws.progress) } else { plan.into_forecast() };
+                let report = tally.counted.once(plan, |plan| pass.finish(ws, plan));
                 tally.line(account.dir.clone(), None).report.absorb(report);
             }
         }

@@ -44,6 +44,11 @@ impl Report {
         }
     }
 
+    pub(super) fn take_one(&mut self, item: Item) {
+        let before = self.added.remove(&item).unwrap_or(0);
+        self.add(item, before.saturating_sub(1));
+    }
+
     pub fn count(&self, item: Item) -> usize {
         self.added.get(&item).copied().unwrap_or(0)
     }

@@ -89,12 +89,12 @@ fn an_interruption_leaves_no_draft() {
 
 /// A base as Claude on Windows leaves it, with one conversation under a relative path.
 fn from_windows(config_dir: &Path, state_file: &Path) {
-    let app = Path::new(r"C:\Users\sam\src\app");
-    append(&talk(config_dir, app, 1, &["hello"]), turn(&id(1), r"c:\Users\sam\src\app\sub".as_ref(), "deeper"));
+    let app = Path::new(r"C:\Users\me\src\app");
+    append(&talk(config_dir, app, 1, &["hello"]), turn(&id(1), r"c:\Users\me\src\app\sub".as_ref(), "deeper"));
     prompt(config_dir, app, 1, "hello");
     write(memory(config_dir, app), "known");
     let entry = json!({"hasTrustDialogAccepted": true, "mcpServers": {"local": {}}});
-    write(state_file, json!({"projects": {"C:/Users/sam/src/app": entry}}).to_string());
+    write(state_file, json!({"projects": {"C:/Users/me/src/app": entry}}).to_string());
     talk(config_dir, "some/where".as_ref(), 2, &["relative"]);
 }
 
@@ -103,14 +103,14 @@ fn windows_and_relative_paths_are_carried_and_a_map_places_them() {
     let old = World::new();
     from_windows(&old.base, &old.base_state());
     old.run(&old.dir, ["--backup", "b.tgz"]).ok().quiet().prints("2 conversations");
-    let maps = ["--map", r"C:\Users\sam=~", "--map", "some/where=~/plain"];
+    let maps = ["--map", r"C:\Users\me=~", "--map", "some/where=~/plain"];
     for source in [old.dir.join("b.tgz"), old.base.clone()] {
         for is_map_forgotten in [false, true] {
             let new = World::new();
             let app = new.repo("src/app");
             let plain = new.folder("plain");
             if is_map_forgotten {
-                restore(&new, &source, &[]).ok().prints("/mnt/c/Users/sam/src/app").prints("restore again with --map");
+                restore(&new, &source, &[]).ok().prints("/mnt/c/Users/me/src/app").prints("restore again with --map");
             }
             restore(&new, &source, &maps).ok().quiet();
             let instance = new.launch(&app);

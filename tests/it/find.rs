@@ -239,7 +239,7 @@ fn resume_goes_to_the_conversations_own_folder_instance_and_rules() {
         )
     };
     let (said, cwd, held, rule) = resume(&elsewhere, 2);
-    assert_eq!(said, "claudebox: that conversation is in ~/src/app's instance review; launching in ~/src/app/sub\n");
+    assert_eq!(said, "claudebox: that conversation is in ~/src/app; launching in ~/src/app/sub, in the instance review\n");
     assert_eq!((cwd, held, &*rule), (app.join("sub"), vec![2], "src"));
     assert_eq!(resume(&app.join("sub"), 1), (String::new(), app.join("sub"), vec![1], "src".into()));
     assert_eq!(resume(&elsewhere, 4).2, [4]);
@@ -253,7 +253,7 @@ fn resume_goes_to_the_conversations_own_folder_instance_and_rules() {
     ["src/moved", "notes"].into_iter().for_each(|name| remove(w.home.join(name)));
     w.gc(&[]);
     let (said, cwd, held, rule) = resume(&elsewhere, 2);
-    assert!(said.contains("goes on from here"), "{said}");
+    assert!(said.contains("starts in the current folder"), "{said}");
     assert_eq!(cwd, elsewhere);
     assert_eq!(held, [2]);
     assert_eq!(rule, "src");

@@ -103,3 +103,17 @@ fn of_a_store_that_shares_its_folder_only_our_files_go() {
     let left = walk(&shared).into_iter().filter(|path| !path.is_dir());
     assert_eq!(std::collections::BTreeSet::from_iter(left), theirs.into());
 }
+
+#[test]
+fn what_two_instances_both_have_is_counted_once_before_and_after() {
+    let w = World::new();
+    let app = w.repo("app");
+    let usual = live_in(&w, &app, &app);
+    w.run(&app, ["--instance", "review", "--adopt", name(&usual)]).ok();
+    talk(&w.run(&app, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR"), &app, 1, &["more"]);
+    let total = "1 conversation, 1 memory file, 1 prompt, 1 project setting\n";
+    w.run(&w.home, ["--uninstall", "--yes"])
+        .ok()
+        .prints(&format!("To copy: {total}"))
+        .prints(&format!("Copied: {total}"));
+}

@@ -421,3 +421,38 @@ fn a_new_worktree_is_offered_only_history_that_is_its_own() {
     w.run(&w.worktree(&app, "new"), NO_ARGS).ok().quiet();
     w.run(&old, NO_ARGS).ok().says("--adopt");
 }
+
+#[test]
+fn a_deleted_worktrees_conversation_stays_when_another_project_has_its_path_also_after_a_restore() {
+    let w = World::new();
+    let app = w.repo("app");
+    let other = w.repo("other");
+    let tree = w.worktree(&app, "tree");
+    let instance = w.launch(&tree);
+    talk(&instance, &tree, 1, &["in the worktree"]);
+    w.git(&app, &format!("worktree remove {}", tree.display()));
+    w.worktree(&other, "tree");
+    w.launch(&other);
+    let backup = w.dir.join("backup.tgz");
+    w.run(&w.home, ["--backup".as_ref(), backup.as_os_str()]).ok();
+
+    // As version 0.2.0 left it, which kept no list of former checkouts.
+    w.launch(&app);
+    edit(record(&instance), |record| record["former_checkouts"] = json!([]));
+    age(&write(instance.join(".claudebox/strays-checked"), ""), std::time::Duration::from_secs(3600));
+    w.gc(&[]);
+    assert_eq!(numbers(&instance), [1]);
+
+    let new = World::new();
+    let [app, other] = [app, other].map(|repo| {
+        new.git(&new.home, &format!("clone -q {}", repo.display()));
+        new.home.join(name(&repo))
+    });
+    let tree = new.worktree(&other, "tree");
+    new.launch(&tree);
+    new.run(&new.home, ["--restore".as_ref(), backup.as_os_str()]).ok();
+    talk(&new.launch(&app), &tree, 1, &["resumed"]);
+    new.gc(&[]);
+    assert_eq!(numbers(&new.launch(&app)), [1]);
+    assert!(numbers(&new.launch(&other)).is_empty());
+}

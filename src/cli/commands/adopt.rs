@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 
 use super::import::copy_into;
-use super::run::{DryRun, Run};
+use super::run::{DryRun, PATH_OR_INSTANCE, Run};
 use crate::claude::Base;
 use crate::claude::entries::PROJECTS;
 use crate::cli::context::Context;
@@ -22,7 +22,7 @@ use crate::store::PendingCopy;
 #[derive(Args)]
 pub struct Adopt {
     /// A project's folder, a config dir, or an instance's id from --list
-    #[arg(value_hint = ValueHint::DirPath)]
+    #[arg(value_name = PATH_OR_INSTANCE, value_hint = ValueHint::DirPath)]
     path_or_id: PathBuf,
     #[command(flatten)]
     dry_run: DryRun,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 
-use super::run::{DryRun, Run};
+use super::run::{DryRun, PATH_OR_INSTANCE, Run};
 use crate::catalog::salvage::{Salvaged, salvage};
 use crate::cli::context::{self, Context};
 use crate::cli::{events, ui};
@@ -20,7 +20,7 @@ use crate::tasks::export::{self, Pass};
 #[derive(Args)]
 pub struct Export {
     /// A project's folder, or an instance's id from --list
-    #[arg(value_hint = ValueHint::DirPath)]
+    #[arg(value_name = PATH_OR_INSTANCE, value_hint = ValueHint::DirPath)]
     path_or_id: Option<PathBuf>,
     /// Every instance, and those that --gc has put in the trash
     #[arg(long, conflicts_with = "path_or_id")]

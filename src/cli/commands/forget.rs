@@ -7,6 +7,7 @@ use clap::{Args, ValueHint};
 
 use super::run::{DryRun, Run, Yes};
 use crate::catalog::Footprint;
+use crate::claude::records;
 use crate::cli::context::{self, Context};
 use crate::cli::events;
 use crate::cli::ui::{self, count};
@@ -166,6 +167,9 @@ fn print_remains(cx: &Context, heading: &str, remains: &Remains) -> Result<()> {
 
 fn describe(cx: &Context, erasure: &Erasure) -> String {
     match erasure {
+        Erasure::Files { path, .. } if records::conversation_id(path).is_some() => {
+            format!("the conversation in {}", cx.short(path))
+        }
         Erasure::Files { path, .. } => cx.short(path),
         Erasure::Leftover(path) => format!("{}, left by a run that was cut short", cx.short(path)),
         Erasure::Prompts { file, lines } => format!("{} in {}", count(lines.len(), "prompt"), cx.short(file)),

@@ -38,7 +38,7 @@ pub use list::List;
 pub use move_conversation::Move;
 pub use remove::Remove;
 pub use restore::Restore;
-pub use run::Run;
+pub use run::{PATH_OR_INSTANCE, Run};
 pub use shim::{AS_CLAUDE, AS_EXEC, InstallShim};
 pub use show::Show;
 pub use uninstall::Uninstall;

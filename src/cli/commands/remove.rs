@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 
-use super::run::Run;
+use super::run::{PATH_OR_INSTANCE, Run};
 use crate::cli::context::Context;
 use crate::cli::{events, ui};
 use crate::resolve::Choice;
@@ -14,7 +14,7 @@ use crate::tasks::remove::{self, Removed};
 #[derive(Args)]
 pub struct Remove {
     /// A project's folder, or an instance's id from --list
-    #[arg(value_hint = ValueHint::DirPath)]
+    #[arg(value_name = PATH_OR_INSTANCE, value_hint = ValueHint::DirPath)]
     path_or_id: Option<PathBuf>,
 }
 

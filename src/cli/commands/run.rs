@@ -48,3 +48,6 @@ impl Yes {
         Ok(self.on || ui::ask(question)?)
     }
 }
+
+/// The name of a value that is a project's path or an instance's id, by which completion knows it too.
+pub const PATH_OR_INSTANCE: &str = "PATH|INSTANCE_ID";

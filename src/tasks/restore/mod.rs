@@ -135,11 +135,12 @@ impl Restorer<'_> {
             plan.counterparts.keys().filter_map(|file| records::conversation_id(file)).map(String::from).collect();
         let report = if self.dry_run || (plan.is_empty() && earlier.is_none()) {
             self.tally.check_sweep(ws.store, instance.base(), &plan);
-            plan.into_forecast()
+            self.tally.counted.once(plan, CopyPlan::into_forecast)
         } else {
             let project = destination.project(ws);
             let mut opened = destination.open(ws, piece, &mut self.tally.events)?;
             opened.instance.inherit_rules(piece.part.rules.clone())?;
+            transfers::remember_checkouts(&piece.seen, &mut opened.instance)?;
             let has_own_files = piece.has_own_files() && plan.copies.iter().any(|copy| copy.item == Item::OtherFile);
             if has_own_files {
                 transfers::make_room(ws, &piece.from, &mut opened.instance)?;

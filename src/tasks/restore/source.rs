@@ -42,16 +42,19 @@ impl Piece {
         if root != old_root {
             renames.push(Rename { from: old_root.clone(), to: root.clone() });
         }
+        let map = moved.then(PathMap::new(renames));
         let seen = match &part.seen {
             // On the machine that it came from, the very folder can be known again.
             Some(seen) if root == old_root && seen.host.is_this() && seen.home == ws.store.home => seen.clone(),
             seen => {
                 let goes_by_path = seen.as_ref().is_some_and(|seen| seen.goes_by_path);
-                LastSeen { lineage: part.lineage.clone(), goes_by_path, ..unseen(ws, &root) }
+                let checkouts = seen.iter().flat_map(LastSeen::all_checkouts).map(|path| map.apply(path));
+                let former_checkouts = checkouts.filter(|path| !path.starts_with(&root)).collect();
+                LastSeen { lineage: part.lineage.clone(), goes_by_path, former_checkouts, ..unseen(ws, &root) }
             }
         };
         let seen = LastSeen { is_waiting: true, ..seen };
-        Self { from: part.at(dir), part, root, seen, map: moved.then(PathMap::new(renames)), history: None }
+        Self { from: part.at(dir), part, root, seen, map, history: None }
     }
 
     pub fn sighting(&self) -> Sighting<'_> {

@@ -12,7 +12,8 @@ fn client(w: &Real) -> PathBuf {
     w.config(
         recipes.split("## One client").nth(1).unwrap().split("```toml\n").nth(1).unwrap().split("```").next().unwrap(),
     );
-    let (layer, app) = (w.folder("dotfiles/claude/acme"), w.repo("clients/acme/app"));
+    let layer = w.folder("dotfiles/claude/acme");
+    let app = w.repo("clients/acme/app");
     write(w.store.join("accounts/acme/.credentials.json"), Mock::login("acme", false));
     write(w.base.join("rules/shared.md"), "mark_shared");
     write(layer.join("CLAUDE.md"), "mark_instructions");
@@ -36,7 +37,8 @@ fn found(sent: &str) -> String {
 #[ignore = "needs Claude Code"]
 fn the_recipe_gives_one_client_its_account_and_setup_and_nobody_else_any() {
     let w = Real::new();
-    let (app, layer) = (client(&w), w.home.join("dotfiles/claude/acme"));
+    let app = client(&w);
+    let layer = w.home.join("dotfiles/claude/acme");
     w.install_plugin();
     edit(layer.join("settings.json"), |settings| settings["enabledPlugins"] = json!({"plug@market": false}));
     let before = contents(&layer);
@@ -97,10 +99,12 @@ fn a_layer_reaches_background_sessions_and_the_agent_view() {
 #[ignore = "needs Claude Code and bubblewrap"]
 fn the_guard_shuts_everyone_elses_history_and_leaves_the_projects_own() {
     let w = Real::new();
-    let (app, other) = (client(&w), w.repo("other"));
+    let app = client(&w);
+    let other = w.repo("other");
     w.ask(&other, &["-p", "ping"]);
     w.ask(&app, &["-p", "ping"]);
-    let (own, theirs) = (w.instance(&app), w.instance(&other));
+    let own = w.instance(&app);
+    let theirs = w.instance(&other);
     let closed = [
         memory(&theirs, &other),
         memory(&w.base, &other),

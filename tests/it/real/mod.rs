@@ -44,7 +44,8 @@ fn installed(program: &str) -> PathBuf {
 
 impl Real {
     fn new() -> Self {
-        let (mut world, mock) = (World::new(), Mock::start());
+        let mut world = World::new();
+        let mock = Mock::start();
         remove(world.bin.join("claude"));
         symlink(installed("claude"), world.bin.join("claude")).unwrap();
         write(world.base.join(".credentials.json"), Mock::login("home", false));

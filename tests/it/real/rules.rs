@@ -197,7 +197,10 @@ fn exceptions(ways: &[Way], asked: &[Asked], more_settings: Value) -> Vec<String
 #[test]
 #[ignore = "needs Claude Code and tmux"]
 fn all_that_a_rule_asks_for_holds_or_is_warned_of_however_claude_is_launched() {
-    assert_eq!(exceptions(&WAYS, &[&DENIALS[..], &OTHERS].concat(), json!({})), ["Editor, the rule's args: warned of"]);
+    assert_eq!(
+        exceptions(&WAYS, &[&DENIALS[..], &OTHERS].concat(), json!({})),
+        ["AgentView, the rule's args: warned of", "Editor, the rule's args: warned of"]
+    );
 }
 
 #[test]

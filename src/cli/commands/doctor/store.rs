@@ -75,9 +75,8 @@ fn of_instance(cx: &Context, dir: &Path, examined: &Examined) -> Option<Check> {
         _ => return None,
     };
     let root = cx.short(&instance.root);
-    let base = cx.short(instance.base().dir());
     let why = cx.short_text(&status.explain(instance)?);
-    Some(Check::advice("instances", format!("no launch chooses the instance of {root} on {base}: {why}"), fix))
+    Some(Check::advice("instances", format!("the history of {root} is not in use: {why}"), fix))
 }
 
 fn of_link(cx: &Context, finding: LinkFinding) -> Check {

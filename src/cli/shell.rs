@@ -1,0 +1,31 @@
+//! The shells that `--shell-init` and `--generate` have scripts for. The scripts know no flag: each asks `--complete`.
+
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+    Nushell,
+}
+
+impl Shell {
+    pub fn completion(self) -> &'static str {
+        match self {
+            Self::Bash => include_str!("../../completions/claudebox.bash"),
+            Self::Zsh => include_str!("../../completions/_claudebox"),
+            Self::Fish => include_str!("../../completions/claudebox.fish"),
+            Self::Nushell => include_str!("../../completions/claudebox.nu"),
+        }
+    }
+
+    /// What makes `claude` run claudebox.
+    pub fn claude_function(self) -> &'static str {
+        match self {
+            Self::Bash | Self::Zsh => include_str!("generate/init/claude.sh"),
+            Self::Fish => include_str!("generate/init/claude.fish"),
+            Self::Nushell => include_str!("generate/init/claude.nu"),
+        }
+    }
+}
