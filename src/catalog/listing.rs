@@ -63,10 +63,8 @@ pub fn bases(store: &Store, resolver: &Resolver, instances: &[Instance], account
     let variable = resolver.env.path(claude::CONFIG_DIR).map(|dir| expand(&dir, &store.home));
     let spellings: BTreeSet<_> =
         resolver.config.bases().chain(variable).chain(recorded).filter(|dir| dir.is_absolute()).collect();
-    let custom = spellings
-        .into_iter()
-        .filter(|dir| !store.holds_base(dir))
-        .map(|dir| InstanceKey::usual(Base::custom(&dir), dir));
+    let custom =
+        spellings.into_iter().filter(|dir| !store.encloses(dir)).map(|dir| InstanceKey::usual(Base::custom(&dir), dir));
     let accounts = accounts.into_iter().map(|it| InstanceKey::usual(Base::custom(&it.dir), it.dir));
     let all =
         [InstanceKey::usual(Base::default_in(&store.home), PathBuf::new())].into_iter().chain(custom).chain(accounts);

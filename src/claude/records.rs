@@ -189,7 +189,7 @@ pub fn relocation(transcript: &Path) -> io::Result<Option<Relocation>> {
 }
 
 /// Records in a closed conversation that it goes on in `cwd`, as Claude's `/cd` does.
-pub fn relocate(transcript: &Path, cwd: &Path) -> io::Result<()> {
+pub fn append_relocation(transcript: &Path, cwd: &Path) -> io::Result<()> {
     let id = conversation_id(transcript);
     let relocated = json!({"type": "relocated", "sessionId": id, "relocatedCwd": folder::spelling(cwd)});
     // Without this, a resume would enter the worktree that the conversation was in.

@@ -264,6 +264,19 @@ impl<'a> State<'a> {
         erased.into_iter().collect()
     }
 
+    /// The local servers of `entry` whose names this file's entry for `path` gives to other servers.
+    pub fn clashing_servers(&mut self, path: &str, entry: Json) -> Vec<String> {
+        let servers = |mut entry: Json| {
+            let servers = entry.open()?.get_mut(SERVERS)?.open()?.iter();
+            Some(servers.map(|(name, server)| (name.clone(), digest(&[Some(server)]))).collect::<IndexMap<_, _>>())
+        };
+        let Some(mut theirs) = servers(entry).filter(|theirs| !theirs.is_empty()) else { return Vec::new() };
+        let ours =
+            child(&mut self.0, PROJECTS).and_then(|projects| servers(projects.get(path)?.clone())).unwrap_or_default();
+        theirs.retain(|name, server| ours.get(name).is_some_and(|own| own != server));
+        theirs.into_keys().collect()
+    }
+
     /// Adds what this file's entry for `path` lacks, and says whether there was any such thing.
     pub fn add_project(&mut self, path: &str, entry: Json<'a>) -> bool {
         let Some(projects) = child(&mut self.0, PROJECTS) else { return false };

@@ -24,7 +24,7 @@ pub fn run(cx: &Context, request: Request) -> Result<Infallible> {
         // What we took for Claude was a shim that has run us again, with everything already in place.
         return Err(chain.exec(Env::default(), &program, &request.args));
     }
-    carry_out(cx, LaunchPlan::new(cx.ws(), request, &context::cwd()?)?, &chain, &program)
+    start(cx, LaunchPlan::new(cx.ws(), request, &context::cwd()?)?, &chain, &program)
 }
 
 /// Resumes this very version of a conversation, in its own folder.
@@ -35,10 +35,10 @@ pub fn resume(choice: &Choice, version: &Version) -> Result<Infallible> {
     let mut chain = ExecChain::inherited(&cx.resolver.env);
     let program = chain.advance(&cx.resolver, Program::Claude)?;
     let route = route::to_conversation(cx.ws(), version, &context::cwd().unwrap_or(cx.store.home.clone()))?;
-    carry_out(cx, LaunchPlan::along(cx.ws(), request, route)?, &chain, &program)
+    start(cx, LaunchPlan::along(cx.ws(), request, route)?, &chain, &program)
 }
 
-fn carry_out(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) -> Result<Infallible> {
+fn start(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) -> Result<Infallible> {
     cx.warn_if_broken(&plan.target);
     let mut program = program.to_owned();
     if plan.is_elsewhere {

@@ -76,7 +76,7 @@ fn place(ws: Workspace, staged: &Instance, place: &Path) -> Result<bool> {
     match placed {
         Err(e) if e.kind() == ErrorKind::DirectoryNotEmpty => Ok(false),
         Err(e) => Err(e.into()),
-        Ok(()) if ws.store.departed_project(staged.id)?.is_some() => Ok(true),
+        Ok(()) if ws.store.former_project(staged.id)?.is_some() => Ok(true),
         Ok(()) => Ok(disposal::delete(ws.store, &ws.store.tombstone(staged.id), Grounds::Derived).map(|()| true)?),
     }
 }

@@ -17,8 +17,15 @@ pub fn trash(ws: Workspace, claim: Claim, reason: Reason) -> Result<Vec<Event>> 
 }
 
 pub fn delete(ws: Workspace, claim: Claim, grounds: Grounds) -> Result<Vec<Event>> {
-    // A verified copy has everything, whoever's it is.
+    // An export has taken those conversations to the base, filed under their own projects.
     let mut events = if matches!(grounds, Grounds::Copied(_)) { Vec::new() } else { hand_over(ws, &claim)? };
+    // The base still has this project's originals, and they are not for the next project at its path.
+    if matches!(grounds, Grounds::Expired)
+        && let Ok(instance) = Instance::load(claim.dir)
+        && instance.record.key.name.is_none()
+    {
+        ws.store.note_deletion(&instance)?;
+    }
     events.extend(claim.delete(grounds)?);
     Ok(events)
 }

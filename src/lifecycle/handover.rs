@@ -117,7 +117,7 @@ pub fn move_to(ws: Workspace, version: &Version, old_root: &Path, into: &Instanc
     let report = transfers::apply_whole(ws, transfer.clone())?;
 
     let copy = transfer.clone().plan().counterparts.remove(&transcript.file).unwrap_or(transcript.file.clone());
-    records::relocate(&copy, cwd)?;
+    records::append_relocation(&copy, cwd)?;
     if copy != transcript.file {
         give_up(ws, transfer, &picked)?;
     }

@@ -1,8 +1,8 @@
 //! Getting hold of a target's instance, and making it ready.
 //!
-//! A first launch:
+//! A first launch comes here from `cli::launching`, by way of `launch::apply` and [`open`]:
 //!
-//! 1. [`choose::plan`] finds no instance, and plans [`Step::Create`].
+//! 1. The launch's plan has asked [`choose::plan`], which found no instance and said [`Step::Create`].
 //! 2. [`create::create`] builds one in a staging folder, with an import pending, and renames it into place.
 //! 3. [`carry_out`] plans again, and gets [`Step::FinishCopy`]. A launch after a kill or a full disk starts here.
 //! 4. [`enter`] locks the instance, and [`copies::finish_pending`] imports the project's history from the base.

@@ -1,11 +1,11 @@
-//! Following a project to its new path.
+//! Following a renamed project to its new path. On record, that is a [`PendingCopy::Move`].
 //!
 //! 1. `ownership::choose` sees that an instance at another path has seen this very folder.
 //! 2. [`mark_sources`] puts the move on that instance's record, and a new one is created with it pending.
 //! 3. [`follow`] copies everything, with the paths rewritten.
 //! 4. Once no window is open in the old instance and the copy is verified, the old one goes to the trash.
 //!
-//! Nothing is taken out of the old instance, so it is whole whenever we are stopped.
+//! The old instance keeps all its history, so it is whole whenever we are stopped.
 
 use std::io;
 
@@ -46,7 +46,8 @@ fn mark(old: &mut Instance) -> io::Result<()> {
     old.save_record()
 }
 
-/// Copies from each of the project's earlier instances, and returns what is still pending afterwards.
+/// Copies from each of the project's earlier instances, and returns what is still pending afterwards. With
+/// `copied_once`, an earlier launch has copied what there was, and an instance that is still in use is left for later.
 pub fn follow(
     ws: Workspace,
     project: &Project,

@@ -111,7 +111,7 @@ pub(super) fn copy_project_settings(ws: Workspace, target: &Target, into: &Insta
     here.retain(|other| other.record.key.name.is_none() && other.record.key.has_same_base(&target.key));
     let mut locator = Locator::new(ws);
     let usual = here.iter().find(|usual| locator.relate_to(&target.project, usual).is_proved());
-    let had_predecessor = ws.store.tombstone(target.named(None, false).key.id(&into.root)).exists();
+    let had_predecessor = in_base::is_barred(ws, &target.project, &target.named(None, false).key);
     let from = match usual {
         Some(usual) => ConfigDir::instance(ws.store, usual),
         None if here.is_empty() && !had_predecessor => ConfigDir::base_of(&target.key),

@@ -46,6 +46,7 @@ pub fn note_moves(store: &Store, recorded: &Instance, wanted: &mut Record) -> io
     }
     wanted.pending.retain(|copy| !matches!(copy, PendingCopy::Checkouts(renames) if !renames.is_empty()));
     if !filing.moved.is_empty() {
+        // The list is in `moved_checkouts`. This empty one only says that there is work to do.
         wanted.add_pending(PendingCopy::Checkouts(Vec::new()));
     }
     wanted.moved_checkouts = filing.moved;

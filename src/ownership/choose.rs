@@ -11,9 +11,9 @@ use std::io;
 
 use anyhow::Result;
 
-use super::checkouts;
 use super::locator::{Locator, Relation};
 use super::offers::{self, Offer};
+use super::{checkouts, in_base};
 use crate::catalog::{Version, salvage};
 use crate::model::{Id, Identity};
 use crate::resolve::config::Config;
@@ -167,7 +167,7 @@ pub fn new_instance(
 ) -> io::Result<Instance> {
     let Workspace { store, resolver, .. } = locator.ws;
     let id_in = |slot| target.key.in_slot(slot).id(&target.project.root);
-    let has_tombstone = store.tombstone(id_in(0)).exists();
+    let has_tombstone = in_base::is_barred(locator.ws, &target.project, &target.key);
     let mut taken: Vec<_> = others_here.iter().map(|other| other.id).collect();
     if has_tombstone {
         // The user may have noted the id of an instance that they removed, and it must not come to name this one.

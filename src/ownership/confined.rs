@@ -5,7 +5,6 @@ use std::io;
 
 use super::projects::Projects;
 use crate::catalog::{Conversation, Version};
-use crate::model::short_digest;
 use crate::store::{Confinement, Store};
 
 impl Projects {
@@ -38,10 +37,10 @@ pub(super) fn drop_moved_away(store: &Store, conversations: &mut Vec<Conversatio
     }
     let moved = store.moved_conversations()?;
     conversations.retain(|conversation| {
-        let Some(destination) = moved.get(conversation.id()) else { return true };
+        let Some(note) = moved.get(conversation.id()) else { return true };
         let is_current = |version: &Version| {
             version.place.instance().is_some()
-                || short_digest(version.transcript.folder_name().as_bytes()) == *destination
+                || !note.supersedes(version.transcript.folder_name(), version.transcript.modified)
         };
         conversation.0.iter().any(is_current)
     });

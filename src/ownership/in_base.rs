@@ -8,17 +8,18 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::locator::Locator;
+use super::sighting::Sighting;
 use crate::catalog::{self, Transcript};
-use crate::model::short_digest;
-use crate::resolve::{Owner, Project};
-use crate::store::{Instance, InstanceKey, Key, Store};
+use crate::resolve::{Owner, Project, Workspace};
+use crate::store::{FormerProject, Instance, InstanceKey, Key, LastSeen, Store};
 
 /// Until when an earlier project had this one's root, if one did. What the base got until then is that project's.
 pub fn others_until(locator: &mut Locator, project: &Project, base: &InstanceKey) -> io::Result<Option<SystemTime>> {
     let store = locator.ws.store;
     let own = project.identity.as_ref().map(|identity| identity.id);
+    let departed = store.former_project(base.in_slot(0).id(&project.root))?;
     let departed =
-        store.departed_project(base.in_slot(0).id(&project.root))?.filter(|(folder, _)| Some(*folder) != own);
+        departed.filter(|(former, _)| Some(former.folder) != own && !takes_over(locator.ws, project, former));
     let mut predecessors = locator.predecessors(project)?;
     predecessors.retain(|other| other.record.seen.identity.is_some());
     let launches = predecessors.iter().filter_map(Instance::last_launched).chain(departed.map(|(_, time)| time));
@@ -29,6 +30,43 @@ pub fn others_until(locator: &mut Locator, project: &Project, base: &InstanceKey
         Some(launched) => born.max(Some(launched)),
         None => born.filter(|_| was_a_checkout()),
     })
+}
+
+/// Whether the root's tombstone keeps the base's history and trust from a new instance of this project.
+pub fn is_barred(ws: Workspace, project: &Project, base: &InstanceKey) -> bool {
+    let id = base.in_slot(0).id(&project.root);
+    let is_its_own =
+        || matches!(ws.store.former_project(id), Ok(Some((former, _))) if takes_over(ws, project, &former));
+    ws.store.tombstone(id).exists() && !is_its_own()
+}
+
+/// Whether it is a project that was pruned, come back, or a clone of that.
+fn takes_over(ws: Workspace, project: &Project, former: &FormerProject) -> bool {
+    let Some(deleted) = &former.deleted else { return false };
+    let unknown = Project::absent(&project.root, &ws.resolver.config).seen(&ws.store.home, None);
+    let seen = LastSeen { lineage: deleted.lineage.clone(), ..unknown };
+    project.identity.as_ref().is_some_and(|identity| identity.id == former.folder)
+        || Sighting::at(&project.root, &seen).is_succeeded_by(project)
+}
+
+/// The transcripts in a backup of `config_dir` that have been moved since, and are in another instance than `into`.
+pub fn moved_since(store: &Store, config_dir: &Path, into: &Instance) -> io::Result<Vec<PathBuf>> {
+    let moved = store.moved_conversations()?;
+    if moved.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut stale = Vec::new();
+    // The copy plan reports what cannot be listed.
+    for old in catalog::conversations_in(config_dir).into_iter().flatten() {
+        let id = old.id().unwrap_or_default();
+        if moved.get(id).is_some_and(|note| note.supersedes(old.folder_name(), old.modified))
+            && catalog::with_id(&into.dir, id).is_empty()
+            && store.current_dirs()?.iter().any(|dir| !catalog::with_id(dir, id).is_empty())
+        {
+            stale.push(old.file);
+        }
+    }
+    Ok(stale)
 }
 
 fn is_of(project: &Project, instance: &Instance) -> bool {
@@ -48,7 +86,7 @@ pub fn moved_on(store: &Store, base: &Path, owner: &Owner, own: Option<&Instance
     let has_moved_on = |original: &Transcript| {
         let id = original.id().unwrap_or_default();
         let folder = original.folder_name();
-        moved.get(id).is_some_and(|digest| *digest != short_digest(folder.as_bytes()))
+        moved.get(id).is_some_and(|note| note.supersedes(folder, original.modified))
             || held.get(id).is_some_and(|it| it.folder_name() != folder && it.modified >= original.modified)
     };
     // The copy plan reports what cannot be listed.

@@ -57,9 +57,13 @@ impl<'a> Sighting<'a> {
         // `git init` changes the identity and keeps the root. So does cloning into an emptied folder.
         let has_same_root = || {
             let then_root = self.seen.checkouts.first().unwrap_or(then);
-            let has_other_remotes = |then: &Lineage| then.has_common_remote(&project.remotes()) == Some(false);
+            let remotes = project.remotes();
+            let is_a_strangers_clone = |then: &Lineage| match then.has_common_remote(&remotes) {
+                Some(is_common) => !is_common,
+                None => !remotes.is_empty() && then.commit.as_ref().is_some_and(|commit| !project.has_commit(commit)),
+            };
             Identity::of(&project.root).is_some_and(|root| root.id.is_same_folder(then_root.id))
-                && !self.seen.lineage.as_ref().is_some_and(has_other_remotes)
+                && !self.seen.lineage.as_ref().is_some_and(is_a_strangers_clone)
         };
         then.id.is_same_folder(now.id) || has_same_root()
     }

@@ -14,7 +14,7 @@ use super::sighting::Sighting;
 use crate::catalog::{self, Transcript};
 use crate::claude::entries::{MEMORY, PROJECTS};
 use crate::claude::{Base, folder, records};
-use crate::model::{Identity, Rename, short_digest};
+use crate::model::{Identity, Rename};
 use crate::os::fs::{self, Optional};
 use crate::os::path;
 use crate::os::path::resolve;
@@ -93,23 +93,35 @@ fn other_owner(locator: &mut Locator, holder: &Instance, transcript: &Transcript
     // A project inside the holder's counts, but only while the holder's is where it was.
     let seen = &holder.record.seen;
     let is_in_place = |place: &Path| seen.checkouts.iter().any(|it| it.path == place && it.is_in_place());
-    let mut own_places = seen.all_checkouts().chain([&*holder.root]);
-    let is_in_old_place = own_places.any(|place| cwd.starts_with(place) && !(is_in_place(place) && cwd.exists()));
+    let is_in_old_place = |place: &Path| cwd.starts_with(place) && !(is_in_place(place) && cwd.exists());
     let is_own_now = || cwd.is_dir() && locator.ws.resolver.project_at(&resolve(&cwd)).root == holder.root;
-    if is_in_old_place || folder::name(&cwd) != transcript.folder_name() || is_own_now() {
+    if places(holder).any(is_in_old_place) || folder::name(&cwd) != transcript.folder_name() || is_own_now() {
         return Ok(None);
     }
     let born = transcript.file.metadata().and_then(|it| it.created()).unwrap_or(transcript.modified);
     let is_outside = !places(holder).any(|place| cwd.starts_with(place));
-    let moved_by = match records::relocation(&transcript.file)? {
+    let relocation = records::relocation(&transcript.file)?;
+    let moved_by = match &relocation {
         Some(relocation) => relocation.by.map_or(transcript.modified, |time| time.min(transcript.modified)),
         None if cwd != first_cwd => transcript.modified,
         // It began there, as one does after `/cd` and `/clear`.
         None if is_outside || has_had_an_arrival(locator.ws.store, transcript)? => born.min(transcript.modified),
         None => return Ok(None),
     };
-    let owner = project_then_at(locator, &cwd, born.min(moved_by), moved_by)?;
+    let was_a_checkout = seen.former_checkouts.iter().any(|place| is_in_old_place(place));
+    if was_a_checkout && !(relocation.is_some() && had_an_instance_by(locator, &cwd, moved_by)) {
+        return Ok(None);
+    }
+    let owner = project_then_at(locator, holder, &cwd, born.min(moved_by), moved_by)?;
     Ok(owner.filter(|owner| !locator.relate_to(&owner.project, holder).is_proved()))
+}
+
+/// Whether the project that is at `cwd` had been launched there by that time, which proves that it had the path then.
+fn had_an_instance_by(locator: &mut Locator, cwd: &Path, time: SystemTime) -> bool {
+    let project = locator.ws.resolver.project_at(&resolve(cwd));
+    let is_old_enough = |it: &&Instance| it.dir.metadata().and_then(|it| it.created()).is_ok_and(|born| born <= time);
+    let here = locator.ws.store.find(&[Key::Root(&project.root)]);
+    cwd.is_dir() && here.iter().filter(is_old_enough).any(|it| locator.relate_to(&project, it).is_proved())
 }
 
 /// Whether `/cd` has brought another conversation to this one's folder.
@@ -119,8 +131,7 @@ fn has_had_an_arrival(store: &Store, transcript: &Transcript) -> io::Result<bool
             return Ok(true);
         }
     }
-    let digest = short_digest(transcript.folder_name().as_bytes());
-    Ok(store.moved_conversations()?.values().any(|folder| *folder == digest))
+    Ok(store.moved_conversations()?.values().any(|note| note.leads_to(transcript.folder_name())))
 }
 
 struct NewOwner {
@@ -134,6 +145,7 @@ struct NewOwner {
 /// The project that was at `cwd` when a conversation went there, which was between these two times.
 fn project_then_at(
     locator: &mut Locator,
+    holder: &Instance,
     cwd: &Path,
     begun: SystemTime,
     moved_by: SystemTime,
@@ -154,7 +166,10 @@ fn project_then_at(
     // A checkout that was made later says nothing of who had its path then.
     let depth_of_place = |other: &Instance| {
         let checkouts = other.record.seen.checkouts.iter().filter(|it| is_old_enough(it)).map(|it| &*it.path);
-        let reaches = |place: &&Path| cwd == *place || (cwd.starts_with(place) && other.record.seen.lineage.is_some());
+        // A folder that is gone from a repository around the holder's may have been the holder's own worktree.
+        let has_subfolder =
+            |place: &Path| other.record.seen.lineage.is_some() && (now.is_some() || !holder.root.starts_with(place));
+        let reaches = |place: &&Path| cwd == *place || (cwd.starts_with(place) && has_subfolder(place));
         checkouts.chain([&*other.root]).filter(reaches).map(|place| place.components().count()).max()
     };
     earlier.retain(|other| depth_of_place(other).is_some() && now.as_ref().is_none_or(|it| it.root == other.root));

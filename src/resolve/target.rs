@@ -71,7 +71,7 @@ impl Target {
     pub fn at(resolver: &Resolver, store: &Store, cwd: &Path, choice: &Choice) -> Result<Self> {
         let project = resolver.project_at(cwd);
         if let Some(base) = &project.settings.base
-            && store.holds_base(&base.value)
+            && store.encloses(&base.value)
         {
             bail!(resolver.config.fault(&base.rule, "a base cannot lie inside claudebox's store"));
         }
@@ -95,7 +95,7 @@ impl Target {
         let (base, spelling, base_source) = match (&project.settings.base, variable) {
             (Some(rule), _) if resolve(&rule.value) == resolve(default.dir()) => (default, None, BaseSource::Rule),
             (Some(rule), _) => (Base::custom(&rule.value), Some(rule.value.clone()), BaseSource::Rule),
-            (None, Some(dir)) if !store.holds_base(&absolute(&dir)) => {
+            (None, Some(dir)) if !store.encloses(&absolute(&dir)) => {
                 (Base::custom(&absolute(&dir)), Some(dir), BaseSource::Variable)
             }
             (None, _) => (default, None, BaseSource::Default),

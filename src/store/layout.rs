@@ -97,7 +97,7 @@ impl Store {
 
     /// Whether `dir` lies among our files, where no base can be. In a store that shares its folder with
     /// other things, those do not count.
-    pub fn holds_base(&self, dir: &Path) -> bool {
+    pub fn encloses(&self, dir: &Path) -> bool {
         let dir = path::resolve(dir);
         let store = path::resolve(&self.dir);
         let Ok(inside) = dir.strip_prefix(&store) else { return false };

@@ -15,6 +15,7 @@ pub mod trash;
 pub mod window;
 
 pub use confinement::Confinement;
+pub use departures::{FormerProject, MoveNote};
 pub use former_rules::FormerRules;
 pub use index::Key;
 pub use instance::{ACCOUNT_ANCESTOR, Instance, NewerFormat, OUR_DIR, recorded_root, root_file};

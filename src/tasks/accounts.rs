@@ -55,12 +55,12 @@ pub(super) fn export_plan(store: &Store, account: &Account) -> CopyPlan {
         Ok(false) => {}
         Err(e) => plan.exceptions.failures.push(io::Error::other(format!("{e:#}"))),
     }
-    disposal::forecast(&mut plan, |copy| store.holds_base(copy));
+    disposal::forecast(&mut plan, |copy| store.encloses(copy));
     plan
 }
 
 pub(super) fn verify(store: &Store, account: &Account) -> io::Result<Verified> {
-    disposal::verify(transfer(store, account), |copy| store.holds_base(copy))
+    disposal::verify(transfer(store, account), |copy| store.encloses(copy))
 }
 
 pub(super) fn delete_folder(

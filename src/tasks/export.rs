@@ -16,7 +16,7 @@ use crate::lifecycle::Event;
 use crate::model::Rename;
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::path::resolve;
-use crate::ownership::{Locator, Whereabouts};
+use crate::ownership::{Locator, Whereabouts, strays};
 use crate::resolve::Workspace;
 use crate::store::{Instance, InstanceKey};
 use crate::transfer::{ConfigDir, CopyPlan, PathMap, Report, Selection, Transfer};
@@ -47,6 +47,9 @@ pub fn transfer(locator: &mut Locator, instance: &Instance) -> (Base, Transfer<'
         (None, Some(project)) => PathMap::since(&instance.root, &instance.record.seen, project),
         (None, None) => PathMap::default(),
     };
+    // What `/cd` has taken to another project follows that one's renames. The plan reports what cannot be read.
+    let strays = strays::find(locator, instance).unwrap_or_default().into_iter().flat_map(|strays| strays.renames);
+    let map = PathMap::new(map.into_renames().into_iter().chain(strays).collect());
     let base = match &key.base {
         Base::Default(_) => InstanceKey::usual(Base::default_in(&store.home), PathBuf::new()),
         Base::Custom(_) if other_home.is_none() => key.clone(),
@@ -95,7 +98,7 @@ fn one(ws: Workspace, locator: &mut Locator, dir: &Path, pass: Pass, tally: &mut
     let (base, transfer) = transfer(locator, &instance);
     let mut plan = transfer.plan();
     if pass == Pass::Forecast {
-        disposal::forecast(&mut plan, |copy| ws.store.holds_base(copy));
+        disposal::forecast(&mut plan, |copy| ws.store.encloses(copy));
     }
     tally.check_sweep(ws.store, &base, &plan);
     let report = tally.counted.once(plan, |plan| pass.finish(ws, plan));

@@ -1,4 +1,4 @@
-//! `--uninstall`, in four steps:
+//! `--uninstall`, in four steps, which `cli::commands::uninstall` takes in turn, printing and asking between them:
 //!
 //! 1. [`Holdings::of`] lists the store, and fails while any of it is in use.
 //! 2. [`Holdings::export`] with [`Pass::Forecast`] names what would be lost. The user sees that, and is asked.
@@ -96,7 +96,7 @@ impl Holdings {
         for dir in &self.exported {
             let (_, transfer) =
                 export::transfer(&mut locator, &salvage(store, ws.resolver, dir)?.unless_denied()?.instance);
-            instances.push((dir, disposal::verify(transfer, |copy| store.holds_base(copy)).map_err(stopped)?));
+            instances.push((dir, disposal::verify(transfer, |copy| store.encloses(copy)).map_err(stopped)?));
             ws.progress.advance(1);
         }
         ws.progress.finish();

@@ -20,7 +20,7 @@ use crate::user_state::servers;
 impl Transfer<'_> {
     pub fn plan(mut self) -> CopyPlan {
         let mut exceptions = Report::default();
-        let entries = project_entries::lacking(&self);
+        let entries = project_entries::lacking(&self, &mut exceptions);
         // A state file that is torn now will be whole again soon.
         exceptions.is_worth_retrying = entries.is_err();
         let (project_entries, keys) = exceptions.attempt(entries).unwrap_or_default();
@@ -230,7 +230,9 @@ impl Planner<'_> {
                 .filter(|it| it.conversation().is_none_or(|id| !withheld.contains(&*id)))
                 .and_then(Prompt::cwd)
                 .is_some_and(|cwd| owner.owns(&cwd)),
-            (_, None) => true,
+            (_, None) => {
+                prompt.and_then(Prompt::conversation).is_none_or(|id| ids.contains(&*id) || !withheld.contains(&*id))
+            }
         };
         let among = self.plan.from.index.as_ref().map(|index| &index.prompts);
         let (new, pastes) =
@@ -302,6 +304,12 @@ impl Planner<'_> {
                 self.tree(&folder, &to, Item::OtherFile, Clash::KeepBoth);
             }
         } else if name == PASTES || PER_CONVERSATION.contains(&name) {
+            // A task list that the user has named, unlike a conversation's, may be another project's at the destination.
+            if name != PASTES && !entry.path.is_symlink() && !matches!(self.selection, Selection::Everything) {
+                for list in fs::entries(&entry.path)?.iter().filter(|it| !records::is_conversation_id(path::name(it))) {
+                    self.tree(list, &to.join(list.file_name().unwrap_or_default()), Item::OtherFile, Clash::KeepBoth);
+                }
+            }
             self.tree(&entry.path, to, Item::OtherFile, Clash::LaterWins);
         } else {
             self.tree(&entry.path, to, Item::OtherFile, Clash::KeepBoth);
@@ -322,15 +330,22 @@ impl Planner<'_> {
     }
 
     fn private_servers(&mut self) -> io::Result<()> {
-        let CopyPlan { from, to, .. } = &self.plan;
+        let CopyPlan { from, to, exceptions, .. } = &mut self.plan;
         let Some(private) = &from.private_servers else { return Ok(()) };
         let place = to.private_servers.as_ref().filter(|_| self.selection.takes_own_files());
-        if servers::lacking(private, place.unwrap_or(&to.state_file))?.is_empty() {
+        let destination = place.unwrap_or(&to.state_file);
+        for name in servers::clashing(private, destination)? {
+            exceptions.leave_server(private, &name);
+        }
+        if servers::lacking(private, destination)?.is_empty() {
             return Ok(());
         }
         match place {
             Some(_) => self.plan.adds_servers = true,
-            None => self.plan.exceptions.left.push((private.clone(), "its user-scope MCP servers are isolated")),
+            None => exceptions.left.push((
+                private.clone(),
+                "its user-scope MCP servers are isolated; `claudebox mcp list` there shows them",
+            )),
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 
 use super::config_dir::Period;
+use super::report::Report;
 use super::select::{Selection, Transfer};
 use crate::claude::json::Json;
 use crate::claude::state::{self, StateFile};
@@ -14,7 +15,7 @@ use crate::os::fs;
 use crate::os::lock::LockBudget;
 
 /// The source's entries that add something to the destination, and the paths of all those that were looked at.
-pub fn lacking(transfer: &Transfer) -> io::Result<(IndexMap<String, String>, Vec<PathBuf>)> {
+pub fn lacking(transfer: &Transfer, exceptions: &mut Report) -> io::Result<(IndexMap<String, String>, Vec<PathBuf>)> {
     let source;
     let entries: Vec<(PathBuf, Json)> = match &transfer.from.index {
         Some(index) => {
@@ -32,6 +33,11 @@ pub fn lacking(transfer: &Transfer) -> io::Result<(IndexMap<String, String>, Vec
     if !wanted.is_empty() {
         let destination = StateFile::read(&transfer.to.state_file)?;
         let mut state = destination.parse()?;
+        for (path, entry) in &wanted {
+            for name in state.clashing_servers(path, entry.clone()) {
+                exceptions.leave_server(&transfer.from.state_file, &name);
+            }
+        }
         wanted.retain(|(path, entry)| state.add_project(path, entry.clone()));
     }
     Ok((wanted.into_iter().map(|(path, entry)| (path, entry.text().into_owned())).collect(), keys))

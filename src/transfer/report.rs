@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// What a user would call a thing that is copied.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +36,16 @@ impl Report {
         };
         self.is_worth_retrying |= result.as_ref().is_err_and(passes);
         result.map_err(|e| self.failures.push(e)).ok()
+    }
+
+    /// Two MCP servers cannot have one name, and the destination's stays.
+    pub(super) fn leave_server(&mut self, state_file: &Path, name: &str) {
+        let mut what = state_file.as_os_str().to_owned();
+        what.push(format!(", the MCP server {name}"));
+        self.left.push((
+            what.into(),
+            "the destination has a different one of that name; remove one with `claude mcp remove`",
+        ));
     }
 
     pub fn add(&mut self, item: Item, number: usize) {

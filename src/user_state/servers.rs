@@ -70,6 +70,21 @@ pub fn lacking(from: &Path, to: &Path) -> io::Result<Vec<Unit>> {
     Ok(servers)
 }
 
+/// The names that the two state files give to different servers.
+pub fn clashing(from: &Path, to: &Path) -> io::Result<Vec<String>> {
+    let mut servers = StateFile::read(from)?.parse()?.units();
+    servers.retain(|unit, _| matches!(unit, Unit::Server(_)));
+    if servers.is_empty() {
+        return Ok(Vec::new());
+    }
+    let present = StateFile::read(to)?.parse()?.units();
+    let clash = |(unit, digest)| match (present.get(&unit), unit) {
+        (Some(other), Unit::Server(name)) if *other != digest => Some(name),
+        _ => None,
+    };
+    Ok(servers.into_iter().filter_map(clash).collect())
+}
+
 /// The caller holds Claude's lock on `to`.
 pub fn add_servers(from: &Path, to: &Path) -> io::Result<()> {
     let lacking = lacking(from, to)?;

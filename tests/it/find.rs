@@ -239,7 +239,10 @@ fn resume_goes_to_the_conversations_own_folder_instance_and_rules() {
         )
     };
     let (said, cwd, held, rule) = resume(&elsewhere, 2);
-    assert_eq!(said, "claudebox: that conversation is in ~/src/app; launching in ~/src/app/sub, in the instance review\n");
+    assert_eq!(
+        said,
+        "claudebox: that conversation is in ~/src/app; launching in ~/src/app/sub, in the instance review\n"
+    );
     assert_eq!((cwd, held, &*rule), (app.join("sub"), vec![2], "src"));
     assert_eq!(resume(&app.join("sub"), 1), (String::new(), app.join("sub"), vec![1], "src".into()));
     assert_eq!(resume(&elsewhere, 4).2, [4]);

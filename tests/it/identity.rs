@@ -280,6 +280,6 @@ fn a_store_in_a_folder_that_holds_other_things_changes_none_of_them() {
     w.run(&w.home, ["--install-shim"]).exits(1).says("not a link to claudebox");
     w.gc(&["--now", "--idle", "0s"]);
     let mut after = contents(&theirs);
-    after.retain(|file, _| name(file) != "instances.index");
+    after.retain(|file, _| name(file) != "instances.index" && !name(file).starts_with("removed-"));
     assert_eq!(((after, mode(&theirs)), theirs.join("bin/claude").read_link().unwrap()), (before, stand_in()));
 }

@@ -117,3 +117,37 @@ fn what_two_instances_both_have_is_counted_once_before_and_after() {
         .prints(&format!("To copy: {total}"))
         .prints(&format!("Copied: {total}"));
 }
+
+#[test]
+fn a_server_whose_name_the_base_gives_to_another_stops_an_uninstall() {
+    let w = World::new();
+    let app = w.repo("app");
+    let servers = |command: &str| json!({"mcpServers": {"db": {"command": command}}});
+    let local = |command: &str| json!({"projects": {app.to_str().unwrap(): servers(command)}});
+    w.config("[[project]]\npath = '~/app'\nisolate = ['mcp']");
+    let instance = w.launch(&app);
+    for shape in [&servers as &dyn Fn(&str) -> Value, &local] {
+        write(w.base_state(), shape("shared").to_string());
+        write(state(&instance), shape("own").to_string());
+        w.run(&w.home, ["--uninstall", "--yes"]).exits(1).says("the MCP server db");
+        assert!(read(state(&instance)).contains("own"));
+    }
+}
+
+#[test]
+fn an_uninstall_keeps_each_projects_named_task_list_and_files_a_moved_conversation_under_its_new_root() {
+    let w = World::new();
+    let [a, b] = ["a", "b"].map(|name| w.repo(name));
+    for project in [&b, &a] {
+        write(w.launch(project).join("tasks/main/1.json"), name(project));
+    }
+    let instance = w.launch(&a);
+    talk(&instance, &a, 1, &["hello"]);
+    relocate(&instance, &a, 1, &b);
+    let renamed = rename(&b, w.home.join("c"));
+    w.run(&w.home, ["--uninstall", "--yes"]).ok();
+    let mut tasks: Vec<_> = entries(w.base.join("tasks/main")).iter().map(read).collect();
+    tasks.sort();
+    assert_eq!(tasks, ["a", "b"]);
+    assert!(transcript(&w.base, &renamed, 1).exists());
+}

@@ -130,3 +130,21 @@ fn the_prompts_of_a_swept_conversation_are_erased_by_its_whole_id() {
     w.run(&app, ["--forget", "--conversation", &id(1), "--yes"]).ok();
     assert_eq!(prompts(&instance), [] as [&str; 0]);
 }
+
+#[test]
+fn a_restore_does_not_undo_a_move_and_an_original_that_goes_on_is_not_withheld() {
+    let w = World::new();
+    let [wrong, right] = ["wrong", "right"].map(|name| w.repo(name));
+    let original = talk(&w.base, &wrong, 1, &["hello"]);
+    let instance = w.launch(&wrong);
+    w.run(&w.home, ["--backup", "old.tgz"]).ok();
+    w.run(&right, ["--move", &id(1)]).ok();
+    w.run(&w.home, ["--restore", "old.tgz"]).ok().quiet();
+    w.run(&wrong, ["--import"]).ok().prints("nothing new");
+    assert!(numbers(&instance).is_empty());
+
+    talk(&w.base, &wrong, 1, &["in plain Claude"]);
+    let later = std::time::SystemTime::now() + std::time::Duration::from_secs(2);
+    std::fs::File::open(original).unwrap().set_modified(later).unwrap();
+    w.run(&wrong, ["--import"]).ok().prints("1 conversation");
+}

@@ -456,3 +456,75 @@ fn a_deleted_worktrees_conversation_stays_when_another_project_has_its_path_also
     assert_eq!(numbers(&new.launch(&app)), [1]);
     assert!(numbers(&new.launch(&other)).is_empty());
 }
+
+#[test]
+fn a_pruned_projects_originals_go_to_its_clone_and_to_no_stranger() {
+    for is_a_clone in [true, false] {
+        let w = World::new();
+        w.repo("origin");
+        w.git(&w.home, "clone -q origin app");
+        let app = w.home.join("app");
+        talk(&w.base, &app, 1, &["hello"]);
+        write(
+            w.base_state(),
+            json!({"projects": {app.to_str().unwrap(): {"hasTrustDialogAccepted": true}}}).to_string(),
+        );
+        w.launch(&app);
+        remove(&app);
+        w.gc(&["--now"]);
+        if is_a_clone {
+            w.git(&w.home, "clone -q origin app");
+        } else {
+            w.repo("app");
+        }
+        let instance = w.launch(&app);
+        assert_eq!(numbers(&instance).len(), usize::from(is_a_clone));
+        assert_eq!(read(state(&instance)).contains("hasTrustDialogAccepted"), is_a_clone);
+    }
+}
+
+#[test]
+fn a_stranger_cloned_into_an_emptied_folder_starts_clean() {
+    let w = World::new();
+    let app = w.repo("app");
+    w.repo("stranger");
+    talk(&w.launch(&app), &app, 1, &["hello"]);
+    remove(app.join(".git"));
+    w.git(&w.home, "clone -q stranger app");
+    let run = w.run(&app, NO_ARGS).says("--adopt");
+    assert!(numbers(&run.call().path("CLAUDE_CONFIG_DIR")).is_empty());
+}
+
+#[test]
+fn cd_is_followed_to_a_project_at_a_former_worktrees_path() {
+    let w = World::new();
+    let app = w.repo("app");
+    let tree = w.worktree(&app, "tree");
+    let instance = w.launch(&tree);
+    talk(&instance, &app, 1, &["while it was a worktree"]);
+    relocate(&instance, &app, 1, &tree);
+    age(&folder(&instance, &tree), std::time::Duration::from_secs(60));
+    w.git(&app, &format!("worktree remove {}", tree.display()));
+    w.launch(&app);
+    let other = w.launch(&w.repo("tree"));
+    w.launch(&app);
+    talk(&instance, &app, 2, &["once it was a project"]);
+    relocate(&instance, &app, 2, &tree);
+    w.gc(&[]);
+    assert_eq!(numbers(&instance), [1]);
+    assert_eq!(numbers(&other), [2]);
+}
+
+#[test]
+fn a_repository_around_the_project_takes_no_conversation_of_its_removed_worktree() {
+    let w = World::new();
+    w.launch(&w.repo(""));
+    let app = w.repo("src/app");
+    let instance = w.launch(&app);
+    talk(&instance, &app, 1, &["hello"]);
+    let tree = w.worktree(&app, "src/fix");
+    relocate(&instance, &app, 1, &tree);
+    w.git(&app, &format!("worktree remove {}", tree.display()));
+    w.gc(&[]);
+    assert_eq!(numbers(&instance), [1]);
+}

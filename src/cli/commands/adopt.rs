@@ -63,5 +63,5 @@ impl Run for Adopt {
 fn base_at(cx: &Context, dir: &Path) -> Option<Base> {
     let default = Base::default_in(&cx.store.home);
     let base = if resolve(dir) == resolve(default.dir()) { default } else { Base::custom(dir) };
-    (dir.join(PROJECTS).is_dir() && !cx.store.holds_base(dir)).then_some(base)
+    (dir.join(PROJECTS).is_dir() && !cx.store.encloses(dir)).then_some(base)
 }

@@ -12,7 +12,7 @@ use crate::ownership::strays::{self, Strays};
 use crate::ownership::{Locator, Projects, Sighting, Whereabouts};
 use crate::resolve::{Owner, Workspace};
 use crate::store::trash::TrashEntry;
-use crate::store::{Instance, InstanceKey};
+use crate::store::{Instance, InstanceKey, MoveNote};
 use crate::tasks::worktrees;
 
 pub struct Extent<'a> {
@@ -32,7 +32,7 @@ pub struct Extent<'a> {
     /// Where they have been: earlier roots, checkouts and working directories.
     pub places: HashSet<PathBuf>,
     /// The conversations that `/cd` or `--move` has taken from one project to another.
-    moved: HashMap<String, String>,
+    moved: HashMap<String, MoveNote>,
     verdicts: RefCell<HashMap<PathBuf, bool>>,
 }
 
@@ -136,8 +136,8 @@ impl<'a> Extent<'a> {
     fn has_left(&self, root: &Path) -> bool {
         self.instances.iter().any(|instance| {
             let usual = InstanceKey { name: None, temp: false, ..instance.record.key.in_slot(0) };
-            let departed = self.ws.store.departed_project(usual.id(root)).ok().flatten();
-            departed.is_some_and(|(folder, _)| Sighting::of(self.ws.store, instance).folder() == Some(folder))
+            let departed = self.ws.store.former_project(usual.id(root)).ok().flatten();
+            departed.is_some_and(|(former, _)| Sighting::of(self.ws.store, instance).folder() == Some(former.folder))
         })
     }
 

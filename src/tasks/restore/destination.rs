@@ -104,7 +104,7 @@ fn target(ws: Workspace, piece: &Piece, project: Project) -> Target {
     }
     let base = Base::custom(&piece.map.apply(dir));
     let spelling = piece.map.apply(spelling);
-    let is_a_base = base.dir().is_absolute() && base.state_file().is_file() && !ws.store.holds_base(base.dir());
+    let is_a_base = base.dir().is_absolute() && base.state_file().is_file() && !ws.store.encloses(base.dir());
     let spelling = if Base::custom(&spelling) == base { spelling } else { base.dir().into() };
     if is_a_base { usual.like(&InstanceKey { base, spelling, ..usual.key.clone() }) } else { usual }
 }

@@ -22,7 +22,7 @@ use crate::failure::Failure;
 use crate::lifecycle::{Event, adopt, transfers};
 use crate::model::Rename;
 use crate::os::path::resolve;
-use crate::ownership::{Locator, Sighting};
+use crate::ownership::{Locator, Sighting, in_base};
 use crate::resolve::Workspace;
 use crate::store::Instance;
 use crate::transfer::{ConfigDir, CopyPlan, Item, foreign_path};
@@ -111,6 +111,7 @@ impl Restorer<'_> {
         let ws = self.ws;
         let destination = Destination::of(&mut self.locator, piece)?;
         let instance = destination.instance().clone();
+        piece.from.withheld.extend(in_base::moved_since(ws.store, &piece.from.dir, &instance)?);
         let is_in_base = || piece.plan(ws, ConfigDir::base_of(&instance.record.key)).is_empty();
         // What a base had is no news where this machine's base has it too.
         if resolve(&instance.dir) == resolve(&piece.from.dir) || (piece.part.instance.is_none() && is_in_base()) {

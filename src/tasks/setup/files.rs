@@ -42,7 +42,7 @@ impl<'a> Boundaries<'a> {
     pub fn of(ws: Workspace<'a>) -> io::Result<Self> {
         let bases = catalog::bases(ws.store, ws.resolver, &[], account::all(ws.resolver, ws.store)?);
         let mut config_dirs: Vec<_> = bases.iter().map(|key| resolve(key.base.dir())).collect();
-        config_dirs.retain(|dir| !ws.store.holds_base(dir));
+        config_dirs.retain(|dir| !ws.store.encloses(dir));
         Ok(Self { store: ws.store, config_dirs })
     }
 
@@ -57,7 +57,7 @@ impl<'a> Boundaries<'a> {
             Some("it may hold a login")
         } else if names.iter().any(|name| name == ".git") {
             Some("a repository's own folder is no set-up")
-        } else if self.store.holds_base(&real) || self.config_dirs.iter().any(is_state) {
+        } else if self.store.encloses(&real) || self.config_dirs.iter().any(is_state) {
             Some("it is Claude's state or claudebox's, and no set-up")
         } else if resolve(&self.store.dir).starts_with(&real)
             || self.config_dirs.iter().any(|dir| dir.starts_with(&real))

@@ -42,7 +42,7 @@ pub fn pack(ws: Workspace, writer: &mut Writer, report: &mut Report) -> Result<P
     let default = Base::default_in(&ws.store.home);
     let mut folders = vec![packer.base(&usual, SetupFolder::new(Role::UsualBase, 0, usual.dir()))?];
     let mut seen = HashSet::from([resolve(usual.dir())]);
-    for dir in config.bases().filter(|dir| !ws.store.holds_base(dir) && seen.insert(resolve(dir))) {
+    for dir in config.bases().filter(|dir| !ws.store.encloses(dir) && seen.insert(resolve(dir))) {
         let base = if resolve(&dir) == resolve(default.dir()) { default.clone() } else { Base::custom(&dir) };
         folders.push(packer.base(&base, SetupFolder::new(Role::RuledBase, folders.len(), &dir))?);
     }
