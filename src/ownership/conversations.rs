@@ -36,7 +36,7 @@ impl<'a> Attribution<'a> {
     pub fn list(&mut self, projects: &Projects) -> io::Result<Vec<Conversation>> {
         let Some(projects) = &projects.seen_in(self.locator.ws.store) else { return Ok(Vec::new()) };
         let (mut conversations, errors) = catalog::conversations(self.places()?);
-        confined::drop_moved_away(self.locator.ws.store, &mut conversations)?;
+        confined::drop_others_originals(&mut self.locator, &mut conversations)?;
         self.errors.extend(errors);
         let resolver = self.locator.ws.resolver;
         let named = projects.path().filter(|path| path.is_dir()).map(|path| resolver.project_at(path));

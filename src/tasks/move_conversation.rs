@@ -30,13 +30,16 @@ pub fn plan(ws: Workspace, start_of_id: &str, target: &Target, cwd: &Path) -> Re
     let mut departures = Vec::new();
     for (rank, version) in catalog::by_id(all, start_of_id)?.0.into_iter().enumerate() {
         lifecycle::check_closed(ws.store, &version)?;
-        let usual = version.place.instance().filter(|holder| holder.record.key.name.is_none());
-        let is_destination = usual.is_some_and(|holder| {
-            holder.record.key.has_same_base(&target.key) && attribution.locator.root_now(holder) == target.project.root
-        });
+        let holder = version.place.instance();
+        let is_usual = holder.is_some_and(|holder| holder.record.key.name.is_none());
+        let is_in_project =
+            holder.is_some_and(|holder| attribution.locator.relate_to(&target.project, holder).is_proved());
+        let is_destination =
+            is_usual && is_in_project && holder.is_some_and(|it| it.record.key.has_same_base(&target.key));
         let has_arrived = is_destination && version.cwd(&mut folder::Finder::default())?.as_deref() == Some(cwd);
-        // A base's original and a named instance's working copy stay, unless they are the one that counts.
-        if !has_arrived && (rank == 0 || usual.is_some()) {
+        // A base's original stays, and so does a working copy in this project, unless it is the one that counts.
+        let may_stay = holder.is_none() || (is_in_project && !is_usual);
+        if !has_arrived && (rank == 0 || !may_stay) {
             let Some(root) = attribution.root(&version) else { bail!("that conversation holds no turn") };
             departures.push(Departure { version, root });
         }

@@ -70,6 +70,7 @@ impl Policy {
         Some(match (status, &footprint.error) {
             (Status::InUse, _) => Verdict::keep(IN_USE),
             (Status::OtherHost | Status::Offline | Status::Waiting, _) => Verdict::keep(status.explain(instance)?),
+            (Status::Unreachable(_), _) if instance.record.seen.is_waiting => Verdict::keep(status.explain(instance)?),
             _ if self.is_needed(locator, instance) => Verdict::keep(BEING_COPIED),
             (_, None) if is_spent => Verdict::new(Action::Delete, "temporary"),
             (Status::Lost, _) => discard(Reason::Lost),

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::catalog::salvage::salvage;
 use crate::lifecycle::{Claim, Event, discard};
+use crate::model::Name;
 use crate::os::path;
 use crate::ownership::ids::Ids;
 use crate::resolve::Workspace;
@@ -13,6 +14,7 @@ use crate::store::trash::Reason;
 
 pub struct Removed {
     pub root: PathBuf,
+    pub name: Option<Name>,
     /// What `--adopt` takes to bring its history back.
     pub id: String,
     pub events: Vec<Event>,
@@ -38,5 +40,5 @@ fn one(ws: Workspace, dir: &Path, claim: Claim) -> Result<Removed> {
     } else {
         events = discard::trash(ws, claim, Reason::Removed).with_context(|| format!("cannot remove {name}"))?;
     }
-    Ok(Removed { root: instance.root, id: Ids::of(ws.store).of_dir(&place), events })
+    Ok(Removed { root: instance.root, name: instance.record.key.name, id: Ids::of(ws.store).of_dir(&place), events })
 }

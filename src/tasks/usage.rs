@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::path::PathBuf;
 
-use crate::catalog::{Conversation, Spender};
+use crate::catalog::{self, Conversation, Spender};
 use crate::ownership::Projects;
 use crate::ownership::conversations::Attribution;
+use crate::store::{self, Store};
 
 /// Every file of every conversation. Those of `projects` are marked as wanted, and all of a conversation's files go by
 /// the project of the one that a launch would open.
@@ -38,4 +39,12 @@ pub fn roots_with_history_in_a_base(
     let conversations = attribution.list(projects)?;
     let in_a_base = conversations.iter().filter_map(|it| it.0.first()).filter(|first| first.place.instance().is_none());
     Ok(in_a_base.filter_map(|version| attribution.root(version)).collect())
+}
+
+/// The roots of those of `projects` that have conversations which `--remove` put in the trash, where nothing counts them.
+pub fn roots_with_removed_history(store: &Store, projects: &Projects) -> io::Result<BTreeSet<PathBuf>> {
+    let removed = store.trash()?.into_iter().filter(|entry| !entry.may_return() && !entry.has_moved());
+    let with_history = removed.filter(|entry| !catalog::conversations_in(&entry.dir).is_empty());
+    let roots = with_history.filter_map(|entry| store::recorded_root(&entry.dir).ok());
+    Ok(roots.filter(|root| projects.include(root)).collect())
 }

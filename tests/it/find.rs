@@ -338,3 +338,20 @@ fn the_picker_matches_project_and_branch_scrolls_an_exchange_and_hides_scripted_
     retype("jitter");
     tmux.see("step 60.\nwith jitter");
 }
+
+#[test]
+fn a_prompt_that_only_looks_like_one_of_claudes_records_is_found() {
+    let w = World::new();
+    let app = w.repo("app");
+    let typed = [
+        r#"what is {"type":"tool_use"}"#,
+        "tool_use",
+        "[Request interrupted by user] again",
+        "<system-reminder> shows",
+    ];
+    for (number, text) in (1..).zip(typed) {
+        talk(&w.base, &app, number, &[&format!("{text} kiwi")]);
+    }
+    talk(&w.base, &app, 9, &["[Request interrupted by user for kiwi use]"]);
+    assert_eq!(w.run(&app, ["--find", "kiwi", "--json"]).json().as_array().unwrap().len(), typed.len());
+}

@@ -211,3 +211,15 @@ fn after_remove_the_project_starts_empty_and_can_adopt_its_past() {
         w.run(&app, ["--remove", "../x"]).exits(2);
     }
 }
+
+#[test]
+fn restored_history_is_not_idle_while_a_stranger_has_its_path() {
+    let w = World::new();
+    let (dir, _) = project(&w, "app");
+    w.run(&w.home, ["--backup", "all.tgz"]).ok();
+    remove(&w.store);
+    remove(&dir);
+    w.repo("app");
+    w.run(&w.home, ["--restore", "all.tgz"]).ok();
+    assert_eq!(actions(&w.gc(&["--idle", "0s"])), ["keep: another project is now at its path"]);
+}

@@ -148,3 +148,29 @@ fn a_restore_does_not_undo_a_move_and_an_original_that_goes_on_is_not_withheld()
     std::fs::File::open(original).unwrap().set_modified(later).unwrap();
     w.run(&wrong, ["--import"]).ok().prints("1 conversation");
 }
+
+#[test]
+fn a_move_takes_a_named_instances_copy_along_and_reaches_a_new_project_at_the_old_path() {
+    let w = World::new();
+    let [wrong, right] = ["wrong", "right"].map(|name| w.repo(name));
+    talk(&w.launch(&wrong), &wrong, 1, &["hello"]);
+    let review = w.run(&wrong, ["--instance", "review", "--resume", &id(1)]).call().path("CLAUDE_CONFIG_DIR");
+    talk(&review, &wrong, 1, &["in review"]);
+    w.run(&right, ["--move", &id(1)]).ok();
+    assert!(numbers(&review).is_empty());
+    assert!(read(transcript(&w.launch(&right), &right, 1)).contains("in review"));
+
+    remove(&right);
+    w.run(&w.repo("right"), ["--move", &id(1)]).ok().prints("Moved");
+    assert_eq!(numbers(&w.launch(&right)), [1]);
+}
+
+#[test]
+fn forgetting_names_a_fork_in_any_project() {
+    let w = World::new();
+    for (number, name) in [(1, "parent"), (2, "fork")] {
+        let dir = w.repo(name);
+        talk(&w.launch(&dir), &dir, number, &["the secret"]);
+    }
+    w.run(&w.home, ["--forget", "--conversation", &id(1), "--dry-run"]).ok().prints(&id(2));
+}

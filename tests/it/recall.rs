@@ -173,3 +173,16 @@ fn with_recall_the_output_is_cut_to_size_and_the_rest_can_be_had() {
     assert_eq!(pages.concat().replace('\n', ""), w.run(&shop, ["--show", &id(50)]).out.replace('\n', ""));
     inside(&w, &shop, &format!("{show} --page 4")).exits(1).says("it has 3 pages");
 }
+
+#[test]
+fn a_guarded_window_sees_nothing_of_the_project_that_had_its_path_nor_the_set_up() {
+    let w = World::new();
+    w.config("[[project]]\npath = '~/site'\nguard = true");
+    let site = w.repo("site");
+    talk(&w.base, &site, 1, &["of the earlier project"]);
+    w.launch(&site);
+    w.launch(&rename(&site, w.home.join("earlier")));
+    talk(&w.launch(&w.repo("site")), &site, 2, &["of this one"]);
+    assert_eq!(found(&w, &site, "claudebox --find"), [2]);
+    inside(&w, &site, "claudebox --backup all.tgz --setup").exits(2).says("other projects' rules");
+}

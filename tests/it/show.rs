@@ -149,3 +149,12 @@ fn on_a_terminal_it_goes_through_the_pager() {
     tmux.enter("PAGER= claudebox --show 0");
     tmux.see("\n## You\n");
 }
+
+#[test]
+fn a_fence_on_a_list_items_line_is_closed_once() {
+    let w = World::new();
+    let app = w.repo("app");
+    talk(&w.base, &app, 1, &["1. ```sh\n   ls\n   ```\n\nDone.", "- ```\n  open", "- ```\n  ended\nby this line"]);
+    let shown = w.run(&app, ["--show", &id(1)]).ok().prints("  open\n  ```\n").out;
+    assert_eq!(shown.lines().skip(1).filter(|line| line.contains("```")).count(), 5, "{shown}");
+}

@@ -230,3 +230,24 @@ fn the_list_of_paths_warns_of_history_that_only_a_base_holds() {
     talk(&w.base, &w.home.join("clients/acme/shop"), 1, &["went on with plain Claude"]);
     paths("clients/acme/shop").says("~/clients/acme/shop");
 }
+
+#[test]
+fn two_windows_of_one_conversation_each_go_on_from_the_total_that_they_opened_with() {
+    let w = World::new();
+    let (mut talk, started) = begin(&w);
+    talk.spend(100).close(started, &[("opus", 100)]);
+    talk.spend(5000).spend(1000).close(started, &[("opus", 1100)]);
+    talk.spend(4000).close(started, &[("opus", 9100)]);
+    assert_eq!(spent(&w), [(1, 10_100, 0)]);
+}
+
+#[test]
+fn what_would_make_an_invoice_short_is_named() {
+    let w = World::new();
+    clients(&w);
+    w.run(&w.home, ["--usage", "clients/acmee"]).exits(1).says("no project");
+    w.run(&w.home, ["--remove", "clients/acme/shop"]).ok();
+    w.run(&w.home, ["--usage"]).ok().says("~/clients/acme/shop is in the trash");
+    rename(w.home.join("clients/acme"), w.home.join("clients/acme-corp"));
+    w.run(&w.home, ["--usage", "--by", "rule", "--csv"]).ok().says("no folder is at ~/clients/acme");
+}

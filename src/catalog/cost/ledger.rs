@@ -66,7 +66,7 @@ impl<'s, F: FnMut(Charge)> Ledger<'s, F> {
                 }
             }
             if self.mark_counted(record.key, file) {
-                let resumed = earlier.iter().rev().find_map(|earlier| Increase::between(earlier, record));
+                let resumed = resumed_increase(spending, &earlier, record, &pending);
                 if let Some(increase) = resumed.or_else(|| self.first_increase(file, record, parent, &mut pending)) {
                     self.count(file, &increase, &mut pending);
                 }
@@ -155,4 +155,28 @@ impl<'s, F: FnMut(Charge)> Ledger<'s, F> {
         self.counted.entry(key).or_insert(file as u32);
         self.counted.len() > known
     }
+}
+
+/// What a record adds to the one that its window went on from. That is the last one before it, unless another window
+/// of the conversation closed meanwhile. So where the last leaves calls out, the one that fits them best is taken.
+fn resumed_increase<'s>(
+    spending: &Spending,
+    earlier: &[&CostRecord],
+    record: &'s CostRecord,
+    pending: &[&Work],
+) -> Option<Increase<'s>> {
+    const MOST_WINDOWS_AT_ONCE: usize = 8;
+    let mut best: Option<(u64, Increase)> = None;
+    for increase in earlier.iter().rev().filter_map(|it| Increase::between(it, record)).take(MOST_WINDOWS_AT_ONCE) {
+        let mut left_out = pending.to_vec();
+        let covered: Tokens = increase.cover(spending, &mut left_out).iter().map(|(work, _)| work.tokens()).sum();
+        let unexplained = increase.tokens().total().saturating_sub(covered.total());
+        if best.as_ref().is_none_or(|(least, _)| unexplained < *least) {
+            best = Some((unexplained, increase));
+        }
+        if left_out.is_empty() {
+            break;
+        }
+    }
+    best.map(|(_, increase)| increase)
 }

@@ -129,8 +129,11 @@ impl<'a> TranscriptLine<'a> {
     /// As [`Self::read`], but a line that holds only tool calls or results is left unread. Most of a transcript's
     /// bytes are in such lines, and two searches are quicker than a scan.
     pub fn read_speech(bytes: &'a [u8]) -> Self {
-        let has = |mark: &str| memmem::find(bytes, mark.as_bytes()).is_some();
-        if has("\"tool_use") && !has("\"text\"") { Self::default() } else { Self::read(bytes) }
+        // Inside a string, each of these quotes would be escaped.
+        let is_a_key_or_type =
+            |at: usize| bytes[..at].ends_with(b"\"type\":") || bytes[at..].starts_with(b"\"tool_use_id\":");
+        let is_a_tools = memmem::find_iter(bytes, b"\"tool_use").any(is_a_key_or_type);
+        if is_a_tools && memmem::find(bytes, b"\"text\"").is_none() { Self::default() } else { Self::read(bytes) }
     }
 
     fn take(&mut self, kind: &mut KindFields<'a>, path: &[Segment<'a>], value: Scalar<'a>) {

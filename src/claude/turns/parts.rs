@@ -96,7 +96,9 @@ pub(super) fn of_user(Escaped(text): Escaped<'_>) -> Vec<Part<'_>> {
         rest = trim_start(after);
     }
     let typed = without_trailing_notices(rest);
-    if !trim_start(typed).is_empty() && !typed.starts_with(b"[Request interrupted by user") {
+    let is_an_interruption = typed.starts_with(b"[Request interrupted by user")
+        && memchr::memchr(b']', typed) == Some(trim_end(typed).len() - 1);
+    if !trim_start(typed).is_empty() && !is_an_interruption {
         parts.push(Part::Prompt(Escaped(typed)));
     }
     parts
@@ -116,6 +118,8 @@ fn element(text: &[u8]) -> Option<(&str, Escaped<'_>, &[u8])> {
     let closing = format!("</{tag}>");
     Some(match memmem::find(inner, closing.as_bytes()) {
         Some(end) => (tag, Escaped(&inner[..end]), &inner[end + closing.len()..]),
+        // Claude closes its notices, so the user has typed this.
+        None if NOTICES.contains(&tag) => return None,
         None => (tag, Escaped(inner), &[]),
     })
 }

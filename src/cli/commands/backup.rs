@@ -41,6 +41,9 @@ impl Run for Backup {
             let failure = Failure::usage(format!("{} may hold projects that this window does not see", file.display()));
             bail!(failure.hint("give a new file, or the path of the projects to back up"));
         }
+        if cx.store.confinement.is_some() && self.setup {
+            bail!(Failure::usage("the set-up has other projects' rules and layers").hint("run it outside Claude"));
+        }
         let place = if is_streamed { stdout()? } else { BackupPlace::File(BackupFile::at(&file)?) };
         let projects = cx.projects_at(self.path.as_deref())?;
         let cwd = context::cwd().ok();

@@ -24,11 +24,12 @@ impl Run for Remove {
     fn run(self, choice: &Choice) -> Result<u8> {
         let cx = Context::load()?;
         let dirs = cx.instances_meant(choice, self.path_or_id.as_deref())?;
-        for Removed { root, id, events } in remove::run(cx.ws(), &dirs)? {
+        for Removed { root, name, id, events } in remove::run(cx.ws(), &dirs)? {
             events::tell(&cx, None, events);
             let project = cx.short(&root);
+            let named = name.as_deref().map(|name| format!(" {name}")).unwrap_or_default();
             ui::print(format!(
-                "Moved {project}'s instance to the trash. To get its history back: claudebox --adopt {id}\n"
+                "Moved {project}'s instance{named} to the trash. To get its history back: claudebox --adopt {id}\n"
             ))?;
         }
         Ok(0)

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::plan::{Erasure, ForgetPlan};
 use crate::catalog::salvage::{Salvaged, salvage};
-use crate::catalog::{self, Conversation, Place};
+use crate::catalog::{self, Conversation, Place, Version};
 use crate::claude::records;
 use crate::model::Id;
 use crate::resolve::{Workspace, account};
@@ -46,11 +46,11 @@ pub fn plan(ws: Workspace, start_of_id: &str) -> Result<ForgetPlan> {
         plan.add_prompts(dir, |prompt| prompt.conversation().is_some_and(|id| ids.contains(&id)))?;
         // The transcripts go last, since a second run goes by them.
         for transcript in transcripts {
-            name_branches(&transcript, &others, &mut plan)?;
             plan.add_files(dir, transcript.with_extension(""));
             plan.add_files(dir, transcript);
         }
     }
+    name_branches(&copies, &others, &mut plan)?;
     if !plan.erasures.is_empty() {
         plan.erasures.extend(leftovers::find(ws.store, &instances).into_iter().map(Erasure::Leftover));
     }
@@ -75,13 +75,19 @@ fn is_a_copy(conversation: &Conversation, id: &str) -> bool {
     conversation.id() == id || conversation.0.iter().any(|it| transfer::is_fork(&it.transcript.file, &original))
 }
 
-/// Claude's `/branch` and `--fork-session` begin a conversation of its own beside this one, with the same turns.
-fn name_branches(transcript: &Path, others: &[Conversation], plan: &mut ForgetPlan) -> io::Result<()> {
-    let Some(first) = records::first_uuid(transcript)? else { return Ok(()) };
-    let files = others.iter().flat_map(|other| &other.0).map(|version| &version.transcript.file);
-    for beside in files.filter(|file| file.parent() == transcript.parent()) {
-        if records::first_uuid(beside)?.as_ref() == Some(&first) {
-            plan.leave(beside.clone(), "a conversation with an id of its own, which begins with the same turns");
+/// Claude's `/branch` and `--fork-session` begin a conversation of its own with the same turns, in whatever project it is now.
+fn name_branches(copies: &[Version], others: &[Conversation], plan: &mut ForgetPlan) -> io::Result<()> {
+    let mut first_turns = HashSet::new();
+    for copy in copies {
+        first_turns.extend(records::first_uuid(&copy.transcript.file)?);
+    }
+    for file in others.iter().flat_map(|other| &other.0).map(|version| &version.transcript.file) {
+        match records::first_uuid(file) {
+            Ok(Some(first)) if first_turns.contains(&first) => {
+                plan.leave(file.clone(), "a conversation with an id of its own, which begins with the same turns");
+            }
+            Ok(_) => {}
+            Err(_) => plan.leave(file.clone(), "it cannot be read, and may be a branch of this conversation"),
         }
     }
     Ok(())

@@ -16,6 +16,8 @@ pub struct SafeText<'o> {
 pub struct Fences {
     /// The fence of the code block that is open, with its indent.
     pub open: Option<String>,
+    /// The indent of the list item on whose first line that fence is. A line with less ends the item, and the block.
+    item_indent: usize,
     /// The most backticks that start a line.
     pub longest: usize,
 }
@@ -63,21 +65,46 @@ impl Write for SafeText<'_> {
 
 impl Fences {
     fn note(&mut self, line: &str) {
-        let unindented = line.trim_start_matches(' ');
-        let Some(mark) = unindented.chars().next().filter(|mark| matches!(mark, '`' | '~')) else { return };
-        let after = unindented.trim_start_matches(mark);
-        let fence = &unindented[..unindented.len() - after.len()];
+        let mut rest = line.trim_start_matches(' ');
+        if !rest.is_empty() && line.len() - rest.len() < self.item_indent {
+            self.close();
+        }
+        let mut item_indent = self.item_indent;
+        if self.open.is_none()
+            && line.len() - rest.len() <= 3
+            && let Some(content) = after_list_marker(rest)
+        {
+            rest = content;
+            item_indent = line.len() - rest.len();
+        }
+        let Some(mark) = rest.chars().next().filter(|mark| matches!(mark, '`' | '~')) else { return };
+        let after = rest.trim_start_matches(mark);
+        let fence = &rest[..rest.len() - after.len()];
         if mark == '`' {
             self.longest = self.longest.max(fence.len());
         }
-        // With more of an indent it is code, or in a list item, which ends its code blocks itself.
-        let is_a_fence = fence.len() >= 3 && line.len() - unindented.len() <= 3;
+        // With more of an indent it is code, or further down a list item, which ends its code blocks itself.
+        let indent = line.len() - rest.len();
+        let is_a_fence = fence.len() >= 3 && indent <= item_indent + 3;
         match &self.open {
-            Some(open) if is_a_fence && fence.starts_with(open.trim_start()) && after.trim().is_empty() => {
-                self.open = None
+            Some(open) if is_a_fence && fence.starts_with(open.trim_start()) && after.trim().is_empty() => self.close(),
+            None if is_a_fence && !after.contains('`') => {
+                self.open = Some(" ".repeat(indent) + fence);
+                self.item_indent = item_indent;
             }
-            None if is_a_fence && !after.contains('`') => self.open = Some(line[..line.len() - after.len()].into()),
             _ => {}
         }
     }
+
+    fn close(&mut self) {
+        self.open = None;
+        self.item_indent = 0;
+    }
+}
+
+fn after_list_marker(line: &str) -> Option<&str> {
+    let after_digits = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_numbered = after_digits.len() < line.len();
+    let after = if is_numbered { after_digits.strip_prefix(['.', ')']) } else { line.strip_prefix(['-', '*', '+']) };
+    Some(after?.strip_prefix(' ')?.trim_start_matches(' '))
 }

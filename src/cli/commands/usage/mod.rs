@@ -22,6 +22,7 @@ use crate::claude::turns;
 use crate::cli::context::Context;
 use crate::cli::ui;
 use crate::failure::Failure;
+use crate::ownership::Projects;
 use crate::resolve::Choice;
 use crate::tasks::usage;
 
@@ -53,6 +54,10 @@ impl Run for Usage {
         let projects = cx.projects_at(self.path.as_deref())?;
         let mut attribution = cx.attribution(&projects);
         let spenders = usage::spenders(&mut attribution, &projects)?;
+        if let Some(path) = projects.path().filter(|path| !path.exists() && !spenders.iter().any(|it| it.is_wanted)) {
+            bail!("no project is or was at or under {}", cx.short(path));
+        }
+        self.warn_of_gaps(&cx, &projects)?;
         let report = CostReport::of(&spenders, self.by, &period, &zone);
         let errors = Vec::from_iter(attribution.errors.iter().chain(&report.errors));
         errors.iter().for_each(ui::warn);
@@ -79,6 +84,24 @@ impl Run for Usage {
     }
 }
 
+impl Usage {
+    /// What would make a row smaller than its reader expects.
+    fn warn_of_gaps(&self, cx: &Context, projects: &Projects) -> Result<()> {
+        for root in usage::roots_with_removed_history(&cx.store, projects)? {
+            ui::warn(format_args!("a removed instance of {} is in the trash, and is not counted", cx.short(&root)));
+        }
+        if self.by == Grouping::Rule && cx.store.confinement.is_none() {
+            for rule in cx.resolver.config.origins().filter(|rule| !rule.path.is_dir()) {
+                ui::warn(format_args!(
+                    "no folder is at {}, so that rule's projects may be in another row",
+                    cx.short(&rule.path)
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
 fn title(key: &GroupKey, sum: &CostSum) -> Option<String> {
     let GroupKey::Conversation(_) = key else { return None };
     let file = sum.conversations.values().next()?;
@@ -90,5 +113,5 @@ fn warn_of_sweep(after: Duration) {
     ui::warn(format_args!(
         "Claude's sweep deletes a conversation {days} after its last turn, so older usage may be gone"
     ));
-    ui::hint(format_args!("to keep more, raise `{SWEEP_KEY}` in settings.json"));
+    ui::hint(format_args!("to keep more, raise `{SWEEP_KEY}`: claudebox --keep-history"));
 }
