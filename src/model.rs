@@ -207,10 +207,20 @@ impl Lineage {
         self.has_common_remote(&other.remotes).unwrap_or(self.commit.is_some() && self.commit == other.commit)
     }
 
-    /// `None` unless both have a remote.
+    /// An entry of `remotes` that narrows the one that is just `digest`.
+    pub fn detailed_remote(digest: &str, kind: &str, detail: &str) -> String {
+        format!("{digest}-{kind}-{detail}")
+    }
+
+    /// `None` unless both have a remote. A digest that both have does not count where they narrow it in the same
+    /// kind of detail, and differently.
     pub fn has_common_remote(&self, others: &[String]) -> Option<bool> {
         let both_have_one = !self.remotes.is_empty() && !others.is_empty();
-        both_have_one.then(|| self.remotes.iter().any(|remote| others.contains(remote)))
+        let is_disputed = |remote: &String| {
+            let mut kinds = self.remotes.iter().filter_map(|it| Some(it.rsplit_once('-')?.0));
+            kinds.any(|kind| kind.starts_with(remote) && others.iter().any(|other| other.starts_with(kind)))
+        };
+        both_have_one.then(|| self.remotes.iter().any(|remote| others.contains(remote) && !is_disputed(remote)))
     }
 }
 

@@ -19,7 +19,7 @@ pub fn read(git_dir: &Path, known_commit: Option<&str>) -> Lineage {
     let commit = commit.or(known_commit.map(String::from)).or_else(|| Some(early_commit(git_dir)?.to_string()));
     let remotes = configured_remotes(git_dir);
     let mut lineage = Lineage::new(remotes.iter().flat_map(Remote::digests).collect(), commit);
-    lineage.remote_paths = remotes.iter().filter_map(Remote::without_host).collect();
+    lineage.remote_paths = remotes.iter().flat_map(Remote::without_host).collect();
     lineage
 }
 
@@ -33,7 +33,7 @@ pub fn matches_through_alias(git_dir: &Path, then: &Lineage) -> bool {
     let was_seen = |now: RemotePath| {
         then.remote_paths.iter().any(|it| it.digest == now.digest && (it.is_through_alias || now.is_through_alias))
     };
-    configured_remotes(git_dir).iter().filter_map(Remote::without_host).any(was_seen)
+    configured_remotes(git_dir).iter().flat_map(Remote::without_host).any(was_seen)
         && then.commit.as_ref().is_some_and(|commit| has_commit(git_dir, commit))
 }
 

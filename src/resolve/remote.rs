@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use gix::url::Scheme;
 
-use crate::model::{RemotePath, digest};
+use crate::model::{Lineage, RemotePath, digest};
 
 /// The hosts that people most often have two accounts on, and so make ssh aliases for.
 const FORGES: [&str; 3] = ["github.com", "gitlab.com", "bitbucket.org"];
@@ -15,13 +15,17 @@ pub struct Remote {
     path: String,
     is_ssh: bool,
     port: Option<u16>,
+    /// The ssh user, where the path starts in that user's home folder.
+    home_of: Option<String>,
 }
 
 impl Remote {
     pub fn parse(url: &[u8]) -> Option<Self> {
         let url = gix::url::parse(url).ok()?;
         let path = url.path.to_string();
+        let is_in_home = url.scheme == Scheme::Ssh && (path.starts_with("~/") || !path.starts_with(['/', '~']));
         Some(Self {
+            home_of: url.user().filter(|_| is_in_home).map(String::from),
             host: url.host().unwrap_or_default().to_lowercase(),
             path: path.trim_matches('/').trim_end_matches(".git").trim_end_matches('/').to_lowercase(),
             is_ssh: url.scheme == Scheme::Ssh,
@@ -29,25 +33,47 @@ impl Remote {
         })
     }
 
-    /// One for its own host and path, then one for each that the other protocol would have. A record from an
-    /// earlier release has only the first, and so matches one of these whichever it was made from.
+    /// One for each spelling. A record from an earlier release has only the first, and so matches one of these
+    /// whichever it was made from. After them comes each again with its detail, if the remote has one.
     pub fn digests(&self) -> Vec<String> {
-        let own = format!("{} {}", self.host, self.path);
-        let others = self.on_azure().or_else(|| self.on_bitbucket_server()).unwrap_or_default();
-        let others = others.iter().filter(|other| **other != own);
-        [&own].into_iter().chain(others).map(|spelling| hex_digest(spelling)).collect()
+        let mut digests: Vec<_> = self.spellings().iter().map(|spelling| hex_digest(spelling)).collect();
+        if let Some((kind, detail)) = self.detail() {
+            let detailed = |digest: &String| Lineage::detailed_remote(digest, kind, &hex_digest(&detail));
+            digests.extend(Vec::from_iter(digests.iter().map(detailed)));
+        }
+        digests
     }
 
-    /// `None` for a folder on this machine.
-    pub fn without_host(&self) -> Option<RemotePath> {
-        if self.host.is_empty() {
-            return None;
+    /// Empty for a folder on this machine.
+    pub fn without_host(&self) -> Vec<RemotePath> {
+        let is_through_alias = self.is_ssh && is_alias(&self.host);
+        let spellings = self.spellings();
+        let paths = spellings.iter().filter_map(|it| it.split_once(' ')).filter(|(host, _)| !host.is_empty());
+        paths.map(|(_, path)| RemotePath { digest: hex_digest(path), is_through_alias }).collect()
+    }
+
+    /// Its own host and path, then each that the other protocol would have.
+    fn spellings(&self) -> Vec<String> {
+        let own = format!("{} {}", self.host, self.path);
+        let mut others = self.on_azure().or_else(|| self.on_bitbucket_server()).unwrap_or_default();
+        others.retain(|other| *other != own);
+        [vec![own], others].concat()
+    }
+
+    /// What the spellings leave out, and which tells two repositories apart only within one protocol.
+    fn detail(&self) -> Option<(&'static str, String)> {
+        if self.host.is_empty() || FORGES.contains(&&*self.host) || self.on_azure().is_some() {
+            None
+        } else if self.is_ssh {
+            Some(("user", self.home_of.clone()?))
+        } else {
+            let port = self.port.filter(|port| ![80, 443].contains(port)).unwrap_or_default();
+            Some(("address", format!("{port} {}", self.path)))
         }
-        Some(RemotePath { digest: hex_digest(&self.path), is_through_alias: self.is_ssh && is_alias(&self.host) })
     }
 
     fn on_azure(&self) -> Option<Vec<String>> {
-        let path = self.path.replace("%20", " ");
+        let path = percent_decoded(&self.path).to_lowercase();
         let parts: Vec<_> = path.split('/').filter(|part| *part != "defaultcollection").collect();
         let old_style_owner = self.host.strip_suffix(".visualstudio.com");
         // Over https, a repository that has its project's name may leave the project out.
@@ -86,6 +112,18 @@ fn is_alias(host: &str) -> bool {
     let is_after_forge = |forge: &&str| host.ends_with(&format!(".{forge}")) || forge.split('.').next() == Some(name);
     let has_odd_ending = !ending.chars().all(char::is_alphabetic) && host.parse::<IpAddr>().is_err();
     !FORGES.contains(&host) && (has_odd_ending || FORGES.iter().any(is_after_forge))
+}
+
+fn percent_decoded(text: &str) -> String {
+    let mut pieces = text.split('%');
+    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        match piece.split_at_checked(2).and_then(|(code, rest)| Some((hex::decode(code).ok()?, rest))) {
+            Some((byte, rest)) => bytes.extend(byte.into_iter().chain(rest.bytes())),
+            None => bytes.extend(format!("%{piece}").bytes()),
+        }
+    }
+    String::from_utf8_lossy(&bytes).into()
 }
 
 fn hex_digest(text: &str) -> String {
