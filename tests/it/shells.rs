@@ -124,6 +124,23 @@ fn nushell_runs_claude_through_claudebox_and_completes() {
     }
 }
 
+#[test]
+#[ignore = "needs nushell"]
+fn nushells_own_aliases_and_commands_follow_the_manuals_line() {
+    let w = World::new();
+    let manual = read(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/install.md"));
+    let save = manual.lines().find(|line| line.starts_with("claudebox --shell-init nushell")).unwrap();
+    let own = "alias cc = claude -c\ndef again [] { claude -c }\nalias claude = claude -c";
+    let config = write(w.home.join(".config/nushell/config.nu"), format!("source claudebox.nu\n{own}"));
+    let nu = || w.program(which::which("nu").unwrap(), &w.home);
+    nu().args(["-c", save]).run().ok();
+    for line in ["cc", "again", "claude"] {
+        let call = nu().arg("--config").arg(&config).args(["-c", line]).run().call();
+        assert_eq!(call.args, ["-c"]);
+        assert_eq!(call.path("CLAUDEBOX_ROOT"), w.home);
+    }
+}
+
 /// Starts an interactive shell whose rc file is `rc`, with our line in place of INIT, and runs `line`.
 fn with_rc(w: &World, shell: &str, rc: &str, line: &str) -> Run {
     let (file, init) = match shell {
@@ -161,9 +178,22 @@ fn keeps_wrappers_like_bash(shell: &str) {
         ("alias claude=~/.claude/local/claude\nINIT", "claude --own 'a b'"),
         ("own() { claude --own \"$@\"; }\nINIT", "own 'a b'"),
         ("claude() { command claude --own \"$@\"; }\nINIT\nINIT", "claude 'a b'"),
+        ("safe() { claudebox --own \"$@\"; }; alias claude=safe\nINIT", "claude 'a b'"),
+        ("alias claude='A=\"b c\" claude --own'\nINIT", "claude 'a b'"),
         ("INIT\nclaude() { claudebox --own \"$@\"; }", "claude 'a b'"),
     ];
-    keeps_wrappers(shell, &working, &["alias claude='env A=b claude'\nINIT", "claude() { /opt/claude; }\nINIT"]);
+    let warned_of = [
+        "alias claude='env A=b claude'\nINIT",
+        "alias claude='CLAUDE_CONFIG_DIR=~/work /opt/claude'\nINIT",
+        "alias claude=/opt/wrapper\nINIT",
+        "claude() { /opt/claude; }\nINIT",
+        "claude() { command claude -c || env A=b claude; }\nINIT",
+    ];
+    keeps_wrappers(shell, &working, &warned_of);
+    let w = World::new();
+    let bare = "claude() { if [ $# = 0 ]; then command claude; else command claude \"$@\"; fi; }\nINIT";
+    assert!(with_rc(&w, shell, bare, "claude").call().var("CLAUDEBOX_ROOT").is_some());
+    with_rc(&w, shell, "alias claude=/opt/wrapper\nINIT", "alias claude").ok().prints("/opt/wrapper");
 }
 
 #[test]
@@ -175,6 +205,7 @@ fn bash_keeps_the_users_own_aliases_and_functions() {
 #[ignore = "needs zsh"]
 fn zsh_keeps_the_users_own_aliases_and_functions() {
     keeps_wrappers_like_bash("zsh");
+    keeps_wrappers("zsh", &[("alias claude='noglob claude --own'\nINIT", "claude 'a b'")], &[]);
 }
 
 #[test]
@@ -186,6 +217,8 @@ fn fish_keeps_the_users_own_aliases_and_functions() {
         ("INIT\nalias claude 'claudebox --own'", "claude 'a b'"),
     ];
     keeps_wrappers("fish", &working, &["function claude; /opt/claude; end\nINIT"]);
+    let bare = "function claude\n command claude\nend\nINIT";
+    assert!(with_rc(&World::new(), "fish", bare, "claude").call().var("CLAUDEBOX_ROOT").is_some());
 }
 
 #[test]
