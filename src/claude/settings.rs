@@ -162,7 +162,7 @@ impl Settings {
     }
 
     pub fn sweep_days(&self) -> Option<u64> {
-        self.0.get(SWEEP_KEY)?.as_u64()
+        self.0.get(SWEEP_KEY)?.as_f64().filter(|days| *days >= 0.0 && days.fract() == 0.0).map(|days| days as u64)
     }
 
     /// The shell commands in it, each with what it is: a hook for some event, or the status line.

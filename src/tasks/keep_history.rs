@@ -1,6 +1,6 @@
 //! `--keep-history`: telling Claude, in the base's settings, how long to keep conversations.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -24,6 +24,8 @@ pub struct Kept {
     pub days: u64,
     /// What the file said before, if it had the key.
     pub earlier_days: Option<u64>,
+    /// How many conversations the sweep will soon take, if the period has become shorter.
+    pub threatened: usize,
     /// The files that beat the base's and say something else, with who wrote each and what it says.
     pub overrides: BTreeMap<PathBuf, (Overrider, Option<u64>)>,
     /// The other bases in use, whose settings lack the key.
@@ -40,12 +42,16 @@ pub enum Overrider {
 pub fn run(ws: Workspace, target: &Target, wanted: Option<u64>) -> Result<Kept> {
     let base = target.base();
     let file = base.dir().join(SETTINGS);
-    let earlier_days = Settings::read(&file)?.sweep_days();
+    let earlier = Settings::read(&file)?;
+    let earlier_days = earlier.sweep_days();
     let days = wanted.unwrap_or(earlier_days.unwrap_or(0).max(TEN_YEARS));
     if earlier_days != Some(days) {
         let by_hand = format!("put \"{SWEEP_KEY}\": {days} in that file, or in whatever generates it");
-        write_days(&resolve(&file), days).map_err(|e| Failure::general(e).hint(by_hand))?;
+        write_days(&file, days).map_err(|e| Failure::general(e).hint(by_hand))?;
     }
+
+    let sweep = Sweep::of(base);
+    let threatened = if sweep.after < earlier.sweep_after() { count_threatened(ws, target, &sweep)? } else { 0 };
 
     let mut overrides = BTreeMap::new();
     for (overrider, SettingsFile { path, settings }) in stronger_files(ws, target)? {
@@ -59,10 +65,24 @@ pub fn run(ws: Workspace, target: &Target, wanted: Option<u64>) -> Result<Kept> 
     other_bases.retain(lacks_key);
     other_bases.sort();
     other_bases.dedup();
-    Ok(Kept { file, days, earlier_days, overrides, other_bases })
+    Ok(Kept { file, days, earlier_days, threatened, overrides, other_bases })
 }
 
-fn write_days(file: &Path, days: u64) -> io::Result<()> {
+/// In the base, and in those of its instances that go by its settings.
+fn count_threatened(ws: Workspace, target: &Target, sweep: &Sweep) -> io::Result<usize> {
+    let mut instances = ws.store.instances()?;
+    instances.retain(|it| it.record.key.has_same_base(&target.key) && !it.record.rules.isolates(SETTINGS));
+    instances.retain(|it| Sweep::set_by_project(&it.root, &it.record.rules.layers).is_none());
+    let dirs = instances.iter().map(|instance| &*instance.dir).chain([target.base().dir()]);
+    let transcripts = dirs.flat_map(|dir| sweep.threatened_in(dir, ws.store.now));
+    Ok(transcripts.filter_map(|it| it.id().map(String::from)).collect::<HashSet<_>>().len())
+}
+
+fn write_days(named: &Path, days: u64) -> io::Result<()> {
+    let file = &resolve(named);
+    if named.is_symlink() && !file.parent().is_some_and(Path::is_dir) {
+        return Err(fs::error(named, ErrorKind::NotFound, "is a link into a folder that is not there"));
+    }
     let (bytes, metadata) = fs::read_with_metadata(file, fs::SMALL).optional()?.unzip();
     // A rename would get past the file's own mode.
     if metadata.as_ref().is_some_and(|it| it.permissions().readonly()) {

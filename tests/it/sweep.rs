@@ -115,3 +115,17 @@ fn keep_history_says_what_stands_in_its_way() {
     w.folder("second");
     w.snapshot("keep_history_overridden", w.run(&w.home, ["--keep-history"]).ok());
 }
+
+#[test]
+fn a_shorter_period_warns_of_what_will_go() {
+    let w = World::new();
+    let file = write(w.base.join("settings.json"), r#"{"cleanupPeriodDays": 1e5}"#);
+    with_old_conversation(&w, "app");
+    w.run(&w.home, ["--keep-history"]).ok().prints("already keeps conversations for 100000 days");
+    w.run(&w.home, ["--keep-history", "90"]).ok().quiet();
+    w.run(&w.home, ["--keep-history", "30"]).ok().says("will soon delete 1 conversation");
+
+    remove(&file);
+    symlink(w.home.join("unmounted/settings.json"), &file).unwrap();
+    w.run(&w.home, ["--keep-history"]).exits(1).says("a folder that is not there");
+}

@@ -29,6 +29,10 @@ impl Run for KeepHistory {
             Some(earlier) => format!("{file} now keeps conversations for {period}, in place of {earlier}\n"),
             None => format!("{file} now keeps conversations for {period}\n"),
         })?;
+        if kept.threatened > 0 {
+            ui::warn(format_args!("at that age, Claude will soon delete {}", count(kept.threatened, "conversation")));
+            ui::hint("to prevent that, give a longer AGE before the next launch");
+        }
         for (path, (overrider, days)) in &kept.overrides {
             let value = days.map_or("something else".into(), |days| days.to_string());
             let (scope, fix) = match overrider {
