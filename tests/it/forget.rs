@@ -217,3 +217,34 @@ fn the_logs_of_its_servers_go_too_and_what_stays_is_named_last() {
                    the login of the account acme; to delete it: claudebox --accounts --remove acme\n";
     assert!(out.ends_with(remains), "{out}");
 }
+
+#[test]
+fn logs_go_from_a_rules_cache_folder_and_by_the_cwd_in_an_array() {
+    let w = World::new();
+    let cache = w.home.join("client-cache");
+    w.config(format!("[[project]]\npath = '~/acme'\nenv = {{ XDG_CACHE_HOME = '{}' }}", cache.display()));
+    let shop = w.repo("acme/shop");
+    let log = |cwd: &Path, file: &str| {
+        let dir = cache.join("claude-cli-nodejs").join(name(&folder(&w.base, cwd))).join("mcp-logs-db");
+        write(dir.join(file), format!("{:#}", json!([{"error": "x", "sessionId": id(9), "cwd": cwd}])))
+    };
+    talk(&w.launch(&shop), &shop, 1, &["hello"]);
+    let own = [log(&shop, "1.txt"), log(&w.folder("acme/shop/sub"), "2.txt")];
+    let others = log(&w.repo("acme-shop"), "3.txt");
+    w.run(&w.home, ["--forget", "acme/shop", "--yes"]).ok();
+    assert_eq!(own.map(|file| file.exists()), [false, false]);
+    assert!(others.exists());
+}
+
+#[test]
+fn after_a_folder_is_renamed_each_of_its_names_leads_to_the_other() {
+    let w = World::new();
+    let shop = w.repo("acme/shop");
+    talk(&w.launch(&shop), &shop, 1, &["hello"]);
+    let sibling = talk(&w.base, &w.repo("acme/api"), 2, &["under plain Claude"]);
+    rename(w.home.join("acme"), w.home.join("corp"));
+    w.run(&w.home, ["--forget", "acme", "--dry-run"]).ok().prints("its project has moved away");
+    w.run(&w.home, ["--forget", "corp", "--yes"]).ok().prints("~/acme: these projects were in this folder");
+    w.run(&w.home, ["--forget", "acme", "--yes"]).ok();
+    assert!(!sibling.exists());
+}

@@ -1,6 +1,7 @@
 //! The logs of MCP servers, which Claude keeps by working directory in the user's cache folder. They hold
 //! whatever a server wrote to stderr.
 
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -12,8 +13,19 @@ use crate::ownership::Projects;
 use crate::resolve::Workspace;
 use crate::store::inventory;
 
+const CACHE_HOME: &str = "XDG_CACHE_HOME";
+
 pub fn find(ws: Workspace, extent: &Extent, plan: &mut ForgetPlan) {
-    let top = entries::logs_dir(&ws.store.home, ws.resolver.env.path("XDG_CACHE_HOME"));
+    let config = &ws.resolver.config;
+    let ruled = config.origins().filter_map(|rule| config.settings_for(&rule.path).env.remove(CACHE_HOME)?.value);
+    let ruled = ruled.map(|dir| path::expand(dir.as_ref(), &ws.store.home));
+    let caches = ruled.chain(ws.resolver.env.path(CACHE_HOME)).map(Some).chain([None]);
+    for top in BTreeSet::from_iter(caches.map(|cache| entries::logs_dir(&ws.store.home, cache))) {
+        find_in(top, extent, plan);
+    }
+}
+
+fn find_in(top: PathBuf, extent: &Extent, plan: &mut ForgetPlan) {
     let folders = match fs::entries(&top) {
         Ok(folders) => folders,
         Err(_) => return plan.leave(top, "it cannot be read, and may hold logs of MCP servers"),
@@ -38,7 +50,7 @@ fn erasable_in(extent: &Extent, dir: &Path) -> io::Result<Vec<PathBuf>> {
             Err(e) if e.kind() == ErrorKind::InvalidData => None,
             origin => origin?,
         };
-        let Some(origin) = origin else { continue };
+        let Some(origin) = origin.or_else(|| origin_in_array(&file)) else { continue };
         let is_predecessors = origin.id.is_some_and(|id| extent.predecessors_conversations.contains(&id));
         if extent.covers(&origin.cwd) && !is_predecessors {
             theirs.push(file);
@@ -48,6 +60,13 @@ fn erasable_in(extent: &Extent, dir: &Path) -> io::Result<Vec<PathBuf>> {
     }
     let is_all_theirs = !has_others && (!theirs.is_empty() || is_named_after_theirs(extent, dir));
     Ok(if is_all_theirs { vec![dir.into()] } else { theirs })
+}
+
+/// Older versions of Claude wrote each log as one JSON array.
+fn origin_in_array(file: &Path) -> Option<records::Origin> {
+    let (bytes, _) = fs::read_with_metadata(file, 256 << 20).ok()?;
+    let entries: Vec<&serde_json::value::RawValue> = serde_json::from_slice(&bytes).ok()?;
+    entries.iter().find_map(|entry| serde_json::from_str(entry.get()).ok())
 }
 
 fn is_named_after_theirs(extent: &Extent, dir: &Path) -> bool {

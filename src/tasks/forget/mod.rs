@@ -20,16 +20,16 @@ pub use remains::Remains;
 use super::leftovers;
 use crate::catalog::salvage::{Salvaged, salvage};
 use crate::catalog::{self, Footprint};
-use crate::claude::entries::{BACKUPS, MEMORY, STATE};
-use crate::claude::sessions;
+use crate::claude::entries::{BACKUPS, MEMORY, PROJECTS, STATE};
 use crate::claude::state::StateFile;
+use crate::claude::{folder, sessions};
 use crate::disposal::{self, Consent, Grounds};
 use crate::failure::Failure;
 use crate::lifecycle::{self, Claim, Event, discard};
 use crate::model::{Id, digest};
 use crate::os::lock::Access;
 use crate::os::{fs, path};
-use crate::ownership::Projects;
+use crate::ownership::{Locator, Projects, Whereabouts};
 use crate::resolve::{Workspace, account};
 use crate::store::{Instance, NewerFormat, OpenConversations};
 
@@ -77,7 +77,8 @@ fn plan_for_projects(ws: Workspace, projects: &Projects, cwd: Option<&Path>) -> 
             Err(e) => plan.unreadable.push(e),
         }
     }
-    name_other_copies(&extent, &shared, &mut plan);
+    name_other_copies(&extent, &shared, &mut Locator::new(ws).near(cwd), &mut plan);
+    name_former_folders(&extent, &shared, &mut plan);
     plan.remains = Remains::of(ws, &extent)?;
     for instance in &extent.instances {
         plan.unreadable.extend(Footprint::of(&instance.dir).error);
@@ -125,7 +126,7 @@ fn add_strays(ws: Workspace, extent: &Extent, plan: &mut ForgetPlan) -> Result<(
     Ok(())
 }
 
-fn name_other_copies(extent: &Extent, shared: &[(PathBuf, PathBuf)], plan: &mut ForgetPlan) {
+fn name_other_copies(extent: &Extent, shared: &[(PathBuf, PathBuf)], locator: &mut Locator, plan: &mut ForgetPlan) {
     for (dir, state_file) in shared {
         for copy in claudes_copies(dir, state_file).filter(|it| entries_in(extent, it).is_ok_and(|it| !it.is_empty())) {
             plan.leave(copy, "Claude's own backup of its state file");
@@ -141,7 +142,28 @@ fn name_other_copies(extent: &Extent, shared: &[(PathBuf, PathBuf)], plan: &mut 
         if held.any(|copy| copy.id().is_some_and(|id| extent.conversations.contains(id))) {
             plan.leave(other.dir.clone(), "another project's instance, with copies of conversations");
         } else if extent.projects.include(&other.root) {
-            plan.leave(other.dir.clone(), "the instance of another project, which was at this path before");
+            let why = match locator.whereabouts(other) {
+                Ok(Whereabouts::Moved(_)) => "its project has moved away from this path; --forget it by its new one",
+                _ => "the instance of another project, which was at this path before",
+            };
+            plan.leave(other.dir.clone(), why);
+        }
+    }
+}
+
+/// A folder that was renamed took along projects that have no instance, and so no record that leads to their old paths.
+fn name_former_folders(extent: &Extent, shared: &[(PathBuf, PathBuf)], plan: &mut ForgetPlan) {
+    let moved = extent.instances.iter().filter(|instance| !extent.projects.include(&instance.root));
+    for gone in moved.filter_map(|it| it.root.ancestors().skip(1).take_while(|dir| !dir.exists()).last()) {
+        let stem = folder::stem(gone);
+        // The search for traces has reported what cannot be listed.
+        let mut folders = shared.iter().flat_map(|(dir, _)| fs::entries(&dir.join(PROJECTS)).unwrap_or_default());
+        let stays = |dir: &Path| plan.erasures.iter().all(|erasure| erasure.path() != dir);
+        if folders.any(|dir| folder::is_under(path::name(&dir), &stem) && stays(&dir)) {
+            plan.leave(
+                gone.into(),
+                "these projects were in this folder, which has more history; --forget it by this path",
+            );
         }
     }
 }
