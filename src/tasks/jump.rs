@@ -1,6 +1,6 @@
 //! `--windows --jump`: switching tmux to the next window that needs the user.
 
-use std::io;
+use std::{io, ptr};
 
 use super::activity::Activity;
 use crate::os::tmux::TmuxServer;
@@ -12,7 +12,10 @@ pub struct Pane<'a> {
 }
 
 pub enum Jump<'a> {
-    Done,
+    Done {
+        /// One that has waited longer, and is out of reach.
+        passed_over: Option<&'a Activity>,
+    },
     NobodyWaits,
     /// This one has waited longest, and none of those that wait is in tmux.
     NotInTmux(&'a Activity),
@@ -31,11 +34,14 @@ pub fn to_next<'a>(activities: &'a [Activity], idle_too: bool, ours: Option<&Tmu
         .filter(|activity| activity.window.is_some() && activity.is_checkable())
         .filter(|activity| activity.waiting_since().is_some() || (idle_too && activity.is_idle()))
         .collect();
-    wanted.sort_by_key(|activity| (activity.waiting_since().is_none(), activity.status_since()));
+    let turn = |activity: &Activity| (activity.waiting_since().is_none(), activity.status_since());
+    wanted.sort_by_key(|activity| turn(activity));
     let mut panes: Vec<_> = wanted.iter().copied().filter_map(Pane::of).collect();
     if panes.iter().any(|pane| pane.is_reachable_from(ours)) {
         panes.retain(|pane| pane.is_reachable_from(ours));
     }
+    let mut out_of_reach = wanted.clone();
+    out_of_reach.retain(|activity| !panes.iter().any(|pane| ptr::eq(pane.activity, *activity)));
     if let Some(current) = panes.iter().rposition(Pane::is_current) {
         panes.rotate_left(current + 1);
     }
@@ -43,8 +49,15 @@ pub fn to_next<'a>(activities: &'a [Activity], idle_too: bool, ours: Option<&Tmu
     let mut first_failure = None;
     for pane in panes {
         match pane.server.select(pane.id) {
-            Ok(()) => return pane.show(ours),
-            Err(e) => first_failure = first_failure.or(Some(Jump::Failed(pane, e))),
+            Ok(()) => {
+                let longest = out_of_reach.into_iter().min_by_key(|activity| turn(activity));
+                let passed_over = longest.filter(|activity| turn(activity) < turn(pane.activity));
+                return pane.show(ours, passed_over);
+            }
+            Err(e) => {
+                out_of_reach.push(pane.activity);
+                first_failure = first_failure.or(Some(Jump::Failed(pane, e)));
+            }
         }
     }
     first_failure.or(wanted.first().copied().map(Jump::NotInTmux)).unwrap_or(Jump::NobodyWaits)
@@ -64,12 +77,15 @@ impl<'a> Pane<'a> {
         self.server.current_pane().is_ok_and(|current| current == self.id)
     }
 
-    fn show(self, ours: Option<&TmuxServer>) -> Jump<'a> {
+    fn show(self, ours: Option<&TmuxServer>, passed_over: Option<&'a Activity>) -> Jump<'a> {
         if !self.is_reachable_from(ours) {
             return Jump::OnAnotherServer(self);
         }
         match self.server.has_client() {
-            Ok(true) => self.server.switch_client(self.id).map_or_else(|e| Jump::Failed(self, e), |()| Jump::Done),
+            Ok(true) => self
+                .server
+                .switch_client(self.id)
+                .map_or_else(|e| Jump::Failed(self, e), |()| Jump::Done { passed_over }),
             Ok(false) => Jump::Detached(self),
             Err(e) => Jump::Failed(self, e),
         }

@@ -96,7 +96,10 @@ impl Windows {
         let project = |activity: &Activity| cx.short(&activity.details.root);
         let named = |pane: &Pane| format!("pane {} of {}", pane.id, project(pane.activity));
         match jump::to_next(activities, self.idle, ours.as_ref()) {
-            Jump::Done => {}
+            Jump::Done { passed_over: None } => {}
+            Jump::Done { passed_over: Some(activity) } => {
+                ui::note(format_args!("{} has waited longer, but this tmux cannot show it", project(activity)));
+            }
             Jump::NobodyWaits => bail!("no window in tmux is waiting for you"),
             Jump::NotInTmux(activity) => {
                 let terminal = activity.details.tty.as_ref().map(|tty| format!(" on {}", tty.display()));
