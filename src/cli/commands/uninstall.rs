@@ -109,10 +109,11 @@ fn last_steps(cx: &Context) -> String {
             lines += &format!("  {}:{number}: {}\n", cx.short(&file), ui::printable(line));
         }
     }
-    if lines.is_empty() {
-        let path = format!("export PATH={}:\"$PATH\"", ui::quote(cx.store.shim_dir()));
-        lines = format!("  eval \"$(claudebox --shell-init …)\"\n  alias claude=claudebox\n  {path}\n");
-    }
+    let shell = if lines.is_empty() {
+        "No line in the usual rc files names claudebox. If you start it from another file, take that line out.\n".into()
+    } else {
+        format!("Take these lines out of your shell's rc file:\n{lines}")
+    };
     let config = cx.resolver.config.file.iter().map(|file| format!(", and {}", cx.short(file))).collect::<String>();
-    format!("Take these lines out of your shell's rc file:\n{lines}Then delete the claudebox program{config}.\n")
+    format!("{shell}Then delete the claudebox program{config}.\n")
 }
