@@ -192,6 +192,11 @@ impl<'a> State<'a> {
         Self(self.0.shift_remove_entry(SERVERS).into_iter().collect())
     }
 
+    /// The text of a state file that has only its user-scope servers.
+    pub fn servers_as_text(mut self) -> io::Result<String> {
+        Ok(serde_json::to_string_pretty(&self.take_servers().0)?)
+    }
+
     fn servers(&self) -> Option<&Object<'a>> {
         if let Json::Object(servers) = self.0.get(SERVERS)? { Some(servers) } else { None }
     }
@@ -283,6 +288,12 @@ impl<'a> State<'a> {
         let Some(ours) = projects.get_mut(path) else { return projects.insert(path.into(), entry).is_none() };
         fill(ours, entry)
     }
+}
+
+/// Takes the servers whose text is picked out of a state file or a project's entry, and returns their names.
+pub fn take_servers_if(holder: &mut Json, is_picked: impl Fn(&str) -> bool) -> Vec<String> {
+    let Some(servers) = holder.open().and_then(|holder| holder.get_mut(SERVERS)?.open()) else { return Vec::new() };
+    servers.extract_if(.., |_, server| is_picked(&server.text())).map(|(name, _)| name).collect()
 }
 
 /// An entry that holds nothing but the trust flag, if `entry` has it set.

@@ -86,7 +86,7 @@ pub fn run(ws: Workspace, request: BackupRequest, cwd: Option<&Path>) -> Result<
         backup.name_removed_instances()?;
         let mut packed = None;
         if with_setup {
-            packed = Some(setup::pack(ws, &mut backup.writer, &mut backup.tally.rest)?);
+            packed = Some(setup::pack(ws, &bases, &mut backup.writer, &mut backup.tally.rest)?);
         }
         backup.finish(packed, replaced.as_deref(), wider)
     })
@@ -290,7 +290,10 @@ impl Packer<'_> {
         let placed = |part| parts::with_stand_ins(part, mixed_history::moves_to_stand_ins(&history.paths));
         if is_gone {
             let part = match own {
-                Some(own) => self.up_to_date(parts::seen_as(part_of(project), own.record.seen.clone()), own),
+                Some(own) => {
+                    let part = BackupPart { rules: own.rules_to_pass_on(), ..part_of(project) };
+                    self.up_to_date(parts::seen_as(part, own.record.seen.clone()), own)
+                }
                 None => part_of(project),
             };
             return self.add(placed(part), left_behind(Period::Any));
@@ -304,12 +307,12 @@ impl Packer<'_> {
         self.add(placed(part_of(project)), lacking_in(own, period, PathMap::default()))
     }
 
-    fn add(&mut self, part: BackupPart, plan: CopyPlan) -> Result<()> {
+    fn add(&mut self, part: BackupPart, mut plan: CopyPlan) -> Result<()> {
         let root = PathMap::new(part.moves.clone()).apply(&part.root);
         let name = part.key.name.clone();
         self.has_history |= !plan.copies.is_empty() || plan.prompts.is_some();
         if !plan.is_empty() {
-            self.writer.add(part, &plan)?;
+            self.writer.add(part, &mut plan)?;
         }
         let mut report = plan.into_forecast();
         report.diverged.clear();

@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 use crate::model::Rename;
 use crate::os::path::resolve;
 use crate::resolve::Project;
-use crate::store::{Instance, InstanceKey, LastSeen, Store};
+use crate::store::{FormerRules, Instance, InstanceKey, LastSeen, Store};
 use crate::transfer::ConfigDir;
 use crate::transfer::archive::BackupPart;
 
@@ -30,6 +30,14 @@ pub fn of_instance(store: &Store, instance: &Instance) -> BackupPart {
 
 /// For history of `project` that lies in the config dir `known_as`, among that of others.
 pub fn of_project(project: &Project, key: InstanceKey, home: &Path, known_as: &Path) -> BackupPart {
+    let settings = &project.settings;
+    let by_config = FormerRules {
+        root: project.root.clone(),
+        account: settings.named_account().cloned(),
+        guard: settings.guard(),
+        layers: settings.layers.iter().map(|layer| layer.value.clone()).collect(),
+        isolate: settings.isolate().into(),
+    };
     let part = BackupPart {
         folder: PathBuf::new(),
         instance: None,
@@ -41,7 +49,7 @@ pub fn of_project(project: &Project, key: InstanceKey, home: &Path, known_as: &P
         last_launched: 0,
         seen: None,
         moves: Vec::new(),
-        rules: None,
+        rules: FormerRules::union([by_config]),
     };
     seen_as(part, project.seen(home, None))
 }

@@ -167,6 +167,8 @@ fn is_known_again(then: &str, now: &str, has_common_commit: bool) -> bool {
 fn a_remote_is_known_again_over_the_other_protocol() {
     let azure = "git@ssh.dev.azure.com:v3/acme/My%20Shop/api";
     for (then, now) in [
+        ("https://dev.azure.com/o/Caf%C3%A9%26/_git/r", "git@ssh.dev.azure.com:v3/o/Caf%C3%A9%26/r"),
+        ("https://git.example.com:8443/shop/api", "gitea@git.example.com:shop/api.git"),
         (azure, "https://acme@dev.azure.com/acme/My%20Shop/_git/api"),
         ("https://acme.visualstudio.com/DefaultCollection/My%20Shop/_git/api", azure),
         ("acme@vs-ssh.visualstudio.com:v3/acme/api/api", "https://dev.azure.com/acme/_git/api"),
@@ -179,10 +181,42 @@ fn a_remote_is_known_again_over_the_other_protocol() {
 }
 
 #[test]
+fn a_user_a_port_or_a_group_tells_remotes_apart() {
+    for (then, now) in [
+        ("alice@git.example.com:app.git", "bob@git.example.com:app.git"),
+        ("https://git.example.com:8443/t/app", "https://git.example.com/t/app"),
+        ("https://git.example.com/acme/scm/tools/app", "https://git.example.com/globex/scm/tools/app"),
+    ] {
+        assert!(!is_known_again(then, now, false), "{then} and {now}");
+        assert!(is_known_again(then, then, false), "{then}");
+    }
+    assert!(is_known_again("alice@git.example.com:/srv/app", "bob@git.example.com:/srv/app", false));
+}
+
+#[test]
+fn a_remote_recorded_without_details_still_matches_and_a_tar_may_have_long_padding() {
+    let old = World::new();
+    let new = World::new();
+    for w in [&old, &new] {
+        w.git(&w.repo("app"), "remote add origin alice@git.example.com:app.git");
+    }
+    let app = old.home.join("app");
+    talk(&old.launch(&app), &app, 1, &["hello"]);
+    old.sh(&old.dir, "claudebox --backup b.tgz && mkdir x && tar -xzf b.tgz -C x").ok();
+    edit(old.dir.join("x/claudebox-backup.json"), |it| {
+        it["parts"][0]["lineage"]["remotes"].as_array_mut().unwrap().truncate(1);
+    });
+    old.sh(&old.dir, "tar -cf b.tar x && head -c 4000000 /dev/zero >> b.tar").ok();
+    restore(&new, &old.dir.join("b.tar"), &[]).ok();
+    assert_eq!(numbers(&new.launch(&new.home.join("app"))), [1]);
+}
+
+#[test]
 fn an_ssh_alias_takes_the_same_path_and_a_common_commit() {
     let https = "https://github.com/acme/shop";
     assert!(is_known_again("git@github.com-work:acme/shop.git", https, true));
     assert!(is_known_again(https, "work:acme/shop.git", true));
+    assert!(is_known_again("https://dev.azure.com/o/P/_git/r", "git@azure-work:v3/o/P/r", true));
     assert!(!is_known_again("work:acme/shop.git", https, false));
     assert!(!is_known_again("work:acme/template.git", https, true));
     assert!(!is_known_again("git@git.one.example:web/site", "git@git.two.example:web/site", true));

@@ -236,3 +236,127 @@ fn on_a_terminal_it_asks_and_a_no_or_ctrl_c_leaves_nothing() {
     }
     assert!(new.base.join("hooks/stop.sh").exists());
 }
+
+/// Launches with `CLAUDE_CONFIG_DIR`, and returns the instance.
+fn launch_on(w: &World, base: &str, cwd: &Path) -> PathBuf {
+    w.command(cwd, NO_ARGS).env("CLAUDE_CONFIG_DIR", w.home.join(base)).run().call().path("CLAUDE_CONFIG_DIR")
+}
+
+#[test]
+fn a_base_that_the_variable_chose_keeps_its_history_and_setup() {
+    let old = World::new();
+    let new = World::new();
+    let app = old.folder("app");
+    for (number, base) in [(1, ".claude-work"), (2, "odd")] {
+        write(old.home.join(base).join("CLAUDE.md"), base);
+        talk(&launch_on(&old, base, &app), &app, number, &["hello"]);
+    }
+    let app = new.folder("app");
+    restore(&new, &back_up(&old), &["-y"])
+        .ok()
+        .says("stays with the base")
+        .says("odd: this base's set-up")
+        .says("odd, and goes on under the login of");
+    let instance = launch_on(&new, ".claude-work", &app);
+    assert_eq!(numbers(&instance), [1]);
+    assert_eq!(read(instance.join("CLAUDE.md")), ".claude-work");
+    assert_eq!(numbers(&new.launch(&app)), [2]);
+    assert!(!new.home.join("odd").exists());
+}
+
+#[test]
+fn two_bases_never_share_a_folder() {
+    let mut old = World::new();
+    old.config("[[project]]\npath = '~/work'\nbase = '~/.claude'");
+    old.env.push(("CLAUDE_CONFIG_DIR", old.home.join(".claude-own").into()));
+    write(old.home.join(".claude-own/CLAUDE.md"), "own");
+    write(old.base.join("CLAUDE.md"), "work");
+    let file = back_up(&old);
+    let new = World::new();
+    restore(&new, &file, &["-y"]).ok();
+    assert_eq!(read(new.home.join(".claude-own/CLAUDE.md")), "own");
+    assert_eq!(read(new.base.join("CLAUDE.md")), "work");
+    restore(&World::new(), &file, &["-y", "--map", "~/.claude-own=~/.claude"]).ok().says("goes to the same folder");
+}
+
+#[test]
+fn a_project_that_only_the_base_had_keeps_its_rules_account() {
+    let old = furnished();
+    let new = World::new();
+    talk(&old.base, &old.folder("clients/acme/api"), 2, &["under plain Claude"]);
+    new.command(&new.home, ["--restore"]).arg(back_up(&old)).run().ok().prints("waits for its folder");
+    new.run(&new.folder("clients/acme/api"), NO_ARGS).exits(2).says("the account acme");
+}
+
+#[test]
+fn a_projects_own_keys_are_left_out_and_a_restore_here_changes_nothing() {
+    let w = World::new();
+    w.config("[[project]]\npath = '~/app'\nisolate = ['mcp', 'skills']\nenv = { ANTHROPIC_AUTH_TOKEN = 'SECRET' }");
+    let keyed = json!({"command": "x", "env": {"ANTHROPIC_API_KEY": "SECRET"}});
+    write(w.base.join("settings.json"), keyed.to_string());
+    write(w.base.join("env.sh"), "export ANTHROPIC_AUTH_TOKEN=SECRET-1234\nANTHROPIC_API_KEY=\"$FROM_ELSEWHERE\"");
+    write(w.base_state(), json!({"firstStartTime": "t", "mcpServers": {"shared": keyed}}).to_string());
+    let app = w.repo("app");
+    let instance = w.launch(&app);
+    talk(&instance, &app, 1, &["sk-ant-api03-saidaloud"]);
+    edit(state(&instance), |state| {
+        state["mcpServers"] = json!({"isolated": keyed, "plain-isolated": {}});
+        state["projects"] = json!({app.to_str().unwrap(): {"mcpServers": {"local": keyed, "plain-local": {}}}});
+    });
+    write(instance.join("skills/s/.env"), KEY);
+    write(instance.join("login.json"), r#"{"claudeAiOauth": "SECRET"}"#);
+    let run = w.run(&w.home, ["--backup", "../backup.tgz", "--setup"]).ok();
+    run.says("server isolated").says("server local").says("s/.env").says("login.json").says("config.toml");
+    let all = w.sh(&w.dir, "gzip -dc backup.tgz").ok();
+    assert!(!all.out.contains("SECRET"));
+    all.prints("plain-isolated").prints("plain-local").prints("saidaloud").prints("$FROM_ELSEWHERE");
+    let run = restore(&w, &w.dir.join("backup.tgz"), &[]).ok().quiet().prints("nothing to add").prints("nothing new");
+    assert!(!run.out.contains("Different"), "{run}");
+}
+
+#[test]
+fn setup_that_stays_behind_is_named() {
+    let w = World::new();
+    write(w.base.join("Plans/q3.md"), "mine");
+    let account = w.add_account("work");
+    write(account.join("notes.md"), "mine");
+    edit(state(&account), |state| state["mcpServers"] = json!({"own": {}}));
+    for name in ["bin/block it.sh", "bin/line.sh", "notes/style.md", "private.txt", ".claude/hooks/in.sh"] {
+        write(w.home.join(name), "");
+    }
+    write(w.base.join("CLAUDE.md"), "See @~/notes/style.md.");
+    let hook = format!("~/.claude/hooks/in.sh && '{}/bin/block it.sh'", w.home.display());
+    let settings = json!({
+        "hooks": {"Stop": [{"hooks": [{"command": hook}]}]},
+        "statusLine": {"command": "\"$HOME\"/bin/line.sh -v"},
+        "permissions": {"deny": ["Read(~/private.txt)"]},
+    });
+    write(w.base.join("settings.json"), settings.to_string());
+    let run = w.run(&w.home, ["--backup", "../backup.tgz", "--setup"]).ok();
+    assert_eq!(run.err.lines().count(), 6, "{run}");
+    run.says("Plans").says("work/notes.md").says("own MCP servers").says("it.sh").says("line.sh").says("style.md");
+}
+
+#[test]
+fn old_paths_are_mapped_in_each_spelling_and_named_in_a_projects_servers() {
+    let old = World::new();
+    let new = World::new();
+    let settings = |home: &Path, work: &str| {
+        let command = format!("set -e\n{}/a; $HOME/{work}/b; scp c host:{}/d", home.display(), old.home.display());
+        json!({"apiKeyHelper": command})
+    };
+    write(old.base.join("settings.json"), settings(&old.home, "work").to_string());
+    let app = old.folder("app");
+    let instance = old.launch(&app);
+    talk(&instance, &app, 1, &["hello"]);
+    let servers = json!({"moved": {"command": app.join("serve")}, "fine": {"command": "npx"}});
+    write(state(&instance), json!({"projects": {app.to_str().unwrap(): {"mcpServers": servers}}}).to_string());
+    let file = back_up(&old);
+    let run = restore(&new, &file, &["-y", "--map", "~/work=~/job"]).ok().prints("settings.json  (runs code)");
+    assert!(!run.says("the MCP server moved").err.contains("server fine"));
+    assert_eq!(read_json(new.base.join("settings.json")), settings(&new.home, "job"));
+
+    let run = restore(&new, &file, &["-y"]).ok();
+    let command = run.out.split_once("to see the backup's: ").unwrap().1;
+    new.sh(&new.home, command).ok().prints("$HOME/work/b");
+}

@@ -62,7 +62,7 @@ impl Run for Restore {
         let tally = restore::run(cx.ws(), &source, &renames, self.dry_run.on)?;
         code |= events::print_tally(&cx, if self.dry_run.on { "Would restore" } else { "Restored" }, tally)?;
         match &setup {
-            Some(plan) => restore_setup::print_next_steps(&cx, plan)?,
+            Some(plan) => restore_setup::print_next_steps(&cx, plan, &self.file)?,
             None if source.has_setup() => ui::print("Left out: the set-up that it holds, which --setup adds.\n")?,
             None => {}
         }

@@ -1,5 +1,7 @@
 //! The part of `--restore` that `--setup` adds, in words.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
 
 use super::run::{DryRun, Yes};
@@ -58,7 +60,7 @@ fn listing(cx: &Context, plan: &SetupPlan) -> String {
     text
 }
 
-pub fn print_next_steps(cx: &Context, plan: &SetupPlan) -> Result<()> {
+pub fn print_next_steps(cx: &Context, plan: &SetupPlan, backup: &Path) -> Result<()> {
     let line = |step: &NextStep| match step {
         NextStep::Run { base, args } => {
             let variable = base.as_ref().map(|dir| format!("{CONFIG_DIR}={} ", ui::quote(dir))).unwrap_or_default();
@@ -69,8 +71,14 @@ pub fn print_next_steps(cx: &Context, plan: &SetupPlan) -> Result<()> {
         }
     };
     let mut lines: String = setup::next_steps(cx.ws(), plan)?.iter().map(line).collect();
-    if !plan.differing.is_empty() {
-        lines += "  merge the files that differ by hand; `tar -xOf FILE NAME` prints the backup's\n";
+    for (file, name) in &plan.differing {
+        let command = if backup.is_dir() {
+            format!("cat {}", ui::quote(backup.join(name)))
+        } else {
+            let flags = if backup == "-" { "-xzOf" } else { "-xOf" };
+            format!("tar {flags} {} {}", ui::quote(backup), ui::quote(name))
+        };
+        lines += &format!("  merge {} by hand; to see the backup's: {command}\n", cx.short(file));
     }
     if !lines.is_empty() {
         ui::print(format!("Left to do:\n{lines}"))?;

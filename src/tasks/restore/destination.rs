@@ -13,6 +13,7 @@ use crate::ownership::choose::{self, Preparation};
 use crate::ownership::{Locator, Sighting, Whereabouts};
 use crate::resolve::{BaseSource, Project, Target, Workspace};
 use crate::store::{Instance, InstanceKey, Key};
+use crate::tasks::setup;
 use crate::transfer::PathMap;
 
 pub enum Destination {
@@ -94,17 +95,14 @@ impl Destination {
     }
 }
 
-/// The piece keeps a custom base if that is a config dir here too, and no rule says otherwise.
+/// The piece keeps a custom base, and so its login, if that can be a base here and no rule says otherwise.
 fn target(ws: Workspace, piece: &Piece, project: Project) -> Target {
-    let InstanceKey { name, temp, base, spelling, .. } = &piece.part.key;
+    let InstanceKey { name, temp, spelling, .. } = &piece.part.key;
     let usual = Target::usual(ws.resolver, ws.store, project).named(name.clone(), *temp);
-    let Base::Custom(dir) = base else { return usual };
-    if usual.base_source == BaseSource::Rule {
-        return usual;
-    }
-    let base = Base::custom(&piece.map.apply(dir));
+    let kept = piece.custom_base().filter(|dir| setup::may_be_a_base(ws.store, dir));
+    let Some(dir) = kept.filter(|_| usual.base_source != BaseSource::Rule) else { return usual };
+    let base = Base::custom(&dir);
     let spelling = piece.map.apply(spelling);
-    let is_a_base = base.dir().is_absolute() && base.state_file().is_file() && !ws.store.encloses(base.dir());
     let spelling = if Base::custom(&spelling) == base { spelling } else { base.dir().into() };
-    if is_a_base { usual.like(&InstanceKey { base, spelling, ..usual.key.clone() }) } else { usual }
+    usual.like(&InstanceKey { base, spelling, ..usual.key.clone() })
 }

@@ -1,5 +1,6 @@
 //! `--restore`: unpack and check everything, then make a copy plan for each piece, into its project's instance.
 
+mod cautions;
 mod destination;
 mod input;
 mod misplaced;
@@ -7,6 +8,7 @@ mod source;
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use destination::Destination;
@@ -39,7 +41,15 @@ pub fn run(ws: Workspace, source: &RestoreSource, renames: &[Rename], dry_run: b
     let dirs: HashSet<_> = pieces.iter().map(|piece| piece.from.dir.join(PROJECTS)).collect();
     ws.progress.as_one("restoring", dirs.iter().map(|dir| Footprint::of(dir).bytes).sum(), |progress| {
         let ws = Workspace { progress, ..ws };
-        let mut restore = Restorer { ws, locator: Locator::new(ws), waiting, placed: Placed::new(), dry_run, tally };
+        let mut restore = Restorer {
+            ws,
+            locator: Locator::new(ws),
+            waiting,
+            placed: Placed::new(),
+            cautioned: HashSet::new(),
+            dry_run,
+            tally,
+        };
         for piece in &mut pieces {
             if let Err(e) = restore.piece(piece) {
                 restore.tally.fail(e.context(piece.root.display().to_string()));
@@ -72,8 +82,10 @@ fn why_it_waits(piece: &Piece, instance: &Instance) -> String {
         format!("another project is at this path; to take it: claudebox --adopt {}", instance.id)
     } else if let Some(old) = piece.unplaced_path() {
         format!("was {}; to place it, restore again with --map", old.display())
-    } else {
+    } else if piece.seen.lineage.is_some() {
         "not here yet, so it waits for its clone".into()
+    } else {
+        "not here yet, so it waits for its folder".into()
     }
 }
 
@@ -102,6 +114,8 @@ struct Restorer<'a> {
     locator: Locator<'a>,
     waiting: HashMap<String, Instance>,
     placed: Placed,
+    /// The instances whose base has been looked at.
+    cautioned: HashSet<PathBuf>,
     dry_run: bool,
     tally: Tally,
 }
@@ -123,14 +137,16 @@ impl Restorer<'_> {
         if !has_history && is_waiting && !instance.dir.exists() && piece.part.instance.is_none() {
             // A base has an entry for every folder that Claude ever ran in. Those are not worth an instance.
             if !plan.project_entries.is_empty() {
-                self.tally
-                    .rest
-                    .left
-                    .push((instance.root, "its trust and local servers: it has no history, and is not here"));
+                let why = "this folder is not here, and the backup has only its trust and local servers";
+                self.tally.rest.left.push((instance.root, why));
             }
             self.tally.rest.absorb(plan.exceptions);
             return Ok(());
         }
+        if has_history && piece.custom_base().is_some() && self.cautioned.insert(instance.dir.clone()) {
+            self.tally.events.extend(cautions::about_base(ws, piece, &instance));
+        }
+        self.tally.events.extend(cautions::about_servers(piece, &plan, &instance.root)?);
         let earlier = self.earlier_copy(piece, &plan, &instance);
         let ids: Vec<_> =
             plan.counterparts.keys().filter_map(|file| records::conversation_id(file)).map(String::from).collect();

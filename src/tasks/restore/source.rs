@@ -77,6 +77,11 @@ impl Piece {
         self.foreign_paths().find(|path| foreign_path::stand_in(path) == self.root)
     }
 
+    /// Where its base would be on this machine, unless that was `~/.claude`.
+    pub fn custom_base(&self) -> Option<PathBuf> {
+        if let Base::Custom(dir) = &self.part.key.base { Some(self.map.apply(dir)) } else { None }
+    }
+
     pub fn has_own_files(&self) -> bool {
         self.history.is_none()
     }
@@ -187,7 +192,8 @@ fn of_config_dir(ws: Workspace, dir: &Path, given: &[Rename], others: &[Piece], 
     let piece = |history: ProjectHistory| {
         let from = mixed.source_for(&history, &whole);
         let key = InstanceKey::usual(Base::default_in(&old_home), PathBuf::new());
-        let part = parts::of_project(&history.project, key, &old_home, &from.known_as);
+        // This machine's config says nothing of what the project had there.
+        let part = BackupPart { rules: None, ..parts::of_project(&history.project, key, &old_home, &from.known_as) };
         // A store that came with it knows more of the project than its path.
         let known = others.iter().filter(|other| other.root == part.root).max_by_key(|other| other.part.last_launched);
         let seen =

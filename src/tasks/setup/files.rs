@@ -16,13 +16,21 @@ use crate::resolve::{Project, Target, Workspace, account};
 use crate::store::{Store, inventory};
 use crate::transfer::Report;
 
-/// A file is read whole, to look for keys and paths in it.
-pub const LARGEST: u64 = 64 << 20;
-
 /// The base of the projects that no rule gives another.
 pub fn usual_base(ws: Workspace) -> Base {
     let nowhere = Project::absent(Path::new("/"), &Config::empty(&ws.store.home));
     Target::usual(ws.resolver, ws.store, nowhere).key.base
+}
+
+/// Whether a base that only `CLAUDE_CONFIG_DIR` chose on another machine can be one at `dir`. Nothing but the archive
+/// vouches for it, so it must be a config dir already, or be in the home folder and named like one.
+pub fn may_be_a_base(store: &Store, dir: &Path) -> bool {
+    let home = resolve(&store.home);
+    let base = Base::custom(dir);
+    let is_config_dir = base.state_file().is_file() || dir.join(LOGIN).is_file();
+    let is_named_like_one =
+        base.dir().strip_prefix(&home).is_ok_and(|inside| inside.to_string_lossy().to_lowercase().contains("claude"));
+    dir.is_absolute() && !home.starts_with(base.dir()) && !store.encloses(dir) && (is_config_dir || is_named_like_one)
 }
 
 /// Whether an entry directly inside a base or a layer is set-up that another machine can use.

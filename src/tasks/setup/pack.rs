@@ -7,17 +7,20 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::files::{self, Boundaries, LARGEST};
-use super::keys;
+use super::files::{self, Boundaries};
+use super::mentions::Mentions;
 use crate::claude::Base;
 use crate::claude::entries::{PLUGINS, STATE};
 use crate::claude::plugin_list::PluginList;
 use crate::claude::state::StateFile;
 use crate::os::fs::{self, Optional};
 use crate::os::path::{self, resolve};
-use crate::resolve::Workspace;
+use crate::resolve::{Workspace, account};
+use crate::store::{InstanceKey, inventory};
 use crate::transfer::Report;
+use crate::transfer::archive::keys::{self, LARGEST};
 use crate::transfer::archive::{Role, SetupFolder, SetupManifest, Writer};
+use crate::user_state::servers;
 
 /// How much went in.
 #[derive(Default)]
@@ -29,9 +32,13 @@ pub struct PackedSetup {
     pub plugins: usize,
 }
 
-/// `report` gets what is left out or cannot be read.
-pub fn pack(ws: Workspace, writer: &mut Writer, report: &mut Report) -> Result<PackedSetup> {
-    let mut packer = SetupPacker { boundaries: Boundaries::of(ws)?, writer, report, packed: PackedSetup::default() };
+/// `bases` are all that have been in use. `report` gets what is left out or cannot be read.
+pub fn pack(ws: Workspace, bases: &[InstanceKey], writer: &mut Writer, report: &mut Report) -> Result<PackedSetup> {
+    let mut homes = vec![resolve(&ws.store.home), ws.store.home.clone()];
+    homes.dedup();
+    let mentions = Mentions::under(&homes)?;
+    let mut packer =
+        SetupPacker { boundaries: Boundaries::of(ws)?, mentions, writer, report, packed: PackedSetup::default() };
     let config = &ws.resolver.config;
     if let Some(file) = &config.file {
         packer.file(file, &SetupManifest::config_file())?;
@@ -49,13 +56,23 @@ pub fn pack(ws: Workspace, writer: &mut Writer, report: &mut Report) -> Result<P
     if !seen.contains(&resolve(default.dir())) && !setup_entries(default.dir())?.is_empty() {
         packer.report.left.push((default.dir().into(), "its set-up, since CLAUDE_CONFIG_DIR names another base"));
     }
+    seen.insert(resolve(default.dir()));
+    for account in account::all(ws.resolver, ws.store)?.iter().filter(|account| seen.insert(resolve(&account.dir))) {
+        packer.name_own_setup(&account.dir, &usual)?;
+    }
+    for InstanceKey { base, .. } in bases.iter().filter(|key| key.base.dir().is_dir()) {
+        if seen.insert(resolve(base.dir())) {
+            folders.push(packer.base(base, SetupFolder::new(Role::OtherBase, folders.len(), base.dir()))?);
+        }
+    }
     let mut seen = HashSet::new();
     for dir in config.layers().map(|layer| layer.value).filter(|dir| seen.insert(dir.clone())) {
         folders.extend(packer.layer(SetupFolder::new(Role::Layer, folders.len(), &dir))?);
     }
 
-    let mut homes = vec![resolve(&ws.store.home), ws.store.home.clone()];
-    homes.dedup();
+    for file in packer.mentions.outside(&folders) {
+        packer.report.left.push((file, "the set-up names this file, which is outside it; copy it by hand"));
+    }
     packer.writer.setup = Some(SetupManifest { homes, folders });
     Ok(packer.packed)
 }
@@ -68,6 +85,7 @@ fn setup_entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
 
 struct SetupPacker<'a, 'w> {
     boundaries: Boundaries<'a>,
+    mentions: Mentions,
     writer: &'a mut Writer<'w>,
     report: &'a mut Report,
     packed: PackedSetup,
@@ -78,6 +96,12 @@ impl SetupPacker<'_, '_> {
         for entry in setup_entries(base.dir())? {
             self.tree(&entry, base.dir(), &folder)?;
         }
+        for entry in fs::entries(base.dir())? {
+            let name = entry.file_name().unwrap_or_default();
+            if *name != name.to_ascii_lowercase() && inventory::kind(name).is_shared() && !files::is_setup_entry(name) {
+                self.report.left.push((entry, "a disk that ignores case would take it for one of Claude's own"));
+            }
+        }
         self.servers(&base.state_file(), &folder)?;
         match PluginList::read(&base.dir().join(PLUGINS)) {
             Ok(plugins) => folder.plugins = plugins,
@@ -85,6 +109,20 @@ impl SetupPacker<'_, '_> {
         }
         self.packed.plugins += folder.plugins.plugins.len();
         Ok(folder)
+    }
+
+    /// An account is only a login, but its folder may have been a whole config dir.
+    fn name_own_setup(&mut self, account: &Path, base: &Base) -> io::Result<()> {
+        let own = inventory::own_names(&inventory::of(account, Some(base.dir()))?)?;
+        for name in own.iter().filter(|name| files::is_setup_entry(name)) {
+            self.report.left.push((account.join(name), "an account's own set-up; copy it by hand"));
+        }
+        let state_file = Base::custom(account).state_file();
+        // The backup of the account's history reports a file that cannot be parsed.
+        if servers::lacking(&state_file, &base.state_file()).is_ok_and(|own| !own.is_empty()) {
+            self.report.left.push((state_file, "an account's own MCP servers; add them by hand"));
+        }
+        Ok(())
     }
 
     fn layer(&mut self, folder: SetupFolder) -> Result<Option<SetupFolder>> {
@@ -119,6 +157,7 @@ impl SetupPacker<'_, '_> {
             return Ok(());
         }
         let Some(content) = self.without_keys(from, content) else { return Ok(()) };
+        self.mentions.read(from, &content);
         self.packed.files += 1;
         self.writer.add_file(name, &content, metadata.mode())
     }
@@ -130,6 +169,7 @@ impl SetupPacker<'_, '_> {
         let Ok(servers) = file.parse().map(|mut state| state.take_servers()) else { return Ok(()) };
         let mut content = Vec::new();
         servers.write_to(&mut content)?;
+        self.mentions.add(&String::from_utf8_lossy(&content));
         self.packed.servers += servers.units().len();
         let content = self.without_keys(state_file, content).unwrap_or_default();
         self.writer.add_file(&folder.folder.join(STATE), &content, 0o600)

@@ -1,15 +1,14 @@
 //! What `--restore --setup` would add, as a value. The archive is not trusted: it chooses no place but the config,
 //! the bases and the layers, and no link leads a file out of those.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::files::{self, Boundaries, LARGEST};
-use super::keys;
+use super::files::{self, Boundaries};
 use super::text_map::TextMap;
 use crate::claude::entries::{PLUGINS, SETTINGS, STATE};
 use crate::claude::plugin_list::PluginList;
@@ -17,12 +16,13 @@ use crate::claude::settings::Settings;
 use crate::claude::state::{State, StateFile, Unit};
 use crate::claude::{Base, lock};
 use crate::disposal;
-use crate::model::Rename;
+use crate::model::{Rename, digest};
 use crate::os::draft::Draft;
 use crate::os::fs::{self, Optional};
 use crate::os::path::{self, resolve};
 use crate::resolve::config::Config;
 use crate::resolve::{Workspace, env};
+use crate::transfer::archive::keys::{self, LARGEST};
 use crate::transfer::archive::{Role, SetupFolder, SetupManifest};
 use crate::transfer::{PathMap, Report};
 
@@ -51,7 +51,7 @@ pub struct SetupPlan {
 
 pub struct NewFile {
     pub path: PathBuf,
-    /// Whether it is executable, or settings with hooks or a status line.
+    /// Whether it is executable, or settings with hooks, a status line or a key helper.
     pub runs_code: bool,
     content: Vec<u8>,
     mode: u32,
@@ -69,7 +69,15 @@ impl SetupPlan {
     pub fn new(ws: Workspace, dir: &Path, manifest: &SetupManifest, renames: Vec<Rename>) -> Result<Self> {
         let text_map = TextMap::new(&renames, &manifest.homes, &resolve(&ws.store.home));
         let boundaries = Boundaries::of(ws)?;
-        let mut planner = SetupPlanner { ws, dir, text_map, boundaries, seen: HashSet::new(), plan: Self::default() };
+        let mut planner = SetupPlanner {
+            ws,
+            dir,
+            text_map,
+            boundaries,
+            homes: &manifest.homes,
+            seen: HashMap::new(),
+            plan: Self::default(),
+        };
         let config = planner.config()?;
         let path_map = PathMap::new(renames);
         for folder in &manifest.folders {
@@ -126,8 +134,9 @@ struct SetupPlanner<'a> {
     dir: &'a Path,
     text_map: TextMap,
     boundaries: Boundaries<'a>,
-    /// The destinations so far. A layer may lie inside a base, or inside another layer.
-    seen: HashSet<PathBuf>,
+    homes: &'a [PathBuf],
+    /// The destinations so far, each with a digest of its content. A layer may lie inside a base, or inside another.
+    seen: HashMap<PathBuf, u64>,
     plan: SetupPlan,
 }
 
@@ -151,7 +160,8 @@ impl SetupPlanner<'_> {
         Ok(config)
     }
 
-    /// `mapped` is where the folder's old path leads. It counts only if the config that the user is shown names it.
+    /// `mapped` is where the folder's old path leads. It counts only if the config that the user is shown names it,
+    /// or if it may be a base.
     fn folder(&mut self, folder: &SetupFolder, mapped: &Path, config: &Config) -> io::Result<()> {
         let refusal = |why| fs::error(mapped, ErrorKind::InvalidInput, why);
         // Through a folder that does not exist yet, there is no telling where `..` leads.
@@ -160,8 +170,19 @@ impl SetupPlanner<'_> {
         }
         let is_meant = |named: &PathBuf| resolve(named) == resolve(mapped);
         let unnamed = || refusal("no rule in the backup's config names it");
+        let usual = files::usual_base(self.ws);
+        let was_default = self.homes.iter().any(|home| Base::default_in(home).dir() == folder.path);
         match folder.role {
-            Role::UsualBase => self.base(folder, files::usual_base(self.ws)),
+            Role::UsualBase if was_default => self.base(folder, usual),
+            Role::UsualBase | Role::OtherBase if is_meant(&usual.dir().into()) => self.base(folder, usual),
+            Role::UsualBase | Role::OtherBase if files::may_be_a_base(self.ws.store, mapped) => {
+                self.base(folder, Base::custom(mapped))
+            }
+            Role::UsualBase | Role::OtherBase => {
+                let why = "this base's set-up, since it is no config dir here; log in to it, and restore again";
+                self.plan.exceptions.left.push((mapped.into(), why));
+                Ok(())
+            }
             Role::RuledBase => {
                 let dir = resolve(&config.bases().find(is_meant).ok_or_else(unnamed)?);
                 let default = Base::default_in(&self.ws.store.home);
@@ -184,6 +205,11 @@ impl SetupPlanner<'_> {
     }
 
     fn base(&mut self, folder: &SetupFolder, base: Base) -> io::Result<()> {
+        if self.plan.bases.iter().any(|(taken, _)| resolve(taken.dir()) == resolve(base.dir())) {
+            let why = "this base's set-up, since another's goes to the same folder; see CLAUDE_CONFIG_DIR and --map";
+            self.plan.exceptions.left.push((folder.path.clone(), why));
+            return Ok(());
+        }
         self.tree(&folder.folder, base.dir())?;
         let servers = self.servers(&folder.folder.join(STATE), base.state_file());
         // Claude installs nothing from a list that it cannot read either.
@@ -227,9 +253,13 @@ impl SetupPlanner<'_> {
     }
 
     fn add(&mut self, name: &Path, to: PathBuf, content: Vec<u8>, mode: u32) -> io::Result<()> {
-        if !self.seen.insert(resolve(&to)) {
+        if let Some(&first) = self.seen.get(&resolve(&to)) {
+            if first != digest(&content) {
+                self.plan.differing.push((to, name.into()));
+            }
             return Ok(());
         }
+        self.seen.insert(resolve(&to), digest(&content));
         if fs_err::symlink_metadata(&to).optional()?.is_some() {
             let here = fs::read_with_metadata(&to, LARGEST).map(|(here, _)| keys::masked(&here).unwrap_or(here));
             if !here.is_ok_and(|here| here == content) {
@@ -240,8 +270,8 @@ impl SetupPlanner<'_> {
         if keys::was_masked(&content) {
             self.plan.keyless.push(to.clone());
         }
-        let has_commands =
-            to.ends_with(SETTINGS) && Settings::parse(&content).is_ok_and(|it| !it.commands().is_empty());
+        let has_commands = to.ends_with(SETTINGS)
+            && Settings::parse(&content).is_ok_and(|it| !it.commands().is_empty() || it.has_key_helper());
         self.plan.files.push(NewFile { path: to, runs_code: has_commands || mode & 0o111 != 0, content, mode });
         Ok(())
     }
@@ -249,7 +279,8 @@ impl SetupPlanner<'_> {
     fn servers(&mut self, name: &Path, state_file: PathBuf) -> io::Result<()> {
         let Some((source, _)) = self.read(name).optional()? else { return Ok(()) };
         let theirs = State::parse(&source).map_err(|cause| fs::error(name, ErrorKind::InvalidData, cause))?.units();
-        let ours = StateFile::read(&state_file)?.parse()?.units();
+        let ours = StateFile::read(&state_file)?.parse()?.servers_as_text()?.into_bytes();
+        let ours = State::parse(&keys::masked(&ours).unwrap_or(ours)).map_err(io::Error::other)?.units();
         let mut names = Vec::new();
         for (unit, digest) in &theirs {
             let Unit::Server(server) = unit else { continue };

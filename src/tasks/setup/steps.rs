@@ -5,13 +5,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::files::usual_base;
-use super::keys::PLACEHOLDER;
 use super::plan::SetupPlan;
 use crate::claude::Base;
 use crate::claude::entries::LOGIN;
 use crate::claude::state::StateFile;
 use crate::model::{Account, Name};
 use crate::resolve::{Workspace, account};
+use crate::transfer::archive::keys::PLACEHOLDER;
 
 pub enum NextStep {
     /// Arguments for claudebox, and the base to run it on unless that is the usual one.

@@ -5,20 +5,23 @@ use std::path::Path;
 use crate::model::Rename;
 use crate::os::path::rebase;
 
+pub const HOME_SPELLINGS: [&str; 3] = ["~", "$HOME", "${HOME}"];
+
 /// Pairs of old and new text, the longest old one first.
 pub struct TextMap(Vec<(String, String)>);
 
 impl TextMap {
-    /// A folder in `old_homes` is also found where it is spelled with `~`. Of two renames of one folder, the first
+    /// A folder in `old_homes` is also found where it is spelled with `~` or `$HOME`. Of two renames of one folder, the first
     /// counts.
     pub fn new(renames: &[Rename], old_homes: &[impl AsRef<Path>], home: &Path) -> Self {
-        let tilde = Path::new("~");
         let mut pairs = Vec::new();
         for Rename { from, to } in renames.iter().filter(|rename| rename.from.parent().is_some()) {
             pairs.push((from.clone(), to.clone()));
-            let short = old_homes.iter().find_map(|old| rebase(from, old.as_ref(), tilde));
-            if let Some(short) = short.filter(|short| short != tilde) {
-                pairs.push((short, rebase(to, home, tilde).unwrap_or(to.clone())));
+            for sign in HOME_SPELLINGS.map(Path::new) {
+                let short = old_homes.iter().find_map(|old| rebase(from, old.as_ref(), sign));
+                if let Some(short) = short.filter(|short| short != sign) {
+                    pairs.push((short, rebase(to, home, sign).unwrap_or(to.clone())));
+                }
             }
         }
         let as_text = pairs.iter().filter_map(|(old, new)| Some((old.to_str()?.to_owned(), new.to_str()?.to_owned())));
@@ -42,13 +45,14 @@ impl TextMap {
         let pairs: Vec<_> = self.0.iter().map(|(old, new)| (spell(old), spell(new))).collect();
         let mut result = String::new();
         let mut done = 0;
-        for (at, _) in text.match_indices(['/', '~']) {
-            // After a name, it is the middle of some other path. A `-` may be that of `${NAME:-default}`.
-            if at < done || text[..at].ends_with(|c: char| c.is_alphanumeric() || "._~}".contains(c)) {
+        for (at, _) in text.match_indices(['/', '~', '$']) {
+            if at < done {
                 continue;
             }
             let is_here = |old: &str| text[at..].strip_prefix(old).is_some_and(|rest| !continues_a_name(rest));
-            if let Some((old, new)) = pairs.iter().find(|(old, _)| is_here(old)) {
+            if let Some((old, new)) = pairs.iter().find(|(old, _)| is_here(old))
+                && may_precede_a_path(&text[..at])
+            {
                 result += &text[done..at];
                 result += new;
                 done = at + old.len();
@@ -56,6 +60,18 @@ impl TextMap {
         }
         result + &text[done..]
     }
+}
+
+/// After a name comes the middle of some other path, and after `host:` one on another machine. A `-` may be that of
+/// `${NAME:-default}`.
+fn may_precede_a_path(before: &str) -> bool {
+    let is_after_escape = [r"\n", r"\r", r"\t"].iter().any(|escape| before.ends_with(escape));
+    let is_after_name = before.ends_with(|c: char| c.is_alphanumeric() || "._~}".contains(c));
+    let is_after_host = before.strip_suffix(':').is_some_and(|before| {
+        let rest = before.trim_end_matches(|c: char| c.is_alphanumeric() || ".-@".contains(c));
+        rest.len() < before.len() && rest.ends_with(' ')
+    });
+    is_after_escape || !(is_after_name || is_after_host)
 }
 
 /// A full stop may end a sentence instead.

@@ -60,6 +60,8 @@ pub enum Role {
     /// The base of the projects that no rule gives another.
     UsualBase,
     RuledBase,
+    /// One that `CLAUDE_CONFIG_DIR` chose for some launches.
+    OtherBase,
     Layer,
 }
 
@@ -74,7 +76,7 @@ impl SetupFolder {
     pub fn new(role: Role, number: usize, path: &Path) -> Self {
         let name = match role {
             Role::UsualBase => "base".into(),
-            Role::RuledBase | Role::Layer => folder_name(number, path),
+            Role::RuledBase | Role::OtherBase | Role::Layer => folder_name(number, path),
         };
         Self { folder: Path::new(SETUP).join(name), role, path: path.into(), plugins: PluginList::default() }
     }

@@ -2,6 +2,7 @@
 //! `docs/store-format.md` describes it.
 
 mod gzip;
+pub mod keys;
 mod manifest;
 mod output;
 mod pack;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::gzip::Compressor;
+use super::keys;
 use super::manifest::{self, BackupPart, Limits, MANIFEST, Manifest, SetupManifest};
 use super::output::Output;
 use crate::claude::entries::{PROMPTS, STATE};
@@ -34,8 +35,10 @@ impl<'a> Writer<'a> {
         Self { tar, spool_dir, parts: Vec::new(), setup: None, limits: Limits::default(), now, progress }
     }
 
-    /// Adds the plan's files as they are. Their paths are rewritten by the restore, which knows the new ones.
-    pub fn add(&mut self, mut part: BackupPart, plan: &CopyPlan) -> io::Result<()> {
+    /// Adds the plan's files as they are, but for those with keys. Their paths are rewritten by the restore, which
+    /// knows the new ones.
+    pub fn add(&mut self, mut part: BackupPart, plan: &mut CopyPlan) -> io::Result<()> {
+        keys::leave_out(plan)?;
         part.folder = manifest::folder_name(self.parts.len() + 1, &part.root).into();
 
         let mut state = State::default();
@@ -46,9 +49,9 @@ impl<'a> Writer<'a> {
         state.write_to(&mut text)?;
         self.add_file(&part.folder.join(STATE), &text, 0o600)?;
         if let Some(file) = plan.from.private_servers.as_ref().filter(|_| plan.adds_servers) {
-            text.clear();
-            StateFile::read(file)?.parse()?.take_servers().write_to(&mut text)?;
-            self.add_file(&servers::aside_in(&part.folder), &text, 0o600)?;
+            let all = StateFile::read(file)?.parse()?.servers_as_text()?;
+            let kept = keys::without_keyed_servers(&all, file, &mut plan.exceptions)?;
+            self.add_file(&servers::aside_in(&part.folder), kept.as_bytes(), 0o600)?;
         }
 
         for copy in &plan.copies {

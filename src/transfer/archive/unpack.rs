@@ -15,6 +15,8 @@ use crate::os::{fs, mount};
 
 /// What may lie between two files. The tar reader holds a long name in memory, whatever its size.
 const HEADERS: u64 = 1 << 20;
+/// What may follow the end. `tar -b` and `dd` pad to a whole block of any size.
+const PADDING: u64 = 1 << 30;
 /// A tar is made of blocks of this size, and ends in two of zeros.
 const BLOCK: u64 = 512;
 
@@ -58,6 +60,7 @@ fn fill(folder: &DraftFolder, content: impl Read, allowance: &Cell<u64>) -> Resu
         }
         allowance.set(HEADERS);
     }
+    allowance.set(PADDING);
     // Gzip's checksum comes last. A plain tar has none, and only its end shows that it is whole.
     let rest = io::copy(&mut archive.into_inner(), &mut io::sink())?;
     ensure!(rest >= BLOCK, "it is cut or damaged: it lacks the end of a tar");
