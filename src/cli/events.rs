@@ -27,7 +27,7 @@ pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
             Event::Restored => ui::note("brought this project's instance back from the trash"),
             Event::HandedOver { conversations, to } => {
                 ui::note(format_args!(
-                    "{} went on in {}, and moved there",
+                    "moved {} to {}, where /cd had gone",
                     count(conversations, "conversation"),
                     cx.short(&to)
                 ));
@@ -116,7 +116,7 @@ pub fn print_tally(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<u8
 /// Empty where there is no project.
 pub fn tally_table(cx: &Context, all: &Tally) -> String {
     let row = |((root, name), line): (&(PathBuf, Option<Name>), &Line)| {
-        let remark = cx.short_text(line.remark.as_deref().unwrap_or_default());
+        let remark = cx.short_text(&Vec::from_iter(line.remarks.iter().cloned()).join("; "));
         [cx.short(root), name.as_deref().unwrap_or("-").into(), summary(&line.report), remark]
     };
     if all.projects.is_empty() {

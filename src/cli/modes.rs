@@ -148,7 +148,7 @@ pub static MODES: &[Mode] = &[
     mode("--shell-init", Group::Upkeep, ModeKind::Builtin(Builtin::ShellInit),
         "Print a `claude` function and completion, for your rc file",
         "For bash and zsh: eval \"$(claudebox --shell-init bash)\". For fish: claudebox --shell-init fish | source. \
-         For nushell, save the output in one of its autoload folders."),
+         For nushell, save the output, and source it on the first line of config.nu."),
     mode("--install-shim", Group::Upkeep, command::<commands::InstallShim>(),
         "Send scripts and editors that run `claude` through claudebox",
         "Links claude and claudebox-exec to this program in the store's bin folder, and prints the PATH line to add."),

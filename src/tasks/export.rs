@@ -104,6 +104,6 @@ fn one(ws: Workspace, locator: &mut Locator, dir: &Path, pass: Pass, tally: &mut
     let report = tally.counted.once(plan, |plan| pass.finish(ws, plan));
     let line = tally.line(locator.root_now(&instance), instance.record.key.name);
     line.report.absorb(report);
-    line.remark = Some(format!("to {}", base.dir().display()));
+    line.remarks.insert(format!("to {}", base.dir().display()));
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! What a copy of many projects did for each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::catalog::Sweep;
@@ -27,7 +27,7 @@ pub struct Tally {
 #[derive(Default)]
 pub struct Line {
     pub report: Report,
-    pub remark: Option<String>,
+    pub remarks: BTreeSet<String>,
 }
 
 impl Tally {

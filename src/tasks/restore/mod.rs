@@ -179,7 +179,7 @@ impl Restorer<'_> {
         }
         let line = self.tally.line(root, instance.record.key.name);
         line.report.absorb(report);
-        line.remark = line.remark.take().or(remark);
+        line.remarks.extend(remark);
         Ok(())
     }
 
