@@ -1,14 +1,21 @@
 //! Claude's command line.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::{records, settings};
 
 /// The subcommands whose names are also those of claudebox's modes.
 pub const SUBCOMMANDS_LIKE_OURS: [&str; 2] = ["doctor", "import"];
 /// The earlier name of `purge`, which still works.
 pub const OLD_PURGE: [&str; 2] = ["project", "purge"];
 pub const RESUME_FLAGS: [&str; 2] = ["--resume", "-r"];
+/// The short flags that take no value, and so may lead another in one argument.
+const SHORT_SWITCHES: &[u8] = b"pc";
+/// As many characters as a listing shows of a conversation's id.
+const SHORT_ID: usize = 8;
 
 /// Whether a first argument concerns the installation rather than a project.
 pub fn is_about_itself(first: &str) -> bool {
@@ -38,16 +45,90 @@ pub fn values_of<'a>(args: &'a [OsString], flag: &'a str) -> impl Iterator<Item 
     args.iter().take_while(|arg| *arg != "--").enumerate().filter_map(move |(at, arg)| {
         match arg.as_bytes().strip_prefix(flag.as_bytes())? {
             [] => Some((at..at + 2, args.get(at + 1)?.clone())),
-            [b'=', value @ ..] => Some((at..at + 1, std::ffi::OsStr::from_bytes(value).into())),
+            [b'=', value @ ..] => Some((at..at + 1, OsStr::from_bytes(value).into())),
             _ => None,
         }
     })
 }
 
-/// The conversation that `--resume` names by its id.
-pub fn resumed_id(args: &[OsString]) -> Option<String> {
-    let (_, id) = RESUME_FLAGS.iter().flat_map(|flag| values_of(args, flag)).last()?;
-    id.into_string().ok().filter(|id| super::records::is_conversation_id(id))
+/// The last use of a flag whose value may be left out.
+struct OptionalValue<'a> {
+    /// The argument that ends with the value.
+    at: usize,
+    /// Empty if it is left out.
+    value: &'a OsStr,
+}
+
+impl<'a> OptionalValue<'a> {
+    /// Knows `--long VALUE`, `--long=VALUE`, `-s VALUE` and `-sVALUE`, and the last two after a switch, as `-ps`.
+    fn find(args: &'a [OsString], long: &str, short: u8) -> Option<Self> {
+        let attached = |arg: &'a [u8]| match arg.strip_prefix(long.as_bytes()) {
+            Some([]) => Some(&[][..]),
+            Some(rest) => rest.strip_prefix(b"="),
+            None => {
+                let letters = arg.strip_prefix(b"-")?;
+                letters[letters.iter().position(|letter| !SHORT_SWITCHES.contains(letter))?..].strip_prefix(&[short])
+            }
+        };
+        let own = args.iter().take_while(|arg| *arg != "--").enumerate();
+        let (at, value) = own.filter_map(|(at, arg)| Some((at, attached(arg.as_bytes())?))).last()?;
+        Some(match args.get(at + 1) {
+            Some(next) if value.is_empty() && !is_flag(next) => Self { at: at + 1, value: next },
+            _ => Self { at, value: OsStr::from_bytes(value) },
+        })
+    }
+}
+
+fn is_flag(arg: &OsStr) -> bool {
+    arg.as_bytes().starts_with(b"-")
+}
+
+/// How `--resume` names a conversation.
+pub enum Resumed<'a> {
+    Id(String),
+    File(&'a Path),
+    /// Its title, or anything else that Claude looks up by itself.
+    Name(&'a OsStr),
+}
+
+pub fn resumed(args: &[OsString]) -> Option<Resumed<'_>> {
+    let value = OptionalValue::find(args, "--resume", b'r').map(|it| it.value).filter(|value| !value.is_empty())?;
+    let text = value.to_string_lossy().trim().to_ascii_lowercase();
+    Some(if records::is_conversation_id(&text) {
+        Resumed::Id(text)
+    } else if text.ends_with(".jsonl") {
+        Resumed::File(Path::new(value))
+    } else {
+        Resumed::Name(value)
+    })
+}
+
+/// The value of `--resume`, if it may be the start of an id.
+pub fn resumed_short_id(args: &[OsString]) -> Option<&str> {
+    let Resumed::Name(name) = resumed(args)? else { return None };
+    name.to_str().filter(|name| name.len() >= SHORT_ID && name.chars().all(|c| c.is_ascii_hexdigit() || c == '-'))
+}
+
+/// Gives `--resume` this value in place of the one that it has.
+pub fn set_resumed(args: &mut [OsString], id: &str) {
+    let Some(OptionalValue { at, value }) = OptionalValue::find(args, "--resume", b'r') else { return };
+    let flag = &args[at].as_bytes()[..args[at].len() - value.len()];
+    args[at] = OsString::from_iter([OsStr::from_bytes(flag), id.as_ref()]);
+}
+
+/// The name of the worktree that Claude is to enter or create. It is empty if Claude is to make one up.
+pub fn worktree(args: &[OsString]) -> Option<&OsStr> {
+    OptionalValue::find(args, "--worktree", b'w').map(|it| it.value)
+}
+
+/// The deny rules on the command line. The flag takes each argument up to the next flag.
+pub fn deny_rules(args: &[OsString]) -> Vec<String> {
+    let mut rules = Vec::new();
+    for (range, first) in [settings::DENY_FLAG, "--disallowed-tools"].iter().flat_map(|flag| values_of(args, flag)) {
+        let more = args[range.end..].iter().take_while(|arg| range.len() > 1 && !is_flag(arg));
+        rules.extend([&first].into_iter().chain(more).flat_map(|it| settings::in_deny_flag(&it.to_string_lossy())));
+    }
+    rules
 }
 
 /// Whether Claude is to start again in a tmux server, which has an environment of its own.

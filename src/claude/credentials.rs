@@ -26,9 +26,9 @@ pub const VARIABLES: [&str; 15] = [
 ];
 const AUTH_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
 const API_KEY: &str = "ANTHROPIC_API_KEY";
-const BASE_URL: &str = "ANTHROPIC_BASE_URL";
+pub const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 /// Lines of `Name: value`, which replace Claude's own headers.
-const HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
+pub const HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
 
 /// The setting that names a command which prints a key. Empty, it is off.
 pub const HELPER_KEY: &str = "apiKeyHelper";
@@ -37,19 +37,23 @@ pub const PROFILES_DIR: &str = "ANTHROPIC_CONFIG_DIR";
 
 /// The variables that would displace a stored login, among those that `value_of` knows.
 ///
-/// An address that comes with a key is that key's gateway. It counts too, or else the stored login's token
-/// would be sent there.
-pub fn outranking(value_of: impl Fn(&str) -> Option<String>, has_helper: bool) -> Vec<&'static str> {
+/// Where any source has a key, an address is taken for that key's gateway. It counts too, or else the stored login's
+/// token would be sent there.
+pub fn outranking(value_of: impl Fn(&str) -> Option<String>, has_key_elsewhere: bool) -> Vec<&'static str> {
     let is_set = |name: &str| value_of(name).is_some_and(|value| !value.is_empty());
     let mut found: Vec<_> = VARIABLES.into_iter().filter(|name| is_set(name)).collect();
-    let has_header = value_of(HEADERS).is_some_and(|headers| headers.lines().any(is_credential_header));
-    if has_header {
+    if value_of(HEADERS).is_some_and(|headers| headers.lines().any(is_credential_header)) {
         found.push(HEADERS);
     }
-    if is_set(BASE_URL) && (has_helper || has_header || is_set(AUTH_TOKEN) || is_set(API_KEY)) {
+    if is_set(BASE_URL) && (has_key_elsewhere || found.iter().any(|name| is_gateway_key(name))) {
         found.push(BASE_URL);
     }
     found
+}
+
+/// Whether this credential is of a kind that a gateway takes.
+pub fn is_gateway_key(name: &str) -> bool {
+    [AUTH_TOKEN, API_KEY, HEADERS, HELPER_KEY].contains(&name)
 }
 
 fn is_credential_header(line: &str) -> bool {

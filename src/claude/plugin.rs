@@ -103,11 +103,15 @@ impl Namespace {
             let short = pattern.replace(&format!("{}:", self.usual_name), "");
             return self.agents_for("").map(|prefix| with_start(&short, &prefix)).collect();
         }
-        if self.servers.is_empty() || !pattern.contains(TOOL_PREFIX) {
+        if self.servers.is_empty() || !pattern.contains("__") {
             return Vec::new();
         }
         let short = pattern.replace(&format!("plugin_{}_", self.usual_name), "");
-        vec![short.replace(TOOL_PREFIX, &self.tool_prefix())]
+        if short.contains(TOOL_PREFIX) {
+            return vec![short.replace(TOOL_PREFIX, &self.tool_prefix())];
+        }
+        // Any `__` may be the one before the server's name. As a group, it can still take a quantifier.
+        vec![short.replace("__", &format!("_(?:_|_plugin_{}_)", self.plugin))]
     }
 
     /// An agent's file, with this plugin's names in its `tools` and `disallowedTools`.

@@ -1,10 +1,14 @@
 //! `settings.json`, and the files that `--settings` takes.
 
+use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use regex::{Captures, Regex};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::CONFIG_DIR;
@@ -58,9 +62,7 @@ impl Settings {
     /// A missing or blank file is empty. An error names the line and quotes nothing, since the file may hold secrets.
     pub fn read(file: &Path) -> io::Result<Self> {
         let bytes = fs::read_small(file).optional()?.unwrap_or_default();
-        Self::parse(&bytes).map_err(|line| {
-            io::Error::new(ErrorKind::InvalidData, format!("{}:{line}: not a valid JSON object", file.display()))
-        })
+        Self::parse(&bytes).map_err(|line| invalid(file, line))
     }
 
     /// Fails with the number of the line.
@@ -182,6 +184,11 @@ impl Settings {
     }
 }
 
+/// Where `-w NAME` puts a repository's worktree, whose own settings then apply.
+pub fn worktree_dir(repository: &Path, name: &OsStr) -> PathBuf {
+    repository.join(".claude/worktrees").join(name.to_string_lossy().replace('/', "+"))
+}
+
 /// Settings, and where they are from.
 #[derive(Clone)]
 pub struct SettingsFile {
@@ -190,11 +197,22 @@ pub struct SettingsFile {
 }
 
 impl SettingsFile {
-    /// `None` for a file that gives Claude nothing: one that is missing or empty, or that Claude will report as
-    /// broken.
+    /// A file that Claude reads by itself. `None` if it is missing or empty.
+    pub fn read(path: PathBuf) -> io::Result<Option<Self>> {
+        let bytes = match fs::read_small(&path).optional() {
+            Err(e) if e.kind() == ErrorKind::NotADirectory => None,
+            read => read?,
+        };
+        let Some(bytes) = bytes.filter(|bytes| !fs::without_bom(bytes).trim_ascii().is_empty()) else {
+            return Ok(None);
+        };
+        let settings = Settings(parse_like_claude(&bytes).map_err(|e| invalid(&path, e.line().max(1)))?);
+        Ok((!settings.0.is_empty()).then_some(Self { path, settings }))
+    }
+
+    /// The same, and `None` too for one that Claude will report as broken.
     pub fn if_usable(path: PathBuf) -> Option<Self> {
-        let settings = Settings::read(&path).ok().filter(|settings| !settings.0.is_empty())?;
-        Some(Self { path, settings })
+        Self::read(path).ok()?
     }
 
     /// The `env` in a state file, which Claude applies like that in settings. The file may be huge, so it is parsed
@@ -202,16 +220,34 @@ impl SettingsFile {
     pub fn in_state_file(path: PathBuf) -> Option<Self> {
         #[derive(Deserialize)]
         struct OnlyEnv {
-            env: Value,
+            env: Option<Value>,
         }
         let (bytes, _) = fs::read_with_metadata(&path, u64::MAX).ok()?;
         let mentions = |start: &str| memchr::memmem::find(&bytes, start.as_bytes()).is_some();
         if !mentions("\"ANTHROPIC_") && !mentions("\"CLAUDE_") {
             return None;
         }
-        let OnlyEnv { env } = serde_json::from_slice(fs::without_bom(&bytes)).ok()?;
-        Some(Self { path, settings: Settings(Map::from_iter([("env".into(), env)])) })
+        let OnlyEnv { env } = parse_like_claude(&bytes).ok()?;
+        Some(Self { path, settings: Settings(Map::from_iter([("env".into(), env?)])) })
     }
+}
+
+fn invalid(file: &Path, line: usize) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, format!("{}:{line}: not a valid JSON object", file.display()))
+}
+
+/// Claude takes bytes that are not UTF-8, and half of a surrogate pair. Here each becomes U+FFFD, so the result is
+/// for looking at and never for writing back.
+fn parse_like_claude<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        let pair = r"u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}";
+        Regex::new(&format!(r"\\(?:\\|{pair}|(?<half>u[dD][89a-fA-F][[:xdigit:]]{{2}}))")).expect("a valid pattern")
+    });
+    let bytes = fs::without_bom(bytes);
+    serde_json::from_slice(bytes).or_else(|_| {
+        let mend = |escape: &Captures| escape.name("half").map_or(&escape[0], |_| "\u{fffd}").to_owned();
+        serde_json::from_str(&ESCAPE.replace_all(&String::from_utf8_lossy(bytes), mend))
+    })
 }
 
 /// A permission rule such as `Read(~/x/**)`.
@@ -257,6 +293,16 @@ pub fn literal(path: &Path) -> String {
         }
     }
     pattern
+}
+
+/// The rules in a value of [`DENY_FLAG`]. A comma or a space ends one, except in its brackets.
+pub fn in_deny_flag(value: &str) -> Vec<String> {
+    let mut is_in_brackets = false;
+    let ends_a_rule = |c| {
+        is_in_brackets = c == '(' || (is_in_brackets && c != ')');
+        !is_in_brackets && matches!(c, ',' | ' ')
+    };
+    value.split(ends_a_rule).filter(|rule| !rule.is_empty()).map(String::from).collect()
 }
 
 /// A rule as [`DENY_FLAG`] takes it, if it can. The flag ends a rule at its first `)`. Paths are shortened with

@@ -95,6 +95,9 @@ pub fn offer_text(cx: &Context, name: Option<&Name>, offer: &Offer) -> String {
                     "history was restored for {place}, but no remote or commit shows it to be this project's; to take it"
                 ),
                 Why::PossibleMove => format!("{place} is gone; if this is that project, take its history"),
+                Why::WaitsElsewhere => {
+                    format!("restored history is waiting for {place}; if this is that project, take it")
+                }
                 Why::OtherHome => format!("{place} in your old home has history; to copy it"),
             };
             format!("{what}: {command} --adopt {id}")

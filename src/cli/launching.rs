@@ -46,7 +46,9 @@ fn start(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) -> R
         program = std::path::absolute(program)?;
         fs_err::metadata(&plan.cwd).and_then(|_| std::env::set_current_dir(&plan.cwd))?;
     }
-    if let Some(chosen) = plan.target.account.as_ref().filter(|it| it.source == AccountSource::Conversation) {
+    if let Some(chosen) = plan.target.account.as_ref().filter(|it| it.source == AccountSource::Conversation)
+        && plan.refusal().is_none()
+    {
         ui::note(format_args!(
             "going on under the account {}, which began this conversation; --account NAME chooses another",
             chosen.name()
@@ -67,6 +69,9 @@ fn tell_where(cx: &Context, plan: &LaunchPlan) {
         Some(_) => format!("in {project}"),
         None => format!("only in {}", cx.short(plan.target.base().dir())),
     };
+    if plan.refusal().is_some() {
+        return ui::note(format_args!("that {what} is {place}"));
+    }
     let named = plan.target.key.name.as_deref().map(|name| format!(", in the instance {name}")).unwrap_or_default();
     let going = match &plan.missing_folder {
         Some(gone) if gone.exists() => {

@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use super::env::inherited_credentials;
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::Sources;
+use super::variables::Parent;
 use crate::claude;
-use crate::claude::credentials::{self, HELPER_KEY};
+use crate::claude::credentials::{self, BASE_URL, HEADERS, HELPER_KEY};
 use crate::claude::settings::{Settings, SettingsFile};
-
 use crate::model::Account;
 use crate::resolve::config::ProjectSettings;
 use crate::resolve::env::Env;
@@ -19,16 +18,16 @@ pub struct AccountCheck<'a> {
     pub rules: &'a ProjectSettings,
     pub user: &'a Env,
     pub sources: &'a Sources,
-    /// Whether Claude may go on in a process whose environment is not the launch's.
-    pub changes_process: bool,
+    pub parent: Parent,
+    /// Claude may check it out just now, with settings that cannot be read beforehand.
+    pub enters_worktree: bool,
 }
 
 impl AccountCheck<'_> {
-    /// Adds to `overrides` what cancels the credentials in settings files. The inherited ones are gone from the
-    /// launch's environment already.
-    pub fn run(&self, overrides: &mut Settings) -> Requirement {
-        let mut inherited = inherited_credentials(self.user);
-        inherited.retain(|name| !self.is_set_by_rule(name));
+    /// Takes the inherited credentials out of `env`, and adds to `overrides` what cancels the others.
+    pub fn run(&self, env: &mut Env, overrides: &mut Settings) -> Requirement {
+        let inherited = self.inherited(self.has_gateway_key());
+        inherited.iter().for_each(|name| env.unset(name));
         let mut how = String::from("by its own login");
         if !inherited.is_empty() {
             how += &format!(", without the inherited {}", inherited.join(", "));
@@ -40,36 +39,49 @@ impl AccountCheck<'_> {
             }
             names.into_iter().for_each(|name| self.cancel(name, overrides));
         }
-        if self.changes_process {
-            let possible = credentials::VARIABLES.into_iter().chain(inherited).chain([claude::STORAGE_DIR]);
-            possible.filter(|name| !self.is_set_by_rule(name)).for_each(|name| self.cancel(name, overrides));
+        if self.has_unseen_source() {
+            // These two also serve a proxy, so a launch that has one keeps it.
+            let is_unused = |name: &&str| self.user.get(name).is_none() && self.sources.variable(name).is_none();
+            let mut possible = Vec::from(credentials::VARIABLES);
+            possible.extend([BASE_URL, HEADERS].into_iter().filter(is_unused));
+            possible.extend(inherited.iter().chain(&[claude::STORAGE_DIR, HELPER_KEY]));
+            possible.iter().filter(|name| !self.is_set_by_rule(name)).for_each(|name| self.cancel(name, overrides));
         }
         let from_rule = credentials::outranking(|name| self.rules.env.get(name)?.value.clone(), false);
         if !from_rule.is_empty() {
             how = format!("but the rule's env sets {}, which Claude prefers to its login", from_rule.join(", "));
         }
-        Requirement::unless(self.hindrance(), Topic::Account, format_args!("the account {}", &*self.account.name), how)
+        let what = format_args!("the account {}", &*self.account.name);
+        Requirement::unless(self.hindrance(&inherited), Topic::Account, what, how)
     }
 
-    fn hindrance(&self) -> Option<Hindrance> {
+    /// Whether Claude may go on with an environment or with settings that this launch cannot look at.
+    fn has_unseen_source(&self) -> bool {
+        self.parent != Parent::Launch || self.enters_worktree
+    }
+
+    fn hindrance(&self, inherited: &[&str]) -> Option<Hindrance> {
         if let Some((path, names)) = self.first_with_credentials(self.sources.policy.on_machine.iter()) {
             let cause = format!("this machine's policy sets {names} in {}", path.display());
             return Some(Hindrance::new(Effect::Refuse, cause, "ask its administrator, or pass --account default"));
         }
-        let Some((path, names)) = self.first_with_credentials(self.sources.outside_ours()) else {
-            let unread = self.sources.fault_in_given.clone()?;
+        let why_not = self.sources.hindrance().or_else(|| self.sources.doubt())?;
+        if let Some((path, names)) = self.first_with_credentials(self.sources.outside_ours()) {
+            let cause = format!("{} sets {names}, and {}", path.display(), why_not.cause);
+            return Some(Hindrance::new(Effect::Refuse, cause, "move it to a layer for the projects that need it"));
+        }
+        if let Some(unread) = &self.sources.fault_in_given {
             let cause = format!("{}; it may hold another login", unread.cause);
-            return Some(Hindrance::new(Effect::Warn, cause, unread.fix));
-        };
-        let why_not = match (self.sources.hindrance(), self.sources.doubt()) {
-            (Some(hindrance), _) => hindrance.cause,
-            (None, Some((file, key))) => {
-                format!("Claude would drop our override along with a bad `{key}` in {}", file.display())
-            }
-            (None, None) => return None,
-        };
-        let cause = format!("{} sets {names}, and {why_not}", path.display());
-        Some(Hindrance::new(Effect::Refuse, cause, "move it to a layer for the projects that need it"))
+            return Some(Hindrance::new(Effect::Warn, cause, &unread.fix));
+        }
+        let doubt = self.sources.doubt().filter(|_| self.has_unseen_source())?;
+        Some(if self.parent == Parent::Tmux && !inherited.is_empty() {
+            let cause = format!("a tmux server may have your {}, and {}", inherited.join(", "), doubt.cause);
+            Hindrance::new(Effect::Refuse, cause, doubt.fix)
+        } else {
+            let cause = format!("the session may start where another login is set, and {}", doubt.cause);
+            Hindrance { cause, ..doubt }
+        })
     }
 
     fn first_with_credentials<'f>(
@@ -80,9 +92,24 @@ impl AccountCheck<'_> {
         Some((&file.path, self.credentials_in(file).join(", ")))
     }
 
+    /// Claude joins its sources, so the key in one goes to the address in another.
+    fn has_gateway_key(&self) -> bool {
+        let in_files = self.sources.all().flat_map(|file| self.set_in(&file.settings, false));
+        self.inherited(false).into_iter().chain(in_files).any(credentials::is_gateway_key)
+    }
+
+    fn inherited(&self, has_key_elsewhere: bool) -> Vec<&'static str> {
+        let mut names = credentials::outranking(|name| self.user.text(name), has_key_elsewhere);
+        names.retain(|name| !self.is_set_by_rule(name));
+        names
+    }
+
     fn credentials_in(&self, file: &SettingsFile) -> Vec<&'static str> {
-        let settings = &file.settings;
-        let mut names = credentials::outranking(|name| settings.variable(name), settings.has_key_helper());
+        self.set_in(&file.settings, self.has_gateway_key())
+    }
+
+    fn set_in(&self, settings: &Settings, has_key_elsewhere: bool) -> Vec<&'static str> {
+        let mut names = credentials::outranking(|name| settings.variable(name), has_key_elsewhere);
         names.retain(|name| !self.is_set_by_rule(name));
         if settings.variable(claude::STORAGE_DIR).is_some() {
             names.push(claude::STORAGE_DIR);

@@ -31,8 +31,10 @@ pub struct Ready {
 }
 
 pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result<Ready> {
+    if let Some(refusal) = plan.refusal() {
+        bail!(refusal);
+    }
     let LaunchPlan { request, cwd, target, preparation, mut command, .. } = plan;
-    refuse_if_defeated(&command.requirements)?;
     let mut merger = Merger::new(ws.store);
     let windows = collect::from_windows(ws.store, &mut merger).map_err(|e| events.push(Event::warning(e)));
     let mut closed = windows.unwrap_or_default().closed;
@@ -68,10 +70,6 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     events.extend(clear_generated(ws.store, instance, &command).err().map(Event::warning));
     write_generated(&mut command, events)?;
     Ok(Ready { env: command.env, args: command.args, _opened: Some(opened) })
-}
-
-fn refuse_if_defeated(requirements: &[Requirement]) -> Result<(), Failure> {
-    requirement::failures(requirements, Effect::Refuse).into_iter().next().map_or(Ok(()), Err)
 }
 
 fn warn_of_defeated(requirements: &[Requirement], events: &mut Vec<Event>) {

@@ -102,6 +102,7 @@ impl ClaudeCommand {
         let mut overrides = Settings::default();
         let parent = Parent::of(&request.args, &command.env, &sources);
         command.require_account(ws, target, parent, &sources, &mut overrides);
+        command.requirements.extend(sources.unchecked());
         if let Some(at) = sources.flags_at.filter(|_| !overrides.0.is_empty()) {
             command.args.insert(at, flag(settings::FLAG, serde_json::Value::from(overrides.0).to_string()));
         }
@@ -137,6 +138,7 @@ impl ClaudeCommand {
             return Ok(command);
         }
         command.require_account(ws, target, parent, &sources, &mut overrides);
+        command.requirements.extend(sources.unchecked());
         command.requirements.extend(variables::require(rules, parent, &sources, &mut overrides));
         let added = layers::settings(&command.layers, &sources, &mut command.requirements);
         if rules.guard() {
@@ -151,6 +153,7 @@ impl ClaudeCommand {
         let is_optional = added.0.is_empty() && overrides.0.is_empty() && command.plugins.is_none();
         if parent == Parent::Tmux && !is_optional {
             variables::add_ours(&command.env, rules, &sources, &mut overrides);
+            command.require_ours_in_tmux(&sources);
         }
         command.give_settings(ws, Additions { added, overrides, is_optional }, &sources, request, instance)?;
         Ok(command)
@@ -172,21 +175,21 @@ impl ClaudeCommand {
         all.merge(sources.given.clone().map(|given| given.settings).unwrap_or_default());
         let before_renaming = all.0.clone();
         if let Some(plugins) = &self.plugins {
-            layers::add_plugin_names(&mut all, &plugins.namespaces, sources);
+            layers::add_plugin_names(&mut all, &plugins.namespaces, sources, &self.args);
         }
         let has_news = !added.0.is_empty() || !overrides.0.is_empty() || all.0 != before_renaming;
         let has_deny_rules = [&all, &overrides].iter().any(|it| it.entries(RuleList::DENY).next().is_some());
-        let must_outlast_file = has_deny_rules && !is_optional && sources.doubt().is_some();
+        let doubt = sources.doubt().filter(|_| has_deny_rules && !is_optional);
         let takes_deny_flag = !args::opens_agent_view(&request.args);
-        if must_outlast_file && !takes_deny_flag {
+        if doubt.is_some() && !takes_deny_flag {
             self.leave_out_doubtful(&mut all);
         }
         all.merge(overrides);
         if let Some(at) = sources.flags_at.filter(|_| has_news && sources.hindrance().is_none()) {
             let fallback = is_optional.then(|| WithoutSettings { args: self.args.clone(), lost_rules });
             self.add_settings(at, &all, instance, fallback)?;
-            if must_outlast_file && takes_deny_flag {
-                self.repeat_deny_rules(at + 1, &all, &ws.store.home);
+            if let Some(doubt) = doubt.filter(|_| takes_deny_flag) {
+                self.repeat_deny_rules(at + 1, &all, &ws.store.home, &doubt);
             }
         }
         Ok(())
@@ -264,9 +267,25 @@ impl ClaudeCommand {
             rules: &target.project.settings,
             user: &ws.resolver.env,
             sources,
-            changes_process: parent != Parent::Launch,
+            parent,
+            enters_worktree: args::worktree(&self.args).is_some(),
         };
-        self.requirements.insert(0, check.run(overrides));
+        self.requirements.insert(0, check.run(&mut self.env, overrides));
+    }
+
+    /// Nothing but our settings brings these variables to a session that a tmux server starts.
+    fn require_ours_in_tmux(&mut self, sources: &Sources) {
+        let Some(doubt) = sources.doubt() else { return };
+        if self.plugins.is_some() {
+            self.requirements.push(Requirement::defeated(doubt.clone(), Topic::Layers, "the added plugins in tmux"));
+        }
+        if self.env.confinement().is_some() {
+            self.requirements.push(Requirement::defeated(
+                doubt,
+                Topic::Guard,
+                "the limit on what commands see in tmux",
+            ));
+        }
     }
 
     fn require_guard(&mut self, sources: &Sources) {
@@ -330,9 +349,14 @@ impl ClaudeCommand {
 
     /// Gives the deny rules by a flag as well, which holds even if Claude drops the file for a bad value. With its
     /// sandbox on, Claude refuses to start then.
-    fn repeat_deny_rules(&mut self, at: usize, all: &Settings, home: &Path) {
-        let rules: Vec<_> =
-            all.entries(RuleList::DENY).filter_map(|rule| settings::for_deny_flag(rule, home)).collect();
+    fn repeat_deny_rules(&mut self, at: usize, all: &Settings, home: &Path, doubt: &Hindrance) {
+        let mut rules = Vec::new();
+        for rule in all.entries(RuleList::DENY) {
+            match settings::for_deny_flag(rule, home) {
+                Some(rule) => rules.push(rule),
+                None => self.requirements.push(Requirement::defeated(doubt.clone(), Topic::Settings, rule)),
+            }
+        }
         if !rules.is_empty() {
             self.args.insert(at, flag(settings::DENY_FLAG, rules.join(",")));
         }

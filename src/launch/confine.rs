@@ -1,7 +1,7 @@
 //! Keeping a window's own claudebox commands and launches to what its guard or `recall` lets it see.
 
 use super::request::{Program, Request};
-use crate::claude::args;
+use crate::claude::args::{self, Resumed};
 use crate::failure::Failure;
 use crate::ownership::route::Route;
 use crate::resolve::env::Env;
@@ -24,6 +24,10 @@ pub fn check(user: &Env, request: &Request, route: &Route) -> Result<(), Failure
     let is_about_login = request.program == Program::Claude && args::changes_login(&request.args);
     if request.choice.instance == Wanted::Installation || is_about_login {
         return Ok(());
+    }
+    if matches!(request.resumed(), Some(Resumed::File(_))) {
+        let failure = Failure::usage("this window resumes no conversation by its file, which may be another project's");
+        return Err(failure.hint("give its id, or run it outside Claude"));
     }
     // A pinned instance may be that of an earlier project at the same root.
     let reached = if !confinement.includes(&route.target.project.root) || route.target.pinned.is_some() {

@@ -69,7 +69,7 @@ fn with_rules(user: &Env, target: &Target, point_claude: impl FnOnce(&mut Env)) 
 }
 
 /// The user's variables that would outrank a named account.
-pub fn inherited_credentials(user: &Env) -> Vec<&'static str> {
+fn inherited_credentials(user: &Env) -> Vec<&'static str> {
     credentials::outranking(|name| user.text(name), false)
 }
 

@@ -128,8 +128,11 @@ pub fn settings(layers: &[Layer], sources: &Sources, requirements: &mut Vec<Requ
 }
 
 /// Makes the rules and hooks in `ours` hold under the names that things have in a plugin, and likewise the deny
-/// and ask rules in the files that Claude reads by itself.
-pub fn add_plugin_names(ours: &mut Settings, namespaces: &[Namespace], sources: &Sources) {
+/// and ask rules that Claude finds by itself, in files and in its arguments.
+pub fn add_plugin_names(ours: &mut Settings, namespaces: &[Namespace], sources: &Sources, args: &[OsString]) {
+    let by_flag = args::deny_rules(args);
+    let renamed = namespaces.iter().flat_map(|names| by_flag.iter().flat_map(|rule| names.rules_for(rule)));
+    ours.add(RuleList::DENY, renamed.collect());
     for list in [RuleList::DENY, RuleList::ASK, RuleList::ALLOW] {
         let others = sources.outside_ours().filter(|_| list.restricts).flat_map(|file| file.settings.entries(list));
         let rules: Vec<_> = ours.entries(list).chain(others).collect();

@@ -3,26 +3,61 @@
 use std::path::Path;
 
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
-use crate::resolve::Target;
+use crate::ownership::choose::{self, Preparation};
+use crate::ownership::offers::Offer;
 use crate::resolve::account::AccountSource;
+use crate::resolve::{Target, Workspace};
 use crate::store::FormerRules;
 
-/// A launch that goes ahead takes `former` off the record, so each of these is said once.
-pub fn lost(former: &FormerRules, target: &Target) -> Vec<Requirement> {
+/// A launch that goes ahead in the project takes the former rules off the record, so each of these is said once.
+pub fn lost(preparation: &Preparation, target: &Target) -> Vec<Requirement> {
+    preparation.former_rules.iter().flat_map(|former| compare(former, &preparation.offers, target)).collect()
+}
+
+/// For `--plain`, which has no guard or layer to lose, and leaves the record as it is.
+pub fn lost_account(ws: Workspace, target: &Target) -> Vec<Requirement> {
+    if !target.account.as_ref().is_some_and(|chosen| chosen.is_by_default()) {
+        return Vec::new();
+    }
+    match choose::plan(ws, &Target { account: None, ..target.clone() }) {
+        Ok(Preparation { wanted, offers, .. }) => {
+            let lost = wanted.record.former_rules.iter().flat_map(|former| compare(former, &offers, target));
+            lost.filter(|requirement| requirement.topic == Topic::Account).collect()
+        }
+        Err(e) => {
+            let hindrance = Hindrance::new(Effect::Warn, format_args!("{e:#}"), "--account NAME chooses the login");
+            vec![Requirement::defeated(hindrance, Topic::Account, "the check that no move has cost it an account")]
+        }
+    }
+}
+
+fn compare(former: &FormerRules, offers: &[Offer], target: &Target) -> Vec<Requirement> {
+    const FIND_IT: &str = "launch once in the folder where the project is now";
     let rules = &target.project.settings;
-    let cause = if former.root == target.project.root {
+    let is_absent = target.pinned.is_some();
+    let is_a_guess = offers.iter().any(|offer| matches!(offer, Offer::Instance { root, .. } if *root == former.root));
+    let root = former.root.display();
+    let cause = if is_absent {
+        format!("that project is no longer at {root}, and no rule gives it the same there")
+    } else if is_a_guess {
+        format!("this may be the project that was at {root}, and no rule gives it the same here")
+    } else if former.root == target.project.root {
         "this project's history was restored, and no rule gives it the same here".into()
     } else {
-        format!("this project was at {}, and no rule gives it the same here", former.root.display())
+        format!("this project was at {root}, and no rule gives it the same here")
     };
     let mut lost = Vec::new();
-    let hindrance = Hindrance::new(Effect::Warn, &cause, "to keep them, mend the rule's path in the config");
+    let fix = if is_absent { FIND_IT } else { "to keep them, mend the rule's path in the config" };
+    let hindrance = Hindrance::new(Effect::Warn, &cause, fix);
     if let (Some(name), Some(chosen)) = (former.account.as_deref(), &target.account) {
         let what = format!("the account {name}");
         if chosen.is_by_default() {
-            let fix = format!(
-                "mend the rule in the config, or choose once: claudebox --account {name} (or --account default)"
-            );
+            let choice = format!("claudebox --account {name} (or --account default)");
+            let fix = if is_absent {
+                format!("{FIND_IT}, or choose: {choice}")
+            } else {
+                format!("mend the rule in the config, or choose once: {choice}")
+            };
             lost.push(Requirement::defeated(Hindrance::new(Effect::Refuse, cause, fix), Topic::Account, what));
         } else if chosen.source == AccountSource::Rule && chosen.name() != name {
             lost.push(Requirement::defeated(hindrance.clone(), Topic::Account, what));

@@ -6,8 +6,11 @@ use anyhow::Result;
 
 use super::command::ClaudeCommand;
 use super::request::{Program, Request};
+use super::requirement::{self, Effect};
 use super::{confine, moves, resume};
-use crate::claude::{args, jobs};
+use crate::claude::args::{self, Resumed};
+use crate::claude::jobs;
+use crate::failure::Failure;
 use crate::ownership::choose::Preparation;
 use crate::ownership::route::Route;
 use crate::ownership::{choose, route};
@@ -29,7 +32,12 @@ pub struct LaunchPlan {
 
 impl LaunchPlan {
     /// The plan for a request typed in `cwd`.
-    pub fn new(ws: Workspace, request: Request, cwd: &Path) -> Result<Self> {
+    pub fn new(ws: Workspace, mut request: Request, cwd: &Path) -> Result<Self> {
+        if let Some(start) = request.flags_at().and_then(|at| args::resumed_short_id(&request.args[at..]))
+            && let Some(id) = route::whole_id(ws, start, cwd)?
+        {
+            args::set_resumed(&mut request.args, &id);
+        }
         let target = Target::at(ws.resolver, ws.store, cwd, &request.choice)?;
         // A login goes straight to where it is kept, past any instance that another account may be using.
         let is_on_base = matches!(request.choice.instance, Wanted::Plain | Wanted::Installation)
@@ -54,6 +62,11 @@ impl LaunchPlan {
         Ok(plan)
     }
 
+    /// Why the launch will not go ahead, if it will not.
+    pub fn refusal(&self) -> Option<Failure> {
+        requirement::failures(&self.command.requirements, Effect::Refuse).into_iter().next()
+    }
+
     fn following(ws: Workspace, request: Request, route: Route, is_elsewhere: bool) -> Result<Self> {
         confine::check(&ws.resolver.env, &request, &route)?;
         let Route { cwd, mut target, is_on_base, missing_folder, resumed } = route;
@@ -64,17 +77,22 @@ impl LaunchPlan {
         }
         let preparation = (!is_on_base).then(|| choose::plan(ws, &target)).transpose()?;
         let preparation = preparation.map(|preparation| Preparation { resumed, ..preparation });
-        let command = match &preparation {
+        let mut command = match &preparation {
             Some(preparation) => {
-                let former = preparation.former_rules.iter();
-                let mut lost: Vec<_> = former.flat_map(|former| moves::lost(former, &target)).collect();
-                lost.extend(resume::keep_account(ws, &request, preparation, &mut target));
+                let mut lost = moves::lost(preparation, &target);
+                lost.extend(resume::keep_account(ws, &request, &cwd, preparation, &mut target));
                 let mut command = ClaudeCommand::in_instance(ws, &target, &request, &cwd, &preparation.wanted)?;
                 command.requirements.append(&mut lost);
                 command
             }
             None => ClaudeCommand::on_base(ws, &target, &request, &cwd),
         };
+        if request.choice.instance == Wanted::Plain && !args::changes_login(&request.args) {
+            command.requirements.extend(moves::lost_account(ws, &target));
+        }
+        if let Some(gone) = missing_folder.as_ref().filter(|_| !args::names_a_job(&request.args)) {
+            command.requirements.splice(..0, resume::guard_of_host(ws, &target, gone, &cwd));
+        }
         Ok(Self { request, cwd, target, preparation, command, is_elsewhere, missing_folder })
     }
 
@@ -88,7 +106,7 @@ impl LaunchPlan {
         if let Some(job) = args::job(args) {
             return if jobs::has(&own.dir, job) { Ok(None) } else { route::to_job(ws, job, &self.cwd) };
         }
-        let Some(id) = args::resumed_id(args) else { return Ok(None) };
+        let Some(Resumed::Id(id)) = self.request.resumed() else { return Ok(None) };
         let Some(version) = route::find_conversation(ws, &id, own, &self.cwd)? else { return Ok(None) };
         match self.request.choice.instance {
             Wanted::Named(_) | Wanted::Temp => route::to_copy(ws, &version, &self.target.key, &self.cwd),

@@ -56,11 +56,12 @@ impl Probe<'_> {
         })
     }
 
-    fn auth_status(&self, env: &Env) -> Result<[Value; 5]> {
+    /// The plan is left out: Claude refreshes the stored one as it answers, so two answers for one login can differ.
+    fn auth_status(&self, env: &Env) -> Result<[Value; 4]> {
         let output = ask::output(env.command(self.program), &["auth", "status"])?;
         match serde_json::from_str::<Value>(&output) {
             Ok(status) if status["loggedIn"].is_boolean() => {
-                Ok(["loggedIn", "authMethod", "email", "orgId", "subscriptionType"].map(|field| status[field].clone()))
+                Ok(["loggedIn", "authMethod", "email", "orgId"].map(|field| status[field].clone()))
             }
             _ => bail!("`claude auth status` gives no answer that we know"),
         }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use crate::claude;
+use crate::claude::args::Resumed;
 use crate::resolve::Choice;
 
 pub struct Request {
@@ -17,6 +18,10 @@ impl Request {
     pub fn flags_at(&self) -> Option<usize> {
         let first = self.program.first_claude_argument(&self.args)?;
         claude::args::takes_flags_in_front(&self.args[first..]).then_some(first)
+    }
+
+    pub fn resumed(&self) -> Option<Resumed<'_>> {
+        claude::args::resumed(&self.args[self.flags_at()?..])
     }
 }
 

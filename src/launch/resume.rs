@@ -1,18 +1,20 @@
-//! The account under which a resumed conversation goes on, where no flag or rule chooses one.
+//! What a resumed conversation needs: the account that began it, and a folder in which it may go on.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::request::Request;
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
-use crate::catalog;
+use crate::catalog::{self, Place};
+use crate::claude::Base;
+use crate::claude::args::Resumed;
 use crate::claude::owner::LoginId;
-use crate::claude::{Base, args};
 use crate::model::Account;
 use crate::os::path::resolve;
 use crate::ownership::choose::Preparation;
 use crate::resolve::account::{self, AccountSource, ChosenAccount};
 use crate::resolve::{Target, Workspace};
+use crate::store::Instance;
 
 enum Beginner {
     /// The base's own login, or there is no telling.
@@ -20,24 +22,47 @@ enum Beginner {
     Named(Account),
     /// A login that no account has now.
     Unknown,
+    /// It may be any, since only Claude knows which conversation is meant.
+    Any,
 }
 
-/// Gives `target` the account that began the conversation. Returns a requirement if that cannot be done.
+/// A conversation whose folder is `gone` goes on in `cwd`. That is refused where it would take a guarded project's
+/// files into another's history.
+pub fn guard_of_host(ws: Workspace, target: &Target, gone: &Path, cwd: &Path) -> Option<Requirement> {
+    let host = ws.resolver.project_at(cwd);
+    let was_part_of_host = target.pinned.is_none() && gone.starts_with(&host.root);
+    if !host.settings.guard() || was_part_of_host {
+        return None;
+    }
+    let cause = format!("that conversation's project is gone from {}, and it would go on in this one", gone.display());
+    let fix = "resume it where its project is now, or in a folder with no guard; --move gives it to this project";
+    let what = format!("the guard of {}", host.root.display());
+    Some(Requirement::defeated(Hindrance::new(Effect::Refuse, cause, fix), Topic::Guard, what))
+}
+
+/// Gives `target` the account that began the conversation, where no flag or rule chooses one. Returns a requirement if
+/// that cannot be done.
 pub fn keep_account(
     ws: Workspace,
     request: &Request,
+    cwd: &Path,
     preparation: &Preparation,
     target: &mut Target,
 ) -> Option<Requirement> {
     target.account.as_ref().filter(|chosen| chosen.is_by_default())?;
-    let id = args::resumed_id(&request.args[request.flags_at()?..])?;
-    let cause = match beginner(ws, target, preparation, transcript(preparation, &id)?) {
+    let transcript = match request.resumed()? {
+        Resumed::Id(id) => Some(transcript(preparation, &id)?),
+        Resumed::File(file) => Some(cwd.join(file)),
+        Resumed::Name(_) => None,
+    };
+    let cause = match beginner(ws, target, preparation, transcript) {
         Ok(Beginner::Default) => return None,
         Ok(Beginner::Named(account)) => {
             target.account = Some(ChosenAccount { account: Some(account), source: AccountSource::Conversation });
             return None;
         }
         Ok(Beginner::Unknown) => "none of your accounts has that login now".into(),
+        Ok(Beginner::Any) => "claudebox finds a conversation by its id or its file, not by its name".into(),
         Err(e) => e.to_string(),
     };
     let hindrance =
@@ -53,9 +78,17 @@ fn transcript(preparation: &Preparation, id: &str) -> Option<PathBuf> {
     holders.find_map(|holder| catalog::with_id(&holder.dir, id).pop()).map(|transcript| transcript.file)
 }
 
-fn beginner(ws: Workspace, target: &Target, preparation: &Preparation, transcript: PathBuf) -> io::Result<Beginner> {
+fn beginner(
+    ws: Workspace,
+    target: &Target,
+    preparation: &Preparation,
+    transcript: Option<PathBuf>,
+) -> io::Result<Beginner> {
     let mut accounts = account::all(ws.resolver, ws.store)?;
     accounts.retain(|account| account.dir.is_dir());
+    let Some(transcript) = transcript else {
+        return Ok(if accounts.is_empty() { Beginner::Default } else { Beginner::Any });
+    };
     let Some(login) = LoginId::that_began(&transcript)? else {
         let is_in_folder = |account: &Account| {
             let dir = resolve(&account.dir);
@@ -64,23 +97,38 @@ fn beginner(ws: Workspace, target: &Target, preparation: &Preparation, transcrip
         return Ok(accounts.into_iter().find(is_in_folder).map_or(Beginner::Default, Beginner::Named));
     };
 
-    // An instance has an account's profile first: it reaches the account's folder at the next merge.
-    let holders = preparation.recorded.iter().chain(&preparation.left_behind);
-    let holders: Vec<_> = holders.filter(|holder| !holder.record.login.is_contested).collect();
-    let logins_of = |account: Option<&Account>| {
-        let own = account.map_or(target.base().clone(), |account| Base::Custom(account.dir.clone())).state_file();
-        let held = holders.iter().filter(|holder| holder.record.login.account.as_ref() == account);
-        let files = held.map(|holder| holder.state_file()).chain([own]);
-        files.filter_map(|file| LoginId::in_state_file(&file).transpose()).collect::<io::Result<Vec<_>>>()
-    };
-    let defaults = logins_of(None)?;
-    if defaults.iter().any(|default| default.matches(&login)) {
-        return Ok(Beginner::Default);
+    let own: Vec<_> = preparation.recorded.iter().chain(&preparation.left_behind).collect();
+    if let Some(found) = with_login(&login, target, &accounts, &own)? {
+        return Ok(found);
     }
-    for account in accounts {
-        if logins_of(Some(&account))?.iter().any(|named| named.matches(&login)) {
-            return Ok(Beginner::Named(account));
+    // An instance has an account's profile first, and it reaches the account's folder at the next merge. One that
+    // cannot be opened is no help, and the launch warns if no other is.
+    let (places, _) = Place::all(ws.store, ws.resolver)?;
+    let mut all: Vec<_> = places.iter().filter_map(Place::instance).collect();
+    all.retain(|holder| holder.record.login.account.is_some() || holder.record.key.has_same_base(&target.key));
+    if let Some(found) = with_login(&login, target, &accounts, &all)? {
+        return Ok(found);
+    }
+    let may_be_default = accounts.is_empty() && LoginId::in_state_file(&target.base().state_file())?.is_none();
+    Ok(if may_be_default { Beginner::Default } else { Beginner::Unknown })
+}
+
+/// The account that has this login, by the profile in its own folder or in one of `holders`.
+fn with_login(
+    login: &LoginId,
+    target: &Target,
+    accounts: &[Account],
+    holders: &[&Instance],
+) -> io::Result<Option<Beginner>> {
+    for account in [None].into_iter().chain(accounts.iter().map(Some)) {
+        let own = account.map_or(target.base().clone(), |account| Base::Custom(account.dir.clone())).state_file();
+        let held =
+            holders.iter().filter(|it| !it.record.login.is_contested && it.record.login.account.as_ref() == account);
+        for file in [own].into_iter().chain(held.map(|holder| holder.state_file())) {
+            if LoginId::in_state_file(&file)?.is_some_and(|known| known.matches(login)) {
+                return Ok(Some(account.cloned().map_or(Beginner::Default, Beginner::Named)));
+            }
         }
     }
-    Ok(if defaults.is_empty() { Beginner::Default } else { Beginner::Unknown })
+    Ok(None)
 }

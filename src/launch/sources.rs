@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::Path;
 
-use super::requirement::{Effect, Hindrance};
+use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use crate::claude::entries::SETTINGS;
 use crate::claude::policy::ManagedPolicy;
 use crate::claude::settings::{self, Settings, SettingsFile};
@@ -21,6 +21,8 @@ pub struct Sources {
     pub shared: Option<SettingsFile>,
     /// The other files that Claude finds by itself, and that `--settings` outranks.
     found: Vec<SettingsFile>,
+    /// Why each further one of those cannot be read. Claude may read it all the same.
+    unread: Vec<io::Error>,
     layers: Vec<SettingsFile>,
     /// The user's own `--settings`.
     pub given: Option<SettingsFile>,
@@ -48,7 +50,9 @@ impl Sources {
         let own_base = account.filter(|account| instance.is_none() && account.dir.join(SETTINGS).exists());
         let base = own_base.map_or(target.base().clone(), |account| Base::Custom(account.dir.clone()));
         let reads_user_files = args::reads_user_settings(args);
-        let shared = SettingsFile::if_usable(base.dir().join(SETTINGS)).filter(|_| reads_user_files);
+        let mut unread = Vec::new();
+        let mut read = |file| SettingsFile::read(file).map_err(|e| unread.push(e)).ok().flatten();
+        let shared = if reads_user_files { read(base.dir().join(SETTINGS)) } else { None };
 
         let mut found = Vec::new();
         if account.is_some() {
@@ -62,13 +66,17 @@ impl Sources {
             let checkout = cwd.ancestors().find(|dir| dir.join(".git").exists());
             let mut folders = Vec::from_iter([&*target.project.natural_root].into_iter().chain(checkout).chain([cwd]));
             folders.dedup();
+            let worktree = args::worktree(args).map(|name| settings::worktree_dir(&target.project.natural_root, name));
+            folders.extend(worktree.as_deref());
             let files = folders.iter().flat_map(|dir| settings::IN_PROJECT.map(|file| dir.join(file)));
-            found.extend(files.filter_map(SettingsFile::if_usable));
+            found.extend(files.filter_map(read));
 
             let holder = instance.filter(|instance| instance.record.login.account.as_ref() == account);
             policy = ManagedPolicy::read(&Vec::from_iter(
                 holder.map(|instance| &*instance.dir).into_iter().chain([login_dir]),
             ));
+        } else {
+            unread.clear();
         }
 
         let layers = layers.iter().filter(|layer| !layer.settings.0.is_empty());
@@ -78,7 +86,8 @@ impl Sources {
             Ok(given) => (given, None),
             Err(e) => (None, Some(Hindrance::new(Effect::Refuse, e, "mend that, or leave out --settings"))),
         };
-        Self { reads_user_files, shared, found, layers: layers.collect(), given, fault_in_given, flags_at, policy }
+        let layers = layers.collect();
+        Self { reads_user_files, shared, found, unread, layers, given, fault_in_given, flags_at, policy }
     }
 
     /// For a launch in which the user's own `--settings` stays on the command line, so that ours cannot go there.
@@ -116,9 +125,20 @@ impl Sources {
         self.all().rev().find_map(|file| file.settings.variable(name))
     }
 
-    /// A file and a key in it that may make Claude drop our settings whole.
-    pub fn doubt(&self) -> Option<(&Path, &str)> {
-        self.inside_ours().find_map(|file| Some((&*file.path, schema::doubtful_key(&file.settings)?)))
+    /// What may make Claude drop our settings whole, if anything may.
+    pub fn doubt(&self) -> Option<Hindrance> {
+        let (file, key) = self.inside_ours().find_map(|it| Some((&it.path, schema::doubtful_key(&it.settings)?)))?;
+        let cause = format!("Claude would drop our settings along with a bad `{key}` in {}", file.display());
+        let fix = "mend its type; if it is right, move that key to your own or the project's settings";
+        Some(Hindrance::new(Effect::Warn, cause, fix))
+    }
+
+    /// A warning for each file that may defeat a rule or an account unseen.
+    pub fn unchecked(&self) -> impl Iterator<Item = Requirement> {
+        self.unread.iter().map(|e| {
+            let hindrance = Hindrance::new(Effect::Warn, e, "mend that file; Claude may obey it all the same");
+            Requirement::defeated(hindrance, Topic::Settings, "the check that it overrides no account or rule")
+        })
     }
 }
 

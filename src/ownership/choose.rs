@@ -34,7 +34,8 @@ pub struct Preparation {
     pub offers: Vec<Offer>,
     /// A conversation that is to be resumed in it, and that it has to get a copy of first.
     pub resumed: Option<Version>,
-    /// For a launch, which is to check them: the rules from before a move or a restore. `wanted` is without them.
+    /// For a launch, which is to check them: the rules from before a move or a restore. `wanted` is without them,
+    /// unless it is pinned.
     pub former_rules: Option<FormerRules>,
 }
 
@@ -54,7 +55,9 @@ pub fn plan(ws: Workspace, target: &Target) -> Result<Preparation> {
     let mut plan = choose(&mut Locator::new(ws), target)?;
     if target.account.is_some() {
         target.check_isolation(ws.resolver, &Vec::from_iter(plan.recorded.iter().chain(&plan.left_behind)))?;
-        plan.former_rules = plan.wanted.record.former_rules.take();
+        // A launch away from the project settles nothing for it.
+        let former = &mut plan.wanted.record.former_rules;
+        plan.former_rules = if target.pinned.is_some() { former.clone() } else { former.take() };
     }
     if let Some(copy) = &target.extra_copy {
         plan.wanted.record.add_pending(copy.clone());
@@ -94,6 +97,7 @@ fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
     known.splice(..0, first);
     let is_like_target = |other: &Instance| other.record.key.has_same_name_and_base(&target.key);
     let (mut here, mut left_behind): (Vec<_>, Vec<_>) = known.into_iter().partition(|other| other.root == project.root);
+    let is_beside_own = target.key.name.is_some() && here.iter().any(|it| locator.relate_to(project, it).is_proved());
     here.retain(is_like_target);
     left_behind.retain(|old| locator.relate_to(project, old) == Relation::Moved);
 
@@ -108,7 +112,12 @@ fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
     if let Some(repaired) = repair(locator, target).filter(|_| !has_moved) {
         return Ok(repaired);
     }
-    let wanted = new_instance(locator, target, &here, &left_behind)?;
+    let mut wanted = new_instance(locator, target, &here, &left_behind)?;
+    if !has_moved && !is_beside_own {
+        // History needs proof, but a likeness is enough to ask before another login pays.
+        let lookalikes = offers::lookalikes(locator, target, &wanted);
+        add_former_rules(&mut wanted, &lookalikes, &locator.ws.resolver.config);
+    }
     let step = if has_moved { Step::Relocate } else { Step::Create };
     let offers = if has_moved { Vec::new() } else { offers::find(locator, target, &wanted) };
     Ok(Preparation {
@@ -138,6 +147,11 @@ fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_beh
     add_moves(&mut wanted, &left_behind);
     if wanted.record.pending.iter().any(|copy| is_move(copy) && !recorded.record.pending.contains(copy)) {
         add_former_rules(&mut wanted, &left_behind, &ws.resolver.config);
+    }
+    // Where the project cannot be found, a rule that is gone from its old path may have followed it.
+    let as_former = |instance: &Instance| instance.record.rules.as_former(&instance.root);
+    if target.pinned.is_some() && as_former(&wanted) != as_former(&recorded) {
+        wanted.record.add_former_rules(recorded.rules_to_pass_on());
     }
     let step = if recorded.is_in_trash() {
         Step::Restore

@@ -35,13 +35,24 @@ pub enum Why {
     Restored,
     /// A project that looks like this one is gone from its path, and may have become this one.
     PossibleMove,
+    /// It was restored for another path, and waits there for a project that looks like this one.
+    WaitsElsewhere,
     /// The home folder was copied to another path.
     OtherHome,
 }
 
-pub fn find(locator: &mut Locator, target: &Target, new: &Instance) -> Vec<Offer> {
-    let ws = locator.ws;
-    let project = &target.project;
+/// The instances that may be this project's from before a move or a restore, though nothing proves it.
+pub fn lookalikes(locator: &mut Locator, target: &Target, new: &Instance) -> Vec<Instance> {
+    let mut found = candidates(locator.ws, &target.project, new);
+    found.retain(|other| match locator.relate_to(&target.project, other) {
+        Relation::Lookalike => true,
+        Relation::Displaced => other.record.seen.is_waiting,
+        _ => false,
+    });
+    found
+}
+
+fn candidates(ws: Workspace, project: &Project, new: &Instance) -> Vec<Instance> {
     let places = project.places();
     let mut keys: Vec<_> = places.iter().map(|place| Key::Root(place)).collect();
     keys.extend(project.natural_root.ancestors().map(Key::Root));
@@ -51,7 +62,13 @@ pub fn find(locator: &mut Locator, target: &Target, new: &Instance) -> Vec<Offer
     keys.extend(project.root.strip_prefix(&ws.store.home).ok().map(Key::InHome));
     keys.extend(new.record.seen.lineage.iter().flat_map(Key::of_lineage));
     keys.extend(new.record.seen.checkouts.first().map(|root| Key::of_folder(root.id)));
-    let others = ws.store.find(&keys).into_iter().filter(|other| other.id != new.id);
+    ws.store.find(&keys).into_iter().filter(|other| other.id != new.id).collect()
+}
+
+pub fn find(locator: &mut Locator, target: &Target, new: &Instance) -> Vec<Offer> {
+    let ws = locator.ws;
+    let project = &target.project;
+    let others = candidates(ws, project, new).into_iter();
     let offers: Vec<_> = others.filter_map(|other| of_instance(locator, target, other)).collect();
     if !offers.is_empty() || target.key.name.is_some() {
         return offers;
@@ -78,8 +95,9 @@ fn of_instance(locator: &mut Locator, target: &Target, other: Instance) -> Optio
         Relation::Same | Relation::Moved | Relation::Successor | Relation::Overlaps => Why::OtherRules,
         Relation::Displaced if other.record.seen.is_waiting => Why::Restored,
         Relation::Displaced => Why::Predecessor,
-        Relation::Lookalike if locator.ws.store.has_same_home(&other) => Why::PossibleMove,
-        Relation::Lookalike => Why::OtherHome,
+        Relation::Lookalike if !locator.ws.store.has_same_home(&other) => Why::OtherHome,
+        Relation::Lookalike if other.record.seen.is_waiting => Why::WaitsElsewhere,
+        Relation::Lookalike => Why::PossibleMove,
         Relation::Unrelated => return None,
     };
     // One that this launch moves here is named by the id that it is about to have.

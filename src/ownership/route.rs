@@ -51,6 +51,13 @@ pub fn find_conversation(ws: Workspace, id: &str, own: &Instance, here: &Path) -
     }
 }
 
+/// The id that starts with `start`, if one does. Fails if several do.
+pub fn whole_id(ws: Workspace, start: &str, here: &Path) -> Result<Option<String>> {
+    let mut all = Attribution::new(ws, Some(here), &Projects::All).list(&Projects::All)?;
+    all.retain(|conversation| conversation.id().starts_with(&start.to_ascii_lowercase()));
+    Ok(if all.is_empty() { None } else { Some(catalog::by_id(all, start)?.id().into()) })
+}
+
 /// `here` is where the command was typed.
 pub fn to_conversation(ws: Workspace, version: &Version, here: &Path) -> Result<Route> {
     let cwd = version.cwd(&mut folder::Finder::default()).ok().flatten();

@@ -355,3 +355,163 @@ fn a_listed_folder_brings_its_history_and_a_conversation_there_resumes_in_the_in
     assert_eq!([call.var("RULE"), call.var("CLAUDEBOX_ACCOUNT")], [Some("holds"), Some("old")]);
     assert_eq!(numbers(&instance), [1, 2, 4, 5]);
 }
+
+#[test]
+fn an_address_goes_with_a_key_from_any_other_source() {
+    let (w, _, app) = two();
+    let work = |name, value| w.command(&app, ["--account", "work"]).env(name, value).run().quiet().call();
+    write(w.base.join("settings.json"), r#"{"apiKeyHelper": "echo hush"}"#);
+    assert_eq!(work("ANTHROPIC_BASE_URL", "gateway").var("ANTHROPIC_BASE_URL"), None);
+
+    write(w.base.join("settings.json"), r#"{"env": {"ANTHROPIC_BASE_URL": "gateway"}}"#);
+    assert_eq!(work("UNRELATED", "").args, NO_ARGS);
+    assert_eq!(settings_of(&work("ANTHROPIC_AUTH_TOKEN", "hush")), json!({"env": {"ANTHROPIC_BASE_URL": ""}}));
+    write(app.join(".claude/settings.json"), r#"{"apiKeyHelper": "echo hush"}"#);
+    assert_eq!(settings_of(&work("UNRELATED", ""))["env"]["ANTHROPIC_BASE_URL"], "");
+}
+
+#[test]
+fn a_worktrees_settings_do_not_outrank_the_account() {
+    let (w, _, app) = two();
+    w.config("[[project]]\npath = '~/app'\naccount = 'work'\nenv = { PROFILE = 'rule' }");
+    write(app.join(".claude/worktrees/feat/.claude/settings.json"), r#"{"env": {"PROFILE": "branch"}}"#);
+    for args in ["-w feat", "--worktree=feat", "-pwfeat"] {
+        assert_eq!(settings_of(&w.run(&app, args.split(' ')).quiet().call())["env"]["PROFILE"], "rule", "{args}");
+    }
+    let unborn = settings_of(&w.run(&app, ["-w"]).quiet().call());
+    assert_eq!([&unborn["apiKeyHelper"], &unborn["env"]["ANTHROPIC_AUTH_TOKEN"]], ["", ""]);
+}
+
+#[test]
+fn settings_are_read_as_loosely_as_claude_reads_them_or_else_named() {
+    let (w, _, app) = two();
+    let file = w.base.join("settings.json");
+    for text in [&b"fran\xe7ais"[..], br"\ud83d", br"\\ud83d \ud83d\ude00 \ude00"] {
+        write(&file, [br#"{"apiKeyHelper": "echo hush", "language": ""#, text, br#""}"#].concat());
+        assert_eq!(settings_of(&w.run(&app, ["--account", "work"]).quiet().call()), json!({"apiKeyHelper": ""}));
+    }
+    write(&file, r#"{"apiKeyHelper": "echo hush", "x": 1e999}"#);
+    w.run(&app, ["--account", "work"]).ok().says("settings.json:1: not a valid JSON object");
+    w.run(&app, ["--account", "work", "--plain"]).ok().says("settings.json:1: not a valid JSON object");
+    w.run(&app, NO_ARGS).quiet().ok();
+}
+
+#[test]
+fn what_only_our_settings_carry_is_not_promised_beside_a_doubtful_key() {
+    let (w, _, app) = two();
+    write(w.home.join("acme/settings.json"), r#"{"cleanupPeriodDays": "90"}"#);
+    w.config("[[project]]\npath = '~/app'\nlayer = '~/acme'\nenv = { PROFILE = 'a', CLAUDE_CODE_OAUTH_TOKEN = 'b' }");
+    w.run(&app, NO_ARGS).quiet().ok();
+    let in_tmux = || w.command(&app, ["--account", "work", "-w", "feat", "--tmux"]);
+    in_tmux().run().ok().says("does not hold: the account work").says("the rule's PROFILE");
+    in_tmux().env("ANTHROPIC_API_KEY", "hush").run().exits(2).says("a tmux server may have your ANTHROPIC_API_KEY");
+
+    write(w.base.join("settings.json"), r#"{"env": {"PROFILE": "own"}}"#);
+    w.run(&app, NO_ARGS).ok().says("a bad `cleanupPeriodDays`").says("the rule's PROFILE");
+    write(w.base.join("settings.json"), r#"{"env": {"CLAUDE_CODE_OAUTH_TOKEN": "own"}}"#);
+    w.run(&app, NO_ARGS).exits(2).says("the rule's CLAUDE_CODE_OAUTH_TOKEN");
+}
+
+#[test]
+fn resuming_a_project_that_cannot_be_found_neither_drops_nor_settles_its_rules() {
+    let (w, app) = client();
+    let moved = rename(app, w.folder("a/b/c").join("moved"));
+    w.config(CLIENT.replace("~/app", "~/elsewhere"));
+    let other = w.repo("other");
+    for _ in 0..2 {
+        w.run(&other, ["--resume", &id(1)]).exits(2).says("the account work");
+        w.run(&other, ["--account", "work", "--resume", &id(1)]).ok().says("the guard");
+    }
+    w.run(&moved, NO_ARGS).exits(2).says("the account work");
+}
+
+#[test]
+fn plain_after_a_move_away_from_the_rule_needs_an_account_too() {
+    let (w, app) = client();
+    let moved = rename(app, w.home.join("moved"));
+    w.run(&moved, ["--plain"]).exits(2).says("the account work");
+    w.run(&moved, ["--account", "default", "--plain"]).quiet().ok();
+    w.run(&moved, ["--account", "default"]).ok();
+    w.run(&moved, ["--plain"]).quiet().ok();
+}
+
+#[test]
+fn a_lookalike_of_a_project_with_an_account_needs_one_chosen_once() {
+    let (old, app) = client();
+    old.run(&app, ["--backup", "~/all.tgz"]).ok();
+    let new = World::new();
+    new.command(&new.home, ["--restore"]).arg(old.home.join("all.tgz")).run().ok();
+    old.sh(&old.home, &format!("cp -a app {}/copy; cp -a app copy; rm -rf app", new.home.display())).ok();
+    for (w, offer) in [(&old, "~/app is gone"), (&new, "restored history is waiting for ~/app")] {
+        let copy = w.home.join("copy");
+        for args in [&[][..], &["--temp"], &["--plain"]] {
+            w.run(&copy, args).exits(2).says("the account work");
+        }
+        w.run(&copy, ["--account", "default"]).ok().says("this may be the project").says("the guard").says(offer);
+        w.run(&copy, NO_ARGS).quiet().ok();
+        w.run(&copy, ["--temp"]).quiet().ok();
+    }
+}
+
+/// Conversation 1, begun by `work`, whose profile so far only the instance has.
+fn begun_by_work() -> (World, PathBuf, PathBuf) {
+    let (w, _, app) = two();
+    let instance = w.run(&app, ["--account", "work"]).call().path("CLAUDE_CONFIG_DIR");
+    edit(state(&instance), |state| state["oauthAccount"] = json!({"accountUuid": "worker"}));
+    let file = talk(&instance, &app, 1, &["hello"]);
+    append(&file, format!("{}\n", json!({"type": "session-owner", "accountUuid": "worker"})));
+    (w, app, file)
+}
+
+#[test]
+fn each_spelling_of_resume_keeps_the_account_or_warns() {
+    let (w, app, file) = begun_by_work();
+    for args in [format!("-pr {}", id(1)), format!("-r{}", id(1)), format!("--resume {}", file.display())] {
+        assert_eq!(account_of(w.run(&app, args.split(' '))), "work", "{args}");
+    }
+    w.run(&app, ["--resume", "billing"]).ok().says("does not hold: the account that began this conversation");
+    w.run(&app, ["--resume", "-p"]).quiet().ok();
+}
+
+#[test]
+fn a_moved_conversation_has_its_account_from_the_first_resume() {
+    let (w, _, _) = begun_by_work();
+    w.repo("blog");
+    w.run(&w.home, ["--move", &id(1), "blog"]).ok();
+    for _ in 0..2 {
+        assert_eq!(account_of(w.run(&w.home, ["--resume", &id(1)])), "work");
+    }
+}
+
+#[test]
+fn a_refused_launch_does_not_say_that_it_goes_on() {
+    let (w, app, _) = begun_by_work();
+    w.add_account("client");
+    w.config("[[project]]\npath = '~/app'\naccount = 'client'");
+    w.launch(&app);
+    rename(app, w.home.join("moved"));
+    let run = w.run(&w.home, ["--resume", &id(1)]).exits(2).says("the account client");
+    assert!(!run.err.contains("going on"), "{run}");
+    assert!(!run.err.contains("launching"), "{run}");
+}
+
+#[test]
+fn the_start_of_an_id_is_enough_to_resume() {
+    let (w, app, file) = begun_by_work();
+    let call = w.run(&w.home, ["-p", "--resume", "00000001", "go"]).says("under the account work").call();
+    assert_eq!(call.args, ["-p", "--resume", &id(1), "go"]);
+    assert_eq!(w.run(&app, ["-pr00000001-00"]).call().args, [&*format!("-pr{}", id(1))]);
+    for name in ["0000000", "deadbeef"] {
+        assert_eq!(w.run(&app, ["-r", name]).call().args, ["-r", name]);
+    }
+    write(file.with_file_name("00000001-ffff-4000-8000-000000000000.jsonl"), read(&file));
+    w.run(&app, ["--resume=00000001"]).exits(1).says("2 conversations have an id that starts with");
+}
+
+#[test]
+fn a_change_of_plan_between_two_answers_is_not_another_login() {
+    let w = World::new();
+    let answer = r#"echo "{\"loggedIn\": true, \"subscriptionType\": \"plan-$$\"}""#;
+    w.script(&w.bin.join("claude"), &format!(r#"[ "$1" = auth ] && {answer} || echo 2.1.358"#));
+    w.run(&w.repo("app"), ["--doctor"]).prints("the same on the base and in an instance");
+}

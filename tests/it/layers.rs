@@ -1,5 +1,6 @@
 //! A project's own set-up, on top of the shared one.
 
+use crate::support::history::{id, talk};
 use crate::support::*;
 
 const RULES: &str =
@@ -201,7 +202,7 @@ fn what_a_plugin_cannot_carry_is_named() {
 fn the_guard_is_repeated_as_a_flag_beside_settings_that_claude_may_drop() {
     let (w, app, layer) = guarded();
     let flags = |args: &[&str]| {
-        let call = w.run(&app, args).quiet().call();
+        let call = w.run(&app, args).call();
         Vec::from_iter(call.args.iter().map(|arg| arg.to_str().unwrap().to_owned()).skip(1))
     };
     write(
@@ -209,6 +210,8 @@ fn the_guard_is_repeated_as_a_flag_beside_settings_that_claude_may_drop() {
         r#"{"model": "opus", "permissions": {"deny": ["Bash(rm *)", "Bash(a (b) c)"]}}"#,
     );
     assert_eq!(flags(&[]), NO_ARGS);
+    w.run(&app, NO_ARGS).quiet().ok();
+    w.run(&app, ["--settings", r#"{"model": 5}"#]).ok().says("this does not hold: Bash(a (b) c)");
     let [repeated] = flags(&["--settings", r#"{"model": 5}"#]).try_into().unwrap();
     assert!(repeated.starts_with("--disallowedTools=Bash(rm *),Read(~/.claude/claudebox/instances/["), "{repeated}");
 
@@ -261,4 +264,30 @@ fn a_rules_variables_go_into_settings_only_where_the_environment_would_not_do() 
     w.run(&app, ["--exec", "true"]).ok().says("does not hold: the rule's PROFILE");
     write(w.base.join("settings.json"), r#"{"env": {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"}}"#);
     assert_eq!(settings_of(&w.run(&app, NO_ARGS).quiet().call())["env"]["TOKEN"], "hush");
+}
+
+#[test]
+fn a_deny_flag_and_a_matcher_without_the_prefix_reach_the_layers_server() {
+    let (w, app, layer) = guarded();
+    w.config("[[project]]\npath = '~/app'\nlayer = '~/acme'\nargs = ['--disallowedTools=Bash(a b),mcp__db__wipe']");
+    write(layer.join(".mcp.json"), r#"{"mcpServers": {"db": {}}}"#);
+    write(layer.join("settings.json"), r#"{"hooks": {"PreToolUse": [{"matcher": ".*__db__wipe", "hooks": []}]}}"#);
+    let settings = settings_of(&w.run(&app, ["--disallowed-tools", "Edit", "mcp__db__drop"]).quiet().call());
+    assert_eq!(settings["permissions"]["deny"], json!(["mcp__plugin_acme_db__wipe", "mcp__plugin_acme_db__drop"]));
+    let matcher = regex::Regex::new(settings["hooks"]["PreToolUse"][0]["matcher"].as_str().unwrap()).unwrap();
+    let tools = ["mcp__db__wipe", "mcp__plugin_acme_db__wipe", "mcp__plugin_acme_db__list", "mcp__mydb__wipe"];
+    assert_eq!(tools.map(|tool| matcher.is_match(tool)), [true, true, false, false]);
+}
+
+#[test]
+fn another_projects_conversation_does_not_go_on_in_a_guarded_one() {
+    let (w, app, _) = guarded();
+    let other = w.repo("other");
+    let file = talk(&w.launch(&other), &other, 1, &["of another client"]);
+    for resume in [format!("--resume {}", file.display()), format!("-pr {}", id(1))] {
+        w.command(&app, NO_ARGS).env("THEN", format!("claudebox {resume}")).run().exits(2).says("this window");
+    }
+    remove(other);
+    w.run(&app, ["--resume", &id(1)]).exits(2).says("does not hold: the guard of");
+    w.run(&w.folder("open"), ["--resume", &id(1)]).ok().says("Claude starts in the current folder");
 }
