@@ -35,7 +35,7 @@ fn compare(former: &FormerRules, offers: &[Offer], target: &Target) -> Vec<Requi
     const FIND_IT: &str = "launch once in the folder where the project is now";
     let rules = &target.project.settings;
     let is_absent = target.pinned.is_some();
-    let is_a_guess = offers.iter().any(|offer| matches!(offer, Offer::Instance { root, .. } if *root == former.root));
+    let is_a_guess = offers.iter().any(Offer::is_of_a_lookalike);
     let root = former.root.display();
     let cause = if is_absent {
         format!("that project is no longer at {root}, and no rule gives it the same there")

@@ -25,6 +25,16 @@ pub enum Offer {
     },
 }
 
+impl Offer {
+    /// Whether it is of one of the [`lookalikes`].
+    pub fn is_of_a_lookalike(&self) -> bool {
+        matches!(
+            self,
+            Self::Instance { why: Why::Restored | Why::PossibleMove | Why::WaitsElsewhere | Why::OtherHome, .. }
+        )
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Why {
     /// The project, or a part of it, had another root, base or scope.
