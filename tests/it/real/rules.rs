@@ -156,7 +156,8 @@ fn launch(way: Way, more_settings: Value) -> Seen {
             tmux.enter(PROBE);
             warnings = read(w.home.join("warnings"));
         }
-        Way::WorktreeInTmux => tmux.enter(&format!("claudebox -w feat --tmux {PROBE}")),
+        // Only the server has the token. Exported here too, it would refuse a launch with a bad value.
+        Way::WorktreeInTmux => tmux.enter(&format!("unset CLAUDE_CODE_OAUTH_TOKEN; claudebox -w feat --tmux {PROBE}")),
         Way::Teammate => {
             let spawn = mock::call("Agent", json!({"description": "d", "prompt": PROBE, "name": "mate"}));
             tmux.enter(&format!("CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS=1 claudebox '{spawn}'"));
