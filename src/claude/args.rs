@@ -28,6 +28,12 @@ pub fn names_a_job(args: &[OsString]) -> bool {
         .is_some_and(|first| ["attach", "logs", "stop", "kill", "respawn", "rm"].iter().any(|command| first == command))
 }
 
+/// Whether it only looks at or stops what runs already, so that no rule has anything to reach.
+pub fn starts_no_session(args: &[OsString]) -> bool {
+    let is_passive = |verb: &OsString| ["status", "stop", "logs"].iter().any(|passive| verb == passive);
+    names_a_job(args) || matches!(args, [first, verb, ..] if first == "daemon" && is_passive(verb))
+}
+
 /// The job that such a subcommand names.
 pub fn job(args: &[OsString]) -> Option<&str> {
     args.get(1).filter(|_| names_a_job(args))?.to_str().filter(|word| !word.is_empty() && !word.starts_with('-'))

@@ -32,6 +32,12 @@ pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
                     cx.short(&to)
                 ));
             }
+            Event::WorktreesNeedRepair(worktrees) => {
+                let paths = Vec::from_iter(worktrees.iter().map(ui::quote)).join(" ");
+                ui::hint(format_args!(
+                    "its worktrees moved too; so that Claude can enter them: git worktree repair {paths}"
+                ));
+            }
             Event::Offer(offer) => ui::note(offer_text(cx, name, &offer)),
             Event::SweepIsNear { sweep, conversations } => ui::note(format_args!(
                 "Claude will soon delete {} here, at {} days old; to keep history: {KEEP_HISTORY}",

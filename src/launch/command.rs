@@ -87,7 +87,7 @@ impl ClaudeCommand {
         if rules.recall().is_some() {
             command.requirements.push(Requirement::defeated(no_instance, Topic::Recall, recall::WHAT));
         }
-        if target.named_account().is_none() || args::names_a_job(&request.args) {
+        if target.named_account().is_none() || args::starts_no_session(&request.args) {
             return command;
         }
 
@@ -133,7 +133,7 @@ impl ClaudeCommand {
         command.add_plugins(rules, &sources, instance, parent, &mut overrides)?;
         command.confine(ws, target, &mut overrides);
         // A job has had its settings since it began.
-        if args::names_a_job(&request.args) {
+        if args::starts_no_session(&request.args) {
             command.requirements.clear();
             return Ok(command);
         }

@@ -128,7 +128,10 @@ impl Sources {
     /// What may make Claude drop our settings whole, if anything may.
     pub fn doubt(&self) -> Option<Hindrance> {
         let (file, key) = self.inside_ours().find_map(|it| Some((&it.path, schema::doubtful_key(&it.settings)?)))?;
-        let cause = format!("Claude would drop our settings along with a bad `{key}` in {}", file.display());
+        let cause = format!(
+            "claudebox cannot vouch for `{key}` in {}, and a bad value there makes Claude drop our settings",
+            file.display()
+        );
         let fix = "mend its type; if it is right, move that key to your own or the project's settings";
         Some(Hindrance::new(Effect::Warn, cause, fix))
     }

@@ -20,6 +20,8 @@ pub enum Event {
     },
     /// Conversations that `/cd` had taken to the project with this root have gone to its instance.
     HandedOver { conversations: usize, to: PathBuf },
+    /// These worktrees came along with a rename, and git still has their old paths.
+    WorktreesNeedRepair(Vec<PathBuf>),
     /// History that is not ours to take unasked.
     Offer(Offer),
     /// Claude is about to delete conversations of this project, and nobody has chosen for how long it keeps them.
@@ -34,7 +36,11 @@ impl Event {
         match self {
             Self::Copied { report, .. } => report.failures.into_iter().map(Self::warning).collect(),
             Self::Warning(_) => vec![self],
-            Self::Restored | Self::HandedOver { .. } | Self::Offer(_) | Self::SweepIsNear { .. } => Vec::new(),
+            Self::Restored
+            | Self::WorktreesNeedRepair(_)
+            | Self::HandedOver { .. }
+            | Self::Offer(_)
+            | Self::SweepIsNear { .. } => Vec::new(),
         }
     }
 

@@ -8,6 +8,7 @@
 //! The old instance keeps all its history, so it is whole whenever we are stopped.
 
 use std::io;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -22,6 +23,7 @@ use crate::ownership::{Locator, checkouts};
 use crate::resolve::{Owner, Project, Workspace};
 use crate::store::trash::Reason;
 use crate::store::{Instance, PendingCopy};
+use crate::transfer::PathMap;
 
 /// Marks the old instances as pending too: if the project is renamed back before this move ends, they must
 /// copy from the new one.
@@ -77,6 +79,7 @@ pub fn follow(
         let unfiled = old.record.moved_checkouts.iter().flat_map(|moved| &moved.files);
         transfer.from.withheld = unfiled.map(|file| old.dir.join(PROJECTS).join(file)).collect();
 
+        let unrepaired = unrepaired_worktrees(project, &transfer.map);
         let mut report = transfers::apply(ws, transfer.clone(), &old, into)?;
         report.attempt(marked.and(refiled));
         is_all_copied &= report.failures.is_empty();
@@ -89,6 +92,9 @@ pub fn follow(
         is_finished &= verified.is_some();
         let copy = PendingCopy::Move { project: folder, copied_once };
         events.push(Event::Copied { copy, from: old.root.clone(), report, is_finished: verified.is_some() });
+        if !copied_once && !unrepaired.is_empty() {
+            events.push(Event::WorktreesNeedRepair(unrepaired));
+        }
         if let Some(verified) = verified {
             events.extend(claim.retire(&old, Reason::Moved, &verified)?);
         }
@@ -107,4 +113,10 @@ fn finish_refiling(ws: Workspace, old: &mut Instance, events: &mut Vec<Event>) -
     let result = refile::follow(ws, old, &mut happened);
     events.extend(happened.into_iter().flat_map(Event::into_warnings));
     result.map(drop)
+}
+
+/// Claude refuses to enter these, and so to resume a conversation that `-w` began there.
+fn unrepaired_worktrees(project: &Project, map: &PathMap) -> Vec<PathBuf> {
+    let missing = project.places().into_iter().filter(|place| !place.exists());
+    missing.filter_map(|old| map.moved(&old)).filter(|new| new.join(".git").is_file()).collect()
 }

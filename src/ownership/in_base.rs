@@ -49,24 +49,26 @@ fn takes_over(ws: Workspace, project: &Project, former: &FormerProject) -> bool 
         || Sighting::at(&project.root, &seen).is_succeeded_by(project)
 }
 
-/// The transcripts in a backup of `config_dir` that have been moved since, and are in another instance than `into`.
-pub fn moved_since(store: &Store, config_dir: &Path, into: &Instance) -> io::Result<Vec<PathBuf>> {
+/// The transcripts in a backup that have been moved out of `into` since, each with its copy in another instance.
+pub fn moved_since(store: &Store, backup: &Path, into: &Instance) -> io::Result<Vec<(PathBuf, PathBuf)>> {
     let moved = store.moved_conversations()?;
     if moved.is_empty() {
         return Ok(Vec::new());
     }
-    let mut stale = Vec::new();
+    let dirs = store.current_dirs()?;
+    let mut pairs = Vec::new();
     // The copy plan reports what cannot be listed.
-    for old in catalog::conversations_in(config_dir).into_iter().flatten() {
+    for old in catalog::conversations_in(backup).into_iter().flatten() {
         let id = old.id().unwrap_or_default();
-        if moved.get(id).is_some_and(|note| note.supersedes(old.folder_name(), old.modified))
+        if moved.get(id).is_some_and(|note| !note.leads_to(old.folder_name()))
             && catalog::with_id(&into.dir, id).is_empty()
-            && store.current_dirs()?.iter().any(|dir| !catalog::with_id(dir, id).is_empty())
         {
-            stale.push(old.file);
+            pairs.extend(
+                dirs.iter().flat_map(|dir| catalog::with_id(dir, id)).map(|copy| (old.file.clone(), copy.file)),
+            );
         }
     }
-    Ok(stale)
+    Ok(pairs)
 }
 
 fn is_of(project: &Project, instance: &Instance) -> bool {

@@ -109,8 +109,11 @@ fn other_owner(locator: &mut Locator, holder: &Instance, transcript: &Transcript
         None => return Ok(None),
     };
     let was_a_checkout = seen.former_checkouts.iter().any(|place| is_in_old_place(place));
-    if was_a_checkout && !(relocation.is_some() && had_an_instance_by(locator, &cwd, moved_by)) {
-        return Ok(None);
+    if was_a_checkout {
+        let shows_a_move = relocation.is_some() || has_had_an_arrival(locator.ws.store, transcript)?;
+        if !shows_a_move || !had_an_instance_by(locator, &cwd, moved_by) {
+            return Ok(None);
+        }
     }
     let owner = project_then_at(locator, holder, &cwd, born.min(moved_by), moved_by)?;
     Ok(owner.filter(|owner| !locator.relate_to(&owner.project, holder).is_proved()))

@@ -55,6 +55,10 @@ impl Store {
     /// An empty tombstone, which lasts until the next first launch there.
     pub fn note_removal(&self, instance: &Instance) -> io::Result<()> {
         let file = self.tombstone_of(instance);
+        if self.deleted_before(instance)?.is_some() {
+            // That one would let the project import again.
+            return self.note_departure(instance);
+        }
         if file.exists() { Ok(()) } else { draft::write(&file, b"") }
     }
 
@@ -63,16 +67,36 @@ impl Store {
         self.note_former_project(instance, None)
     }
 
-    /// The same for an instance that is about to be deleted, unless its root has a tombstone already.
+    /// The same for an instance that is about to be deleted. Its clone may import again only if no other project has had
+    /// the root, since the base has their history mixed.
     pub fn note_deletion(&self, instance: &Instance) -> io::Result<()> {
-        if instance.record.seen.identity.is_none() || self.tombstone_of(instance).exists() {
-            return Ok(());
+        let lineage = &instance.record.seen.lineage;
+        let is_the_same = |earlier: &DeletedProject| match (&earlier.lineage, lineage) {
+            (Some(then), Some(now)) => then.agrees_with(now),
+            (then, now) => then == now,
+        };
+        match self.deleted_before(instance)? {
+            Some(earlier) if !is_the_same(&earlier) => self.note_departure(instance),
+            None if self.tombstone_of(instance).exists() || instance.record.seen.identity.is_none() => Ok(()),
+            _ => self.note_former_project(instance, Some(DeletedProject { lineage: lineage.clone() })),
         }
-        self.note_former_project(instance, Some(DeletedProject { lineage: instance.record.seen.lineage.clone() }))
+    }
+
+    fn deleted_before(&self, instance: &Instance) -> io::Result<Option<DeletedProject>> {
+        let former = self.former_project(instance.record.key.in_slot(0).id(&instance.root))?;
+        Ok(former.and_then(|(former, _)| former.deleted))
     }
 
     fn note_former_project(&self, instance: &Instance, deleted: Option<DeletedProject>) -> io::Result<()> {
-        let Some(identity) = &instance.record.seen.identity else { return self.note_removal(instance) };
+        let Some(identity) = &instance.record.seen.identity else {
+            // One that was never seen here says less than an earlier note.
+            let file = self.tombstone_of(instance);
+            return if file.exists() && self.deleted_before(instance)?.is_none() {
+                Ok(())
+            } else {
+                draft::write(&file, b"")
+            };
+        };
         let mut draft = Draft::new(&self.tombstone_of(instance), 0o600)?;
         draft.write_all(&serde_json::to_vec(&FormerProject { folder: identity.id, deleted })?)?;
         draft.keep_mtime(&fs_err::metadata(root_file(&instance.dir))?)?;

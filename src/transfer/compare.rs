@@ -140,6 +140,10 @@ pub fn place_transcript(
     Ok((to, Placement::New))
 }
 
+pub fn has_every_turn(transcript: &Path, of: &Path) -> io::Result<bool> {
+    Ok(Digests::of(of, None)?.records.is_subset(&Digests::of(transcript, None)?.records))
+}
+
 impl Digests {
     /// With a rewriter, of the file as its copy would be.
     fn of(file: &Path, rewriter: Option<&Rewriter>) -> io::Result<Self> {

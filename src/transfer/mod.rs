@@ -20,7 +20,7 @@ mod report;
 mod rewrite;
 mod select;
 
-pub use compare::is_fork;
+pub use compare::{has_every_turn, is_fork};
 pub use config_dir::{ConfigDir, Period};
 pub use copy_plan::{Copy, CopyPlan};
 pub use counted::Counted;

@@ -407,7 +407,7 @@ fn what_only_our_settings_carry_is_not_promised_beside_a_doubtful_key() {
     in_tmux().env("ANTHROPIC_API_KEY", "hush").run().exits(2).says("a tmux server may have your ANTHROPIC_API_KEY");
 
     write(w.base.join("settings.json"), r#"{"env": {"PROFILE": "own"}}"#);
-    w.run(&app, NO_ARGS).ok().says("a bad `cleanupPeriodDays`").says("the rule's PROFILE");
+    w.run(&app, NO_ARGS).ok().says("vouch for `cleanupPeriodDays`").says("the rule's PROFILE");
     write(w.base.join("settings.json"), r#"{"env": {"CLAUDE_CODE_OAUTH_TOKEN": "own"}}"#);
     w.run(&app, NO_ARGS).exits(2).says("the rule's CLAUDE_CODE_OAUTH_TOKEN");
 }

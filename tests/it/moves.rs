@@ -210,3 +210,15 @@ fn adopt_does_the_same_by_hand_into_a_project_with_history() {
     assert_eq!(history_in(&new), once);
     assert!(!old.exists());
 }
+
+#[test]
+fn a_rename_names_the_command_that_repairs_the_worktrees_inside() {
+    let w = World::new();
+    let app = w.repo("app");
+    w.launch(&w.worktree(&app, "app/.claude/worktrees/fix"));
+    let renamed = rename(&app, w.home.join("renamed"));
+    let said = w.run(&renamed, NO_ARGS).ok().err;
+    let (_, paths) = said.trim_end().split_once("git worktree repair ").unwrap_or_else(|| panic!("{said}"));
+    w.git(&renamed, &format!("worktree repair {paths}"));
+    w.run(&renamed.join(".claude/worktrees/fix"), NO_ARGS).ok().quiet();
+}

@@ -174,3 +174,17 @@ fn forgetting_names_a_fork_in_any_project() {
     }
     w.run(&w.home, ["--forget", "--conversation", &id(1), "--dry-run"]).ok().prints(&id(2));
 }
+
+#[test]
+fn a_backup_with_more_turns_than_the_moved_conversation_is_restored() {
+    let w = World::new();
+    let [wrong, right] = ["wrong", "right"].map(|name| w.repo(name));
+    let file = talk(&w.launch(&wrong), &wrong, 1, &["hello"]);
+    let shorter = read(&file);
+    talk(&w.launch(&wrong), &wrong, 1, &["on the laptop"]);
+    w.run(&w.home, ["--backup", "laptop.tgz"]).ok();
+    write(&file, shorter);
+    w.run(&right, ["--move", &id(1)]).ok();
+    w.run(&w.home, ["--restore", "laptop.tgz"]).ok().says("has a copy");
+    assert!(read(file).contains("on the laptop"));
+}

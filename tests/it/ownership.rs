@@ -251,7 +251,7 @@ fn a_conversation_follows_cd_once_its_window_has_closed() {
     assert_eq!(numbers(&w.launch(&shop)), [0; 0]);
     drop(window);
 
-    let instance = w.run(&shop, NO_ARGS).says("went on in ~/shop").call().path("CLAUDE_CONFIG_DIR");
+    let instance = w.run(&shop, NO_ARGS).says("to ~/shop, where /cd had gone").call().path("CLAUDE_CONFIG_DIR");
     assert!(transcript(&instance, &shop, 1).exists());
     assert_eq!(read(instance.join("file-history").join(id(1)).join("a@v1")), "rewind point");
     assert_eq!(history_in(&holder), []);
@@ -510,9 +510,10 @@ fn cd_is_followed_to_a_project_at_a_former_worktrees_path() {
     w.launch(&app);
     talk(&instance, &app, 2, &["once it was a project"]);
     relocate(&instance, &app, 2, &tree);
+    talk(&instance, &tree, 3, &["after /clear"]);
     w.gc(&[]);
     assert_eq!(numbers(&instance), [1]);
-    assert_eq!(numbers(&other), [2]);
+    assert_eq!(numbers(&other), [2, 3]);
 }
 
 #[test]
@@ -527,4 +528,32 @@ fn a_repository_around_the_project_takes_no_conversation_of_its_removed_worktree
     w.git(&app, &format!("worktree remove {}", tree.display()));
     w.gc(&[]);
     assert_eq!(numbers(&instance), [1]);
+}
+
+#[test]
+fn a_pruned_projects_clone_imports_nothing_after_a_stranger_or_a_removal() {
+    for had_a_stranger in [true, false] {
+        let w = World::new();
+        w.repo("origin");
+        let app = w.home.join("app");
+        let clone = || w.git(&w.home, "clone -q origin app");
+        let use_and_delete = |number| {
+            talk(&w.base, &app, number, &["hello"]);
+            w.launch(&app);
+            remove(&app);
+            w.gc(&["--now"]);
+        };
+        clone();
+        use_and_delete(1);
+        if had_a_stranger {
+            w.repo("app");
+            use_and_delete(2);
+            clone();
+        } else {
+            clone();
+            w.launch(&app);
+            w.run(&app, ["--remove"]).ok();
+        }
+        assert!(numbers(&w.launch(&app)).is_empty());
+    }
 }

@@ -27,7 +27,7 @@ use crate::os::path::resolve;
 use crate::ownership::{Locator, Sighting, in_base};
 use crate::resolve::Workspace;
 use crate::store::Instance;
-use crate::transfer::{ConfigDir, CopyPlan, Item, foreign_path};
+use crate::transfer::{self, ConfigDir, CopyPlan, Item, foreign_path};
 
 pub fn run(ws: Workspace, source: &RestoreSource, renames: &[Rename], dry_run: bool) -> Result<Tally> {
     let mut tally = Tally::default();
@@ -125,7 +125,11 @@ impl Restorer<'_> {
         let ws = self.ws;
         let destination = Destination::of(&mut self.locator, piece)?;
         let instance = destination.instance().clone();
-        piece.from.withheld.extend(in_base::moved_since(ws.store, &piece.from.dir, &instance)?);
+        for (old, moved) in in_base::moved_since(ws.store, &piece.from.dir, &instance)? {
+            if transfer::has_every_turn(&moved, &old)? {
+                piece.from.withheld.push(old);
+            }
+        }
         let is_in_base = || piece.plan(ws, ConfigDir::base_of(&instance.record.key)).is_empty();
         // What a base had is no news where this machine's base has it too.
         if resolve(&instance.dir) == resolve(&piece.from.dir) || (piece.part.instance.is_none() && is_in_base()) {

@@ -248,3 +248,28 @@ fn an_organisations_policy_is_known_from_its_cache() {
     fetch(json!({}));
     assert_eq!(found(&w.ask(&app, &["-p", "ping"])), ALL);
 }
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn claude_loads_a_layer_with_every_setting_that_we_vouch_for() {
+    let w = Real::new();
+    let app = w.repo("app");
+    let mut settings = json!({
+        "awsAuthRefresh": "true", "awsCredentialExport": "true", "otelHeadersHelper": "true", "plansDirectory": "plans",
+        "language": "English", "effortLevel": "high", "attribution": {"commit": "", "pr": ""},
+        "alwaysThinkingEnabled": true, "autoMemoryEnabled": true, "enableAllProjectMcpServers": true,
+        "includeGitInstructions": true, "respectGitignore": true, "spinnerTipsEnabled": false,
+        "companyAnnouncements": ["a"], "enabledMcpjsonServers": ["a"], "disabledMcpjsonServers": ["b"],
+        "env": {"NUMBER": 8000}, "permissions": {"defaultMode": "dontAsk"},
+        "statusLine": {"type": "command", "command": "true", "padding": 0},
+        "sandbox": {"excludedCommands": ["git"], "network": {"allowedDomains": ["example.invalid"]}},
+        "hooks": hook("SessionStart", "echo mark_loaded$NUMBER"),
+    });
+    let background = json!({"type": "command", "command": "true", "async": true, "once": true, "statusMessage": "a"});
+    settings["hooks"]["Stop"] = json!([{"hooks": [background]}]);
+    write(w.home.join("acme/settings.json"), settings.to_string());
+    w.config("[[project]]\npath = '~/app'\nlayer = '~/acme'\nenv = { A = 'b' }");
+    write(w.base.join("settings.json"), r#"{"env": {"A": "c"}}"#);
+    w.run(&app, ["-p", "ping"]).ok().quiet();
+    assert!(w.mock.log().requests.iter().any(|request| request.body.contains("mark_loaded8000")));
+}
