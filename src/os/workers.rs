@@ -20,7 +20,8 @@ pub fn for_each<'a, T: Sync>(items: &'a [T], work: impl Fn(usize, &'a T) -> Cont
 
 /// The results, in the order of the items.
 pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
-    in_pool(threads_for(items.len()), || items.par_iter().map(&work).collect())
+    // Items differ greatly in size, so an idle thread must be able to take any single one.
+    in_pool(threads_for(items.len()), || items.par_iter().with_max_len(1).map(&work).collect())
         .unwrap_or_else(|| items.iter().map(&work).collect())
 }
 
