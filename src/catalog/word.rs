@@ -111,7 +111,7 @@ fn in_json(c: char) -> String {
     if c.is_ascii_alphanumeric() || c == ' ' {
         return c.into();
     }
-    let numeric: String = c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\u(?i:{unit:04x})")).collect();
+    let numeric: String = c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\u(?i-u:{unit:04x})")).collect();
     match c {
         '"' | '\\' | '/' => format!(r"(?:\\?{}|{numeric})", in_text(c)),
         _ if c.is_ascii_control() => format!(r"(?:\\[bfnrt]|{}|{numeric})", in_text(c)),
