@@ -140,16 +140,11 @@ pub fn print_to_stderr(text: String) -> io::Result<()> {
 }
 
 pub fn print_total(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<u8> {
-    total_with(cx, heading, all, ui::print)
+    total_with(cx, all, |total| ui::print(format!("{heading}: {}\n", summary(total))))
 }
 
 /// As [`print_total`], with the total itself going to `print`.
-pub fn total_with(
-    cx: &Context,
-    heading: &str,
-    all: Tally,
-    print: impl Fn(String) -> io::Result<()>,
-) -> anyhow::Result<u8> {
+pub fn total_with(cx: &Context, all: Tally, print: impl Fn(&Report) -> io::Result<()>) -> anyhow::Result<u8> {
     let mut total = all.rest;
     tell(cx, None, all.events);
     all.projects.into_values().for_each(|line| total.absorb(line.report));
@@ -158,7 +153,7 @@ pub fn total_with(
         ui::hint("a launch in that project writes its record again");
     }
     tell_exceptions(&total);
-    print(format!("{heading}: {}\n", summary(&total)))?;
+    print(&total)?;
     let code = u8::from(!total.failures.is_empty() || !all.damaged.is_empty());
     for (base, &conversations) in &all.threatened {
         let (warning, fix) = sweep_warning(cx, base, &Sweep::of(base), conversations);

@@ -315,6 +315,13 @@ fn a_projects_own_keys_are_left_out_and_a_restore_here_changes_nothing() {
 }
 
 #[test]
+fn a_backup_of_the_setup_alone_says_that_it_has_no_history() {
+    let w = World::new();
+    write(w.home.join(".claude/CLAUDE.md"), "Be brief.");
+    w.run(&w.home, ["--backup", "../backup.tgz", "--setup"]).ok().prints("): no history").prints("Set-up: 1 file");
+}
+
+#[test]
 fn setup_that_stays_behind_is_named() {
     let w = World::new();
     write(w.base.join("Plans/q3.md"), "mine");

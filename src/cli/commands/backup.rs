@@ -59,9 +59,11 @@ impl Run for Backup {
         };
 
         let print = |text: String| if is_streamed { events::print_to_stderr(text) } else { ui::print(text) };
-        let heading = format!("Wrote {} ({})", cx.short(&file), ui::size(size));
         print(events::tally_table(&cx, &done.tally))?;
-        let code = events::total_with(&cx, &heading, done.tally, print)?;
+        let code = events::total_with(&cx, done.tally, |total| {
+            let history = if total.added.is_empty() { "no history".into() } else { events::summary(total) };
+            print(format!("Wrote {} ({}): {history}\n", cx.short(&file), ui::size(size)))
+        })?;
         print(closing_lines(done.setup.as_ref()))?;
         Ok(code)
     }
