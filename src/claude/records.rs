@@ -156,8 +156,15 @@ pub fn first_uuid(transcript: &Path) -> io::Result<Option<String>> {
 /// A move of a conversation to another folder, by `/cd` or into a worktree.
 pub struct Relocation {
     pub cwd: PathBuf,
-    /// The time of the next record that has one, by which the move had been made.
-    pub by: Option<SystemTime>,
+    /// The time of the next record that has one. Claude writes that as it moves.
+    pub time: Option<SystemTime>,
+}
+
+impl Relocation {
+    /// The latest that it can have been, since some writers leave out the milliseconds.
+    pub fn latest(&self) -> Option<SystemTime> {
+        self.time.map(|time| time + Duration::from_secs(1))
+    }
 }
 
 /// The conversation's last move, if it has made one.
@@ -175,12 +182,10 @@ pub fn relocation(transcript: &Path) -> io::Result<Option<Relocation>> {
         match (to, &mut last) {
             // Claude repeats the record, which is no new move.
             (Some(cwd), known) if known.as_ref().is_none_or(|known| known.cwd != cwd) => {
-                *known = Some(Relocation { cwd, by: None });
+                *known = Some(Relocation { cwd, time: None });
             }
-            (_, Some(Relocation { by: by @ None, .. })) => {
-                // Some writers leave out the milliseconds.
-                let time = parse::<Dated>(line).and_then(|dated| humantime::parse_rfc3339(&dated.timestamp).ok());
-                *by = time.map(|time| time + Duration::from_secs(1));
+            (_, Some(Relocation { time: time @ None, .. })) => {
+                *time = parse::<Dated>(line).and_then(|dated| humantime::parse_rfc3339(&dated.timestamp).ok());
             }
             _ => {}
         }

@@ -89,6 +89,11 @@ pub fn stamp_at(path: &Path) -> io::Result<u64> {
     Ok(fs_err::metadata(path).optional()?.as_ref().map_or(0, stamp))
 }
 
+/// When the file, or its name, was last changed. Unlike the mtime, no program can set it back.
+pub fn ctime(m: &Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(m.ctime().max(0).unsigned_abs(), m.ctime_nsec() as u32)
+}
+
 pub fn same_file(a: &Metadata, b: &Metadata) -> bool {
     (a.dev(), a.ino()) == (b.dev(), b.ino())
 }

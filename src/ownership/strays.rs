@@ -6,6 +6,7 @@
 //! at the time, and inside the instance's own folders a transcript must show the move.
 
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -101,13 +102,15 @@ fn other_owner(locator: &mut Locator, holder: &Instance, transcript: &Transcript
     let born = transcript.file.metadata().and_then(|it| it.created()).unwrap_or(transcript.modified);
     let is_outside = !places(holder).any(|place| cwd.starts_with(place));
     let relocation = records::relocation(&transcript.file)?;
-    let moved_by = match &relocation {
-        Some(relocation) => relocation.by.map_or(transcript.modified, |time| time.min(transcript.modified)),
-        None if cwd != first_cwd => transcript.modified,
+    let begun = born.min(transcript.modified);
+    let (earliest, latest) = match &relocation {
+        Some(relocation) => (relocation.time.unwrap_or(begun), relocation.latest().unwrap_or(transcript.modified)),
+        None if cwd != first_cwd => (begun, transcript.modified),
         // It began there, as one does after `/cd` and `/clear`.
-        None if is_outside || has_had_an_arrival(locator.ws.store, transcript)? => born.min(transcript.modified),
+        None if is_outside || has_had_an_arrival(locator.ws.store, transcript)? => (begun, begun),
         None => return Ok(None),
     };
+    let moved_by = latest.min(transcript.modified);
     let was_a_checkout = seen.former_checkouts.iter().any(|place| is_in_old_place(place));
     if was_a_checkout {
         let shows_a_move = relocation.is_some() || has_had_an_arrival(locator.ws.store, transcript)?;
@@ -115,7 +118,7 @@ fn other_owner(locator: &mut Locator, holder: &Instance, transcript: &Transcript
             return Ok(None);
         }
     }
-    let owner = project_then_at(locator, holder, &cwd, born.min(moved_by), moved_by)?;
+    let owner = project_then_at(locator, holder, &cwd, earliest.min(moved_by)..=moved_by)?;
     Ok(owner.filter(|owner| !locator.relate_to(&owner.project, holder).is_proved()))
 }
 
@@ -145,15 +148,15 @@ struct NewOwner {
     pinned: Option<Instance>,
 }
 
-/// The project that was at `cwd` when a conversation went there, which was between these two times.
+/// The project that was at `cwd` when a conversation went there, which was at some time during `arrival`.
 fn project_then_at(
     locator: &mut Locator,
     holder: &Instance,
     cwd: &Path,
-    begun: SystemTime,
-    moved_by: SystemTime,
+    arrival: RangeInclusive<SystemTime>,
 ) -> io::Result<Option<NewOwner>> {
     let ws = locator.ws;
+    let (earliest, moved_by) = arrival.into_inner();
     let unmoved = |project| NewOwner { project, rename: None, pinned: None };
     let is_old_enough = |folder: &Identity| folder.id.born().is_none_or(|born| born <= moved_by);
     let there = cwd.canonicalize().ok().filter(|dir| Identity::of(dir).as_ref().is_some_and(is_old_enough));
@@ -164,7 +167,7 @@ fn project_then_at(
         Some(project) => ws.store.find(&[Key::Root(&project.root)]),
         None => ws.store.current_dirs()?.iter().filter_map(|dir| Instance::load(dir).ok()).collect(),
     };
-    let retired = ws.store.trash()?.into_iter().filter(|it| it.was_trashed_since(begun) && it.has_moved());
+    let retired = ws.store.trash()?.into_iter().filter(|it| it.was_trashed_since(earliest) && it.has_moved());
     earlier.extend(retired.filter_map(|entry| Instance::load(&entry.dir).ok()));
     // A checkout that was made later says nothing of who had its path then.
     let depth_of_place = |other: &Instance| {
@@ -184,6 +187,9 @@ fn project_then_at(
         |it: &Instance| (depth_of_place(it), was_launched_before(it), it.record.key.name.is_none(), it.last_launched());
     let Some(other) = earlier.into_iter().max_by_key(rank) else { return Ok(now.map(unmoved)) };
     Ok(match (locator.locate(Sighting::of(ws.store, &other))?, now) {
+        (Whereabouts::Moved(project), Some(newcomer)) if was_renamed_before(&other.root, &project.root, earliest) => {
+            Some(unmoved(newcomer))
+        }
         (Whereabouts::Moved(project), _) => {
             let rename = Rename { from: other.root, to: project.root.clone() };
             Some(NewOwner { rename: Some(rename), ..unmoved(project) })
@@ -195,6 +201,16 @@ fn project_then_at(
         }
         _ => None,
     })
+}
+
+/// Whether the folder at `new` had left `old`, which another has now, by that time. A rename sets a folder's ctime, so
+/// it is proof enough if none has changed since on the way to one of the two, from where their paths part.
+fn was_renamed_before(old: &Path, new: &Path, time: SystemTime) -> bool {
+    let is_unchanged = |dir: &Path| dir.metadata().is_ok_and(|metadata| fs::ctime(&metadata) < time);
+    let has_stayed = |path: &Path, other: &Path| {
+        !other.starts_with(path) && path.ancestors().take_while(|dir| !other.starts_with(dir)).all(is_unchanged)
+    };
+    has_stayed(new, old) || has_stayed(old, new)
 }
 
 fn memories(holder: &Instance, project: &Project, rename: Option<&Rename>) -> io::Result<Vec<PathBuf>> {

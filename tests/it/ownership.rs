@@ -517,6 +517,39 @@ fn cd_is_followed_to_a_project_at_a_former_worktrees_path() {
 }
 
 #[test]
+fn cd_is_followed_to_the_project_that_had_the_path_at_the_time() {
+    for (from, to) in [("code/api", "code/api-v1"), ("code", "archive")] {
+        for is_cd_first in [true, false] {
+            let w = World::new();
+            let api = w.repo("code/api");
+            w.launch(&api);
+            w.repo("next/code/api");
+            let app = w.repo("app");
+            let instance = w.launch(&app);
+            talk(&instance, &app, 1, &["hello"]);
+            let replace =
+                || drop(w.sh(&w.home, &format!("sleep .05; mv {from} {to}; mv next/{from} {from}; sleep .05")).ok());
+            if !is_cd_first {
+                replace();
+            }
+            let file = relocate(&instance, &app, 1, &api);
+            let now = humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string();
+            append(&file, format!("{}\n", json!({"type": "system", "timestamp": now})));
+            if is_cd_first {
+                replace();
+            }
+            talk(&instance, &api, 1, &["and so on"]);
+            w.gc(&[]);
+
+            let renamed = w.home.join("code/api".replacen(from, to, 1));
+            let (owner, other) = if is_cd_first { (renamed, api) } else { (api, renamed) };
+            assert_eq!(numbers(&w.launch(&owner)), [1], "{to}, {is_cd_first}");
+            assert!(numbers(&w.launch(&other)).is_empty(), "{to}, {is_cd_first}");
+        }
+    }
+}
+
+#[test]
 fn a_repository_around_the_project_takes_no_conversation_of_its_removed_worktree() {
     let w = World::new();
     w.launch(&w.repo(""));

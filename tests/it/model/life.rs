@@ -320,6 +320,9 @@ impl Life {
         talk(&window.held.instance, &cwd, window.conversation, &[&marks::text(window.last_turn)]);
         window.checkout = checkout;
         window.cwd = cwd;
+        // Only the folders' times tell these two apart, and a later step may change those.
+        let mut others = self.ledger.projects.iter().enumerate().filter(|(id, _)| *id != checkout.project);
+        let is_on_anothers_record = others.any(|(_, other)| other.recorded_at.contains(to));
         for mark in marks::in_file(&file) {
             let mark = &mut self.ledger.marks[mark];
             mark.owed_to = [checkout.project].into();
@@ -328,7 +331,7 @@ impl Life {
             mark.waits_for = Some(self.ledger.projects[window.project].family);
             mark.cd = Cd::UnderWay { from: window.project, to };
             let carrier = &self.ledger.projects[window.project];
-            if checkout.project != window.project && carrier.has_left.contains(to) {
+            if is_on_anothers_record || (checkout.project != window.project && carrier.has_left.contains(to)) {
                 mark.leave_owner_open();
             } else if carrier.has_left.contains(to) {
                 mark.checkout = None;
