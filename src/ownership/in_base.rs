@@ -10,6 +10,7 @@ use std::time::SystemTime;
 use super::locator::Locator;
 use super::sighting::Sighting;
 use crate::catalog::{self, Transcript};
+use crate::claude::records;
 use crate::resolve::{Owner, Project, Workspace};
 use crate::store::{FormerProject, Instance, InstanceKey, Key, LastSeen, Store};
 
@@ -49,26 +50,37 @@ fn takes_over(ws: Workspace, project: &Project, former: &FormerProject) -> bool 
         || Sighting::at(&project.root, &seen).is_succeeded_by(project)
 }
 
-/// The transcripts in a backup that have been moved out of `into` since, each with its copy in another instance.
+/// The transcripts in a backup that have been moved since, each with its copy: in another folder of `into`, as after a
+/// `/cd` within the project, or in another instance.
 pub fn moved_since(store: &Store, backup: &Path, into: &Instance) -> io::Result<Vec<(PathBuf, PathBuf)>> {
     let moved = store.moved_conversations()?;
-    if moved.is_empty() {
-        return Ok(Vec::new());
-    }
-    let dirs = store.current_dirs()?;
+    let held = by_id(into);
+    let dirs = if moved.is_empty() { Vec::new() } else { store.current_dirs()? };
     let mut pairs = Vec::new();
     // The copy plan reports what cannot be listed.
     for old in catalog::conversations_in(backup).into_iter().flatten() {
         let id = old.id().unwrap_or_default();
-        if moved.get(id).is_some_and(|note| !note.leads_to(old.folder_name()))
-            && catalog::with_id(&into.dir, id).is_empty()
-        {
-            pairs.extend(
-                dirs.iter().flat_map(|dir| catalog::with_id(dir, id)).map(|copy| (old.file.clone(), copy.file)),
-            );
-        }
+        let copies = match held.get(id) {
+            Some(copy) if has_moved_apart(copy, &old) => vec![copy.clone()],
+            None if moved.get(id).is_some_and(|note| !note.leads_to(old.folder_name())) => {
+                dirs.iter().flat_map(|dir| catalog::with_id(dir, id)).collect()
+            }
+            _ => continue,
+        };
+        pairs.extend(copies.into_iter().map(|copy| (old.file.clone(), copy.file)));
     }
     Ok(pairs)
+}
+
+/// Under another home every folder has another name, so only their records of a move tell.
+fn has_moved_apart(a: &Transcript, b: &Transcript) -> bool {
+    let last_move = |it: &Transcript| records::relocation(&it.file).ok().map(|moved| moved.map(|moved| moved.time));
+    a.folder_name() != b.folder_name() && last_move(a).zip(last_move(b)).is_some_and(|(a, b)| a != b)
+}
+
+fn by_id(instance: &Instance) -> HashMap<String, Transcript> {
+    let transcripts = catalog::conversations_in(&instance.dir).into_iter().flatten();
+    transcripts.filter_map(|it| Some((it.id()?.to_owned(), it))).collect()
 }
 
 fn is_of(project: &Project, instance: &Instance) -> bool {
@@ -80,8 +92,7 @@ fn is_of(project: &Project, instance: &Instance) -> bool {
 /// another project's.
 pub fn moved_on(store: &Store, base: &Path, owner: &Owner, own: Option<&Instance>) -> io::Result<Vec<PathBuf>> {
     let moved = store.moved_conversations()?;
-    let held = own.into_iter().flat_map(|own| catalog::conversations_in(&own.dir)).flatten();
-    let held: HashMap<_, _> = held.filter_map(|it| Some((it.id()?.to_owned(), it.clone()))).collect();
+    let held = own.map(by_id).unwrap_or_default();
     if moved.is_empty() && held.is_empty() {
         return Ok(Vec::new());
     }

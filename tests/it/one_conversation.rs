@@ -150,6 +150,19 @@ fn a_restore_does_not_undo_a_move_and_an_original_that_goes_on_is_not_withheld()
 }
 
 #[test]
+fn a_restore_does_not_bring_a_conversation_back_to_a_folder_that_it_has_left_within_its_project() {
+    let w = World::new();
+    let app = w.repo("app");
+    let docs = w.folder("app/docs");
+    let instance = w.launch(&app);
+    talk(&instance, &app, 1, &["hello"]);
+    w.run(&w.home, ["--backup", "old.tgz"]).ok();
+    let file = relocate(&instance, &app, 1, &docs);
+    w.run(&w.home, ["--restore", "old.tgz"]).ok().quiet().prints("nothing new");
+    assert_eq!(transcripts(&instance), [file]);
+}
+
+#[test]
 fn a_move_takes_a_named_instances_copy_along_and_reaches_a_new_project_at_the_old_path() {
     let w = World::new();
     let [wrong, right] = ["wrong", "right"].map(|name| w.repo(name));

@@ -519,16 +519,22 @@ fn cd_is_followed_to_a_project_at_a_former_worktrees_path() {
 #[test]
 fn cd_is_followed_to_the_project_that_had_the_path_at_the_time() {
     for (from, to) in [("code/api", "code/api-v1"), ("code", "archive")] {
-        for is_cd_first in [true, false] {
+        for (is_cd_first, is_rename_followed) in [(true, false), (true, true), (false, false), (false, true)] {
             let w = World::new();
             let api = w.repo("code/api");
             w.launch(&api);
             w.repo("next/code/api");
             let app = w.repo("app");
-            let instance = w.launch(&app);
+            let window = w.hold(&app, &[]);
+            let instance = window.instance.clone();
             talk(&instance, &app, 1, &["hello"]);
-            let replace =
-                || drop(w.sh(&w.home, &format!("sleep .05; mv {from} {to}; mv next/{from} {from}; sleep .05")).ok());
+            let renamed = w.home.join("code/api".replacen(from, to, 1));
+            let replace = || {
+                w.sh(&w.home, &format!("sleep .05; mv {from} {to}; mv next/{from} {from}; sleep .05")).ok();
+                if is_rename_followed {
+                    w.launch(&renamed);
+                }
+            };
             if !is_cd_first {
                 replace();
             }
@@ -539,12 +545,13 @@ fn cd_is_followed_to_the_project_that_had_the_path_at_the_time() {
                 replace();
             }
             talk(&instance, &api, 1, &["and so on"]);
+            drop(window);
             w.gc(&[]);
 
-            let renamed = w.home.join("code/api".replacen(from, to, 1));
+            let case = format!("{to}, {is_cd_first}, {is_rename_followed}");
             let (owner, other) = if is_cd_first { (renamed, api) } else { (api, renamed) };
-            assert_eq!(numbers(&w.launch(&owner)), [1], "{to}, {is_cd_first}");
-            assert!(numbers(&w.launch(&other)).is_empty(), "{to}, {is_cd_first}");
+            assert_eq!(numbers(&w.launch(&owner)), [1], "{case}");
+            assert!(numbers(&w.launch(&other)).is_empty(), "{case}");
         }
     }
 }

@@ -320,9 +320,9 @@ impl Life {
         talk(&window.held.instance, &cwd, window.conversation, &[&marks::text(window.last_turn)]);
         window.checkout = checkout;
         window.cwd = cwd;
-        // Only the folders' times tell these two apart, and a later step may change those.
+        // Only the folders' times tell which of the two was there, and a later step may change those.
         let mut others = self.ledger.projects.iter().enumerate().filter(|(id, _)| *id != checkout.project);
-        let is_on_anothers_record = others.any(|(_, other)| other.recorded_at.contains(to));
+        let was_anothers_place = others.any(|(_, other)| other.has_left.contains(to));
         for mark in marks::in_file(&file) {
             let mark = &mut self.ledger.marks[mark];
             mark.owed_to = [checkout.project].into();
@@ -331,7 +331,7 @@ impl Life {
             mark.waits_for = Some(self.ledger.projects[window.project].family);
             mark.cd = Cd::UnderWay { from: window.project, to };
             let carrier = &self.ledger.projects[window.project];
-            if is_on_anothers_record || (checkout.project != window.project && carrier.has_left.contains(to)) {
+            if was_anothers_place {
                 mark.leave_owner_open();
             } else if carrier.has_left.contains(to) {
                 mark.checkout = None;
