@@ -176,6 +176,7 @@ impl Life {
 
         let project = self.ledger.project_at(into);
         self.ledger.record_root(project);
+        self.ledger.note_adoption(project);
         // The source goes to the trash if its project cannot be found.
         for lost in self.ledger.lost() {
             if lost != project && offered.iter().any(|mark| self.ledger.marks[*mark].owed_to.contains(&lost)) {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::marks::MarkId;
-use super::step::{Place, ROOTS};
+use super::step::{Place, ROOTS, WORKTREES};
 
 pub type ProjectId = usize;
 
@@ -24,6 +24,8 @@ pub struct Project {
     pub has_left: BTreeSet<Place>,
     /// The roots that its instances may have on record.
     pub recorded_at: BTreeSet<Place>,
+    /// `--adopt` has made the paths of another project's worktrees its own too.
+    pub has_adopted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -164,6 +166,15 @@ impl Ledger {
     pub fn record_root(&mut self, project: ProjectId) {
         let root = self.root_of(project);
         self.projects[project].recorded_at.extend(root);
+    }
+
+    pub fn note_adoption(&mut self, project: ProjectId) {
+        self.projects[project].has_adopted = true;
+        for mark in &mut self.marks {
+            if matches!(mark.cd, Cd::UnderWay { from, to } if from == project && WORKTREES.contains(&to)) {
+                mark.leave_owner_open();
+            }
+        }
     }
 
     /// What a launch of the project must have by now.

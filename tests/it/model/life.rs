@@ -331,7 +331,7 @@ impl Life {
             mark.waits_for = Some(self.ledger.projects[window.project].family);
             mark.cd = Cd::UnderWay { from: window.project, to };
             let carrier = &self.ledger.projects[window.project];
-            if was_anothers_place {
+            if was_anothers_place || (carrier.has_adopted && WORKTREES.contains(&to)) {
                 mark.leave_owner_open();
             } else if carrier.has_left.contains(to) {
                 mark.checkout = None;
