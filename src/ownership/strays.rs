@@ -95,7 +95,10 @@ fn other_owner(locator: &mut Locator, holder: &Instance, transcript: &Transcript
     let seen = &holder.record.seen;
     let is_in_place = |place: &Path| seen.checkouts.iter().any(|it| it.path == place && it.is_in_place());
     let is_in_old_place = |place: &Path| cwd.starts_with(place) && !(is_in_place(place) && cwd.exists());
-    let is_own_now = || cwd.is_dir() && locator.ws.resolver.project_at(&resolve(&cwd)).root == holder.root;
+    let mut is_own_now = || {
+        let project = cwd.is_dir().then(|| locator.ws.resolver.project_at(&resolve(&cwd)));
+        project.is_some_and(|project| project.root == holder.root && locator.relate_to(&project, holder).is_proved())
+    };
     if places(holder).any(is_in_old_place) || folder::name(&cwd) != transcript.folder_name() || is_own_now() {
         return Ok(None);
     }

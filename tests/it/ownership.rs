@@ -557,6 +557,20 @@ fn cd_is_followed_to_the_project_that_had_the_path_at_the_time() {
 }
 
 #[test]
+fn cd_is_followed_to_a_worktree_of_the_project_that_has_taken_the_windows_root() {
+    let w = World::new();
+    let app = w.repo("app");
+    let window = w.hold(&app, &[]);
+    talk(&window.instance, &app, 1, &["hello"]);
+    let old = rename(&app, w.home.join("app-v1"));
+    let tree = w.worktree(&w.repo("app"), "tree");
+    relocate(&window.instance, &app, 1, &tree);
+    drop(window);
+    assert_eq!(numbers(&w.launch(&tree)), [1]);
+    assert!(numbers(&w.launch(&old)).is_empty());
+}
+
+#[test]
 fn a_repository_around_the_project_takes_no_conversation_of_its_removed_worktree() {
     let w = World::new();
     w.launch(&w.repo(""));
