@@ -116,7 +116,9 @@ fn other_owner(locator: &mut Locator, holder: &Instance, transcript: &Transcript
     let moved_by = latest.min(transcript.modified);
     let was_a_checkout = seen.former_checkouts.iter().any(|place| is_in_old_place(place));
     if was_a_checkout {
-        let shows_a_move = relocation.is_some() || has_had_an_arrival(locator.ws.store, transcript)?;
+        // A copy, as `--adopt` makes, has an mtime from before its birth. No window of this instance began it.
+        let is_a_copy = born > transcript.modified;
+        let shows_a_move = relocation.is_some() || (!is_a_copy && has_had_an_arrival(locator.ws.store, transcript)?);
         if !shows_a_move || !had_an_instance_by(locator, &cwd, moved_by) {
             return Ok(None);
         }

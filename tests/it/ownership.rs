@@ -571,6 +571,21 @@ fn cd_is_followed_to_a_worktree_of_the_project_that_has_taken_the_windows_root()
 }
 
 #[test]
+fn a_cd_to_a_worktree_takes_back_nothing_that_was_adopted_from_there() {
+    let w = World::new();
+    let [app, fork] = ["app", "fork"].map(|name| w.repo(name));
+    let tree = w.worktree(&app, "tree");
+    let source = w.launch(&tree);
+    talk(&source, &tree, 1, &["hello"]);
+    talk(&source, &app, 2, &["hello"]);
+    relocate(&source, &app, 2, &tree);
+    w.launch(&tree);
+    w.run(&fork, ["--adopt", "../app"]).ok();
+    w.gc(&[]);
+    assert!(numbers(&w.launch(&fork)).contains(&1));
+}
+
+#[test]
 fn a_repository_around_the_project_takes_no_conversation_of_its_removed_worktree() {
     let w = World::new();
     w.launch(&w.repo(""));

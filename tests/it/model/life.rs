@@ -306,7 +306,9 @@ impl Life {
         let first_turn = self.ledger.marks[window.conversation as usize].clone();
         if first_turn.cd == Cd::Never {
             let note = self.ledger.marks.len();
-            self.ledger.marks.push(Mark { kind: Kind::Memory, checkout: None, waits_for, ..first_turn });
+            // A project that has adopted this one meanwhile gets nothing that is written later.
+            let owed_to = &first_turn.owed_to & &[window.project].into();
+            self.ledger.marks.push(Mark { kind: Kind::Memory, checkout: None, waits_for, owed_to, ..first_turn });
             write(memory(&window.held.instance, &window.root).with_file_name(format!("{note}.md")), marks::text(note));
         }
     }
