@@ -36,10 +36,11 @@ impl Transcript {
     /// The path that its folder is named after, as far as its own records tell.
     pub fn filed_under(&self, first_cwd: &Path) -> io::Result<Option<PathBuf>> {
         let fits = |cwd: &Path| folder::name(cwd) == self.folder_name();
-        if fits(first_cwd) {
+        if fits(first_cwd) && !folder::drops_letters(first_cwd) {
             return Ok(Some(first_cwd.into()));
         }
-        Ok(records::relocation(&self.file)?.map(|moved| moved.cwd).filter(|cwd| fits(cwd)))
+        let moved_to = records::relocation(&self.file)?.map(|moved| moved.cwd);
+        Ok(moved_to.into_iter().chain([first_cwd.into()]).find(|cwd| fits(cwd)))
     }
 
     /// The folders in which Claude would offer it, given the first `cwd` in it. Claude goes by where the

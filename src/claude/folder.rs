@@ -52,6 +52,11 @@ pub fn stem(dir: &Path) -> String {
     spelling(dir).encode_utf16().take(LONGEST).map(plain).collect()
 }
 
+/// Whether the name leaves out letters of the path. The folders beside it are then likely to have the same one.
+pub fn drops_letters(cwd: &Path) -> bool {
+    !cwd.as_os_str().is_ascii()
+}
+
 /// Whether `name` can be that of the folder with this stem, or of one under it.
 pub fn is_under(name: &str, stem: &str) -> bool {
     name.strip_prefix(stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('-') || stem == "-")

@@ -1,7 +1,7 @@
 //! Moving a conversation to another project's instance: after Claude's `/cd`, once its window has closed, or
 //! for `--move`. It is copied, the copy is verified, and only then is the original deleted.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,8 +12,8 @@ use super::claim::{Claim, check_closed};
 use super::event::Event;
 use super::prepare::Opened;
 use super::{prepare, transfers};
-use crate::catalog::{Version, belongings};
-use crate::claude::entries::{PER_CONVERSATION, PROMPTS};
+use crate::catalog::Version;
+use crate::claude::entries::PROMPTS;
 use crate::claude::folder;
 use crate::claude::records::{self, Prompt};
 use crate::disposal::{self, Grounds};
@@ -21,7 +21,7 @@ use crate::os::lock::{Access, LockBudget};
 use crate::os::{fs, path};
 use crate::ownership::strays::{self, Strays};
 use crate::ownership::{Locator, choose};
-use crate::resolve::{Target, Workspace};
+use crate::resolve::{Project, Target, Workspace};
 use crate::store::window::Window;
 use crate::store::{Instance, OpenConversations};
 use crate::transfer::{ConfigDir, PathMap, Picked, Report, Selection, Transfer, prompts};
@@ -40,7 +40,7 @@ pub fn after_windows(ws: Workspace, closed: &mut Vec<Window>, events: &mut Vec<E
 
 /// Returns false if a conversation is left, because it is open or the instance is busy.
 pub fn from(ws: Workspace, holder: &Instance, events: &mut Vec<Event>) -> Result<bool> {
-    if strays::unchecked_folders(holder)?.is_empty() {
+    if strays::unchecked(holder)?.is_empty() {
         return Ok(true);
     }
     match Claim::take(ws.store, &holder.dir, &LockBudget::none()) {
@@ -54,11 +54,12 @@ pub fn from(ws: Workspace, holder: &Instance, events: &mut Vec<Event>) -> Result
 pub(super) fn from_claimed(ws: Workspace, holder: &Instance, _: &Claim, events: &mut Vec<Event>) -> Result<bool> {
     let open = OpenConversations::of(ws.store, holder)?;
     let mut is_done = true;
-    for strays in strays::find(&mut Locator::new(ws), holder)? {
-        let mut closed = Vec::new();
-        for transcript in &strays.transcripts {
+    let findings = strays::find(&mut Locator::new(ws), holder)?;
+    for strays in findings.strays {
+        let mut closed = BTreeMap::new();
+        for (transcript, cwd) in &strays.transcripts {
             if !open.includes(transcript)? {
-                closed.push(transcript.clone());
+                closed.insert(transcript.clone(), cwd.clone());
             }
         }
         let are_all_closed = closed.len() == strays.transcripts.len();
@@ -72,7 +73,7 @@ pub(super) fn from_claimed(ws: Workspace, holder: &Instance, _: &Claim, events: 
             events.push(Event::HandedOver { conversations, to: root });
         }
     }
-    if is_done {
+    if is_done && !findings.is_in_doubt {
         // Only a cache: if this write fails, the folders are checked again. A file's time lags the clock a little.
         let marker = fs::open_to_write(&holder.our_file(strays::CHECKED), &mut fs_err::OpenOptions::new());
         _ = marker.and_then(|file| file.set_modified(ws.store.now - Duration::from_secs(1)));
@@ -83,15 +84,44 @@ pub(super) fn from_claimed(ws: Workspace, holder: &Instance, _: &Claim, events: 
 fn give_strays(ws: Workspace, holder: &Instance, strays: Strays, events: &mut Vec<Event>) -> Result<()> {
     let Strays { target, transcripts, memories, renames } = strays;
     let opened = open_destination(ws, &target, events)?;
-    let picked = Picked { transcripts, memories, settings_of: None };
+    let mut map = PathMap::new(renames);
+    let mut cwds = HashMap::new();
+    for (transcript, cwd) in &transcripts {
+        let cwd = map.apply(cwd);
+        refile(ws, &mut map, transcript, &holder.root, &target.project, &cwd)?;
+        cwds.insert(records::conversation_id(transcript).unwrap_or_default(), cwd);
+    }
+    let picked = Picked { transcripts: transcripts.keys().cloned().collect(), memories, settings_of: None };
     let transfer = Transfer {
         from: ConfigDir::instance(ws.store, holder),
         to: ConfigDir::instance(ws.store, &opened.instance),
         selection: Selection::Only(&picked),
-        map: PathMap::new(renames),
+        map,
     };
     transfers::apply_whole(ws, transfer.clone())?;
-    give_up(ws, transfer, &picked)
+    give_up(ws, transfer, &picked)?;
+    // Claude files a window's prompts under the folder that it started in, also after `/cd`.
+    let new_path = |prompt: &Prompt| cwds.get(&*prompt.conversation()?).cloned();
+    Ok(prompts::refile(&opened.instance.dir.join(PROMPTS), &ws.store.budget, new_path)?)
+}
+
+/// Has the map send a conversation of the project at `old_root` to `cwd`, which is in `project`.
+fn refile(
+    ws: Workspace,
+    map: &mut PathMap,
+    transcript: &Path,
+    old_root: &Path,
+    project: &Project,
+    cwd: &Path,
+) -> io::Result<()> {
+    // The system prompt names the memory folder of where it began, and is sent again on a resume.
+    let new_key = project.claude_keys().pop().unwrap_or_default();
+    let began_in = records::origin(transcript)?.map(|origin| origin.cwd);
+    for place in began_in.as_deref().into_iter().chain([old_root]) {
+        ws.resolver.project_at(place).claude_keys().iter().for_each(|key| map.refile(&folder::name(key), &new_key));
+    }
+    map.refile(transcript.parent().map_or("", path::name), cwd);
+    Ok(())
 }
 
 pub fn open_destination(ws: Workspace, target: &Target, events: &mut Vec<Event>) -> Result<Opened> {
@@ -111,9 +141,7 @@ pub fn move_to(ws: Workspace, version: &Version, old_root: &Path, into: &Instanc
     let transcript = &version.transcript;
     let picked = Picked { transcripts: vec![transcript.file.clone()], ..Picked::default() };
     let mut transfer = transfers::from_place(ws, &version.place, &picked, into);
-    // The system prompt names the memory folder, and is sent again on a resume.
-    transfer.map.refile(&folder::name(old_root), &into.root);
-    transfer.map.refile(transcript.folder_name(), cwd);
+    refile(ws, &mut transfer.map, &transcript.file, old_root, &ws.resolver.project_at(cwd), cwd)?;
     let report = transfers::apply_whole(ws, transfer.clone())?;
 
     let copy = transfer.clone().plan().counterparts.remove(&transcript.file).unwrap_or(transcript.file.clone());
@@ -137,9 +165,7 @@ fn give_up(ws: Workspace, transfer: Transfer, picked: &Picked) -> Result<()> {
     let is_theirs = |prompt: &Prompt| prompt.conversation().is_some_and(|id| ids.contains(&id));
     let mut doomed = Vec::new();
     if leaves_config_dir {
-        doomed.extend(prompts::pastes_of_only(&from.dir, is_theirs)?);
-        doomed.extend(belongings::named_by_id(&from.dir, &PER_CONVERSATION, &ids)?);
-        doomed.extend(belongings::plans_of_only(&from.dir, &picked.transcripts)?);
+        doomed.extend(from.belongings(&picked.transcripts)?);
     }
     doomed.extend(picked.memories.iter().cloned());
     // The transcripts go last, since they are what a later run would go by.

@@ -1,6 +1,7 @@
 //! What a copy into an instance takes from a base, from another instance, or of one conversation.
 
 use std::io;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -9,7 +10,7 @@ use crate::claude::Base;
 use crate::ownership::{Locator, Relation, Whereabouts, in_base};
 use crate::resolve::{Owner, Target, Workspace};
 use crate::sharing::refresh;
-use crate::store::{Instance, Key, LastSeen, inventory};
+use crate::store::{Instance, Key, inventory};
 use crate::transfer::{ConfigDir, CopyPlan, PathMap, Period, Picked, Report, Selection, Transfer};
 
 /// The project's history in `base`, or else in its own base.
@@ -82,16 +83,18 @@ pub fn make_room(ws: Workspace, from: &ConfigDir, into: &mut Instance) -> io::Re
     names.iter().try_for_each(|name| refresh::make_room(ws.store, into, name))
 }
 
-/// Puts on record that what comes filed under the checkouts of `source` is this project's, whoever has those paths now.
-pub fn remember_checkouts(source: &LastSeen, into: &mut Instance) -> io::Result<()> {
+/// Puts on record that what comes filed under these checkouts is this project's, whoever has those paths now.
+pub fn remember_checkouts(paths: impl Iterator<Item = PathBuf>, into: &mut Instance) -> io::Result<()> {
     let before = into.record.seen.clone();
-    into.record.seen.remember_checkouts_of(source);
+    into.record.seen.remember_checkouts(paths);
     if into.record.seen == before { Ok(()) } else { into.save_record() }
 }
 
 /// Makes a copy from the instance `source`.
 pub fn apply(ws: Workspace, transfer: Transfer, source: &Instance, into: &mut Instance) -> io::Result<Report> {
-    remember_checkouts(&source.record.seen, into)?;
+    // Until `git worktree repair`, nothing else says that a worktree's new path is this project's.
+    let checkouts = source.record.seen.other_checkouts().flat_map(|old| [old.into(), transfer.map.apply(old)]);
+    remember_checkouts(checkouts, into)?;
     if transfer.selection.takes_own_files() {
         make_room(ws, &transfer.from, into)?;
     }

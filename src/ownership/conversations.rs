@@ -86,9 +86,9 @@ impl<'a> Attribution<'a> {
         let holder = version.place.instance()?;
         let found = self.strays.entry(holder.dir.clone()).or_insert_with(|| {
             // Whoever lists or reads that folder reports it.
-            strays::find(&mut self.locator, holder).unwrap_or_default()
+            strays::find(&mut self.locator, holder).unwrap_or_default().strays
         });
-        found.iter().find(|strays| strays.transcripts.contains(&version.transcript.file))
+        found.iter().find(|strays| strays.transcripts.contains_key(&version.transcript.file))
     }
 
     fn places(&mut self) -> io::Result<Vec<Place>> {

@@ -54,7 +54,7 @@ fn takes_over(ws: Workspace, project: &Project, former: &FormerProject) -> bool 
 /// `/cd` within the project, or in another instance.
 pub fn moved_since(store: &Store, backup: &Path, into: &Instance) -> io::Result<Vec<(PathBuf, PathBuf)>> {
     let moved = store.moved_conversations()?;
-    let held = by_id(into);
+    let held = by_id(&into.dir);
     let dirs = if moved.is_empty() { Vec::new() } else { store.current_dirs()? };
     let mut pairs = Vec::new();
     // The copy plan reports what cannot be listed.
@@ -72,14 +72,25 @@ pub fn moved_since(store: &Store, backup: &Path, into: &Instance) -> io::Result<
     Ok(pairs)
 }
 
+/// The transcripts of a copied base that these instances, copied with it, have in another folder, each with that copy.
+pub fn filed_elsewhere<'d>(base: &Path, instances: impl Iterator<Item = &'d Path>) -> Vec<(PathBuf, PathBuf)> {
+    let held: HashMap<_, _> = instances.flat_map(by_id).collect();
+    let with_copy = |original: Transcript| {
+        let copy = held.get(original.id()?).filter(|copy| copy.folder_name() != original.folder_name())?;
+        Some((original.file, copy.file.clone()))
+    };
+    // The copy plan reports what cannot be listed.
+    catalog::conversations_in(base).into_iter().flatten().filter_map(with_copy).collect()
+}
+
 /// Under another home every folder has another name, so only their records of a move tell.
 fn has_moved_apart(a: &Transcript, b: &Transcript) -> bool {
     let last_move = |it: &Transcript| records::relocation(&it.file).ok().map(|moved| moved.map(|moved| moved.time));
     a.folder_name() != b.folder_name() && last_move(a).zip(last_move(b)).is_some_and(|(a, b)| a != b)
 }
 
-fn by_id(instance: &Instance) -> HashMap<String, Transcript> {
-    let transcripts = catalog::conversations_in(&instance.dir).into_iter().flatten();
+fn by_id(config_dir: &Path) -> HashMap<String, Transcript> {
+    let transcripts = catalog::conversations_in(config_dir).into_iter().flatten();
     transcripts.filter_map(|it| Some((it.id()?.to_owned(), it))).collect()
 }
 
@@ -92,7 +103,7 @@ fn is_of(project: &Project, instance: &Instance) -> bool {
 /// another project's.
 pub fn moved_on(store: &Store, base: &Path, owner: &Owner, own: Option<&Instance>) -> io::Result<Vec<PathBuf>> {
     let moved = store.moved_conversations()?;
-    let held = own.map(by_id).unwrap_or_default();
+    let held = own.map(|own| by_id(&own.dir)).unwrap_or_default();
     if moved.is_empty() && held.is_empty() {
         return Ok(Vec::new());
     }

@@ -5,6 +5,8 @@
 //! that the instance's own project had and another has taken since. So the other project must have been there
 //! at the time, and inside the instance's own folders a transcript must show the move.
 
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -15,14 +17,14 @@ use super::sighting::Sighting;
 use crate::catalog::{self, Transcript};
 use crate::claude::entries::{MEMORY, PROJECTS};
 use crate::claude::{Base, folder, records};
-use crate::model::{Identity, Rename};
+use crate::model::{Identity, Rename, Scope};
 use crate::os::fs::{self, Optional};
 use crate::os::path;
 use crate::os::path::resolve;
 use crate::resolve::{BaseSource, Project, Target};
 use crate::store::{Instance, InstanceKey, Key, Store};
 
-/// In `.claudebox/`. Folders that have not changed since its mtime hold no strays.
+/// In `.claudebox/`. What has not changed since its mtime is no stray.
 pub const CHECKED: &str = "strays-checked";
 
 /// What an instance holds of one other project.
@@ -30,78 +32,115 @@ pub const CHECKED: &str = "strays-checked";
 pub struct Strays {
     /// The instance that they belong in.
     pub target: Target,
-    pub transcripts: Vec<PathBuf>,
+    /// Each one's file, with the folder that it went to.
+    pub transcripts: BTreeMap<PathBuf, PathBuf>,
     /// The memory that Claude has kept for that project since.
     pub memories: Vec<PathBuf>,
     /// How that project has been renamed since.
     pub renames: Vec<Rename>,
 }
 
-/// The folders of `projects/` that may have got a stray since the last check.
-pub fn unchecked_folders(holder: &Instance) -> io::Result<Vec<PathBuf>> {
-    let own: Vec<_> = places(holder).map(folder::name).collect();
-    let mut folders = catalog::folders(&holder.dir, |name| !own.iter().any(|own| own == name))?;
-    if !folders.is_empty() {
-        let modified = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
-        let checked = modified(&holder.our_file(CHECKED));
-        folders.retain(|dir| modified(dir).is_none_or(|changed| Some(changed) >= checked));
-    }
-    Ok(folders)
+#[derive(Default)]
+pub struct Findings {
+    pub strays: Vec<Strays>,
+    /// A conversation is filed under a broken checkout, which may be the holder's own. It stays until that is repaired.
+    pub is_in_doubt: bool,
 }
 
-pub fn find(locator: &mut Locator, holder: &Instance) -> io::Result<Vec<Strays>> {
-    let mut all: Vec<Strays> = Vec::new();
-    if !locator.ws.store.is_local(holder) {
-        return Ok(all);
-    }
-    for transcript in unchecked_folders(holder)?.iter().flat_map(|dir| catalog::transcripts_in(dir)) {
-        let transcript = transcript?;
-        let Some(NewOwner { project, rename, pinned }) = other_owner(locator, holder, &transcript)? else { continue };
-        match all.iter_mut().find(|strays| strays.target.project.root == project.root) {
-            Some(strays) => strays.transcripts.push(transcript.file),
-            None => {
-                let memories = memories(holder, &project, rename.as_ref())?;
-                let target = match pinned {
-                    Some(it) => {
-                        Target { pinned: Some(it.dir), ..target(locator, holder, project).like(&it.record.key) }
-                    }
-                    None => target(locator, holder, project),
-                };
-                all.push(Strays {
-                    target,
-                    transcripts: vec![transcript.file],
-                    memories,
-                    renames: Vec::from_iter(rename),
-                });
-            }
+/// The transcripts that may have become strays since the last check.
+pub fn unchecked(holder: &Instance) -> io::Result<Vec<Transcript>> {
+    let modified = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
+    let checked = LazyCell::new(|| modified(&holder.our_file(CHECKED)));
+    let is_new = |changed: Option<SystemTime>| changed.is_none() || changed >= *checked;
+    let own: HashMap<_, _> = places(holder).map(|place| (folder::name(place), place)).collect();
+    let mut found = Vec::new();
+    for dir in catalog::folders(&holder.dir, |name| own.get(name).is_none_or(|place| folder::drops_letters(place)))? {
+        let transcripts = || catalog::transcripts_in(&dir).into_iter().collect::<io::Result<Vec<_>>>();
+        if own.contains_key(path::name(&dir)) {
+            // A `/cd` to another path with this name leaves the file where it is.
+            found.extend(transcripts()?.into_iter().filter(|it| is_new(Some(it.modified))));
+        } else if is_new(modified(&dir)) {
+            found.extend(transcripts()?);
         }
     }
-    Ok(all)
+    Ok(found)
 }
 
-/// The project that a conversation has gone to, unless that is the holder's own.
-fn other_owner(locator: &mut Locator, holder: &Instance, transcript: &Transcript) -> io::Result<Option<NewOwner>> {
+pub fn find(locator: &mut Locator, holder: &Instance) -> io::Result<Findings> {
+    let mut findings = Findings::default();
+    if !locator.ws.store.is_local(holder) {
+        return Ok(findings);
+    }
+    for transcript in unchecked(holder)? {
+        let Some(cwd) = foreign_cwd(locator, holder, &transcript)? else { continue };
+        let Some(owner) = other_owner(locator, holder, &transcript, &cwd)? else { continue };
+        let NewOwner { project, rename, pinned } = owner;
+        if project.broken.is_some() {
+            findings.is_in_doubt = true;
+        } else if let Some(strays) = findings.strays.iter_mut().find(|it| it.target.project.root == project.root) {
+            strays.transcripts.insert(transcript.file, cwd.now);
+        } else {
+            let memories = memories(holder, &project, rename.as_ref())?;
+            let usual = target(locator, holder, project);
+            findings.strays.push(Strays {
+                target: match pinned {
+                    Some(it) => Target { pinned: Some(it.dir), ..usual.like(&it.record.key) },
+                    None => usual,
+                },
+                transcripts: [(transcript.file, cwd.now)].into(),
+                memories,
+                renames: Vec::from_iter(rename),
+            });
+        }
+    }
+    Ok(findings)
+}
+
+/// The folders in which a conversation began, and in which it goes on.
+struct WorkingDirs {
+    first: PathBuf,
+    now: PathBuf,
+}
+
+/// `None` unless the conversation goes on in a folder that may be another project's.
+fn foreign_cwd(locator: &mut Locator, holder: &Instance, transcript: &Transcript) -> io::Result<Option<WorkingDirs>> {
     let relative = format!("{}/{}", transcript.folder_name(), path::name(&transcript.file));
     if transcript.id().is_none() || holder.record.moved_checkouts.iter().any(|moved| moved.files.contains(&relative)) {
         return Ok(None);
     }
-    let first_cwd = match records::origin(&transcript.file).optional() {
+    let first = match records::origin(&transcript.file).optional() {
         Ok(Some(Some(origin))) => origin.cwd,
         Err(e) if e.kind() != io::ErrorKind::InvalidData => return Err(e),
         Ok(_) | Err(_) => return Ok(None),
     };
-    let Some(cwd) = transcript.resumed_in(&first_cwd, &mut locator.finder).into_iter().next() else { return Ok(None) };
-    // A project inside the holder's counts, but only while the holder's is where it was.
-    let seen = &holder.record.seen;
-    let is_in_place = |place: &Path| seen.checkouts.iter().any(|it| it.path == place && it.is_in_place());
-    let is_in_old_place = |place: &Path| cwd.starts_with(place) && !(is_in_place(place) && cwd.exists());
+    let Some(now) = transcript.resumed_in(&first, &mut locator.finder).into_iter().next() else { return Ok(None) };
     let mut is_own_now = || {
-        let project = cwd.is_dir().then(|| locator.ws.resolver.project_at(&resolve(&cwd)));
+        let project = now.is_dir().then(|| locator.ws.resolver.project_at(&resolve(&now)));
         project.is_some_and(|project| project.root == holder.root && locator.relate_to(&project, holder).is_proved())
     };
-    if places(holder).any(is_in_old_place) || folder::name(&cwd) != transcript.folder_name() || is_own_now() {
+    let was_own = places(holder).any(|place| was_part_of(holder, place, &now));
+    if was_own || folder::name(&now) != transcript.folder_name() || is_own_now() {
         return Ok(None);
     }
+    Ok(Some(WorkingDirs { first, now }))
+}
+
+/// Whether `cwd` was a part of the holder's checkout at `place`, as far as the disk can no longer tell. A project inside
+/// the holder's counts as another, but only while the holder's is where it was.
+fn was_part_of(holder: &Instance, place: &Path, cwd: &Path) -> bool {
+    let record = &holder.record;
+    let is_in_place = || record.seen.checkouts.iter().any(|it| it.path == place && it.is_in_place());
+    let has_subfolders = record.seen.lineage.is_some() || record.rules.scope == Scope::Path;
+    cwd.starts_with(place) && (!is_in_place() || (has_subfolders && !cwd.exists()))
+}
+
+/// The project that a conversation has gone to, unless that is the holder's own.
+fn other_owner(
+    locator: &mut Locator,
+    holder: &Instance,
+    transcript: &Transcript,
+    WorkingDirs { first: first_cwd, now: cwd }: &WorkingDirs,
+) -> io::Result<Option<NewOwner>> {
     let born = transcript.file.metadata().and_then(|it| it.created()).unwrap_or(transcript.modified);
     let is_outside = !places(holder).any(|place| cwd.starts_with(place));
     let relocation = records::relocation(&transcript.file)?;
@@ -114,16 +153,16 @@ fn other_owner(locator: &mut Locator, holder: &Instance, transcript: &Transcript
         None => return Ok(None),
     };
     let moved_by = latest.min(transcript.modified);
-    let was_a_checkout = seen.former_checkouts.iter().any(|place| is_in_old_place(place));
+    let was_a_checkout = holder.record.seen.former_checkouts.iter().any(|place| was_part_of(holder, place, cwd));
     if was_a_checkout {
         // A copy, as `--adopt` makes, has an mtime from before its birth. No window of this instance began it.
         let is_a_copy = born > transcript.modified;
         let shows_a_move = relocation.is_some() || (!is_a_copy && has_had_an_arrival(locator.ws.store, transcript)?);
-        if !shows_a_move || !had_an_instance_by(locator, &cwd, moved_by) {
+        if !shows_a_move || !had_an_instance_by(locator, cwd, moved_by) {
             return Ok(None);
         }
     }
-    let owner = project_then_at(locator, holder, &cwd, earliest.min(moved_by)..=moved_by)?;
+    let owner = project_then_at(locator, holder, cwd, earliest.min(moved_by)..=moved_by)?;
     Ok(owner.filter(|owner| !locator.relate_to(&owner.project, holder).is_proved()))
 }
 
@@ -219,6 +258,10 @@ fn was_renamed_before(old: &Path, new: &Path, time: SystemTime) -> bool {
 }
 
 fn memories(holder: &Instance, project: &Project, rename: Option<&Rename>) -> io::Result<Vec<PathBuf>> {
+    // Claude files the memory of every worktree under the main checkout, so this may be the holder's own.
+    if holder.record.rules.scope == Scope::Worktree && project.settings.scope() == Scope::Worktree {
+        return Ok(Vec::new());
+    }
     let keys = rename.map_or_else(|| project.claude_keys(), |rename| vec![rename.from.clone()]);
     let mut found = Vec::new();
     for name in keys.iter().map(|key| folder::name(key)) {

@@ -128,7 +128,7 @@ impl Project {
             goes_by_path: false,
         };
         if let Some(before) = before {
-            seen.remember_checkouts_of(before);
+            seen.remember_checkouts(before.other_checkouts().map(PathBuf::from));
         }
         seen
     }

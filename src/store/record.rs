@@ -177,13 +177,17 @@ impl LastSeen {
         self.checkouts.iter().map(|checkout| &checkout.path).chain(&self.former_checkouts).map(PathBuf::as_path)
     }
 
-    /// Remembers the checkouts that `earlier` had, as far as they are not among these.
-    pub fn remember_checkouts_of(&mut self, earlier: &Self) {
-        let theirs =
-            earlier.former_checkouts.iter().chain(earlier.checkouts.iter().skip(1).map(|checkout| &checkout.path));
-        for path in theirs {
-            if !self.former_checkouts.contains(path) && !self.checkouts.iter().any(|it| path.starts_with(&it.path)) {
-                self.former_checkouts.push(path.clone());
+    /// The same without the root, the latest last.
+    pub fn other_checkouts(&self) -> impl Iterator<Item = &Path> {
+        let current = self.checkouts.iter().skip(1).map(|checkout| &checkout.path);
+        self.former_checkouts.iter().chain(current).map(PathBuf::as_path)
+    }
+
+    /// Puts these among the former checkouts, as far as they are in none of the current ones.
+    pub fn remember_checkouts(&mut self, paths: impl Iterator<Item = PathBuf>) {
+        for path in paths {
+            if !self.former_checkouts.contains(&path) && !self.checkouts.iter().any(|it| path.starts_with(&it.path)) {
+                self.former_checkouts.push(path);
             }
         }
         self.former_checkouts.drain(..self.former_checkouts.len().saturating_sub(Self::MOST_FORMER_CHECKOUTS));

@@ -173,8 +173,12 @@ impl Packer<'_> {
         let is_wanted = self.locator.is_among(self.projects, &instance)?;
         let mut from = ConfigDir::instance(ws.store, &instance);
         // If this instance is wanted, its own plan reports what cannot be read.
-        for strays in strays::find(&mut self.locator, &instance).unwrap_or_default() {
-            let picked = Picked { transcripts: strays.transcripts, memories: strays.memories, settings_of: None };
+        for strays in strays::find(&mut self.locator, &instance).unwrap_or_default().strays {
+            let picked = Picked {
+                transcripts: strays.transcripts.into_keys().collect(),
+                memories: strays.memories,
+                settings_of: None,
+            };
             let selection = Selection::Only(&picked);
             let plan =
                 Transfer { from: from.clone(), to: ConfigDir::empty(), selection, map: PathMap::default() }.plan();

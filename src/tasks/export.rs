@@ -48,8 +48,9 @@ pub fn transfer(locator: &mut Locator, instance: &Instance) -> (Base, Transfer<'
         (None, None) => PathMap::default(),
     };
     // What `/cd` has taken to another project follows that one's renames. The plan reports what cannot be read.
-    let strays = strays::find(locator, instance).unwrap_or_default().into_iter().flat_map(|strays| strays.renames);
-    let map = PathMap::new(map.into_renames().into_iter().chain(strays).collect());
+    let strays = strays::find(locator, instance).unwrap_or_default().strays;
+    let map =
+        PathMap::new(map.into_renames().into_iter().chain(strays.into_iter().flat_map(|it| it.renames)).collect());
     let base = match &key.base {
         Base::Default(_) => InstanceKey::usual(Base::default_in(&store.home), PathBuf::new()),
         Base::Custom(_) if other_home.is_none() => key.clone(),

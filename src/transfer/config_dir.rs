@@ -1,12 +1,17 @@
 //! One end of a copy.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::history_index::ProjectIndex;
+use super::prompts;
+use crate::catalog::belongings;
 use crate::claude::Base;
+use crate::claude::entries::PER_CONVERSATION;
+use crate::claude::records::{self, Prompt};
 use crate::model::Account;
 use crate::os::path::{rebase, resolve};
 use crate::store::inventory::{self, Entry};
@@ -30,7 +35,7 @@ pub struct ConfigDir {
     pub private_servers: Option<PathBuf>,
     /// False for a backup. Its links would lead nowhere, or anywhere, on another machine.
     pub has_links: bool,
-    /// Files and folders in it that no copy is to take.
+    /// Files and folders in it that no copy is to take. With a transcript goes all that belongs to it.
     pub withheld: Vec<PathBuf>,
     pub period: Period,
     /// Where it has the part of the one project that is to be copied, if that is known already.
@@ -119,6 +124,17 @@ impl ConfigDir {
 
     pub fn inventory(&self) -> io::Result<Vec<Entry>> {
         inventory::of(&self.dir, self.base.as_deref())
+    }
+
+    /// What it keeps outside `projects/` for these conversations and for no other, but for their prompts.
+    pub fn belongings(&self, transcripts: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
+        let ids: HashSet<_> =
+            transcripts.iter().filter_map(|it| records::conversation_id(it)).map(String::from).collect();
+        let is_theirs = |prompt: &Prompt| prompt.conversation().is_some_and(|id| ids.contains(&id));
+        let mut found = prompts::pastes_of_only(&self.dir, is_theirs)?;
+        found.extend(belongings::named_by_id(&self.dir, &PER_CONVERSATION, &ids)?);
+        found.extend(belongings::plans_of_only(&self.dir, transcripts)?);
+        Ok(found)
     }
 
     pub fn is_above_root(&self, path: &Path) -> bool {

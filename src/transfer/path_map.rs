@@ -122,11 +122,13 @@ impl PathMap {
         self.refiled.insert(name.into(), folder::name(to));
     }
 
-    /// The name of the folder for a transcript that began in `cwd`, and is in the folder `name`.
-    pub fn folder_of(&self, name: &str, cwd: &Path) -> String {
-        // Two paths can share a folder and still move apart.
-        let goes_by_path = folder::name(cwd) == name && !self.refiled.contains_key(name);
-        if goes_by_path { folder::name(&self.apply(cwd)) } else { self.folder(name) }
+    /// The name of the folder for a transcript that is in the folder `name`, which it says is that of `filed_under`.
+    pub fn folder_of(&self, name: &str, filed_under: Option<&Path>) -> String {
+        match filed_under {
+            // Two paths can share a folder and still move apart.
+            Some(cwd) if !self.refiled.contains_key(name) => folder::name(&self.apply(cwd)),
+            _ => self.folder(name),
+        }
     }
 
     /// The new name of a folder under `projects/`. One whose path is unknown goes by how it begins.

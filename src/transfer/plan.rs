@@ -264,6 +264,13 @@ impl Planner<'_> {
 
     /// What the inventory has beyond conversations and memory.
     fn other_entries(&mut self) -> io::Result<()> {
+        let from = &self.plan.from;
+        let withheld =
+            Vec::from_iter(from.withheld.iter().filter(|it| records::conversation_id(it).is_some()).cloned());
+        if !withheld.is_empty() {
+            self.handled.extend(from.belongings(&withheld)?);
+            self.handled.extend(withheld.iter().map(|transcript| transcript.with_extension("")));
+        }
         let shared: Vec<_> =
             self.plan.to.inventory()?.into_iter().filter(|it| matches!(it.label, Label::Shared(_))).collect();
         for entry in self.plan.from.inventory()? {

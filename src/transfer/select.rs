@@ -113,11 +113,12 @@ impl Transfer<'_> {
         self.map.learn_folders(mentioned.iter().copied());
         let filed_under =
             |(transcript, origin): &(Transcript, Option<Origin>)| transcript.filed_under(&origin.as_ref()?.cwd).ok()?;
-        self.map.learn_folders(Vec::from_iter(transcripts.iter().filter_map(filed_under)).iter().map(PathBuf::as_path));
+        let filed_under: Vec<_> = transcripts.iter().map(filed_under).collect();
+        self.map.learn_folders(filed_under.iter().flatten().map(PathBuf::as_path));
 
         let mut finder = folder::Finder::default();
         let memories = self.select_memories(&folders, &mentioned, &mut finder, report);
-        let selected = |(transcript, origin): (Transcript, Option<Origin>)| {
+        let selected = |((transcript, origin), filed_under): ((Transcript, Option<Origin>), Option<PathBuf>)| {
             let name = match (&origin, owner) {
                 (None, Some(_)) => return None,
                 (Some(origin), Some(owner))
@@ -125,14 +126,13 @@ impl Transfer<'_> {
                 {
                     return None;
                 }
-                (Some(origin), _) => self.map.folder_of(transcript.folder_name(), &origin.cwd),
-                (None, None) => self.map.folder(transcript.folder_name()),
+                _ => self.map.folder_of(transcript.folder_name(), filed_under.as_deref()),
             };
             let folder = self.to.dir.join(PROJECTS).join(name);
             let original_id = origin.and_then(|origin| origin.id);
             Some(SelectedTranscript { transcript, folder, original_id })
         };
-        Selected { transcripts: transcripts.into_iter().filter_map(selected).collect(), memories }
+        Selected { transcripts: transcripts.into_iter().zip(filed_under).filter_map(selected).collect(), memories }
     }
 
     /// Memory has no `cwd` to tell whose it is, and the names of folders collide. So it is copied only if

@@ -6,6 +6,7 @@ mod accounts;
 mod backup;
 mod backup_transport;
 mod campaigns;
+mod cd;
 mod config;
 mod damage;
 mod disposal;

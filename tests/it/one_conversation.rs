@@ -201,3 +201,47 @@ fn a_backup_with_more_turns_than_the_moved_conversation_is_restored() {
     w.run(&w.home, ["--restore", "laptop.tgz"]).ok().says("has a copy");
     assert!(read(file).contains("on the laptop"));
 }
+
+#[test]
+fn a_restore_brings_nothing_of_a_moved_conversation_back() {
+    let w = World::new();
+    let [wrong, right] = ["wrong", "right"].map(|name| w.repo(name));
+    let instance = w.launch(&wrong);
+    converse(&instance, &wrong, 1, "SECRET");
+    converse(&instance, &wrong, 2, "stays");
+    w.run(&w.home, ["--backup", "old.tgz"]).ok();
+    w.run(&right, ["--move", &id(1)]).ok();
+    w.run(&w.home, ["--restore", "old.tgz"]).ok().quiet();
+    assert_eq!(files_with(&instance, "SECRET"), [""; 0].map(PathBuf::from));
+    assert_eq!(files_with(&w.launch(&right), "SECRET").len(), 7);
+}
+
+#[test]
+fn a_copied_base_gives_no_project_the_original_of_what_has_moved_on() {
+    let old = World::new();
+    let [wrong, right, api] = ["wrong", "right", "api"].map(|name| old.folder(name));
+    talk(&old.base, &wrong, 1, &["moved"]);
+    talk(&old.base, &api, 2, &["renamed"]);
+    talk(&old.base, &wrong, 3, &["stays"]);
+    old.launch(&wrong);
+    old.launch(&api);
+    old.run(&right, ["--move", &id(1)]).ok();
+    old.launch(&rename(api, old.home.join("api-v1")));
+    old.launch(&old.folder("api"));
+
+    let new = World::new();
+    let projects = ["right", "api-v1", "wrong", "api"].map(|name| new.folder(name));
+    new.run(&new.home, ["--restore".as_ref(), old.base.as_os_str()]).ok();
+    assert_eq!(projects.map(|project| numbers(&new.launch(&project))), [vec![1], vec![2], vec![3], vec![]]);
+}
+
+#[test]
+fn forgetting_one_erases_tool_results_whose_transcript_is_gone() {
+    let w = World::new();
+    let app = w.repo("app");
+    let instance = w.launch(&app);
+    converse(&instance, &app, 1, "SECRET");
+    remove(transcript(&instance, &app, 1));
+    w.run(&app, ["--forget", "--conversation", &id(1), "--yes"]).ok();
+    assert!(!folder(&instance, &app).join(id(1)).exists());
+}

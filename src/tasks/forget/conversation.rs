@@ -44,11 +44,12 @@ pub fn plan(ws: Workspace, start_of_id: &str) -> Result<ForgetPlan> {
         let transcripts: Vec<_> = here.map(|copy| copy.transcript.file.clone()).collect();
         plan.add_belongings(dir, &transcripts, &ids)?;
         plan.add_prompts(dir, |prompt| prompt.conversation().is_some_and(|id| ids.contains(&id)))?;
-        // The transcripts go last, since a second run goes by them.
-        for transcript in transcripts {
-            plan.add_files(dir, transcript.with_extension(""));
-            plan.add_files(dir, transcript);
+        // A folder of subagents and tool results can outlast the transcript beside it.
+        for folder in catalog::folders(dir, |_| true).unwrap_or_default() {
+            ids.iter().for_each(|id| plan.add_files(dir, folder.join(id)));
         }
+        // The transcripts go last, since a second run goes by them.
+        transcripts.into_iter().for_each(|transcript| plan.add_files(dir, transcript));
     }
     name_branches(&copies, &others, &mut plan)?;
     if !plan.erasures.is_empty() {

@@ -45,11 +45,13 @@ impl<'a> Extent<'a> {
         let mut given_away = HashSet::new();
         for instance in all {
             let is_theirs = locator.is_among(&projects, &instance)?;
-            for found in if has_moved_on(&instance) { Vec::new() } else { strays::find(&mut locator, &instance)? } {
+            for found in
+                if has_moved_on(&instance) { Vec::new() } else { strays::find(&mut locator, &instance)?.strays }
+            {
                 if projects.include(&found.target.project.root) {
                     strays.push((instance.clone(), found));
                 } else {
-                    given_away.extend(found.transcripts);
+                    given_away.extend(found.transcripts.into_keys());
                 }
             }
             if is_theirs {
@@ -58,7 +60,7 @@ impl<'a> Extent<'a> {
                 other_instances.push(instance);
             }
         }
-        let mut conversations = ids_of(strays.iter().flat_map(|(_, found)| found.transcripts.iter().cloned()));
+        let mut conversations = ids_of(strays.iter().flat_map(|(_, found)| found.transcripts.keys().cloned()));
         conversations.extend(ids_of(instances.iter().flat_map(transcripts).filter(|it| !given_away.contains(it))));
 
         // What a move left at an earlier path is theirs too, though the project is no longer there to be found.
@@ -145,7 +147,7 @@ impl<'a> Extent<'a> {
     pub fn covers_prompt(&self, conversations: &HashSet<String>, prompt: &Prompt) -> bool {
         let Some(cwd) = prompt.cwd() else { return false };
         let id = prompt.conversation().unwrap_or_default();
-        let mut strays = self.strays.iter().flat_map(|(_, it)| &it.transcripts);
+        let mut strays = self.strays.iter().flat_map(|(_, it)| it.transcripts.keys());
         let mut has_come =
             || self.has_moved_from(&cwd, &id) || strays.any(|it| records::conversation_id(it) == Some(&id));
         !self.predecessors_conversations.contains(&id)

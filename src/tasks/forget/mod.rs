@@ -114,14 +114,15 @@ fn all_instances(ws: Workspace, projects: &Projects, plan: &mut ForgetPlan) -> R
 fn add_strays(ws: Workspace, extent: &Extent, plan: &mut ForgetPlan) -> Result<()> {
     for (holder, strays) in &extent.strays {
         let open = OpenConversations::of(ws.store, holder)?;
-        for transcript in &strays.transcripts {
+        let transcripts = Vec::from_iter(strays.transcripts.keys().cloned());
+        for transcript in &transcripts {
             if open.includes(transcript)? {
                 bail!(in_use(&strays.target.project.root, format_args!("a window of {}", holder.root.display())));
             }
         }
-        traces::around_conversations(extent, &holder.dir, &strays.transcripts, HashSet::new(), plan)?;
-        let transcripts = strays.transcripts.iter().flat_map(|file| [file.with_extension(""), file.clone()]);
-        strays.memories.iter().cloned().chain(transcripts).for_each(|path| plan.add_files(&holder.dir, path));
+        traces::around_conversations(extent, &holder.dir, &transcripts, HashSet::new(), plan)?;
+        let files = transcripts.into_iter().flat_map(|file| [file.with_extension(""), file]);
+        strays.memories.iter().cloned().chain(files).for_each(|path| plan.add_files(&holder.dir, path));
     }
     Ok(())
 }
@@ -135,7 +136,7 @@ fn name_other_copies(extent: &Extent, shared: &[(PathBuf, PathBuf)], locator: &m
     for root in &extent.outside_worktrees {
         plan.leave(root.clone(), "a worktree outside that path, and a project of its own; --forget it by its path");
     }
-    let strays: HashSet<_> = extent.strays.iter().flat_map(|(_, strays)| &strays.transcripts).collect();
+    let strays: HashSet<_> = extent.strays.iter().flat_map(|(_, strays)| strays.transcripts.keys()).collect();
     for other in extent.other_instances.iter().filter(|it| !shared.iter().any(|(dir, _)| *dir == it.dir)) {
         let mut held =
             catalog::conversations_in(&other.dir).into_iter().flatten().filter(|it| !strays.contains(&it.file));

@@ -29,7 +29,8 @@ pub fn warnings(store: &Store, placed: &Placed) -> Result<Vec<Event>> {
             root.display()
         );
         let hint = format!(
-            "if an earlier --map put that there, trash all that it has with `claudebox --remove {}`, and restore again",
+            "if an earlier --map put that there, trash all that it has with `claudebox --remove {}`, and restore again; \
+             if you moved a conversation on the other machine, --move it here too",
             instance.id
         );
         warnings.push(Event::Warning(Failure::general(message).hint(hint).into()));

@@ -27,7 +27,7 @@ use crate::os::path::resolve;
 use crate::ownership::{Locator, Sighting, in_base};
 use crate::resolve::Workspace;
 use crate::store::Instance;
-use crate::transfer::{self, ConfigDir, CopyPlan, Item, foreign_path};
+use crate::transfer::{ConfigDir, CopyPlan, Item, foreign_path};
 
 pub fn run(ws: Workspace, source: &RestoreSource, renames: &[Rename], dry_run: bool) -> Result<Tally> {
     let mut tally = Tally::default();
@@ -125,11 +125,8 @@ impl Restorer<'_> {
         let ws = self.ws;
         let destination = Destination::of(&mut self.locator, piece)?;
         let instance = destination.instance().clone();
-        for (old, moved) in in_base::moved_since(ws.store, &piece.from.dir, &instance)? {
-            if transfer::has_every_turn(&moved, &old)? {
-                piece.from.withheld.push(old);
-            }
-        }
+        let moved = in_base::moved_since(ws.store, &piece.from.dir, &instance)?;
+        piece.from.withheld.extend(source::superseded(moved)?);
         let is_in_base = || piece.plan(ws, ConfigDir::base_of(&instance.record.key)).is_empty();
         // What a base had is no news where this machine's base has it too.
         if resolve(&instance.dir) == resolve(&piece.from.dir) || (piece.part.instance.is_none() && is_in_base()) {
@@ -161,7 +158,7 @@ impl Restorer<'_> {
             let project = destination.project(ws);
             let mut opened = destination.open(ws, piece, &mut self.tally.events)?;
             opened.instance.inherit_rules(piece.part.rules.clone())?;
-            transfers::remember_checkouts(&piece.seen, &mut opened.instance)?;
+            transfers::remember_checkouts(piece.seen.other_checkouts().map(PathBuf::from), &mut opened.instance)?;
             let has_own_files = piece.has_own_files() && plan.copies.iter().any(|copy| copy.item == Item::OtherFile);
             if has_own_files {
                 transfers::make_room(ws, &piece.from, &mut opened.instance)?;

@@ -1,5 +1,6 @@
 //! What `--restore` was given, as a list of pieces: a backup, a copied store, or a config dir.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -10,14 +11,14 @@ use crate::claude::{Base, folder};
 use crate::model::Rename;
 use crate::os::fs;
 use crate::os::path::{rebase, resolve};
-use crate::ownership::{Sighting, homes};
+use crate::ownership::{Sighting, homes, in_base};
 use crate::resolve::{Owner, Project, ProjectHistory, Workspace};
 use crate::store::{InstanceKey, LastSeen, Store};
 use crate::tasks::mixed_history::{self, MixedHistory};
 use crate::tasks::parts;
 use crate::tasks::tally::Tally;
 use crate::transfer::archive::{BackupPart, Manifest};
-use crate::transfer::{ConfigDir, CopyPlan, PathMap, Selection, Transfer, foreign_path};
+use crate::transfer::{self, ConfigDir, CopyPlan, PathMap, Selection, Transfer, foreign_path};
 use crate::user_state::servers;
 
 /// History of one project, from one place.
@@ -91,6 +92,17 @@ impl Piece {
         let selection = owner.as_ref().map_or(Selection::AllOwn, Selection::HistoryOf);
         Transfer { from: self.from.clone(), to, selection, map: self.map.clone() }.plan()
     }
+}
+
+/// Of these transcripts, each with a copy in another folder, those that have no turn which the copy lacks.
+pub fn superseded(pairs: Vec<(PathBuf, PathBuf)>) -> io::Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for (original, copy) in pairs {
+        if transfer::has_every_turn(&copy, &original)? {
+            found.push(original);
+        }
+    }
+    Ok(found)
 }
 
 /// The record of a project that has never been seen on this machine.
@@ -182,7 +194,10 @@ fn of_config_dir(ws: Workspace, dir: &Path, given: &[Rename], others: &[Piece], 
     let recorded = others.iter().map(|piece| &*piece.part.home).filter(|old| *old != home);
     let old_home = homes::guess(recorded.chain(dir.parent().filter(|_| is_default)), &survey.paths).unwrap_or(home);
     let known_as = if dir.starts_with(&old_home) { dir.into() } else { Base::default_in(&old_home).dir().to_owned() };
-    let whole = ConfigDir { known_as, has_links: false, ..ConfigDir::base(&base) };
+    let mut whole = ConfigDir { known_as, has_links: false, ..ConfigDir::base(&base) };
+    let usual = others.iter().filter(|piece| piece.history.is_none() && piece.part.key.name.is_none());
+    let moved = in_base::filed_elsewhere(dir, usual.map(|piece| &*piece.from.dir));
+    whole.withheld = tally.rest.attempt(superseded(moved)).unwrap_or_default();
     let to_stand_ins = PathMap::new(mixed_history::moves_to_stand_ins(&survey.paths));
     let map = to_stand_ins.then(PathMap::new(renames(ws, &old_home, given))).onto_disk(survey.paths.iter());
 

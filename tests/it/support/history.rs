@@ -106,3 +106,9 @@ pub fn assert_arrived(instance: &Path, cwd: &Path, key: &Path) {
 pub fn claude_session(instance: &Path, pid: u32, kind: &str) -> PathBuf {
     write(instance.join(format!("sessions/{pid}.json")), json!({"pid": pid, "kind": kind}).to_string())
 }
+
+/// The rows of `--find --json`.
+pub fn found(w: &World, cwd: &Path, args: &[&str]) -> Vec<Value> {
+    let run = w.run(cwd, ["--find", "--json"].iter().chain(args));
+    serde_json::from_str(&run.out).unwrap()
+}
