@@ -37,8 +37,7 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     let LaunchPlan { request, cwd, target, preparation, mut command, .. } = plan;
     let mut merger = Merger::new(ws.store);
     let windows = collect::from_windows(ws.store, &mut merger).map_err(|e| events.push(Event::warning(e)));
-    let mut closed = windows.unwrap_or_default().closed;
-    handover::after_windows(ws, &mut closed, events);
+    let closed = handover::after_windows(ws, windows.unwrap_or_default(), events);
     warn_of_defeated(&command.requirements, events);
     let Some(preparation) = preparation else {
         clear(&closed, events);

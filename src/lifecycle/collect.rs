@@ -19,6 +19,8 @@ pub struct RecordedWindows {
     pub closed: Vec<Window>,
     /// Open, or closed with a background session or a merge outstanding.
     pub remaining: Vec<Window>,
+    /// The instances of either, as far as they are of this home.
+    pub instances: Vec<Instance>,
 }
 
 /// Merges every instance that has a window record, and fetches the files that it shares.
@@ -50,7 +52,7 @@ pub fn from_windows(store: &Store, merger: &mut Merger) -> io::Result<RecordedWi
         // One record is enough to have the merge tried again.
         remaining.extend(closed.iter().position(|window| window.instance == failed).map(|at| closed.remove(at)));
     }
-    Ok(RecordedWindows { closed, remaining })
+    Ok(RecordedWindows { closed, remaining, instances })
 }
 
 /// Returns false if it is to be tried again.

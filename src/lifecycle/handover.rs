@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::claim::{Claim, check_closed};
+use super::collect::RecordedWindows;
 use super::event::Event;
 use super::prepare::Opened;
 use super::{prepare, transfers};
@@ -26,16 +27,18 @@ use crate::store::window::Window;
 use crate::store::{Instance, OpenConversations};
 use crate::transfer::{ConfigDir, PathMap, Picked, Report, Selection, Transfer, prompts};
 
-/// Sees to the instances of these closed windows. One whose turn has to come again is taken off the list, so
-/// that its record stays.
-pub fn after_windows(ws: Workspace, closed: &mut Vec<Window>, events: &mut Vec<Event>) {
-    let ids: HashSet<_> = closed.iter().map(|window| window.instance).collect();
-    for holder in ids.into_iter().filter_map(|id| ws.store.instance_at(&ws.store.instance_dir(id))) {
-        let is_done = from(ws, &holder, events).map_err(|e| events.push(Event::Warning(e))).unwrap_or(false);
-        if let Some(at) = closed.iter().position(|window| window.instance == holder.id).filter(|_| !is_done) {
+/// Sees to the instances of the closed windows, and returns the windows that may be cleared. Where an instance's turn has
+/// to come again, one is left out, so that its record stays.
+pub fn after_windows(ws: Workspace, windows: RecordedWindows, events: &mut Vec<Event>) -> Vec<Window> {
+    let RecordedWindows { mut closed, instances, .. } = windows;
+    for holder in instances {
+        if let Some(at) = closed.iter().position(|window| window.instance == holder.id)
+            && !from(ws, &holder, events).map_err(|e| events.push(Event::Warning(e))).unwrap_or(false)
+        {
             closed.remove(at);
         }
     }
+    closed
 }
 
 /// Returns false if a conversation is left, because it is open or the instance is busy.

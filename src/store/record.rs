@@ -265,22 +265,24 @@ impl Record {
 
     /// Reads a record of any release so far.
     pub(super) fn parse(bytes: &[u8]) -> serde_json::Result<Self> {
-        /// Version 0.1.0 had two keys for what is now `pending`.
+        /// Version 0.1.0 had these two keys for what is now `pending`.
         #[derive(Deserialize)]
-        struct Stored {
+        struct OldKeys {
             #[serde(default)]
             unsettled: bool,
             errand: Option<Errand>,
-            #[serde(flatten)]
-            record: Record,
         }
         #[derive(Deserialize)]
         struct Errand {
             source: Option<Id>,
         }
-        let Stored { unsettled, errand, mut record } = serde_json::from_slice(bytes)?;
-        // Nor did it record anything that a clone would have.
-        record.seen.goes_by_path |= record.seen.checkouts.is_empty() && !record.seen.is_waiting;
+        let mut record: Self = serde_json::from_slice(bytes)?;
+        if !record.seen.checkouts.is_empty() {
+            return Ok(record);
+        }
+        // It recorded no checkouts, nor anything that a clone would have.
+        record.seen.goes_by_path |= !record.seen.is_waiting;
+        let OldKeys { unsettled, errand } = serde_json::from_slice(bytes)?;
         let moved = record.seen.identity.as_ref().filter(|_| unsettled);
         record.pending.extend(moved.map(|identity| PendingCopy::Move { project: identity.id, copied_once: true }));
         record.pending.extend(errand.map(|errand| errand.source.map_or(PendingCopy::Import(None), PendingCopy::Adopt)));

@@ -1,6 +1,7 @@
 //! A progress bar that shows only on a terminal, and only once the work has proved slow.
 
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressDrawTarget, ProgressFinish, ProgressStyle};
@@ -12,17 +13,20 @@ use crate::progress::Progress;
 const SLOW: Duration = Duration::from_millis(200);
 
 pub struct ProgressBar {
-    bar: indicatif::ProgressBar,
+    bar: LazyLock<indicatif::ProgressBar>,
     /// Set from the start of the work until the bar appears.
     hidden_until: Mutex<Option<Instant>>,
 }
 
 impl Default for ProgressBar {
     fn default() -> Self {
-        let style = ProgressStyle::with_template("{msg} [{bar:25}] {percent}%").expect("the template is valid");
-        let bar = indicatif::ProgressBar::hidden().with_style(style.progress_chars("# "));
-        Self { bar: bar.with_finish(ProgressFinish::AndClear), hidden_until: Mutex::new(None) }
+        Self { bar: LazyLock::new(hidden_bar), hidden_until: Mutex::new(None) }
     }
+}
+
+fn hidden_bar() -> indicatif::ProgressBar {
+    let style = ProgressStyle::with_template("{msg} [{bar:25}] {percent}%").expect("the template is valid");
+    indicatif::ProgressBar::hidden().with_style(style.progress_chars("# ")).with_finish(ProgressFinish::AndClear)
 }
 
 impl Progress for ProgressBar {
