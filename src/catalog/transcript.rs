@@ -33,12 +33,9 @@ impl Transcript {
         self.file.parent().map_or("", path::name)
     }
 
-    /// The path that its folder is named after, as far as its own records tell.
+    /// The path that its folder is named after, as far as its own records tell. This reads all of it.
     pub fn filed_under(&self, first_cwd: &Path) -> io::Result<Option<PathBuf>> {
         let fits = |cwd: &Path| folder::name(cwd) == self.folder_name();
-        if fits(first_cwd) && !folder::drops_letters(first_cwd) {
-            return Ok(Some(first_cwd.into()));
-        }
         let moved_to = records::relocation(&self.file)?.map(|moved| moved.cwd);
         Ok(moved_to.into_iter().chain([first_cwd.into()]).find(|cwd| fits(cwd)))
     }
@@ -46,6 +43,9 @@ impl Transcript {
     /// The folders in which Claude would offer it, given the first `cwd` in it. Claude goes by where the
     /// file is, and the file moves when a conversation enters a worktree or the user renames its folder.
     pub fn resumed_in(&self, first_cwd: &Path, finder: &mut folder::Finder) -> Vec<PathBuf> {
+        if folder::name(first_cwd) == self.folder_name() && !folder::drops_letters(first_cwd) {
+            return vec![first_cwd.into()];
+        }
         let found = match self.filed_under(first_cwd) {
             Ok(Some(cwd)) => vec![cwd],
             Ok(None) | Err(_) => finder.find(self.folder_name()),

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::entries::{OLD_STATE, STATE};
+use super::entries::{LOGIN, OLD_STATE, STATE};
+use super::state::StateFile;
 use crate::os::path::{exact, resolve};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -28,6 +29,12 @@ impl Base {
     pub fn dir(&self) -> &Path {
         let (Self::Default(dir) | Self::Custom(dir)) = self;
         dir
+    }
+
+    /// On macOS the tokens are in the Keychain, and only the profile shows. In doubt, there is none.
+    pub fn has_login(&self) -> bool {
+        let has_profile = |file: StateFile| file.parse().is_ok_and(|state| state.login().is_some());
+        self.dir().join(LOGIN).exists() || StateFile::read(&self.state_file()).is_ok_and(has_profile)
     }
 
     /// Claude prefers the file's old name wherever that exists.

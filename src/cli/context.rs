@@ -91,6 +91,14 @@ impl Context {
             ));
             ui::hint("if it is a worktree that has moved, or whose repository has, run `git worktree repair`");
         }
+        if let Some(worktree) = target.project.unrepaired_worktree() {
+            let repository = &target.project.natural_root;
+            ui::warn(format_args!(
+                "git cannot use this worktree, since its repository is now {}",
+                self.short(repository)
+            ));
+            ui::hint(format_args!("git -C {} worktree repair {}", ui::quote(repository), ui::quote(worktree)));
+        }
     }
 
     /// A path from the command line, made absolute.

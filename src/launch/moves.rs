@@ -6,7 +6,7 @@ use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use crate::ownership::choose::{self, Preparation};
 use crate::ownership::offers::Offer;
 use crate::resolve::account::AccountSource;
-use crate::resolve::{Target, Workspace};
+use crate::resolve::{BaseSource, Target, Workspace};
 use crate::store::FormerRules;
 
 /// A launch that goes ahead in the project takes the former rules off the record, so each of these is said once.
@@ -58,10 +58,16 @@ fn compare(former: &FormerRules, offers: &[Offer], target: &Target) -> Vec<Requi
             } else {
                 format!("mend the rule in the config, or choose once: {choice}")
             };
-            lost.push(Requirement::defeated(Hindrance::new(Effect::Refuse, cause, fix), Topic::Account, what));
+            lost.push(Requirement::defeated(Hindrance::new(Effect::Refuse, &cause, fix), Topic::Account, what));
         } else if chosen.source == AccountSource::Rule && chosen.name() != name {
             lost.push(Requirement::defeated(hindrance.clone(), Topic::Account, what));
         }
+    }
+    if let Some(base) = former.base.as_ref().filter(|_| target.base_source == BaseSource::Default) {
+        let changes_login = target.account.as_ref().is_some_and(|it| it.is_by_default()) && base.has_login();
+        let fix = "mend the rule in the config, or go on without it: claudebox --account default";
+        let hindrance = if changes_login { Hindrance::new(Effect::Refuse, &cause, fix) } else { hindrance.clone() };
+        lost.push(Requirement::defeated(hindrance, Topic::Account, format_args!("the base {}", base.dir().display())));
     }
     if former.guard && !rules.guard() {
         lost.push(Requirement::defeated(hindrance.clone(), Topic::Guard, "the guard"));

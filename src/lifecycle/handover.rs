@@ -1,7 +1,7 @@
 //! Moving a conversation to another project's instance: after Claude's `/cd`, once its window has closed, or
 //! for `--move`. It is copied, the copy is verified, and only then is the original deleted.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -15,7 +15,6 @@ use super::prepare::Opened;
 use super::{prepare, transfers};
 use crate::catalog::Version;
 use crate::claude::entries::PROMPTS;
-use crate::claude::folder;
 use crate::claude::records::{self, Prompt};
 use crate::disposal::{self, Grounds};
 use crate::os::lock::{Access, LockBudget};
@@ -39,6 +38,16 @@ pub fn after_windows(ws: Workspace, windows: RecordedWindows, events: &mut Vec<E
         }
     }
     closed
+}
+
+/// The same for a command that leaves the windows on record.
+pub fn after_closed_windows(ws: Workspace, events: &mut Vec<Event>) -> io::Result<()> {
+    let mut closed = ws.store.windows()?;
+    closed.retain(|window| !window.is_open(ws.store.now));
+    let ids: BTreeSet<_> = closed.iter().map(|window| window.instance).collect();
+    let instances = ids.into_iter().filter_map(|id| ws.store.instance_at(&ws.store.instance_dir(id))).collect();
+    after_windows(ws, RecordedWindows { closed, instances, remaining: Vec::new() }, events);
+    Ok(())
 }
 
 /// Returns false if a conversation is left, because it is open or the instance is busy.
@@ -90,9 +99,8 @@ fn give_strays(ws: Workspace, holder: &Instance, strays: Strays, events: &mut Ve
     let mut map = PathMap::new(renames);
     let mut cwds = HashMap::new();
     for (transcript, cwd) in &transcripts {
-        let cwd = map.apply(cwd);
-        refile(ws, &mut map, transcript, &holder.root, &target.project, &cwd)?;
-        cwds.insert(records::conversation_id(transcript).unwrap_or_default(), cwd);
+        redirect_memory(ws, &mut map, transcript, &holder.root, &target.project)?;
+        cwds.insert(records::conversation_id(transcript).unwrap_or_default(), map.apply(cwd));
     }
     let picked = Picked { transcripts: transcripts.keys().cloned().collect(), memories, settings_of: None };
     let transfer = Transfer {
@@ -108,22 +116,20 @@ fn give_strays(ws: Workspace, holder: &Instance, strays: Strays, events: &mut Ve
     Ok(prompts::refile(&opened.instance.dir.join(PROMPTS), &ws.store.budget, new_path)?)
 }
 
-/// Has the map send a conversation of the project at `old_root` to `cwd`, which is in `project`.
-fn refile(
+/// A conversation's system prompt names the memory folder of where it began, and is sent again on a resume. This has it
+/// name that of `project`.
+fn redirect_memory(
     ws: Workspace,
     map: &mut PathMap,
     transcript: &Path,
     old_root: &Path,
     project: &Project,
-    cwd: &Path,
 ) -> io::Result<()> {
-    // The system prompt names the memory folder of where it began, and is sent again on a resume.
     let new_key = project.claude_keys().pop().unwrap_or_default();
     let began_in = records::origin(transcript)?.map(|origin| origin.cwd);
     for place in began_in.as_deref().into_iter().chain([old_root]) {
-        ws.resolver.project_at(place).claude_keys().iter().for_each(|key| map.refile(&folder::name(key), &new_key));
+        ws.resolver.project_at(place).claude_keys().iter().for_each(|key| map.redirect_memory(key, &new_key));
     }
-    map.refile(transcript.parent().map_or("", path::name), cwd);
     Ok(())
 }
 
@@ -144,7 +150,8 @@ pub fn move_to(ws: Workspace, version: &Version, old_root: &Path, into: &Instanc
     let transcript = &version.transcript;
     let picked = Picked { transcripts: vec![transcript.file.clone()], ..Picked::default() };
     let mut transfer = transfers::from_place(ws, &version.place, &picked, into);
-    refile(ws, &mut transfer.map, &transcript.file, old_root, &ws.resolver.project_at(cwd), cwd)?;
+    redirect_memory(ws, &mut transfer.map, &transcript.file, old_root, &ws.resolver.project_at(cwd))?;
+    transfer.map.refile(transcript.folder_name(), cwd);
     let report = transfers::apply_whole(ws, transfer.clone())?;
 
     let copy = transfer.clone().plan().counterparts.remove(&transcript.file).unwrap_or(transcript.file.clone());

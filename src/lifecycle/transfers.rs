@@ -59,7 +59,7 @@ pub fn from_instance<'o>(ws: Workspace, source: &Instance, owner: &'o Owner, int
     let map = if overlaps {
         PathMap::default()
     } else {
-        PathMap::between(&source.root, project, source.record.seen.moved_checkouts(&into.record.seen.checkouts))
+        PathMap::between(&source.root, project, source.record.seen.moved_checkouts(&into.record.seen))
     };
     let selection = if overlaps && !owner.owns(&source.root) {
         Selection::HistoryOf(owner)

@@ -125,6 +125,12 @@ pub fn entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// None where the folder cannot be listed, as `/home` often cannot.
+pub fn subfolders(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = dir.read_dir().into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+}
+
 /// The entries directly inside a folder, each with its own type and not that of a link's target.
 pub type Listing = BTreeMap<OsString, FileType>;
 

@@ -42,7 +42,7 @@ pub fn note_moves(store: &Store, recorded: &Instance, wanted: &mut Record) -> io
         }
     }
     if then.host.is_this() {
-        filing.add(&then.moved_checkouts(&wanted.seen.checkouts))?;
+        filing.add(&then.moved_checkouts(&wanted.seen))?;
     }
     wanted.pending.retain(|copy| !matches!(copy, PendingCopy::Checkouts(renames) if !renames.is_empty()));
     if !filing.moved.is_empty() {

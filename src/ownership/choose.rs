@@ -12,10 +12,10 @@ use std::io;
 use anyhow::Result;
 
 use super::locator::{Locator, Relation};
-use super::offers::{self, Offer};
+use super::offers::{self, Forerunners, Offer};
 use super::{checkouts, in_base};
 use crate::catalog::{Version, salvage};
-use crate::model::{Id, Identity};
+use crate::model::{Id, Identity, Scope};
 use crate::resolve::config::Config;
 use crate::resolve::{Target, Workspace};
 use crate::store::trash::{Reason, TrashEntry};
@@ -115,11 +115,12 @@ fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
     let mut wanted = new_instance(locator, target, &here, &left_behind)?;
     if !has_moved && !is_beside_own {
         // History needs proof, but a likeness is enough to ask before another login pays.
-        let lookalikes = offers::lookalikes(locator, target, &wanted);
-        add_former_rules(&mut wanted, &lookalikes, &locator.ws.resolver.config);
+        let Forerunners { elsewhere, here } = offers::forerunners(locator, target, &wanted);
+        add_former_rules(&mut wanted, &elsewhere, &locator.ws.resolver.config);
+        here.into_iter().for_each(|other| wanted.record.add_former_rules(other.record.former_rules));
     }
     let step = if has_moved { Step::Relocate } else { Step::Create };
-    let offers = if has_moved { Vec::new() } else { offers::find(locator, target, &wanted) };
+    let offers = offers::find(locator, target, &wanted, |relation| !has_moved || relation == Relation::Overlaps);
     Ok(Preparation {
         step,
         wanted,
@@ -139,10 +140,19 @@ fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_beh
     let now = &wanted.record.seen;
     // `git init` has made one project of what were several.
     let has_grown = then.lineage.is_none() && now.lineage.is_some() && then.identity != now.identity;
-    let offers = if has_grown { offers::find(locator, target, &wanted) } else { Vec::new() };
+    let scope = wanted.record.rules.scope;
+    let has_newcomer = scope == Scope::Path && now.checkouts.iter().any(|it| !then.checkouts.contains(it));
+    let offers = if has_grown || scope != recorded.record.rules.scope {
+        offers::find(locator, target, &wanted, |_| true)
+    } else if has_newcomer {
+        offers::find(locator, target, &wanted, |relation| relation == Relation::Lookalike)
+    } else {
+        Vec::new()
+    };
     if checkouts::note_moves(ws.store, &recorded, &mut wanted.record).is_err() {
         // With the old paths still on record, the launch that can read their folders sees the move.
-        wanted.record.seen.checkouts = recorded.record.seen.checkouts.clone();
+        wanted.record.seen.checkouts = then.checkouts.clone();
+        wanted.record.seen.main_checkout = then.main_checkout.clone();
     }
     add_moves(&mut wanted, &left_behind);
     if wanted.record.pending.iter().any(|copy| is_move(copy) && !recorded.record.pending.contains(copy)) {

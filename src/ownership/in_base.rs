@@ -65,11 +65,20 @@ pub fn moved_since(store: &Store, backup: &Path, into: &Instance) -> io::Result<
             None if moved.get(id).is_some_and(|note| !note.leads_to(old.folder_name())) => {
                 dirs.iter().flat_map(|dir| catalog::with_id(dir, id)).collect()
             }
+            None if moved.contains_key(id) => in_namesakes(store, &old, &into.root),
             _ => continue,
         };
         pairs.extend(copies.into_iter().map(|copy| (old.file.clone(), copy.file)));
     }
     Ok(pairs)
+}
+
+/// The copies of a transcript in other projects than the one at `root` whose paths give the same folder name. The note
+/// on a move cannot tell those apart.
+fn in_namesakes(store: &Store, original: &Transcript, root: &Path) -> Vec<Transcript> {
+    let others = store.instances().unwrap_or_default().into_iter().filter(|other| other.root != root);
+    let copies = others.flat_map(|other| catalog::with_id(&other.dir, original.id().unwrap_or_default()));
+    copies.filter(|copy| copy.folder_name() == original.folder_name()).collect()
 }
 
 /// The transcripts of a copied base that these instances, copied with it, have in another folder, each with that copy.
@@ -110,7 +119,9 @@ pub fn moved_on(store: &Store, base: &Path, owner: &Owner, own: Option<&Instance
     let has_moved_on = |original: &Transcript| {
         let id = original.id().unwrap_or_default();
         let folder = original.folder_name();
-        moved.get(id).is_some_and(|note| note.supersedes(folder, original.modified))
+        let is_in_a_namesake =
+            || in_namesakes(store, original, &owner.project.root).iter().any(|it| it.modified >= original.modified);
+        moved.get(id).is_some_and(|note| note.supersedes(folder, original.modified) || is_in_a_namesake())
             || held.get(id).is_some_and(|it| it.folder_name() != folder && it.modified >= original.modified)
     };
     // The copy plan reports what cannot be listed.

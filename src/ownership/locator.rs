@@ -5,11 +5,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::projects::Projects;
-use super::renamed::{Search, subfolders};
+use super::renamed::Search;
 use super::sighting::Sighting;
 use crate::catalog::{self, Transcript};
 use crate::claude::{folder, records};
 use crate::model::{FolderId, Scope};
+use crate::os::fs;
 use crate::resolve::{Owner, Project, Target, Workspace};
 use crate::store::{self, Instance, Key};
 
@@ -88,7 +89,8 @@ impl<'a> Locator<'a> {
         if let Projects::Under { folder, .. } = projects {
             let mut level = vec![folder.clone()];
             for _ in 0..HINT_DEPTH {
-                level = level.iter().filter(|dir| !dir.join(".git").exists()).flat_map(|dir| subfolders(dir)).collect();
+                level =
+                    level.iter().filter(|dir| !dir.join(".git").exists()).flat_map(|dir| fs::subfolders(dir)).collect();
                 this.search.add_hints(level.clone());
             }
         }
@@ -117,6 +119,7 @@ impl<'a> Locator<'a> {
         }
         match sighting.is_root_gone() {
             Ok(false) if self.overlaps(project, sighting) => Relation::Overlaps,
+            Ok(true) if sighting.is_local() && sighting.has_joined(project) => Relation::Lookalike,
             Ok(true)
                 if sighting.is_local() && sighting.has_descendant(project) && self.search.find(sighting).is_none() =>
             {

@@ -4,9 +4,10 @@
 use std::path::{Path, PathBuf};
 
 use super::locator::{Locator, Relation, has_history};
+use super::sighting::Sighting;
 use crate::catalog;
 use crate::claude::{Base, folder, records};
-use crate::model::{Id, Scope};
+use crate::model::{Id, Identity, Scope};
 use crate::resolve::{BaseSource, Owner, Project, Target, Workspace};
 use crate::store::{Instance, Key};
 
@@ -26,7 +27,7 @@ pub enum Offer {
 }
 
 impl Offer {
-    /// Whether it is of one of the [`lookalikes`].
+    /// Whether it is of a project that only looks like this one.
     pub fn is_of_a_lookalike(&self) -> bool {
         matches!(
             self,
@@ -51,14 +52,28 @@ pub enum Why {
     OtherHome,
 }
 
-/// The instances that may be this project's from before a move or a restore, though nothing proves it.
-pub fn lookalikes(locator: &mut Locator, target: &Target, new: &Instance) -> Vec<Instance> {
-    let mut found = candidates(locator.ws, &target.project, new);
-    found.retain(|other| match locator.relate_to(&target.project, other) {
-        Relation::Lookalike => true,
-        Relation::Displaced => other.record.seen.is_waiting,
-        _ => false,
-    });
+/// The instances that may have served a new project before, though nothing proves that it has their history.
+#[derive(Default)]
+pub struct Forerunners {
+    /// From before a move or a restore. Rules go by path, so theirs may not reach the project any more.
+    pub elsewhere: Vec<Instance>,
+    /// For the same folders, under another scope or base. Their rules differ by the user's own edit, unless they
+    /// have yet to be launched after a move or a restore.
+    pub here: Vec<Instance>,
+}
+
+pub fn forerunners(locator: &mut Locator, target: &Target, new: &Instance) -> Forerunners {
+    let project = &target.project;
+    let mut found = Forerunners::default();
+    for other in candidates(locator.ws, project, new) {
+        match locator.relate_to(project, &other) {
+            Relation::Lookalike => found.elsewhere.push(other),
+            Relation::Displaced if other.record.seen.is_waiting => found.elsewhere.push(other),
+            Relation::Same | Relation::Successor | Relation::Overlaps => found.here.push(other),
+            _ if Sighting::of(locator.ws.store, &other).covered(project) => found.elsewhere.push(other),
+            _ => {}
+        }
+    }
     found
 }
 
@@ -71,16 +86,23 @@ fn candidates(ws: Workspace, project: &Project, new: &Instance) -> Vec<Instance>
     }
     keys.extend(project.root.strip_prefix(&ws.store.home).ok().map(Key::InHome));
     keys.extend(new.record.seen.lineage.iter().flat_map(Key::of_lineage));
-    keys.extend(new.record.seen.checkouts.first().map(|root| Key::of_folder(root.id)));
+    keys.extend(project.natural_root.ancestors().filter_map(Identity::of).map(|folder| Key::of_folder(folder.id)));
+    keys.extend(Identity::of(&project.root).map(|root| Key::of_folder(root.id)));
     ws.store.find(&keys).into_iter().filter(|other| other.id != new.id).collect()
 }
 
-pub fn find(locator: &mut Locator, target: &Target, new: &Instance) -> Vec<Offer> {
+/// `is_wanted` picks among the instances. A base has the same project's history, and is offered only if they have none.
+pub fn find(
+    locator: &mut Locator,
+    target: &Target,
+    new: &Instance,
+    is_wanted: impl Fn(Relation) -> bool,
+) -> Vec<Offer> {
     let ws = locator.ws;
     let project = &target.project;
     let others = candidates(ws, project, new).into_iter();
-    let offers: Vec<_> = others.filter_map(|other| of_instance(locator, target, other)).collect();
-    if !offers.is_empty() || target.key.name.is_some() {
+    let offers: Vec<_> = others.filter_map(|other| of_instance(locator, target, other, &is_wanted)).collect();
+    if !offers.is_empty() || target.key.name.is_some() || !is_wanted(Relation::Same) {
         return offers;
     }
     let default = Base::default_in(&ws.store.home);
@@ -92,7 +114,12 @@ pub fn find(locator: &mut Locator, target: &Target, new: &Instance) -> Vec<Offer
     Vec::from_iter(old_home(ws, &base, project).map(|home| Offer::OldHome { base, home }))
 }
 
-fn of_instance(locator: &mut Locator, target: &Target, other: Instance) -> Option<Offer> {
+fn of_instance(
+    locator: &mut Locator,
+    target: &Target,
+    other: Instance,
+    is_wanted: impl Fn(Relation) -> bool,
+) -> Option<Offer> {
     let key = &other.record.key;
     // Whoever sets the variable wants another Claude, not the same one under new rules.
     let is_unwanted = target.base_source == BaseSource::Variable && !key.has_same_base(&target.key);
@@ -101,6 +128,7 @@ fn of_instance(locator: &mut Locator, target: &Target, other: Instance) -> Optio
     }
     let relation = locator.relate_to(&target.project, &other);
     let why = match relation {
+        _ if !is_wanted(relation) => return None,
         Relation::Overlaps if is_a_sibling_worktree(locator.ws, &target.project, &other) => return None,
         Relation::Same | Relation::Moved | Relation::Successor | Relation::Overlaps => Why::OtherRules,
         Relation::Displaced if other.record.seen.is_waiting => Why::Restored,

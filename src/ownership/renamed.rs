@@ -67,16 +67,10 @@ impl<'a> Search<'a> {
         let (listed_at, found) = self.in_subfolders.entry((parent.into(), below.into())).or_default();
         if *listed_at != stamp {
             *listed_at = stamp;
-            *found = identify(subfolders(parent).filter_map(|sibling| rebase(path, component, &sibling)));
+            *found = identify(fs::subfolders(parent).filter_map(|sibling| rebase(path, component, &sibling)));
         }
         Some(found)
     }
-}
-
-/// None where the folder cannot be listed, as `/home` often cannot.
-pub fn subfolders(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = dir.read_dir().into_iter().flatten().flatten();
-    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
 }
 
 fn identify(paths: impl IntoIterator<Item = PathBuf>) -> PathsByFolder {

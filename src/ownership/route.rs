@@ -134,7 +134,7 @@ fn to_instance(locator: &mut Locator, instance: &Instance, cwd: Option<&Path>, h
     let root = locator.root_now(instance);
     let project = ws.resolver.project_at(&root);
     let seen = &instance.record.seen;
-    let mut renames = seen.moved_checkouts(&project.checkouts(&seen.checkouts));
+    let mut renames = project.moves_since(seen);
     renames.push(Rename { from: instance.root.clone(), to: root.clone() });
     renames.sort_by_key(|rename| Reverse(rename.from.components().count()));
     let cwd = cwd.map(|cwd| renames.iter().find_map(|it| rebase(cwd, &it.from, &it.to)).unwrap_or(cwd.into()));

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::model::{FolderId, Identity, Lineage};
+use crate::model::{FolderId, Identity, Lineage, Scope};
 use crate::os::path::{rebase, resolve};
 use crate::os::{fs, mount};
 use crate::resolve::Project;
@@ -66,6 +66,24 @@ impl<'a> Sighting<'a> {
                 && !self.seen.lineage.as_ref().is_some_and(is_a_strangers_clone)
         };
         then.id.is_same_folder(now.id) || has_same_root()
+    }
+
+    /// Whether the project was a part of what was seen, and has come apart from it: a worktree that has lost its
+    /// repository, or a repository that has left a `scope = "path"` behind.
+    pub(super) fn covered(self, project: &Project) -> bool {
+        let is_wide = self.instance.is_some_and(|it| it.record.rules.scope == Scope::Path);
+        let around = project.natural_root.ancestors().take(if is_wide { usize::MAX } else { 1 });
+        let has_left = |now: Identity| {
+            let mut then = self.seen.checkouts.iter().filter(|then| then.id.is_same_folder(now.id));
+            then.any(|then| project.broken.is_some() || !then.is_in_place())
+        };
+        self.seen.host.is_this() && around.filter_map(Identity::of).any(has_left)
+    }
+
+    /// Whether the root that was seen is now one of the project's repositories, as under `scope = "path"`.
+    pub(super) fn has_joined(self, project: &Project) -> bool {
+        let roots = self.seen.checkouts.first().zip(Identity::of(&project.natural_root));
+        project.settings.scope() == Scope::Path && roots.is_some_and(|(then, now)| then.id.is_same_folder(now.id))
     }
 
     /// Whether a rename can have taken the folder to `root`. A bind mount in a container, and a snapshot of

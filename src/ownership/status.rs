@@ -7,9 +7,9 @@ use super::locator::{Locator, Whereabouts};
 use super::sighting::Sighting;
 use crate::model::Id;
 use crate::os::{mount, path};
-use crate::resolve::{Target, Workspace};
+use crate::resolve::{Project, Target, Workspace};
 use crate::store::window::OpenWindows;
-use crate::store::{Instance, NewerFormat, OUR_DIR};
+use crate::store::{Instance, Key, NewerFormat, OUR_DIR};
 
 /// What an entry of `instances/` turns out to be.
 pub enum Examined {
@@ -43,6 +43,8 @@ pub enum Obstacle {
     /// The folder now belongs to the project with this root.
     OtherRoot(PathBuf),
     OtherBase,
+    /// A clone has taken its project's place, and has an instance of its own.
+    OtherInstance,
 }
 
 /// Examines many instances, and remembers the folders that it has searched.
@@ -88,13 +90,20 @@ impl<'a> Examiner<'a> {
             return Ok(Status::OtherHost);
         }
         let seen = &instance.record.seen;
-        Ok(match self.locator.locate(Sighting::of(store, instance))? {
+        let sighting = Sighting::of(store, instance);
+        Ok(match self.locator.locate(sighting)? {
+            Whereabouts::At(project) if self.has_later_instance(&project, instance) => {
+                Status::Unreachable(Obstacle::OtherInstance)
+            }
             Whereabouts::At(project) => {
                 if Target::usual(self.ws.resolver, store, project).can_reach(&instance.record) {
                     Status::Present
                 } else {
                     Status::Unreachable(Obstacle::OtherBase)
                 }
+            }
+            Whereabouts::Moved(project) if sighting.has_joined(&project) && !sighting.has_a_folder_of(&project) => {
+                Status::Unreachable(Obstacle::OtherRoot(project.root))
             }
             Whereabouts::Moved(project) => Status::Moved(project.root),
             Whereabouts::Displaced => Status::Unreachable(Obstacle::AnotherProject),
@@ -103,6 +112,16 @@ impl<'a> Examiner<'a> {
             Whereabouts::Gone if mount::is_mounted(&seen.mount)? => Status::Lost,
             Whereabouts::Gone => Status::Offline,
         })
+    }
+
+    /// Whether the project, a clone of the instance's, got an instance of its own while the original was still about.
+    fn has_later_instance(&self, project: &Project, instance: &Instance) -> bool {
+        let store = self.ws.store;
+        let is_its_own = |it: &Instance| {
+            it.record.key.has_same_name_and_base(&instance.record.key)
+                && Sighting::of(store, it).has_a_folder_of(project)
+        };
+        !is_its_own(instance) && store.find(&[Key::Root(&project.root)]).iter().any(is_its_own)
     }
 }
 
@@ -122,6 +141,7 @@ impl Status {
             ),
             Self::Unreachable(Obstacle::AnotherProject) => "another project is now at its path".into(),
             Self::Unreachable(Obstacle::OtherRoot(root)) => format!("its folder now belongs to {}", root.display()),
+            Self::Unreachable(Obstacle::OtherInstance) => "the clone at its path has an instance of its own".into(),
             Self::Unreachable(Obstacle::OtherBase) => {
                 format!("its base is {}, and the project now uses another", instance.base().dir().display())
             }

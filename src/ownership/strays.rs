@@ -130,8 +130,9 @@ fn foreign_cwd(locator: &mut Locator, holder: &Instance, transcript: &Transcript
 fn was_part_of(holder: &Instance, place: &Path, cwd: &Path) -> bool {
     let record = &holder.record;
     let is_in_place = || record.seen.checkouts.iter().any(|it| it.path == place && it.is_in_place());
-    let has_subfolders = record.seen.lineage.is_some() || record.rules.scope == Scope::Path;
-    cwd.starts_with(place) && (!is_in_place() || (has_subfolders && !cwd.exists()))
+    let has_subfolders = record.seen.lineage.is_some() || record.rules.scope == Scope::Path || place != holder.root;
+    let reaches = if has_subfolders { cwd.starts_with(place) } else { cwd == place };
+    reaches && !(is_in_place() && cwd.exists())
 }
 
 /// The project that a conversation has gone to, unless that is the holder's own.

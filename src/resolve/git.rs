@@ -27,11 +27,17 @@ pub struct Checkout {
 pub fn checkout(top: &Path, dot_git_metadata: &Metadata) -> Result<Option<Checkout>> {
     let dot_git = top.join(".git");
     let is_folder = dot_git_metadata.is_dir() || (dot_git_metadata.is_symlink() && dot_git.is_dir());
-    let git_dir = if is_folder { dot_git.clone() } else { read_git_file(&dot_git)? };
+    let git_dir = if is_folder { dot_git } else { read_git_file(&dot_git)? };
+    checkout_through(top, dot_git_metadata, &git_dir)
+}
+
+/// The same, as if `top/.git` led to `git_dir`.
+pub fn checkout_through(top: &Path, dot_git_metadata: &Metadata, git_dir: &Path) -> Result<Option<Checkout>> {
+    let dot_git = top.join(".git");
     let pointer = read_pointer(&git_dir.join("commondir"))?;
-    let common = pointer.as_ref().map_or_else(|| git_dir.clone(), |pointer| git_dir.join(pointer));
+    let common = pointer.as_ref().map_or_else(|| git_dir.into(), |pointer| git_dir.join(pointer));
     if !is_git_dir(&common) {
-        ensure!(is_folder, "{} leads to {}, which is no git dir", dot_git.display(), common.display());
+        ensure!(git_dir == dot_git, "{} leads to {}, which is no git dir", dot_git.display(), common.display());
         return Ok(None);
     }
     if dot_git_metadata.is_dir() && pointer.is_none() {
@@ -43,7 +49,7 @@ pub fn checkout(top: &Path, dot_git_metadata: &Metadata) -> Result<Option<Checko
     };
     let is_claimed = if let Some(pointer) = &pointer {
         let is_worktree_record = pointer == Path::new("../..") || resolve(&git_dir.join("../..")) == common;
-        is_worktree_record && worktree_of(&git_dir).is_some_and(|it| points_back(&it, git_dir.join("commondir")))
+        is_worktree_record && worktree_of(git_dir).is_some_and(|it| points_back(&it, git_dir.join("commondir")))
     } else if common.starts_with(top) {
         true
     } else {
@@ -122,11 +128,11 @@ pub fn worktrees(common: &Path) -> Vec<PathBuf> {
     records.iter().filter_map(|record| worktree_of(record)).map(|top| resolve(&top)).collect()
 }
 
-fn worktree_of(record: &Path) -> Option<PathBuf> {
+pub fn worktree_of(record: &Path) -> Option<PathBuf> {
     Some(git_files::without_dot_git_dir(record.join(read_pointer(&record.join("gitdir")).ok()??)))
 }
 
-fn read_git_file(file: &Path) -> Result<PathBuf> {
+pub fn read_git_file(file: &Path) -> Result<PathBuf> {
     let parsed = gix::discover::parse::gitdir(&read_short(file)?);
     Ok(file.with_file_name("").join(parsed.map_err(|_| anyhow!("{} holds no `gitdir: ` line", file.display()))?))
 }

@@ -15,6 +15,7 @@ mod remote;
 mod repo;
 mod resolver;
 mod target;
+mod unrepaired;
 mod workspace;
 
 pub use owner::{Owner, ProjectHistory};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::config::{Config, ProjectSettings};
 use super::repo::{self, Found, Repo};
 use super::{git, lineage};
-use crate::model::{Identity, Lineage, Scope};
+use crate::model::{Identity, Lineage, Rename, Scope};
 use crate::os::{machine, mount};
 use crate::store::LastSeen;
 
@@ -47,6 +47,11 @@ impl Project {
         let settings = config.settings_for(root);
         let root = root.to_owned();
         Self { natural_root: root.clone(), root, settings, broken: None, identity: None, repo: None }
+    }
+
+    /// The worktree that it was found from, if git cannot use that until `git worktree repair`.
+    pub fn unrepaired_worktree(&self) -> Option<&Path> {
+        self.repo.as_ref().filter(|repo| repo.needs_repair).map(|repo| &*repo.top)
     }
 
     /// Whether the folders under the root are part of the project, as they are not with a plain folder.
@@ -123,6 +128,7 @@ impl Project {
             volume: mount::volume(&self.root),
             identity: self.identity.clone(),
             checkouts: self.checkouts(before.map_or(&[], |before| &before.checkouts)),
+            main_checkout: self.main_checkout(),
             lineage: self.own_repo().map(|repo| lineage::read(&repo.git_dir(), known_commit)),
             is_waiting: false,
             goes_by_path: false,
@@ -138,7 +144,16 @@ impl Project {
         if self.identity.is_none() {
             return Vec::new();
         }
-        let mut places = if self.settings.scope() == Scope::Repo { self.places() } else { vec![self.root.clone()] };
+        let mut places = match self.settings.scope() {
+            Scope::Repo => self.places(),
+            Scope::Worktree => vec![self.root.clone()],
+            // Nothing lists the repositories under the root, so these are the ones that launches have come from.
+            Scope::Path => {
+                let current = self.repo.iter().flat_map(|repo| [repo.root.clone(), repo.top.clone()]);
+                let earlier = before.iter().filter(|old| old.is_in_place() || !old.path.exists());
+                [self.root.clone()].into_iter().chain(current).chain(earlier.map(|old| old.path.clone())).collect()
+            }
+        };
         // jj keeps no list of its workspaces' paths.
         if self.settings.scope() == Scope::Repo && before.len() > 1 && self.may_reach_anywhere() {
             places.extend(before.iter().filter(|old| old.is_in_place()).map(|old| old.path.clone()));
@@ -150,6 +165,17 @@ impl Project {
         checkouts.retain(|checkout| ids.insert(checkout.id));
         checkouts.sort_by_key(|checkout| (checkout.path != self.root, checkout.path.clone()));
         checkouts
+    }
+
+    /// Where that is not the project's own, as under `scope = "worktree"`.
+    pub fn main_checkout(&self) -> Option<Identity> {
+        let is_apart = self.settings.scope() == Scope::Worktree && self.root != self.natural_root;
+        if is_apart { Identity::of(&self.natural_root) } else { None }
+    }
+
+    /// The checkouts that were seen then, and that it has at other paths now.
+    pub fn moves_since(&self, seen: &LastSeen) -> Vec<Rename> {
+        seen.moves_to(&Vec::from_iter(self.checkouts(&seen.checkouts).into_iter().chain(self.main_checkout())))
     }
 
     pub fn has_reliable_identity(&self) -> bool {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{git, jj};
+use super::{git, jj, unrepaired};
 use crate::os::fs;
 
 #[derive(Clone)]
@@ -19,6 +19,8 @@ pub struct Repo {
     pub top: PathBuf,
     /// Whether `top` is a linked worktree or a second workspace.
     pub linked: bool,
+    /// Whether `top` is a worktree whose `.git` still leads to where the repository was.
+    pub needs_repair: bool,
 }
 
 pub enum Found {
@@ -71,7 +73,13 @@ pub fn find(start: &Path, home: &Path) -> Found {
         }
         // A folder inside a clone can look like a git dir, so its `commondir` is not followed.
         if git::is_git_dir(dir) {
-            let repo = Repo { root: git::root_of(dir).into(), common: dir.into(), top: dir.into(), linked: false };
+            let repo = Repo {
+                root: git::root_of(dir).into(),
+                common: dir.into(),
+                top: dir.into(),
+                linked: false,
+                needs_repair: false,
+            };
             return if is_ours(&here) { Found::Repo(repo) } else { Found::Nothing };
         }
     }
@@ -80,13 +88,17 @@ pub fn find(start: &Path, home: &Path) -> Found {
 
 impl Repo {
     fn git(top: &Path, dot_git: &Metadata) -> Result<Option<Self>> {
-        let repo = |git::Checkout { common, linked }| Self {
+        let repo = |common: PathBuf, linked, needs_repair| Self {
             root: git::root_of(&common).into(),
             common,
             top: top.into(),
             linked,
+            needs_repair,
         };
-        Ok(git::checkout(top, dot_git)?.map(repo))
+        match git::checkout(top, dot_git) {
+            Ok(found) => Ok(found.map(|checkout| repo(checkout.common, checkout.linked, false))),
+            Err(e) => Ok(Some(repo(unrepaired::common_dir(top, dot_git).ok_or(e)?, true, true))),
+        }
     }
 
     /// A workspace belongs to the main one's git repository, if that has one.
@@ -96,7 +108,7 @@ impl Repo {
         let colocated =
             main.join(".git").symlink_metadata().ok().and_then(|dot_git| Self::git(&main, &dot_git).ok()?);
         let (root, common) = colocated.map_or((main.clone(), jj::repo_dir(&main)), |repo| (repo.root, repo.common));
-        Ok(Some(Self { root, common, top: top.into(), linked: main != top }))
+        Ok(Some(Self { root, common, top: top.into(), linked: main != top, needs_repair: false }))
     }
 
     /// Whether git, and so Claude, knows this repository.

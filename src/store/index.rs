@@ -25,7 +25,7 @@ pub enum Key<'a> {
     Checkout(&'a Path),
     /// The root, relative to the home folder.
     InHome(&'a Path),
-    /// The inode of the root or of the repository's own folder.
+    /// The inode of the root, of a checkout or of the repository's own folder.
     Inode(u64),
     /// A remote or a commit.
     Lineage(&'a str),
@@ -47,7 +47,7 @@ impl<'a> Key<'a> {
         keys.extend(root.ancestors().skip(1).map(Self::Under));
         keys.extend(seen.all_checkouts().filter(|path| !path.starts_with(root)).map(Self::Checkout));
         keys.extend(instance.record.home().and_then(|home| root.strip_prefix(home).ok()).map(Self::InHome));
-        keys.extend(seen.identity.iter().chain(seen.checkouts.first()).map(|folder| Self::of_folder(folder.id)));
+        keys.extend(seen.identity.iter().chain(&seen.checkouts).map(|folder| Self::of_folder(folder.id)));
         keys.extend(seen.lineage.iter().flat_map(Self::of_lineage));
         keys
     }

@@ -54,9 +54,10 @@ pub struct Instance {
 impl Instance {
     /// What its project is to keep wherever its history goes.
     pub fn rules_to_pass_on(&self) -> Option<FormerRules> {
-        FormerRules::union(
-            self.record.former_rules.clone().into_iter().chain([self.record.rules.as_former(&self.root)]),
-        )
+        let rules = &self.record.rules;
+        let base = Some(self.base().clone()).filter(|base| rules.base_from_rule && matches!(base, Base::Custom(_)));
+        let current = FormerRules { base, ..rules.as_former(&self.root) };
+        FormerRules::union(self.record.former_rules.clone().into_iter().chain([current]))
     }
 
     /// Puts on record the rules under which some history was made. The caller holds the lock exclusively.

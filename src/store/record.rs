@@ -121,7 +121,7 @@ pub struct Rules {
 impl Rules {
     pub fn as_former(&self, root: &Path) -> FormerRules {
         let Self { account, guard, layers, isolate, .. } = self.clone();
-        FormerRules { root: root.into(), account, guard, layers, isolate }
+        FormerRules { root: root.into(), account, base: None, guard, layers, isolate }
     }
 
     pub fn isolates(&self, entry: &str) -> bool {
@@ -158,6 +158,9 @@ pub struct LastSeen {
     /// The latest paths outside the root that were its checkouts once. What is filed under them is still its own.
     #[serde(default, with = "exact::list", skip_serializing_if = "Vec::is_empty")]
     pub former_checkouts: Vec<PathBuf>,
+    /// Only of a worktree with an instance of its own. Claude files its memory and trust under that path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub main_checkout: Option<Identity>,
     #[serde(default)]
     pub lineage: Option<Lineage>,
     /// Its history was restored from a backup, and no launch has found the project since.
@@ -193,14 +196,18 @@ impl LastSeen {
         self.former_checkouts.drain(..self.former_checkouts.len().saturating_sub(Self::MOST_FORMER_CHECKOUTS));
     }
 
-    /// The checkouts that were seen then, and are among `now` at other paths.
-    pub fn moved_checkouts(&self, now: &[Identity]) -> Vec<Rename> {
+    /// The checkouts that were seen then, and that `later` has at other paths.
+    pub fn moved_checkouts(&self, later: &Self) -> Vec<Rename> {
+        self.moves_to(&Vec::from_iter(later.checkouts.iter().chain(&later.main_checkout).cloned()))
+    }
+
+    pub fn moves_to(&self, now: &[Identity]) -> Vec<Rename> {
         let moved = |old: &Identity| {
             let new = now.iter().find(|new| new.id.is_same_folder(old.id))?;
             let has_moved = new.path != old.path && !old.is_in_place();
             if has_moved { Some(Rename { from: old.path.clone(), to: new.path.clone() }) } else { None }
         };
-        self.checkouts.iter().filter_map(moved).collect()
+        self.checkouts.iter().chain(&self.main_checkout).filter_map(moved).collect()
     }
 }
 

@@ -16,7 +16,7 @@ use crate::catalog::{self, Footprint};
 use crate::claude::entries::{PLANS, PROJECTS};
 use crate::disposal::BackupFile;
 use crate::failure::Failure;
-use crate::lifecycle::{Event, collect};
+use crate::lifecycle::{Event, collect, handover};
 use crate::model::Scope;
 use crate::os::path::resolve;
 use crate::ownership::{Locator, Projects, Whereabouts, in_base, strays};
@@ -56,6 +56,10 @@ pub fn run(ws: Workspace, request: BackupRequest, cwd: Option<&Path>) -> Result<
         let mut merger = Merger::new(store);
         collect::from_windows(store, &mut merger)?;
         tally.events.extend(merger.warnings.into_iter().map(Event::Warning));
+    }
+    // What `/cd` has taken away is whole only in its new project, where its prompts and memory have their new paths.
+    if store.confinement.is_none() {
+        handover::after_closed_windows(ws, &mut tally.events)?;
     }
     let _stays_in_place = export::hold_history(ws)?;
     let known: Vec<_> = store.current_dirs()?.iter().filter_map(|dir| Instance::load(dir).ok()).collect();

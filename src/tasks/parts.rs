@@ -32,6 +32,7 @@ pub fn of_instance(store: &Store, instance: &Instance) -> BackupPart {
 pub fn of_project(project: &Project, key: InstanceKey, home: &Path, known_as: &Path) -> BackupPart {
     let settings = &project.settings;
     let by_config = FormerRules {
+        base: None,
         root: project.root.clone(),
         account: settings.named_account().cloned(),
         guard: settings.guard(),

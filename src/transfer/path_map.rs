@@ -19,6 +19,8 @@ pub struct PathMap {
     folders: HashMap<String, String>,
     /// The same for the folders whose content is to go elsewhere than their paths say.
     refiled: HashMap<String, String>,
+    /// The same for the memory folders that a transcript names.
+    memories: HashMap<String, String>,
 }
 
 impl PathMap {
@@ -74,7 +76,7 @@ impl PathMap {
 
     /// For a project that was seen at `old_root`, and whose checkouts may have moved too.
     pub fn since(old_root: &Path, seen: &LastSeen, project: &Project) -> Self {
-        Self::between(old_root, project, seen.moved_checkouts(&project.checkouts(&seen.checkouts)))
+        Self::between(old_root, project, project.moves_since(seen))
     }
 
     /// This map, and after it `next`.
@@ -120,6 +122,16 @@ impl PathMap {
     /// Gives a folder under `projects/` the name of `to`, though its own path stays as it is.
     pub fn refile(&mut self, name: &str, to: &Path) {
         self.refiled.insert(name.into(), folder::name(to));
+    }
+
+    /// Has a transcript that names the memory which Claude keeps for `old` name that for `new`.
+    pub fn redirect_memory(&mut self, old: &Path, new: &Path) {
+        self.memories.insert(folder::name(old), folder::name(new));
+    }
+
+    /// The new name of the folder under `projects/` for a transcript's mention of the memory in `name`.
+    pub fn memory_folder(&self, name: &str) -> String {
+        self.memories.get(name).cloned().unwrap_or_else(|| self.folder(name))
     }
 
     /// The name of the folder for a transcript that is in the folder `name`, which it says is that of `filed_under`.

@@ -2,7 +2,7 @@
 //! huge, so only a digest or an offset of each line is held in memory.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -216,20 +216,19 @@ fn inode(lines: &Lines) -> u64 {
 }
 
 /// Gives prompts another project, under Claude's lock. `new_path` returns `None` for those that keep theirs.
-#[expect(clippy::disallowed_methods, reason = "every line of the file stays")]
+#[expect(clippy::disallowed_methods, reason = "every prompt of the file stays")]
 pub fn refile(file: &Path, budget: &LockBudget, new_path: impl Fn(&Prompt) -> Option<PathBuf>) -> io::Result<()> {
     let _lock = lock::take(file, budget)?;
     let mut draft = Draft::revise(file)?;
-    let mut is_changed = false;
+    let mut refiled = HashSet::new();
     each_line(file, |line| {
+        let moved = records::parse::<Prompt>(line).and_then(|prompt| Some((new_path(&prompt)?, prompt.project)));
+        let Some((path, project)) = moved else { return write_line(&mut draft, line) };
         let mut edited = Edited::new(line);
-        if let Some(prompt) = records::parse::<Prompt>(line)
-            && let Some(path) = new_path(&prompt)
-        {
-            edited.edit(prompt.project, |_| Some(path.to_string_lossy().into()));
-            is_changed = true;
-        }
-        write_line(&mut draft, &edited.into_bytes())
+        edited.edit(project, |_| Some(path.to_string_lossy().into()));
+        let line = edited.into_bytes();
+        // Two copies of a conversation may each have brought the prompt, under different paths.
+        if refiled.insert(line.to_vec()) { write_line(&mut draft, &line) } else { Ok(()) }
     })?;
-    if is_changed { draft.replace().map(drop) } else { Ok(()) }
+    if refiled.is_empty() { Ok(()) } else { draft.replace().map(drop) }
 }

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::foreign_path::is_from_windows;
 use super::path_map::PathMap;
-use crate::claude::entries::PROJECTS;
+use crate::claude::entries::{MEMORY, PROJECTS};
 use crate::claude::folder;
 use crate::claude::records::{self, TranscriptRecord};
 
@@ -111,7 +111,9 @@ impl Rewriter {
         let (before, rest) = text.split_once(from)?;
         let moved = |piece: &str| {
             let (folder, rest) = piece.split_at(piece.find('/').unwrap_or(0));
-            format!("{to}{}{rest}", self.map.folder(folder))
+            let is_memory = rest.strip_prefix('/').is_some_and(|inside| inside.starts_with(MEMORY));
+            let folder = if is_memory { self.map.memory_folder(folder) } else { self.map.folder(folder) };
+            format!("{to}{folder}{rest}")
         };
         Some(before.to_owned() + &rest.split(from).map(moved).collect::<String>())
     }

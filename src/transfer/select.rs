@@ -111,8 +111,10 @@ impl Transfer<'_> {
         let cwds = transcripts.iter().filter_map(|(_, origin)| Some(&origin.as_ref()?.cwd));
         let mentioned: BTreeSet<&Path> = cwds.chain(keys).map(PathBuf::as_path).collect();
         self.map.learn_folders(mentioned.iter().copied());
-        let filed_under =
-            |(transcript, origin): &(Transcript, Option<Origin>)| transcript.filed_under(&origin.as_ref()?.cwd).ok()?;
+        let moves_any = self.map.old_paths().next().is_some();
+        let filed_under = |(transcript, origin): &(Transcript, Option<Origin>)| {
+            transcript.filed_under(&origin.as_ref().filter(|_| moves_any)?.cwd).ok()?
+        };
         let filed_under: Vec<_> = transcripts.iter().map(filed_under).collect();
         self.map.learn_folders(filed_under.iter().flatten().map(PathBuf::as_path));
 

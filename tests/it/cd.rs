@@ -274,7 +274,7 @@ fn cd_to_another_projects_broken_worktree_is_followed_after_the_repair() {
     let w = World::new();
     let [spike, other] = ["spike", "other"].map(|name| w.repo(name));
     let shop = w.worktree(&other, "shop");
-    let other = rename(other, w.home.join("renamed"));
+    let other = rename(other, w.folder("far/away").join("other"));
     let holder = w.launch(&spike);
     change_directory(&w, &holder);
     w.sh(&w.home, "sleep 1.1; claudebox --gc").ok();
@@ -285,21 +285,28 @@ fn cd_to_another_projects_broken_worktree_is_followed_after_the_repair() {
 }
 
 #[test]
-fn the_prompts_and_the_memory_folder_of_a_conversation_follow_cd() {
-    let w = World::new();
-    let [spike, shop] = ["spike", "shop"].map(|name| w.repo(name));
-    let tree = w.worktree(&shop, "tree");
-    let holder = w.launch(&spike);
-    let attachment = json!({"systemPrompt": format!("Your memory is in {}", memory(&holder, &spike).display())});
-    append(&talk(&holder, &spike, 1, &["hello"]), format!("{}\n", json!({"attachment": attachment})));
-    let line = json!({"display": "hello", "timestamp": 1, "project": spike, "sessionId": id(1)});
-    write(holder.join("history.jsonl"), format!("{line}\n"));
-    relocate(&holder, &spike, 1, &tree);
+fn the_prompts_and_the_memory_folder_follow_cd_and_a_move_also_through_a_backup() {
+    let moved = format!("claudebox --move {} tree", id(1));
+    let restored = "claudebox --backup all.tgz; rm -r .claude/claudebox; claudebox --restore all.tgz";
+    for script in ["true", restored, &moved] {
+        let w = World::new();
+        let [spike, shop] = ["spike", "shop"].map(|name| w.repo(name));
+        let tree = w.worktree(&shop, "tree");
+        let holder = w.launch(&spike);
+        let attachment = json!({"systemPrompt": format!("Your memory is in {}", memory(&holder, &spike).display())});
+        append(&talk(&holder, &spike, 1, &["hello"]), format!("{}\n", json!({"attachment": attachment})));
+        let line = json!({"display": "hello", "timestamp": 1, "project": spike, "sessionId": id(1)});
+        write(holder.join("history.jsonl"), format!("{line}\n"));
+        if script != moved {
+            relocate(&holder, &spike, 1, &tree);
+        }
+        w.sh(&w.home, script).ok();
 
-    let instance = w.launch(&tree);
-    assert_eq!(read_json(instance.join("history.jsonl"))["project"], json!(tree));
-    let moved = read(transcript(&instance, &tree, 1));
-    assert!(moved.contains(memory(&instance, &shop).to_str().unwrap()), "{moved}");
+        let instance = w.launch(&tree);
+        assert_eq!(read_json(instance.join("history.jsonl"))["project"], json!(tree), "{script}");
+        let text = read(transcript(&instance, &tree, 1));
+        assert!(text.contains(memory(&instance, &shop).to_str().unwrap()), "{script}: {text}");
+    }
 }
 
 #[test]
@@ -320,16 +327,19 @@ fn a_worktree_with_an_instance_of_its_own_keeps_its_memory_after_cd_to_the_main_
 
 #[test]
 fn cd_from_a_plain_folder_to_a_project_inside_it_is_followed_through_a_rename() {
-    let w = World::new();
-    let api = w.repo("src/api");
-    w.launch(&api);
-    let src = w.home.join("src");
-    let holder = w.launch(&src);
-    talk(&holder, &src, 1, &["hello"]);
-    relocate(&holder, &src, 1, &api);
-    let backend = rename(api, src.join("backend"));
-    assert!(transcript(&w.launch(&backend), &backend, 1).exists());
-    assert!(numbers(&holder).is_empty());
+    for (script, there) in [("mv src/api src/backend", "src/backend"), ("mv src code", "code/api")] {
+        let w = World::new();
+        let api = w.repo("src/api");
+        w.launch(&api);
+        let src = w.home.join("src");
+        let holder = w.launch(&src);
+        talk(&holder, &src, 1, &["hello"]);
+        relocate(&holder, &src, 1, &api);
+        w.sh(&w.home, script).ok();
+        let there = w.home.join(there);
+        assert!(transcript(&w.launch(&there), &there, 1).exists(), "{script}");
+        assert!(numbers(&holder).is_empty());
+    }
 }
 
 #[test]

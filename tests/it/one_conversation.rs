@@ -245,3 +245,31 @@ fn forgetting_one_erases_tool_results_whose_transcript_is_gone() {
     w.run(&app, ["--forget", "--conversation", &id(1), "--yes"]).ok();
     assert!(!folder(&instance, &app).join(id(1)).exists());
 }
+
+#[test]
+fn a_move_between_paths_with_one_folder_name_holds_through_an_import_a_restore_and_a_rename() {
+    let w = World::new();
+    let [wrong, right] = ["my-app", "my_app"].map(|name| w.repo(name));
+    talk(&w.base, &wrong, 1, &["hello"]);
+    let old = w.launch(&wrong);
+    w.run(&w.home, ["--backup", "old.tgz"]).ok();
+    w.run(&right, ["--move", &id(1)]).ok();
+    w.run(&wrong, ["--import"]).ok().prints("nothing new");
+    w.run(&w.home, ["--restore", "old.tgz"]).ok().quiet();
+    let shop = rename(right, w.home.join("shop"));
+    w.launch(&shop);
+    assert!(transcript(&w.launch(&shop), &shop, 1).exists());
+    assert!(numbers(&old).is_empty());
+}
+
+#[test]
+fn two_copies_of_a_moved_conversation_bring_each_prompt_once() {
+    let w = World::new();
+    let [app, other] = ["app", "other"].map(|name| w.repo(name));
+    let window = w.hold(&app, &[]);
+    converse(&window.instance, &app, 1, "hello");
+    w.launch(&rename(app, w.home.join("renamed")));
+    drop(window);
+    w.run(&other, ["--move", &id(1)]).ok();
+    assert_eq!(prompts(&w.launch(&other)), ["hello"]);
+}

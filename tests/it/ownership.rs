@@ -385,3 +385,18 @@ fn a_pruned_projects_clone_imports_nothing_after_a_stranger_or_a_removal() {
         assert!(numbers(&w.launch(&app)).is_empty());
     }
 }
+
+#[test]
+fn an_instance_is_unreachable_once_a_second_clone_at_its_path_has_its_own() {
+    let w = World::new();
+    w.repo("origin");
+    w.git(&w.home, "clone -q origin app");
+    let app = w.home.join("app");
+    let first = w.launch(&app);
+    talk(&first, &app, 1, &["hello"]);
+    w.sh(&w.home, "mv app app.old; git clone -q origin app").ok();
+    w.launch(&app);
+    remove(w.home.join("app.old"));
+    w.run(&app, ["--list"]).ok().prints("unreachable");
+    w.run(&app, ["--doctor"]).prints(&format!("--adopt {}", name(&first)));
+}

@@ -52,7 +52,7 @@ impl Destination {
             let is_its_own =
                 piece.sighting().agrees_with(sighting) || (piece.seen.goes_by_path && other.record.seen.is_waiting);
             if is_its_own && locator.locate(sighting)?.project().is_none() {
-                let moves = PathMap::new(piece.seen.moved_checkouts(&other.record.seen.checkouts));
+                let moves = PathMap::new(piece.seen.moved_checkouts(&other.record.seen));
                 piece.map = piece.map.clone().then(moves);
                 return Ok(Self::Waiting(other.clone().into()));
             }

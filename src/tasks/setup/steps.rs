@@ -7,8 +7,6 @@ use std::path::{Path, PathBuf};
 use super::files::usual_base;
 use super::plan::SetupPlan;
 use crate::claude::Base;
-use crate::claude::entries::LOGIN;
-use crate::claude::state::StateFile;
 use crate::model::{Account, Name};
 use crate::resolve::{Workspace, account};
 use crate::transfer::archive::keys::PLACEHOLDER;
@@ -33,7 +31,7 @@ pub fn next_steps(ws: Workspace, plan: &SetupPlan) -> io::Result<Vec<NextStep>> 
         args: args.iter().map(ToString::to_string).collect(),
     };
     let mut steps = Vec::new();
-    for (base, _) in plan.bases.iter().filter(|(base, _)| !has_login(base)) {
+    for (base, _) in plan.bases.iter().filter(|(base, _)| !base.has_login()) {
         steps.push(on(base, &["auth", "login"]));
     }
     for name in accounts_without_login(ws)? {
@@ -51,15 +49,9 @@ fn accounts_without_login(ws: Workspace) -> io::Result<BTreeSet<Name>> {
     let config = &ws.resolver.config;
     let named = config.ruled_accounts().map(|(_, name)| name).chain(config.accounts.keys());
     let mut names: BTreeSet<_> = named.filter(|name| &***name != Account::DEFAULT).cloned().collect();
-    let is_logged_in = |dir: &Path| has_login(&Base::custom(dir));
+    let is_logged_in = |dir: &Path| Base::custom(dir).has_login();
     for account in account::all(ws.resolver, ws.store)?.iter().filter(|account| is_logged_in(&account.dir)) {
         names.remove(&account.name);
     }
     Ok(names)
-}
-
-/// On macOS the tokens are in the Keychain, and only the profile shows. In doubt, there is none.
-fn has_login(base: &Base) -> bool {
-    let has_profile = |file: StateFile| file.parse().is_ok_and(|state| state.login().is_some());
-    base.dir().join(LOGIN).exists() || StateFile::read(&base.state_file()).is_ok_and(has_profile)
 }

@@ -1,0 +1,57 @@
+//! A worktree whose repository has been renamed, before `git worktree repair`.
+
+use crate::support::history::*;
+use crate::support::*;
+
+#[test]
+fn it_stays_its_repositorys_through_the_repair() {
+    let layouts = [
+        ("wt/tree", "mv src/app src/shop", "src/shop", "wt/tree"),
+        ("src/tree", "mv src code", "code/app", "code/tree"),
+        ("src/app/nested/tree", "mkdir -p far/away; mv src/app far/away", "far/away/app", "far/away/app/nested/tree"),
+    ];
+    for (tree, script, repo, tree_now) in layouts {
+        let w = World::new();
+        let tree = w.worktree(&w.repo("src/app"), tree);
+        talk(&w.launch(&tree), &tree, 1, &["before"]);
+        w.sh(&w.home, script).ok();
+        let [repo, tree] = [repo, tree_now].map(|path| w.home.join(path));
+        let run = w.run(&tree, NO_ARGS).says("git cannot use this worktree");
+        let repair = run.err.lines().find_map(|line| line.strip_prefix("  hint: git -C")).unwrap().to_owned();
+        let instance = run.call().path("CLAUDE_CONFIG_DIR");
+        talk(&instance, &tree, 2, &["meanwhile"]);
+        w.sh(&w.home, &format!("git -C{repair}")).ok();
+        w.run(&tree, NO_ARGS).ok().quiet();
+        assert_eq!(w.launch(&repo), instance, "{script}");
+        assert_eq!([1, 2].map(|number| transcript(&instance, &tree, number).exists()), [true; 2], "{script}");
+    }
+}
+
+#[test]
+fn it_joins_no_copy_of_its_repository_and_no_stranger() {
+    let w = World::new();
+    let tree = w.worktree(&w.repo("app"), "tree");
+    w.worktree(&w.repo("stranger"), "other/tree");
+    w.sh(&w.home, "sleep .05; cp -a app copy; rm -rf app other").ok();
+    assert_eq!(w.run(&tree, NO_ARGS).says("a project of its own").call().path("CLAUDEBOX_ROOT"), tree);
+}
+
+#[test]
+fn it_never_runs_under_another_login() {
+    let scripts =
+        [("mv acme/app acme/shop", Some("work")), ("mv acme acme-corp", None), ("mv acme/app far/away", None)];
+    for (script, account) in scripts {
+        let w = World::new();
+        w.add_account("work");
+        w.folder("far/away");
+        w.config("[[project]]\npath = '~/acme'\naccount = 'work'\n");
+        let tree = w.worktree(&w.repo("acme/app"), "tree");
+        w.launch(&tree);
+        w.sh(&w.home, script).ok();
+        let run = w.run(&tree, NO_ARGS);
+        match account {
+            Some(_) => assert_eq!(run.call().var("CLAUDEBOX_ACCOUNT"), account),
+            None => _ = run.exits(2).says("the account work"),
+        }
+    }
+}
