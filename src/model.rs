@@ -232,3 +232,10 @@ pub struct Rename {
     #[serde(with = "exact")]
     pub to: PathBuf,
 }
+
+impl Rename {
+    /// Where `path` is after the first of these renames that concerns it.
+    pub fn apply(renames: &[Self], path: &Path) -> PathBuf {
+        renames.iter().find_map(|it| path::rebase(path, &it.from, &it.to)).unwrap_or_else(|| path.into())
+    }
+}

@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
+use crate::claude::Base;
+use crate::os::path::resolve;
 use crate::ownership::choose::{self, Preparation};
 use crate::ownership::offers::Offer;
 use crate::resolve::account::AccountSource;
@@ -63,8 +65,12 @@ fn compare(former: &FormerRules, offers: &[Offer], target: &Target) -> Vec<Requi
             lost.push(Requirement::defeated(hindrance.clone(), Topic::Account, what));
         }
     }
-    if let Some(base) = former.base.as_ref().filter(|_| target.base_source == BaseSource::Default) {
-        let changes_login = target.account.as_ref().is_some_and(|it| it.is_by_default()) && base.has_login();
+    // A rule's base that is gone has been moved to where the rule now says.
+    let has_other_rule = target.base_source == BaseSource::Rule;
+    let is_lost = |base: &&Base| base.dir() != resolve(target.base().dir()) && (!has_other_rule || base.dir().exists());
+    if let Some(base) = former.base.as_ref().filter(is_lost) {
+        let is_unchosen = !has_other_rule && target.account.as_ref().is_some_and(|it| it.is_by_default());
+        let changes_login = is_unchosen && base.has_login();
         let fix = "mend the rule in the config, or go on without it: claudebox --account default";
         let hindrance = if changes_login { Hindrance::new(Effect::Refuse, &cause, fix) } else { hindrance.clone() };
         lost.push(Requirement::defeated(hindrance, Topic::Account, format_args!("the base {}", base.dir().display())));

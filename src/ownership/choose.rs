@@ -13,13 +13,13 @@ use anyhow::Result;
 
 use super::locator::{Locator, Relation};
 use super::offers::{self, Forerunners, Offer};
+use super::sighting::Sighting;
 use super::{checkouts, in_base};
 use crate::catalog::{Version, salvage};
 use crate::model::{Id, Identity, Scope};
-use crate::resolve::config::Config;
-use crate::resolve::{Target, Workspace};
+use crate::resolve::{BaseSource, Project, Target, Workspace};
 use crate::store::trash::{Reason, TrashEntry};
-use crate::store::{ACCOUNT_ANCESTOR, FormerRules, Instance, Key, NewerFormat, PendingCopy, Rules};
+use crate::store::{ACCOUNT_ANCESTOR, FormerRules, Instance, Key, NewerFormat, PendingCopy};
 
 pub struct Preparation {
     pub step: Step,
@@ -35,7 +35,7 @@ pub struct Preparation {
     /// A conversation that is to be resumed in it, and that it has to get a copy of first.
     pub resumed: Option<Version>,
     /// For a launch, which is to check them: the rules from before a move or a restore. `wanted` is without them,
-    /// unless it is pinned.
+    /// if the launch settles them.
     pub former_rules: Option<FormerRules>,
 }
 
@@ -55,9 +55,10 @@ pub fn plan(ws: Workspace, target: &Target) -> Result<Preparation> {
     let mut plan = choose(&mut Locator::new(ws), target)?;
     if target.account.is_some() {
         target.check_isolation(ws.resolver, &Vec::from_iter(plan.recorded.iter().chain(&plan.left_behind)))?;
-        // A launch away from the project settles nothing for it.
+        // A launch away from the project, or on another base than its own, settles nothing for it.
+        let is_away = target.pinned.is_some() || target.base_source == BaseSource::Record;
         let former = &mut plan.wanted.record.former_rules;
-        plan.former_rules = if target.pinned.is_some() { former.clone() } else { former.take() };
+        plan.former_rules = if is_away { former.clone() } else { former.take() };
     }
     if let Some(copy) = &target.extra_copy {
         plan.wanted.record.add_pending(copy.clone());
@@ -116,7 +117,7 @@ fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
     if !has_moved && !is_beside_own {
         // History needs proof, but a likeness is enough to ask before another login pays.
         let Forerunners { elsewhere, here } = offers::forerunners(locator, target, &wanted);
-        add_former_rules(&mut wanted, &elsewhere, &locator.ws.resolver.config);
+        add_former_rules(locator.ws, project, &mut wanted, &elsewhere);
         here.into_iter().for_each(|other| wanted.record.add_former_rules(other.record.former_rules));
     }
     let step = if has_moved { Step::Relocate } else { Step::Create };
@@ -135,13 +136,15 @@ fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
 
 fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_behind: Vec<Instance>) -> Preparation {
     let ws = locator.ws;
+    let project = &target.project;
     let mut wanted = target.instance(ws.resolver, ws.store, recorded.record.key.slot, Some(&recorded.record));
     let then = &recorded.record.seen;
     let now = &wanted.record.seen;
     // `git init` has made one project of what were several.
     let has_grown = then.lineage.is_none() && now.lineage.is_some() && then.identity != now.identity;
     let scope = wanted.record.rules.scope;
-    let has_newcomer = scope == Scope::Path && now.checkouts.iter().any(|it| !then.checkouts.contains(it));
+    let is_new = |it: &Identity| it.path == project.natural_root && then.checkouts.iter().all(|old| old.id != it.id);
+    let has_newcomer = scope == Scope::Path && now.checkouts.iter().any(is_new);
     let offers = if has_grown || scope != recorded.record.rules.scope {
         offers::find(locator, target, &wanted, |_| true)
     } else if has_newcomer {
@@ -149,6 +152,15 @@ fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_beh
     } else {
         Vec::new()
     };
+    // Under a scope, a repository can move out from under a rule while the root stays.
+    if then != now {
+        let mut earlier =
+            if has_newcomer { offers::forerunners(locator, target, &wanted).elsewhere } else { Vec::new() };
+        earlier.push(recorded.clone());
+        let former_path = |it: &Instance| Sighting::of(ws.store, it).former_path_of(project);
+        earlier.retain(|it| former_path(it).is_some_and(|path| path != project.natural_root));
+        add_former_rules(ws, project, &mut wanted, &earlier);
+    }
     if checkouts::note_moves(ws.store, &recorded, &mut wanted.record).is_err() {
         // With the old paths still on record, the launch that can read their folders sees the move.
         wanted.record.seen.checkouts = then.checkouts.clone();
@@ -156,7 +168,7 @@ fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_beh
     }
     add_moves(&mut wanted, &left_behind);
     if wanted.record.pending.iter().any(|copy| is_move(copy) && !recorded.record.pending.contains(copy)) {
-        add_former_rules(&mut wanted, &left_behind, &ws.resolver.config);
+        add_former_rules(ws, project, &mut wanted, &left_behind);
     }
     // Where the project cannot be found, a rule that is gone from its old path may have followed it.
     let as_former = |instance: &Instance| instance.record.rules.as_former(&instance.root);
@@ -203,7 +215,10 @@ pub fn new_instance(
     let slot = (0..u32::MAX).find(is_free).unwrap_or(0);
     let mut wanted = target.instance(resolver, store, slot, None);
     add_moves(&mut wanted, left_behind);
-    add_former_rules(&mut wanted, left_behind, &resolver.config);
+    add_former_rules(locator.ws, &target.project, &mut wanted, left_behind);
+    if let Some(old) = left_behind.iter().find(|old| old.record.key.has_same_name_and_base(&target.key)) {
+        wanted.record.seen.checkouts = target.project.find_checkouts(&old.record.seen);
+    }
     // The base files its history by path, so it is the first project's at this root.
     let is_first_here = wanted.record.pending.is_empty()
         && !has_tombstone
@@ -228,13 +243,17 @@ fn is_move(copy: &PendingCopy) -> bool {
     matches!(copy, PendingCopy::Move { .. })
 }
 
-fn add_former_rules(wanted: &mut Instance, left_behind: &[Instance], config: &Config) {
-    for old in left_behind {
-        wanted.record.add_former_rules(old.rules_to_pass_on());
-        // Version 0.2.0 recorded neither of these, and a rule may be newer than the last launch.
-        let there = config.settings_for(&old.root);
-        let by_config = Rules { account: there.named_account().cloned(), guard: there.guard(), ..Rules::default() };
-        wanted.record.add_former_rules(Some(by_config.as_former(&old.root)));
+/// Notes the rules that the project had in these instances, for the launch to check.
+fn add_former_rules(ws: Workspace, project: &Project, wanted: &mut Instance, earlier: &[Instance]) {
+    for old in earlier {
+        // Under `scope = "path"`, the record has the rules of whichever repository was launched in last.
+        if old.record.rules.scope != Scope::Path || old.root != wanted.root {
+            wanted.record.add_former_rules(old.rules_to_pass_on());
+        }
+        // Version 0.2.0 recorded no account or guard, and a rule may be newer than the last launch.
+        let sighting = Sighting::of(ws.store, old);
+        let path = sighting.former_path_of(project).unwrap_or_else(|| sighting.natural_root().into());
+        wanted.record.add_former_rules(Some(ws.resolver.config.settings_for(&path).as_former(&path)));
     }
 }
 

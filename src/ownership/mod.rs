@@ -4,6 +4,7 @@
 //! Start at [`Locator::relate`], which compares a project with a record, and [`Locator::locate`], which
 //! goes the other way.
 
+mod arrival;
 pub mod checkouts;
 pub mod choose;
 mod confined;

@@ -67,10 +67,12 @@ pub fn forerunners(locator: &mut Locator, target: &Target, new: &Instance) -> Fo
     let mut found = Forerunners::default();
     for other in candidates(locator.ws, project, new) {
         match locator.relate_to(project, &other) {
+            _ if Sighting::of(locator.ws.store, &other).former_path_of(project).is_some() => {
+                found.elsewhere.push(other)
+            }
             Relation::Lookalike => found.elsewhere.push(other),
             Relation::Displaced if other.record.seen.is_waiting => found.elsewhere.push(other),
             Relation::Same | Relation::Successor | Relation::Overlaps => found.here.push(other),
-            _ if Sighting::of(locator.ws.store, &other).covered(project) => found.elsewhere.push(other),
             _ => {}
         }
     }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use super::sighting::Sighting;
 use crate::model::{FolderId, Identity};
 use crate::os::fs;
-use crate::os::path::rebase;
 use crate::store::{Key, Store};
 
 /// The folders that have each identity. A snapshot of the file system makes that several.
@@ -67,7 +66,7 @@ impl<'a> Search<'a> {
         let (listed_at, found) = self.in_subfolders.entry((parent.into(), below.into())).or_default();
         if *listed_at != stamp {
             *listed_at = stamp;
-            *found = identify(fs::subfolders(parent).filter_map(|sibling| rebase(path, component, &sibling)));
+            *found = identify(fs::with_renamed(path, component));
         }
         Some(found)
     }

@@ -1,6 +1,5 @@
 //! The way to a conversation or a background job that is not in this project's instance.
 
-use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,7 +13,7 @@ use crate::catalog::{self, Place, Version};
 use crate::claude::{folder, jobs};
 use crate::failure::Failure;
 use crate::model::Rename;
-use crate::os::path::{rebase, resolve};
+use crate::os::path::resolve;
 use crate::resolve::{Project, Target, Workspace, account};
 use crate::store::{Instance, InstanceKey};
 
@@ -64,7 +63,7 @@ pub fn to_conversation(ws: Workspace, version: &Version, here: &Path) -> Result<
     let mut attribution = Attribution::new(ws, Some(here), &Projects::All);
     if let Some(strays) = attribution.as_stray(version) {
         let root = &strays.target.project.root;
-        let cwd = cwd.map(|cwd| strays.renames.iter().find_map(|it| rebase(&cwd, &it.from, &it.to)).unwrap_or(cwd));
+        let cwd = cwd.map(|cwd| Rename::apply(&strays.renames, &cwd));
         let route = Route::to(cwd.filter(|cwd| cwd.is_dir()).unwrap_or(root.clone()), strays.target.clone());
         return Ok(Route { resumed: Some(version.clone()), ..route });
     }
@@ -133,11 +132,8 @@ fn to_instance(locator: &mut Locator, instance: &Instance, cwd: Option<&Path>, h
     let ws = locator.ws;
     let root = locator.root_now(instance);
     let project = ws.resolver.project_at(&root);
-    let seen = &instance.record.seen;
-    let mut renames = project.moves_since(seen);
-    renames.push(Rename { from: instance.root.clone(), to: root.clone() });
-    renames.sort_by_key(|rename| Reverse(rename.from.components().count()));
-    let cwd = cwd.map(|cwd| renames.iter().find_map(|it| rebase(cwd, &it.from, &it.to)).unwrap_or(cwd.into()));
+    let renames = project.renames_since(&instance.root, &instance.record.seen);
+    let cwd = cwd.map(|cwd| Rename::apply(&renames, cwd));
     let checkout = project.claude_keys().pop().filter(|key| key.join(".git").exists());
     for dir in cwd.iter().chain(&checkout).chain([&root]).filter_map(|dir| dir.canonicalize().ok()) {
         let target = Target::usual(ws.resolver, ws.store, ws.resolver.project_at(&dir)).like(&instance.record.key);

@@ -68,16 +68,24 @@ impl<'a> Sighting<'a> {
         then.id.is_same_folder(now.id) || has_same_root()
     }
 
-    /// Whether the project was a part of what was seen, and has come apart from it: a worktree that has lost its
-    /// repository, or a repository that has left a `scope = "path"` behind.
-    pub(super) fn covered(self, project: &Project) -> bool {
+    /// The path that the project's rules were matched against then, if it was a part of what was seen, and has
+    /// since moved or lost its repository.
+    pub(super) fn former_path_of(self, project: &Project) -> Option<PathBuf> {
+        let seen = self.seen;
         let is_wide = self.instance.is_some_and(|it| it.record.rules.scope == Scope::Path);
         let around = project.natural_root.ancestors().take(if is_wide { usize::MAX } else { 1 });
-        let has_left = |now: Identity| {
-            let mut then = self.seen.checkouts.iter().filter(|then| then.id.is_same_folder(now.id));
-            then.any(|then| project.broken.is_some() || !then.is_in_place())
+        let path_then = |now: Identity| {
+            let then = seen.checkouts.iter().chain(&seen.main_checkout).find(|then| then.id.is_same_folder(now.id))?;
+            let has_left = project.broken.is_some() || !then.is_in_place();
+            rebase(&project.natural_root, &now.path, &then.path).filter(|_| has_left && seen.host.is_this())
         };
-        self.seen.host.is_this() && around.filter_map(Identity::of).any(has_left)
+        let path = around.filter_map(Identity::of).find_map(path_then)?;
+        Some(if is_wide { path } else { self.natural_root().into() })
+    }
+
+    /// The root as it would have been under the default scope, but for `scope = "path"`.
+    pub(super) fn natural_root(self) -> &'a Path {
+        self.seen.main_checkout.as_ref().map_or(self.root, |main| &main.path)
     }
 
     /// Whether the root that was seen is now one of the project's repositories, as under `scope = "path"`.

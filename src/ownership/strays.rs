@@ -8,21 +8,20 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
 use std::io;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::locator::{Locator, Whereabouts};
-use super::sighting::Sighting;
+use super::arrival::{NewOwner, had_an_instance_by, project_then_at};
+use super::locator::Locator;
 use crate::catalog::{self, Transcript};
 use crate::claude::entries::{MEMORY, PROJECTS};
 use crate::claude::{Base, folder, records};
-use crate::model::{Identity, Rename, Scope};
+use crate::model::{Rename, Scope};
 use crate::os::fs::{self, Optional};
 use crate::os::path;
-use crate::os::path::resolve;
+use crate::os::path::{rebase, resolve};
 use crate::resolve::{BaseSource, Project, Target};
-use crate::store::{Instance, InstanceKey, Key, Store};
+use crate::store::{Instance, InstanceKey, Store};
 
 /// In `.claudebox/`. What has not changed since its mtime is no stray.
 pub const CHECKED: &str = "strays-checked";
@@ -74,13 +73,18 @@ pub fn find(locator: &mut Locator, holder: &Instance) -> io::Result<Findings> {
     for transcript in unchecked(holder)? {
         let Some(cwd) = foreign_cwd(locator, holder, &transcript)? else { continue };
         let Some(owner) = other_owner(locator, holder, &transcript, &cwd)? else { continue };
-        let NewOwner { project, rename, pinned } = owner;
+        let NewOwner { project, mut renames, pinned } = owner;
+        let is_theirs = |it: &&mut Strays| {
+            it.target.project.root == project.root && it.target.project.natural_root == project.natural_root
+        };
         if project.broken.is_some() {
             findings.is_in_doubt = true;
-        } else if let Some(strays) = findings.strays.iter_mut().find(|it| it.target.project.root == project.root) {
+        } else if let Some(strays) = findings.strays.iter_mut().find(is_theirs) {
+            renames.retain(|it| !strays.renames.contains(it));
+            strays.renames.append(&mut renames);
             strays.transcripts.insert(transcript.file, cwd.now);
         } else {
-            let memories = memories(holder, &project, rename.as_ref())?;
+            let memories = memories(holder, &project, &renames)?;
             let usual = target(locator, holder, project);
             findings.strays.push(Strays {
                 target: match pinned {
@@ -89,7 +93,7 @@ pub fn find(locator: &mut Locator, holder: &Instance) -> io::Result<Findings> {
                 },
                 transcripts: [(transcript.file, cwd.now)].into(),
                 memories,
-                renames: Vec::from_iter(rename),
+                renames,
             });
         }
     }
@@ -167,14 +171,6 @@ fn other_owner(
     Ok(owner.filter(|owner| !locator.relate_to(&owner.project, holder).is_proved()))
 }
 
-/// Whether the project that is at `cwd` had been launched there by that time, which proves that it had the path then.
-fn had_an_instance_by(locator: &mut Locator, cwd: &Path, time: SystemTime) -> bool {
-    let project = locator.ws.resolver.project_at(&resolve(cwd));
-    let is_old_enough = |it: &&Instance| it.dir.metadata().and_then(|it| it.created()).is_ok_and(|born| born <= time);
-    let here = locator.ws.store.find(&[Key::Root(&project.root)]);
-    cwd.is_dir() && here.iter().filter(is_old_enough).any(|it| locator.relate_to(&project, it).is_proved())
-}
-
 /// Whether `/cd` has brought another conversation to this one's folder.
 fn has_had_an_arrival(store: &Store, transcript: &Transcript) -> io::Result<bool> {
     for other in transcript.file.parent().map(catalog::transcripts_in).unwrap_or_default() {
@@ -185,87 +181,14 @@ fn has_had_an_arrival(store: &Store, transcript: &Transcript) -> io::Result<bool
     Ok(store.moved_conversations()?.values().any(|note| note.leads_to(transcript.folder_name())))
 }
 
-struct NewOwner {
-    project: Project,
-    /// How it has been renamed since.
-    rename: Option<Rename>,
-    /// Its instance, if the project is gone.
-    pinned: Option<Instance>,
-}
-
-/// The project that was at `cwd` when a conversation went there, which was at some time during `arrival`.
-fn project_then_at(
-    locator: &mut Locator,
-    holder: &Instance,
-    cwd: &Path,
-    arrival: RangeInclusive<SystemTime>,
-) -> io::Result<Option<NewOwner>> {
-    let ws = locator.ws;
-    let (earliest, moved_by) = arrival.into_inner();
-    let unmoved = |project| NewOwner { project, rename: None, pinned: None };
-    let is_old_enough = |folder: &Identity| folder.id.born().is_none_or(|born| born <= moved_by);
-    let there = cwd.canonicalize().ok().filter(|dir| Identity::of(dir).as_ref().is_some_and(is_old_enough));
-    let now = there.map(|dir| ws.resolver.project_at(&dir));
-
-    // It is seldom that the folder is gone, so reading every record then costs little.
-    let mut earlier = match &now {
-        Some(project) => ws.store.find(&[Key::Root(&project.root)]),
-        None => ws.store.current_dirs()?.iter().filter_map(|dir| Instance::load(dir).ok()).collect(),
-    };
-    let retired = ws.store.trash()?.into_iter().filter(|it| it.was_trashed_since(earliest) && it.has_moved());
-    earlier.extend(retired.filter_map(|entry| Instance::load(&entry.dir).ok()));
-    // A checkout that was made later says nothing of who had its path then.
-    let depth_of_place = |other: &Instance| {
-        let checkouts = other.record.seen.checkouts.iter().filter(|it| is_old_enough(it)).map(|it| &*it.path);
-        // A folder that is gone from a repository around the holder's may have been the holder's own worktree.
-        let has_subfolder =
-            |place: &Path| other.record.seen.lineage.is_some() && (now.is_some() || !holder.root.starts_with(place));
-        let reaches = |place: &&Path| cwd == *place || (cwd.starts_with(place) && has_subfolder(place));
-        checkouts.chain([&*other.root]).filter(reaches).map(|place| place.components().count()).max()
-    };
-    earlier.retain(|other| depth_of_place(other).is_some() && now.as_ref().is_none_or(|it| it.root == other.root));
-    earlier.retain(|other| other.record.seen.identity.as_ref().is_some_and(is_old_enough));
-    // Of those that have been at the path, the last one to be launched there before the move is meant.
-    let was_launched_before = |other: &Instance| other.last_launched().is_some_and(|time| time <= moved_by);
-    earlier.retain(|other| now.is_none() || was_launched_before(other));
-    let rank =
-        |it: &Instance| (depth_of_place(it), was_launched_before(it), it.record.key.name.is_none(), it.last_launched());
-    let Some(other) = earlier.into_iter().max_by_key(rank) else { return Ok(now.map(unmoved)) };
-    Ok(match (locator.locate(Sighting::of(ws.store, &other))?, now) {
-        (Whereabouts::Moved(project), Some(newcomer)) if was_renamed_before(&other.root, &project.root, earliest) => {
-            Some(unmoved(newcomer))
-        }
-        (Whereabouts::Moved(project), _) => {
-            let rename = Rename { from: other.root, to: project.root.clone() };
-            Some(NewOwner { rename: Some(rename), ..unmoved(project) })
-        }
-        (_, Some(project)) | (Whereabouts::At(project), None) => Some(unmoved(project)),
-        (Whereabouts::Gone, None) if !other.is_in_trash() => {
-            let project = Project::absent(&other.root, &ws.resolver.config);
-            Some(NewOwner { pinned: Some(other), ..unmoved(project) })
-        }
-        _ => None,
-    })
-}
-
-/// Whether the folder at `new` had left `old`, which another has now, by that time. A rename sets a folder's ctime, so
-/// it is proof enough if none has changed since on the way to one of the two, from where their paths part.
-fn was_renamed_before(old: &Path, new: &Path, time: SystemTime) -> bool {
-    let is_unchanged = |dir: &Path| dir.metadata().is_ok_and(|metadata| fs::ctime(&metadata) < time);
-    let has_stayed = |path: &Path, other: &Path| {
-        !other.starts_with(path) && path.ancestors().take_while(|dir| !other.starts_with(dir)).all(is_unchanged)
-    };
-    has_stayed(new, old) || has_stayed(old, new)
-}
-
-fn memories(holder: &Instance, project: &Project, rename: Option<&Rename>) -> io::Result<Vec<PathBuf>> {
+fn memories(holder: &Instance, project: &Project, renames: &[Rename]) -> io::Result<Vec<PathBuf>> {
     // Claude files the memory of every worktree under the main checkout, so this may be the holder's own.
     if holder.record.rules.scope == Scope::Worktree && project.settings.scope() == Scope::Worktree {
         return Ok(Vec::new());
     }
-    let keys = rename.map_or_else(|| project.claude_keys(), |rename| vec![rename.from.clone()]);
+    let path_then = |key: PathBuf| renames.iter().find_map(|it| rebase(&key, &it.to, &it.from)).unwrap_or(key);
     let mut found = Vec::new();
-    for name in keys.iter().map(|key| folder::name(key)) {
+    for name in project.claude_keys().into_iter().map(|key| folder::name(&path_then(key))) {
         let memory = holder.dir.join(PROJECTS).join(&name).join(MEMORY);
         let is_own = places(holder).any(|place| folder::name(place) == name);
         if !is_own && !fs::entries(&memory)?.is_empty() {

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use super::config_file::{self, ConfigFile, Rule};
 use super::env::{self, Env};
+use crate::claude::Base;
 use crate::failure::Failure;
 use crate::model::{Account, Name, Scope};
 use crate::os::path::{expand, resolve, tidy};
-use crate::store::Store;
+use crate::store::{FormerRules, Store};
 
 pub struct Config {
     /// The file that was read, if there is one.
@@ -81,6 +82,18 @@ impl ProjectSettings {
 
     pub fn args(&self) -> &[String] {
         self.args.as_ref().map_or(&[], |args| &args.value)
+    }
+
+    /// What a project is to keep if it leaves `root`, where it has these.
+    pub fn as_former(&self, root: &Path) -> FormerRules {
+        FormerRules {
+            root: root.into(),
+            account: self.named_account().cloned(),
+            base: self.base.as_ref().map(|rule| Base::custom(&rule.value)),
+            guard: self.guard(),
+            layers: self.layers.iter().map(|layer| layer.value.clone()).collect(),
+            isolate: self.isolate().into(),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 //! Nothing here writes.
 
 pub mod account;
+mod checkouts;
 pub mod config;
 mod config_file;
 pub mod env;

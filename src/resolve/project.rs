@@ -1,12 +1,11 @@
 //! Which project a folder belongs to, and what it can be known again by.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::config::{Config, ProjectSettings};
 use super::repo::{self, Found, Repo};
 use super::{git, lineage};
-use crate::model::{Identity, Lineage, Rename, Scope};
+use crate::model::{Identity, Lineage, Scope};
 use crate::os::{machine, mount};
 use crate::store::LastSeen;
 
@@ -21,7 +20,7 @@ pub struct Project {
     pub broken: Option<String>,
     /// The repository's own folder, or the root where the project is not one whole repository.
     pub identity: Option<Identity>,
-    repo: Option<Repo>,
+    pub(super) repo: Option<Repo>,
 }
 
 impl Project {
@@ -127,7 +126,7 @@ impl Project {
             mount: mount::holding(&self.root),
             volume: mount::volume(&self.root),
             identity: self.identity.clone(),
-            checkouts: self.checkouts(before.map_or(&[], |before| &before.checkouts)),
+            checkouts: self.checkouts(before),
             main_checkout: self.main_checkout(),
             lineage: self.own_repo().map(|repo| lineage::read(&repo.git_dir(), known_commit)),
             is_waiting: false,
@@ -137,45 +136,6 @@ impl Project {
             seen.remember_checkouts(before.other_checkouts().map(PathBuf::from));
         }
         seen
-    }
-
-    /// The root, then the other checkouts by path. `before` are those of the last launch.
-    pub fn checkouts(&self, before: &[Identity]) -> Vec<Identity> {
-        if self.identity.is_none() {
-            return Vec::new();
-        }
-        let mut places = match self.settings.scope() {
-            Scope::Repo => self.places(),
-            Scope::Worktree => vec![self.root.clone()],
-            // Nothing lists the repositories under the root, so these are the ones that launches have come from.
-            Scope::Path => {
-                let current = self.repo.iter().flat_map(|repo| [repo.root.clone(), repo.top.clone()]);
-                let earlier = before.iter().filter(|old| old.is_in_place() || !old.path.exists());
-                [self.root.clone()].into_iter().chain(current).chain(earlier.map(|old| old.path.clone())).collect()
-            }
-        };
-        // jj keeps no list of its workspaces' paths.
-        if self.settings.scope() == Scope::Repo && before.len() > 1 && self.may_reach_anywhere() {
-            places.extend(before.iter().filter(|old| old.is_in_place()).map(|old| old.path.clone()));
-        }
-        let mut checkouts: Vec<_> = places.iter().filter_map(|place| Identity::of(place)).collect();
-        // A worktree that was moved by hand is missing until a launch comes from its new path.
-        checkouts.extend(before.iter().filter(|old| places.contains(&old.path) && !old.path.exists()).cloned());
-        let mut ids = HashSet::new();
-        checkouts.retain(|checkout| ids.insert(checkout.id));
-        checkouts.sort_by_key(|checkout| (checkout.path != self.root, checkout.path.clone()));
-        checkouts
-    }
-
-    /// Where that is not the project's own, as under `scope = "worktree"`.
-    pub fn main_checkout(&self) -> Option<Identity> {
-        let is_apart = self.settings.scope() == Scope::Worktree && self.root != self.natural_root;
-        if is_apart { Identity::of(&self.natural_root) } else { None }
-    }
-
-    /// The checkouts that were seen then, and that it has at other paths now.
-    pub fn moves_since(&self, seen: &LastSeen) -> Vec<Rename> {
-        seen.moves_to(&Vec::from_iter(self.checkouts(&seen.checkouts).into_iter().chain(self.main_checkout())))
     }
 
     pub fn has_reliable_identity(&self) -> bool {

@@ -47,7 +47,8 @@ impl<'a> Key<'a> {
         keys.extend(root.ancestors().skip(1).map(Self::Under));
         keys.extend(seen.all_checkouts().filter(|path| !path.starts_with(root)).map(Self::Checkout));
         keys.extend(instance.record.home().and_then(|home| root.strip_prefix(home).ok()).map(Self::InHome));
-        keys.extend(seen.identity.iter().chain(&seen.checkouts).map(|folder| Self::of_folder(folder.id)));
+        let folders = seen.identity.iter().chain(&seen.checkouts).chain(&seen.main_checkout);
+        keys.extend(folders.map(|folder| Self::of_folder(folder.id)));
         keys.extend(seen.lineage.iter().flat_map(Self::of_lineage));
         keys
     }

@@ -21,7 +21,7 @@ use crate::model::Scope;
 use crate::os::path::resolve;
 use crate::ownership::{Locator, Projects, Whereabouts, in_base, strays};
 use crate::resolve::{Owner, Project, ProjectHistory, Workspace, account};
-use crate::store::{self, Instance, InstanceKey};
+use crate::store::{self, Instance, InstanceKey, LastSeen};
 use crate::transfer::archive::{BackupPart, Output, Writer};
 use crate::transfer::{ConfigDir, CopyPlan, Item, PathMap, Period, Picked, Selection, Transfer, foreign_path};
 use crate::user_state::Merger;
@@ -225,7 +225,8 @@ impl Packer<'_> {
         {
             Some(project) => {
                 let moves = PathMap::since(&instance.root, seen, project).into_renames();
-                parts::seen_as(BackupPart { moves, ..part }, project.seen(&store.home, Some(seen)))
+                let now = LastSeen { checkouts: project.find_checkouts(seen), ..project.seen(&store.home, Some(seen)) };
+                parts::seen_as(BackupPart { moves, ..part }, now)
             }
             None => part,
         }

@@ -30,15 +30,7 @@ pub fn of_instance(store: &Store, instance: &Instance) -> BackupPart {
 
 /// For history of `project` that lies in the config dir `known_as`, among that of others.
 pub fn of_project(project: &Project, key: InstanceKey, home: &Path, known_as: &Path) -> BackupPart {
-    let settings = &project.settings;
-    let by_config = FormerRules {
-        base: None,
-        root: project.root.clone(),
-        account: settings.named_account().cloned(),
-        guard: settings.guard(),
-        layers: settings.layers.iter().map(|layer| layer.value.clone()).collect(),
-        isolate: settings.isolate().into(),
-    };
+    let by_config = FormerRules { base: None, ..project.settings.as_former(&project.root) };
     let part = BackupPart {
         folder: PathBuf::new(),
         instance: None,

@@ -356,3 +356,25 @@ fn cd_is_followed_between_projects_whose_letters_give_one_folder_name() {
     let renamed = rename(shop, w.home.join("shop"));
     assert!(transcript(&w.launch(&renamed), &renamed, 1).exists());
 }
+
+#[test]
+fn a_conversation_follows_the_checkout_that_it_went_to() {
+    let moves = [
+        ("", "src/tree", "git -C src/shop worktree move ../tree ../fix", "src/fix"),
+        ("", "src/tree", "mv src code; git -C code/shop worktree repair ../tree", "code/tree"),
+        ("[[project]]\npath = '~/src'\nscope = 'path'\n", "src/shop", "mv src/shop src/store", "src/store"),
+    ];
+    for (config, went_to, script, now) in moves {
+        let w = World::new();
+        w.config(config);
+        w.launch(&w.worktree(&w.repo("src/shop"), "src/tree"));
+        let spike = w.repo("spike");
+        let holder = w.launch(&spike);
+        talk(&holder, &spike, 1, &["moving"]);
+        relocate(&holder, &spike, 1, &w.home.join(went_to));
+        w.sh(&w.home, script).ok();
+        let now = w.home.join(now);
+        let instance = w.launch(&now);
+        assert_eq!(transcripts(&instance), [transcript(&instance, &now, 1)], "{script}");
+    }
+}

@@ -53,6 +53,101 @@ fn a_repository_that_is_renamed_under_a_path_rule_has_its_history_and_memory() {
 }
 
 #[test]
+fn it_has_them_also_where_another_takes_its_path_and_is_launched_first() {
+    let w = World::new();
+    let shop = client(&w);
+    let next = w.repo("acme/next");
+    talk(&w.launch(&next), &next, 2, &["the rewrite"]);
+    w.sh(&w.home, "mv acme/shop acme/legacy; mv acme/next acme/shop").ok();
+    let instance = w.launch(&shop);
+    let legacy = w.home.join("acme/legacy");
+    assert_eq!(transcripts(&instance), [transcript(&instance, &legacy, 1), transcript(&instance, &shop, 2)]);
+    assert_eq!(read(memory(&instance, &legacy)), "remembered");
+}
+
+#[test]
+fn and_after_the_rules_folder_has_moved() {
+    let w = World::new();
+    client(&w);
+    w.launch(&w.repo("acme/api"));
+    w.sh(&w.home, "mkdir -p far/away; mv acme far/away").ok();
+    w.config(CLIENT.replace("acme", "far/away/acme"));
+    let acme = w.home.join("far/away/acme");
+    w.launch(&acme.join("api"));
+    let store = rename(acme.join("shop"), acme.join("store"));
+    assert!(transcript(&w.launch(&store), &store, 1).exists());
+}
+
+#[test]
+fn commands_know_of_a_rename_under_a_path_rule_before_any_launch() {
+    let renamed = || {
+        let w = World::new();
+        let store = rename(client(&w), w.home.join("acme/store"));
+        (w, store)
+    };
+    let (w, store) = renamed();
+    assert_eq!(w.run(&w.home, ["--resume", &id(1)]).call().path("PWD"), store);
+
+    let (w, store) = renamed();
+    w.run(&w.home, ["--backup", "all.tgz"]).ok();
+    remove(w.store.join("instances"));
+    w.run(&w.home, ["--restore", "all.tgz"]).ok();
+    assert!(transcript(&w.launch(&store), &store, 1).exists());
+
+    let (w, _) = renamed();
+    w.repo("acme/shop");
+    w.run(&w.home, ["--forget", "acme/shop", "--yes"]).exits(1);
+    assert_eq!(found(&w, &w.home, &[]).len(), 1);
+    w.run(&w.home, ["--forget", "acme/store", "--yes"]).ok();
+    assert_eq!(found(&w, &w.home, &[]).len(), 0);
+}
+
+#[test]
+fn a_repository_that_leaves_an_account_rule_within_a_path_rule_stops_and_no_other_does() {
+    let w = World::new();
+    w.add_account("work");
+    w.config("[[project]]\npath = '~/src'\nscope = 'path'\n[[project]]\npath = '~/src/acme'\naccount = 'work'\n");
+    w.launch(&w.repo("src/blog"));
+    w.launch(&w.repo("src/acme/shop"));
+    w.sh(&w.home, "mv src/acme src/acme-corp; mv src/blog src/site").ok();
+    w.launch(&w.home.join("src/site"));
+    let shop = w.home.join("src/acme-corp/shop");
+    w.run(&shop, NO_ARGS).exits(2).says("the account work");
+    w.run(&shop, ["--account", "default"]).ok();
+    w.run(&shop, NO_ARGS).ok().quiet();
+}
+
+#[test]
+fn so_does_one_that_joins_a_path_rule_without_its_account() {
+    let w = World::new();
+    let shop = client(&w);
+    w.config(format!("{CLIENT}[[project]]\npath = '~/own'\nscope = 'path'\n"));
+    w.launch(&w.repo("own/blog"));
+    w.run(&rename(shop, w.home.join("own/shop")), NO_ARGS).exits(2).says("the account work");
+}
+
+#[test]
+fn so_does_a_worktree_with_an_instance_of_its_own_whose_repository_has_left_the_rule() {
+    let scripts = [
+        "mv acme acme-corp",
+        "mv acme acme-corp; git -C acme-corp/shop worktree repair",
+        "mkdir acme/old; mv acme/shop acme/old",
+    ];
+    for scope_at in ["~/", "~/acme"] {
+        for script in scripts {
+            let w = World::new();
+            w.add_account("work");
+            let account = "[[project]]\npath = '~/acme/shop'\naccount = 'work'\n";
+            w.config(format!("[[project]]\npath = '{scope_at}'\nscope = 'worktree'\n{account}"));
+            let tree = w.worktree(&w.repo("acme/shop"), "tree");
+            w.launch(&tree);
+            w.sh(&w.home, script).ok();
+            w.run(&tree, NO_ARGS).exits(2).says("the account work");
+        }
+    }
+}
+
+#[test]
 fn a_repository_that_is_moved_under_a_path_rule_is_offered_its_history_once() {
     let w = World::new();
     client(&w);
@@ -110,4 +205,30 @@ fn a_project_that_leaves_its_base_rule_behind_stops_if_that_base_has_a_login() {
         w.run(&shop, ["--account", "default"]).ok();
         w.run(&shop, NO_ARGS).ok().quiet();
     }
+}
+
+/// `acme/shop` has conversation 1 on a base with a login, and is then renamed out from under that rule.
+fn leave_the_base(w: &World, other_rules: &str) -> PathBuf {
+    w.config(format!("{other_rules}[[project]]\npath = '~/acme'\nbase = '~/.claude-work'\n"));
+    write(w.home.join(".claude-work/.credentials.json"), "{}");
+    let shop = w.repo("acme/shop");
+    talk(&w.launch(&shop), &shop, 1, &["hello"]);
+    rename(w.home.join("acme"), w.home.join("acme-corp")).join("shop")
+}
+
+#[test]
+fn it_still_stops_after_a_resume_on_that_base_and_with_the_variable_set() {
+    let w = World::new();
+    let shop = leave_the_base(&w, "");
+    w.sh(&shop, "CLAUDE_CONFIG_DIR=~/own claudebox").exits(2).says("this does not hold: the base");
+    w.run(&w.home, ["--resume", &id(1)]).ok();
+    w.run(&shop, NO_ARGS).exits(2).says("this does not hold: the base");
+}
+
+#[test]
+fn it_is_warned_where_a_rule_gives_another_base() {
+    let w = World::new();
+    let shop = leave_the_base(&w, "[[project]]\npath = '~/'\nbase = '~/own'\n");
+    w.run(&shop, NO_ARGS).ok().says("this does not hold: the base");
+    w.run(&shop, NO_ARGS).ok().quiet();
 }

@@ -28,6 +28,22 @@ fn it_stays_its_repositorys_through_the_repair() {
 }
 
 #[test]
+fn a_launch_in_its_repository_does_not_forget_it() {
+    let moves = [
+        ("mv src/app src/shop; mv src/tree src/shop-tree; cd src/shop; claudebox", "src/shop", "src/shop-tree"),
+        ("mv src code; (cd code/app; claudebox; claudebox); mv code dev; cd dev/app; claudebox", "dev/app", "dev/tree"),
+    ];
+    for (script, repo, tree_now) in moves {
+        let w = World::new();
+        let tree = w.worktree(&w.repo("src/app"), "src/tree");
+        talk(&w.launch(&tree), &tree, 1, &["before"]);
+        w.sh(&w.home, &format!("({script}); git -C {repo} worktree repair ~/{tree_now}")).ok();
+        let tree = w.home.join(tree_now);
+        assert!(transcript(&w.launch(&tree), &tree, 1).exists(), "{script}");
+    }
+}
+
+#[test]
 fn it_joins_no_copy_of_its_repository_and_no_stranger() {
     let w = World::new();
     let tree = w.worktree(&w.repo("app"), "tree");

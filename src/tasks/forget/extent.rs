@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::catalog::{self, Transcript};
 use crate::claude::records::{self, Prompt};
+use crate::model::{Rename, Scope};
 use crate::os::path::resolve;
 use crate::ownership::strays::{self, Strays};
 use crate::ownership::{Locator, Projects, Sighting, Whereabouts};
@@ -33,6 +34,8 @@ pub struct Extent<'a> {
     pub places: HashSet<PathBuf>,
     /// The conversations that `/cd` or `--move` has taken from one project to another.
     moved: HashMap<String, MoveNote>,
+    /// How the repositories under a `scope = "path"` have moved since its last launch.
+    renames: Vec<Rename>,
     verdicts: RefCell<HashMap<PathBuf, bool>>,
 }
 
@@ -92,6 +95,12 @@ impl<'a> Extent<'a> {
         let outside =
             other_instances.iter().filter_map(|it| worktrees::outside(&mut locator, &projects, &instances, it));
         let outside_worktrees = outside.collect();
+        let mut renames = Vec::new();
+        for wide in other_instances.iter().filter(|it| it.record.rules.scope == Scope::Path && !it.is_in_trash()) {
+            if let Ok(Whereabouts::At(project)) = locator.whereabouts(wide) {
+                renames.extend(project.renames_since(&wide.root, &wide.record.seen));
+            }
+        }
         let verdicts = RefCell::default();
         Ok(Self {
             ws,
@@ -104,13 +113,14 @@ impl<'a> Extent<'a> {
             predecessors_conversations,
             places,
             moved: ws.store.moved_conversations()?,
+            renames,
             verdicts,
         })
     }
 
     /// Whether what Claude did in `cwd` was done in one of the projects.
     pub fn covers(&self, cwd: &Path) -> bool {
-        *self.verdicts.borrow_mut().entry(cwd.into()).or_insert_with(|| self.judge(cwd))
+        *self.verdicts.borrow_mut().entry(cwd.into()).or_insert_with(|| self.judge(&Rename::apply(&self.renames, cwd)))
     }
 
     fn judge(&self, cwd: &Path) -> bool {
