@@ -22,10 +22,7 @@ pub fn lost_account(ws: Workspace, target: &Target) -> Vec<Requirement> {
         return Vec::new();
     }
     match choose::plan(ws, &Target { account: None, ..target.clone() }) {
-        Ok(Preparation { wanted, offers, .. }) => {
-            let lost = wanted.record.former_rules.iter().flat_map(|former| compare(former, &offers, target));
-            lost.filter(|requirement| requirement.topic == Topic::Account).collect()
-        }
+        Ok(plan) => lost(&plan, target).into_iter().filter(|it| it.topic == Topic::Account).collect(),
         Err(e) => {
             let hindrance = Hindrance::new(Effect::Warn, format_args!("{e:#}"), "--account NAME chooses the login");
             vec![Requirement::defeated(hindrance, Topic::Account, "the check that no move has cost it an account")]
@@ -43,7 +40,7 @@ fn compare(former: &FormerRules, offers: &[Offer], target: &Target) -> Vec<Requi
         format!("that project is no longer at {root}, and no rule gives it the same there")
     } else if is_a_guess {
         format!("this may be the project that was at {root}, and no rule gives it the same here")
-    } else if former.root == target.project.root {
+    } else if former.root == target.project.root || former.root == target.project.natural_root {
         "this project's history was restored, and no rule gives it the same here".into()
     } else {
         format!("this project was at {root}, and no rule gives it the same here")

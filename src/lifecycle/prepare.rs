@@ -22,7 +22,7 @@ use crate::os::lock::{Access, Lock, LockBudget};
 use crate::ownership::choose::{self, Preparation, Step};
 use crate::resolve::{Target, Workspace};
 use crate::store::trash::TrashEntry;
-use crate::store::{Instance, MCP, PendingCopy, Store};
+use crate::store::{Instance, Key, MCP, PendingCopy, Store};
 use crate::user_state::servers;
 
 /// Each round follows a change by another run, so this many mean that something is wrong.
@@ -261,7 +261,7 @@ fn update_record(store: &Store, recorded: &Instance, wanted: &Instance) -> Resul
     if recorded.record == wanted.record {
         return Ok(());
     }
-    if recorded.record.seen != wanted.record.seen {
+    if Key::of_instance(recorded) != Key::of_instance(wanted) {
         store.index(wanted)?;
     }
     if recorded.record.rules.isolates(MCP) == wanted.record.rules.isolates(MCP) {

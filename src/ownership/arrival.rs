@@ -73,7 +73,7 @@ pub fn project_then_at(
         }
         (_, Some(project)) => Some(unmoved(project)),
         (Whereabouts::Gone, None) if !other.is_in_trash() => {
-            let project = Project::absent(&other.root, &ws.resolver.config);
+            let project = Project::absent_from(&other, &ws.resolver.config);
             Some(NewOwner { pinned: Some(other), ..unmoved(project) })
         }
         _ => None,

@@ -14,10 +14,10 @@ use anyhow::Result;
 use super::locator::{Locator, Relation};
 use super::offers::{self, Forerunners, Offer};
 use super::sighting::Sighting;
-use super::{checkouts, in_base};
+use super::{checkouts, former_rules, in_base};
 use crate::catalog::{Version, salvage};
 use crate::model::{Id, Identity, Scope};
-use crate::resolve::{BaseSource, Project, Target, Workspace};
+use crate::resolve::{Target, Workspace};
 use crate::store::trash::{Reason, TrashEntry};
 use crate::store::{ACCOUNT_ANCESTOR, FormerRules, Instance, Key, NewerFormat, PendingCopy};
 
@@ -34,8 +34,7 @@ pub struct Preparation {
     pub offers: Vec<Offer>,
     /// A conversation that is to be resumed in it, and that it has to get a copy of first.
     pub resumed: Option<Version>,
-    /// For a launch, which is to check them: the rules from before a move or a restore. `wanted` is without them,
-    /// if the launch settles them.
+    /// The rules from before a move or a restore. For a launch, `wanted` is without those that it settles.
     pub former_rules: Option<FormerRules>,
 }
 
@@ -53,12 +52,10 @@ pub enum Step {
 
 pub fn plan(ws: Workspace, target: &Target) -> Result<Preparation> {
     let mut plan = choose(&mut Locator::new(ws), target)?;
+    plan.former_rules = former_rules::to_check(&plan.wanted.record, &target.project);
     if target.account.is_some() {
         target.check_isolation(ws.resolver, &Vec::from_iter(plan.recorded.iter().chain(&plan.left_behind)))?;
-        // A launch away from the project, or on another base than its own, settles nothing for it.
-        let is_away = target.pinned.is_some() || target.base_source == BaseSource::Record;
-        let former = &mut plan.wanted.record.former_rules;
-        plan.former_rules = if is_away { former.clone() } else { former.take() };
+        former_rules::settle(&mut plan.wanted.record, target);
     }
     if let Some(copy) = &target.extra_copy {
         plan.wanted.record.add_pending(copy.clone());
@@ -117,7 +114,7 @@ fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
     if !has_moved && !is_beside_own {
         // History needs proof, but a likeness is enough to ask before another login pays.
         let Forerunners { elsewhere, here } = offers::forerunners(locator, target, &wanted);
-        add_former_rules(locator.ws, project, &mut wanted, &elsewhere);
+        former_rules::inherit(locator.ws, project, &mut wanted.record, &elsewhere);
         here.into_iter().for_each(|other| wanted.record.add_former_rules(other.record.former_rules));
     }
     let step = if has_moved { Step::Relocate } else { Step::Create };
@@ -156,10 +153,10 @@ fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_beh
     if then != now {
         let mut earlier =
             if has_newcomer { offers::forerunners(locator, target, &wanted).elsewhere } else { Vec::new() };
-        earlier.push(recorded.clone());
+        earlier.extend((scope != Scope::Path).then(|| recorded.clone()));
         let former_path = |it: &Instance| Sighting::of(ws.store, it).former_path_of(project);
         earlier.retain(|it| former_path(it).is_some_and(|path| path != project.natural_root));
-        add_former_rules(ws, project, &mut wanted, &earlier);
+        former_rules::inherit(ws, project, &mut wanted.record, &earlier);
     }
     if checkouts::note_moves(ws.store, &recorded, &mut wanted.record).is_err() {
         // With the old paths still on record, the launch that can read their folders sees the move.
@@ -168,7 +165,7 @@ fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_beh
     }
     add_moves(&mut wanted, &left_behind);
     if wanted.record.pending.iter().any(|copy| is_move(copy) && !recorded.record.pending.contains(copy)) {
-        add_former_rules(ws, project, &mut wanted, &left_behind);
+        former_rules::inherit(ws, project, &mut wanted.record, &left_behind);
     }
     // Where the project cannot be found, a rule that is gone from its old path may have followed it.
     let as_former = |instance: &Instance| instance.record.rules.as_former(&instance.root);
@@ -215,9 +212,10 @@ pub fn new_instance(
     let slot = (0..u32::MAX).find(is_free).unwrap_or(0);
     let mut wanted = target.instance(resolver, store, slot, None);
     add_moves(&mut wanted, left_behind);
-    add_former_rules(locator.ws, &target.project, &mut wanted, left_behind);
+    former_rules::inherit(locator.ws, &target.project, &mut wanted.record, left_behind);
     if let Some(old) = left_behind.iter().find(|old| old.record.key.has_same_name_and_base(&target.key)) {
         wanted.record.seen.checkouts = target.project.find_checkouts(&old.record.seen);
+        wanted.record.rules_by_repository = old.record.rules_by_repository.clone();
     }
     // The base files its history by path, so it is the first project's at this root.
     let is_first_here = wanted.record.pending.is_empty()
@@ -241,20 +239,6 @@ fn add_moves(wanted: &mut Instance, left_behind: &[Instance]) {
 
 fn is_move(copy: &PendingCopy) -> bool {
     matches!(copy, PendingCopy::Move { .. })
-}
-
-/// Notes the rules that the project had in these instances, for the launch to check.
-fn add_former_rules(ws: Workspace, project: &Project, wanted: &mut Instance, earlier: &[Instance]) {
-    for old in earlier {
-        // Under `scope = "path"`, the record has the rules of whichever repository was launched in last.
-        if old.record.rules.scope != Scope::Path || old.root != wanted.root {
-            wanted.record.add_former_rules(old.rules_to_pass_on());
-        }
-        // Version 0.2.0 recorded no account or guard, and a rule may be newer than the last launch.
-        let sighting = Sighting::of(ws.store, old);
-        let path = sighting.former_path_of(project).unwrap_or_else(|| sighting.natural_root().into());
-        wanted.record.add_former_rules(Some(ws.resolver.config.settings_for(&path).as_former(&path)));
-    }
 }
 
 /// The folder's name says which root it is for, so a damaged record of this project's can be written again.

@@ -148,6 +148,10 @@ impl<'a> Locator<'a> {
             Some(project) if self.relate(&project, sighting).is_proved() => return Ok(Whereabouts::At(project)),
             Some(_) => Whereabouts::Displaced,
         };
+        // git knows where a worktree with an instance of its own has been moved to.
+        if let Some(main) = sighting.seen.main_checkout.as_ref().filter(|main| main.is_in_place()) {
+            self.search.add_hints(resolver.project_at(&main.path).places());
+        }
         Ok(self.search.find(sighting).map_or(otherwise, |root| Whereabouts::Moved(resolver.project_at(&root))))
     }
 

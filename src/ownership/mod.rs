@@ -9,6 +9,7 @@ pub mod checkouts;
 pub mod choose;
 mod confined;
 pub mod conversations;
+mod former_rules;
 pub mod homes;
 pub mod ids;
 pub mod in_base;

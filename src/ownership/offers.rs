@@ -65,7 +65,11 @@ pub struct Forerunners {
 pub fn forerunners(locator: &mut Locator, target: &Target, new: &Instance) -> Forerunners {
     let project = &target.project;
     let mut found = Forerunners::default();
-    for other in candidates(locator.ws, project, new) {
+    let candidates = candidates(locator.ws, project, new);
+    if candidates.iter().any(|other| has_settled_for(other, new, project)) {
+        return found;
+    }
+    for other in candidates {
         match locator.relate_to(project, &other) {
             _ if Sighting::of(locator.ws.store, &other).former_path_of(project).is_some() => {
                 found.elsewhere.push(other)
@@ -77,6 +81,16 @@ pub fn forerunners(locator: &mut Locator, target: &Target, new: &Instance) -> Fo
         }
     }
     found
+}
+
+/// Under `scope = "worktree"`, a launch in one checkout settles the former rules for those that are launched in later.
+fn has_settled_for(other: &Instance, new: &Instance, project: &Project) -> bool {
+    let seen = &other.record.seen;
+    let repository = seen.main_checkout.as_ref().or(seen.checkouts.first());
+    [other, new].iter().all(|it| it.record.rules.scope == Scope::Worktree)
+        && other.record.former_rules.is_none()
+        && other.last_launched().is_some()
+        && repository.is_some_and(|it| it.path == project.natural_root && it.is_in_place() && project.broken.is_none())
 }
 
 fn candidates(ws: Workspace, project: &Project, new: &Instance) -> Vec<Instance> {

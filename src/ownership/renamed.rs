@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
+
 use super::sighting::Sighting;
 use crate::model::{FolderId, Identity};
 use crate::os::fs;
@@ -14,7 +16,7 @@ type PathsByFolder = HashMap<FolderId, Vec<PathBuf>>;
 pub struct Search<'a> {
     store: &'a Store,
     /// More roots to try, such as the current folder.
-    hints: Vec<PathBuf>,
+    hints: IndexSet<PathBuf>,
     /// For a path inside a root, such as `.git`: what is found there in each hint.
     at_hints: HashMap<PathBuf, PathsByFolder>,
     /// For a folder and a path below its subfolders: the folder's stamp, and what is found there in each subfolder.
@@ -23,12 +25,15 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(store: &'a Store) -> Self {
-        Self { store, hints: Vec::new(), at_hints: HashMap::new(), in_subfolders: HashMap::new() }
+        Self { store, hints: IndexSet::new(), at_hints: HashMap::new(), in_subfolders: HashMap::new() }
     }
 
     pub fn add_hints(&mut self, roots: impl IntoIterator<Item = PathBuf>) {
+        let known = self.hints.len();
         self.hints.extend(roots);
-        self.at_hints.clear();
+        if self.hints.len() > known {
+            self.at_hints.clear();
+        }
     }
 
     /// The project's root now, if it is behind a link at the old path, at a hint, under a renamed

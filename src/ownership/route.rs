@@ -142,7 +142,7 @@ fn to_instance(locator: &mut Locator, instance: &Instance, cwd: Option<&Path>, h
             return Ok(Route::to(dir, target));
         }
     }
-    let project = Project::absent(&instance.root, &ws.resolver.config);
+    let project = Project::absent_from(instance, &ws.resolver.config);
     let target = Target {
         pinned: Some(instance.dir.clone()),
         ..Target::usual(ws.resolver, ws.store, project).like(&instance.record.key)

@@ -79,13 +79,12 @@ impl<'a> Sighting<'a> {
             let has_left = project.broken.is_some() || !then.is_in_place();
             rebase(&project.natural_root, &now.path, &then.path).filter(|_| has_left && seen.host.is_this())
         };
-        let path = around.filter_map(Identity::of).find_map(path_then)?;
-        Some(if is_wide { path } else { self.natural_root().into() })
-    }
-
-    /// The root as it would have been under the default scope, but for `scope = "path"`.
-    pub(super) fn natural_root(self) -> &'a Path {
-        self.seen.main_checkout.as_ref().map_or(self.root, |main| &main.path)
+        let launched_at = |it: &Instance| {
+            Some(it.record.rules_by_repository.left_by(&Identity::of(&project.natural_root)?)?.root.clone())
+        };
+        let launched_at = self.instance.filter(|_| is_wide).and_then(launched_at);
+        let path = launched_at.or_else(|| around.filter_map(Identity::of).find_map(path_then))?;
+        Some(if is_wide { path } else { seen.natural_root(self.root).into() })
     }
 
     /// Whether the root that was seen is now one of the project's repositories, as under `scope = "path"`.

@@ -81,9 +81,9 @@ impl Project {
             return (scope == Scope::Path || listed.contains(&old.path)).then(|| old.clone());
         }
         let now = if old.is_in_place() { old.clone() } else { self.find(old, before)? };
-        let awaits_repair = || now.path.join(".git").is_file() && listed.iter().any(|place| !place.exists());
-        // jj keeps no list of its workspaces' paths either.
-        (scope != Scope::Worktree && (self.may_reach_anywhere() || awaits_repair())).then_some(now)
+        // git may have lost this worktree, and jj keeps no list of its workspaces' paths.
+        let is_a_checkout = self.may_reach_anywhere() || now.path.join(".git").is_file();
+        (scope != Scope::Worktree && is_a_checkout).then_some(now)
     }
 
     /// Where a checkout is that has left its path, if it came along with the root, or one folder on its path has got a
@@ -99,6 +99,8 @@ impl Project {
         let is_it = |it: &Identity| {
             it.id == old.id && mount::holding(&it.path) == seen.mount && mount::volume(&it.path) == seen.volume
         };
-        with_root.into_iter().chain(renamed).filter_map(|path| Identity::of(&path)).find(is_it)
+        let was_inside = with_root.is_some();
+        let candidates = with_root.into_iter().chain(renamed).filter(|it| !was_inside || it.starts_with(&self.root));
+        candidates.filter_map(|path| Identity::of(&path)).find(is_it)
     }
 }

@@ -7,7 +7,7 @@ use super::repo::{self, Found, Repo};
 use super::{git, lineage};
 use crate::model::{Identity, Lineage, Scope};
 use crate::os::{machine, mount};
-use crate::store::LastSeen;
+use crate::store::{Instance, LastSeen};
 
 #[derive(Clone)]
 pub struct Project {
@@ -46,6 +46,15 @@ impl Project {
         let settings = config.settings_for(root);
         let root = root.to_owned();
         Self { natural_root: root.clone(), root, settings, broken: None, identity: None, repo: None }
+    }
+
+    /// The same for an instance's project. A worktree that has been removed still has its repository's rules.
+    pub fn absent_from(instance: &Instance, config: &Config) -> Self {
+        let main_checkout = instance.record.seen.main_checkout.as_ref().filter(|it| it.is_in_place());
+        Self {
+            root: instance.root.clone(),
+            ..Self::absent(main_checkout.map_or(&instance.root, |it| &it.path), config)
+        }
     }
 
     /// The worktree that it was found from, if git cannot use that until `git worktree repair`.

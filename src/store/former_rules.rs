@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::claude::Base;
-use crate::model::Name;
+use crate::model::{FolderId, Identity, Name};
 use crate::os::path::exact;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,10 @@ pub struct FormerRules {
 }
 
 impl FormerRules {
+    pub fn only_base(self) -> Option<Self> {
+        Self::union([Self { account: None, guard: false, layers: Vec::new(), isolate: Vec::new(), ..self }])
+    }
+
     /// All that any of these gave, unless that is nothing. The first with an account decides the account.
     pub fn union(all: impl IntoIterator<Item = Self>) -> Option<Self> {
         let gives_any = |it: &Self| {
@@ -41,5 +45,37 @@ impl FormerRules {
             first.guard |= next.guard;
             first
         })
+    }
+}
+
+/// Under `scope = "path"`, each repository has rules of its own. These are the ones of each one's last launch.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RulesByRepository(Vec<(FolderId, FormerRules)>);
+
+impl RulesByRepository {
+    /// Every launch reads them.
+    const MOST: usize = 200;
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn folders(&self) -> impl Iterator<Item = FolderId> {
+        self.0.iter().map(|(folder, _)| *folder)
+    }
+
+    /// The rules that a repository had at another path.
+    pub fn left_by(&self, repository: &Identity) -> Option<&FormerRules> {
+        let (_, rules) = self.0.iter().find(|(folder, _)| folder.is_same_folder(repository.id))?;
+        Some(rules).filter(|rules| rules.root != repository.path)
+    }
+
+    pub fn set(&mut self, folder: FolderId, rules: FormerRules) {
+        let entry = (folder, rules);
+        if !self.0.contains(&entry) {
+            self.0.retain(|(other, _)| *other != folder);
+            self.0.push(entry);
+            self.0.drain(..self.0.len().saturating_sub(Self::MOST));
+        }
     }
 }

@@ -40,7 +40,7 @@ impl<'a> Key<'a> {
         lineage.remotes.iter().chain(&lineage.commit).map(|mark| Self::Lineage(mark))
     }
 
-    pub(super) fn of_instance(instance: &'a Instance) -> Vec<Self> {
+    pub fn of_instance(instance: &'a Instance) -> Vec<Self> {
         let root = &instance.root;
         let seen = &instance.record.seen;
         let mut keys = vec![Self::Root(root)];
@@ -49,6 +49,7 @@ impl<'a> Key<'a> {
         keys.extend(instance.record.home().and_then(|home| root.strip_prefix(home).ok()).map(Self::InHome));
         let folders = seen.identity.iter().chain(&seen.checkouts).chain(&seen.main_checkout);
         keys.extend(folders.map(|folder| Self::of_folder(folder.id)));
+        keys.extend(instance.record.rules_by_repository.folders().map(Self::of_folder));
         keys.extend(seen.lineage.iter().flat_map(Self::of_lineage));
         keys
     }

@@ -56,7 +56,7 @@ impl Instance {
     pub fn rules_to_pass_on(&self) -> Option<FormerRules> {
         let rules = &self.record.rules;
         let base = Some(self.base().clone()).filter(|base| rules.base_from_rule && matches!(base, Base::Custom(_)));
-        let current = FormerRules { base, ..rules.as_former(&self.root) };
+        let current = FormerRules { base, ..rules.as_former(self.record.seen.natural_root(&self.root)) };
         FormerRules::union(self.record.former_rules.clone().into_iter().chain([current]))
     }
 

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::former_rules::FormerRules;
+use super::former_rules::{FormerRules, RulesByRepository};
 use crate::claude::Base;
 use crate::model::{Account, FolderId, Id, Identity, Lineage, Name, Rename, Scope};
 use crate::os::machine::Machine;
@@ -39,6 +39,8 @@ pub struct Record {
     /// From a move or a restore until the next launch, which checks that nothing of them is lost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub former_rules: Option<FormerRules>,
+    #[serde(default, skip_serializing_if = "RulesByRepository::is_empty")]
+    pub rules_by_repository: RulesByRepository,
 }
 
 /// Which of a root's instances this is.
@@ -175,6 +177,11 @@ impl LastSeen {
     /// Every launch reads them.
     const MOST_FORMER_CHECKOUTS: usize = 200;
 
+    /// What the rules were matched against, for a project with this root. Under `scope = "path"` there were several.
+    pub fn natural_root<'a>(&'a self, root: &'a Path) -> &'a Path {
+        self.main_checkout.as_ref().map_or(root, |main| &main.path)
+    }
+
     /// The paths that are its checkouts, or were.
     pub fn all_checkouts(&self) -> impl Iterator<Item = &Path> {
         self.checkouts.iter().map(|checkout| &checkout.path).chain(&self.former_checkouts).map(PathBuf::as_path)
@@ -267,6 +274,7 @@ impl Record {
             adopted_folders: Vec::new(),
             moved_checkouts: Vec::new(),
             former_rules: None,
+            rules_by_repository: RulesByRepository::default(),
         }
     }
 

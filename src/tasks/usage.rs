@@ -1,12 +1,14 @@
 //! Whose usage each transcript is.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::catalog::{self, Conversation, Spender};
+use crate::catalog::{self, Conversation, Spender, Version};
+use crate::model::Scope;
 use crate::ownership::Projects;
 use crate::ownership::conversations::Attribution;
+use crate::resolve::{Project, Resolver};
 use crate::store::{self, Store};
 
 /// Every file of every conversation. Those of `projects` are marked as wanted, and all of a conversation's files go by
@@ -16,10 +18,12 @@ pub fn spenders(attribution: &mut Attribution, projects: &Projects) -> io::Resul
         attribution.list(projects)?.into_iter().flat_map(|it| it.0).map(|it| it.transcript.file).collect();
     // What cannot be listed is named once, by the listing that has it all.
     attribution.errors.clear();
+    let resolver = attribution.locator.ws.resolver;
+    let mut rules = HashMap::new();
     let mut spenders = Vec::new();
     for Conversation(versions) in attribution.list(&Projects::All)? {
         let Some(root) = versions.iter().find_map(|version| attribution.root(version)) else { continue };
-        let rule = attribution.locator.ws.resolver.config.deepest_rule(&root);
+        let rule = rules.entry(root.clone()).or_insert_with(|| rule_of(resolver, &root, &versions));
         let is_wanted = wanted.contains(&versions[0].transcript.file);
         spenders.extend(versions.into_iter().map(|version| Spender {
             version,
@@ -29,6 +33,18 @@ pub fn spenders(attribution: &mut Attribution, projects: &Projects) -> io::Resul
         }));
     }
     Ok(spenders)
+}
+
+/// The rule that covers the project at `root`, which has these versions. A worktree goes by its repository.
+fn rule_of(resolver: &Resolver, root: &Path, versions: &[Version]) -> Option<PathBuf> {
+    let holder = versions.iter().filter_map(|it| it.place.instance()).find(|holder| holder.root == root);
+    let project = match holder {
+        _ if root.is_dir() => resolver.project_at(root),
+        Some(holder) => Project::absent_from(holder, &resolver.config),
+        None => Project::absent(root, &resolver.config),
+    };
+    let is_a_worktree = project.root == root && project.settings.scope() == Scope::Worktree;
+    resolver.config.deepest_rule(if is_a_worktree { &project.natural_root } else { root })
 }
 
 /// The roots of those of `projects` that have a conversation which only a base holds, or which has gone on there.

@@ -95,26 +95,55 @@ fn commands_know_of_a_rename_under_a_path_rule_before_any_launch() {
     assert!(transcript(&w.launch(&store), &store, 1).exists());
 
     let (w, _) = renamed();
-    w.repo("acme/shop");
-    w.run(&w.home, ["--forget", "acme/shop", "--yes"]).exits(1);
-    assert_eq!(found(&w, &w.home, &[]).len(), 1);
     w.run(&w.home, ["--forget", "acme/store", "--yes"]).ok();
     assert_eq!(found(&w, &w.home, &[]).len(), 0);
 }
 
 #[test]
-fn a_repository_that_leaves_an_account_rule_within_a_path_rule_stops_and_no_other_does() {
+fn forget_waits_until_every_instance_knows_which_repository_has_a_path() {
     let w = World::new();
-    w.add_account("work");
-    w.config("[[project]]\npath = '~/src'\nscope = 'path'\n[[project]]\npath = '~/src/acme'\naccount = 'work'\n");
-    w.launch(&w.repo("src/blog"));
-    w.launch(&w.repo("src/acme/shop"));
-    w.sh(&w.home, "mv src/acme src/acme-corp; mv src/blog src/site").ok();
-    w.launch(&w.home.join("src/site"));
-    let shop = w.home.join("src/acme-corp/shop");
-    w.run(&shop, NO_ARGS).exits(2).says("the account work");
-    w.run(&shop, ["--account", "default"]).ok();
-    w.run(&shop, NO_ARGS).ok().quiet();
+    let shop = client(&w);
+    talk(&w.run(&shop, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR"), &shop, 2, &["a review"]);
+    let legacy = rename(shop, w.home.join("acme/legacy"));
+    let shop = w.repo("acme/shop");
+    let newcomers = talk(&w.launch(&shop), &shop, 3, &["the rewrite"]);
+    for path in ["acme/shop", "acme/legacy"] {
+        w.run(&w.home, ["--forget", path, "--yes"]).exits(1).says("claudebox --instance review");
+    }
+    assert_eq!(found(&w, &w.home, &[]).len(), 3);
+    w.run(&legacy, ["--instance", "review"]).ok();
+    w.run(&w.home, ["--forget", "acme/legacy", "--yes"]).ok();
+    assert_eq!(found(&w, &w.home, &[]).len(), 1);
+    assert!(newcomers.exists());
+}
+
+#[test]
+fn a_repository_that_leaves_an_account_rule_within_a_path_rule_stops_and_no_other_does() {
+    let moves = [
+        ("mv src/acme src/acme-corp; mv src/blog src/site", "src", "src/site", "src/acme-corp/shop"),
+        ("mv src/acme src/a; cd src/a/shop; claudebox --import", "src", "src/blog", "src/a/shop"),
+        ("mv src code", "code", "code/blog", "code/acme/shop"),
+        ("mv src/blog src/acme/shop .; git init -q src/acme/shop; cd src/acme/shop; claudebox", "src", "blog", "shop"),
+    ];
+    for (script, top, blog, shop) in moves {
+        let w = World::new();
+        w.add_account("work");
+        let config = |top| {
+            let account = "[[project]]\npath = '~/src/acme'\naccount = 'work'\n";
+            w.config(format!("[[project]]\npath = '~/{top}'\nscope = 'path'\n{account}"));
+        };
+        config("src");
+        w.launch(&w.repo("src/blog"));
+        w.launch(&w.repo("src/acme/shop"));
+        w.sh(&w.home, script).ok();
+        config(top);
+        w.launch(&w.home.join(blog));
+        let shop = w.home.join(shop);
+        w.run(&shop, ["--plain"]).exits(2).says("the account work");
+        w.run(&shop, NO_ARGS).exits(2).says("the account work");
+        w.run(&shop, ["--account", "default"]).ok();
+        w.run(&shop, NO_ARGS).ok().quiet();
+    }
 }
 
 #[test]
@@ -145,6 +174,19 @@ fn so_does_a_worktree_with_an_instance_of_its_own_whose_repository_has_left_the_
             w.run(&tree, NO_ARGS).exits(2).says("the account work");
         }
     }
+}
+
+#[test]
+fn one_choice_serves_the_worktrees_that_are_added_later() {
+    let w = World::new();
+    w.add_account("work");
+    w.config("[[project]]\npath = '~/'\nscope = 'worktree'\n[[project]]\npath = '~/acme'\naccount = 'work'\n");
+    let shop = w.repo("acme/shop");
+    w.launch(&w.worktree(&shop, "old"));
+    let shop = rename(shop, w.home.join("shop"));
+    w.run(&shop, NO_ARGS).exits(2).says("the account work");
+    w.run(&shop, ["--account", "default"]).ok();
+    w.run(&w.worktree(&shop, "new"), NO_ARGS).ok();
 }
 
 #[test]
@@ -231,4 +273,33 @@ fn it_is_warned_where_a_rule_gives_another_base() {
     let shop = leave_the_base(&w, "[[project]]\npath = '~/'\nbase = '~/own'\n");
     w.run(&shop, NO_ARGS).ok().says("this does not hold: the base");
     w.run(&shop, NO_ARGS).ok().quiet();
+}
+
+/// `wt/tree`, a worktree of `acme/shop` with an instance of its own, which has conversation 1.
+fn outside_worktree(w: &World) -> PathBuf {
+    w.add_account("work");
+    w.config("[[project]]\npath = '~/acme'\nscope = 'worktree'\naccount = 'work'\n");
+    let tree = w.worktree(&w.repo("acme/shop"), "wt/tree");
+    talk(&w.launch(&tree), &tree, 1, &["hello"])
+}
+
+#[test]
+fn gc_asks_git_where_a_worktree_with_an_instance_of_its_own_has_gone() {
+    let w = World::new();
+    let conversation = outside_worktree(&w);
+    w.git(&w.home.join("acme/shop"), "worktree move ../../wt/tree ../fix");
+    w.run(&w.home, ["--gc", "--now"]).ok();
+    assert!(conversation.exists());
+}
+
+#[test]
+fn such_a_worktree_goes_by_its_repositorys_rule_also_once_it_is_removed() {
+    let w = World::new();
+    let reply = json!({"id": "m", "model": "claude-sonnet-4-5", "role": "assistant", "usage": {"output_tokens": 7}});
+    let reply = json!({"type": "assistant", "requestId": "r", "timestamp": "2026-01-01T00:00:00Z", "message": reply});
+    append(&outside_worktree(&w), format!("{reply}\n"));
+    w.run(&w.home, ["--usage", "--by", "rule"]).ok().prints("~/acme");
+    w.git(&w.home.join("acme/shop"), "worktree remove ../../wt/tree");
+    w.run(&w.home, ["--usage", "--by", "rule"]).ok().prints("~/acme");
+    assert_eq!(w.run(&w.home, ["--resume", &id(1)]).call().var("CLAUDEBOX_ACCOUNT"), Some("work"));
 }

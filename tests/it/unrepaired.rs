@@ -71,3 +71,16 @@ fn it_never_runs_under_another_login() {
         }
     }
 }
+
+#[test]
+fn nor_does_one_that_git_has_lost_for_good() {
+    let w = World::new();
+    w.add_account("work");
+    w.config("[[project]]\npath = '~/acme'\naccount = 'work'\n");
+    let app = w.repo("acme/app");
+    let tree = w.worktree(&app, "tree");
+    w.launch(&tree);
+    remove(app.join(".git/worktrees"));
+    w.launch(&app);
+    w.run(&tree, NO_ARGS).exits(2).says("the account work");
+}

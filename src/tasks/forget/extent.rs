@@ -2,11 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
-use std::io;
 use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
 
 use crate::catalog::{self, Transcript};
 use crate::claude::records::{self, Prompt};
+use crate::failure::Failure;
 use crate::model::{Rename, Scope};
 use crate::os::path::resolve;
 use crate::ownership::strays::{self, Strays};
@@ -34,13 +36,11 @@ pub struct Extent<'a> {
     pub places: HashSet<PathBuf>,
     /// The conversations that `/cd` or `--move` has taken from one project to another.
     moved: HashMap<String, MoveNote>,
-    /// How the repositories under a `scope = "path"` have moved since its last launch.
-    renames: Vec<Rename>,
     verdicts: RefCell<HashMap<PathBuf, bool>>,
 }
 
 impl<'a> Extent<'a> {
-    pub fn new(ws: Workspace<'a>, projects: Projects, all: Vec<Instance>, cwd: Option<&Path>) -> io::Result<Self> {
+    pub fn new(ws: Workspace<'a>, projects: Projects, all: Vec<Instance>, cwd: Option<&Path>) -> Result<Self> {
         let mut locator = Locator::new(ws).near(cwd).among(&projects);
         let mut instances = Vec::new();
         let mut other_instances = Vec::new();
@@ -95,11 +95,8 @@ impl<'a> Extent<'a> {
         let outside =
             other_instances.iter().filter_map(|it| worktrees::outside(&mut locator, &projects, &instances, it));
         let outside_worktrees = outside.collect();
-        let mut renames = Vec::new();
         for wide in other_instances.iter().filter(|it| it.record.rules.scope == Scope::Path && !it.is_in_trash()) {
-            if let Ok(Whereabouts::At(project)) = locator.whereabouts(wide) {
-                renames.extend(project.renames_since(&wide.root, &wide.record.seen));
-            }
+            places.extend(paths_left_in(&mut locator, wide, &projects)?);
         }
         let verdicts = RefCell::default();
         Ok(Self {
@@ -113,14 +110,13 @@ impl<'a> Extent<'a> {
             predecessors_conversations,
             places,
             moved: ws.store.moved_conversations()?,
-            renames,
             verdicts,
         })
     }
 
     /// Whether what Claude did in `cwd` was done in one of the projects.
     pub fn covers(&self, cwd: &Path) -> bool {
-        *self.verdicts.borrow_mut().entry(cwd.into()).or_insert_with(|| self.judge(&Rename::apply(&self.renames, cwd)))
+        *self.verdicts.borrow_mut().entry(cwd.into()).or_insert_with(|| self.judge(cwd))
     }
 
     fn judge(&self, cwd: &Path) -> bool {
@@ -173,6 +169,24 @@ impl<'a> Extent<'a> {
         };
         self.conversations.contains(id) && was_here() && !self.other_instances.iter().any(is_others)
     }
+}
+
+/// The paths that the projects have left under a `scope = "path"`, and that its instance has yet to learn of. Fails
+/// where another folder has such a path by now, since the path then does not tell their histories apart.
+fn paths_left_in(locator: &mut Locator, wide: &Instance, projects: &Projects) -> Result<Vec<PathBuf>> {
+    let Ok(Whereabouts::At(project)) = locator.whereabouts(wide) else { return Ok(Vec::new()) };
+    let mut left = Vec::new();
+    for Rename { from, to } in project.moves_since(&wide.record.seen) {
+        if from.exists() && projects.include(&from) != projects.include(&to) {
+            let cause = format!("the history of {} is still filed under {}", to.display(), from.display());
+            let flag = wide.record.key.name.as_deref().map(|name| format!(" --instance {name}")).unwrap_or_default();
+            bail!(Failure::general(cause).hint(format!("run `claudebox{flag}` there once, then this again")));
+        }
+        if projects.include(&to) {
+            left.push(from);
+        }
+    }
+    Ok(left)
 }
 
 fn has_moved_on(instance: &Instance) -> bool {

@@ -153,9 +153,12 @@ fn name_other_copies(extent: &Extent, shared: &[(PathBuf, PathBuf)], locator: &m
 }
 
 /// A folder that was renamed took along projects that have no instance, and so no record that leads to their old paths.
+/// The path of a worktree that is gone may have been another project's as well.
 fn name_former_folders(extent: &Extent, shared: &[(PathBuf, PathBuf)], plan: &mut ForgetPlan) {
     let moved = extent.instances.iter().filter(|instance| !extent.projects.include(&instance.root));
-    for gone in moved.filter_map(|it| it.root.ancestors().skip(1).take_while(|dir| !dir.exists()).last()) {
+    let above = moved.filter_map(|it| it.root.ancestors().skip(1).take_while(|dir| !dir.exists()).last());
+    let checkouts = extent.instances.iter().flat_map(|it| &it.record.seen.former_checkouts).map(PathBuf::as_path);
+    for gone in above.chain(checkouts.filter(|path| !path.exists())) {
         let stem = folder::stem(gone);
         // The search for traces has reported what cannot be listed.
         let mut folders = shared.iter().flat_map(|(dir, _)| fs::entries(&dir.join(PROJECTS)).unwrap_or_default());
