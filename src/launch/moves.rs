@@ -65,7 +65,7 @@ fn compare(former: &FormerRules, offers: &[Offer], target: &Target) -> Vec<Requi
     // A rule's base that is gone has been moved to where the rule now says.
     let has_other_rule = target.base_source == BaseSource::Rule;
     let is_lost = |base: &&Base| base.dir() != resolve(target.base().dir()) && (!has_other_rule || base.dir().exists());
-    if let Some(base) = former.base.as_ref().filter(is_lost) {
+    if let Some(base) = former.base.as_ref().filter(is_lost).filter(|_| target.base_source != BaseSource::Record) {
         let is_unchosen = !has_other_rule && target.account.as_ref().is_some_and(|it| it.is_by_default());
         let changes_login = is_unchosen && base.has_login();
         let fix = "mend the rule in the config, or go on without it: claudebox --account default";

@@ -114,7 +114,7 @@ fn choose(locator: &mut Locator, target: &Target) -> Result<Preparation> {
     if !has_moved && !is_beside_own {
         // History needs proof, but a likeness is enough to ask before another login pays.
         let Forerunners { elsewhere, here } = offers::forerunners(locator, target, &wanted);
-        former_rules::inherit(locator.ws, project, &mut wanted.record, &elsewhere);
+        wanted.record.add_former_rules(former_rules::inherited(locator.ws, project, &wanted, &elsewhere));
         here.into_iter().for_each(|other| wanted.record.add_former_rules(other.record.former_rules));
     }
     let step = if has_moved { Step::Relocate } else { Step::Create };
@@ -156,7 +156,10 @@ fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_beh
         earlier.extend((scope != Scope::Path).then(|| recorded.clone()));
         let former_path = |it: &Instance| Sighting::of(ws.store, it).former_path_of(project);
         earlier.retain(|it| former_path(it).is_some_and(|path| path != project.natural_root));
-        former_rules::inherit(ws, project, &mut wanted.record, &earlier);
+        match (former_rules::inherited(ws, project, &wanted, &earlier), Identity::of(&project.natural_root)) {
+            (Some(rules), Some(newcomer)) if has_newcomer => wanted.record.rules_by_repository.set(newcomer.id, rules),
+            (rules, _) => wanted.record.add_former_rules(rules),
+        }
     }
     if checkouts::note_moves(ws.store, &recorded, &mut wanted.record).is_err() {
         // With the old paths still on record, the launch that can read their folders sees the move.
@@ -165,7 +168,7 @@ fn existing(locator: &mut Locator, target: &Target, recorded: Instance, left_beh
     }
     add_moves(&mut wanted, &left_behind);
     if wanted.record.pending.iter().any(|copy| is_move(copy) && !recorded.record.pending.contains(copy)) {
-        former_rules::inherit(ws, project, &mut wanted.record, &left_behind);
+        wanted.record.add_former_rules(former_rules::inherited(ws, project, &wanted, &left_behind));
     }
     // Where the project cannot be found, a rule that is gone from its old path may have followed it.
     let as_former = |instance: &Instance| instance.record.rules.as_former(&instance.root);
@@ -212,7 +215,7 @@ pub fn new_instance(
     let slot = (0..u32::MAX).find(is_free).unwrap_or(0);
     let mut wanted = target.instance(resolver, store, slot, None);
     add_moves(&mut wanted, left_behind);
-    former_rules::inherit(locator.ws, &target.project, &mut wanted.record, left_behind);
+    wanted.record.add_former_rules(former_rules::inherited(locator.ws, &target.project, &wanted, left_behind));
     if let Some(old) = left_behind.iter().find(|old| old.record.key.has_same_name_and_base(&target.key)) {
         wanted.record.seen.checkouts = target.project.find_checkouts(&old.record.seen);
         wanted.record.rules_by_repository = old.record.rules_by_repository.clone();

@@ -65,9 +65,10 @@ pub struct Forerunners {
 pub fn forerunners(locator: &mut Locator, target: &Target, new: &Instance) -> Forerunners {
     let project = &target.project;
     let mut found = Forerunners::default();
-    let candidates = candidates(locator.ws, project, new);
-    if candidates.iter().any(|other| has_settled_for(other, new, project)) {
-        return found;
+    let mut candidates = candidates(locator.ws, project, new);
+    let settled = candidates.iter().filter(|it| has_settled_for(it, new, project)).filter_map(Instance::last_launched);
+    if let Some(settled) = settled.max() {
+        candidates.retain(|other| other.last_launched().is_some_and(|launched| launched > settled));
     }
     for other in candidates {
         match locator.relate_to(project, &other) {
@@ -89,7 +90,6 @@ fn has_settled_for(other: &Instance, new: &Instance, project: &Project) -> bool 
     let repository = seen.main_checkout.as_ref().or(seen.checkouts.first());
     [other, new].iter().all(|it| it.record.rules.scope == Scope::Worktree)
         && other.record.former_rules.is_none()
-        && other.last_launched().is_some()
         && repository.is_some_and(|it| it.path == project.natural_root && it.is_in_place() && project.broken.is_none())
 }
 

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use super::git;
 use super::project::Project;
 use crate::model::{Identity, Rename, Scope};
 use crate::os::path::rebase;
@@ -101,6 +102,13 @@ impl Project {
         };
         let was_inside = with_root.is_some();
         let candidates = with_root.into_iter().chain(renamed).filter(|it| !was_inside || it.starts_with(&self.root));
-        candidates.filter_map(|path| Identity::of(&path)).find(is_it)
+        candidates.filter_map(|path| Identity::of(&path)).find(is_it).filter(|it| self.can_have(&it.path))
+    }
+
+    /// A worktree that has been set aside for good is a project of its own, and the history stays with its old path.
+    fn can_have(&self, checkout: &Path) -> bool {
+        let is_in_scope = self.settings.scope() == Scope::Path && checkout.starts_with(&self.root);
+        let common = self.own_repo().map(|repo| &*repo.common);
+        is_in_scope || !checkout.join(".git").is_file() || git::is_on_record(checkout, common)
     }
 }

@@ -132,6 +132,14 @@ pub fn worktree_of(record: &Path) -> Option<PathBuf> {
     Some(git_files::without_dot_git_dir(record.join(read_pointer(&record.join("gitdir")).ok()??)))
 }
 
+/// Whether git has a record of the worktree at `top` that no other folder has taken over. `common` is its repository,
+/// where that may have moved.
+pub fn is_on_record(top: &Path, common: Option<&Path>) -> bool {
+    let Ok(named) = read_git_file(&top.join(".git")) else { return false };
+    let record = common.zip(named.file_name()).map_or(named.clone(), |(dir, name)| dir.join("worktrees").join(name));
+    worktree_of(&record).is_some_and(|claimed| !claimed.exists() || resolve(&claimed) == top)
+}
+
 pub fn read_git_file(file: &Path) -> Result<PathBuf> {
     let parsed = gix::discover::parse::gitdir(&read_short(file)?);
     Ok(file.with_file_name("").join(parsed.map_err(|_| anyhow!("{} holds no `gitdir: ` line", file.display()))?))

@@ -98,7 +98,7 @@ impl Project {
     }
 
     /// The repository that the project is, or is a worktree of. Under `scope = "path"` there is none.
-    fn own_repo(&self) -> Option<&Repo> {
+    pub(super) fn own_repo(&self) -> Option<&Repo> {
         self.repo.as_ref().filter(|_| self.settings.scope() != Scope::Path)
     }
 

@@ -303,3 +303,43 @@ fn such_a_worktree_goes_by_its_repositorys_rule_also_once_it_is_removed() {
     w.run(&w.home, ["--usage", "--by", "rule"]).ok().prints("~/acme");
     assert_eq!(w.run(&w.home, ["--resume", &id(1)]).call().var("CLAUDEBOX_ACCOUNT"), Some("work"));
 }
+
+#[test]
+fn a_base_from_before_an_edit_of_the_config_troubles_no_rename_and_no_resume() {
+    let w = World::new();
+    let shop = w.repo("acme/shop");
+    for (number, base) in [(1, ".claude"), (2, "first"), (3, "second")] {
+        write(w.home.join(base).join(".credentials.json"), "{}");
+        w.config(format!("[[project]]\npath = '~/acme'\nbase = '~/{base}'\n"));
+        talk(&w.launch(&shop), &shop, number, &["hello"]);
+    }
+    let store = rename(shop, w.home.join("acme/store"));
+    let said = w.run(&store, NO_ARGS).ok().err;
+    assert!(!said.contains("does not hold"), "{said}");
+    w.run(&store, ["--resume", &id(1)]).ok();
+}
+
+#[test]
+fn a_path_rule_that_is_mended_wrongly_stops_also_a_repository_without_a_launch() {
+    let w = World::new();
+    client(&w);
+    w.repo("acme/api");
+    w.sh(&w.home, "mv acme corp").ok();
+    w.config(CLIENT.replace("acme", "crop"));
+    w.run(&w.home.join("corp/api"), NO_ARGS).exits(2).says("the account work");
+}
+
+#[test]
+fn forget_spares_the_original_of_a_repository_that_had_the_path_earlier() {
+    let w = World::new();
+    w.config("[[project]]\npath = '~/src'\nscope = 'path'\n");
+    let new = w.repo("src/new");
+    let original = talk(&w.base, &new, 1, &["alpha's"]);
+    w.launch(&new);
+    w.launch(&rename(&new, w.home.join("src/alpha")));
+    let betas = talk(&w.launch(&w.repo("src/new")), &new, 2, &["beta's"]);
+    rename(new, w.home.join("src/beta"));
+    w.run(&w.home, ["--forget", "src/beta", "--yes"]).ok();
+    assert!(original.exists());
+    assert!(!betas.exists());
+}

@@ -84,3 +84,14 @@ fn nor_does_one_that_git_has_lost_for_good() {
     w.launch(&app);
     w.run(&tree, NO_ARGS).exits(2).says("the account work");
 }
+
+#[test]
+fn one_that_is_set_aside_leaves_its_history_to_the_worktree_that_replaces_it() {
+    for replace in ["git -C app worktree prune; git -C app worktree add -q --detach ../tree", "cp -a aside tree"] {
+        let w = World::new();
+        let tree = w.worktree(&w.repo("app"), "tree");
+        let conversation = talk(&w.launch(&tree), &tree, 1, &["before"]);
+        w.sh(&w.home, &format!("mv tree aside; {replace}")).ok();
+        assert_eq!(transcripts(&w.launch(&tree)), [conversation], "{replace}");
+    }
+}

@@ -83,11 +83,7 @@ impl<'a> Extent<'a> {
             places.insert(instance.root.clone());
             places.extend(instance.record.seen.checkouts.iter().map(|checkout| checkout.path.clone()));
             let own: Vec<_> = transcripts(instance).filter(|it| !given_away.contains(it)).collect();
-            // Not its first `cwd`, which after a `/cd` is another project's.
-            let filed_under = |file: &PathBuf| {
-                Transcript::at(file.clone()).ok()??.filed_under(&records::origin(file).ok()??.cwd).ok()?
-            };
-            places.extend(own.iter().filter_map(filed_under));
+            places.extend(own.iter().filter_map(|file| filed_under(file)));
             conversations.extend(ids_of(own.into_iter()));
         }
         let predecessors = other_instances.iter().filter(|other| projects.include(&other.root));
@@ -95,11 +91,16 @@ impl<'a> Extent<'a> {
         let outside =
             other_instances.iter().filter_map(|it| worktrees::outside(&mut locator, &projects, &instances, it));
         let outside_worktrees = outside.collect();
+        let mut neighbours = Vec::new();
         for wide in other_instances.iter().filter(|it| it.record.rules.scope == Scope::Path && !it.is_in_trash()) {
-            places.extend(paths_left_in(&mut locator, wide, &projects)?);
+            let left = paths_left_in(&mut locator, wide, &projects)?;
+            if !left.is_empty() {
+                places.extend(left);
+                neighbours.extend(transcripts(wide));
+            }
         }
         let verdicts = RefCell::default();
-        Ok(Self {
+        let mut extent = Self {
             ws,
             projects,
             instances,
@@ -111,7 +112,11 @@ impl<'a> Extent<'a> {
             places,
             moved: ws.store.moved_conversations()?,
             verdicts,
-        })
+        };
+        // Another repository of that instance may have had such a path before them.
+        neighbours.retain(|file| filed_under(file).is_some_and(|cwd| !extent.covers(&cwd)));
+        extent.predecessors_conversations.extend(&ids_of(neighbours.into_iter()) - &extent.conversations);
+        Ok(extent)
     }
 
     /// Whether what Claude did in `cwd` was done in one of the projects.
@@ -178,15 +183,26 @@ fn paths_left_in(locator: &mut Locator, wide: &Instance, projects: &Projects) ->
     let mut left = Vec::new();
     for Rename { from, to } in project.moves_since(&wide.record.seen) {
         if from.exists() && projects.include(&from) != projects.include(&to) {
-            let cause = format!("the history of {} is still filed under {}", to.display(), from.display());
-            let flag = wide.record.key.name.as_deref().map(|name| format!(" --instance {name}")).unwrap_or_default();
-            bail!(Failure::general(cause).hint(format!("run `claudebox{flag}` there once, then this again")));
+            let cause = format!("the instance {} still files {} under {}", wide.id, to.display(), from.display());
+            let hint = match wide.record.key.name.as_deref() {
+                _ if !locator.is_reachable(wide) => {
+                    format!("first put it in the trash: claudebox --remove {}", wide.id)
+                }
+                Some(name) => format!("first run this there once: claudebox --instance {name}"),
+                None => "first launch there once".into(),
+            };
+            bail!(Failure::general(cause).hint(hint));
         }
         if projects.include(&to) {
             left.push(from);
         }
     }
     Ok(left)
+}
+
+/// Not its first `cwd`, which after a `/cd` is another project's.
+fn filed_under(file: &Path) -> Option<PathBuf> {
+    Transcript::at(file.into()).ok()??.filed_under(&records::origin(file).ok()??.cwd).ok()?
 }
 
 fn has_moved_on(instance: &Instance) -> bool {
