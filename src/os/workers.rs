@@ -30,9 +30,10 @@ pub fn threads_for(items: usize) -> usize {
     if items < 2 { 1 } else { thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(items) }
 }
 
-/// Whether the system lets us have this many more threads at once.
-pub fn can_start(threads: usize) -> bool {
-    in_pool(threads, || ()).is_some()
+/// For a library that panics where it cannot start its threads. An exact count would not do: it starts them in the
+/// background, while ours come and go, and one that has ended counts against the limit for a moment longer.
+pub fn has_threads_to_spare() -> bool {
+    in_pool(4 * MOST_THREADS, || ()).is_some()
 }
 
 /// `None` if that is no more than we have, or the threads cannot be started. None of them outlives the call.

@@ -18,9 +18,8 @@ pub struct Compressor<W>(Option<Box<dyn ZWriter<W>>>);
 
 impl<W: Write + Send + 'static> Compressor<W> {
     pub fn new(output: W) -> Self {
-        let wanted = workers::threads_for(usize::MAX);
-        // One more thread writes the output. Given 1, `gzp` starts none.
-        let threads = if workers::can_start(wanted + 1) { wanted } else { 1 };
+        // Given 1, `gzp` starts none.
+        let threads = if workers::has_threads_to_spare() { workers::threads_for(usize::MAX) } else { 1 };
         let builder = ZBuilder::<Gzip, W>::new().compression_level(Compression::default()).buffer_size(BLOCK);
         Self(Some(builder.num_threads(threads).from_writer(output)))
     }
