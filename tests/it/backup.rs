@@ -314,8 +314,17 @@ fn a_cut_damaged_or_hostile_archive_changes_nothing() {
     for length in [10, whole.len() / 2, whole.len() - 1] {
         refused(&write(&bad, &whole[..length]), "cut or damaged");
     }
+    let content = |archive: &[u8]| {
+        let mut content = Vec::new();
+        std::io::copy(&mut flate2::read::GzDecoder::new(archive), &mut content).ok().map(|_| content)
+    };
+    assert!(content(&whole).is_some());
     for at in (20..whole.len()).step_by(97) {
-        refused(&write(&bad, [&whole[..at], &[!whole[at]], &whole[at + 1..]].concat()), "nothing was restored");
+        let flipped = [&whole[..at], &[!whole[at]], &whole[at + 1..]].concat();
+        // A flip may only lead to another run of the same bytes, and then nothing is damaged.
+        if content(&flipped) != content(&whole) {
+            refused(&write(&bad, flipped), "nothing was restored");
+        }
     }
     refused(&write(&bad, "text"), "not a gzipped tar");
 
