@@ -67,8 +67,12 @@ fn take_away(store: &Store, dir: &Path, to: &Path, store_lock: &Lock) -> io::Res
         if windows.is_ok_and(|windows| id.is_none_or(|id| !windows.contains_key(&id))) {
             return Ok(());
         }
-        fs_err::rename(to, dir)?;
-        Err(fs::error(dir, ErrorKind::WouldBlock, "is in use"))
+        match fs_err::rename(to, dir) {
+            Ok(()) => Err(fs::error(dir, ErrorKind::WouldBlock, "is in use")),
+            // A launch has made a new instance in its place, and the window is in that one.
+            Err(e) if e.kind() == ErrorKind::DirectoryNotEmpty => Ok(()),
+            Err(e) => Err(e),
+        }
     })
 }
 

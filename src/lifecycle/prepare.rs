@@ -134,7 +134,7 @@ fn fetch(ws: Workspace, version: &Version, into: &Instance, events: &mut Vec<Eve
     events.push(Event::Copied { copy, from, report: plan.apply(&ws.store.budget, ws.progress), is_finished: true });
 }
 
-/// Returns false if somebody else has moved the entry meanwhile.
+/// Returns false if somebody else has moved the entry meanwhile, or has taken its place.
 fn restore(ws: Workspace, plan: &Preparation, events: &mut Vec<Event>) -> Result<bool> {
     let Some(entry) = plan.recorded.as_ref().and_then(|recorded| TrashEntry::at(&recorded.dir)) else {
         return Ok(false);
@@ -145,7 +145,12 @@ fn restore(ws: Workspace, plan: &Preparation, events: &mut Vec<Event>) -> Result
         return Ok(false);
     }
     events.extend(entry.reason().err().map(|e| Event::warning(format_args!("{e:#}; bringing the instance back"))));
-    ws.store.restore(&entry)?;
+    let place = ws.store.instance_dir(entry.id);
+    let is_damaged = || Instance::load(&place).is_err() && place.exists();
+    match ws.store.restore(&entry) {
+        Err(e) if e.kind() == ErrorKind::DirectoryNotEmpty && !is_damaged() => return Ok(false),
+        restored => restored?,
+    }
     events.push(Event::Restored);
     Ok(true)
 }

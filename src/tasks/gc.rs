@@ -94,7 +94,7 @@ fn tidy(ws: Workspace, instances: &[Instance], outcome: &mut Outcome) {
     let local = || instances.iter().filter(|instance| store.is_local(instance));
     let mut failures = merger.merge_all(local().filter(|instance| Merger::has_news(instance)));
     failures.extend(merger.merge_all(Merger::with_old_login(local()).into_iter()));
-    errors.extend(failures.into_iter().filter(|(id, _)| store.instance_dir(*id).exists()).map(|(_, error)| error));
+    errors.extend(failures.into_iter().map(|(_, error)| error));
     errors.append(&mut merger.warnings);
     if let Ok(lock) = store.lock() {
         // Only a cache: launches do without it.

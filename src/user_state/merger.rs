@@ -38,7 +38,12 @@ impl<'a> Merger<'a> {
     }
 
     fn merge_now(&mut self, instance: &Instance) -> Result<Merged> {
-        let mut merged = merge_locked(self.store, &instance.dir, &self.store.lock()?)?;
+        let lock = self.store.lock()?;
+        // Whoever took it away meanwhile has merged it, under this lock.
+        if !instance.dir.exists() {
+            return Ok(Merged::default());
+        }
+        let mut merged = merge_locked(self.store, &instance.dir, &lock)?;
         if let Some(e) = merged.damaged_ancestor.take() {
             self.warnings.push(anyhow!("{e:#}; this merge deleted nothing"));
         }

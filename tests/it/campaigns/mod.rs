@@ -231,7 +231,12 @@ fn no_claude_starts_or_runs_in_an_instance_that_gc_took() {
     // It leaves a mark in its instance, and checks a little later that the very same one is still there.
     let claude = r#"cd "$CLAUDE_CONFIG_DIR" && test -f project-root -a -L settings.json && echo $$ > mark-$$ &&
         sleep "$NAP" && test -f "$CLAUDE_CONFIG_DIR/mark-$$" -a -d "$CLAUDEBOX_WINDOW_DIR""#;
+    // Whether a wait for a lock runs out depends on the machine's load.
+    const BUSY: &str = "locked by another process";
     for seed in 0..rounds(2) {
+        let assert_no_trouble = |run: &Run| {
+            assert!(run.err.lines().all(|line| !line.contains("warning") || line.contains(BUSY)), "seed {seed}: {run}");
+        };
         let w = World::new();
         let mut rng = Rng::with_seed(seed);
         write(w.base_state(), r#"{"firstStartTime": "t"}"#);
@@ -245,13 +250,17 @@ fn no_claude_starts_or_runs_in_an_instance_that_gc_took() {
                     command.env("THEN", claude).env("NAP", format!("0.0{}", rng.u8(..4))).start()
                 };
                 for child in (0..64).map(launch).collect::<Vec<_>>() {
-                    let run = Run::of(child).ok();
-                    assert!(!run.err.contains("warning"), "seed {seed}: {run}");
+                    assert_no_trouble(&Run::of(child).ok());
                 }
             });
             while !launcher.is_finished() {
                 let pair = [(); 2].map(|()| w.command(&w.home, gc).start());
-                pair.into_iter().for_each(|child| _ = Run::of(child).ok());
+                for run in pair.map(Run::of) {
+                    assert_no_trouble(&run);
+                    if !format!("{run}").contains(BUSY) {
+                        run.ok();
+                    }
+                }
             }
         });
         w.gc(&["--now", "--idle", "0s"]);
