@@ -1,10 +1,10 @@
 //! A backup on its way: through pipes, other tars and Ctrl-C, and between machines that spell things differently.
 
 use std::io::Write;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Stdio;
 
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{SigHandler, Signal, kill};
 use nix::unistd::Pid;
 
 use crate::support::history::*;
@@ -68,12 +68,24 @@ fn an_interruption_leaves_no_draft() {
     let file = talk(&old.base, &old.repo("big"), 2, &[&noise]);
     // A hole costs no disk, and keeps the backup busy until the signal comes.
     std::fs::File::options().write(true).open(file).unwrap().set_len(20 << 30).unwrap();
-    for signal in [Signal::SIGTERM, Signal::SIGHUP] {
+    // A signal that is ignored, as under `nohup`, stays so, and it takes another to end the backup.
+    for (signal, handler, fatal) in [
+        (Signal::SIGINT, SigHandler::SigDfl, Signal::SIGINT),
+        (Signal::SIGHUP, SigHandler::SigDfl, Signal::SIGHUP),
+        (Signal::SIGHUP, SigHandler::SigIgn, Signal::SIGTERM),
+    ] {
         let usb = old.folder("usb");
-        let mut backup = old.command(&usb, ["--backup", "b.tgz"]).start();
+        let mut command = old.command(&usb, ["--backup", "b.tgz"]);
+        // SAFETY: `signal` is async-signal-safe, and neither disposition is a function.
+        unsafe { command.pre_exec(move || Ok(nix::sys::signal::signal(signal, handler).map(drop)?)) };
+        let mut backup = command.start();
         eventually(|| "a draft".into(), || !entries(&usb).is_empty());
-        kill(Pid::from_raw(backup.id() as i32), signal).unwrap();
-        assert_eq!(backup.wait().unwrap().signal(), Some(signal as i32));
+        let pid = Pid::from_raw(backup.id() as i32);
+        kill(pid, signal).unwrap();
+        if fatal != signal {
+            kill(pid, fatal).unwrap();
+        }
+        assert_eq!(backup.wait().unwrap().signal(), Some(fatal as i32));
         assert_eq!(entries(&usb), [] as [PathBuf; 0]);
     }
 
