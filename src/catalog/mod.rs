@@ -3,7 +3,6 @@
 
 mod anchor;
 pub mod belongings;
-mod cost;
 mod dated;
 mod exchanges;
 mod extract;
@@ -19,7 +18,6 @@ mod sweep;
 mod transcript;
 mod word;
 
-pub use cost::{CostReport, CostSum, GroupKey, Grouping, Spender};
 pub use dated::{DatedVersion, by_last_turn};
 pub use exchanges::{Excerpt, exchanges};
 pub use extract::Extract;

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, bail};
 
-use super::context::Context;
-use super::ui;
+use crate::commands::context::Context;
 use crate::failure::Failure;
 use crate::resolve::env::Env;
+use crate::ui;
 
 /// The commands that only read the store, and so can work with the part of it that they are shown. Any other
 /// would take what is hidden for absent, and is refused.

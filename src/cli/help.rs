@@ -5,11 +5,12 @@ use std::fmt::Write;
 use anyhow::Result;
 use console::style;
 
-use super::context::{self, Context};
 use super::modes::{self, Group, Mode};
-use super::{launching, ui};
+use crate::commands::context::{self, Context};
+use crate::commands::launching;
 use crate::launch::{ExecChain, Program, Request, ask};
 use crate::resolve::{Choice, Wanted};
+use crate::ui;
 
 /// Claude's help is long, so ours comes last and stays on the screen.
 pub fn help() -> Result<u8> {

@@ -7,15 +7,15 @@ use std::path::Path;
 
 use clap::error::ContextValue;
 
-use super::commands::{AS_CLAUDE, AS_EXEC};
 use super::modes::{Builtin, Mode, ModeKind};
-use super::ui;
 use crate::claude;
+use crate::commands::{AS_CLAUDE, AS_EXEC};
 use crate::failure::Failure;
 use crate::launch::{ExecChain, Program, Request};
 use crate::model::Name;
 use crate::resolve::env::Env;
 use crate::resolve::{Choice, Wanted};
+use crate::ui;
 
 pub enum Invocation {
     Launch(Request),

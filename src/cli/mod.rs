@@ -1,26 +1,23 @@
-//! The command line, and all that is printed.
+//! The command line: the table of modes, parsing, completion and the man page.
 
-mod commands;
 mod complete;
 mod confined;
-mod context;
-mod events;
 mod generate;
 mod help;
 mod invocation;
-mod launching;
 mod modes;
-mod picker;
 mod shell;
 mod typos;
-mod ui;
 
 use std::ffi::OsString;
 
+use crate::commands::context::Context;
 use anyhow::Result;
-use context::Context;
 use invocation::Invocation;
 use modes::{Builtin, ModeKind};
+
+use crate::commands::launching;
+use crate::ui;
 
 /// Returns the exit code, unless the process has become another program.
 pub fn run(argv: Vec<OsString>) -> u8 {

@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use anyhow::Result;
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
 
-use super::commands::{self, Run};
 use super::shell::Shell;
+use crate::commands::{self, Run};
 use crate::resolve::Choice;
 use clap::ValueEnum;
 

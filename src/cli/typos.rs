@@ -3,14 +3,14 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
 
-use super::context::Context;
 use super::modes::{Builtin, Mode, ModeKind};
-use super::ui;
 use crate::claude::args;
 use crate::claude::help::{Help, HelpItem};
+use crate::commands::context::Context;
 use crate::failure::Failure;
 use crate::launch::{Program, Request, ask};
 use crate::resolve::{Choice, Wanted};
+use crate::ui;
 
 /// Does nothing unless on a terminal, so that scripts see no change.
 pub fn check(cx: &Context, request: &Request) -> Result<(), Failure> {

@@ -9,12 +9,12 @@ use anyhow::Result;
 use clap::{Arg, ArgMatches, ValueHint};
 
 use self::values::Words;
-use super::context::Context;
 use super::modes::{Mode, ModeKind};
-use super::ui;
 use crate::claude::args::RESUME_FLAGS;
 use crate::claude::help::HelpItem;
+use crate::commands::context::Context;
 use crate::launch::ask;
+use crate::ui;
 
 struct Completions {
     words: Words,
@@ -138,7 +138,7 @@ fn for_value(cx: &Context, arg: &Arg, current: &str) -> Result<Completions> {
         "NAME" => values::instance_names(cx)?,
         // `--pane` takes an id of another kind, and says so by its hint.
         "ID" if arg.get_value_hint() == ValueHint::Unknown => values::conversations(cx, current)?,
-        super::commands::PATH_OR_INSTANCE => values::instance_ids(cx)?,
+        crate::commands::PATH_OR_INSTANCE => values::instance_ids(cx)?,
         _ => arg.get_possible_values().iter().map(|value| (value.get_name().into(), String::new())).collect(),
     };
     let from_shell = match arg.get_value_hint() {

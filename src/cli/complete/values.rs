@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::catalog::{self, Conversation, Place};
 use crate::claude::turns;
-use crate::cli::context::{self, Context};
+use crate::commands::context::{self, Context};
 use crate::model::{Account, Id};
 use crate::ownership::Projects;
 use crate::ownership::ids::Ids;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::{ArgMatches, ValueEnum};
 
 use super::shell::Shell;
-use super::ui;
+use crate::ui;
 
 pub fn run(matches: &ArgMatches) -> Result<u8> {
     // The one value that is not a shell is `man`.

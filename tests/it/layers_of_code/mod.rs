@@ -1,5 +1,5 @@
 //! The shape of `src/`: imports point down and form no cycle, no two types have one name, and only the top
-//! layer prints or asks the time.
+//! layers print or ask the time.
 
 mod source;
 
@@ -9,10 +9,11 @@ use source::{Imports, Source};
 
 use crate::support::*;
 
-const LAYERS: [&str; 17] = [
+const LAYERS: [&str; 18] = [
     "cli",
+    "commands",
     "launch",
-    "tasks",
+    "ui",
     "lifecycle",
     "sharing",
     "disposal",
@@ -38,10 +39,10 @@ fn sources() -> Vec<Source> {
     sources
 }
 
-/// Counts from the top, where `main.rs` is 0 and `cli` is 1.
+/// Counts from the top, where `main.rs` is 0.
 fn depth(file: &str) -> usize {
     let top = file.split(['/', '.']).next().unwrap();
-    let depth = ["main"].iter().chain(&LAYERS).position(|layer| *layer == top);
+    let depth = ["main", "lib"].iter().chain(&LAYERS).position(|layer| *layer == top);
     depth.unwrap_or_else(|| panic!("{file} is in no layer"))
 }
 
@@ -106,10 +107,11 @@ fn no_two_types_have_one_name() {
 }
 
 #[test]
-fn only_the_top_layer_prints_or_reads_the_clock() {
+fn only_the_top_layers_print_or_read_the_clock() {
     let mut findings = Vec::new();
-    // Waiting for a lock is the one job below it that takes time to pass.
-    for source in sources().iter().filter(|source| depth(&source.file) > 1 && source.file != "os/lock.rs") {
+    let may = |file: &str| depth(file) <= depth("commands") || depth(file) == depth("ui");
+    // Waiting for a lock is the one job below them that takes time to pass.
+    for source in sources().iter().filter(|source| !may(&source.file) && source.file != "os/lock.rs") {
         let calls = ["print ! (", "println ! (", "dbg ! (", ":: now ", ". elapsed ("];
         let found = calls.into_iter().filter(|call| source.code.contains(call));
         findings.extend(found.map(|call| format!("{} has {call}", source.file)));
@@ -118,7 +120,7 @@ fn only_the_top_layer_prints_or_reads_the_clock() {
 }
 
 fn sample(files: &[(&str, &str)]) -> Vec<Source> {
-    let empty = ["main.rs", "cli/mod.rs", "cli/ui.rs", "os/mod.rs", "os/fs.rs", "os/path.rs"];
+    let empty = ["lib.rs", "cli/mod.rs", "cli/ui.rs", "os/mod.rs", "os/fs.rs", "os/path.rs"];
     let mut all = BTreeMap::from(empty.map(|file| (file, "")));
     all.extend(files.iter().copied());
     all.into_iter().map(|(file, text)| Source::parse(file, text)).collect()

@@ -44,7 +44,7 @@ struct Mention {
 impl Source {
     pub fn parse(file: &str, text: &str) -> Self {
         let mut module: Segments = file.trim_end_matches(".rs").split('/').map(String::from).collect();
-        module.pop_if(|last| last == "mod" || file == "main.rs");
+        module.pop_if(|last| last == "mod" || file == "lib.rs");
         let tokens = tokens(text);
         let mut source =
             Self { file: file.into(), code: tokens.join(" "), types: Vec::new(), module, mentions: Vec::new() };

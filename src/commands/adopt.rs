@@ -1,0 +1,67 @@
+//! `--adopt`: a move that claudebox could not recognise by itself, or history back from the trash.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueHint};
+
+use super::context::Context;
+use super::import::copy_into;
+use super::run::{DryRun, PATH_OR_INSTANCE, Run};
+use crate::claude::Base;
+use crate::claude::entries::PROJECTS;
+use crate::failure::Failure;
+use crate::lifecycle::{self, adopt};
+use crate::model::Identity;
+use crate::os::path::resolve;
+use crate::ownership::lookup::{self, SEE_LIST};
+use crate::resolve::{Choice, Target};
+use crate::store::PendingCopy;
+use crate::ui;
+
+#[derive(Args)]
+pub struct Adopt {
+    /// A project's folder, a config dir, or an instance's id from --list
+    #[arg(value_name = PATH_OR_INSTANCE, value_hint = ValueHint::DirPath)]
+    path_or_id: PathBuf,
+    #[command(flatten)]
+    dry_run: DryRun,
+}
+
+impl Run for Adopt {
+    const ACTS_ON_ONE_INSTANCE: bool = true;
+
+    fn run(self, choice: &Choice) -> Result<u8> {
+        let cx = Context::load()?;
+        let target = cx.target(choice)?;
+        let sources = lookup::to_adopt(cx.ws(), &target, &cx.path_or_id(&self.path_or_id)?)?;
+        if sources.is_empty() {
+            let base = base_at(&cx, &cx.given_path(&self.path_or_id)?);
+            let Some(base) = base else {
+                let message =
+                    format!("there is no other instance for {}, in the trash or out of it", self.path_or_id.display());
+                bail!(Failure::general(message).hint(SEE_LIST));
+            };
+            return copy_into(&cx, &target, PendingCopy::Import(Some(base)), &self.dry_run);
+        }
+        lifecycle::check_unused(&cx.store, &Vec::from_iter(sources.iter().map(|(source, _)| source.dir.clone())))?;
+        let mut code = 0;
+        for (source, destination) in sources {
+            let goes_to_trash = !source.is_in_trash() && adopt::fate(cx.ws(), &source)?.is_some();
+            let destination = Target { adopted_folder: Identity::of(&source.dir).map(|it| it.id), ..destination };
+            let failed = copy_into(&cx, &destination, PendingCopy::Adopt(source.id), &self.dry_run)?;
+            if failed == 0 && goes_to_trash {
+                let goes = if self.dry_run.on { "would go" } else { "went" };
+                ui::print(format!("Its project is gone, so that instance {goes} to the trash.\n"))?;
+            }
+            code |= failed;
+        }
+        Ok(code)
+    }
+}
+
+fn base_at(cx: &Context, dir: &Path) -> Option<Base> {
+    let default = Base::default_in(&cx.store.home);
+    let base = if resolve(dir) == resolve(default.dir()) { default } else { Base::custom(dir) };
+    (dir.join(PROJECTS).is_dir() && !cx.store.encloses(dir)).then_some(base)
+}

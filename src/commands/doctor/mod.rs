@@ -1,0 +1,92 @@
+//! `--doctor`: checks, each with its fix. It changes nothing, and prints no secret.
+
+mod check;
+mod claude;
+mod findings;
+mod rules;
+mod setup;
+mod store;
+
+use std::fmt::Write;
+
+use super::context::{self, Context};
+use super::run::{JsonFlag, Run};
+use crate::claude::HOW_TO_INSTALL;
+use crate::launch::probe::Probe;
+use crate::launch::{ExecChain, LaunchPlan, Program, Request};
+use crate::resolve::Choice;
+use crate::resolve::account::ChosenAccount;
+use crate::ui;
+use anyhow::Result;
+use check::{Check, Severity};
+use clap::Args;
+use console::style;
+
+#[derive(Args)]
+pub struct Doctor {
+    #[command(flatten)]
+    json: JsonFlag,
+}
+
+impl Run for Doctor {
+    fn run(self, choice: &Choice) -> Result<u8> {
+        let mut cx = Context::without_config()?;
+        let loaded = cx.load_config();
+        let mut target = cx.target(choice)?;
+        let account = ChosenAccount::new(&cx.resolver, &cx.store, &target.project, choice.account.as_ref(), false);
+        let mut checks = vec![match &loaded {
+            Ok(()) => {
+                Check::ok("config", cx.resolver.config.file.as_ref().map_or("none".into(), |file| cx.short(file)))
+            }
+            Err(e) => {
+                Check::fail("config", e, "mend the file; nothing launches until then, and the checks below ignore it")
+            }
+        }];
+        target.account = account.as_ref().ok().cloned();
+        let found = ExecChain::inherited(&cx.resolver.env).find(&cx.resolver);
+        let usable =
+            found.as_ref().map_err(|e| Check::fail("claude", e, HOW_TO_INSTALL)).and_then(|(program, source)| {
+                let probe = Probe { program, user: &cx.resolver.env, target: &target };
+                checks.extend(claude::version(&cx, &probe, source)?);
+                Ok(probe)
+            });
+        let probe = usable.map_err(|failed| checks.push(failed)).ok();
+        // Without the config, there is no telling which account to ask about.
+        if loaded.is_ok() && account.is_ok() {
+            checks.extend(probe.as_ref().map(claude::login));
+        }
+        checks.push(rules::account(&cx, account));
+        checks.extend(rules::checks(&cx, &target, probe.as_ref()));
+        let request = Request { choice: choice.clone(), program: Program::Claude, args: Vec::new() };
+        match LaunchPlan::new(cx.ws(), request, &context::cwd()?) {
+            Ok(plan) => checks.extend(plan.command.requirements.iter().map(|it| rules::of_requirement(&cx, it))),
+            Err(e) if checks.iter().any(|check| check.detail == format!("{e:#}")) => {}
+            Err(e) => checks.push(Check::fail("launch", e, "mend that; `claudebox --plain` starts Claude meanwhile")),
+        }
+        checks.extend(setup::checks(&cx, &target));
+        checks.extend(store::checks(&cx, &target)?);
+
+        if self.json.on {
+            ui::print_json(&checks)?;
+        } else {
+            ui::print(text(&checks)?)?;
+        }
+        Ok(checks.iter().any(|check| check.status == Severity::Fail).into())
+    }
+}
+
+fn text(checks: &[Check]) -> Result<String> {
+    let mut text = String::new();
+    for Check { check, status, detail, fix } in checks {
+        let status = match status {
+            Severity::Ok => style("ok").green(),
+            Severity::Advice => style("advice").yellow(),
+            Severity::Fail => style("FAIL").red(),
+        };
+        writeln!(text, "{status:8}{check:13}{}", ui::printable(detail))?;
+        if let Some(fix) = fix {
+            writeln!(text, "{:21}fix: {}", "", ui::printable(fix))?;
+        }
+    }
+    Ok(text)
+}

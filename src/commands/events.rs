@@ -1,0 +1,234 @@
+//! Putting what happened, and what a copy would do, into words.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::context::Context;
+use super::tally::{Line, Tally};
+use crate::catalog::Sweep;
+use crate::claude::Base;
+use crate::claude::entries::SETTINGS;
+use crate::claude::settings::SWEEP_KEY;
+use crate::failure::Failure;
+use crate::launch::env::command_for;
+use crate::lifecycle::Event;
+use crate::model::Name;
+use crate::ownership::offers::{Offer, Why};
+use crate::store::PendingCopy;
+use crate::transfer::{CopyPlan, Item, Report};
+use crate::ui::{self, count};
+
+const KEEP_HISTORY: &str = "claudebox --keep-history";
+
+/// `name` is that of the instance that they happened to.
+pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
+    for event in events {
+        match event {
+            Event::Restored => ui::note("brought this project's instance back from the trash"),
+            Event::HandedOver { conversations, to } => {
+                ui::note(format_args!(
+                    "moved {} to {}, where /cd had gone",
+                    count(conversations, "conversation"),
+                    cx.short(&to)
+                ));
+            }
+            Event::WorktreesNeedRepair(worktrees) => {
+                let paths = Vec::from_iter(worktrees.iter().map(ui::quote)).join(" ");
+                ui::hint(format_args!(
+                    "its worktrees moved too; so that Claude can enter them: git worktree repair {paths}"
+                ));
+            }
+            Event::Offer(offer) => ui::note(offer_text(cx, name, &offer)),
+            Event::SweepIsNear { sweep, conversations } => ui::note(format_args!(
+                "Claude will soon delete {} here, at {} days old; to keep history: {KEEP_HISTORY}",
+                count(conversations, "conversation"),
+                sweep.days()
+            )),
+            Event::Warning(error) => {
+                ui::warn(&error);
+                if let Some(hint) = error.downcast_ref::<Failure>().and_then(|failure| failure.hint.as_ref()) {
+                    ui::hint(hint);
+                }
+            }
+            Event::Copied { copy, from, report, is_finished } => {
+                tell_copy(cx, name, &copy, &from, &report, is_finished)
+            }
+        }
+    }
+}
+
+fn tell_copy(cx: &Context, name: Option<&Name>, copy: &PendingCopy, from: &Path, report: &Report, is_finished: bool) {
+    let is_move = matches!(copy, PendingCopy::Move { .. } | PendingCopy::Checkouts(_));
+    let is_first_move = matches!(copy, PendingCopy::Move { copied_once: false, .. }) && report.failures.is_empty();
+    if is_move && (report.has_history() || is_first_move) {
+        let later = if is_finished { "" } else { "; a later launch will fetch the rest" };
+        ui::note(format_args!("followed this project's history from {}{later}", cx.short(from)));
+    } else if report.has_history() {
+        ui::note(format_args!("imported this project's history: {}", summary(report)));
+    }
+    tell_exceptions(report);
+    match (report.failures.is_empty(), is_finished) {
+        (true, _) => {}
+        (false, true) => {
+            ui::hint(format_args!("once that is mended, `{} --import` fetches the rest", command_for(name)))
+        }
+        (false, false) => {
+            ui::hint(format_args!("nothing is lost: a later launch fetches the rest from {}", cx.short(from)))
+        }
+    }
+}
+
+pub fn offer_text(cx: &Context, name: Option<&Name>, offer: &Offer) -> String {
+    let command = command_for(name);
+    match offer {
+        Offer::Base(dir) => {
+            format!("{} has history of this project; to copy it: {command} --adopt {}", cx.short(dir), ui::quote(dir))
+        }
+        Offer::OldHome { base, home } => format!(
+            "{} has history from your old home, {}; to copy it: {}",
+            cx.short(base),
+            ui::printable(home),
+            restore_command(cx, base, home)
+        ),
+        Offer::Instance { id, root, why } => {
+            let place = cx.short(root);
+            let what = match why {
+                Why::OtherRules => format!("{place} has history under another root, base or scope; to copy it"),
+                Why::Predecessor => {
+                    format!("another project was at {place} before, so this one starts clean; to take its history")
+                }
+                Why::Restored => format!(
+                    "history was restored for {place}, but no remote or commit shows it to be this project's; to take it"
+                ),
+                Why::PossibleMove => format!("{place} is gone; if this is that project, take its history"),
+                Why::WaitsElsewhere => {
+                    format!("restored history is waiting for {place}; if this is that project, take it")
+                }
+                Why::OtherHome => format!("{place} in your old home has history; to copy it"),
+            };
+            format!("{what}: {command} --adopt {id}")
+        }
+    }
+}
+
+pub fn restore_command(cx: &Context, from: &Path, old_home: &Path) -> String {
+    let map = std::ffi::OsString::from_iter([old_home.as_os_str(), "=".as_ref(), cx.store.home.as_os_str()]);
+    format!("claudebox --restore {} --map {}", ui::quote(from), ui::quote(map))
+}
+
+/// Prints a line for each project and one for all, and returns the exit code.
+pub fn print_tally(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<u8> {
+    ui::print(tally_table(cx, &all))?;
+    print_total(cx, heading, all)
+}
+
+/// Empty where there is no project.
+pub fn tally_table(cx: &Context, all: &Tally) -> String {
+    let row = |((root, name), line): (&(PathBuf, Option<Name>), &Line)| {
+        let remark = cx.short_text(&Vec::from_iter(line.remarks.iter().cloned()).join("; "));
+        [cx.short(root), name.as_deref().unwrap_or("-").into(), summary(&line.report), remark]
+    };
+    if all.projects.is_empty() {
+        return String::new();
+    }
+    ui::Table::new(["PROJECT", "NAME", "HISTORY", ""], all.projects.iter().map(row)).to_string()
+}
+
+/// For a command whose stdout carries an archive. The text may have a table's styles, which are meant for stdout.
+pub fn print_to_stderr(text: String) -> io::Result<()> {
+    io::stderr().write_all(console::strip_ansi_codes(&text).as_bytes())
+}
+
+pub fn print_total(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<u8> {
+    total_with(cx, all, |total| ui::print(format!("{heading}: {}\n", summary(total))))
+}
+
+/// As [`print_total`], with the total itself going to `print`.
+pub fn total_with(cx: &Context, all: Tally, print: impl Fn(&Report) -> io::Result<()>) -> anyhow::Result<u8> {
+    let mut total = all.rest;
+    tell(cx, None, all.events);
+    all.projects.into_values().for_each(|line| total.absorb(line.report));
+    for damage in &all.damaged {
+        ui::warn(damage);
+        ui::hint("a launch in that project writes its record again");
+    }
+    tell_exceptions(&total);
+    print(&total)?;
+    let code = u8::from(!total.failures.is_empty() || !all.damaged.is_empty());
+    for (base, &conversations) in &all.threatened {
+        let (warning, fix) = sweep_warning(cx, base, &Sweep::of(base), conversations);
+        ui::warn(warning);
+        ui::hint(fix);
+    }
+    Ok(code)
+}
+
+/// As "2 conversations, 1 memory file", or "nothing new".
+pub fn summary(report: &Report) -> String {
+    let parts: Vec<_> = report.added.iter().map(|(item, number)| count(*number, noun(*item))).collect();
+    if parts.is_empty() { "nothing new".into() } else { parts.join(", ") }
+}
+
+fn noun(item: Item) -> &'static str {
+    match item {
+        Item::Conversation => "conversation",
+        Item::MemoryFile => "memory file",
+        Item::Prompt => "prompt",
+        Item::ProjectSetting => "project setting",
+        Item::OtherFile => "other file",
+    }
+}
+
+/// Tells the user of all that did not simply arrive.
+pub fn tell_exceptions(report: &Report) {
+    for id in &report.diverged {
+        ui::note(format_args!("a conversation went on in both places; the other version has the id {id}"));
+    }
+    for (path, why) in &report.left {
+        ui::note(format_args!("left behind {}: {why}", path.display()));
+    }
+    for failure in &report.failures {
+        ui::warn(format_args!("not copied: {failure}"));
+    }
+}
+
+/// For a command that would delete the source of these copies.
+pub fn stop_at_a_loss<'r>(reports: impl IntoIterator<Item = &'r Report>, hint: &str) -> anyhow::Result<()> {
+    let mut has_losses = false;
+    for report in reports {
+        report.failures.iter().for_each(|failure| ui::warn(format_args!("would be lost: {failure}")));
+        report.left.iter().for_each(|(path, why)| ui::warn(format_args!("would be lost: {}: {why}", path.display())));
+        has_losses |= report.has_losses();
+    }
+    if has_losses { Err(Failure::general("stopped, and deleted nothing").hint(hint).into()) } else { Ok(()) }
+}
+
+/// Prints the outcome of a copy that the user asked for, and returns the exit code for it.
+pub fn print_outcome(heading: &str, report: &Report) -> anyhow::Result<u8> {
+    tell_exceptions(report);
+    ui::print(format!("{heading}: {}\n", summary(report)))?;
+    Ok((!report.failures.is_empty()).into())
+}
+
+/// Prints the plan's summary, then a line for each conversation and memory file.
+pub fn print_plan(heading: &str, plan: CopyPlan) -> anyhow::Result<u8> {
+    let line = |copy: &crate::transfer::Copy| {
+        let verb = if copy.replaces.is_some() { "update" } else { "add" };
+        format!("  {verb:6}  {}\n", ui::printable(copy.to.strip_prefix(&plan.to.dir).unwrap_or(&copy.to)))
+    };
+    let lines: String = plan.copies.iter().filter(|copy| copy.item != Item::OtherFile).map(line).collect();
+    let code = print_outcome(heading, &plan.into_forecast())?;
+    ui::print(lines)?;
+    Ok(code)
+}
+
+/// The warning that Claude's sweep is about to delete conversations, and how to keep them.
+pub fn sweep_warning(cx: &Context, base: &Base, sweep: &Sweep, conversations: usize) -> (String, String) {
+    let conversations = count(conversations, "conversation");
+    let days = sweep.days();
+    let file = cx.short(&base.dir().join(SETTINGS));
+    (
+        format!("Claude deletes a conversation {days} days after its last turn, and will soon delete {conversations}"),
+        format!("{KEEP_HISTORY}, which sets {SWEEP_KEY} in {file}"),
+    )
+}

@@ -1,0 +1,177 @@
+//! `--find`: any conversation, in any project.
+
+mod picker;
+
+use std::cmp::Reverse;
+use std::io::IsTerminal;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Args, ValueHint};
+use console::{style, truncate_str};
+use serde::Serialize;
+
+use super::context::{self, Context};
+use super::launching;
+use super::run::{JsonFlag, Run};
+use crate::catalog::{self, Conversation, DatedVersion, Hit, Query};
+use crate::os::fs;
+use crate::ownership::Projects;
+use crate::ownership::conversations::Attribution;
+use crate::resolve::Choice;
+use crate::ui::{self, JsonPath, JsonTime, Table};
+
+/// How many are listed without `--limit`, when there is no word or a model reads them.
+const LATEST: usize = 20;
+
+#[derive(Args)]
+pub struct Find {
+    /// Each must occur in the title or in what was said. Quote a phrase
+    #[arg(value_name = "WORD", value_hint = ValueHint::Other)]
+    words: Vec<String>,
+    /// Only this project's conversations
+    #[arg(long)]
+    here: bool,
+    /// Only those of the projects at or under this folder
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath, conflicts_with = "here")]
+    under: Option<PathBuf>,
+    /// Only those with a turn since then, such as 2w
+    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration, value_hint = ValueHint::Other)]
+    since: Option<Duration>,
+    /// At most this many
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), value_hint = ValueHint::Other)]
+    limit: Option<u32>,
+    /// Also search tool calls, their output and subagents
+    #[arg(long)]
+    tools: bool,
+    #[command(flatten)]
+    json: JsonFlag,
+}
+
+#[derive(Serialize)]
+struct FindRow {
+    id: String,
+    root: JsonPath,
+    cwd: JsonPath,
+    title: String,
+    branch: Option<String>,
+    updated: JsonTime,
+    interactive: bool,
+    instance: Option<JsonPath>,
+    file: JsonPath,
+    snippet: Option<String>,
+}
+
+impl Run for Find {
+    fn run(self, choice: &Choice) -> Result<u8> {
+        let cx = Context::load()?;
+        let projects = if self.here {
+            Projects::At(cx.resolver.project_at(&context::cwd()?).root)
+        } else {
+            cx.projects_at(self.under.as_deref())?
+        };
+        let mut attribution = cx.attribution(&projects);
+        let conversations = attribution.list(&projects)?;
+        attribution.errors.iter().for_each(ui::warn);
+        if !self.json.on && std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
+            return self.pick(&cx, &mut attribution, choice, self.latest_first(&cx, &conversations));
+        }
+        let has_matches = self.list(&cx, &mut attribution, &conversations)?;
+        Ok((!has_matches || attribution.errors.iter().any(fs::is_denied)).into())
+    }
+}
+
+impl Find {
+    fn pick(
+        &self,
+        cx: &Context,
+        attribution: &mut Attribution,
+        choice: &Choice,
+        mut conversations: Vec<Vec<DatedVersion>>,
+    ) -> Result<u8> {
+        for dated in conversations.iter_mut().flatten() {
+            let project = attribution.root(&dated.version).map(|root| cx.short(&root)).unwrap_or_default();
+            dated.labels = [project].into_iter().chain(dated.branch.clone()).collect();
+        }
+        let limit = self.limit.map_or(usize::MAX, |limit| limit as usize);
+        let candidates = picker::Candidates { conversations: &conversations, with_tools: self.tools, limit };
+        match picker::pick(cx, candidates, &self.words)? {
+            picker::Pick::Chosen(version) => match launching::resume(choice, &version)? {},
+            picker::Pick::Left { had_matches } => Ok((!had_matches).into()),
+        }
+    }
+
+    fn latest_first(&self, cx: &Context, conversations: &[Conversation]) -> Vec<Vec<DatedVersion>> {
+        let since = self.since.and_then(|age| cx.store.now.checked_sub(age));
+        let (dated, errors) = catalog::by_last_turn(conversations, since);
+        errors.iter().for_each(ui::warn);
+        dated
+    }
+
+    /// The latest first.
+    fn hits(&self, cx: &Context, conversations: &[Conversation], limit: usize) -> Vec<Hit> {
+        let query = Query::new(&self.words, self.tools);
+        let mut hits = Vec::new();
+        if limit == usize::MAX && self.since.is_none() {
+            let all = catalog::search_all(conversations, &query);
+            hits.extend(all.into_iter().filter_map(|hit| hit.map_err(ui::warn).ok()));
+        } else {
+            catalog::search(&self.latest_first(cx, conversations), &query, &AtomicBool::new(false), |hit| {
+                hits.extend(hit.map_err(ui::warn));
+                if hits.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            });
+        }
+        // The file that matched may be another than the one that gave its conversation a place in the order.
+        hits.sort_by_key(|hit| Reverse(hit.dated.updated));
+        hits
+    }
+
+    /// Returns whether any matched.
+    fn list(&self, cx: &Context, attribution: &mut Attribution, conversations: &[Conversation]) -> Result<bool> {
+        let is_for_model = cx.is_read_by_model() && !self.json.on;
+        let usual_limit = if self.words.is_empty() || is_for_model { LATEST } else { usize::MAX };
+        let limit = self.limit.map_or(usual_limit, |limit| limit as usize);
+        let hits = self.hits(cx, conversations, limit);
+        let rows: Vec<_> =
+            hits.into_iter().map(|hit| row(attribution.root_of(&hit.dated.version, &hit.cwd), hit)).collect();
+        if self.json.on {
+            ui::print_json(&rows)?;
+        } else if rows.is_empty() {
+            ui::note("no conversation matches");
+        } else {
+            ui::print(table(cx, &rows))?;
+        }
+        if is_for_model && rows.len() == limit {
+            ui::note(format_args!("these are the latest {limit}; for older ones, add a word or raise --limit"));
+        }
+        Ok(!rows.is_empty())
+    }
+}
+
+fn row(root: PathBuf, Hit { dated, cwd, title, snippet }: Hit) -> FindRow {
+    let DatedVersion { version, updated, branch, is_interactive, .. } = dated;
+    FindRow {
+        id: version.transcript.id().unwrap_or_default().into(),
+        root: root.into(),
+        cwd: cwd.into(),
+        title,
+        branch,
+        updated: JsonTime(updated),
+        interactive: is_interactive,
+        instance: version.place.instance().map(|instance| (&instance.dir).into()),
+        file: version.transcript.file.into(),
+        snippet,
+    }
+}
+
+fn table(cx: &Context, rows: &[FindRow]) -> String {
+    let cell = |text: &str, width| truncate_str(&ui::printable(text.replace('\t', " ")), width, "…").into_owned();
+    let cells = |row: &FindRow| {
+        let snippet = cell(row.snippet.as_deref().unwrap_or("-"), 72);
+        [cx.ago(row.updated.0), cx.short(&row.root.0), cell(&row.title, 40), snippet, style(&row.id).dim().to_string()]
+    };
+    Table::new(["AGE", "PROJECT", "TITLE", "MATCH", "ID"], rows.iter().map(cells)).to_string()
+}

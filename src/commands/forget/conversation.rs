@@ -1,0 +1,95 @@
+//! Every copy of one conversation: in any instance, in the trash, in a base or in an account's folder.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::plan::{Erasure, ForgetPlan};
+use crate::catalog::salvage::{Salvaged, salvage};
+use crate::catalog::{self, Conversation, Place, Version};
+use crate::claude::records;
+use crate::commands::leftovers;
+use crate::model::Id;
+use crate::resolve::{Workspace, account};
+use crate::store::{Instance, NewerFormat};
+use crate::{lifecycle, transfer};
+
+pub fn plan(ws: Workspace, start_of_id: &str) -> Result<ForgetPlan> {
+    let mut plan = ForgetPlan::default();
+    let instances = all_instances(ws, &mut plan)?;
+    let bases = catalog::bases(ws.store, ws.resolver, &instances, account::all(ws.resolver, ws.store)?);
+    let in_instances = instances.iter().map(|instance| Place::Instance(instance.clone().into()));
+    let places: Vec<_> = in_instances.chain(bases.into_iter().map(Place::Base)).collect();
+    let dirs: Vec<PathBuf> = places.iter().map(|place| place.dir().into()).collect();
+    let (all, errors) = catalog::all_copies(places);
+    plan.unreadable.extend(errors);
+
+    // Claude's sweep takes a transcript long before its prompts, so a whole id needs none.
+    let id = if records::is_conversation_id(start_of_id) {
+        start_of_id.to_ascii_lowercase()
+    } else {
+        catalog::by_id(all.clone(), start_of_id)?.id().into()
+    };
+    let (copies, others): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| is_a_copy(it, &id));
+    let ids: HashSet<String> = copies.iter().map(|it| it.id().into()).chain([id]).collect();
+    let copies: Vec<_> = copies.into_iter().flat_map(|conversation| conversation.0).collect();
+    for copy in &copies {
+        lifecycle::check_closed(ws.store, copy)?;
+    }
+
+    for dir in &dirs {
+        let here = copies.iter().filter(|copy| copy.place.dir() == dir);
+        let transcripts: Vec<_> = here.map(|copy| copy.transcript.file.clone()).collect();
+        plan.add_belongings(dir, &transcripts, &ids)?;
+        plan.add_prompts(dir, |prompt| prompt.conversation().is_some_and(|id| ids.contains(&id)))?;
+        // A folder of subagents and tool results can outlast the transcript beside it.
+        for folder in catalog::folders(dir, |_| true).unwrap_or_default() {
+            ids.iter().for_each(|id| plan.add_files(dir, folder.join(id)));
+        }
+        // The transcripts go last, since a second run goes by them.
+        transcripts.into_iter().for_each(|transcript| plan.add_files(dir, transcript));
+    }
+    name_branches(&copies, &others, &mut plan)?;
+    if !plan.erasures.is_empty() {
+        plan.erasures.extend(leftovers::find(ws.store, &instances).into_iter().map(Erasure::Leftover));
+    }
+    Ok(plan)
+}
+
+fn all_instances(ws: Workspace, plan: &mut ForgetPlan) -> Result<Vec<Instance>> {
+    let mut all = Vec::new();
+    for dir in ws.store.live_and_trashed_dirs()?.into_iter().filter(|dir| Id::at(dir).is_some()) {
+        match salvage(ws.store, ws.resolver, &dir).and_then(Salvaged::unless_denied) {
+            Ok(salvaged) => all.push(salvaged.instance),
+            Err(e) if e.is::<NewerFormat>() => plan.leave(dir, "a newer claudebox wrote it"),
+            Err(e) => plan.unreadable.push(io::Error::other(format!("{e:#}"))),
+        }
+    }
+    Ok(all)
+}
+
+/// Where two copies had both gone on, a merge has kept the second under a new id.
+fn is_a_copy(conversation: &Conversation, id: &str) -> bool {
+    let original = PathBuf::from(format!("{id}.jsonl"));
+    conversation.id() == id || conversation.0.iter().any(|it| transfer::is_fork(&it.transcript.file, &original))
+}
+
+/// Claude's `/branch` and `--fork-session` begin a conversation of its own with the same turns, in whatever project it is now.
+fn name_branches(copies: &[Version], others: &[Conversation], plan: &mut ForgetPlan) -> io::Result<()> {
+    let mut first_turns = HashSet::new();
+    for copy in copies {
+        first_turns.extend(records::first_uuid(&copy.transcript.file)?);
+    }
+    for file in others.iter().flat_map(|other| &other.0).map(|version| &version.transcript.file) {
+        match records::first_uuid(file) {
+            Ok(Some(first)) if first_turns.contains(&first) => {
+                plan.leave(file.clone(), "a conversation with an id of its own, which begins with the same turns");
+            }
+            Ok(_) => {}
+            Err(_) => plan.leave(file.clone(), "it cannot be read, and may be a branch of this conversation"),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,309 @@
+//! `--list`: the instances, latest first, then the trash.
+
+use std::cmp::Reverse;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::{Args, ValueEnum, ValueHint};
+use console::style;
+use serde::Serialize;
+
+use super::context::{self, Context};
+use super::run::{JsonFlag, Run};
+use super::usage::gather;
+use crate::catalog::Footprint;
+use crate::model::{Id, Name};
+use crate::os::{path, workers};
+use crate::ownership::Projects;
+use crate::ownership::ids::Ids;
+use crate::ownership::status::{Examined, Examiner, Status};
+use crate::progress::Progress;
+use crate::resolve::Choice;
+use crate::store::{self, Instance};
+use crate::ui::{self, JsonPath, JsonTime, Table, count};
+
+#[derive(Args)]
+pub struct List {
+    /// Only the projects at or under this folder
+    #[arg(value_hint = ValueHint::DirPath)]
+    path: Option<PathBuf>,
+    /// The order
+    #[arg(long, value_name = "BY", default_value = "used")]
+    sort: Order,
+    #[command(flatten)]
+    json: JsonFlag,
+    /// Print the instances' paths joined by commas, as ccusage takes them
+    #[arg(long, conflicts_with = "json")]
+    paths: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Order {
+    Used,
+    Size,
+}
+
+#[derive(Serialize)]
+struct InstanceRow {
+    id: String,
+    root: Option<JsonPath>,
+    name: Option<Name>,
+    base: Option<JsonPath>,
+    path: JsonPath,
+    status: RowStatus,
+    windows: usize,
+    conversations: usize,
+    bytes: u64,
+    last_used: JsonTime,
+    /// Why it is not simply present, or is in the trash.
+    reason: Option<String>,
+    days_left: Option<usize>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(into = "&str")]
+enum RowStatus {
+    Present,
+    InUse,
+    OtherHost,
+    Offline,
+    Moved,
+    Unreachable,
+    Waiting,
+    Lost,
+    Foreign,
+    Damaged,
+    Trash,
+}
+
+impl From<RowStatus> for &str {
+    fn from(status: RowStatus) -> Self {
+        match status {
+            RowStatus::Present => "present",
+            RowStatus::InUse => "in-use",
+            RowStatus::OtherHost => "other-host",
+            RowStatus::Offline => "offline",
+            RowStatus::Moved => "moved",
+            RowStatus::Unreachable => "unreachable",
+            RowStatus::Waiting => "waiting",
+            RowStatus::Lost => "lost",
+            RowStatus::Foreign => "foreign",
+            RowStatus::Damaged => "damaged",
+            RowStatus::Trash => "trash",
+        }
+    }
+}
+
+impl InstanceRow {
+    fn new(dir: &Path, instance: Option<Instance>, status: RowStatus, reason: Option<String>) -> Self {
+        Self {
+            id: Id::at(dir).map_or_else(|| path::name(dir).into(), |id| id.to_string()),
+            root: instance
+                .as_ref()
+                .map(|instance| instance.root.clone())
+                .or_else(|| store::recorded_root(dir).ok())
+                .map(JsonPath),
+            base: instance.as_ref().map(|instance| instance.record.key.base_as_spelled().into()),
+            name: instance.and_then(|instance| instance.record.key.name),
+            path: dir.into(),
+            status,
+            windows: 0,
+            conversations: 0,
+            bytes: 0,
+            last_used: JsonTime(std::time::UNIX_EPOCH),
+            reason,
+            days_left: None,
+        }
+    }
+
+    fn project(&self, cx: &Context) -> String {
+        self.root.as_ref().map_or("?".into(), |root| cx.short(&root.0))
+    }
+
+    fn name(&self) -> String {
+        self.name.as_deref().unwrap_or("-").into()
+    }
+}
+
+impl Run for List {
+    fn run(self, _: &Choice) -> Result<u8> {
+        let cx = Context::load()?;
+        let projects = cx.projects_at(self.path.as_deref())?;
+        let mut examiner = Examiner::new(cx.ws(), context::cwd().ok().as_deref())?;
+        examiner.locator = examiner.locator.among(&projects);
+        let mut code = 0;
+        let mut live = live_rows(&cx, &mut examiner)?;
+        let mut trash = if self.paths { Ok(Vec::new()) } else { trash_rows(&cx) }.unwrap_or_else(|e| {
+            code = ui::report(&e);
+            Vec::new()
+        });
+        for rows in [&mut live, &mut trash] {
+            rows.retain(|row| examiner.locator.is_folder_among(&projects, &row.path.0));
+        }
+        measure(&cx, live.iter_mut().chain(&mut trash).collect());
+        live.sort_by_key(|row| Reverse(row.last_used.0));
+        if self.sort == Order::Size {
+            [&mut live, &mut trash].into_iter().for_each(|rows| rows.sort_by_key(|row| Reverse(row.bytes)));
+        }
+        if self.paths {
+            print_paths(&live)?;
+            warn_of_history_left_out(&cx, &projects, live.is_empty())?;
+        } else if self.json.on {
+            ui::print_json(&live.iter().chain(&trash).collect::<Vec<_>>())?;
+        } else {
+            ui::print(live_table(&cx, &live, self.path.is_some()) + &trash_table(&cx, &trash))?;
+        }
+        Ok(code)
+    }
+}
+
+fn live_rows(cx: &Context, examiner: &mut Examiner) -> Result<Vec<InstanceRow>> {
+    let row = |dir: &PathBuf| {
+        let windows = examiner.windows.get(&Id::parse(path::name(dir))?).copied().unwrap_or(0);
+        let row = match examiner.examine(dir) {
+            Examined::Ours(instance, status) => {
+                let reason = status.explain(&instance);
+                InstanceRow::new(dir, Some(*instance), row_status(&status), reason)
+            }
+            Examined::Foreign(why) => InstanceRow::new(dir, None, RowStatus::Foreign, Some(why)),
+            Examined::Damaged(e) => {
+                InstanceRow::new(dir, Instance::load(dir).ok(), RowStatus::Damaged, Some(format!("{e:#}")))
+            }
+        };
+        Some(InstanceRow { windows, ..row })
+    };
+    Ok(cx.store.instance_dirs()?.iter().filter_map(row).collect())
+}
+
+fn trash_rows(cx: &Context) -> Result<Vec<InstanceRow>> {
+    let ids = Ids::of(&cx.store);
+    let row = |entry: &store::trash::TrashEntry| {
+        let reason = entry.reason().map_or_else(|e| format!("{e:#}"), |reason| reason.describe().into());
+        let row = InstanceRow::new(&entry.dir, Instance::load(&entry.dir).ok(), RowStatus::Trash, Some(reason));
+        let days_left = Some(entry.days_left(cx.resolver.config.trash_life, cx.store.now));
+        InstanceRow { id: ids.of_dir(&entry.dir), days_left, ..row }
+    };
+    Ok(cx.store.trash()?.iter().map(row).collect())
+}
+
+fn measure(cx: &Context, rows: Vec<&mut InstanceRow>) {
+    let progress = &cx.progress;
+    progress.start("sizing", rows.len() as u64);
+    let footprints = workers::map(&rows, |row| {
+        let footprint = Footprint::of(&row.path.0);
+        progress.advance(1);
+        footprint
+    });
+    progress.finish();
+    for (row, footprint) in rows.into_iter().zip(footprints) {
+        row.conversations = footprint.conversations;
+        row.bytes = footprint.bytes;
+        row.last_used = JsonTime(footprint.last_used);
+    }
+}
+
+fn row_status(status: &Status) -> RowStatus {
+    match status {
+        Status::Present => RowStatus::Present,
+        Status::InUse => RowStatus::InUse,
+        Status::OtherHost => RowStatus::OtherHost,
+        Status::Offline => RowStatus::Offline,
+        Status::Moved(_) => RowStatus::Moved,
+        Status::Unreachable(_) => RowStatus::Unreachable,
+        Status::Waiting => RowStatus::Waiting,
+        Status::Lost => RowStatus::Lost,
+    }
+}
+
+fn print_paths(rows: &[InstanceRow]) -> std::io::Result<()> {
+    let paths: Vec<_> = rows.iter().map(|row| row.path.0.as_os_str()).collect();
+    if paths.first().is_some_and(|path| path.as_encoded_bytes().contains(&b',')) {
+        ui::warn("the store's path holds a comma, so this list cannot be split on commas");
+    }
+    let line = paths.join(",".as_ref());
+    let line = if std::io::stdout().is_terminal() { ui::printable(line).into() } else { line };
+    ui::print([line.as_encoded_bytes(), b"\n"].concat())
+}
+
+fn warn_of_history_left_out(cx: &Context, projects: &Projects, is_empty: bool) -> Result<()> {
+    const MOST_NAMED: usize = 3;
+    let mut attribution = cx.attribution(projects);
+    let roots = gather::roots_with_history_in_a_base(&mut attribution, projects)?;
+    attribution.errors.iter().for_each(ui::warn);
+    if !roots.is_empty() {
+        let mut named: Vec<_> = roots.iter().take(MOST_NAMED).map(|root| cx.short(root)).collect();
+        if roots.len() > MOST_NAMED {
+            named.push(format!("and {} more", roots.len() - MOST_NAMED));
+        }
+        ui::warn(format_args!(
+            "this list leaves out history that only your ordinary config holds: {}",
+            named.join(", ")
+        ));
+        ui::hint("`claudebox --usage` counts it, and `claudebox --import` in a project copies it to the instance");
+    }
+    if is_empty {
+        ui::warn("the list is empty, which ccusage takes to mean all of ~/.claude");
+    }
+    Ok(())
+}
+
+fn live_table(cx: &Context, rows: &[InstanceRow], is_narrowed: bool) -> String {
+    if rows.is_empty() {
+        return if is_narrowed { "No instance is there.\n" } else { "No instances yet: run claudebox in a project.\n" }
+            .into();
+    }
+    let cells = |row: &InstanceRow| {
+        let word = style(<&str>::from(row.status));
+        let status = match row.status {
+            RowStatus::Present => word,
+            RowStatus::InUse => word.green(),
+            RowStatus::Damaged => word.red(),
+            _ => word.yellow(),
+        };
+        let id = style(&row.id).dim().to_string();
+        [
+            row.project(cx),
+            row.name(),
+            status.to_string(),
+            row.windows.to_string(),
+            row.conversations.to_string(),
+            ui::size(row.bytes),
+            cx.ago(row.last_used.0),
+            id,
+        ]
+    };
+    let headings = ["PROJECT", "NAME", "STATUS", ">WINDOWS", ">CONVERSATIONS", ">SIZE", "LAST USED", "ID"];
+    let note = |row: &InstanceRow| {
+        let base = row.base.as_ref().filter(|_| matches!(row.status, RowStatus::Moved | RowStatus::Unreachable))?;
+        Some(format!(
+            "{} (base {}) is {}: {}\n",
+            row.id,
+            cx.short(&base.0),
+            <&str>::from(row.status),
+            cx.short_text(row.reason.as_ref()?)
+        ))
+    };
+    let notes: String = rows.iter().filter_map(note).collect();
+    format!("{}{}\n{notes}", Table::new(headings, rows.iter().map(cells)), totals(rows))
+}
+
+fn trash_table(cx: &Context, rows: &[InstanceRow]) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let cells = |row: &InstanceRow| {
+        let reason = ui::printable(row.reason.as_deref().unwrap_or_default());
+        let days = row.days_left.unwrap_or(0);
+        let id = style(&row.id).dim().to_string();
+        [row.project(cx), row.name(), reason, row.conversations.to_string(), ui::size(row.bytes), days.to_string(), id]
+    };
+    let headings = ["IN THE TRASH", "NAME", "REASON", ">CONVERSATIONS", ">SIZE", ">DAYS LEFT", "ID"];
+    format!("\n{}{}\n", Table::new(headings, rows.iter().map(cells)), totals(rows))
+}
+
+fn totals(rows: &[InstanceRow]) -> String {
+    let conversations = rows.iter().map(|row| row.conversations).sum();
+    let bytes = rows.iter().map(|row| row.bytes).sum();
+    format!("{}, {}, {}", count(rows.len(), "instance"), count(conversations, "conversation"), ui::size(bytes))
+}

@@ -1,0 +1,192 @@
+//! `--restore`: unpack and check everything, then make a copy plan for each piece, into its project's instance.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use super::destination::Destination;
+use super::input::RestoreSource;
+use super::misplaced::Placed;
+use super::source::Piece;
+use super::{cautions, misplaced, source};
+use crate::catalog::{self, Footprint};
+use crate::claude::entries::PROJECTS;
+use crate::claude::records;
+use crate::commands::tally::Tally;
+use crate::failure::Failure;
+use crate::lifecycle::{Event, adopt, transfers};
+use crate::model::Rename;
+use crate::os::path::resolve;
+use crate::ownership::{Locator, Sighting, in_base};
+use crate::resolve::Workspace;
+use crate::store::Instance;
+use crate::transfer::{ConfigDir, CopyPlan, Item, foreign_path};
+use anyhow::{Context, Result, bail};
+
+pub fn run(ws: Workspace, source: &RestoreSource, renames: &[Rename], dry_run: bool) -> Result<Tally> {
+    let mut tally = Tally::default();
+    let pieces = source::pieces(ws, &source.dir, source.manifest.as_ref(), renames, &mut tally);
+    let mut pieces = pieces.with_context(|| source.failure())?;
+    check_relative_renames(renames, &pieces)?;
+    // A new named instance takes its trust from the usual one, so that comes first.
+    pieces.sort_by_key(|piece| (piece.part.key.name.is_some(), Reverse(piece.part.last_launched)));
+
+    let waiting = waiting_elsewhere(ws, &pieces)?;
+    let dirs: HashSet<_> = pieces.iter().map(|piece| piece.from.dir.join(PROJECTS)).collect();
+    ws.progress.as_one("restoring", dirs.iter().map(|dir| Footprint::of(dir).bytes).sum(), |progress| {
+        let ws = Workspace { progress, ..ws };
+        let mut restore = Restorer {
+            ws,
+            locator: Locator::new(ws),
+            waiting,
+            placed: Placed::new(),
+            cautioned: HashSet::new(),
+            dry_run,
+            tally,
+        };
+        for piece in &mut pieces {
+            if let Err(e) = restore.piece(piece) {
+                restore.tally.fail(e.context(piece.root.display().to_string()));
+            }
+        }
+        restore.tally.events.retain(|event| !matches!(event, Event::Offer(_)));
+        if !dry_run {
+            restore.tally.events.extend(misplaced::warnings(ws.store, &restore.placed)?);
+        }
+        Ok(restore.tally)
+    })
+}
+
+/// A relative OLD is most likely a slip, unless the history has such a path.
+fn check_relative_renames(renames: &[Rename], pieces: &[Piece]) -> Result<()> {
+    for Rename { from, .. } in renames {
+        if let Ok(old) = from.strip_prefix(foreign_path::UNPLACED)
+            && !pieces.iter().any(|piece| piece.was_under(from))
+        {
+            let message =
+                format!("--map takes OLD=NEW with an absolute OLD, and no history is under `{}`", old.display());
+            bail!(Failure::usage(message).hint("a Windows path needs single quotes around it"));
+        }
+    }
+    Ok(())
+}
+
+fn why_it_waits(piece: &Piece, instance: &Instance) -> String {
+    if instance.root.exists() {
+        format!("another project is at this path; to take it: claudebox --adopt {}", instance.id)
+    } else if let Some(old) = piece.unplaced_path() {
+        format!("was {}; to place it, restore again with --map", old.display())
+    } else if piece.seen.lineage.is_some() {
+        "not here yet, so it waits for its clone".into()
+    } else {
+        "not here yet, so it waits for its folder".into()
+    }
+}
+
+/// The instances that an earlier restore left waiting, and that are not those of this one's pieces, by their
+/// conversations' ids. A new `--map` may have sent those conversations elsewhere.
+fn waiting_elsewhere(ws: Workspace, pieces: &[Piece]) -> Result<HashMap<String, Instance>> {
+    let mut by_root = HashMap::<_, Vec<_>>::new();
+    for piece in pieces {
+        by_root.entry(&piece.root).or_default().push(piece);
+    }
+    let is_still_meant = |instance: &Instance| {
+        let sighting = Sighting::of(ws.store, instance);
+        let mut here = by_root.get(&instance.root).into_iter().flatten();
+        here.any(|piece| piece.seen.goes_by_path || piece.sighting().agrees_with(sighting))
+    };
+    let mut waiting = HashMap::new();
+    for instance in ws.store.instances()?.iter().filter(|it| it.record.seen.is_waiting && !is_still_meant(it)) {
+        let transcripts = catalog::conversations_in(&instance.dir).into_iter().flatten();
+        waiting.extend(transcripts.filter_map(|it| Some((it.id()?.to_owned(), instance.clone()))));
+    }
+    Ok(waiting)
+}
+
+struct Restorer<'a> {
+    ws: Workspace<'a>,
+    locator: Locator<'a>,
+    waiting: HashMap<String, Instance>,
+    placed: Placed,
+    /// The instances whose base has been looked at.
+    cautioned: HashSet<PathBuf>,
+    dry_run: bool,
+    tally: Tally,
+}
+
+impl Restorer<'_> {
+    fn piece(&mut self, piece: &mut Piece) -> Result<()> {
+        let ws = self.ws;
+        let destination = Destination::of(&mut self.locator, piece)?;
+        let instance = destination.instance().clone();
+        let moved = in_base::moved_since(ws.store, &piece.from.dir, &instance)?;
+        piece.from.withheld.extend(source::superseded(moved)?);
+        let is_in_base = || piece.plan(ws, ConfigDir::base_of(&instance.record.key)).is_empty();
+        // What a base had is no news where this machine's base has it too.
+        if resolve(&instance.dir) == resolve(&piece.from.dir) || (piece.part.instance.is_none() && is_in_base()) {
+            return Ok(());
+        }
+        let is_waiting = matches!(destination, Destination::Waiting(_));
+        let mut plan = piece.plan(ws, ConfigDir::instance(ws.store, &instance));
+        let has_history = !plan.copies.is_empty() || plan.prompts.is_some();
+        if !has_history && is_waiting && !instance.dir.exists() && piece.part.instance.is_none() {
+            // A base has an entry for every folder that Claude ever ran in. Those are not worth an instance.
+            if !plan.project_entries.is_empty() {
+                let why = "this folder is not here, and the backup has only its trust and local servers";
+                self.tally.rest.left.push((instance.root, why));
+            }
+            self.tally.rest.absorb(plan.exceptions);
+            return Ok(());
+        }
+        if has_history && piece.custom_base().is_some() && self.cautioned.insert(instance.dir.clone()) {
+            self.tally.events.extend(cautions::about_base(ws, piece, &instance));
+        }
+        self.tally.events.extend(cautions::about_servers(piece, &plan, &instance.root)?);
+        let earlier = self.earlier_copy(piece, &plan, &instance);
+        let ids: Vec<_> =
+            plan.counterparts.keys().filter_map(|file| records::conversation_id(file)).map(String::from).collect();
+        let report = if self.dry_run || (plan.is_empty() && earlier.is_none()) {
+            self.tally.check_sweep(ws.store, instance.base(), &plan);
+            self.tally.counted.once(plan, CopyPlan::into_forecast)
+        } else {
+            let project = destination.project(ws);
+            let mut opened = destination.open(ws, piece, &mut self.tally.events)?;
+            opened.instance.inherit_rules(piece.part.rules.clone())?;
+            transfers::remember_checkouts(piece.seen.other_checkouts().map(PathBuf::from), &mut opened.instance)?;
+            let has_own_files = piece.has_own_files() && plan.copies.iter().any(|copy| copy.item == Item::OtherFile);
+            if has_own_files {
+                transfers::make_room(ws, &piece.from, &mut opened.instance)?;
+            }
+            if has_own_files || opened.was_changed || opened.instance.dir != instance.dir {
+                plan = piece.plan(ws, ConfigDir::instance(ws.store, &opened.instance));
+            }
+            self.tally.check_sweep(ws.store, instance.base(), &plan);
+            let mut report = plan.apply(&ws.store.budget, ws.progress);
+            if let Some(earlier) = earlier {
+                report.absorb(adopt::copy(ws, &earlier, &project, &mut opened.instance, &mut self.tally.events)?);
+            }
+            report
+        };
+        let remark = if is_waiting { Some(why_it_waits(piece, &instance)) } else { None };
+        let root = if is_waiting { instance.root.clone() } else { self.locator.root_now(&instance) };
+        for id in ids {
+            self.placed.entry(id).or_default().extend([root.clone(), instance.root.clone()]);
+        }
+        let line = self.tally.line(root, instance.record.key.name);
+        line.report.absorb(report);
+        line.remarks.extend(remark);
+        Ok(())
+    }
+
+    /// The waiting instance that an earlier restore made of this piece, under another map.
+    fn earlier_copy(&self, piece: &Piece, plan: &CopyPlan, into: &Instance) -> Option<Instance> {
+        let ids = plan.counterparts.keys().filter_map(|file| records::conversation_id(file));
+        let is_its_copy = |other: &&Instance| {
+            other.dir != into.dir
+                && other.dir.exists()
+                && other.record.key.has_same_name_and_base(&into.record.key)
+                && piece.sighting().agrees_with(Sighting::of(self.ws.store, other))
+        };
+        ids.filter_map(|id| self.waiting.get(id)).find(is_its_copy).cloned()
+    }
+}

@@ -1,0 +1,103 @@
+//! `--restore`: a backup, a copied store or a config dir, merged into this store.
+
+mod apply;
+mod cautions;
+mod destination;
+mod input;
+mod misplaced;
+mod source;
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, bail};
+use clap::{Args, ValueHint};
+
+use super::context::Context;
+use super::events;
+use super::run::{DryRun, Run, Yes};
+use super::setup::install;
+use crate::failure::Failure;
+use crate::model::Rename;
+use crate::os::{draft, path};
+use crate::resolve::Choice;
+use crate::resolve::config::Config;
+use crate::transfer::foreign_path;
+use crate::ui;
+use input::RestoreSource;
+
+#[derive(Args)]
+pub struct Restore {
+    /// The file or folder to read, or - for stdin
+    #[arg(value_hint = ValueHint::AnyPath)]
+    file: PathBuf,
+    /// What was at or under OLD, which may be a Windows path, is now at NEW. May be repeated
+    #[arg(long, value_name = "OLD=NEW", value_hint = ValueHint::Other)]
+    map: Vec<OsString>,
+    /// Also add the config, layers and set-up that this machine lacks; lists them and asks first
+    #[arg(long)]
+    setup: bool,
+    #[command(flatten)]
+    dry_run: DryRun,
+    #[command(flatten)]
+    yes: Yes,
+}
+
+impl Run for Restore {
+    fn run(self, _: &Choice) -> Result<u8> {
+        draft::discard_at_interruption()?;
+        let mut cx = Context::without_config()?;
+        // CLAUDEBOX_CONFIG may name the very file that is to be restored.
+        if !self.setup || Config::path(&cx.resolver.env, &cx.store.home).exists() {
+            cx.load_config()?;
+        }
+        let renames = self.map.iter().map(|pair| rename(&cx, pair)).collect::<Result<Vec<_>>>()?;
+        let source = self.open(&cx)?;
+
+        let mut setup = None;
+        if self.setup {
+            setup = source.plan_setup(cx.ws(), &renames).with_context(|| source.failure())?;
+        }
+        let mut code = 0;
+        match &mut setup {
+            Some(plan) => code = install::carry_out(&mut cx, plan, &self.dry_run, &self.yes)?,
+            None if self.setup => {
+                ui::warn("only a backup that was made with --setup has a set-up, so this restores only the history");
+            }
+            None => {}
+        }
+        let tally = apply::run(cx.ws(), &source, &renames, self.dry_run.on)?;
+        code |= events::print_tally(&cx, if self.dry_run.on { "Would restore" } else { "Restored" }, tally)?;
+        match &setup {
+            Some(plan) => install::print_next_steps(&cx, plan, &self.file)?,
+            None if source.has_setup() => ui::print("Left out: the set-up that it holds, which --setup adds.\n")?,
+            None => {}
+        }
+        Ok(code)
+    }
+}
+
+impl Restore {
+    fn open(&self, cx: &Context) -> Result<RestoreSource> {
+        if self.file.as_os_str() != "-" {
+            return RestoreSource::at(cx.ws(), &cx.given_path(&self.file)?);
+        }
+        if io::stdin().is_terminal() {
+            bail!(Failure::usage("a backup is not read from a terminal").hint("pipe it in, or name a file"));
+        }
+        RestoreSource::from_stdin(cx.ws(), io::stdin().lock())
+    }
+}
+
+/// A path may hold `=` too, so one before `/` or `~` is preferred.
+fn rename(cx: &Context, pair: &OsString) -> Result<Rename> {
+    let bytes = pair.as_encoded_bytes();
+    let at = [&b"=/"[..], b"=~", b"="].iter().find_map(|sign| memchr::memmem::find(bytes, sign));
+    let Some(at) = at.filter(|&at| at > 0 && at + 1 < bytes.len()) else {
+        bail!(Failure::usage(format!("--map takes OLD=NEW, not `{}`", pair.display())));
+    };
+    let old = path::tidy(&path::expand(&path::from_bytes(bytes[..at].into()), &cx.store.home));
+    let new = cx.given_path(&path::from_bytes(bytes[at + 1..].into()))?;
+    Ok(Rename { from: foreign_path::stand_in(&old), to: path::resolve(&new) })
+}

@@ -1,0 +1,15 @@
+//! `--setup`: claudebox's config, the layers and each base's set-up, on their way into a backup and out of one.
+
+mod files;
+pub mod install;
+mod mentions;
+mod pack;
+mod plan;
+mod steps;
+mod text_map;
+
+pub use files::{may_be_a_base, usual_base};
+pub use pack::{PackedSetup, pack};
+pub use plan::SetupPlan;
+pub use steps::{NextStep, next_steps};
+pub use text_map::TextMap;

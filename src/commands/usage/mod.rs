@@ -1,0 +1,119 @@
+//! `--usage`: what each project and client cost.
+
+pub mod gather;
+mod increase;
+mod ledger;
+mod period;
+pub mod report;
+mod row;
+mod table;
+
+use std::cmp::Reverse;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::context::Context;
+use super::run::{JsonFlag, Run};
+use crate::claude::settings::SWEEP_KEY;
+use crate::claude::turns;
+use crate::failure::Failure;
+use crate::ownership::Projects;
+use crate::resolve::Choice;
+use crate::ui;
+use anyhow::{Result, bail};
+use clap::{Args, ValueHint};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use period::DateRange;
+use report::{CostReport, CostSum, GroupKey, Grouping};
+use row::UsageRow;
+
+#[derive(Args)]
+pub struct Usage {
+    /// Only the projects at or under this folder
+    #[arg(value_name = "PATH", value_hint = ValueHint::DirPath)]
+    path: Option<PathBuf>,
+    /// What each row is: project, rule, model, day, month or conversation
+    #[arg(long, value_name = "GROUP", value_enum, default_value_t = Grouping::Project, hide_possible_values = true)]
+    by: Grouping,
+    #[command(flatten)]
+    period: DateRange,
+    #[command(flatten)]
+    json: JsonFlag,
+    /// Print comma-separated values, under a header
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+}
+
+impl Run for Usage {
+    fn run(self, _: &Choice) -> Result<u8> {
+        let cx = Context::load()?;
+        let zone = TimeZone::system();
+        let period = self.period.range(Timestamp::try_from(cx.store.now)?, &zone);
+        if period.is_empty() {
+            bail!(Failure::usage("that period ends before it starts"));
+        }
+        let projects = cx.projects_at(self.path.as_deref())?;
+        let mut attribution = cx.attribution(&projects);
+        let spenders = gather::spenders(&mut attribution, &projects)?;
+        if let Some(path) = projects.path().filter(|path| !path.exists() && !spenders.iter().any(|it| it.is_wanted)) {
+            bail!("no project is or was at or under {}", cx.short(path));
+        }
+        self.warn_of_gaps(&cx, &projects)?;
+        let report = CostReport::of(&spenders, self.by, &period, &zone);
+        let errors = Vec::from_iter(attribution.errors.iter().chain(&report.errors));
+        errors.iter().for_each(ui::warn);
+        if let Some(after) = report.swept_after(&spenders, &cx.store, &period) {
+            warn_of_sweep(after);
+        }
+
+        let mut groups = Vec::from_iter(report.groups.iter().map(|(key, sum)| (key, title(key, sum), sum)));
+        if !matches!(self.by, Grouping::Day | Grouping::Month) {
+            groups.sort_by_key(|(.., sum)| Reverse((sum.nanodollars, sum.tokens.total())));
+        }
+        let rows = || Vec::from_iter(groups.iter().map(|(key, title, sum)| UsageRow::new(key, title.clone(), sum)));
+        if self.json.on {
+            ui::print_json(&rows())?;
+        } else if self.csv {
+            ui::print(row::csv(rows(), self.by == Grouping::Conversation)?)?;
+        } else if groups.is_empty() {
+            ui::print("No usage is recorded.\n")?;
+        } else {
+            ui::print(table::render(&cx, self.by, &groups, &report))?;
+        }
+        // A sum that lacks a transcript must not pass for whole in a script.
+        Ok((!errors.is_empty()).into())
+    }
+}
+
+impl Usage {
+    /// What would make a row smaller than its reader expects.
+    fn warn_of_gaps(&self, cx: &Context, projects: &Projects) -> Result<()> {
+        for root in gather::roots_with_removed_history(&cx.store, projects)? {
+            ui::warn(format_args!("a removed instance of {} is in the trash, and is not counted", cx.short(&root)));
+        }
+        if self.by == Grouping::Rule && cx.store.confinement.is_none() {
+            for rule in cx.resolver.config.origins().filter(|rule| !rule.path.is_dir()) {
+                ui::warn(format_args!(
+                    "no folder is at {}, so that rule's projects may be in another row",
+                    cx.short(&rule.path)
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn title(key: &GroupKey, sum: &CostSum) -> Option<String> {
+    let GroupKey::Conversation(_) = key else { return None };
+    let file = sum.conversations.values().next()?;
+    Some(turns::title(file).inspect_err(|e| ui::warn(e)).unwrap_or_default())
+}
+
+fn warn_of_sweep(after: Duration) {
+    let days = ui::count((after.as_secs() / (24 * 3600)) as usize, "day");
+    ui::warn(format_args!(
+        "Claude's sweep deletes a conversation {days} after its last turn, so older usage may be gone"
+    ));
+    ui::hint(format_args!("to keep more, raise `{SWEEP_KEY}`: claudebox --keep-history"));
+}
