@@ -8,12 +8,13 @@ use console::style;
 use super::modes::{self, Group, Mode};
 use crate::commands::context::{self, Context};
 use crate::commands::launching;
+use crate::failure::ExitStatus;
 use crate::launch::{ExecChain, Program, Request, ask};
 use crate::resolve::{Choice, Wanted};
 use crate::ui;
 
 /// Claude's help is long, so ours comes last and stays on the screen.
-pub fn help() -> Result<u8> {
+pub fn help() -> Result<ExitStatus> {
     let claudes = with_claude().and_then(|_| ask::help_text(&[]).map_err(ui::warn).ok());
     let mut text = claudes.filter(|text| !text.is_empty()).map(|text| text + "\n").unwrap_or_default();
     writeln!(text, "{}: {}", style("claudebox").bold(), modes::TAGLINE)?;
@@ -27,12 +28,12 @@ pub fn help() -> Result<u8> {
     }
     writeln!(text, "\nFor a mode's options: `claudebox --find --help`, or `man claudebox`.")?;
     ui::print(text)?;
-    Ok(0)
+    Ok(ExitStatus::Success)
 }
 
-pub fn version() -> Result<u8> {
+pub fn version() -> Result<ExitStatus> {
     ui::print(format!("claudebox {}\n", env!("CARGO_PKG_VERSION")))?;
-    let Some(cx) = with_claude() else { return Ok(0) };
+    let Some(cx) = with_claude() else { return Ok(ExitStatus::Success) };
     let choice = Choice { instance: Wanted::Installation, account: None };
     match launching::run(&cx, Request { choice, program: Program::Claude, args: vec!["--version".into()] })? {}
 }

@@ -11,20 +11,21 @@ mod typos;
 
 use std::ffi::OsString;
 
-use crate::commands::context::Context;
 use anyhow::Result;
 use invocation::Invocation;
 use modes::{Builtin, ModeKind};
 
+use crate::commands::context::Context;
 use crate::commands::launching;
+use crate::failure::ExitStatus;
 use crate::ui;
 
 /// Returns the exit code, unless the process has become another program.
-pub fn run(argv: Vec<OsString>) -> u8 {
+pub fn run(argv: Vec<OsString>) -> ExitStatus {
     dispatch(argv).unwrap_or_else(|error| ui::report(&error))
 }
 
-fn dispatch(argv: Vec<OsString>) -> Result<u8> {
+fn dispatch(argv: Vec<OsString>) -> Result<ExitStatus> {
     match Invocation::parse(argv)? {
         Invocation::Launch(request) => {
             let cx = Context::for_launch()?;

@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
+use clap::{Arg, ArgAction, ArgMatches, Command, ValueEnum, ValueHint};
 
 use super::shell::Shell;
 use crate::commands::{self, Run};
+use crate::failure::ExitStatus;
 use crate::resolve::Choice;
-use clap::ValueEnum;
 
 pub struct Mode {
     pub flag: &'static str,
@@ -27,7 +27,7 @@ pub enum ModeKind {
         /// Whether `--instance NAME` may come first.
         acts_on_one_instance: bool,
         define: fn(Command) -> Command,
-        run: fn(&Choice, &ArgMatches) -> Result<u8>,
+        run: fn(&Choice, &ArgMatches) -> Result<ExitStatus>,
     },
     /// Needs this very table to run.
     Builtin(Builtin),

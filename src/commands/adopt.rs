@@ -10,7 +10,7 @@ use super::import::copy_into;
 use super::run::{DryRun, PATH_OR_INSTANCE, Run};
 use crate::claude::Base;
 use crate::claude::entries::PROJECTS;
-use crate::failure::Failure;
+use crate::failure::{ExitStatus, Failure};
 use crate::lifecycle::{self, adopt};
 use crate::model::Identity;
 use crate::os::path::resolve;
@@ -31,7 +31,7 @@ pub struct Adopt {
 impl Run for Adopt {
     const ACTS_ON_ONE_INSTANCE: bool = true;
 
-    fn run(self, choice: &Choice) -> Result<u8> {
+    fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         let target = cx.target(choice)?;
         let sources = lookup::to_adopt(cx.ws(), &target, &cx.path_or_id(&self.path_or_id)?)?;
@@ -45,18 +45,18 @@ impl Run for Adopt {
             return copy_into(&cx, &target, PendingCopy::Import(Some(base)), &self.dry_run);
         }
         lifecycle::check_unused(&cx.store, &Vec::from_iter(sources.iter().map(|(source, _)| source.dir.clone())))?;
-        let mut code = 0;
+        let mut status = ExitStatus::Success;
         for (source, destination) in sources {
             let goes_to_trash = !source.is_in_trash() && adopt::fate(cx.ws(), &source)?.is_some();
             let destination = Target { adopted_folder: Identity::of(&source.dir).map(|it| it.id), ..destination };
-            let failed = copy_into(&cx, &destination, PendingCopy::Adopt(source.id), &self.dry_run)?;
-            if failed == 0 && goes_to_trash {
+            let copied = copy_into(&cx, &destination, PendingCopy::Adopt(source.id), &self.dry_run)?;
+            if copied == ExitStatus::Success && goes_to_trash {
                 let goes = if self.dry_run.on { "would go" } else { "went" };
                 ui::print(format!("Its project is gone, so that instance {goes} to the trash.\n"))?;
             }
-            code |= failed;
+            status = status.and(copied);
         }
-        Ok(code)
+        Ok(status)
     }
 }
 

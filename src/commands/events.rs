@@ -9,7 +9,7 @@ use crate::catalog::Sweep;
 use crate::claude::Base;
 use crate::claude::entries::SETTINGS;
 use crate::claude::settings::SWEEP_KEY;
-use crate::failure::Failure;
+use crate::failure::{ExitStatus, Failure};
 use crate::launch::env::command_for;
 use crate::lifecycle::Event;
 use crate::model::Name;
@@ -117,7 +117,7 @@ pub fn restore_command(cx: &Context, from: &Path, old_home: &Path) -> String {
 }
 
 /// Prints a line for each project and one for all, and returns the exit code.
-pub fn print_tally(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<u8> {
+pub fn print_tally(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<ExitStatus> {
     ui::print(tally_table(cx, &all))?;
     print_total(cx, heading, all)
 }
@@ -139,12 +139,12 @@ pub fn print_to_stderr(text: String) -> io::Result<()> {
     io::stderr().write_all(console::strip_ansi_codes(&text).as_bytes())
 }
 
-pub fn print_total(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<u8> {
+pub fn print_total(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<ExitStatus> {
     total_with(cx, all, |total| ui::print(format!("{heading}: {}\n", summary(total))))
 }
 
 /// As [`print_total`], with the total itself going to `print`.
-pub fn total_with(cx: &Context, all: Tally, print: impl Fn(&Report) -> io::Result<()>) -> anyhow::Result<u8> {
+pub fn total_with(cx: &Context, all: Tally, print: impl Fn(&Report) -> io::Result<()>) -> anyhow::Result<ExitStatus> {
     let mut total = all.rest;
     tell(cx, None, all.events);
     all.projects.into_values().for_each(|line| total.absorb(line.report));
@@ -154,13 +154,13 @@ pub fn total_with(cx: &Context, all: Tally, print: impl Fn(&Report) -> io::Resul
     }
     tell_exceptions(&total);
     print(&total)?;
-    let code = u8::from(!total.failures.is_empty() || !all.damaged.is_empty());
+    let status = ExitStatus::failure_if(!total.failures.is_empty() || !all.damaged.is_empty());
     for (base, &conversations) in &all.threatened {
         let (warning, fix) = sweep_warning(cx, base, &Sweep::of(base), conversations);
         ui::warn(warning);
         ui::hint(fix);
     }
-    Ok(code)
+    Ok(status)
 }
 
 /// As "2 conversations, 1 memory file", or "nothing new".
@@ -204,22 +204,22 @@ pub fn stop_at_a_loss<'r>(reports: impl IntoIterator<Item = &'r Report>, hint: &
 }
 
 /// Prints the outcome of a copy that the user asked for, and returns the exit code for it.
-pub fn print_outcome(heading: &str, report: &Report) -> anyhow::Result<u8> {
+pub fn print_outcome(heading: &str, report: &Report) -> anyhow::Result<ExitStatus> {
     tell_exceptions(report);
     ui::print(format!("{heading}: {}\n", summary(report)))?;
-    Ok((!report.failures.is_empty()).into())
+    Ok(ExitStatus::failure_if(!report.failures.is_empty()))
 }
 
 /// Prints the plan's summary, then a line for each conversation and memory file.
-pub fn print_plan(heading: &str, plan: CopyPlan) -> anyhow::Result<u8> {
+pub fn print_plan(heading: &str, plan: CopyPlan) -> anyhow::Result<ExitStatus> {
     let line = |copy: &crate::transfer::Copy| {
         let verb = if copy.replaces.is_some() { "update" } else { "add" };
         format!("  {verb:6}  {}\n", ui::printable(copy.to.strip_prefix(&plan.to.dir).unwrap_or(&copy.to)))
     };
     let lines: String = plan.copies.iter().filter(|copy| copy.item != Item::OtherFile).map(line).collect();
-    let code = print_outcome(heading, &plan.into_forecast())?;
+    let status = print_outcome(heading, &plan.into_forecast())?;
     ui::print(lines)?;
-    Ok(code)
+    Ok(status)
 }
 
 /// The warning that Claude's sweep is about to delete conversations, and how to keep them.

@@ -6,6 +6,7 @@ use clap::Args;
 use super::context::Context;
 use super::events;
 use super::run::{DryRun, Run};
+use crate::failure::ExitStatus;
 use crate::lifecycle::{Event, copies, prepare};
 use crate::ownership::choose;
 use crate::resolve::{Choice, Target};
@@ -20,23 +21,23 @@ pub struct Import {
 impl Run for Import {
     const ACTS_ON_ONE_INSTANCE: bool = true;
 
-    fn run(self, choice: &Choice) -> Result<u8> {
+    fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         copy_into(&cx, &cx.target(choice)?, PendingCopy::Import(None), &self.dry_run)
     }
 }
 
 /// Makes one copy into the target's instance, or prints its plan. Returns the exit code.
-pub fn copy_into(cx: &Context, target: &Target, copy: PendingCopy, dry_run: &DryRun) -> Result<u8> {
+pub fn copy_into(cx: &Context, target: &Target, copy: PendingCopy, dry_run: &DryRun) -> Result<ExitStatus> {
     let name = target.key.name.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();
     let heading = |verb: &str, from: &std::path::Path| format!("{verb} from {}{name}", cx.short(from));
-    let mut code = 0;
+    let mut status = ExitStatus::Success;
     let target = &Target { extra_copy: Some(copy.clone()), ..target.clone() };
     if dry_run.on {
         for (from, plan) in copies::plans(cx.ws(), target, &choose::plan(cx.ws(), target)?.wanted, &copy)? {
-            code |= events::print_plan(&heading("Would copy", &from), plan)?;
+            status = status.and(events::print_plan(&heading("Would copy", &from), plan)?);
         }
-        return Ok(code);
+        return Ok(status);
     }
     let mut happened = Vec::new();
     let opened =
@@ -44,11 +45,11 @@ pub fn copy_into(cx: &Context, target: &Target, copy: PendingCopy, dry_run: &Dry
     for event in happened {
         match event {
             Event::Copied { copy: made, from, report, .. } if made == copy => {
-                code |= events::print_outcome(&heading("Copied", &from), &report)?;
+                status = status.and(events::print_outcome(&heading("Copied", &from), &report)?);
             }
             Event::Offer(_) => {}
             event => events::tell(cx, target.key.name.as_ref(), vec![event]),
         }
     }
-    Ok(code | u8::from(opened?.instance.record.pending.contains(&copy)))
+    Ok(status.and(ExitStatus::failure_if(opened?.instance.record.pending.contains(&copy))))
 }

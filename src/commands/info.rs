@@ -12,6 +12,7 @@ use super::context::{self, Context};
 use super::events;
 use super::run::{JsonFlag, Run};
 use crate::claude;
+use crate::failure::ExitStatus;
 use crate::launch::forecast::{self, Forecast};
 use crate::launch::requirement::{Effect, Requirement, Topic};
 use crate::launch::{ExecChain, LaunchPlan, Program, Request};
@@ -103,13 +104,13 @@ impl From<&Layer> for ShownLayer {
 impl Run for Info {
     const ACTS_ON_ONE_INSTANCE: bool = true;
 
-    fn run(self, choice: &Choice) -> Result<u8> {
+    fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         let request = Request { choice: choice.clone(), program: Program::Claude, args: Vec::new() };
         let LaunchPlan { target, preparation: Some(preparation), command, .. } =
             LaunchPlan::new(cx.ws(), request, &context::cwd()?)?
         else {
-            return Ok(0);
+            return Ok(ExitStatus::Success);
         };
         cx.warn_if_broken(&target);
         let instance = &preparation.wanted;
@@ -149,7 +150,7 @@ impl Run for Info {
             sources: sources(&cx, &target, claude.as_ref().map(|(_, source)| *source)),
         };
         if self.json.on { ui::print_json(&info) } else { ui::print(text(&cx, &info)?) }?;
-        Ok(0)
+        Ok(ExitStatus::Success)
     }
 }
 

@@ -13,6 +13,7 @@ use super::context::{self, Context};
 use super::run::{JsonFlag, Run};
 use super::usage::gather;
 use crate::catalog::Footprint;
+use crate::failure::ExitStatus;
 use crate::model::{Id, Name};
 use crate::os::{path, workers};
 use crate::ownership::Projects;
@@ -127,15 +128,15 @@ impl InstanceRow {
 }
 
 impl Run for List {
-    fn run(self, _: &Choice) -> Result<u8> {
+    fn run(self, _: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         let projects = cx.projects_at(self.path.as_deref())?;
         let mut examiner = Examiner::new(cx.ws(), context::cwd().ok().as_deref())?;
         examiner.locator = examiner.locator.among(&projects);
-        let mut code = 0;
+        let mut status = ExitStatus::Success;
         let mut live = live_rows(&cx, &mut examiner)?;
         let mut trash = if self.paths { Ok(Vec::new()) } else { trash_rows(&cx) }.unwrap_or_else(|e| {
-            code = ui::report(&e);
+            status = ui::report(&e);
             Vec::new()
         });
         for rows in [&mut live, &mut trash] {
@@ -154,7 +155,7 @@ impl Run for List {
         } else {
             ui::print(live_table(&cx, &live, self.path.is_some()) + &trash_table(&cx, &trash))?;
         }
-        Ok(code)
+        Ok(status)
     }
 }
 

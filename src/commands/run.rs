@@ -1,11 +1,16 @@
 //! What the commands have in common.
 
 use std::io::IsTerminal;
+use std::str::FromStr;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, bail};
 use clap::Args;
+use jiff::Timestamp;
+use jiff::civil::{Date, Time};
+use jiff::tz::TimeZone;
 
-use crate::failure::Failure;
+use crate::failure::{ExitStatus, Failure};
 use crate::resolve::Choice;
 use crate::ui;
 
@@ -13,8 +18,7 @@ pub trait Run: Args {
     /// Whether `--instance NAME` may come first.
     const ACTS_ON_ONE_INSTANCE: bool = false;
 
-    /// Returns the exit code.
-    fn run(self, choice: &Choice) -> Result<u8>;
+    fn run(self, choice: &Choice) -> Result<ExitStatus>;
 }
 
 #[derive(Args)]
@@ -47,6 +51,41 @@ impl Yes {
         }
         Ok(self.on || ui::ask(question)?)
     }
+}
+
+/// A point in the past, given as an age such as `2w` or as a day such as `2026-03-31`.
+#[derive(Clone, Copy)]
+pub enum Since {
+    Age(Duration),
+    Day(Date),
+}
+
+impl Since {
+    /// A day starts at local midnight. No point is earlier than 1970.
+    pub fn time(self, now: SystemTime) -> SystemTime {
+        let time = match self {
+            Self::Age(age) => now.checked_sub(age),
+            Self::Day(day) => {
+                let midnight = TimeZone::system().to_timestamp(day.to_datetime(Time::MIN));
+                midnight.unwrap_or(Timestamp::MAX).try_into().ok()
+            }
+        };
+        time.unwrap_or(UNIX_EPOCH).max(UNIX_EPOCH)
+    }
+}
+
+impl FromStr for Since {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let age = || humantime::parse_duration(text).ok().map(Self::Age);
+        parse_date(text).map(Self::Day).or_else(age).ok_or("expected an age such as 2w, or a day such as 2026-03-31")
+    }
+}
+
+/// Refuses a year of two digits, which would be taken for one of the first century.
+pub fn parse_date(text: &str) -> Option<Date> {
+    Date::strptime("%Y-%m-%d", text).ok().filter(|date| date.year() >= 1000)
 }
 
 /// The name of a value that is a project's path or an instance's id, by which completion knows it too.

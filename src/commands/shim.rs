@@ -5,6 +5,7 @@ use clap::Args;
 
 use super::context::Context;
 use super::run::Run;
+use crate::failure::ExitStatus;
 use crate::os::{draft, fs, path};
 use crate::resolve::Choice;
 use crate::ui;
@@ -17,7 +18,7 @@ pub const AS_EXEC: &str = "claudebox-exec";
 pub struct InstallShim {}
 
 impl Run for InstallShim {
-    fn run(self, _: &Choice) -> Result<u8> {
+    fn run(self, _: &Choice) -> Result<ExitStatus> {
         let cx = Context::without_config()?;
         let us = fs_err::canonicalize(std::env::current_exe()?)?;
         let bin = cx.store.shim_dir();
@@ -35,6 +36,6 @@ impl Run for InstallShim {
             cx.short(&bin)
         ));
         ui::print(format!("export PATH={}:\"$PATH\"\n", ui::quote(&bin)))?;
-        Ok(0)
+        Ok(ExitStatus::Success)
     }
 }

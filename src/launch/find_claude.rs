@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::request::Program;
 use crate::claude;
-use crate::failure::Failure;
+use crate::failure::{ExitStatus, Failure};
 use crate::os::path::expand;
 use crate::os::signal;
 use crate::resolve::Resolver;
@@ -59,7 +59,7 @@ impl ExecChain {
         self.depth = self.depth.saturating_add(1);
         if self.depth > DEEPEST {
             let failure =
-                Failure::new(Failure::NOT_RUNNABLE, format!("{} keeps calling claudebox back", path.display()));
+                Failure::new(ExitStatus::NotRunnable, format!("{} keeps calling claudebox back", path.display()));
             return Err(
                 failure.hint("make that script `exec claudebox`, or set CLAUDEBOX_CLAUDE to the real Claude Code")
             );
@@ -82,7 +82,7 @@ impl ExecChain {
             let found: Vec<_> = if is_bare { on_path(named.clone()).collect() } else { vec![named.clone()] };
             if !found.iter().any(|path| path.exists()) {
                 let message = format!("{source} names {}, which does not exist", named.display());
-                return Err(Failure::new(Failure::NOT_FOUND, message).hint(claude::HOW_TO_INSTALL));
+                return Err(Failure::new(ExitStatus::NotFound, message).hint(claude::HOW_TO_INSTALL));
             }
             if let Some(path) = found.into_iter().find(is_other) {
                 return Ok((path, source));
@@ -93,7 +93,7 @@ impl ExecChain {
         let unusable = search.iter().flat_map(std::env::split_paths).map(|dir| dir.join("claude"));
         let unusable = unusable.filter(|path| path.is_file()).map(|path| (path, "PATH"));
         let mut candidates = on_path("claude".into()).map(|path| (path, "PATH")).chain(installed).chain(unusable);
-        let missing = || Failure::new(Failure::NOT_FOUND, "cannot find Claude Code").hint(claude::HOW_TO_INSTALL);
+        let missing = || Failure::new(ExitStatus::NotFound, "cannot find Claude Code").hint(claude::HOW_TO_INSTALL);
         candidates.find(|(path, _)| is_other(path)).ok_or_else(missing)
     }
 
@@ -101,8 +101,8 @@ impl ExecChain {
     pub fn exec(&self, mut env: Env, program: &Path, args: &[OsString]) -> anyhow::Error {
         env.set(CHAIN, serde_json::to_string(self).unwrap_or_default());
         let error = signal::exec(env.command(program).args(args));
-        let code = if error.kind() == ErrorKind::NotFound { Failure::NOT_FOUND } else { Failure::NOT_RUNNABLE };
-        Failure::new(code, format!("cannot run {}: {error}", program.display())).into()
+        let status = if error.kind() == ErrorKind::NotFound { ExitStatus::NotFound } else { ExitStatus::NotRunnable };
+        Failure::new(status, format!("cannot run {}: {error}", program.display())).into()
     }
 }
 

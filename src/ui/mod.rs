@@ -6,7 +6,7 @@ mod progress;
 mod table;
 mod text;
 
-pub use json::{JsonPath, JsonTime};
+pub use json::*;
 pub use print::*;
 pub use progress::ProgressBar;
 pub use table::Table;

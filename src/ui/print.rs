@@ -3,15 +3,16 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use super::text::{acts_on_terminal, printable};
-use crate::failure::Failure;
+use super::json::write_json;
+use super::text::printable;
+use crate::failure::{ExitStatus, Failure};
 
-/// Prints an error with its causes, and returns the exit code for it.
-pub fn report(error: &anyhow::Error) -> u8 {
+/// Prints an error with its causes, and returns the exit status for it.
+pub fn report(error: &anyhow::Error) -> ExitStatus {
     note(error);
-    let Some(failure) = error.downcast_ref::<Failure>() else { return Failure::GENERAL };
+    let Some(failure) = error.downcast_ref::<Failure>() else { return ExitStatus::Failure };
     failure.hint.iter().for_each(hint);
-    failure.code
+    failure.status
 }
 
 /// Tells the user something, on one line whatever `message` holds.
@@ -51,14 +52,7 @@ pub fn print(output: impl AsRef<[u8]>) -> io::Result<()> {
 }
 
 pub fn print_json(document: &impl serde::Serialize) -> io::Result<()> {
-    let mut output = String::new();
-    for c in serde_json::to_string_pretty(document)?.chars() {
-        // serde has escaped the characters below a space, so any that remain are the layout's own.
-        if c >= ' ' && acts_on_terminal(c) {
-            output += &format!("\\u{:04x}", u32::from(c));
-        } else {
-            output.push(c);
-        }
-    }
-    print(output + "\n")
+    let mut output = Vec::new();
+    write_json(&mut output, document)?;
+    print(output)
 }

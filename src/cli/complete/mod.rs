@@ -13,6 +13,7 @@ use super::modes::{Mode, ModeKind};
 use crate::claude::args::RESUME_FLAGS;
 use crate::claude::help::HelpItem;
 use crate::commands::context::Context;
+use crate::failure::ExitStatus;
 use crate::launch::ask;
 use crate::ui;
 
@@ -50,7 +51,7 @@ impl ShellWords {
     }
 }
 
-pub fn run(matches: &ArgMatches) -> Result<u8> {
+pub fn run(matches: &ArgMatches) -> Result<ExitStatus> {
     let cx = Context::load()?;
     let output: String = match matches.get_one::<String>("WHAT").map_or("", String::as_str) {
         "names" => values::instance_names(&cx)?.into_iter().map(|(name, _)| name + "\n").collect(),
@@ -61,7 +62,7 @@ pub fn run(matches: &ArgMatches) -> Result<u8> {
         }
     };
     ui::print(output)?;
-    Ok(0)
+    Ok(ExitStatus::Success)
 }
 
 /// The last of the `typed` words is the one to complete.

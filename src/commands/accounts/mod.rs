@@ -11,7 +11,7 @@ use super::events;
 use super::run::{JsonFlag, Run};
 use crate::claude::Base;
 use crate::claude::state::StateFile;
-use crate::failure::Failure;
+use crate::failure::{ExitStatus, Failure};
 use crate::launch::ask;
 use crate::lifecycle::{accounts, collect};
 use crate::model::{Account, Name};
@@ -39,7 +39,7 @@ struct AccountRow {
 }
 
 impl Run for Accounts {
-    fn run(self, _: &Choice) -> Result<u8> {
+    fn run(self, _: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         // A profile that Claude has fetched is still in the instance that it ran in.
         collect::from_windows(&cx.store, &mut Merger::new(&cx.store))?;
@@ -52,7 +52,7 @@ impl Run for Accounts {
             rows.push(row(&cx, Some(&name), &Base::Custom(dir))?);
         }
         if self.json.on { ui::print_json(&rows) } else { ui::print(table(&cx, &rows)) }?;
-        Ok(0)
+        Ok(ExitStatus::Success)
     }
 }
 
@@ -83,7 +83,7 @@ fn table(cx: &Context, rows: &[AccountRow]) -> String {
     Table::new(["NAME", "EMAIL", ">WINDOWS", "DIR", "RULES"], rows.iter().map(cells)).to_string()
 }
 
-fn remove(cx: &Context, name: &Name) -> Result<u8> {
+fn remove(cx: &Context, name: &Name) -> Result<ExitStatus> {
     let config = &cx.resolver.config;
     let dir = cx.store.accounts_dir().join(&**name);
     if &**name == Account::DEFAULT {
@@ -111,7 +111,7 @@ fn remove(cx: &Context, name: &Name) -> Result<u8> {
             rule.line
         ));
     }
-    Ok(0)
+    Ok(ExitStatus::Success)
 }
 
 /// A failure is only a warning, since Claude itself may have been uninstalled already.

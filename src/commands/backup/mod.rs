@@ -16,7 +16,7 @@ use super::events;
 use super::run::Run;
 use super::setup::PackedSetup;
 use crate::disposal::BackupFile;
-use crate::failure::Failure;
+use crate::failure::{ExitStatus, Failure};
 use crate::os::draft;
 use crate::resolve::Choice;
 use crate::ui::{self, count};
@@ -36,7 +36,7 @@ pub struct Backup {
 }
 
 impl Run for Backup {
-    fn run(self, _: &Choice) -> Result<u8> {
+    fn run(self, _: &Choice) -> Result<ExitStatus> {
         draft::discard_at_interruption()?;
         let cx = Context::load()?;
         let is_streamed = self.file.as_os_str() == "-";
@@ -64,12 +64,12 @@ impl Run for Backup {
 
         let print = |text: String| if is_streamed { events::print_to_stderr(text) } else { ui::print(text) };
         print(events::tally_table(&cx, &done.tally))?;
-        let code = events::total_with(&cx, done.tally, |total| {
+        let status = events::total_with(&cx, done.tally, |total| {
             let history = if total.added.is_empty() { "no history".into() } else { events::summary(total) };
             print(format!("Wrote {} ({}): {history}\n", cx.short(&file), ui::size(size)))
         })?;
         print(closing_lines(done.setup.as_ref()))?;
-        Ok(code)
+        Ok(status)
     }
 }
 

@@ -12,6 +12,7 @@ use std::fmt::Write;
 use super::context::{self, Context};
 use super::run::{JsonFlag, Run};
 use crate::claude::HOW_TO_INSTALL;
+use crate::failure::ExitStatus;
 use crate::launch::probe::Probe;
 use crate::launch::{ExecChain, LaunchPlan, Program, Request};
 use crate::resolve::Choice;
@@ -29,7 +30,7 @@ pub struct Doctor {
 }
 
 impl Run for Doctor {
-    fn run(self, choice: &Choice) -> Result<u8> {
+    fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let mut cx = Context::without_config()?;
         let loaded = cx.load_config();
         let mut target = cx.target(choice)?;
@@ -71,7 +72,7 @@ impl Run for Doctor {
         } else {
             ui::print(text(&checks)?)?;
         }
-        Ok(checks.iter().any(|check| check.status == Severity::Fail).into())
+        Ok(ExitStatus::failure_if(checks.iter().any(|check| check.status == Severity::Fail)))
     }
 }
 

@@ -11,6 +11,7 @@ use super::context::{self, Context};
 use super::events;
 use super::run::{DryRun, PATH_OR_INSTANCE, Run};
 use crate::catalog::salvage::{Salvaged, salvage};
+use crate::failure::ExitStatus;
 use crate::launch::env::command_for;
 use crate::ownership::Locator;
 use crate::ownership::ids::Ids;
@@ -35,7 +36,7 @@ pub struct Export {
 impl Run for Export {
     const ACTS_ON_ONE_INSTANCE: bool = true;
 
-    fn run(self, choice: &Choice) -> Result<u8> {
+    fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         let named = self.path_or_id.as_deref().map(|path| cx.given_path(path)).transpose()?;
         let mut locator = Locator::new(cx.ws()).near(context::cwd().ok().as_deref()).near(named.as_deref());
@@ -50,20 +51,21 @@ impl Run for Export {
             let (pass, heading) = if self.dry_run.on { (Pass::DryRun, "Would copy") } else { (Pass::Copy, "Copied") };
             return events::print_tally(&cx, heading, copy::run(&mut locator, &cx.store.current_dirs()?, pass)?);
         }
-        let mut code = 0;
+        let mut status = ExitStatus::Success;
         for dir in cx.instances_meant(choice, self.path_or_id.as_deref())? {
             let Salvaged { instance, damage } = salvage(&cx.store, &cx.resolver, &dir)?.unless_denied()?;
             name_the_others(&cx, &instance);
             let (base, transfer) = copy::transfer(&mut locator, &instance);
             let base = cx.short(base.dir());
-            code |= if self.dry_run.on {
+            let copied = if self.dry_run.on {
                 damage.iter().for_each(ui::warn);
                 events::print_plan(&format!("Would copy to {base}"), transfer.plan())?
             } else {
                 events::print_total(&cx, &format!("Copied to {base}"), copy::run(&mut locator, &[dir], Pass::Copy)?)?
             };
+            status = status.and(copied);
         }
-        Ok(code)
+        Ok(status)
     }
 }
 

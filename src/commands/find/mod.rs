@@ -7,7 +7,6 @@ use std::io::IsTerminal;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
@@ -16,8 +15,9 @@ use serde::Serialize;
 
 use super::context::{self, Context};
 use super::launching;
-use super::run::{JsonFlag, Run};
+use super::run::{JsonFlag, Run, Since};
 use crate::catalog::{self, Conversation, DatedVersion, Hit, Query};
+use crate::failure::ExitStatus;
 use crate::os::fs;
 use crate::ownership::Projects;
 use crate::ownership::conversations::Attribution;
@@ -38,9 +38,9 @@ pub struct Find {
     /// Only those of the projects at or under this folder
     #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath, conflicts_with = "here")]
     under: Option<PathBuf>,
-    /// Only those with a turn since then, such as 2w
-    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration, value_hint = ValueHint::Other)]
-    since: Option<Duration>,
+    /// Only those with a turn since then, such as 2w or 2026-03-31
+    #[arg(long, value_name = "AGE|DATE", value_hint = ValueHint::Other)]
+    since: Option<Since>,
     /// At most this many
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), value_hint = ValueHint::Other)]
     limit: Option<u32>,
@@ -66,7 +66,7 @@ struct FindRow {
 }
 
 impl Run for Find {
-    fn run(self, choice: &Choice) -> Result<u8> {
+    fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         let projects = if self.here {
             Projects::At(cx.resolver.project_at(&context::cwd()?).root)
@@ -80,7 +80,7 @@ impl Run for Find {
             return self.pick(&cx, &mut attribution, choice, self.latest_first(&cx, &conversations));
         }
         let has_matches = self.list(&cx, &mut attribution, &conversations)?;
-        Ok((!has_matches || attribution.errors.iter().any(fs::is_denied)).into())
+        Ok(ExitStatus::failure_if(!has_matches || attribution.errors.iter().any(fs::is_denied)))
     }
 }
 
@@ -91,7 +91,7 @@ impl Find {
         attribution: &mut Attribution,
         choice: &Choice,
         mut conversations: Vec<Vec<DatedVersion>>,
-    ) -> Result<u8> {
+    ) -> Result<ExitStatus> {
         for dated in conversations.iter_mut().flatten() {
             let project = attribution.root(&dated.version).map(|root| cx.short(&root)).unwrap_or_default();
             dated.labels = [project].into_iter().chain(dated.branch.clone()).collect();
@@ -100,12 +100,12 @@ impl Find {
         let candidates = picker::Candidates { conversations: &conversations, with_tools: self.tools, limit };
         match picker::pick(cx, candidates, &self.words)? {
             picker::Pick::Chosen(version) => match launching::resume(choice, &version)? {},
-            picker::Pick::Left { had_matches } => Ok((!had_matches).into()),
+            picker::Pick::Left { had_matches } => Ok(ExitStatus::failure_if(!had_matches)),
         }
     }
 
     fn latest_first(&self, cx: &Context, conversations: &[Conversation]) -> Vec<Vec<DatedVersion>> {
-        let since = self.since.and_then(|age| cx.store.now.checked_sub(age));
+        let since = self.since.map(|since| since.time(cx.store.now));
         let (dated, errors) = catalog::by_last_turn(conversations, since);
         errors.iter().for_each(ui::warn);
         dated

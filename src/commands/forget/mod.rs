@@ -19,7 +19,7 @@ use super::run::{DryRun, Run, Yes};
 use crate::catalog::Footprint;
 use crate::claude::records;
 use crate::disposal::Consent;
-use crate::failure::Failure;
+use crate::failure::{ExitStatus, Failure};
 use crate::os::path::resolve;
 use crate::ownership::Projects;
 use crate::resolve::Choice;
@@ -68,7 +68,7 @@ enum Questions {
 }
 
 impl Run for Forget {
-    fn run(self, _: &Choice) -> Result<u8> {
+    fn run(self, _: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         let subject = match self.path {
             Some(path) => Subject::Projects(Projects::under(resolve(&cx.given_path(&path)?))),
@@ -79,7 +79,7 @@ impl Run for Forget {
 }
 
 impl Run for Purge {
-    fn run(self, _: &Choice) -> Result<u8> {
+    fn run(self, _: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         let questions = if self.interactive { Questions::OnePerItem } else { Questions::One };
         if self.all {
@@ -95,7 +95,7 @@ impl Run for Purge {
     }
 }
 
-fn erase(cx: &Context, subject: &Subject, asking: &Asking, questions: Questions) -> Result<u8> {
+fn erase(cx: &Context, subject: &Subject, asking: &Asking, questions: Questions) -> Result<ExitStatus> {
     let cwd = context::cwd().ok();
     let plan = erase::plan(cx.ws(), subject, cwd.as_deref())?;
     let path = if let Subject::Projects(projects) = subject { projects.path() } else { None };
@@ -125,7 +125,7 @@ fn erase(cx: &Context, subject: &Subject, asking: &Asking, questions: Questions)
     }
     if asking.dry_run.on {
         print_remains(cx, "Would stay", &plan.remains)?;
-        return Ok(0);
+        return Ok(ExitStatus::Success);
     }
     let mut consent = Consent::default();
     if questions == Questions::OnePerItem {
@@ -150,7 +150,7 @@ fn erase(cx: &Context, subject: &Subject, asking: &Asking, questions: Questions)
             Failure::general(format!("{} came after the listing", count(erased.left, "item"))).hint("run this again")
         );
     }
-    Ok(0)
+    Ok(ExitStatus::Success)
 }
 
 fn print_remains(cx: &Context, heading: &str, remains: &Remains) -> Result<()> {

@@ -4,7 +4,6 @@ mod plan;
 mod prune;
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
@@ -13,7 +12,8 @@ use serde::{Serialize, Serializer};
 
 use super::context::{self, Context};
 use super::events;
-use super::run::{DryRun, JsonFlag, Run};
+use super::run::{DryRun, JsonFlag, Run, Since};
+use crate::failure::ExitStatus;
 use crate::resolve::Choice;
 use crate::ui::{self, JsonPath, Table};
 use plan::{Judged, Options};
@@ -23,9 +23,9 @@ use prune::Action;
 pub struct Gc {
     #[command(flatten)]
     dry_run: DryRun,
-    /// Also trash the instances unused for this long, such as 90d
-    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration, value_hint = ValueHint::Other)]
-    idle: Option<Duration>,
+    /// Also trash the instances unused for this long, such as 90d, or since this day
+    #[arg(long, value_name = "AGE|DATE", value_hint = ValueHint::Other)]
+    idle: Option<Since>,
     /// Wait for nothing: skip the trash, empty it, and delete closed temps
     #[arg(long)]
     now: bool,
@@ -44,11 +44,12 @@ struct GcRow {
 }
 
 impl Run for Gc {
-    fn run(self, _: &Choice) -> Result<u8> {
+    fn run(self, _: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         // Pruning also works from a folder that has been deleted.
         let cwd = context::cwd().ok();
-        let options = Options { idle: self.idle, at_once: self.now, dry_run: self.dry_run.on, cwd: cwd.as_deref() };
+        let idle = self.idle.map(|since| cx.store.now.duration_since(since.time(cx.store.now)).unwrap_or_default());
+        let options = Options { idle, at_once: self.now, dry_run: self.dry_run.on, cwd: cwd.as_deref() };
         let outcome = plan::run(cx.ws(), &options)?;
         events::tell(&cx, None, outcome.events);
         let mut told = HashSet::new();
@@ -57,7 +58,7 @@ impl Run for Gc {
         let failed = !outcome.errors.is_empty() || outcome.judged.iter().any(|judged| judged.verdict.is_fault);
         let rows: Vec<_> = outcome.judged.into_iter().map(GcRow::from).collect();
         if self.json.on { ui::print_json(&rows) } else { ui::print(table(&cx, &rows, self.dry_run.on)) }?;
-        Ok(failed.into())
+        Ok(ExitStatus::failure_if(failed))
     }
 }
 

@@ -9,6 +9,7 @@ use super::context::Context;
 use super::run::Run;
 use crate::claude::CONFIG_DIR;
 use crate::claude::settings::{DAY, SWEEP_KEY};
+use crate::failure::ExitStatus;
 use crate::resolve::Choice;
 use crate::ui::{self, count};
 use setting::Overrider;
@@ -21,7 +22,7 @@ pub struct KeepHistory {
 }
 
 impl Run for KeepHistory {
-    fn run(self, choice: &Choice) -> Result<u8> {
+    fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         let kept = setting::run(cx.ws(), &cx.target(choice)?, self.days)?;
         let file = cx.short(&kept.file);
@@ -50,7 +51,7 @@ impl Run for KeepHistory {
             ui::note(format_args!("the base {} has its own settings, without {SWEEP_KEY}", cx.short(base)));
             ui::hint(format_args!("run this again in one of its projects, or with {CONFIG_DIR}={}", ui::quote(base)));
         }
-        Ok(0)
+        Ok(ExitStatus::Success)
     }
 }
 

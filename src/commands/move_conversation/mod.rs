@@ -12,7 +12,7 @@ use super::context::Context;
 use super::events;
 use super::run::{DryRun, Run};
 use crate::claude::turns;
-use crate::failure::Failure;
+use crate::failure::{ExitStatus, Failure};
 use crate::os::path::resolve;
 use crate::resolve::{Choice, Target};
 use crate::ui;
@@ -30,7 +30,7 @@ pub struct Move {
 }
 
 impl Run for Move {
-    fn run(self, choice: &Choice) -> Result<u8> {
+    fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         let cwd = resolve(&cx.given_path(self.path.as_deref().unwrap_or(Path::new(".")))?);
         if !cwd.is_dir() {
@@ -41,7 +41,7 @@ impl Run for Move {
         let departures = apply::plan(cx.ws(), &self.id, &target, &cwd)?;
         let Some(first) = departures.first().map(|it| &it.version.transcript) else {
             ui::print(format!("That conversation is in {} already.\n", cx.short(&cwd)))?;
-            return Ok(0);
+            return Ok(ExitStatus::Success);
         };
         let id = first.id().unwrap_or_default();
         let title = ui::printable(turns::title(&first.file)?);
@@ -49,13 +49,13 @@ impl Run for Move {
         let what = format!("\"{title}\" from {from} to {}", cx.short(&cwd));
         if self.dry_run.on {
             ui::print(format!("Would move {what}\n"))?;
-            return Ok(0);
+            return Ok(ExitStatus::Success);
         }
         let mut happened = Vec::new();
         let report = apply::apply(cx.ws(), id, &target, &cwd, &mut happened);
         events::tell(&cx, None, happened);
         events::tell_exceptions(&report?);
         ui::print(format!("Moved {what}\n"))?;
-        Ok(0)
+        Ok(ExitStatus::Success)
     }
 }

@@ -10,6 +10,7 @@ use clap::{Args, ValueHint};
 use super::context::Context;
 use super::events;
 use super::run::{PATH_OR_INSTANCE, Run};
+use crate::failure::ExitStatus;
 use crate::resolve::Choice;
 use crate::ui;
 use apply::Removed;
@@ -24,7 +25,7 @@ pub struct Remove {
 impl Run for Remove {
     const ACTS_ON_ONE_INSTANCE: bool = true;
 
-    fn run(self, choice: &Choice) -> Result<u8> {
+    fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         let dirs = cx.instances_meant(choice, self.path_or_id.as_deref())?;
         for Removed { root, name, id, events } in apply::run(cx.ws(), &dirs)? {
@@ -35,6 +36,6 @@ impl Run for Remove {
                 "Moved {project}'s instance{named} to the trash. To get its history back: claudebox --adopt {id}\n"
             ))?;
         }
-        Ok(0)
+        Ok(ExitStatus::Success)
     }
 }

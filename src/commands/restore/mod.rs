@@ -18,7 +18,7 @@ use super::context::Context;
 use super::events;
 use super::run::{DryRun, Run, Yes};
 use super::setup::install;
-use crate::failure::Failure;
+use crate::failure::{ExitStatus, Failure};
 use crate::model::Rename;
 use crate::os::{draft, path};
 use crate::resolve::Choice;
@@ -45,7 +45,7 @@ pub struct Restore {
 }
 
 impl Run for Restore {
-    fn run(self, _: &Choice) -> Result<u8> {
+    fn run(self, _: &Choice) -> Result<ExitStatus> {
         draft::discard_at_interruption()?;
         let mut cx = Context::without_config()?;
         // CLAUDEBOX_CONFIG may name the very file that is to be restored.
@@ -59,22 +59,23 @@ impl Run for Restore {
         if self.setup {
             setup = source.plan_setup(cx.ws(), &renames).with_context(|| source.failure())?;
         }
-        let mut code = 0;
+        let mut status = ExitStatus::Success;
         match &mut setup {
-            Some(plan) => code = install::carry_out(&mut cx, plan, &self.dry_run, &self.yes)?,
+            Some(plan) => status = install::carry_out(&mut cx, plan, &self.dry_run, &self.yes)?,
             None if self.setup => {
                 ui::warn("only a backup that was made with --setup has a set-up, so this restores only the history");
             }
             None => {}
         }
         let tally = apply::run(cx.ws(), &source, &renames, self.dry_run.on)?;
-        code |= events::print_tally(&cx, if self.dry_run.on { "Would restore" } else { "Restored" }, tally)?;
+        status =
+            status.and(events::print_tally(&cx, if self.dry_run.on { "Would restore" } else { "Restored" }, tally)?);
         match &setup {
             Some(plan) => install::print_next_steps(&cx, plan, &self.file)?,
             None if source.has_setup() => ui::print("Left out: the set-up that it holds, which --setup adds.\n")?,
             None => {}
         }
-        Ok(code)
+        Ok(status)
     }
 }
 

@@ -9,10 +9,11 @@ use crate::claude::CONFIG_DIR;
 use crate::commands::context::Context;
 use crate::commands::events;
 use crate::commands::run::{DryRun, Yes};
+use crate::failure::ExitStatus;
 use crate::ui::{self, count};
 
 /// Lists, asks and adds, and returns the exit code. Afterwards `cx` has the rules that the history is to go by.
-pub fn carry_out(cx: &mut Context, plan: &mut SetupPlan, dry_run: &DryRun, yes: &Yes) -> Result<u8> {
+pub fn carry_out(cx: &mut Context, plan: &mut SetupPlan, dry_run: &DryRun, yes: &Yes) -> Result<ExitStatus> {
     ui::print(listing(cx, plan))?;
     events::tell_exceptions(&plan.exceptions);
     let mut has_failed = !plan.exceptions.failures.is_empty();
@@ -31,7 +32,7 @@ pub fn carry_out(cx: &mut Context, plan: &mut SetupPlan, dry_run: &DryRun, yes: 
     if let Some(config) = plan.new_config.take() {
         cx.resolver.config = config;
     }
-    Ok(has_failed.into())
+    Ok(ExitStatus::failure_if(has_failed))
 }
 
 fn listing(cx: &Context, plan: &SetupPlan) -> String {

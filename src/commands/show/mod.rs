@@ -12,6 +12,7 @@ use super::context::Context;
 use super::run::{JsonFlag, Run};
 use crate::catalog::{self, Extract};
 use crate::claude::turns::Thread;
+use crate::failure::ExitStatus;
 use crate::ownership::Projects;
 use crate::resolve::Choice;
 use crate::ui;
@@ -43,7 +44,7 @@ pub struct Show {
 }
 
 impl Run for Show {
-    fn run(self, _: &Choice) -> Result<u8> {
+    fn run(self, _: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         let mut attribution = cx.attribution(&Projects::All);
         let conversations = attribution.list(&Projects::All)?;
@@ -64,7 +65,7 @@ impl Run for Show {
         } else {
             pager::stream(pager::of_user(), |out| markdown::write(out, &cx, &heading, &extract))?;
         }
-        Ok(0)
+        Ok(ExitStatus::Success)
     }
 }
 

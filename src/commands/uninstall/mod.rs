@@ -12,6 +12,7 @@ use super::run::{DryRun, Run, Yes};
 use super::tally::Tally;
 use crate::catalog::Footprint;
 use crate::disposal::Consent;
+use crate::failure::ExitStatus;
 use crate::os::fs;
 use crate::ownership::ids::Ids;
 use crate::resolve::Choice;
@@ -32,12 +33,12 @@ pub struct Uninstall {
 }
 
 impl Run for Uninstall {
-    fn run(self, _: &Choice) -> Result<u8> {
+    fn run(self, _: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         let store = cx.short(&cx.store.dir);
         if !cx.store.exists() {
             ui::print(format!("There is no store at {store}.\n{}", last_steps(&cx)))?;
-            return Ok(0);
+            return Ok(ExitStatus::Success);
         }
         let holdings = Holdings::of(cx.ws())?;
         let forecast = holdings.export(cx.ws(), Pass::Forecast)?;
@@ -46,7 +47,7 @@ impl Run for Uninstall {
         ui::print(fates(&cx, &holdings))?;
         if self.dry_run.on {
             ui::print(format!("Would then delete {store}.\n{}", last_steps(&cx)))?;
-            return Ok(0);
+            return Ok(ExitStatus::Success);
         }
         let listed = holdings.discarded.iter().map(|entry| entry.dir.clone()).chain([cx.store.dir.clone()]);
         let mut consent = Consent::default();
@@ -65,7 +66,7 @@ impl Run for Uninstall {
         events::tell(&cx, None, happened);
         let kept: String = kept?.iter().map(|path| format!("Kept {}, which is not ours.\n", cx.short(path))).collect();
         ui::print(format!("Checked every conversation, and deleted {store}.\n{kept}{}", last_steps(&cx)))?;
-        Ok(0)
+        Ok(ExitStatus::Success)
     }
 }
 

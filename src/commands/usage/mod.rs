@@ -16,13 +16,12 @@ use super::context::Context;
 use super::run::{JsonFlag, Run};
 use crate::claude::settings::SWEEP_KEY;
 use crate::claude::turns;
-use crate::failure::Failure;
+use crate::failure::{ExitStatus, Failure};
 use crate::ownership::Projects;
 use crate::resolve::Choice;
 use crate::ui;
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use period::DateRange;
 use report::{CostReport, CostSum, GroupKey, Grouping};
@@ -46,10 +45,10 @@ pub struct Usage {
 }
 
 impl Run for Usage {
-    fn run(self, _: &Choice) -> Result<u8> {
+    fn run(self, _: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         let zone = TimeZone::system();
-        let period = self.period.range(Timestamp::try_from(cx.store.now)?, &zone);
+        let period = self.period.range(cx.store.now, &zone);
         if period.is_empty() {
             bail!(Failure::usage("that period ends before it starts"));
         }
@@ -82,7 +81,7 @@ impl Run for Usage {
             ui::print(table::render(&cx, self.by, &groups, &report))?;
         }
         // A sum that lacks a transcript must not pass for whole in a script.
-        Ok((!errors.is_empty()).into())
+        Ok(ExitStatus::failure_if(!errors.is_empty()))
     }
 }
 

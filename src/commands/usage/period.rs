@@ -1,12 +1,14 @@
 //! The stretch of time that `--usage` covers.
 
 use std::ops::Range;
-use std::time::Duration;
+use std::time::SystemTime;
 
 use clap::{Args, ValueHint};
 use jiff::Timestamp;
 use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
+
+use crate::commands::run::{Since, parse_date};
 
 #[derive(Args)]
 pub struct DateRange {
@@ -14,48 +16,29 @@ pub struct DateRange {
     #[arg(long, value_name = "YYYY-MM", value_parser = month, value_hint = ValueHint::Other)]
     month: Option<Date>,
     /// From this long ago, such as 2w, or from the start of this day
-    #[arg(long, value_name = "AGE|DATE", value_parser = since, value_hint = ValueHint::Other)]
+    #[arg(long, value_name = "AGE|DATE", value_hint = ValueHint::Other)]
     since: Option<Since>,
     /// To the end of this day, such as 2026-03-31
     #[arg(long, value_name = "DATE", value_parser = day, value_hint = ValueHint::Other)]
     until: Option<Date>,
 }
 
-#[derive(Clone, Copy)]
-enum Since {
-    Age(Duration),
-    Day(Date),
-}
-
 impl DateRange {
     /// What all the flags allow. An open end is [`Timestamp::MIN`] or [`Timestamp::MAX`].
-    pub fn range(&self, now: Timestamp, zone: &TimeZone) -> Range<Timestamp> {
+    pub fn range(&self, now: SystemTime, zone: &TimeZone) -> Range<Timestamp> {
         let start_of = |day: Date| zone.to_timestamp(day.to_datetime(Time::MIN)).unwrap_or(Timestamp::MAX);
         let end_of = |day: Date| day.tomorrow().map_or(Timestamp::MAX, start_of);
-        let since = self.since.map(|since| match since {
-            Since::Age(age) => now.checked_sub(age).unwrap_or(Timestamp::UNIX_EPOCH),
-            Since::Day(day) => start_of(day),
-        });
+        let since = self.since.map(|since| Timestamp::try_from(since.time(now)).unwrap_or(Timestamp::MAX));
         let starts = [self.month.map(start_of), since].into_iter().flatten();
         let ends = [self.month.map(Date::last_of_month), self.until].into_iter().flatten().map(end_of);
         starts.max().unwrap_or(Timestamp::MIN)..ends.min().unwrap_or(Timestamp::MAX)
     }
 }
 
-/// A year of two digits would be taken for one of the first century.
-fn date(text: &str) -> Option<Date> {
-    Date::strptime("%Y-%m-%d", text).ok().filter(|date| date.year() >= 1000)
-}
-
 fn day(text: &str) -> Result<Date, &'static str> {
-    date(text).ok_or("expected a day of the calendar, such as 2026-03-31")
+    parse_date(text).ok_or("expected a day of the calendar, such as 2026-03-31")
 }
 
 fn month(text: &str) -> Result<Date, &'static str> {
-    date(&format!("{text}-01")).ok_or("expected a month, such as 2026-03")
-}
-
-fn since(text: &str) -> Result<Since, &'static str> {
-    let age = || humantime::parse_duration(text).ok().map(Since::Age);
-    date(text).map(Since::Day).or_else(age).ok_or("expected an age such as 2w, or a day such as 2026-03-31")
+    parse_date(&format!("{text}-01")).ok_or("expected a month, such as 2026-03")
 }

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::context::Context;
 use super::run::{JsonFlag, Run};
-use crate::failure::Failure;
+use crate::failure::{ExitStatus, Failure};
 use crate::lifecycle::collect;
 use crate::model::{Account, Name};
 use crate::os::path::resolve;
@@ -73,12 +73,12 @@ struct WindowRow {
 }
 
 impl Run for Windows {
-    fn run(self, _: &Choice) -> Result<u8> {
+    fn run(self, _: &Choice) -> Result<ExitStatus> {
         let cx = Context::without_config()?;
         if self.clear {
             let cleared = ui::count(collect::clear_uncheckable(&cx.store)?, "window");
             ui::print(format!("Cleared {cleared} that could not be checked.\n"))?;
-            return Ok(0);
+            return Ok(ExitStatus::Success);
         }
         let mut warnings = Vec::new();
         let activities = activity::all(&cx.store, &mut warnings)?;
@@ -88,7 +88,7 @@ impl Run for Windows {
         } else {
             self.list(&cx, activities)?;
         }
-        Ok(0)
+        Ok(ExitStatus::Success)
     }
 }
 
