@@ -39,9 +39,36 @@ jobs:
         env:
           CLAUDE_VERSION: ${{ github.event_name == 'schedule' && 'latest' || '' }}
 
+  released-stores:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: sudo apt-get update && sudo apt-get install -y strace
+      - run: .ci/released
+
+  soak:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: .ci/soak
+
+  package:
+    if: github.event_name == 'schedule' || github.ref_type == 'tag'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: sudo --preserve-env env "PATH=$PATH" .ci/package
+
   archives:
     if: github.ref_type == 'tag'
-    needs: [test, real-claude]
+    needs: [test, real-claude, released-stores, package]
     runs-on: ubuntu-latest
     permissions:
       contents: write

@@ -1,16 +1,16 @@
 //! What the released binaries really write opens whole today, and the last of them reads what today's
-//! writes. `.ci/released` builds them, and names them in `RELEASED_0_1_0` and `RELEASED_0_2_0`.
+//! writes. `.ci/released` builds them.
 
 use crate::support::history::*;
 use crate::support::*;
 
-const RELEASES: [&str; 2] = ["RELEASED_0_1_0", "RELEASED_0_2_0"];
+const RELEASES: [&str; 2] = ["0.1.0", "0.2.0"];
 const LAST: &str = RELEASES[1];
 
 fn switch_to(w: &World, release: &str) {
     println!("with {release}");
-    let binary = std::env::var_os(release).unwrap_or_else(|| panic!("{release} is not set; run .ci/released"));
-    install(w, binary.as_ref());
+    let binary = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("target/released/claudebox-{release}"));
+    install(w, &binary.canonicalize().expect("run these tests with .ci/released"));
 }
 
 fn upgrade(w: &World) {
