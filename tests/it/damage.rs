@@ -38,22 +38,45 @@ fn capped(w: &World, cwd: &Path, args: &str, code: i32) -> Run {
     run
 }
 
-const COMMANDS: [&str; 9] = [
-    "--info",
-    "--list",
-    "--windows",
-    "--gc --dry-run",
-    "--import --dry-run",
-    "--export --dry-run",
-    "",
-    "--doctor",
-    "--gc",
-];
+const LAUNCH: &str = "";
+const INFO: &str = "--info";
+const LIST: &str = "--list";
+const WINDOWS: &str = "--windows";
+const IMPORT: &str = "--import --dry-run";
+const EXPORT: &str = "--export --dry-run";
+const DOCTOR: &str = "--doctor";
+const GC_DRY_RUN: &str = "--gc --dry-run";
+const GC: &str = "--gc";
+/// In the order of running: those that only read come before those that may mend the file.
+const COMMANDS: [&str; 9] = [INFO, LIST, WINDOWS, GC_DRY_RUN, IMPORT, EXPORT, LAUNCH, DOCTOR, GC];
 
-/// Damages the file that `pick` chooses, and runs [`COMMANDS`]. `codes` has a digit for each one's exit
-/// code, or `-` to leave it out. If `named`, the launch has to name the file.
+/// What [`COMMANDS`] make of a damaged file. Those that are not listed exit 0.
+#[derive(Clone, Copy, Default)]
+struct Expected {
+    exit_1: &'static [&'static str],
+    exit_2: &'static [&'static str],
+    /// Not run, since the outcome depends on the kind of damage.
+    skipped: &'static [&'static str],
+    launch_names_the_file: bool,
+}
+
+impl Expected {
+    fn failing(exit_1: &'static [&'static str]) -> Self {
+        Self { exit_1, ..Self::default() }
+    }
+
+    fn named_by_the_launch(self) -> Self {
+        Self { launch_names_the_file: true, ..self }
+    }
+
+    fn code(self, command: &str) -> i32 {
+        if self.exit_2.contains(&command) { 2 } else { self.exit_1.contains(&command).into() }
+    }
+}
+
+/// Damages the file that `pick` chooses, and runs [`COMMANDS`].
 #[track_caller]
-fn try_all(codes: &str, named: bool, pick: impl Fn(&World, &Path, &Path) -> PathBuf) {
+fn try_all(expected: Expected, pick: impl Fn(&World, &Path, &Path) -> PathBuf) {
     for damage in ALL {
         let w = World::new();
         let app = w.repo("app");
@@ -71,9 +94,12 @@ fn try_all(codes: &str, named: bool, pick: impl Fn(&World, &Path, &Path) -> Path
 
         // An empty config is a valid one, and so are empty settings.
         let is_harmless = damage == Damage::Empty && ["config.toml", "settings.json"].contains(&name(&file));
-        for (args, code) in COMMANDS.into_iter().zip(codes.bytes()).filter(|(_, code)| *code != b'-') {
-            let run = capped(&w, &cwd, args, if is_harmless { 0 } else { (code - b'0').into() });
-            assert!(!args.is_empty() || !named || is_harmless || run.err.contains(name(&file)), "{damage:?}: {run}");
+        let expected = if is_harmless { Expected::default() } else { expected };
+        for command in COMMANDS.into_iter().filter(|command| !expected.skipped.contains(command)) {
+            let run = capped(&w, &cwd, command, expected.code(command));
+            if command == LAUNCH && expected.launch_names_the_file {
+                assert!(run.err.contains(name(&file)), "{damage:?}: {run}");
+            }
         }
         assert!(conversation.exists(), "{damage:?}");
         let holds_server =
@@ -84,45 +110,49 @@ fn try_all(codes: &str, named: bool, pick: impl Fn(&World, &Path, &Path) -> Path
 
 #[test]
 fn the_config() {
-    try_all("220222212", true, |w, _, _| w.config(""));
+    let expected =
+        Expected { exit_2: &[INFO, LIST, GC_DRY_RUN, IMPORT, EXPORT, LAUNCH, GC], ..Expected::failing(&[DOCTOR]) };
+    try_all(expected.named_by_the_launch(), |w, _, _| w.config(""));
 }
 
 #[test]
 fn the_state_files() {
-    try_all("000010011", true, |w, _, _| w.base_state());
-    try_all("000001010", true, |_, instance, _| state(instance));
+    try_all(Expected::failing(&[IMPORT, DOCTOR, GC]).named_by_the_launch(), |w, _, _| w.base_state());
+    try_all(Expected::failing(&[EXPORT, DOCTOR]).named_by_the_launch(), |_, instance, _| state(instance));
 }
 
 #[test]
 fn our_own_records() {
-    try_all("000100000", true, |_, instance, _| instance.join("project-root"));
-    try_all("000100000", true, |_, instance, _| record(instance));
-    try_all("000000000", true, |_, instance, _| instance.join(".claudebox/ancestor.json"));
+    try_all(Expected::failing(&[GC_DRY_RUN]).named_by_the_launch(), |_, instance, _| instance.join("project-root"));
+    try_all(Expected::failing(&[GC_DRY_RUN]).named_by_the_launch(), |_, instance, _| record(instance));
+    try_all(Expected::default().named_by_the_launch(), |_, instance, _| instance.join(".claudebox/ancestor.json"));
 }
 
 #[test]
 fn files_that_a_launch_can_do_without() {
-    try_all("000000000", false, |_, instance, _| instance.join(".claudebox/marks"));
-    try_all("000000000", false, |_, instance, _| instance.join("sessions/4194305.json"));
-    try_all("000000000", false, |w, _, _| entries(w.store.join("windows")).pop().unwrap());
-    try_all("000000010", false, |w, _, _| w.base.join("settings.json"));
-    try_all("000000000", false, |w, _, _| w.store.join("instances.index"));
-    try_all("000000000", false, |w, _, _| entries(w.store.join("bases")).pop().unwrap());
-    try_all("000100001", false, |w, _, _| w.store.join("trash/0123456789abcdef-1/.claudebox/trashed.json"));
+    try_all(Expected::default(), |_, instance, _| instance.join(".claudebox/marks"));
+    try_all(Expected::default(), |_, instance, _| instance.join("sessions/4194305.json"));
+    try_all(Expected::default(), |w, _, _| entries(w.store.join("windows")).pop().unwrap());
+    try_all(Expected::failing(&[DOCTOR]), |w, _, _| w.base.join("settings.json"));
+    try_all(Expected::default(), |w, _, _| w.store.join("instances.index"));
+    try_all(Expected::default(), |w, _, _| entries(w.store.join("bases")).pop().unwrap());
+    try_all(Expected::failing(&[GC_DRY_RUN, GC]), |w, _, _| {
+        w.store.join("trash/0123456789abcdef-1/.claudebox/trashed.json")
+    });
 }
 
 #[test]
 fn gits_files() {
-    try_all("000001000", true, |_, _, cwd| cwd.join(".git"));
+    try_all(Expected::failing(&[EXPORT]).named_by_the_launch(), |_, _, cwd| cwd.join(".git"));
     // Without the last two, the worktree may be a project of its own, with nothing to export.
-    for (name, codes) in [
-        ("HEAD", "000000000"),
-        ("config", "000000000"),
-        ("logs/HEAD", "000000000"),
-        ("worktrees/linked/commondir", "000001000"),
-        ("worktrees/linked/gitdir", "00000-000"),
+    for (name, expected) in [
+        ("HEAD", Expected::default()),
+        ("config", Expected::default()),
+        ("logs/HEAD", Expected::default()),
+        ("worktrees/linked/commondir", Expected::failing(&[EXPORT])),
+        ("worktrees/linked/gitdir", Expected { skipped: &[EXPORT], ..Expected::default() }),
     ] {
-        try_all(codes, false, |w, _, _| w.home.join("app/.git").join(name));
+        try_all(expected, |w, _, _| w.home.join("app/.git").join(name));
     }
 }
 

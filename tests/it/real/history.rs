@@ -161,9 +161,11 @@ fn purge_leaves_nothing_that_claude_wrote_and_uninstall_leaves_the_rest_to_plain
     // Each flag of Claude's own purge has to be one of ours.
     let help = ["project", "purge", "--help"];
     let ours = w.run(&app, help).ok().out;
-    let claudes = w.plain(&app, &help).run().out;
-    let mut flags = claudes.lines().filter(|line| line.starts_with("  -")).flat_map(|line| line.split([' ', ',']));
-    assert!(flags.all(|word| !word.starts_with('-') || ours.contains(word)), "{claudes}");
+    let claudes = w.plain(&app, &help).run().ok().out;
+    let words = claudes.lines().filter(|line| line.starts_with("  -")).flat_map(|line| line.split([' ', ',']));
+    let flags: Vec<_> = words.filter(|word| word.starts_with('-')).collect();
+    assert!(flags.contains(&"--dry-run"), "{claudes}");
+    assert!(flags.iter().all(|flag| ours.contains(flag)), "{claudes}");
 
     w.run(&app, ["--uninstall", "--yes"]).ok();
     assert!(w.ask_plain(&app, &["-c", "-p", "ping"]).contains("mark_kept"));
