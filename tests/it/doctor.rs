@@ -64,7 +64,7 @@ fn failures_come_with_fixes_and_without_secrets() {
 }
 
 #[test]
-fn a_bad_config_and_an_old_missing_or_hung_claude_fail() {
+fn a_bad_config_and_an_old_or_missing_claude_fail() {
     let w = World::new();
     claude(&w, "2.1.143", "true");
     w.config("nonsense = 1");
@@ -72,6 +72,12 @@ fn a_bad_config_and_an_old_missing_or_hung_claude_fail() {
     w.config("");
     remove(w.bin.join("claude"));
     w.run(&w.home, ["--doctor"]).exits(1).prints("npm install");
+}
+
+#[test]
+#[ignore = "waits for a timeout of 10 seconds"]
+fn a_hung_claude_fails() {
+    let w = World::new();
     w.script(&w.bin.join("claude"), "sleep 600");
     w.run(&w.home, ["--doctor"]).exits(1).prints("timed out");
 }

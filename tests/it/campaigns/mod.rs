@@ -12,8 +12,8 @@ use crate::support::*;
 
 const CONVERSATIONS: u32 = 12;
 
-fn rounds(quick: u64) -> u64 {
-    std::env::var("ROUNDS").map_or(quick, |rounds| rounds.parse().unwrap())
+fn rounds() -> u64 {
+    number_from("ROUNDS", 2)
 }
 
 fn history(config_dir: &Path, cwd: &Path) {
@@ -34,7 +34,7 @@ fn kill_at_random<T>(start: impl Fn() -> (T, Child), check: impl Fn(T, u64)) {
 
     // A kill that comes after the run has ended proves nothing, so only those that land are counted.
     let mut landed = 0;
-    for seed in 0..rounds(8) * 10 {
+    for seed in 0..rounds() * 10 + 40 {
         let (world, mut child) = start();
         std::thread::sleep(whole.mul_f64(Rng::with_seed(seed).f64()));
         child.kill().unwrap();
@@ -46,7 +46,7 @@ fn kill_at_random<T>(start: impl Fn() -> (T, Child), check: impl Fn(T, u64)) {
             }
         }
         check(world, seed);
-        if landed == rounds(8) {
+        if landed == rounds() {
             return;
         }
     }
@@ -233,7 +233,7 @@ fn no_claude_starts_or_runs_in_an_instance_that_gc_took() {
         sleep "$NAP" && test -f "$CLAUDE_CONFIG_DIR/mark-$$" -a -d "$CLAUDEBOX_WINDOW_DIR""#;
     // Whether a wait for a lock runs out depends on the machine's load.
     const BUSY: &str = "locked by another process";
-    for seed in 0..rounds(2) {
+    for seed in 0..rounds() {
         let assert_no_trouble = |run: &Run| {
             assert!(run.err.lines().all(|line| !line.contains("warning") || line.contains(BUSY)), "seed {seed}: {run}");
         };

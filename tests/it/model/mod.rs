@@ -1,9 +1,8 @@
 //! Random lives of a few projects, held to one rule: every marked file still exists unless it was erased
 //! on request, and is visible in no other project.
 //!
-//! `STEPS=10000` makes it a long run, and `SEED=7` starts it with that life. A failure is cut down to the
-//! steps that matter, for at most `SHRINK_SECONDS`. To look past a known fault, `WITHOUT="Cd Kill"` leaves out
-//! the steps that print with one of those words.
+//! `LIVES=200` makes it a long run, and `SEED=7 LIVES=1` repeats one life. A failure is cut down to the steps that
+//! matter, for at most `SHRINK_SECONDS`.
 
 mod checks;
 mod commands;
@@ -19,6 +18,8 @@ use checks::{Fault, FaultKind};
 use indexmap::IndexSet;
 use life::Life;
 use step::Step;
+
+use crate::support::number_from;
 
 const STEPS_PER_LIFE: usize = 60;
 
@@ -51,7 +52,7 @@ fn live(steps: impl IntoIterator<Item = Step>, check: Check) -> Result<(), Failu
 
 /// Leaves out each kind of step and then ever shorter runs of steps, where the same promise breaks without them.
 fn shrink(mut failure: Failure) -> Failure {
-    let deadline = Instant::now() + Duration::from_secs(number("SHRINK_SECONDS", 60) as u64);
+    let deadline = Instant::now() + Duration::from_secs(number_from("SHRINK_SECONDS", 60));
     // The search takes half of the time.
     let check = if failure.fault.kind == FaultKind::NotFound { Life::check_disk_and_search } else { Life::check_disk };
     let try_with = |failure: &mut Failure, fewer: Vec<Step>| {
@@ -79,18 +80,12 @@ fn shrink(mut failure: Failure) -> Failure {
     failure
 }
 
-fn number(variable: &str, default: usize) -> usize {
-    std::env::var(variable).map_or(default, |number| number.parse().unwrap())
-}
-
-#[test]
-fn nothing_is_lost_or_mixed() {
-    let lives = number("STEPS", 480).div_ceil(STEPS_PER_LIFE);
-    let without = std::env::var("WITHOUT").unwrap_or_default();
-    let is_wanted = |step: &Step| !without.split_whitespace().any(|word| format!("{step:?}").contains(word));
-    for seed in (number("SEED", 0)..).take(lives) {
+/// Lives out one share of the seeds, which is a single seed by default.
+fn nothing_is_lost_or_mixed(share: u64) {
+    let first = number_from("SEED", 0);
+    for seed in (first + share..first + number_from("LIVES", SHARES)).step_by(SHARES as usize) {
         println!("seed {seed}");
-        if let Err(failure) = live(step::random(seed as u64).filter(is_wanted), Life::check_disk_and_search) {
+        if let Err(failure) = live(step::random(seed), Life::check_disk_and_search) {
             let Failure { steps, fault } = shrink(failure);
             let steps: String = steps.iter().map(|step| format!("  {step:?}\n")).collect();
             panic!(
@@ -100,3 +95,17 @@ fn nothing_is_lost_or_mixed() {
         }
     }
 }
+
+macro_rules! a_test_for_each_share {
+    ($($name:ident: $share:literal),*) => {
+        const SHARES: u64 = [$($share),*].len() as u64;
+        $(
+            #[test]
+            fn $name() {
+                nothing_is_lost_or_mixed($share);
+            }
+        )*
+    };
+}
+
+a_test_for_each_share!(seed_0: 0, seed_1: 1, seed_2: 2, seed_3: 3, seed_4: 4, seed_5: 5, seed_6: 6, seed_7: 7);

@@ -44,7 +44,8 @@ fn installed(program: &str) -> PathBuf {
 
 impl Real {
     fn new() -> Self {
-        let mut world = World::new();
+        // Claude's sandbox has a /dev of its own, which would hide a home in /dev/shm.
+        let mut world = World::new_in(&std::env::temp_dir());
         let mock = Mock::start();
         remove(world.bin.join("claude"));
         symlink(installed("claude"), world.bin.join("claude")).unwrap();

@@ -11,7 +11,10 @@ use std::os::unix::ffi::OsStrExt;
 pub use std::os::unix::fs::symlink;
 pub use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::time::Duration;
+
+use nix::sys::statvfs::statvfs;
 
 pub use files::*;
 pub use serde_json::{Value, json};
@@ -20,8 +23,24 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_claudebox");
 pub const NO_ARGS: [&str; 0] = [];
 
 /// The machine's own PATH may hold a real `claude`, so each world links just these.
-const TOOLS: &str = "bash bwrap cat chmod cp env fish git grep gzip head ln ls mkdir mkfifo mount mv node ps rm sed seq sh socat sleep tmux \
-                     tar touch true umount uname unshare zsh";
+const TOOLS: &str = "bash bwrap cat chmod cp env fish git grep gzip head ln ls mkdir mkfifo mount mv node ps rm sed seq sh socat sleep strace \
+                     tmux tar touch true umount uname unshare zsh";
+
+/// Where the worlds are made. claudebox syncs the file system before it deletes a source, which on a disk also
+/// flushes the build's output. So this is Linux's tmpfs, unless `TMPDIR` is set or the tmpfs lacks something.
+static SCRATCH: LazyLock<PathBuf> = LazyLock::new(|| {
+    let tmpfs = Path::new("/dev/shm");
+    let has_birth_times = tmpfs.metadata().and_then(|it| it.created()).is_ok();
+    // A container's has 64 MB, and runs no scripts.
+    let has_room = statvfs(tmpfs).is_ok_and(|it| it.blocks_available() as f64 * it.fragment_size() as f64 > 1e9);
+    let runs_scripts = std::fs::read_to_string("/proc/mounts")
+        .is_ok_and(|mounts| !mounts.lines().any(|mount| mount.contains(" /dev/shm ") && mount.contains("noexec")));
+    if std::env::var_os("TMPDIR").is_none() && has_birth_times && has_room && runs_scripts {
+        tmpfs.into()
+    } else {
+        std::env::temp_dir()
+    }
+});
 
 pub struct World {
     pub dir: PathBuf,
@@ -36,7 +55,11 @@ pub struct World {
 
 impl World {
     pub fn new() -> Self {
-        let temp = tempfile::Builder::new().prefix("cb").tempdir().unwrap();
+        Self::new_in(&SCRATCH)
+    }
+
+    pub fn new_in(parent: &Path) -> Self {
+        let temp = tempfile::Builder::new().prefix("cb").tempdir_in(parent).unwrap();
         let dir = temp.path().canonicalize().unwrap();
         let home = mkdir(dir.join("home"));
         let bin = mkdir(dir.join("bin"));
@@ -191,6 +214,11 @@ impl World {
         let text = text.to_string().replace(self.dir.to_str().unwrap(), "[world]");
         settings.bind(|| insta::assert_snapshot!(name, text));
     }
+}
+
+/// A number from the environment, for a longer run or another seed.
+pub fn number_from(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |number| number.parse().unwrap())
 }
 
 pub fn stand_in() -> PathBuf {
