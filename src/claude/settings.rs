@@ -112,6 +112,16 @@ impl Settings {
         self.0.get(HELPER_KEY).and_then(Value::as_str).is_some_and(|command| !command.is_empty())
     }
 
+    /// Whether these may decide who pays: by a key helper, or by a variable such as a key or a cloud profile.
+    pub fn chooses_payer(&self) -> bool {
+        self.has_key_helper() || self.0.get("env").and_then(Value::as_object).is_some_and(|env| !env.is_empty())
+    }
+
+    /// Whether these have a deny or ask rule, or a path that the sandbox denies.
+    pub fn restricts(&self) -> bool {
+        RuleList::ALL.into_iter().any(|list| list.restricts && self.entries(list).next().is_some())
+    }
+
     /// Each group of hooks, with its event.
     pub fn hook_groups(&mut self) -> impl Iterator<Item = (&str, &mut Value)> {
         let events = self.0.get_mut("hooks").and_then(Value::as_object_mut).into_iter().flatten();

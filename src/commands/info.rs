@@ -6,7 +6,9 @@ use std::fmt::Write;
 use anyhow::Result;
 use clap::Args;
 use console::style;
+use indexmap::IndexMap;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::context::{self, Context};
 use super::events;
@@ -16,11 +18,11 @@ use crate::failure::ExitStatus;
 use crate::launch::forecast::{self, Forecast};
 use crate::launch::requirement::{Effect, Requirement, Topic};
 use crate::launch::{ExecChain, LaunchPlan, Program, Request};
-use crate::model::{Account, Name, Scope};
+use crate::model::{Account, Name};
 use crate::ownership::choose::{Preparation, Step};
 use crate::resolve::account::{AccountSource, ChosenAccount};
-use crate::resolve::config::{RuleOrigin, Ruled};
 use crate::resolve::layer::Layer;
+use crate::resolve::rule::{RuleOrigin, Setting};
 use crate::resolve::{BaseSource, Choice, Target};
 use crate::store::PendingCopy;
 use crate::transfer::Item;
@@ -48,13 +50,10 @@ struct ShownPlan<'a> {
     claude: Option<JsonPath>,
     store: JsonPath,
     config: Option<JsonPath>,
-    scope: Scope,
+    /// The keys of [`plain_settings`].
+    #[serde(flatten)]
+    settings: IndexMap<&'static str, Value>,
     layers: Vec<ShownLayer>,
-    guard: bool,
-    recall: bool,
-    isolate: &'a [String],
-    share: &'a [String],
-    args: &'a [String],
     /// "set" or "unset". The values may be secrets.
     env: BTreeMap<&'a str, &'static str>,
     requirements: Vec<ShownRequirement<'a>>,
@@ -117,7 +116,7 @@ impl Run for Info {
         let settings = &target.project.settings;
         let config = &cx.resolver.config;
         let claude = ExecChain::inherited(&cx.resolver.env).find(&cx.resolver).ok();
-        let verb = |set: &Ruled<Option<String>>| if set.value.is_some() { "set" } else { "unset" };
+        let verb = |value: Option<&str>| if value.is_some() { "set" } else { "unset" };
         let info = ShownPlan {
             root: (&target.project.root).into(),
             id: instance.id.to_string(),
@@ -138,14 +137,9 @@ impl Run for Info {
             claude: claude.as_ref().map(|(path, _)| path.into()),
             store: (&cx.store.dir).into(),
             config: config.file.clone().map(JsonPath),
-            scope: settings.scope(),
+            settings: plain_settings(&target).map(|(setting, _)| (setting.key, setting.value)).collect(),
             layers: command.layers.iter().map(Into::into).collect(),
-            guard: settings.guard(),
-            recall: settings.recall().is_some(),
-            isolate: settings.isolate(),
-            share: &config.share,
-            args: settings.args(),
-            env: settings.env.iter().map(|(name, set)| (&**name, verb(set))).collect(),
+            env: settings.env().into_iter().map(|(name, variable)| (name, verb(variable.value))).collect(),
             requirements: command.requirements.iter().map(Into::into).collect(),
             sources: sources(&cx, &target, claude.as_ref().map(|(_, source)| *source)),
         };
@@ -178,13 +172,20 @@ fn describe(cx: &Context, target: &Target, preparation: &Preparation) -> Result<
     Ok(lines)
 }
 
+/// The rules' keys that are shown as they stand. The others depend on more than the deepest rule, and have fields of
+/// their own in [`ShownPlan`].
+fn plain_settings(target: &Target) -> impl Iterator<Item = (Setting, Option<&RuleOrigin>)> {
+    let table = target.project.settings.table().into_iter();
+    table.filter(|(setting, _)| !matches!(setting.key, "base" | "account" | "layer" | "env"))
+}
+
 fn sources(cx: &Context, target: &Target, claude: Option<&str>) -> BTreeMap<String, String> {
     let settings = &target.project.settings;
     let rule = |origin: &RuleOrigin| format!("the rule for {}, line {}", cx.short(&origin.path), origin.line);
     let base = match target.base_source {
         BaseSource::Default => None,
         BaseSource::Variable => Some(claude::CONFIG_DIR.into()),
-        BaseSource::Rule => settings.base.as_ref().map(|base| rule(&base.rule)),
+        BaseSource::Rule => settings.base().map(|base| rule(base.rule)),
         BaseSource::Record => Some("the outer launch".into()),
     };
     let account = match target.account.as_ref().map_or(AccountSource::Default, |account| account.source) {
@@ -192,78 +193,71 @@ fn sources(cx: &Context, target: &Target, claude: Option<&str>) -> BTreeMap<Stri
         AccountSource::Flag => Some("--account".into()),
         AccountSource::OuterLaunch => Some("the outer launch".into()),
         AccountSource::Conversation => Some("the conversation".into()),
-        AccountSource::Rule => settings.account.as_ref().map(|account| rule(&account.rule)),
+        AccountSource::Rule => settings.account().map(|account| rule(account.rule)),
     };
-    let keys = [
-        ("account", account),
-        ("guard", settings.guard.as_ref().map(|guard| rule(&guard.rule))),
-        ("recall", settings.recall.as_ref().map(|recall| rule(&recall.rule))),
-        ("claude", claude.map(String::from)),
-        ("base", base),
-        ("scope", settings.scope.as_ref().map(|scope| rule(&scope.rule))),
-        ("isolate", settings.isolate.as_ref().map(|isolate| rule(&isolate.rule))),
-        ("args", settings.args.as_ref().map(|args| rule(&args.rule))),
-    ];
-    let variables = settings.env.iter().map(|(name, set)| (format!("env.{name}"), rule(&set.rule)));
-    let layers =
-        settings.layers.iter().enumerate().map(|(index, layer)| (format!("layers.{index}"), rule(&layer.rule)));
-    keys.into_iter().filter_map(|(key, source)| Some((key.into(), source?))).chain(layers).chain(variables).collect()
+    let chosen = [("base", base), ("account", account), ("claude", claude.map(String::from))];
+    let plain = plain_settings(target).map(|(setting, origin)| (setting.key, origin.map(rule)));
+    let mut sources: BTreeMap<_, _> =
+        chosen.into_iter().chain(plain).filter_map(|(key, source)| Some((key.into(), source?))).collect();
+    sources.extend(settings.layers().enumerate().map(|(index, layer)| (format!("layers.{index}"), rule(layer.rule))));
+    sources.extend(settings.env().iter().map(|(name, variable)| (format!("env.{name}"), rule(variable.rule))));
+    sources
 }
 
 fn text(cx: &Context, info: &ShownPlan) -> Result<String> {
+    let mut text = String::new();
+    // `key` is the value's key in `sources`.
+    let mut line = |label: &str, value: &str, key: &str| {
+        let source = info.sources.get(key).map(|source| style(format!(" (from {source})")).dim().to_string());
+        writeln!(text, "{:10}{value}{}", style(label).bold(), source.unwrap_or_default())
+    };
     let path = |path: &JsonPath| cx.short(&path.0);
-    let words = |words: &[String]| words.iter().map(ui::quote).collect::<Vec<_>>().join(" ");
-    let scope = match info.scope {
-        Scope::Repo => "repo",
-        Scope::Worktree => "worktree",
-        Scope::Path => "path",
-    };
-    // A switch that no rule sets gets no line.
-    let switch = |key, is_on| {
-        let state = if is_on { "on" } else { "off" };
-        (key, if info.sources.contains_key(key) { state.into() } else { String::new() })
-    };
-    let lines = [
-        ("root", path(&info.root)),
-        ("name", info.name.map(|name| name.to_string()).unwrap_or_default()),
+
+    let mut values = vec![("root", path(&info.root))];
+    values.extend(info.name.map(|name| ("name", name.to_string())));
+    values.extend([
         ("instance", path(&info.instance) + if info.exists { "" } else { " (not created yet)" }),
         ("base", path(&info.base)),
         ("account", info.account.into()),
         ("login", path(&info.login)),
         ("claude", info.claude.as_ref().map_or("not found".into(), path)),
         ("config", info.config.as_ref().map_or("none".into(), path)),
-        ("scope", scope.into()),
-        switch("guard", info.guard),
-        switch("recall", info.recall),
-        ("isolate", words(info.isolate)),
-        ("share", words(info.share)),
-        ("args", words(info.args)),
-    ];
-    let lines = lines.into_iter().map(|(key, value)| (key, value, info.sources.get(key)));
-    let variables =
-        info.env.iter().map(|(name, verb)| ("env", format!("{name} {verb}"), info.sources.get(&format!("env.{name}"))));
-    let layers = info.layers.iter().enumerate().map(|(index, layer)| {
+    ]);
+    for (&key, value) in &info.settings {
+        // A switch or a list gets a line only if a rule sets it.
+        if value.is_string() || info.sources.contains_key(key) {
+            values.push((key, in_words(value)));
+        }
+    }
+    for (key, value) in values {
+        line(key, &value, key)?;
+    }
+    for (index, layer) in info.layers.iter().enumerate() {
         let gives = if layer.gives.is_empty() { "nothing".into() } else { ui::printable(layer.gives.join(", ")) };
-        ("layer", format!("{}: {gives}", path(&layer.path)), info.sources.get(&format!("layers.{index}")))
-    });
-    let requirements = info.requirements.iter().map(|ShownRequirement { what, status, detail, fix, .. }| {
-        let line = match fix {
+        line("layer", &format!("{}: {gives}", path(&layer.path)), &format!("layers.{index}"))?;
+    }
+    for (name, verb) in &info.env {
+        line("env", &format!("{name} {verb}"), &format!("env.{name}"))?;
+    }
+    for ShownRequirement { what, status, detail, fix, .. } in &info.requirements {
+        let sentence = match fix {
             Some(fix) => format!("{what}: {detail}; {fix}"),
             None => format!("{what}, {detail}"),
         };
-        (*status, cx.short_text(&line), None)
-    });
-    let plan = info.plan.iter().map(|step| ("plan", step.clone(), None));
-    let mut text = String::new();
-    for (key, value, source) in lines
-        .chain(layers)
-        .chain(variables)
-        .chain(requirements)
-        .chain(plan)
-        .filter(|(_, value, source)| !value.is_empty() || source.is_some())
-    {
-        let source = source.map(|source| style(format!(" (from {source})")).dim().to_string());
-        writeln!(text, "{:10}{value}{}", style(key).bold(), source.unwrap_or_default())?;
+        line(status, &cx.short_text(&sentence), status)?;
+    }
+    for step in &info.plan {
+        line("plan", step, "plan")?;
     }
     Ok(text)
+}
+
+fn in_words(value: &Value) -> String {
+    match value {
+        Value::Bool(true) => "on".into(),
+        Value::Bool(false) => "off".into(),
+        Value::String(word) => ui::quote(word),
+        Value::Array(words) => words.iter().map(in_words).collect::<Vec<_>>().join(" "),
+        other => other.to_string(),
+    }
 }

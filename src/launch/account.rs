@@ -47,7 +47,7 @@ impl AccountCheck<'_> {
             possible.extend(inherited.iter().chain(&[claude::STORAGE_DIR, HELPER_KEY]));
             possible.iter().filter(|name| !self.is_set_by_rule(name)).for_each(|name| self.cancel(name, overrides));
         }
-        let from_rule = credentials::outranking(|name| self.rules.env.get(name)?.value.clone(), false);
+        let from_rule = credentials::outranking(|name| self.rules.variable(name).map(String::from), false);
         if !from_rule.is_empty() {
             how = format!("but the rule's env sets {}, which Claude prefers to its login", from_rule.join(", "));
         }
@@ -121,7 +121,7 @@ impl AccountCheck<'_> {
     }
 
     fn is_set_by_rule(&self, name: &str) -> bool {
-        self.rules.env.get(name).is_some_and(|set| set.value.is_some())
+        self.rules.variable(name).is_some()
     }
 
     /// Settings cannot unset anything, but Claude takes an empty value for none.

@@ -77,7 +77,7 @@ impl ClaudeCommand {
         }
         let rules = &target.project.settings;
         let no_instance = Hindrance::new(Effect::Warn, "this launch has no instance", "leave out --plain to have them");
-        for layer in &rules.layers {
+        for layer in rules.layers() {
             let what = format!("the layer {}", layer.value.display());
             command.requirements.push(Requirement::defeated(no_instance.clone(), Topic::Layers, what));
         }
@@ -118,13 +118,13 @@ impl ClaudeCommand {
     ) -> Result<Self> {
         let rules = &target.project.settings;
         let mut command = Self::new(env::in_instance(&ws.resolver.env, target, &instance.dir), request);
-        command.add_args(rules.args(), request);
+        command.add_args(&rules.args(), request);
         if !rules.isolate().is_empty() {
             let what = format!("the isolation of {}", rules.isolate().join(", "));
             command.requirements.push(Requirement::met(Topic::Isolate, what, "by the instance's own entries"));
         }
         let config_file = ws.resolver.config.file.as_deref();
-        command.layers = rules.layers.iter().map(|layer| Layer::read(layer, config_file)).collect::<Result<_, _>>()?;
+        command.layers = rules.layers().map(|layer| Layer::read(&layer, config_file)).collect::<Result<_, _>>()?;
         let site = Site { target, cwd, instance: Some(instance) };
         let sources = Sources::read(&site, &command.layers, &command.args, request.flags_at());
         let parent = Parent::of(&request.args, &command.env, &sources);

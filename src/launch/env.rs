@@ -44,8 +44,8 @@ pub fn on_base(user: &Env, target: &Target) -> Env {
 }
 
 fn with_rules(user: &Env, target: &Target, point_claude: impl FnOnce(&mut Env)) -> Env {
-    let rules = &target.project.settings.env;
-    let mut env = user.for_launch(rules.iter().filter(|(_, set)| set.value.is_some()).map(|(name, _)| &**name));
+    let rules = target.project.settings.env();
+    let mut env = user.for_launch(rules.iter().filter(|(_, set)| set.value.is_some()).map(|(name, _)| *name));
     // The user's own variables go with their own base, and would bring its login along.
     if matches!(target.base_source, BaseSource::Rule | BaseSource::Record) {
         env.unset(claude::STORAGE_DIR);
@@ -59,7 +59,7 @@ fn with_rules(user: &Env, target: &Target, point_claude: impl FnOnce(&mut Env)) 
         }
     }
     for (name, set) in rules {
-        env.put(name, set.value.as_ref().map(Into::into));
+        env.put(name, set.value.map(Into::into));
     }
     env.put(env::ACCOUNT, target.account.as_ref().map(|account| account.name().into()));
     if let Some(account) = target.named_account() {

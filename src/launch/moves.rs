@@ -76,7 +76,7 @@ fn compare(former: &FormerRules, offers: &[Offer], target: &Target) -> Vec<Requi
         lost.push(Requirement::defeated(hindrance.clone(), Topic::Guard, "the guard"));
     }
     // On another machine, the same layer may lie at another path.
-    let is_kept = |layer: &Path| rules.layers.iter().any(|it| it.value.file_name() == layer.file_name());
+    let is_kept = |layer: &Path| rules.layers().any(|it| it.value.file_name() == layer.file_name());
     for layer in former.layers.iter().filter(|layer| !is_kept(layer)) {
         lost.push(Requirement::defeated(
             hindrance.clone(),

@@ -61,7 +61,11 @@ impl Sources {
         let rules = &target.project.settings;
         let mut policy = ManagedPolicy::default();
         // A launch that no rule or account concerns reads nothing more.
-        if account.is_some() || !layers.is_empty() || !rules.env.is_empty() || rules.guard() || rules.recall().is_some()
+        if account.is_some()
+            || !layers.is_empty()
+            || !rules.env().is_empty()
+            || rules.guard()
+            || rules.recall().is_some()
         {
             let checkout = cwd.ancestors().find(|dir| dir.join(".git").exists());
             let mut folders = Vec::from_iter([&*target.project.natural_root].into_iter().chain(checkout).chain([cwd]));

@@ -41,8 +41,8 @@ pub fn require(
     overrides: &mut Settings,
 ) -> Vec<Requirement> {
     let mut requirements = Vec::new();
-    for (name, set) in &rules.env {
-        let wanted = set.value.as_deref().unwrap_or_default();
+    for (name, set) in rules.env() {
+        let wanted = set.value.unwrap_or_default();
         let differs = |settings: &Settings| settings.variable(name).is_some_and(|value| value != wanted);
         let what = format!("the rule's {name}");
         if let Some(file) = sources.policy.files().find(|file| differs(&file.settings)) {
@@ -62,7 +62,7 @@ pub fn require(
         }
         // A rival among our own settings would be dropped with them.
         let outlasts_ours = sources.outside_ours().any(|file| differs(&file.settings));
-        let picks_login = outlasts_ours && credentials::VARIABLES.contains(&&**name);
+        let picks_login = outlasts_ours && credentials::VARIABLES.contains(&name);
         let effect = if picks_login { Effect::Refuse } else { Effect::Warn };
         let doubt = sources.doubt().filter(|_| outlasts_ours || is_out_of_reach).map(|it| it.with_effect(effect));
         requirements.push(match rival {
@@ -81,7 +81,7 @@ pub fn require(
 pub fn add_ours(env: &Env, rules: &ProjectSettings, sources: &Sources, overrides: &mut Settings) {
     for (name, value) in env.assigned() {
         // Claude passes on the config dir by itself.
-        let is_ours = name != claude::CONFIG_DIR && !rules.env.contains_key(name) && sources.variable(name).is_none();
+        let is_ours = name != claude::CONFIG_DIR && !rules.env().contains_key(name) && sources.variable(name).is_none();
         if let Some(value) = value.to_str().filter(|_| is_ours) {
             overrides.set_variable(name, value);
         }

@@ -47,7 +47,7 @@ impl ChosenAccount {
                 .outer_account(&project.root)
                 .filter(|_| resolver.env.outer_instance().is_none_or(is_still_open))
         };
-        let rule = || project.settings.account.as_ref().map(|rule| (rule.value.clone(), AccountSource::Rule));
+        let rule = || project.settings.account().map(|rule| (rule.value.clone(), AccountSource::Rule));
         let chosen = flag.map(|name| (name.clone(), AccountSource::Flag));
         let Some((name, source)) = chosen.or_else(|| Some((outer()?, AccountSource::OuterLaunch))).or_else(rule) else {
             return Ok(Self::DEFAULT);

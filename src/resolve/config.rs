@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::config_file::{self, ConfigFile, Rule};
+use super::config_file::{self, ConfigFile};
 use super::env::{self, Env};
+use super::rule::{Keys, Rule, RuleOrigin, Setting};
 use crate::claude::Base;
 use crate::failure::Failure;
 use crate::model::{Account, Name, Scope};
-use crate::os::path::{expand, resolve, tidy};
+use crate::os::path::expand;
 use crate::store::{FormerRules, Store};
 
 pub struct Config {
@@ -18,92 +19,21 @@ pub struct Config {
     pub claude: Option<PathBuf>,
     pub trash_life: Duration,
     pub import: bool,
-    pub share: Vec<String>,
     /// The accounts that live in config dirs of the user's own.
     pub accounts: BTreeMap<Name, PathBuf>,
-    /// Shallowest first, so that a later rule overrides an earlier one.
-    rules: Vec<(RuleOrigin, Rule)>,
-    home: PathBuf,
-}
-
-/// Identifies a rule.
-#[derive(Clone)]
-pub struct RuleOrigin {
-    /// Canonical.
-    pub path: PathBuf,
-    pub line: usize,
-}
-
-/// A value, with the rule that gave it.
-#[derive(Clone)]
-pub struct Ruled<T> {
-    pub value: T,
-    pub rule: RuleOrigin,
-}
-
-#[derive(Clone, Default)]
-pub struct ProjectSettings {
-    /// As the user spelled it, but for `~`.
-    pub base: Option<Ruled<PathBuf>>,
-    pub account: Option<Ruled<Name>>,
-    /// Shallowest first. Unlike the other keys, these add up.
-    pub layers: Vec<Ruled<PathBuf>>,
-    pub guard: Option<Ruled<bool>>,
-    pub recall: Option<Ruled<bool>>,
-    pub isolate: Option<Ruled<Vec<String>>>,
-    pub scope: Option<Ruled<Scope>>,
-    pub args: Option<Ruled<Vec<String>>>,
-    /// `None` unsets the variable.
-    pub env: BTreeMap<String, Ruled<Option<String>>>,
-}
-
-impl ProjectSettings {
-    pub fn scope(&self) -> Scope {
-        self.scope.as_ref().map_or_else(Scope::default, |scope| scope.value)
-    }
-
-    /// The account that a rule names, unless that is the base's own.
-    pub fn named_account(&self) -> Option<&Name> {
-        self.account.as_ref().map(|rule| &rule.value).filter(|name| &***name != Account::DEFAULT)
-    }
-
-    pub fn guard(&self) -> bool {
-        self.guard.as_ref().is_some_and(|guard| guard.value)
-    }
-
-    /// The path of the rule that turns `recall` on, if one does.
-    pub fn recall(&self) -> Option<&Path> {
-        self.recall.as_ref().filter(|recall| recall.value).map(|recall| &*recall.rule.path)
-    }
-
-    pub fn isolate(&self) -> &[String] {
-        self.isolate.as_ref().map_or(&[], |isolate| &isolate.value)
-    }
-
-    pub fn args(&self) -> &[String] {
-        self.args.as_ref().map_or(&[], |args| &args.value)
-    }
-
-    /// What a project is to keep if it leaves `root`, where it has these.
-    pub fn as_former(&self, root: &Path) -> FormerRules {
-        FormerRules {
-            root: root.into(),
-            account: self.named_account().cloned(),
-            base: self.base.as_ref().map(|rule| Base::custom(&rule.value)),
-            guard: self.guard(),
-            layers: self.layers.iter().map(|layer| layer.value.clone()).collect(),
-            isolate: self.isolate().into(),
-        }
-    }
+    /// In the order of the file.
+    pub rules: Vec<Rule>,
 }
 
 impl Config {
     /// Where the file is, or would be.
     pub fn path(env: &Env, home: &Path) -> PathBuf {
-        let chosen = env.path(env::CONFIG).map(|path| expand(&path, home));
-        // `directories` would choose `~/Library` on macOS, and the file has always been here.
+        if let Some(chosen) = env.path(env::CONFIG) {
+            return expand(&chosen, home);
+        }
+        // `directories` would choose `~/Library` on macOS.
         let config_home = env.path("XDG_CONFIG_HOME").filter(|dir| dir.is_absolute());
-        chosen.unwrap_or(config_home.unwrap_or(home.join(".config")).join("claudebox/config.toml"))
+        config_home.unwrap_or(home.join(".config")).join("claudebox/config.toml")
     }
 
     pub fn load(env: &Env, store: &Store) -> Result<Self, Failure> {
@@ -114,60 +44,48 @@ impl Config {
         Ok(Self { file: Some(source.path), ..config })
     }
 
+    pub fn empty(home: &Path) -> Self {
+        Self::new(ConfigFile::default(), home, |_| 0)
+    }
+
+    fn new(file: ConfigFile, home: &Path, line_at: impl Fn(usize) -> usize) -> Self {
+        Self {
+            file: None,
+            claude: file.claude.map(|claude| claude.expand(home)),
+            trash_life: Duration::from_hours(24) * file.trash_days.unwrap_or(30),
+            import: file.import.unwrap_or(true),
+            accounts: file.accounts.into_iter().map(|(name, dir)| (name.0, dir.expand(home))).collect(),
+            rules: file.project.into_iter().map(|keys| Rule::new(keys, home, &line_at)).collect(),
+        }
+    }
+
     /// A fault of one rule, which stops only the launches that the rule applies to.
     pub fn fault(&self, rule: &RuleOrigin, cause: &str) -> Failure {
         let file = self.file.as_deref().unwrap_or(Path::new("the config"));
         Failure::usage(format!("{}:{}: {cause}", file.display(), rule.line))
     }
 
-    pub fn empty(home: &Path) -> Self {
-        Self::new(ConfigFile::default(), home, |_| 0)
-    }
-
-    fn new(file: ConfigFile, home: &Path, line: impl Fn(usize) -> usize) -> Self {
-        let origin = |rule: &Rule| RuleOrigin {
-            path: resolve(&expand(&rule.path.get_ref().0, home)),
-            line: line(rule.path.span().start),
-        };
-        let mut rules: Vec<_> = file.project.into_iter().map(|rule| (origin(&rule), rule)).collect();
-        rules.sort_by_key(|(origin, _)| origin.path.components().count());
-        Self {
-            file: None,
-            claude: file.claude.map(|claude| expand(&claude.0, home)),
-            trash_life: Duration::from_hours(24) * file.trash_days.unwrap_or(30),
-            import: file.import.unwrap_or(true),
-            share: file.share.into_iter().map(|entry| entry.0).collect(),
-            accounts: file.accounts.into_iter().map(|(name, dir)| (name.0, expand(&dir.0, home))).collect(),
-            rules,
-            home: home.into(),
-        }
-    }
-
     /// Drops the rules whose paths fail the test.
     pub fn retain_rules(&mut self, is_kept: impl Fn(&Path) -> bool) {
-        self.rules.retain(|(origin, _)| is_kept(&origin.path));
+        self.rules.retain(|rule| is_kept(&rule.origin.path));
     }
 
     pub fn origins(&self) -> impl Iterator<Item = &RuleOrigin> {
-        self.rules.iter().map(|(origin, _)| origin)
+        self.rules.iter().map(|rule| &rule.origin)
     }
 
     /// The bases that rules name.
     pub fn bases(&self) -> impl Iterator<Item = PathBuf> {
-        self.rules.iter().filter_map(|(_, rule)| Some(expand(&rule.base.as_ref()?.0, &self.home)))
+        self.rules.iter().filter_map(Rule::base)
     }
 
-    pub fn layers(&self) -> impl Iterator<Item = Ruled<PathBuf>> {
-        self.rules.iter().filter_map(|(origin, rule)| self.layer_of(origin, rule))
-    }
-
-    fn layer_of(&self, origin: &RuleOrigin, rule: &Rule) -> Option<Ruled<PathBuf>> {
-        Some(Ruled { value: tidy(&expand(&rule.layer.as_ref()?.0, &self.home)), rule: origin.clone() })
+    pub fn layers(&self) -> impl Iterator<Item = Ruled<'_, PathBuf>> {
+        each_value(&self.rules, Rule::layer)
     }
 
     /// Each rule that names an account, with the name.
     pub fn ruled_accounts(&self) -> impl Iterator<Item = (&RuleOrigin, &Name)> {
-        self.rules.iter().filter_map(|(origin, rule)| Some((origin, rule.account.as_ref()?)))
+        self.rules.iter().filter_map(|rule| Some((&rule.origin, rule.keys.account.as_ref()?)))
     }
 
     pub fn rules_with_account(&self, name: &str) -> impl Iterator<Item = &RuleOrigin> {
@@ -176,31 +94,117 @@ impl Config {
 
     /// The path of the deepest rule that covers a project.
     pub fn deepest_rule(&self, root: &Path) -> Option<PathBuf> {
-        self.rules.iter().map(|(origin, _)| &origin.path).rfind(|path| root.starts_with(path)).cloned()
+        Some(self.settings_for(root).rules.pop()?.origin.path)
     }
 
     pub fn settings_for(&self, root: &Path) -> ProjectSettings {
-        fn set<T>(slot: &mut Option<Ruled<T>>, value: Option<T>, rule: &RuleOrigin) {
-            if let Some(value) = value {
-                *slot = Some(Ruled { value, rule: rule.clone() });
-            }
+        let mut rules: Vec<_> = self.rules.iter().filter(|rule| rule.covers(root)).cloned().collect();
+        rules.sort_by_key(|rule| rule.origin.path.components().count());
+        ProjectSettings { rules }
+    }
+}
+
+/// A value, with the rule that gave it.
+pub struct Ruled<'a, T> {
+    pub value: T,
+    pub rule: &'a RuleOrigin,
+}
+
+fn each_value<'a, T>(
+    rules: &'a [Rule],
+    key: impl Fn(&'a Rule) -> Option<T>,
+) -> impl DoubleEndedIterator<Item = Ruled<'a, T>> {
+    rules.iter().filter_map(move |rule| Some(Ruled { value: key(rule)?, rule: &rule.origin }))
+}
+
+/// What the rules that cover one project say together.
+#[derive(Clone, Default)]
+pub struct ProjectSettings {
+    /// Shallowest first.
+    pub rules: Vec<Rule>,
+}
+
+impl ProjectSettings {
+    /// A key's value in the deepest rule that sets it.
+    pub fn deepest<'a, T>(&'a self, key: impl Fn(&'a Rule) -> Option<T>) -> Option<Ruled<'a, T>> {
+        each_value(&self.rules, key).next_back()
+    }
+
+    /// Every key as the deepest rule sets it, with that rule, or else with its default.
+    pub fn table(&self) -> Vec<(Setting, Option<&RuleOrigin>)> {
+        let in_force = |default: Setting| match self.deepest(|rule| rule.settings().find(|it| it.key == default.key)) {
+            Some(Ruled { value, rule }) => (value, Some(rule)),
+            None => (default, None),
+        };
+        Keys::default().table().into_iter().map(in_force).collect()
+    }
+
+    pub fn base(&self) -> Option<Ruled<'_, PathBuf>> {
+        self.deepest(Rule::base)
+    }
+
+    pub fn account(&self) -> Option<Ruled<'_, &Name>> {
+        self.deepest(|rule| rule.keys.account.as_ref())
+    }
+
+    /// The account that a rule names, unless that is the base's own.
+    pub fn named_account(&self) -> Option<&Name> {
+        self.account().map(|account| account.value).filter(|name| &***name != Account::DEFAULT)
+    }
+
+    pub fn scope(&self) -> Scope {
+        self.deepest(|rule| rule.keys.scope).map_or_else(Scope::default, |scope| scope.value)
+    }
+
+    pub fn guard(&self) -> bool {
+        self.deepest(|rule| rule.keys.guard).is_some_and(|guard| guard.value)
+    }
+
+    /// The path of the rule that turns `recall` on, if one does.
+    pub fn recall(&self) -> Option<&Path> {
+        let recall = self.deepest(|rule| rule.keys.recall)?;
+        if recall.value { Some(&recall.rule.path) } else { None }
+    }
+
+    pub fn isolate(&self) -> Vec<String> {
+        let isolate = self.deepest(|rule| rule.keys.isolate.as_ref());
+        isolate.iter().flat_map(|isolate| isolate.value).map(|entry| entry.0.clone()).collect()
+    }
+
+    pub fn args(&self) -> Vec<String> {
+        let args = self.deepest(|rule| rule.keys.args.as_ref());
+        args.iter().flat_map(|args| args.value).map(|flag| flag.0.clone()).collect()
+    }
+
+    /// The layers of all the rules, shallowest first.
+    pub fn layers(&self) -> impl Iterator<Item = Ruled<'_, PathBuf>> {
+        each_value(&self.rules, Rule::layer)
+    }
+
+    /// Each variable as the deepest rule that names it has it. `None` unsets the variable.
+    pub fn env(&self) -> BTreeMap<&str, Ruled<'_, Option<&str>>> {
+        let mut variables = BTreeMap::new();
+        for Ruled { value: env, rule } in each_value(&self.rules, |rule| rule.keys.env.as_ref()) {
+            variables
+                .extend(env.iter().map(|(name, value)| (name.0.as_str(), Ruled { value: value.0.as_deref(), rule })));
         }
-        let mut settings = ProjectSettings::default();
-        for (origin, rule) in self.rules.iter().filter(|(origin, _)| root.starts_with(&origin.path)) {
-            let isolate = rule.isolate.as_ref().map(|names| names.iter().map(|name| name.0.clone()).collect());
-            let args = rule.args.as_ref().map(|args| args.iter().map(|arg| arg.0.clone()).collect());
-            set(&mut settings.base, rule.base.as_ref().map(|base| expand(&base.0, &self.home)), origin);
-            set(&mut settings.account, rule.account.clone(), origin);
-            settings.layers.extend(self.layer_of(origin, rule));
-            set(&mut settings.guard, rule.guard, origin);
-            set(&mut settings.recall, rule.recall, origin);
-            set(&mut settings.isolate, isolate, origin);
-            set(&mut settings.scope, rule.scope, origin);
-            set(&mut settings.args, args, origin);
-            for (name, value) in &rule.env {
-                settings.env.insert(name.0.clone(), Ruled { value: value.0.clone(), rule: origin.clone() });
-            }
+        variables
+    }
+
+    /// The value that a rule gives this variable.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.env().get(name)?.value
+    }
+
+    /// What a project is to keep if it leaves `root`, where it has these.
+    pub fn as_former(&self, root: &Path) -> FormerRules {
+        FormerRules {
+            root: root.into(),
+            account: self.named_account().cloned(),
+            base: self.base().map(|base| Base::custom(&base.value)),
+            guard: self.guard(),
+            layers: self.layers().map(|layer| layer.value).collect(),
+            isolate: self.isolate(),
         }
-        settings
     }
 }

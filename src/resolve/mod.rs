@@ -15,6 +15,7 @@ mod project;
 mod remote;
 mod repo;
 mod resolver;
+pub mod rule;
 mod target;
 mod unrepaired;
 mod workspace;

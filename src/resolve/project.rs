@@ -32,7 +32,7 @@ impl Project {
             Found::Nothing => (dir.to_owned(), None, None),
         };
         let settings = config.settings_for(&natural_root);
-        let (root, own_folder) = match (&settings.scope, &repo) {
+        let (root, own_folder) = match (settings.deepest(|rule| rule.keys.scope), &repo) {
             (Some(scope), _) if scope.value == Scope::Path => (scope.rule.path.clone(), None),
             (Some(scope), Some(repo)) if scope.value == Scope::Worktree && repo.linked => (repo.top.clone(), None),
             _ => (natural_root.clone(), repo.as_ref().map(|repo| &repo.common)),

@@ -70,10 +70,10 @@ impl Target {
     /// The target for a launch in `cwd`.
     pub fn at(resolver: &Resolver, store: &Store, cwd: &Path, choice: &Choice) -> Result<Self> {
         let project = resolver.project_at(cwd);
-        if let Some(base) = &project.settings.base
+        if let Some(base) = project.settings.base()
             && store.encloses(&base.value)
         {
-            bail!(resolver.config.fault(&base.rule, "a base cannot lie inside claudebox's store"));
+            bail!(resolver.config.fault(base.rule, "a base cannot lie inside claudebox's store"));
         }
         let target = Self::usual(resolver, store, project);
         Ok(match &choice.instance {
@@ -92,9 +92,9 @@ impl Target {
         let default = Base::default_in(&resolver.home);
         let variable = resolver.env.path(claude::CONFIG_DIR).map(|dir| expand(&dir, &resolver.home));
         let absolute = |dir: &Path| std::path::absolute(dir).unwrap_or_else(|_| dir.into());
-        let (base, spelling, base_source) = match (&project.settings.base, variable) {
+        let (base, spelling, base_source) = match (project.settings.base(), variable) {
             (Some(rule), _) if resolve(&rule.value) == resolve(default.dir()) => (default, None, BaseSource::Rule),
-            (Some(rule), _) => (Base::custom(&rule.value), Some(rule.value.clone()), BaseSource::Rule),
+            (Some(rule), _) => (Base::custom(&rule.value), Some(rule.value), BaseSource::Rule),
             (None, Some(dir)) if !store.encloses(&absolute(&dir)) => {
                 (Base::custom(&absolute(&dir)), Some(dir), BaseSource::Variable)
             }
@@ -143,19 +143,18 @@ impl Target {
     /// Refuses an `isolate` entry that names nothing, since what the user meant to isolate would stay shared.
     /// `recorded` is the project's instance, which may have had the entry since the base lost it.
     pub fn check_isolation(&self, resolver: &Resolver, recorded: &[&Instance]) -> Result<(), Failure> {
-        let Some(isolate) = &self.project.settings.isolate else { return Ok(()) };
+        let Some(isolate) = self.project.settings.deepest(|rule| rule.keys.isolate.as_ref()) else { return Ok(()) };
         let is_in = |dir: &Path, name: &str| dir.join(name).symlink_metadata().is_ok();
         let is_known = |name: &&String| {
             *name == MCP
                 || entries::kind(name) != Kind::Unknown
-                || resolver.config.share.contains(name)
                 || is_in(self.base().dir(), name)
                 || is_in(Base::default_in(&resolver.home).dir(), name)
                 || recorded.iter().any(|it| it.record.rules.was_ever_isolated(name) || is_in(&it.dir, name))
         };
-        let Some(name) = isolate.value.iter().find(|name| !is_known(name)) else { return Ok(()) };
+        let Some(name) = isolate.value.iter().map(|entry| &entry.0).find(|name| !is_known(name)) else { return Ok(()) };
         let cause = format!("cannot isolate `{name}`: expected `{MCP}`, or an entry of the base");
-        Err(resolver.config.fault(&isolate.rule, &cause))
+        Err(resolver.config.fault(isolate.rule, &cause))
     }
 
     /// The instance in `slot` as a launch here and now would record it.
@@ -163,14 +162,14 @@ impl Target {
         let project = &self.project;
         let mut key = self.key.in_slot(slot);
         key.temp |= before.is_some_and(|before| before.key.temp);
-        let isolate = project.settings.isolate().to_vec();
+        let isolate = project.settings.isolate();
         let earlier = before.iter().flat_map(|before| before.rules.once_isolated.iter().chain(&before.rules.isolate));
         let once_isolated = earlier.chain(&isolate).cloned().collect::<std::collections::BTreeSet<_>>();
         let rules = Rules {
             scope: project.settings.scope(),
             isolate,
-            layers: project.settings.layers.iter().map(|layer| layer.value.clone()).collect(),
-            share: resolver.config.share.clone(),
+            layers: project.settings.layers().map(|layer| layer.value).collect(),
+            share: Vec::new(),
             base_from_rule: match self.base_source {
                 BaseSource::Record => before.is_some_and(|before| before.rules.base_from_rule),
                 source => source == BaseSource::Rule,

@@ -3,7 +3,7 @@
 use crate::support::history::*;
 use crate::support::*;
 
-const RULES: &str = r#"share = ["statusline.sh"]
+const RULES: &str = r#"import = true
 
 [[project]]
 path = "~/work/app"
@@ -166,13 +166,16 @@ fn no_launch_goes_ahead_on_a_bad_config() {
     let w = World::new();
     let top =
         ["improt = true", "\ntrash-days = '30'", "trash-days = -1", "claude = 'bin/claude'", "[[project]]", "a = ["];
-    let shares = [".credentials.json", "projects", "../.ssh", "claudebox"].map(|name| format!("share = ['{name}']"));
+    let retired = "import = true\nshare = ['statusline.sh']".to_owned();
     let in_rule = [
         "bsae = '~/x'",
         "base = 'work'",
         "base = '~/.claude/claudebox/instances/x'",
         "scope = 'branch'",
         "isolate = ['settings.json']",
+        "isolate = ['.credentials.json']",
+        "isolate = ['claudebox']",
+        "isolate = ['../.ssh']",
         "args = ['--model', 'opus']",
         "env = 'TOKEN=hush'",
         "env = { TOKEN = ['hush'] }",
@@ -182,7 +185,7 @@ fn no_launch_goes_ahead_on_a_bad_config() {
     let in_rule = in_rule.map(|line| format!("[[project]]\npath = '~'\n{line}"));
     let odd = [b"\xff\xfei\0".to_vec(), vec![b'#'; (1 << 20) + 1], format!("a = {}", "[".repeat(100_000)).into()];
     let mut messages = String::new();
-    for text in top.map(String::from).into_iter().chain(shares).chain(in_rule).map(String::into_bytes).chain(odd) {
+    for text in top.map(String::from).into_iter().chain([retired]).chain(in_rule).map(String::into_bytes).chain(odd) {
         w.config(text);
         messages += &w.run(&w.home, NO_ARGS).exits(2).err;
         assert_eq!(w.run(&w.home, ["--plain"]).exits(2).out, "");

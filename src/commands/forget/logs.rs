@@ -17,7 +17,8 @@ const CACHE_HOME: &str = "XDG_CACHE_HOME";
 
 pub fn find(ws: Workspace, extent: &Extent, plan: &mut ForgetPlan) {
     let config = &ws.resolver.config;
-    let ruled = config.origins().filter_map(|rule| config.settings_for(&rule.path).env.remove(CACHE_HOME)?.value);
+    let ruled =
+        config.origins().filter_map(|rule| config.settings_for(&rule.path).variable(CACHE_HOME).map(String::from));
     let ruled = ruled.map(|dir| path::expand(dir.as_ref(), &ws.store.home));
     let caches = ruled.chain(ws.resolver.env.path(CACHE_HOME)).map(Some).chain([None]);
     for top in BTreeSet::from_iter(caches.map(|cache| entries::logs_dir(&ws.store.home, cache))) {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::extent::Extent;
 use crate::model::Name;
-use crate::resolve::config::RuleOrigin;
+use crate::resolve::rule::RuleOrigin;
 use crate::resolve::{Workspace, account};
 
 #[derive(Default)]
@@ -27,8 +27,8 @@ impl Remains {
         let mut remains = Self { rules: config.origins().filter(is_relevant).cloned().collect(), ..Self::default() };
         for settings in remains.rules.iter().map(|rule| config.settings_for(&rule.path)) {
             remains.accounts.extend(settings.named_account().cloned());
-            remains.layers.extend(settings.layers.into_iter().map(|layer| layer.value));
-            remains.bases.extend(settings.base.map(|base| base.value));
+            remains.layers.extend(settings.layers().map(|layer| layer.value));
+            remains.bases.extend(settings.base().map(|base| base.value));
         }
         let used = extent.instances.iter().filter_map(|instance| instance.record.login.account.as_ref());
         remains.accounts.extend(used.map(|account| account.name.clone()));

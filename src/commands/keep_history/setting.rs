@@ -102,7 +102,7 @@ fn stronger_files(ws: Workspace, target: &Target) -> io::Result<Vec<(Overrider, 
     let logins = accounts.chain([target.base().dir().into()]);
     let policies = logins.filter_map(|dir| ManagedPolicy::read(&[&dir]).setting(SWEEP_KEY).cloned());
 
-    let layers: Vec<_> = target.project.settings.layers.iter().map(|layer| layer.value.clone()).collect();
+    let layers: Vec<_> = target.project.settings.layers().map(|layer| layer.value).collect();
     let here = Sweep::set_by_project(&target.project.natural_root, &layers);
     let mut instances = ws.store.instances()?;
     instances.retain(|instance| instance.record.key.has_same_base(&target.key));

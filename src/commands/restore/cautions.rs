@@ -18,7 +18,7 @@ use crate::transfer::CopyPlan;
 pub fn about_base(ws: Workspace, piece: &Piece, into: &Instance) -> Option<Event> {
     let former = resolve(&piece.custom_base().filter(|dir| !ws.store.encloses(dir))?);
     let base = resolve(into.base().dir());
-    let is_ruled = ws.resolver.config.settings_for(&into.root).base.is_some();
+    let is_ruled = ws.resolver.config.settings_for(&into.root).base().is_some();
     let root = into.root.display();
     let failure = if base != former {
         let message = format!(

@@ -257,7 +257,7 @@ fn every_json_field_is_still_there() {
     w.launch(&w.folder("gone"));
     remove(w.home.join("gone"));
     let shapes = [
-        ("--info", "root id name instance exists base login claude store config scope isolate share args env sources"),
+        ("--info", "root id name instance exists base login claude store config scope isolate args env sources"),
         ("--list", "id root name path status windows conversations bytes last_used reason days_left"),
         ("--windows", "id pid host root name instance dir cwd tty pane started"),
         ("--gc", "id root action reason bytes"),
@@ -279,7 +279,7 @@ fn every_variable_and_config_key_still_counts() {
     let store = w.dir.join("store");
     let base = w.folder("base");
     write(base.join("extra"), "shared");
-    let keys = "claude = '/no/claude'\ntrash-days = 1\nimport = false\nshare = ['extra']\n[[project]]\npath = '~'\n\
+    let keys = "claude = '/no/claude'\ntrash-days = 1\nimport = false\n[[project]]\npath = '~'\n\
                 base = '~/base'\nisolate = ['skills', 'mcp']\nscope = 'worktree'\nargs = ['--x=1']\nenv = { A = 'b', C = false }";
     let mut command = w.command(&app, NO_ARGS);
     command.env("CLAUDEBOX_HOME", &store).env("CLAUDEBOX_CONFIG", write(w.dir.join("config.toml"), keys));

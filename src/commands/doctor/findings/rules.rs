@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use crate::failure::Failure;
 use crate::model::{Account, Name};
-use crate::resolve::config::RuleOrigin;
 use crate::resolve::layer::Layer;
+use crate::resolve::rule::RuleOrigin;
 use crate::resolve::{Target, Workspace, account};
 
 pub enum RuleFinding {

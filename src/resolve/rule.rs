@@ -1,0 +1,269 @@
+//! A `[[project]]` rule of the config.
+//!
+//! A new key needs a field in [`Keys`] and a row in [`Keys::table`], which does not compile without one. `--info` and the
+//! debug log show it from there. The code that acts on it gets its value from `ProjectSettings::deepest`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Value, json};
+use toml::Spanned;
+
+use crate::claude::CONFIG_DIR;
+use crate::claude::entries::SETTINGS;
+use crate::claude::settings::Settings;
+use crate::model::{Account, Name, Scope};
+use crate::os::path::{expand, resolve, tidy};
+use crate::store::inventory;
+
+/// A rule as the user wrote it.
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Keys {
+    path: RulePath,
+    pub base: Option<FullPath>,
+    pub account: Option<Name>,
+    pub layer: Option<FullPath>,
+    pub guard: Option<bool>,
+    pub recall: Option<bool>,
+    pub isolate: Option<Vec<Isolated>>,
+    pub scope: Option<Scope>,
+    pub args: Option<Vec<Flag>>,
+    pub env: Option<BTreeMap<VarName, VarValue>>,
+}
+
+impl Keys {
+    /// Every key but `path`, in the order in which `--info` shows them.
+    pub fn table(&self) -> Vec<Setting> {
+        let Self { path: _, base, account, layer, guard, recall, isolate, scope, args, env } = self;
+        vec![
+            Setting::new("base", base, Value::Null, Stake::Payer),
+            Setting::new("account", account, Account::DEFAULT, Stake::Payer),
+            Setting::new("scope", scope, Scope::default(), Stake::Nothing),
+            Setting::new("guard", guard, false, Stake::Restriction),
+            Setting::new("recall", recall, false, Stake::Nothing),
+            Setting::new("isolate", isolate, json!([]), Stake::Nothing),
+            Setting::new("args", args, json!([]), Stake::Restriction),
+            Setting::new("layer", layer, Value::Null, Stake::AsTheLayerSays),
+            Setting::new("env", env, json!({}), Stake::Payer),
+        ]
+    }
+}
+
+/// One key, and what a rule says for it.
+pub struct Setting {
+    pub key: &'static str,
+    /// The rule's value, or else the default. A variable shows only as "set" or "unset".
+    pub value: Value,
+    pub is_set: bool,
+    stake: Stake,
+}
+
+/// What a launch risks if it goes ahead without a setting.
+#[derive(Clone, Copy, PartialEq)]
+enum Stake {
+    Nothing,
+    /// Another party may pay.
+    Payer,
+    /// Claude may do what the user has ruled out.
+    Restriction,
+    /// Either of those or both, depending on the layer's `settings.json`.
+    AsTheLayerSays,
+}
+
+impl Setting {
+    fn new(key: &'static str, given: &Option<impl Serialize>, default: impl Serialize, stake: Stake) -> Self {
+        let default = json!(default);
+        let value = given.as_ref().map_or(default.clone(), |given| json!(given));
+        let stake = if value == default { Stake::Nothing } else { stake };
+        Self { key, value, is_set: given.is_some(), stake }
+    }
+}
+
+/// Identifies a rule.
+#[derive(Clone)]
+pub struct RuleOrigin {
+    /// The canonical folder that the rule covers.
+    pub path: PathBuf,
+    pub line: usize,
+}
+
+#[derive(Clone)]
+pub struct Rule {
+    pub origin: RuleOrigin,
+    pub keys: Keys,
+    /// What `~` stands for.
+    home: PathBuf,
+}
+
+impl Rule {
+    /// `line_at` turns an offset in the config into the number of its line.
+    pub fn new(keys: Keys, home: &Path, line_at: impl Fn(usize) -> usize) -> Self {
+        let origin = RuleOrigin { path: resolve(&keys.path.folder.expand(home)), line: line_at(keys.path.offset) };
+        Self { origin, keys, home: home.into() }
+    }
+
+    pub fn covers(&self, root: &Path) -> bool {
+        root.starts_with(&self.origin.path)
+    }
+
+    /// As the user spelled it, but for `~`.
+    pub fn base(&self) -> Option<PathBuf> {
+        Some(self.keys.base.as_ref()?.expand(&self.home))
+    }
+
+    pub fn layer(&self) -> Option<PathBuf> {
+        Some(tidy(&self.keys.layer.as_ref()?.expand(&self.home)))
+    }
+
+    /// The keys that this rule sets.
+    pub fn settings(&self) -> impl Iterator<Item = Setting> {
+        self.keys.table().into_iter().filter(|setting| setting.is_set)
+    }
+
+    /// Whether another party may pay for a launch without this rule.
+    #[expect(dead_code)]
+    pub fn chooses_payer(&self) -> bool {
+        self.has_stake(Stake::Payer, Settings::chooses_payer)
+    }
+
+    /// Whether a launch without this rule may do what the user has ruled out.
+    #[expect(dead_code)]
+    pub fn restricts(&self) -> bool {
+        self.has_stake(Stake::Restriction, Settings::restricts)
+    }
+
+    /// A layer whose settings cannot be read may hold anything.
+    fn has_stake(&self, stake: Stake, is_in_layer: fn(&Settings) -> bool) -> bool {
+        let layer_has_it = |dir: PathBuf| match Settings::read(&dir.join(SETTINGS)) {
+            Ok(settings) if dir.is_dir() => is_in_layer(&settings),
+            _ => true,
+        };
+        self.settings().any(|setting| match setting.stake {
+            Stake::AsTheLayerSays => self.layer().is_some_and(layer_has_it),
+            own => own == stake,
+        })
+    }
+}
+
+/// A rule's `path`, and where it stands in the config.
+#[derive(Clone, Default, Deserialize)]
+#[serde(from = "Spanned<FullPath>")]
+struct RulePath {
+    folder: FullPath,
+    offset: usize,
+}
+
+impl From<Spanned<FullPath>> for RulePath {
+    fn from(path: Spanned<FullPath>) -> Self {
+        Self { offset: path.span().start, folder: path.into_inner() }
+    }
+}
+
+/// A path that starts with `/` or `~`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct FullPath(String);
+
+impl FullPath {
+    pub fn expand(&self, home: &Path) -> PathBuf {
+        expand(Path::new(&self.0), home)
+    }
+}
+
+impl TryFrom<String> for FullPath {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let path = Path::new(&text);
+        let is_full = path.is_absolute() || path.starts_with("~");
+        if !is_full || text.contains('\0') {
+            return Err(format!("`{text}` is not an absolute path: start it with `/` or `~/`"));
+        }
+        Ok(Self(text))
+    }
+}
+
+/// The name of a shared entry of the base, or `mcp`.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Isolated(pub String);
+
+impl TryFrom<String> for Isolated {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let name = text.trim_end_matches('/');
+        if matches!(name, "" | "." | "..") || name.contains(['/', '\0']) {
+            return Err(format!("`{text}` is not the name of an entry directly inside the base"));
+        }
+        // A Mac's file system ignores case.
+        if !inventory::kind(name.to_lowercase().as_ref()).is_shared() {
+            return Err(format!("`{name}` is state or a login, which is never linked"));
+        }
+        if name == SETTINGS {
+            return Err(format!("cannot isolate {SETTINGS}, which holds your deny rules"));
+        }
+        Ok(Self(name.into()))
+    }
+}
+
+/// A flag that cannot swallow the argument after it.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Flag(pub String);
+
+impl TryFrom<String> for Flag {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let name = text.split('=').next().and_then(|flag| flag.strip_prefix("--")).unwrap_or_default();
+        if name.is_empty() || name.contains(char::is_whitespace) || text.contains('\0') {
+            return Err("each of `args` must be `--flag` or `--flag=value`");
+        }
+        Ok(Self(text))
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct VarName(pub String);
+
+impl TryFrom<String> for VarName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        if name.is_empty() || !name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_') {
+            return Err("a variable's name may hold only letters, digits and `_`".into());
+        }
+        if name.starts_with("CLAUDEBOX_") || name == "HOME" || name == CONFIG_DIR {
+            return Err(format!("a rule cannot set {name}; for another config dir, use `base`"));
+        }
+        Ok(Self(name))
+    }
+}
+
+/// `None` unsets the variable.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct VarValue(pub Option<String>);
+
+impl TryFrom<toml::Value> for VarValue {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        match value {
+            toml::Value::String(text) if !text.contains('\0') => Ok(Self(Some(text))),
+            toml::Value::Boolean(false) => Ok(Self(None)),
+            _ => Err("a variable's value must be a string, or `false` to unset it"),
+        }
+    }
+}
+
+/// The value may be a secret, so it is never shown.
+impl Serialize for VarValue {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(if self.0.is_some() { "set" } else { "unset" })
+    }
+}
