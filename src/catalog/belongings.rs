@@ -19,16 +19,16 @@ pub fn named_by_id(config_dir: &Path, folders: &[&str], ids: &HashSet<String>) -
     Ok(found)
 }
 
-/// The plans that these transcripts name, and no other in their config dir does.
+/// The plans that these transcripts name, and that no other transcript in the config dir names.
 pub fn plans_of_only(config_dir: &Path, transcripts: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
     let mut plans = fs::entries(&config_dir.join(PLANS))?;
     if plans.is_empty() {
         return Ok(plans);
     }
-    // A transcript that cannot be read names no plan, and whoever lists it says so.
+    // A transcript that cannot be read names no plan. The caller meets that error when it lists the transcripts.
     let slugs = |file: &PathBuf| records::plan_slugs(file).unwrap_or_default();
-    let theirs: HashSet<_> = transcripts.iter().flat_map(slugs).collect();
-    plans.retain(|plan| theirs.contains(records::plan_slug_of(plan)));
+    let named: HashSet<_> = transcripts.iter().flat_map(slugs).collect();
+    plans.retain(|plan| named.contains(records::plan_slug_of(plan)));
     let transcripts: HashSet<_> = transcripts.iter().collect();
     for other in conversations_in(config_dir).into_iter().flatten() {
         if !plans.is_empty() && !transcripts.contains(&other.file) {

@@ -1,57 +1,52 @@
-//! Reading a conversation in order: all of it, or only the exchanges that hold a word.
+//! The exchanges of a conversation that hold a word, for `--show --about` and for the picker's preview.
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
 
 use super::query::Query;
 use crate::claude::turns::{Passage, Thread};
 
-pub struct Extract {
-    file: PathBuf,
-    thread: Thread,
-    /// The exchanges to read, by number. `None` for all.
-    wanted: Option<BTreeSet<usize>>,
+pub struct Extract<'t> {
+    thread: &'t Thread,
+    /// The numbers of the exchanges to read. `None` for all.
+    exchanges: Option<BTreeSet<usize>>,
 }
 
-impl Extract {
-    /// With any `words`, it keeps the exchanges that hold one of them.
-    pub fn of(file: &Path, thread: Thread, words: &[String]) -> io::Result<Self> {
-        let all = Self { file: file.into(), thread, wanted: None };
-        let query = Query::new(words, thread.with_tools);
-        if query.is_empty() {
-            return Ok(all);
-        }
-        let mut wanted = BTreeSet::new();
-        all.read_numbered(|exchange, passage| {
-            if passage.part.texts().into_iter().any(|(_, text)| query.find_in(text).is_some()) {
-                wanted.insert(exchange);
-            }
-            Ok(())
+impl<'t> Extract<'t> {
+    pub fn whole(thread: &'t Thread) -> Self {
+        Self { thread, exchanges: None }
+    }
+
+    /// The first `limit` exchanges that hold any of the query's words.
+    pub fn about(thread: &'t Thread, query: &Query, limit: usize) -> io::Result<Self> {
+        let has_word = |passage: &Passage| passage.part.texts().into_iter().any(|text| query.find(text).is_some());
+        Self::first_with(thread, limit, has_word)
+    }
+
+    /// The first `limit` exchanges.
+    pub fn start(thread: &'t Thread, limit: usize) -> io::Result<Self> {
+        Self::first_with(thread, limit, |_| true)
+    }
+
+    fn first_with(thread: &'t Thread, limit: usize, is_wanted: impl Fn(&Passage) -> bool) -> io::Result<Self> {
+        let exchanges = thread.passages()?.process_results(|passages| {
+            passages.filter(is_wanted).map(|passage| passage.exchange).dedup().take(limit).collect()
         })?;
-        Ok(Self { wanted: Some(wanted), ..all })
+        Ok(Self { thread, exchanges: Some(exchanges) })
     }
 
     pub fn matches_nothing(&self) -> bool {
-        self.wanted.as_ref().is_some_and(BTreeSet::is_empty)
+        self.exchanges.as_ref().is_some_and(BTreeSet::is_empty)
     }
 
-    pub fn read(&self, mut visit: impl FnMut(Passage) -> io::Result<()>) -> io::Result<()> {
-        let is_wanted = |exchange| self.wanted.as_ref().is_none_or(|wanted| wanted.contains(&exchange));
-        self.read_numbered(|exchange, passage| if is_wanted(exchange) { visit(passage) } else { Ok(()) })
-    }
-
-    /// An exchange is what the user typed in a row, and all that follows until they type again.
-    fn read_numbered(&self, mut visit: impl FnMut(usize, Passage) -> io::Result<()>) -> io::Result<()> {
-        let mut exchange = 0;
-        let mut was_typed = false;
-        self.thread.read(&self.file, &mut |passage| {
-            let is_typed = passage.part.is_typed() && passage.subagent.is_none();
-            if is_typed && !was_typed {
-                exchange += 1;
-            }
-            was_typed = is_typed;
-            visit(exchange, passage)
-        })
+    /// Reads no further than the last exchange that is wanted.
+    pub fn passages(&self) -> io::Result<impl Iterator<Item = io::Result<Passage>>> {
+        let is_wanted = |it: &Passage| self.exchanges.as_ref().is_none_or(|wanted| wanted.contains(&it.exchange));
+        let is_past_last =
+            |it: &Passage| self.exchanges.as_ref().is_some_and(|wanted| wanted.last() < Some(&it.exchange));
+        let passages = self.thread.passages()?;
+        Ok(passages.take_while(move |passage| !passage.as_ref().is_ok_and(is_past_last)).filter_ok(is_wanted))
     }
 }

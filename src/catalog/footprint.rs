@@ -51,15 +51,17 @@ impl Footprint {
             let modified = metadata.modified()?;
             let first = entry.path().strip_prefix(top).ok().and_then(|inside| inside.iter().next());
             let first = first.map_or("", |first| path::name(first.as_ref()));
-            // We write these ourselves, without anybody using the instance.
+            // claudebox writes these itself, without anybody using the instance.
             if ![STATE, OUR_DIR].contains(&first) && !matches!(entries::kind(first), Kind::Policy | Kind::AgentMemory) {
                 self.last_used = self.last_used.max(modified);
             }
             self.bytes += bytes;
             self.has_state_copies |= first != STATE && path::name(entry.path()).starts_with(STATE);
             if first == PROJECTS && entry.depth() == 3 {
-                self.conversations +=
-                    usize::from(Transcript { file: entry.into_path(), bytes, modified }.id().is_some());
+                let transcript = Transcript { file: entry.into_path(), bytes, modified };
+                if transcript.id().is_some() {
+                    self.conversations += 1;
+                }
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Every conversation in the store and in the bases that it uses.
+//! Every conversation in the store and in the bases that it uses, and the one that an id names.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use itertools::{Itertools, chain};
 
 use super::salvage::salvage;
 use super::transcript::{self, Transcript};
-use crate::claude::{self, Base, folder, records};
+use crate::claude::{self, Base, folder, records, turns};
+use crate::failure::Failure;
 use crate::model::Account;
 use crate::os::path::{expand, resolve};
 use crate::os::workers;
@@ -20,7 +22,7 @@ use crate::store::{Instance, InstanceKey, Store};
 
 /// A config dir that can hold conversations.
 pub enum Place {
-    /// It may be in the trash, if a launch would bring it back.
+    /// An instance in the trash counts too, if a launch would bring it back.
     Instance(Box<Instance>),
     Base(InstanceKey),
 }
@@ -43,8 +45,14 @@ impl Place {
         let mut instances = Vec::new();
         let mut errors = Vec::new();
         let mut dirs = store.live_dirs()?;
-        dirs.extend(store.returning_dirs().map_err(|e| errors.push(e)).unwrap_or_default());
-        let accounts = account::all(resolver, store).map_err(|e| errors.push(e)).unwrap_or_default();
+        match store.returning_dirs() {
+            Ok(returning) => dirs.extend(returning),
+            Err(e) => errors.push(e),
+        }
+        let accounts = account::all(resolver, store).unwrap_or_else(|e| {
+            errors.push(e);
+            Vec::new()
+        });
         for salvaged in workers::map(&dirs, |dir| salvage(store, resolver, dir)) {
             match salvaged {
                 Ok(salvaged) => instances.push(salvaged.instance),
@@ -66,10 +74,8 @@ pub fn bases(store: &Store, resolver: &Resolver, instances: &[Instance], account
     let custom =
         spellings.into_iter().filter(|dir| !store.encloses(dir)).map(|dir| InstanceKey::usual(Base::custom(&dir), dir));
     let accounts = accounts.into_iter().map(|it| InstanceKey::usual(Base::custom(&it.dir), it.dir));
-    let all =
-        [InstanceKey::usual(Base::default_in(&store.home), PathBuf::new())].into_iter().chain(custom).chain(accounts);
-    let mut seen = BTreeSet::new();
-    all.filter(|key| seen.insert(resolve(key.base.dir()))).collect()
+    let default = InstanceKey::usual(Base::default_in(&store.home), PathBuf::new());
+    chain!([default], custom, accounts).unique_by(|key| resolve(key.base.dir())).collect()
 }
 
 /// One file of a conversation.
@@ -80,7 +86,7 @@ pub struct Version {
 }
 
 impl Version {
-    /// The folder in which it goes on. `None` for a file that holds no turn.
+    /// The folder in which the conversation would be resumed. `None` for a file that holds no turn.
     pub fn cwd(&self, finder: &mut folder::Finder) -> io::Result<Option<PathBuf>> {
         let origin = records::origin(&self.transcript.file)?;
         Ok(origin.and_then(|origin| self.transcript.resumed_in(&origin.cwd, finder).into_iter().next()))
@@ -96,7 +102,8 @@ impl Conversation {
         self.0.first().and_then(|version| version.transcript.id()).unwrap_or_default()
     }
 
-    /// A copy keeps its source's mtime, so of two with the same one, the usual instance's stands for both.
+    /// Sorts the files, and leaves out a base's original if the usual instance has an unchanged copy. A copy keeps its
+    /// source's mtime.
     pub fn of(mut versions: Vec<Version>) -> Self {
         versions.sort_by_key(|version| {
             let is_live = version.place.instance().map(|instance| TrashEntry::at(&instance.dir).is_none());
@@ -118,16 +125,48 @@ pub fn conversations(places: Vec<Place>) -> (Vec<Conversation>, Vec<io::Error>) 
     (all, errors)
 }
 
-/// The same in no order, and with the copies that are just like another.
+/// As [`conversations`], but in no order, and with the originals that [`Conversation::of`] leaves out.
 pub fn all_copies(places: Vec<Place>) -> (Vec<Conversation>, Vec<io::Error>) {
     let listed = workers::map(&places, |place| transcript::conversations_in(place.dir()));
     let mut by_id = IndexMap::<String, Vec<Version>>::new();
     let mut errors = Vec::new();
     for (place, transcripts) in places.into_iter().map(Arc::new).zip(listed) {
-        for transcript in transcripts.into_iter().filter_map(|transcript| transcript.map_err(|e| errors.push(e)).ok()) {
+        let (transcripts, unlisted): (Vec<_>, Vec<_>) = transcripts.into_iter().partition_result();
+        errors.extend(unlisted);
+        for transcript in transcripts {
             let versions = by_id.entry(transcript.id().unwrap_or_default().into()).or_default();
             versions.push(Version { transcript, place: Arc::clone(&place) });
         }
     }
     (by_id.into_values().map(Conversation).collect(), errors)
+}
+
+/// Fails unless exactly one of `conversations` has an id that starts with `start`.
+pub fn by_id(mut conversations: Vec<Conversation>, start: &str) -> Result<Conversation, Failure> {
+    const MOST_LISTED: usize = 20;
+    let wanted = start.to_ascii_lowercase();
+    conversations.retain(|it| !wanted.is_empty() && it.id().to_ascii_lowercase().starts_with(&wanted));
+    match conversations.len() {
+        0 => {
+            Err(Failure::general(format!("no conversation has the id `{start}`")).hint("`claudebox --find` lists them"))
+        }
+        1 => Ok(conversations.remove(0)),
+        count => {
+            let mut listed: Vec<_> = conversations.iter().take(MOST_LISTED).map(id_and_title).collect();
+            if count > MOST_LISTED {
+                listed.push(format!("and {} more", count - MOST_LISTED));
+            }
+            let message = format!("{count} conversations have an id that starts with `{start}`: {}", listed.join(", "));
+            Err(Failure::general(message).hint("give more of the id"))
+        }
+    }
+}
+
+fn id_and_title(conversation: &Conversation) -> String {
+    const TITLE_LENGTH: usize = 30;
+    let title = match turns::title(&conversation.0[0].transcript.file) {
+        Ok(title) => title.chars().take(TITLE_LENGTH).collect(),
+        Err(e) => e.kind().to_string(),
+    };
+    format!("{} ({title})", conversation.id())
 }

@@ -1,8 +1,6 @@
 //! Reading an instance whose record may be damaged, for its history's sake.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 
@@ -15,12 +13,12 @@ use crate::store::{self, Instance, NewerFormat, Store, inventory};
 
 pub struct Salvaged {
     pub instance: Instance,
-    /// Why its record could not be read. The rest is then guessed.
+    /// Why the record could not be read. The instance's fields are then guessed.
     pub damage: Option<anyhow::Error>,
 }
 
 impl Salvaged {
-    /// Fails if the record may be whole, and only out of reach. What is guessed then may well be wrong.
+    /// Fails if reading the record was not permitted. It may then be whole, and the guesses wrong.
     pub fn unless_denied(self) -> Result<Self> {
         let is_denied = |e: &anyhow::Error| e.downcast_ref().is_some_and(fs::is_denied);
         match self.damage {
@@ -30,7 +28,7 @@ impl Salvaged {
     }
 }
 
-/// Fails only for what is no instance, or one of a newer format.
+/// Loads the instance at `dir`, or guesses its record. Fails only for a folder that is no instance, or has a newer format.
 pub fn salvage(store: &Store, resolver: &Resolver, dir: &Path) -> Result<Salvaged> {
     let damage = match Instance::load(dir) {
         Ok(instance) => return Ok(Salvaged { instance, damage: None }),
@@ -69,7 +67,6 @@ pub fn guess(store: &Store, resolver: &Resolver, target: &Target, dir: &Path) ->
 /// A repository that is younger than the instance's last launch cannot be the one that it served.
 fn was_there_at_last_launch(project: &Project, dir: &Path) -> bool {
     let born = project.identity.as_ref().and_then(|identity| identity.id.born());
-    let marked = store::root_file(dir).metadata().ok();
-    let launched = marked.map(|it| UNIX_EPOCH + Duration::new(it.ctime().unsigned_abs(), it.ctime_nsec() as u32));
+    let launched = store::root_file(dir).metadata().ok().as_ref().map(fs::ctime);
     born.zip(launched).is_none_or(|(born, launched)| born <= launched)
 }

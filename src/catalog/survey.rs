@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::transcript::{self, Transcript};
 use crate::claude::entries::{MEMORY, PROMPTS};
 use crate::claude::folder;
@@ -19,7 +21,7 @@ pub struct Survey {
     pub folders: Vec<Folder>,
     /// The paths of the state file's `projects` entries. For a repository, that is its main checkout.
     keys: BTreeSet<PathBuf>,
-    /// Those, and the working directories of all transcripts and prompts.
+    /// The keys, and the working directories of all transcripts and prompts.
     pub paths: BTreeSet<PathBuf>,
     pub errors: Vec<io::Error>,
 }
@@ -27,7 +29,7 @@ pub struct Survey {
 /// One folder of `projects/`.
 pub struct Folder {
     pub dir: PathBuf,
-    /// Each with the folders in which it goes on: none if it holds no turn, or makes no sense.
+    /// Each transcript, with the folders in which it would be resumed: none if it holds no turn, or cannot be read.
     pub transcripts: Vec<(Transcript, Vec<PathBuf>)>,
     /// The known paths that give this folder's name, and so share its memory.
     pub paths: Vec<PathBuf>,
@@ -44,24 +46,23 @@ impl Survey {
         let mut survey = Self::default();
         let mut finder = folder::Finder::default();
         let keys =
-            StateFile::read(state_file).and_then(|file| Ok(Vec::from_iter(file.parse()?.projects().into_keys())));
-        survey.keys = survey.attempt(keys).into_iter().map(PathBuf::from).collect();
+            StateFile::read(state_file).and_then(|file| Ok(file.parse()?.projects().into_keys().map_into().collect()));
+        survey.keys = survey.or_note_error(keys);
         survey.paths = survey.keys.clone();
         let prompts = survey.add_prompts(&dir.join(PROMPTS));
-        survey.attempt(prompts);
-        for dir in survey.attempt(transcript::folders(dir, |_| true)) {
+        survey.or_note_error(prompts);
+        for dir in survey.or_note_error(transcript::folders(dir, |_| true)) {
             let mut transcripts = Vec::new();
             for transcript in transcript::transcripts_in(&dir) {
-                let Some(transcript) = survey.attempt(transcript.map(Some)) else { continue };
-                let origin = survey.attempt(records::origin(&transcript.file));
+                let Some(transcript) = survey.or_note_error(transcript.map(Some)) else { continue };
+                let origin = survey.or_note_error(records::origin(&transcript.file));
                 let cwds = origin.map(|origin| transcript.resumed_in(&origin.cwd, &mut finder)).unwrap_or_default();
                 survey.paths.extend(cwds.iter().cloned());
                 transcripts.push((transcript, cwds));
             }
             survey.folders.push(Folder { dir, transcripts, paths: Vec::new() });
         }
-        let mut by_name = BTreeMap::<String, Vec<PathBuf>>::new();
-        survey.paths.iter().for_each(|path| by_name.entry(folder::name(path)).or_default().push(path.clone()));
+        let mut by_name = survey.paths.iter().cloned().into_group_map_by(|path| folder::name(path));
         for folder in &mut survey.folders {
             let name = path::name(&folder.dir);
             folder.paths = by_name.remove(name).unwrap_or_else(|| finder.find(name));
@@ -71,8 +72,11 @@ impl Survey {
         survey
     }
 
-    fn attempt<T: Default>(&mut self, result: io::Result<T>) -> T {
-        result.map_err(|e| self.errors.push(e)).unwrap_or_default()
+    fn or_note_error<T: Default>(&mut self, result: io::Result<T>) -> T {
+        result.unwrap_or_else(|e| {
+            self.errors.push(e);
+            T::default()
+        })
     }
 
     fn add_prompts(&mut self, file: &Path) -> io::Result<()> {
@@ -84,7 +88,7 @@ impl Survey {
     }
 
     /// Gives each path to exactly one project. `here` says where a path is on this machine, and `roots`
-    /// are those of projects that we know of, though they may be gone.
+    /// are the roots of known projects, which may be gone.
     pub fn split(
         &self,
         resolver: &Resolver,

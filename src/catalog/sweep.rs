@@ -1,4 +1,4 @@
-//! Which conversations Claude's own sweep is about to delete, and who has a say in it.
+//! Which conversations Claude's own sweep is about to delete, and which settings decide that.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -21,7 +21,7 @@ impl Sweep {
         Self { after: Settings::read(&base.dir().join(SETTINGS)).unwrap_or_default().sweep_after() }
     }
 
-    /// The strongest of a project's own settings files that sets the period. It beats the base's.
+    /// The strongest of a project's own settings files that sets the period. That file beats the base's.
     pub fn set_by_project(root: &Path, layers: &[PathBuf]) -> Option<SettingsFile> {
         let in_project = settings::IN_PROJECT.iter().map(|file| root.join(file));
         let files = in_project.chain(layers.iter().map(|layer| layer.join(SETTINGS)));
@@ -32,7 +32,7 @@ impl Sweep {
         (self.after.as_secs() / settings::DAY.as_secs()) as usize
     }
 
-    /// Whether it takes a transcript with this mtime now or within a week.
+    /// Whether the sweep deletes a transcript with this mtime now or within a week.
     pub fn threatens(&self, modified: SystemTime, now: SystemTime) -> bool {
         now.duration_since(modified).is_ok_and(|age| age + Self::NOTICE.min(self.after / 4) > self.after)
     }

@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use unicode_normalization::UnicodeNormalization;
 
+use crate::os::fs;
+
+/// Claude cuts a name after this many UTF-16 units, and adds a hash of the whole path.
 const LONGEST: usize = 200;
 
 /// A path as Claude writes it down. On macOS that is in NFC, whatever the file system has.
@@ -29,11 +32,16 @@ pub fn other_forms(path: &Path) -> Vec<PathBuf> {
 /// `path`, with each name that is missing replaced by another Unicode form of it that exists.
 pub fn as_on_disk(path: &Path) -> PathBuf {
     path.iter().fold(PathBuf::new(), |dir, name| {
-        let other = other_forms(name.as_ref()).into_iter().map(|form| dir.join(form)).find(|other| other.exists());
-        other.filter(|_| !dir.join(name).exists()).unwrap_or_else(|| dir.join(name))
+        let as_given = dir.join(name);
+        let mut others = other_forms(name.as_ref()).into_iter().map(|form| dir.join(form));
+        match others.find(|other| other.exists()) {
+            Some(other) if !as_given.exists() => other,
+            _ => as_given,
+        }
     })
 }
 
+/// The name of the folder in which Claude files the conversations of `cwd`.
 pub fn name(cwd: &Path) -> String {
     let stem = stem(cwd);
     let cwd = spelling(cwd);
@@ -41,9 +49,12 @@ pub fn name(cwd: &Path) -> String {
         return stem;
     }
     let hash = cwd.encode_utf16().fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
-    let quotients = std::iter::successors(Some(hash.unsigned_abs()), |n| (*n >= 36).then_some(n / 36));
-    let digits: Vec<char> = quotients.filter_map(|n| char::from_digit(n % 36, 36)).collect();
-    format!("{stem}-{}", String::from_iter(digits.iter().rev()))
+    format!("{stem}-{}", base_36(hash.unsigned_abs()))
+}
+
+fn base_36(number: u32) -> String {
+    let last = char::from(b"0123456789abcdefghijklmnopqrstuvwxyz"[number as usize % 36]);
+    if number < 36 { last.into() } else { format!("{}{last}", base_36(number / 36)) }
 }
 
 /// How the names for `dir` and for everything under it begin.
@@ -52,7 +63,7 @@ pub fn stem(dir: &Path) -> String {
     spelling(dir).encode_utf16().take(LONGEST).map(plain).collect()
 }
 
-/// Whether the name leaves out letters of the path. The folders beside it are then likely to have the same one.
+/// Whether the name leaves out letters of the path. The folders beside `cwd` are then likely to get the same name.
 pub fn drops_letters(cwd: &Path) -> bool {
     !cwd.as_os_str().is_ascii()
 }
@@ -79,12 +90,8 @@ impl Finder {
                 found.push(dir);
                 continue;
             }
-            let subfolders = self.listings.entry(dir).or_insert_with_key(|dir| {
-                // The walk passes folders that are not ours to read, and finds nothing in those.
-                let entries = dir.read_dir().into_iter().flatten().flatten();
-                let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-                folders.map(|entry| (stem(&entry.path()), entry.path())).collect()
-            });
+            let list = |dir: &PathBuf| fs::subfolders(dir).map(|subfolder| (stem(&subfolder), subfolder)).collect();
+            let subfolders = self.listings.entry(dir).or_insert_with_key(list);
             pending.extend(subfolders.iter().filter(|(stem, _)| is_under(wanted, stem)).map(|(_, dir)| dir.clone()));
         }
         found

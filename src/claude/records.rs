@@ -1,32 +1,30 @@
-//! The lines of transcripts and of the prompt history.
+//! Where a transcript belongs, the fields in it that a move rewrites, and the lines of the prompt history.
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::folder;
-use crate::os::lines::{LONGEST_LINE, Lines};
+use super::reader::{Escaped, Marks, Reader};
+use crate::os::lines::LONGEST_LINE;
 use crate::os::{fs, path};
 
-/// The fields of a transcript's record that concern us. They borrow from the line, so that one can
-/// be replaced in place.
+/// The fields of a transcript's record that can hold paths. They borrow from the line, so that the rewriter can replace
+/// one in place. All other reading goes through [`Reader`].
 #[derive(Deserialize)]
 pub struct TranscriptRecord<'a> {
     #[serde(rename = "type", borrow)]
     kind: Option<&'a RawValue>,
     #[serde(borrow)]
-    pub uuid: Option<&'a RawValue>,
-    #[serde(borrow)]
     cwd: Option<&'a RawValue>,
-    /// Names the conversation's plan.
-    #[serde(borrow)]
-    slug: Option<&'a RawValue>,
     #[serde(borrow)]
     attachment: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -50,7 +48,7 @@ impl<'a> TranscriptRecord<'a> {
     /// go back into a worktree.
     pub fn project_paths(&self) -> impl Iterator<Item = &'a RawValue> {
         let is_file_history = self.kind.is_some_and(|kind| kind.get().starts_with("\"file-history"));
-        let rewind = [self.snapshot, self.backup, self.tracking_path].into_iter().filter(move |_| is_file_history);
+        let rewind = if is_file_history { [self.snapshot, self.backup, self.tracking_path] } else { [None; 3] };
         [self.cwd, self.worktree, self.relocated_cwd].into_iter().chain(rewind).flatten()
     }
 
@@ -131,26 +129,23 @@ pub struct Origin {
 
 /// `None` for Claude's scratch files, which hold no turn. A file without a single record is an error.
 pub fn origin(transcript: &Path) -> io::Result<Option<Origin>> {
-    let mut lines = Lines::open(transcript)?;
-    let mut is_readable = lines.metadata.len() == 0;
-    while let Some(line) = lines.read()?.filter(|line| line.len() < LONGEST_LINE) {
-        if let Ok(origin) = serde_json::from_slice(fs::without_bom(line)) {
-            return Ok(Some(origin));
+    let mut reader = Reader::open(transcript)?;
+    let mut is_readable = reader.metadata().len() == 0;
+    while let Some(line) = reader.next_line()?.filter(|line| line.bytes.len() < LONGEST_LINE) {
+        if !line.is_record() {
+            continue;
         }
-        is_readable |= parse::<IgnoredAny>(line).is_some();
+        if let Some(cwd) = line.cwd {
+            return Ok(Some(Origin { cwd: cwd.decode().into(), id: line.conversation.map(Escaped::decode) }));
+        }
+        is_readable = true;
     }
-    is_readable.then_some(None).ok_or_else(|| fs::error(transcript, io::ErrorKind::InvalidData, "holds no record"))
+    if is_readable { Ok(None) } else { Err(fs::error(transcript, io::ErrorKind::InvalidData, "holds no record")) }
 }
 
 /// The `uuid` of the first turn, which a branch has in common with the conversation that it came from.
 pub fn first_uuid(transcript: &Path) -> io::Result<Option<String>> {
-    let mut lines = Lines::open(transcript)?;
-    while let Some(line) = lines.read()? {
-        if let Some(uuid) = parse::<TranscriptRecord>(line).and_then(|record| record.uuid) {
-            return Ok(string(uuid));
-        }
-    }
-    Ok(None)
+    Reader::open(transcript)?.find_map("\"uuid\"", |line| line.whole(line.uuid))
 }
 
 /// A move of a conversation to another folder, by `/cd` or into a worktree.
@@ -161,7 +156,7 @@ pub struct Relocation {
 }
 
 impl Relocation {
-    /// The latest that it can have been, since some writers leave out the milliseconds.
+    /// The latest time at which the move can have been made, since some writers leave out the milliseconds.
     pub fn latest(&self) -> Option<SystemTime> {
         self.time.map(|time| time + Duration::from_secs(1))
     }
@@ -169,28 +164,18 @@ impl Relocation {
 
 /// The conversation's last move, if it has made one.
 pub fn relocation(transcript: &Path) -> io::Result<Option<Relocation>> {
-    #[derive(Deserialize)]
-    struct Dated {
-        timestamp: String,
-    }
-    let mut lines = Lines::open(transcript)?;
-    let key = memchr::memmem::Finder::new(b"\"relocatedCwd\"");
-    let mut last: Option<Relocation> = None;
-    while let Some(line) = lines.read()? {
-        let to =
-            key.find(line).and_then(|_| string(parse::<TranscriptRecord>(line)?.relocated_cwd?)).map(PathBuf::from);
-        match (to, &mut last) {
-            // Claude repeats the record, which is no new move.
-            (Some(cwd), known) if known.as_ref().is_none_or(|known| known.cwd != cwd) => {
-                *known = Some(Relocation { cwd, time: None });
-            }
-            (_, Some(Relocation { time: time @ None, .. })) => {
-                *time = parse::<Dated>(line).and_then(|dated| humantime::parse_rfc3339(&dated.timestamp).ok());
-            }
-            _ => {}
+    let mut reader = Reader::open(transcript)?;
+    let mut last_move: Option<(String, u64)> = None;
+    while let Some(cwd) = reader.find_map("\"relocatedCwd\"", |line| line.whole(line.relocated_cwd))? {
+        // Claude repeats the record, which is no new move.
+        if last_move.as_ref().is_none_or(|(known, _)| *known != cwd) {
+            last_move = Some((cwd, reader.position()));
         }
     }
-    Ok(last)
+    let Some((cwd, position)) = last_move else { return Ok(None) };
+    reader.seek(position);
+    let time = reader.find_map("\"timestamp\"", |line| line.time())?;
+    Ok(Some(Relocation { cwd: cwd.into(), time }))
 }
 
 /// Records in a closed conversation that it goes on in `cwd`, as Claude's `/cd` does.
@@ -220,22 +205,28 @@ pub fn is_conversation_id(text: &str) -> bool {
     text.len() == 36 && uuid::Uuid::try_parse(text).is_ok()
 }
 
-/// The slugs by which a transcript names its plans. Most records repeat the slug, so a line is parsed
-/// only if it may name a new one.
+/// The slugs by which a transcript names its plans.
 pub fn plan_slugs(transcript: &Path) -> io::Result<HashSet<String>> {
-    let mut lines = Lines::open(transcript)?;
+    let mut reader = Reader::open(transcript)?;
     let mut slugs = HashSet::new();
-    let key = memchr::memmem::Finder::new(b"\"slug\"");
-    while let Some(line) = lines.read()? {
-        let is_new = |at: usize| {
-            let value = line[at..].split(|&b| b == b'"').nth(3).and_then(|value| str::from_utf8(value).ok());
-            value.is_some_and(|value| !slugs.contains(value))
-        };
-        if key.find_iter(line).any(is_new) {
-            slugs.extend(parse::<TranscriptRecord>(line).and_then(|record| string(record.slug?)));
-        }
+    while let Some(slug) = reader.find_map(&SlugOtherThan(&slugs), |line| line.whole(line.slug))? {
+        slugs.insert(slug);
     }
     Ok(slugs)
+}
+
+/// Most records repeat the slug, so only a line that may name a new one is worth reading.
+struct SlugOtherThan<'a>(&'a HashSet<String>);
+
+impl Marks for SlugOtherThan<'_> {
+    fn find_in(&self, bytes: &[u8]) -> Option<usize> {
+        static KEY: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"slug\""));
+        KEY.find_iter(bytes).find(|&key| {
+            // The value of `"slug": "value"` follows the third quote.
+            let value = bytes[key..].split(|&byte| byte == b'"').nth(3).and_then(|value| str::from_utf8(value).ok());
+            value.is_some_and(|value| !self.0.contains(value))
+        })
+    }
 }
 
 /// A plan is `<slug>.md`, or a subagent's `<slug>-agent-<id>.md`.

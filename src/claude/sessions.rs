@@ -10,7 +10,7 @@ use super::entries::SESSIONS;
 use crate::os::machine::{self, PID_NAMESPACE};
 use crate::os::{fs, path, process};
 
-/// How long a process that we cannot inspect is taken to run.
+/// How long a process that cannot be inspected from here is taken to run.
 pub const UNCHECKED_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
 /// How far the clock may have been set back while Claude was starting.
 const CLOCK_SLACK: Duration = Duration::from_secs(60);
@@ -56,16 +56,19 @@ impl Session {
         self.status_updated_at.or(self.updated_at).map(Self::time)
     }
 
-    /// Whether its pid means anything here. On another machine, or in another PID namespace, it does not.
+    /// Whether the session's pid means anything here. On another machine, or in another PID namespace, it does not.
     pub fn is_checkable(&self) -> bool {
-        self.pid_domain.as_ref().is_none_or(|domain| is_our_domain(domain, machine::THIS.id.as_deref(), &PID_NAMESPACE))
+        self.pid_domain
+            .as_ref()
+            .is_none_or(|domain| is_local_domain(domain, machine::THIS.id.as_deref(), &PID_NAMESPACE))
     }
 
     fn read(file: PathBuf) -> Option<Self> {
         let named_pid = path::name(&file).strip_suffix(".json")?.parse().ok();
         // A record that is being written still has its pid in its name.
         let session: Self = fs::read_json(&file).ok().flatten().unwrap_or_default();
-        Some(Self { file, pid: Some(session.pid).filter(|&pid| pid != 0).or(named_pid)?, ..session })
+        let pid = if session.pid == 0 { named_pid? } else { session.pid };
+        Some(Self { file, pid, ..session })
     }
 
     fn lives(&self, now: SystemTime) -> bool {
@@ -76,7 +79,7 @@ impl Session {
         if PID_NAMESPACE.is_empty() {
             return process::lives(self.pid, None) && !process::started_at(self.pid).is_ok_and(|it| self.predates(it));
         }
-        // Here both Claude's start time and ours are clock ticks from /proc.
+        // On Linux, Claude records its start time in clock ticks from /proc, as `process::lives` takes it.
         process::lives(self.pid, self.proc_start.as_u64().or_else(|| self.proc_start.as_str()?.parse().ok()))
     }
 
@@ -87,14 +90,14 @@ impl Session {
 }
 
 /// Claude's `pidDomain` is `linux:<machine id>:pid:[<namespace>]` on Linux, and names only the system elsewhere.
-/// `namespace` is ours, and is empty where there are none.
-fn is_our_domain(domain: &str, machine_id: Option<&str>, namespace: &str) -> bool {
+/// `namespace` is this process's PID namespace, and is empty on a system without them.
+fn is_local_domain(domain: &str, machine_id: Option<&str>, namespace: &str) -> bool {
     if !domain.contains("pid:[") {
         return namespace.is_empty() || !domain.starts_with("darwin");
     }
     // The first namespace has the same number on every machine.
-    let theirs = domain.split(':').nth(1).and_then(|id| machine::digest_of_id(id.as_bytes()));
-    !namespace.is_empty() && domain.ends_with(namespace) && theirs.is_none_or(|id| Some(&*id) == machine_id)
+    let recorded_machine = domain.split(':').nth(1).and_then(|id| machine::digest_of_id(id.as_bytes()));
+    !namespace.is_empty() && domain.ends_with(namespace) && recorded_machine.is_none_or(|id| Some(&*id) == machine_id)
 }
 
 /// The sessions of a config dir whose process still runs.
@@ -106,6 +109,6 @@ pub fn live(config_dir: &Path, now: SystemTime) -> io::Result<Vec<Session>> {
 #[test]
 fn a_mac_and_a_container_on_it_cannot_check_each_others_sessions() {
     let domains = ["darwin", "linux::pid:[1]"];
-    assert_eq!(domains.map(|domain| is_our_domain(domain, None, "")), [true, false]);
-    assert_eq!(domains.map(|domain| is_our_domain(domain, None, "pid:[1]")), [false, true]);
+    assert_eq!(domains.map(|domain| is_local_domain(domain, None, "")), [true, false]);
+    assert_eq!(domains.map(|domain| is_local_domain(domain, None, "pid:[1]")), [false, true]);
 }

@@ -1,5 +1,6 @@
 //! `.claude.json`: which keys are the user's, which a project's, and which the file's own.
 
+use std::collections::BTreeSet;
 use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind, Write};
@@ -35,7 +36,7 @@ fn is_about_account(key: &str) -> bool {
         || key.starts_with("additionalModel")
 }
 
-/// Any of these may have been fetched for the account.
+/// Any cache may have been fetched for the account.
 fn is_cache(key: &str) -> bool {
     key.starts_with("cached") || key.ends_with("Cache")
 }
@@ -44,7 +45,7 @@ fn is_per_project(key: &str) -> bool {
     matches!(key, PROJECTS | CHECKOUTS)
 }
 
-/// Counters, caches and ids. Releases keep adding user-wide keys, so it is these that are listed.
+/// Counters, caches and ids. Releases keep adding user-wide keys, so every key that is not listed is taken for one.
 fn is_local(key: &str) -> bool {
     matches!(key, "numStartups" | "promptQueueUseCount" | "userID" | "machineID")
         || ["tip", "firstStart"].iter().any(|start| key.starts_with(start))
@@ -153,7 +154,9 @@ impl<'a> State<'a> {
 
     /// For showing Claude that there is a key, without the key.
     pub fn with_api_key_masked(mut self) -> Self {
-        self.0.get_mut(API_KEY).into_iter().for_each(|key| *key = Json::Text("sk-ant-api03-masked".into()));
+        if let Some(key) = self.0.get_mut(API_KEY) {
+            *key = Json::Text("sk-ant-api03-masked".into());
+        }
         self
     }
 
@@ -184,7 +187,9 @@ impl<'a> State<'a> {
 
     /// Drops the units that `keep` turns down.
     pub fn retain(&mut self, keep: impl Fn(&Unit) -> bool) {
-        self.units().keys().filter(|unit| !keep(unit)).for_each(|unit| self.take_over(unit, &Self::default()));
+        for unit in self.units().keys().filter(|unit| !keep(unit)) {
+            self.take_over(unit, &Self::default());
+        }
     }
 
     /// Moves the user-scope MCP servers into a state of their own.
@@ -220,8 +225,12 @@ impl<'a> State<'a> {
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         self.started().hash(&mut hasher);
-        self.shared_keys().for_each(|(key, value)| (key, value.text()).hash(&mut hasher));
-        self.servers().into_iter().flatten().for_each(|(key, value)| (SERVERS, key, value.text()).hash(&mut hasher));
+        for (key, value) in self.shared_keys() {
+            (key, value.text()).hash(&mut hasher);
+        }
+        for (name, server) in self.servers().into_iter().flatten() {
+            (SERVERS, name, server.text()).hash(&mut hasher);
+        }
         hasher.finish()
     }
 
@@ -232,7 +241,7 @@ impl<'a> State<'a> {
             Unit::Account => ACCOUNT.iter().for_each(|&key| put(&mut self.0, key, other.0.get(key))),
             Unit::Server(name) => {
                 if let Some(servers) = child(&mut self.0, SERVERS) {
-                    put(servers, name, other.servers().and_then(|theirs| theirs.get(name)));
+                    put(servers, name, other.servers().and_then(|others| others.get(name)));
                 }
             }
         }
@@ -243,20 +252,18 @@ impl<'a> State<'a> {
         self.0.get(PROJECTS).cloned().and_then(|mut projects| projects.open().map(std::mem::take)).unwrap_or_default()
     }
 
-    /// Removes what it has on the paths that `is_erased` picks, and returns those.
+    /// Removes every mention of the paths that `is_erased` picks, and returns those paths.
     pub fn remove_projects(&mut self, is_erased: impl Fn(&str) -> bool) -> Vec<String> {
-        let mut erased = std::collections::BTreeSet::new();
+        let mut erased = BTreeSet::new();
         let mut stays = |path: &String| {
             if is_erased(path) {
                 erased.insert(path.clone());
             }
             !erased.contains(path)
         };
-        self.0
-            .get_mut(PROJECTS)
-            .and_then(Json::open)
-            .into_iter()
-            .for_each(|projects| projects.retain(|path, _| stays(path)));
+        if let Some(projects) = self.0.get_mut(PROJECTS).and_then(Json::open) {
+            projects.retain(|path, _| stays(path));
+        }
         if let Some(repositories) = self.0.get_mut(CHECKOUTS).and_then(Json::open) {
             repositories.retain(|_, list| {
                 let Ok(mut paths) = serde_json::from_str::<Vec<String>>(&list.text()) else { return true };
@@ -275,18 +282,23 @@ impl<'a> State<'a> {
             let servers = entry.open()?.get_mut(SERVERS)?.open()?.iter();
             Some(servers.map(|(name, server)| (name.clone(), digest(&[Some(server)]))).collect::<IndexMap<_, _>>())
         };
-        let Some(mut theirs) = servers(entry).filter(|theirs| !theirs.is_empty()) else { return Vec::new() };
-        let ours =
-            child(&mut self.0, PROJECTS).and_then(|projects| servers(projects.get(path)?.clone())).unwrap_or_default();
-        theirs.retain(|name, server| ours.get(name).is_some_and(|own| own != server));
-        theirs.into_keys().collect()
+        let Some(mut incoming) = servers(entry).filter(|servers| !servers.is_empty()) else { return Vec::new() };
+        let existing = child(&mut self.0, PROJECTS).and_then(|projects| servers(projects.get(path)?.clone()));
+        let existing = existing.unwrap_or_default();
+        incoming.retain(|name, server| existing.get(name).is_some_and(|other| other != server));
+        incoming.into_keys().collect()
     }
 
     /// Adds what this file's entry for `path` lacks, and says whether there was any such thing.
     pub fn add_project(&mut self, path: &str, entry: Json<'a>) -> bool {
         let Some(projects) = child(&mut self.0, PROJECTS) else { return false };
-        let Some(ours) = projects.get_mut(path) else { return projects.insert(path.into(), entry).is_none() };
-        fill(ours, entry)
+        match projects.get_mut(path) {
+            Some(existing) => fill(existing, entry),
+            None => {
+                projects.insert(path.into(), entry);
+                true
+            }
+        }
     }
 }
 
@@ -302,24 +314,27 @@ pub fn trust_only(mut entry: Json<'_>) -> Option<Json<'_>> {
     trusted.then(|| Json::Object([(TRUST.into(), Json::Raw(RawValue::TRUE))].into()))
 }
 
-/// Claude fills an entry with defaults on first use, so `false` and `[]` count as lacking too.
-fn fill<'a>(ours: &mut Json<'a>, mut theirs: Json<'a>) -> bool {
-    let (Some(ours), Some(theirs)) = (ours.open(), theirs.open()) else { return false };
+/// Adds to a project's entry what it lacks of `source`, and returns whether there was any such thing.
+fn fill<'a>(entry: &mut Json<'a>, mut source: Json<'a>) -> bool {
+    let (Some(entry), Some(source)) = (entry.open(), source.open()) else { return false };
     let mut added = false;
-    for (key, value) in theirs {
-        let lacking = ours.get(key).is_none_or(|ours| match (&*ours.text(), &*value.text()) {
+    for (key, value) in source {
+        // Claude fills an entry with defaults on first use, so no trust and an empty list count as lacking too.
+        let is_lacking = entry.get(key).is_none_or(|present| match (&*present.text(), &*value.text()) {
             ("false", "true") => key == TRUST,
-            (ours, theirs) => ours == "[]" && theirs != "[]",
+            (present, offered) => present == "[]" && offered != "[]",
         });
-        if lacking {
-            ours.insert(key.clone(), value.clone());
+        if is_lacking {
+            entry.insert(key.clone(), value.clone());
             added = true;
         } else if key == SERVERS
-            && let (Some(ours), Some(theirs)) = (child(ours, key), value.open())
+            && let (Some(servers), Some(offered)) = (child(entry, key), value.open())
         {
-            let before = ours.len();
-            theirs.drain(..).for_each(|(name, server)| _ = ours.entry(name).or_insert(server));
-            added |= ours.len() > before;
+            let before = servers.len();
+            for (name, server) in offered.drain(..) {
+                servers.entry(name).or_insert(server);
+            }
+            added |= servers.len() > before;
         }
     }
     added
@@ -330,7 +345,7 @@ fn digest(values: &[Option<&Json>]) -> String {
     for value in values {
         let text = value.map(Json::text).unwrap_or_default();
         // A parsed value takes many times the memory of its text, so a large one is taken as written.
-        let parsed = (text.len() < 1 << 16).then(|| serde_json::from_str::<serde_json::Value>(&text).ok()).flatten();
+        let parsed = if text.len() < 1 << 16 { serde_json::from_str::<serde_json::Value>(&text).ok() } else { None };
         hasher.update(parsed.map(|value| value.to_string()).as_deref().unwrap_or(&text));
         hasher.update([0]);
     }

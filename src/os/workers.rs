@@ -26,17 +26,11 @@ pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Syn
 }
 
 /// How many threads are worth starting for this many items.
-pub fn threads_for(items: usize) -> usize {
+fn threads_for(items: usize) -> usize {
     if items < 2 { 1 } else { thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(items) }
 }
 
-/// For a library that panics where it cannot start its threads. An exact count would not do: it starts them in the
-/// background, while ours come and go, and one that has ended counts against the limit for a moment longer.
-pub fn has_threads_to_spare() -> bool {
-    in_pool(4 * MOST_THREADS, || ()).is_some()
-}
-
-/// `None` if that is no more than we have, or the threads cannot be started. None of them outlives the call.
+/// Runs `work` in a pool that ends with the call. `None` if one thread is enough, or no more can be started.
 fn in_pool<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> Option<R> {
     if threads < 2 {
         return None;
@@ -53,6 +47,6 @@ fn work_stops_soon_after_a_break_and_leaves_no_gap_before_it() {
     });
     let mut seen = seen.into_inner();
     seen.sort_unstable();
-    assert_eq!(seen[..=100], Vec::from_iter(0..=100));
+    assert_eq!(seen[..=100], (0..=100).collect::<Vec<_>>());
     assert!(seen.len() <= 100 + MOST_THREADS, "{seen:?}");
 }

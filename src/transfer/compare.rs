@@ -9,10 +9,9 @@ use indexmap::IndexSet;
 use sha2::{Digest, Sha256};
 
 use super::rewrite::Rewriter;
-use crate::claude::records::{self, TranscriptRecord};
+use crate::claude::reader::Reader;
 use crate::model::digest;
 use crate::os::fs::{self, Optional};
-use crate::os::lines::Lines;
 use crate::os::path;
 
 /// What happens where both sides have a plain file, and neither version just continues the other.
@@ -54,7 +53,7 @@ pub fn second_name(file: &Path, label: &str, attempt: usize) -> PathBuf {
     file.with_extension(format!("from-{label}{number}")).with_added_extension(file.extension().unwrap_or_default())
 }
 
-/// For `NAME.from-<label>.EXT`, `NAME.EXT`: where it came from, it must not arrive as a third copy.
+/// `NAME.EXT` for `NAME.from-<label>.EXT`. A file that returns to where it came from must not become a third copy.
 fn original_name(file: &Path) -> Option<PathBuf> {
     let (stem, _) = path::name(file).rsplit_once(".from-")?;
     Some(file.with_file_name(stem).with_added_extension(file.extension()?))
@@ -63,6 +62,7 @@ fn original_name(file: &Path) -> Option<PathBuf> {
 enum Overlap {
     /// The destination starts with all of the source.
     Contained,
+    /// The source starts with all of the destination, and goes on.
     Extends,
     Differs,
 }
@@ -71,13 +71,13 @@ fn compare_bytes(source: &Path, destination: &Path) -> io::Result<Overlap> {
     let mut source = BufReader::new(fs::open(source)?.0);
     let mut destination = BufReader::new(fs::open(destination)?.0);
     loop {
-        let theirs = source.fill_buf()?;
-        let ours = destination.fill_buf()?;
-        let length = theirs.len().min(ours.len());
+        let source_bytes = source.fill_buf()?;
+        let destination_bytes = destination.fill_buf()?;
+        let length = source_bytes.len().min(destination_bytes.len());
         if length == 0 {
-            return Ok(if theirs.is_empty() { Overlap::Contained } else { Overlap::Extends });
+            return Ok(if source_bytes.is_empty() { Overlap::Contained } else { Overlap::Extends });
         }
-        if theirs[..length] != ours[..length] {
+        if source_bytes[..length] != destination_bytes[..length] {
             return Ok(Overlap::Differs);
         }
         source.consume(length);
@@ -89,6 +89,7 @@ pub enum Placement {
     New,
     /// The source has all that the destination has, and more.
     Replaces(Box<Replaced>),
+    /// The destination has all that the source has.
     Known,
 }
 
@@ -119,20 +120,21 @@ pub fn place_transcript(
     if !to.exists() && original.is_none() {
         return Ok((to, Placement::New));
     }
-    let theirs = Digests::of(from, Some(rewriter))?;
+    let source = Digests::of(from, Some(rewriter))?;
     // A fork that goes back to where it came from is nothing new there.
     if let Some(original) = original
-        && theirs.records.is_subset(&Digests::of(&original, None)?.records)
+        && source.records.is_subset(&Digests::of(&original, None)?.records)
     {
         return Ok((original, Placement::Known));
     }
-    while let Some(ours) = Digests::of(&to, None).optional()? {
-        match (theirs.records.difference(&ours.records).next(), ours.records.is_subset(&theirs.records)) {
+    while let Some(existing) = Digests::of(&to, None).optional()? {
+        match (source.records.difference(&existing.records).next(), existing.records.is_subset(&source.records)) {
             (Some(&first), false) => to = fork(&to, first),
             (None, false) => return Ok((to, Placement::Known)),
-            (None, true) if theirs.other_lines.is_subset(&ours.other_lines) => return Ok((to, Placement::Known)),
+            (None, true) if source.other_lines.is_subset(&existing.other_lines) => return Ok((to, Placement::Known)),
             (_, true) => {
-                let replaced = Replaced { metadata: ours.metadata, own_lines: &ours.other_lines - &theirs.other_lines };
+                let replaced =
+                    Replaced { metadata: existing.metadata, own_lines: &existing.other_lines - &source.other_lines };
                 return Ok((to, Placement::Replaces(replaced.into())));
             }
         }
@@ -145,25 +147,26 @@ pub fn has_every_turn(transcript: &Path, of: &Path) -> io::Result<bool> {
 }
 
 impl Digests {
-    /// With a rewriter, of the file as its copy would be.
+    /// With a rewriter, the digests are those that the file's copy would have.
     fn of(file: &Path, rewriter: Option<&Rewriter>) -> io::Result<Self> {
-        let mut lines = Lines::open(file)?;
-        let mut digests =
-            Self { records: IndexSet::new(), other_lines: HashSet::new(), metadata: lines.metadata.clone() };
-        while let Some(line) = lines.read()? {
-            if let Some(uuid) = records::parse::<TranscriptRecord>(line).and_then(|record| record.uuid) {
-                digests.records.insert(digest(uuid.get().as_bytes()));
-            } else if line.ends_with(b"\n") {
-                let rewritten = rewriter.map(|rewriter| rewriter.record(line).into_bytes());
-                digests.other_lines.insert(digest(rewritten.as_deref().unwrap_or(line)));
+        let mut reader = Reader::open(file)?;
+        let mut records = IndexSet::new();
+        let mut other_lines = HashSet::new();
+        while let Some(line) = reader.next_line()? {
+            if let Some(uuid) = line.whole(line.uuid) {
+                // The names of forks on disk are made from this digest, quotes included.
+                records.insert(digest(format!("\"{uuid}\"").as_bytes()));
+            } else if line.bytes.ends_with(b"\n") {
+                let rewritten = rewriter.map(|rewriter| rewriter.record(line.bytes).into_bytes());
+                other_lines.insert(digest(rewritten.as_deref().unwrap_or(line.bytes)));
             }
         }
-        Ok(digests)
+        Ok(Self { records, other_lines, metadata: reader.metadata().clone() })
     }
 }
 
-/// The name for a diverged version. It stays the same while that version grows, and its last bytes
-/// say what it is a fork of.
+/// The name for a diverged version of `transcript`. The name stays the same while that version grows, and its last four
+/// bytes are the [`family`] of `transcript`.
 fn fork(transcript: &Path, first_difference: u64) -> PathBuf {
     let name = Sha256::new_with_prefix(path::name(transcript));
     let own = name.chain_update(first_difference.to_be_bytes()).finalize();
@@ -177,6 +180,7 @@ pub fn is_fork(transcript: &Path, original: &Path) -> bool {
     path::name(transcript).ends_with(&format!("{}.jsonl", hex::encode(family(original))))
 }
 
+/// Four bytes that the names of all forks of `transcript` end in.
 fn family(transcript: &Path) -> [u8; 4] {
     (digest(path::name(transcript).as_bytes()) as u32).to_be_bytes()
 }

@@ -282,7 +282,7 @@ fn a_config_dir_from_a_mac_is_split_by_project() {
 }
 
 #[test]
-fn one_compressed_in_many_blocks_opens_whole_and_not_when_cut_between_them() {
+fn a_large_one_opens_whole_and_not_when_cut_in_half() {
     let old = World::new();
     let new = World::new();
     let file = talk(&old.home.join(".claude"), &old.repo("app"), 1, &["hello"]);
@@ -292,9 +292,9 @@ fn one_compressed_in_many_blocks_opens_whole_and_not_when_cut_between_them() {
     assert!(read(&transcripts(&part)[0]) == read(&file));
 
     let whole = std::fs::read(&backup).unwrap();
-    // Each block ends in this marker.
-    let second_block = memchr::memmem::find(&whole, &[0, 0, 0xff, 0xff]).unwrap() + 4;
-    restore(&new, &write(old.dir.join("cut.tgz"), &whole[..second_block]), &[]).exits(1).says("nothing was restored");
+    restore(&new, &write(old.dir.join("cut.tgz"), &whole[..whole.len() / 2]), &[])
+        .exits(1)
+        .says("nothing was restored");
     restore(&new, &backup, &[]).ok().prints("Restored: 1 conversation");
 }
 

@@ -315,6 +315,9 @@ fn the_picker_matches_project_and_branch_scrolls_an_exchange_and_hides_scripted_
     let answer: String = (1..=60).map(|number| format!("step {number}.\n")).collect();
     let mut portal = Recorder::new(&w.base, &w.repo("globex/portal"), 1);
     portal.user("unrelated").claude("fine").user("how should we retry").claude(&(answer + "with jitter"));
+    let before_rewind = portal.last.clone();
+    portal.user("lunch at dawn").last = before_rewind;
+    portal.user("lunch at noon");
     let on_branch = json!({"type": "user", "gitBranch": "roses", "message": {"content": "a post"}});
     Recorder::new(&w.base, &w.repo("blog"), 2).add(on_branch);
     let scripted = json!({"type": "user", "entrypoint": "sdk-cli", "message": {"content": "nightly job"}});
@@ -337,6 +340,8 @@ fn the_picker_matches_project_and_branch_scrolls_an_exchange_and_hides_scripted_
     tmux.see("step 40.");
     retype("jitter");
     tmux.see("step 60.\nwith jitter");
+    retype("lunch");
+    assert!(!tmux.see("you: lunch at noon").contains("lunch at dawn"));
 }
 
 #[test]

@@ -103,13 +103,23 @@ fn a_torn_looping_or_old_transcript_is_read_as_far_as_it_goes() {
 }
 
 #[test]
-fn a_text_longer_than_a_piece_comes_out_whole() {
+fn a_long_text_comes_out_whole() {
     let w = World::new();
     let long = "é\"\\\n🦀".repeat(40_000);
     Recorder::new(&w.base, &w.home, 1).user(&*long);
     assert_eq!(texts(&w, &[]), [&*long]);
     assert!(w.run(&w.home, ["--show", "0"]).ok().out.ends_with(&format!("{long}\n")));
     assert_eq!(w.sh(&w.home, "claudebox --show 0 | head -c 1").quiet().out, "#");
+}
+
+#[test]
+fn json_escapes_what_would_act_on_a_terminal() {
+    let w = World::new();
+    let typed = "red \u{9b}31m and \u{202e}backwards";
+    Recorder::new(&w.base, &w.home, 1).user(typed);
+    assert!(w.run(&w.home, ["--show", "0", "--json"]).ok().out.is_ascii());
+    assert_eq!(texts(&w, &[]), [typed]);
+    assert_eq!(w.sh(&w.home, "claudebox --show 0 --json | head -c 1").quiet().out, "{");
 }
 
 #[test]

@@ -5,14 +5,12 @@ use std::collections::HashMap;
 use std::io;
 use std::num::NonZeroU64;
 
-use super::line::{LineKind, TranscriptLine, fingerprint};
-use super::parts::Part;
-use crate::os::lines::Lines;
+use crate::claude::reader::{Detail, LineKind, Part, Reader, TranscriptLine, fingerprint};
 
 pub(super) struct LiveLines {
-    /// Where each starts, in the order of the file, except that a tool's result follows its call.
+    /// Where each live line starts, in the order of the file, except that a tool's result follows its call.
     pub positions: Vec<u64>,
-    /// For each subagent that has returned, the id of the call that started it. It may have been rewound.
+    /// For each subagent that has returned, the id of the call that started it. That call may have been rewound.
     pub calls_by_agent: HashMap<String, String>,
 }
 
@@ -20,28 +18,28 @@ pub(super) struct LiveLines {
 struct Node {
     position: u64,
     uuid: Option<NonZeroU64>,
-    /// Without one, the line before stands in.
+    /// Where the parent is not found, the line before stands in for it.
     parent: Option<NonZeroU64>,
-    /// The node that this one is live with. Parallel tool calls fork the tree, so the lines of one reply and the
-    /// results of its calls all name the reply's first.
-    leader: u32,
-    /// The node that this one is shown after: a result's call, and else itself.
-    after: u32,
+    /// Nodes of one group are live together. Parallel tool calls fork the tree, so the lines of one reply and the
+    /// results of its calls form a group, numbered after the reply's first node.
+    group: u32,
+    /// The node that this one is shown after: for a result its call, and else itself.
+    shown_after: u32,
     is_root: bool,
-    /// It is a subagent's, in a transcript from before those had files of their own.
-    is_aside: bool,
+    /// The line is a subagent's, in a transcript from before subagents had files of their own.
+    is_inline_subagent: bool,
     role: NodeRole,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum NodeRole {
     Prompt,
-    /// It is a prompt only if Claude answers it.
+    /// A slash command, which counts as a prompt only if Claude answers it.
     Command,
     Reply,
-    /// Something else to show.
-    Remark,
-    /// It only links others.
+    /// Anything else that is shown, such as a tool's result.
+    Other,
+    /// A line that shows nothing, but may be another's parent.
     Link,
 }
 
@@ -57,90 +55,112 @@ struct Tree {
 }
 
 impl LiveLines {
-    /// With `last`, it starts at that many prompts from the end.
-    pub fn of(lines: &mut Lines, is_a_subagents: bool, last: Option<usize>) -> io::Result<Self> {
-        let mut tree = Tree::default();
-        let mut position = 0;
-        while let Some(line) = lines.read()? {
-            let line = TranscriptLine::read(line);
-            tree.add(&line, position, line.is_sidechain && !is_a_subagents);
-            position = lines.position();
-        }
-        let is_live = tree.live();
+    /// The lines of a conversation. With `last`, they start that many prompts from the end.
+    pub fn of_conversation(reader: &mut Reader, last: Option<usize>) -> io::Result<Self> {
+        Ok(Self::of(Tree::read(reader, |line| line.is_sidechain)?, last))
+    }
+
+    /// The lines of a subagent's own transcript.
+    pub fn of_subagent(reader: &mut Reader) -> io::Result<Self> {
+        Ok(Self::of(Tree::read(reader, |_| false)?, None))
+    }
+
+    fn of(tree: Tree, last: Option<usize>) -> Self {
+        let mut is_live = tree.live().into_iter();
         let Tree { mut nodes, calls_by_agent, .. } = tree;
-        let mut is_live = is_live.into_iter();
         nodes.retain(|node| is_live.next() == Some(true) && node.role != NodeRole::Link);
-        nodes.sort_unstable_by_key(|node| (node.after, node.position));
+        nodes.sort_unstable_by_key(|node| (node.shown_after, node.position));
         let start = last.map_or(0, |last| start_of_last_prompts(&nodes, last));
-        Ok(Self { positions: nodes[start..].iter().map(|node| node.position).collect(), calls_by_agent })
+        Self { positions: nodes[start..].iter().map(|node| node.position).collect(), calls_by_agent }
+    }
+}
+
+impl NodeRole {
+    fn of(line: &TranscriptLine) -> Self {
+        if line.is_reply() {
+            return Self::Reply;
+        }
+        // Results are most of a transcript, and this spares decoding them.
+        if line.results().next().is_some() {
+            return Self::Other;
+        }
+        match line.parts(Detail::WithTools).first() {
+            None => Self::Link,
+            Some(Part::Command { .. }) => Self::Command,
+            Some(part) if part.is_typed() => Self::Prompt,
+            Some(_) => Self::Other,
+        }
     }
 }
 
 impl Tree {
-    fn add(&mut self, line: &TranscriptLine, position: u64, is_aside: bool) {
+    fn read(reader: &mut Reader, is_inline_subagent: fn(&TranscriptLine) -> bool) -> io::Result<Self> {
+        let mut tree = Self::default();
+        let mut position = 0;
+        while let Some(line) = reader.next_line()? {
+            tree.add(&line, position, is_inline_subagent(&line));
+            position = reader.position();
+        }
+        Ok(tree)
+    }
+
+    fn add(&mut self, line: &TranscriptLine, position: u64, is_inline_subagent: bool) {
         if line.kind == LineKind::Rewind {
             let uuid = line.leaf.map(fingerprint);
             self.leaf = self.nodes.iter().rposition(|node| uuid.is_some() && node.uuid == uuid).or(self.leaf);
             return;
         }
-        let parts = line.parts();
-        let role = match parts.first() {
-            _ if line.is_a_reply() => NodeRole::Reply,
-            None if line.uuid.is_none() => return,
-            None => NodeRole::Link,
-            Some(Part::Command { .. }) => NodeRole::Command,
-            Some(part) if part.is_typed() => NodeRole::Prompt,
-            Some(_) => NodeRole::Remark,
-        };
+        let role = NodeRole::of(line);
+        if role == NodeRole::Link && line.uuid.is_none() {
+            return;
+        }
         let index = self.nodes.len() as u32;
         let mut node = Node {
             position,
             uuid: line.uuid.map(fingerprint),
             // A copy made by `/branch` may have both, and the logical one then leads in a circle.
             parent: line.parent.flatten().or(line.logical_parent).map(fingerprint),
-            leader: index,
-            after: index,
+            group: index,
+            shown_after: index,
             is_root: line.parent == Some(None) && line.kind != LineKind::Compaction,
-            is_aside,
+            is_inline_subagent,
             role,
         };
-        if is_aside {
-            node.leader = self.nodes.last().map_or(index, |previous| previous.leader);
-            node.role = if role == NodeRole::Link { role } else { NodeRole::Remark };
-            return self.nodes.push(node);
+        if is_inline_subagent {
+            node.group = self.nodes.last().map_or(index, |previous| previous.group);
+            node.role = if role == NodeRole::Link { role } else { NodeRole::Other };
+            self.nodes.push(node);
+            return;
         }
         match (role, line.reply.id.map(fingerprint), self.reply) {
-            (NodeRole::Reply, Some(id), Some((current, leader))) if id == current => node.leader = leader,
+            (NodeRole::Reply, Some(id), Some((current, group))) if id == current => node.group = group,
             (NodeRole::Reply, id, _) => self.reply = id.map(|id| (id, index)),
             // Some gateways give every reply the same id.
             (NodeRole::Prompt | NodeRole::Command, ..) => self.reply = None,
             _ => {}
         }
-        for part in parts {
-            match part {
-                Part::Call { id, .. } => _ = self.unanswered_calls.insert(fingerprint(id), index),
-                Part::Result { call, .. } => {
-                    self.calls_by_agent.extend(line.agent.map(|agent| (agent.to_string(), call.to_string())));
-                    let call = self.unanswered_calls.remove(&fingerprint(call));
-                    if let Some(call) = call.filter(|&call| call < index) {
-                        node.leader = self.nodes[call as usize].leader;
-                        node.after = call;
-                    }
-                }
-                _ => {}
+        for call in line.results() {
+            if let Some(agent) = line.agent {
+                self.calls_by_agent.insert(agent.decode(), call.decode());
+            }
+            if let Some(call) = self.unanswered_calls.remove(&fingerprint(call)) {
+                node.group = self.nodes[call as usize].group;
+                node.shown_after = call;
             }
         }
+        self.unanswered_calls.extend(line.calls().map(|call| (fingerprint(call), index)));
         if role != NodeRole::Link {
             self.leaf = Some(self.nodes.len());
         }
         self.nodes.push(node);
     }
 
-    /// For each node, whether it is live. Where a parent is torn or leads in a circle, the walk goes on with the
-    /// line before those that it has seen.
+    /// For each node, whether it is live. Where a parent is missing or leads in a circle, the walk goes on with the
+    /// line before the earliest that it has reached.
     fn live(&self) -> Vec<bool> {
         let node = |index: u32| &self.nodes[index as usize];
-        let mut by_uuid = Vec::from_iter(0..self.nodes.len() as u32);
+        // A sorted index takes a fraction of a hash map's memory.
+        let mut by_uuid: Vec<_> = (0..self.nodes.len() as u32).collect();
         by_uuid.sort_unstable_by_key(|&index| (node(index).uuid, index));
         // A record may be written again, and then its first line stands for it.
         let first_with = |uuid: NonZeroU64| {
@@ -150,25 +170,26 @@ impl Tree {
         let original = |index: usize| self.nodes[index].uuid.and_then(first_with).unwrap_or(index);
 
         let mut is_walked = vec![false; self.nodes.len()];
-        let mut leads_live = is_walked.clone();
+        let mut is_group_live = is_walked.clone();
         let mut earliest = self.nodes.len();
         let mut next = self.leaf;
         while let Some(index) = next {
             let Node { parent, is_root, .. } = self.nodes[index];
             is_walked[index] = true;
-            leads_live[self.nodes[original(index)].leader as usize] = true;
+            is_group_live[self.nodes[original(index)].group as usize] = true;
             earliest = earliest.min(index);
             next = match parent.and_then(first_with) {
                 Some(parent) if !is_walked[parent] => Some(parent),
                 None if is_root => None,
-                _ => self.nodes[..earliest].iter().rposition(|node| !node.is_aside),
+                _ => self.nodes[..earliest].iter().rposition(|node| !node.is_inline_subagent),
             };
         }
-        let is_live = |(index, node): (usize, &Node)| leads_live[node.leader as usize] && original(index) == index;
+        let is_live = |(index, node): (usize, &Node)| is_group_live[node.group as usize] && original(index) == index;
         self.nodes.iter().enumerate().map(is_live).collect()
     }
 }
 
+/// The index of the node that is `wanted` prompts from the end.
 fn start_of_last_prompts(nodes: &[Node], mut wanted: usize) -> usize {
     let mut is_answered = false;
     for (index, node) in nodes.iter().enumerate().rev() {
@@ -180,7 +201,7 @@ fn start_of_last_prompts(nodes: &[Node], mut wanted: usize) -> usize {
                 wanted -= 1;
                 is_answered = false;
             }
-            NodeRole::Remark | NodeRole::Link => {}
+            NodeRole::Other | NodeRole::Link => {}
         }
     }
     0

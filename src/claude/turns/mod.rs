@@ -1,24 +1,12 @@
-//! The one reader of transcripts. [`TranscriptLine`] understands a line, and all else here picks the lines to read.
+//! What a transcript says as a whole: its title and times, its turns in order, and what it spent.
 
-mod ends;
-mod line;
 mod live;
-mod marks;
-mod parts;
+mod overview;
 mod spending;
-mod spending_reader;
 mod subagents;
 mod thread;
-mod title;
-mod tokens;
 
-pub use ends::{first_turn, last_turn};
-pub use line::TranscriptLine;
-pub use marks::{Marks, lines_with};
-pub use parts::{Part, Speaker};
-pub use spending::{CostRecord, ModelCost, Spending, Work};
-pub use spending_reader::spending;
-pub use subagents::{Subagent, SubagentFinder};
+pub use overview::{first_turn, last_turn, title};
+pub use spending::{CostRecord, EventsBeforeTotal, ModelCost, Spending, UsageEvent};
+pub use subagents::SubagentFinder;
 pub use thread::{Passage, Thread};
-pub use title::title;
-pub use tokens::Tokens;

@@ -27,7 +27,7 @@ impl Subagent {
         path::name(&self.file).trim_start_matches(PREFIX).trim_end_matches(".jsonl")
     }
 
-    /// The id of the tool call that started it, if Claude has noted that beside its transcript.
+    /// The id of the tool call that started the subagent, if Claude has noted that beside its transcript.
     pub(super) fn call(&self) -> io::Result<Option<String>> {
         #[derive(Deserialize)]
         struct AgentNote {
@@ -39,8 +39,8 @@ impl Subagent {
     }
 }
 
-/// Claude 2.0 put subagents beside the conversations, where only a file's content says whose it is. This remembers
-/// those of each folder, with their conversations' ids.
+/// Claude 2.0 put subagents' transcripts beside the conversations', where only a file's content says which conversation
+/// it belongs to. The finder reads each folder once, and remembers its subagents with their conversations' ids.
 #[derive(Default)]
 pub struct SubagentFinder(Mutex<HashMap<PathBuf, Vec<(String, Subagent)>>>);
 

@@ -1,97 +1,138 @@
 //! Reading a conversation in order, with each subagent's turns after the call that started it.
 
-use std::collections::HashMap;
-use std::io;
-use std::path::Path;
+use std::collections::{HashMap, VecDeque};
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+use std::{io, vec};
 
-use super::line::TranscriptLine;
 use super::live::LiveLines;
-use super::parts::Part;
 use super::subagents::{Subagent, SubagentFinder};
-use crate::os::lines::Lines;
+use crate::claude::reader::{Detail, Part, Reader};
 
-/// Subagents that start subagents are followed this far.
-const DEEPEST: usize = 8;
-
-/// Which of a conversation's turns to read.
-#[derive(Clone, Copy, Default)]
+/// The turns of a conversation that were not rewound. It keeps where they are, and reads them when asked.
 pub struct Thread {
-    /// Only this many of the last prompts, with their answers.
-    pub last: Option<usize>,
-    pub with_tools: bool,
+    file: PathBuf,
+    detail: Detail,
+    positions: Vec<u64>,
+    /// By the id of the call that started them.
+    subagents: HashMap<String, Vec<Subagent>>,
+    /// The subagents whose call is unknown. They follow the last turn.
+    unplaced_subagents: Vec<Subagent>,
 }
 
-pub struct Passage<'a> {
-    pub part: Part<'a>,
+pub struct Passage {
+    pub part: Part,
     pub time: Option<SystemTime>,
-    /// The id of the subagent whose it is. An old transcript does not name them, and then it is empty.
-    pub subagent: Option<&'a str>,
+    /// The id of the subagent that the passage belongs to. It is empty in an old transcript, which does not name them.
+    pub subagent: Option<String>,
+    /// The number of its exchange. An exchange is what the user typed in a row, and all that follows until they type
+    /// again.
+    pub exchange: usize,
 }
-
-type Visit<'v> = &'v mut dyn FnMut(Passage) -> io::Result<()>;
 
 impl Thread {
-    pub fn read(self, transcript: &Path, visit: Visit) -> io::Result<()> {
-        let mut lines = Lines::open(transcript)?;
-        let live = LiveLines::of(&mut lines, false, self.last)?;
-        let mut reading = ThreadReader { with_tools: self.with_tools, by_call: HashMap::new() };
-        let mut without_call = Vec::new();
-        if self.with_tools {
-            for subagent in SubagentFinder::default().of(transcript)? {
-                match subagent.call()?.or_else(|| live.calls_by_agent.get(subagent.id()).cloned()) {
-                    Some(call) => reading.by_call.entry(call).or_default().push(subagent),
-                    None => without_call.push(subagent),
+    /// With `last`, the thread has only that many of the last prompts, with their answers.
+    pub fn of(file: &Path, detail: Detail, last: Option<usize>) -> io::Result<Self> {
+        let LiveLines { positions, calls_by_agent } = LiveLines::of_conversation(&mut Reader::open(file)?, last)?;
+        let mut subagents = HashMap::<_, Vec<_>>::new();
+        let mut unplaced_subagents = Vec::new();
+        if detail == Detail::WithTools {
+            for subagent in SubagentFinder::default().of(file)? {
+                match subagent.call()?.or_else(|| calls_by_agent.get(subagent.id()).cloned()) {
+                    Some(call) => subagents.entry(call).or_default().push(subagent),
+                    None if last.is_none() => unplaced_subagents.push(subagent),
+                    None => {}
                 }
             }
         }
-        reading.read(lines, &live, None, 0, visit)?;
-        if self.last.is_none() {
-            without_call.iter().try_for_each(|subagent| reading.read_subagent(subagent, 1, visit))?;
-        }
-        Ok(())
+        Ok(Self { file: file.into(), detail, positions, subagents, unplaced_subagents })
+    }
+
+    pub fn passages(&self) -> io::Result<impl Iterator<Item = io::Result<Passage>> + use<>> {
+        let conversation = OpenFile::new(Reader::open(&self.file)?, self.positions.clone(), None);
+        let mut stack: Vec<_> = self.unplaced_subagents.iter().rev().cloned().map(ThreadFile::Unopened).collect();
+        stack.push(ThreadFile::Open(conversation.into()));
+        let subagents = self.subagents.clone();
+        let mut walk = Walk { detail: self.detail, stack, subagents, exchange: 0, was_typed: false };
+        Ok(std::iter::from_fn(move || walk.next().transpose()))
     }
 }
 
-struct ThreadReader {
-    with_tools: bool,
-    /// The subagents that are yet to be read, by the call that started them.
-    by_call: HashMap<String, Vec<Subagent>>,
+/// One reading of a thread.
+struct Walk {
+    detail: Detail,
+    /// The transcripts that have passages left. The last one is being read.
+    stack: Vec<ThreadFile>,
+    /// The subagents whose call is yet to come.
+    subagents: HashMap<String, Vec<Subagent>>,
+    exchange: usize,
+    /// Whether the user typed the previous passage.
+    was_typed: bool,
 }
 
-impl ThreadReader {
-    fn read(
-        &mut self,
-        mut lines: Lines,
-        live: &LiveLines,
-        subagent: Option<&str>,
-        depth: usize,
-        visit: Visit,
-    ) -> io::Result<()> {
-        for &position in &live.positions {
-            lines.seek(position);
-            let Some(line) = lines.read()? else { break };
-            let line = if self.with_tools { TranscriptLine::read(line) } else { TranscriptLine::read_speech(line) };
-            let subagent = subagent.or(line.is_sidechain.then_some(""));
-            for part in line.parts() {
-                let is_a_tools = matches!(part, Part::Call { .. } | Part::Result { .. } | Part::Output(_));
-                if !self.with_tools && (is_a_tools || subagent.is_some()) {
-                    continue;
-                }
-                let started = match part {
-                    Part::Call { id, .. } if depth < DEEPEST => self.by_call.remove(&*id.decode()),
-                    _ => None,
-                };
-                visit(Passage { part, time: line.time(), subagent })?;
-                started.iter().flatten().try_for_each(|started| self.read_subagent(started, depth + 1, visit))?;
+enum ThreadFile {
+    Unopened(Subagent),
+    Open(Box<OpenFile>),
+}
+
+impl Walk {
+    fn next(&mut self) -> io::Result<Option<Passage>> {
+        while let Some(source) = self.stack.pop() {
+            let mut file = match source {
+                ThreadFile::Unopened(subagent) => OpenFile::of_subagent(&subagent)?.into(),
+                ThreadFile::Open(file) => file,
+            };
+            let Some(passage) = file.next(self.detail)? else { continue };
+            self.stack.push(ThreadFile::Open(file));
+            if let Part::Call { id, .. } = &passage.part
+                && let Some(started) = self.subagents.remove(id)
+            {
+                self.stack.extend(started.into_iter().rev().map(ThreadFile::Unopened));
             }
+            let is_typed = passage.part.is_typed() && passage.subagent.is_none();
+            if is_typed && !self.was_typed {
+                self.exchange += 1;
+            }
+            self.was_typed = is_typed;
+            return Ok(Some(Passage { exchange: self.exchange, ..passage }));
         }
-        Ok(())
+        Ok(None)
+    }
+}
+
+struct OpenFile {
+    reader: Reader,
+    /// Where the lines start that are yet to be read.
+    positions: vec::IntoIter<u64>,
+    subagent: Option<String>,
+    /// What is left of the last line read.
+    passages: VecDeque<Passage>,
+}
+
+impl OpenFile {
+    fn new(reader: Reader, positions: Vec<u64>, subagent: Option<String>) -> Self {
+        Self { reader, positions: positions.into_iter(), subagent, passages: VecDeque::new() }
     }
 
-    fn read_subagent(&mut self, subagent: &Subagent, depth: usize, visit: Visit) -> io::Result<()> {
-        let mut lines = Lines::open(&subagent.file)?;
-        let live = LiveLines::of(&mut lines, true, None)?;
-        self.read(lines, &live, Some(subagent.id()), depth, visit)
+    fn of_subagent(subagent: &Subagent) -> io::Result<Self> {
+        let mut reader = Reader::open(&subagent.file)?;
+        let live = LiveLines::of_subagent(&mut reader)?;
+        Ok(Self::new(reader, live.positions, Some(subagent.id().into())))
+    }
+
+    fn next(&mut self, detail: Detail) -> io::Result<Option<Passage>> {
+        while self.passages.is_empty()
+            && let Some(position) = self.positions.next()
+        {
+            self.reader.seek(position);
+            let Some(line) = self.reader.next_line_for(detail)? else { break };
+            if line.is_sidechain && detail == Detail::Speech {
+                continue;
+            }
+            let subagent = self.subagent.clone().or_else(|| line.is_sidechain.then(String::new));
+            let passage = |part| Passage { part, time: line.time(), subagent: subagent.clone(), exchange: 0 };
+            self.passages.extend(line.parts(detail).into_iter().map(passage));
+        }
+        Ok(self.passages.pop_front())
     }
 }

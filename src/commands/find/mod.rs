@@ -11,12 +11,14 @@ use std::sync::atomic::AtomicBool;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 use console::{style, truncate_str};
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::context::{self, Context};
 use super::launching;
 use super::run::{JsonFlag, Run, Since};
-use crate::catalog::{self, Conversation, DatedVersion, Hit, Query};
+use crate::catalog::{self, Candidate, Conversation, DatedVersion, Hit, Query};
+use crate::claude::reader::Detail;
 use crate::failure::ExitStatus;
 use crate::os::fs;
 use crate::ownership::Projects;
@@ -77,9 +79,9 @@ impl Run for Find {
         let conversations = attribution.list(&projects)?;
         attribution.errors.iter().for_each(ui::warn);
         if !self.json.on && std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
-            return self.pick(&cx, &mut attribution, choice, self.latest_first(&cx, &conversations));
+            return self.pick(&cx, &mut attribution, choice, &conversations);
         }
-        let has_matches = self.list(&cx, &mut attribution, &conversations)?;
+        let has_matches = self.list(&cx, &mut attribution, conversations)?;
         Ok(ExitStatus::failure_if(!has_matches || attribution.errors.iter().any(fs::is_denied)))
     }
 }
@@ -90,15 +92,16 @@ impl Find {
         cx: &Context,
         attribution: &mut Attribution,
         choice: &Choice,
-        mut conversations: Vec<Vec<DatedVersion>>,
+        conversations: &[Conversation],
     ) -> Result<ExitStatus> {
-        for dated in conversations.iter_mut().flatten() {
-            let project = attribution.root(&dated.version).map(|root| cx.short(&root)).unwrap_or_default();
-            dated.labels = [project].into_iter().chain(dated.branch.clone()).collect();
-        }
+        let entry = |versions: Vec<DatedVersion>| picker::MenuEntry {
+            is_scripted: versions.iter().all(|dated| !dated.is_interactive),
+            files: versions.into_iter().map(|dated| labelled(cx, attribution, dated)).collect(),
+        };
+        let entries = self.latest_first(cx, conversations).into_iter().map(entry).collect_vec();
         let limit = self.limit.map_or(usize::MAX, |limit| limit as usize);
-        let candidates = picker::Candidates { conversations: &conversations, with_tools: self.tools, limit };
-        match picker::pick(cx, candidates, &self.words)? {
+        let menu = picker::Menu { entries: &entries, detail: Detail::from_flag(self.tools), limit };
+        match picker::pick(cx, menu, &self.words)? {
             picker::Pick::Chosen(version) => match launching::resume(choice, &version)? {},
             picker::Pick::Left { had_matches } => Ok(ExitStatus::failure_if(!had_matches)),
         }
@@ -111,26 +114,31 @@ impl Find {
         dated
     }
 
-    /// The latest first.
-    fn hits(&self, cx: &Context, conversations: &[Conversation], limit: usize) -> Vec<Hit> {
-        let query = Query::new(&self.words, self.tools);
-        let mut hits = Vec::new();
-        if limit == usize::MAX && self.since.is_none() {
-            let all = catalog::search_all(conversations, &query);
-            hits.extend(all.into_iter().filter_map(|hit| hit.map_err(ui::warn).ok()));
+    /// The latest `limit` matches, the latest first.
+    fn hits(&self, cx: &Context, conversations: Vec<Conversation>, limit: usize) -> Vec<Hit> {
+        // Dating every conversation first pays only where the dates spare some of the search.
+        let candidates: Vec<Vec<Candidate>> = if limit == usize::MAX && self.since.is_none() {
+            conversations.into_iter().map(|it| it.0.into_iter().map_into().collect()).collect()
         } else {
-            catalog::search(&self.latest_first(cx, conversations), &query, &AtomicBool::new(false), |hit| {
-                hits.extend(hit.map_err(ui::warn));
-                if hits.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-            });
-        }
+            let unlabelled = |versions: Vec<DatedVersion>| versions.into_iter().map(|it| it.version.into()).collect();
+            self.latest_first(cx, &conversations).into_iter().map(unlabelled).collect()
+        };
+        let query = Query::new(&self.words, Detail::from_flag(self.tools));
+        let mut hits = Vec::new();
+        catalog::search(&candidates, &query, &AtomicBool::new(false), |hit| {
+            match hit {
+                Ok(hit) => hits.push(hit),
+                Err(e) => ui::warn(e),
+            }
+            if hits.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
         // The file that matched may be another than the one that gave its conversation a place in the order.
         hits.sort_by_key(|hit| Reverse(hit.dated.updated));
         hits
     }
 
     /// Returns whether any matched.
-    fn list(&self, cx: &Context, attribution: &mut Attribution, conversations: &[Conversation]) -> Result<bool> {
+    fn list(&self, cx: &Context, attribution: &mut Attribution, conversations: Vec<Conversation>) -> Result<bool> {
         let is_for_model = cx.is_read_by_model() && !self.json.on;
         let usual_limit = if self.words.is_empty() || is_for_model { LATEST } else { usize::MAX };
         let limit = self.limit.map_or(usual_limit, |limit| limit as usize);
@@ -151,8 +159,14 @@ impl Find {
     }
 }
 
-fn row(root: PathBuf, Hit { dated, cwd, title, snippet }: Hit) -> FindRow {
-    let DatedVersion { version, updated, branch, is_interactive, .. } = dated;
+/// In the picker, a file is also found by its project and its branch.
+fn labelled(cx: &Context, attribution: &mut Attribution, dated: DatedVersion) -> Candidate {
+    let project = attribution.root(&dated.version).map(|root| cx.short(&root)).unwrap_or_default();
+    Candidate { version: dated.version, labels: [project].into_iter().chain(dated.branch).collect() }
+}
+
+fn row(root: PathBuf, Hit { dated, cwd, title, snippet, .. }: Hit) -> FindRow {
+    let DatedVersion { version, updated, branch, is_interactive } = dated;
     FindRow {
         id: version.transcript.id().unwrap_or_default().into(),
         root: root.into(),

@@ -1,25 +1,22 @@
 //! `--show`: one conversation, to read or to quote.
 
-mod heading;
-mod json;
-mod markdown;
-mod page;
-mod pager;
-mod safe_text;
-mod text;
+mod paging;
+mod render;
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueHint};
+use paging::Page;
+use render::Heading;
 
 use super::context::Context;
 use super::run::{JsonFlag, Run};
-use crate::catalog::{self, Extract};
+use crate::catalog::{self, Extract, Query};
+use crate::claude::reader::Detail;
 use crate::claude::turns::Thread;
 use crate::failure::ExitStatus;
 use crate::ownership::Projects;
 use crate::resolve::Choice;
 use crate::ui;
-use anyhow::{Result, bail, ensure};
-use clap::{Args, ValueHint};
-use heading::Heading;
-use page::Page;
 
 #[derive(Args)]
 pub struct Show {
@@ -51,32 +48,23 @@ impl Run for Show {
         attribution.errors.iter().for_each(ui::warn);
         let version = catalog::by_id(conversations, &self.id)?.0.remove(0);
         let heading = Heading::of(&mut attribution, &version)?;
-        let thread = Thread { last: self.last.map(|last| last as usize), with_tools: self.tools };
-        let extract = Extract::of(&version.transcript.file, thread, self.about.as_slice())?;
+        let detail = Detail::from_flag(self.tools);
+        let thread = Thread::of(&version.transcript.file, detail, self.last.map(|last| last as usize))?;
+        let query = Query::new(self.about.as_slice(), detail);
+        let extract =
+            if query.is_empty() { Extract::whole(&thread) } else { Extract::about(&thread, &query, usize::MAX)? };
         if extract.matches_nothing() {
             bail!("none of those turns holds that word");
         }
         if self.json.on {
-            pager::stream(None, |out| json::write(out, &heading, &extract))?;
+            paging::stream(None, |out| render::json(out, &heading, &extract))?;
         } else if self.page.is_some() || cx.is_read_by_model() {
             let mut page = Page::new(self.page.unwrap_or(1) as usize);
-            markdown::write(&mut page, &cx, &heading, &extract)?;
-            print_page(page)?;
+            render::markdown(&mut page, &cx, &heading, &extract)?;
+            page.print()?;
         } else {
-            pager::stream(pager::of_user(), |out| markdown::write(out, &cx, &heading, &extract))?;
+            paging::stream(paging::users_pager(), |out| render::markdown(out, &cx, &heading, &extract))?;
         }
         Ok(ExitStatus::Success)
     }
-}
-
-fn print_page(Page { number, mut text, count, .. }: Page) -> Result<()> {
-    ensure!(number <= count, "there is no page {number}: it has {}", ui::count(count, "page"));
-    if !text.ends_with(b"\n") {
-        text.push(b'\n');
-    }
-    ui::print(text)?;
-    if number < count {
-        ui::note(format_args!("that was page {number} of {count}; --page {} gives the next", number + 1));
-    }
-    Ok(())
 }

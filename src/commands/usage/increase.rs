@@ -1,9 +1,12 @@
 //! What one window added to a conversation's running total, and which calls that covers.
 
-use crate::claude::turns::{CostRecord, ModelCost, Spending, Tokens, Work};
+use itertools::Itertools;
+
+use crate::claude::reader::Tokens;
+use crate::claude::turns::{CostRecord, ModelCost, Spending, UsageEvent};
 
 /// Claude's clock for a total and for a message may differ by this many milliseconds.
-const SLACK: i64 = 1000;
+const CLOCK_SLACK: i64 = 1000;
 
 pub struct Increase<'r> {
     pub record: &'r CostRecord,
@@ -12,8 +15,20 @@ pub struct Increase<'r> {
     open_for: i64,
 }
 
-/// A call that an increase covers, and the index of the model that it is counted under.
-pub type Covered<'w> = (&'w Work, usize);
+/// An event that an increase covers.
+pub struct Covered<'e> {
+    pub event: &'e UsageEvent,
+    /// The index of the increase's model that the event counts under.
+    model: usize,
+}
+
+/// The part of an increase that falls to one model at one time.
+pub struct Share<'a> {
+    pub time: i64,
+    pub model: &'a str,
+    pub tokens: Tokens,
+    pub nanodollars: u64,
+}
 
 impl<'r> Increase<'r> {
     pub fn from_zero(record: &'r CostRecord) -> Self {
@@ -35,33 +50,34 @@ impl<'r> Increase<'r> {
     }
 
     pub fn tokens(&self) -> Tokens {
-        self.models.iter().map(|it| it.tokens).sum()
+        self.models.iter().map(|cost| cost.tokens).sum()
     }
 
-    /// Takes out of `pending` the work that it covers. What is left is from a window that was killed or that ran beside
-    /// this one, from an older Claude, or from the conversation that this one branched off.
-    pub fn cover<'w>(&self, spending: &Spending, pending: &mut Vec<&'w Work>) -> Vec<Covered<'w>> {
-        let model_of = self.models_for(spending, pending);
-        let mut wanted = vec![Tokens::default(); self.models.len()];
-        for work in pending.iter() {
-            if let Some(model) = model_of[work.model as usize] {
-                wanted[model] += work.tokens();
+    /// Takes out of `pending` the events that this increase covers: the latest ones, as far as its tokens go. What is
+    /// left is from a window that was killed or that ran beside this one, from an older Claude, or from the
+    /// conversation that this one branched off.
+    pub fn cover<'e>(&self, spending: &Spending, pending: &mut Vec<&'e UsageEvent>) -> Vec<Covered<'e>> {
+        let model_of = self.model_indices(spending, pending);
+        let mut pending_tokens = vec![Tokens::default(); self.models.len()];
+        for event in pending.iter() {
+            if let Some(model) = model_of[event.model as usize] {
+                pending_tokens[model] += event.tokens();
             }
         }
-        let opened = self.opened(spending);
-        let mut left: Vec<_> = self.models.iter().map(|it| it.tokens).collect();
+        let opened = self.earliest_opening(spending);
+        let mut tokens_left = self.models.iter().map(|cost| cost.tokens).collect_vec();
         let mut covered = Vec::new();
         let mut uncovered = Vec::new();
-        for work in pending.drain(..).rev() {
-            // Counts that agree to the token are better evidence than any clock.
-            let may_cover = |&model: &usize| work.time >= opened || wanted[model] == self.models[model].tokens;
-            let model = model_of[work.model as usize].filter(may_cover);
-            match model.and_then(|model| Some((model, left[model].checked_sub(work.tokens())?))) {
-                Some((model, rest)) => {
-                    left[model] = rest;
-                    covered.push((work, model));
-                }
-                None => uncovered.push(work),
+        for event in pending.drain(..).rev() {
+            if let Some(model) = model_of[event.model as usize]
+                // Counts that agree to the token are better evidence than any clock.
+                && (event.time >= opened || pending_tokens[model] == self.models[model].tokens)
+                && let Some(left) = tokens_left[model].checked_sub(event.tokens())
+            {
+                tokens_left[model] = left;
+                covered.push(Covered { event, model });
+            } else {
+                uncovered.push(event);
             }
         }
         pending.extend(uncovered.into_iter().rev());
@@ -69,52 +85,62 @@ impl<'r> Increase<'r> {
         covered
     }
 
-    /// For each of the transcript's models, the index of ours. A gateway may answer under another name than it was
-    /// asked by, so a name that we lack stands for the largest of ours that no reply has.
-    fn models_for(&self, spending: &Spending, pending: &[&Work]) -> Vec<Option<usize>> {
-        let has_replied = |name: &String| pending.iter().any(|work| spending.models[work.model as usize] == *name);
-        let unnamed = || {
-            let unnamed = self.models.iter().enumerate().filter(|(_, it)| !has_replied(&it.model));
-            unnamed.max_by_key(|(_, it)| it.tokens.total()).map(|(index, _)| index)
+    /// For each model that the transcript's replies name, its index in this increase. A gateway may answer under another
+    /// name than it was asked by, so an unknown name stands for the increase's largest model that no reply names.
+    fn model_indices(&self, spending: &Spending, pending: &[&UsageEvent]) -> Vec<Option<usize>> {
+        let has_replied = |name: &String| pending.iter().any(|event| spending.models[event.model as usize] == *name);
+        let largest_without_reply = || {
+            let without_reply = self.models.iter().positions(|cost| !has_replied(&cost.model));
+            without_reply.max_by_key(|&index| self.models[index].tokens.total())
         };
-        spending
-            .models
-            .iter()
-            .map(|name| self.models.iter().position(|it| it.model == *name).or_else(unnamed))
-            .collect()
+        let index_of = |name: &String| self.models.iter().position(|cost| cost.model == *name);
+        spending.models.iter().map(|name| index_of(name).or_else(largest_without_reply)).collect()
     }
 
     /// The window opened no earlier than this, as far as the record's clock agrees with the messages'.
-    fn opened(&self, spending: &Spending) -> i64 {
+    fn earliest_opening(&self, spending: &Spending) -> i64 {
         let CostRecord { started, time, .. } = *self.record;
-        let spans_its_work =
+        if time < started {
+            return i64::MIN;
+        }
+        // `open_for` is trusted only if the transcript's first window made its last call while it was open.
+        let is_plausible =
             |first: &CostRecord| (0..=first.open_for).contains(&first.time.saturating_sub(first.started));
-        let opened = match spending.records().next() {
-            _ if time < started => i64::MIN,
-            Some(first) if spans_its_work(first) => started.max(time.saturating_sub(self.open_for)),
-            _ => started,
+        let opened = if spending.records().next().is_some_and(is_plausible) {
+            started.max(time.saturating_sub(self.open_for))
+        } else {
+            started
         };
-        opened.saturating_sub(SLACK)
+        opened.saturating_sub(CLOCK_SLACK)
     }
 
-    /// Deals it all out over the times of the covered calls. Each call has its own tokens and an equal part of those
-    /// that left no message, and a model's price goes by tokens.
-    pub fn split(&self, covered: &[Covered], mut take: impl FnMut(i64, &str, Tokens, u64)) {
-        let calls: Vec<_> = covered.iter().filter(|(work, _)| work.tokens().total() > 0).collect();
+    /// Splits this window's cost among its API calls, so that `--by day` can date it. Each call gets its own tokens and
+    /// an equal part of the tokens that left no message. A model's price goes by tokens, and the last call gets what
+    /// rounding leaves over.
+    pub fn split(&self, covered: &[Covered], mut take: impl FnMut(Share)) {
+        let mut calls = covered.iter().filter(|call| call.event.tokens().total() > 0).collect_vec();
+        let call_count = calls.len().max(1) as u64;
+        let last_time = calls.pop().map_or(self.record.time, |last| last.event.time);
         for (index, ModelCost { model, tokens, nanodollars }) in self.models.iter().enumerate() {
-            let own = |&(work, model): &Covered| if model == index { work.tokens() } else { Tokens::default() };
-            let unseen = tokens.checked_sub(covered.iter().map(own).sum()).unwrap_or_default();
-            let unseen_part = unseen.map(|count| count / calls.len().max(1) as u64);
-            let mut tokens_left = *tokens;
-            let mut price_left = *nanodollars;
-            for call in &calls[..calls.len().saturating_sub(1)] {
-                let part = own(call) + unseen_part;
-                let price = u128::from(price_left) * u128::from(part.total()) / u128::from(tokens_left.total().max(1));
-                take(call.0.time, model, part, price as u64);
-                tokens_left = tokens_left.checked_sub(part).unwrap_or_default();
-                price_left -= price as u64;
+            let own_tokens = |call: &Covered| if call.model == index { call.event.tokens() } else { Tokens::default() };
+            let without_message = tokens.checked_sub(covered.iter().map(own_tokens).sum()).unwrap_or_default();
+            let extra_tokens = without_message.map(|count| count / call_count);
+            let mut rest = Share { time: last_time, model, tokens: *tokens, nanodollars: *nanodollars };
+            for call in &calls {
+                take(rest.split_off(call.event.time, own_tokens(call) + extra_tokens));
             }
-            take(calls.last().map_or(self.record.time, |(last, _)| last.time), model, tokens_left, price_left);
+            take(rest);
         }
+    }
+}
+
+impl Share<'_> {
+    /// Takes `tokens` out of this share, with their part of its price.
+    fn split_off(&mut self, time: i64, tokens: Tokens) -> Self {
+        let price = u128::from(self.nanodollars) * u128::from(tokens.total()) / u128::from(self.tokens.total().max(1));
+        let nanodollars = price as u64;
+        self.tokens = self.tokens.checked_sub(tokens).unwrap_or_default();
+        self.nanodollars -= nanodollars;
+        Self { time, model: self.model, tokens, nanodollars }
     }
 }

@@ -1,14 +1,22 @@
-//! Counting every call once, though imports, forks and branches copy calls, and resumes and forks go on from a total.
+//! Counting every API call once.
+//!
+//! Two things stand in the way. Imports, forks and branches copy calls into other transcripts. And the cost record that
+//! a window writes is a running total, which a resume or a fork goes on from. So the ledger first takes each record's
+//! [`Increase`] over the total that it went on from, and then counts the calls that no increase covers, without a price.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroU64;
 
-use super::increase::Increase;
-use crate::claude::turns::{CostRecord, Spending, Tokens, Work};
+use itertools::Itertools;
+
+use super::increase::{Covered, Increase, Share};
+use crate::claude::reader::Tokens;
+use crate::claude::turns::{CostRecord, EventsBeforeTotal, Spending, UsageEvent};
 
 /// Something to add to a sum.
 pub struct Charge<'a> {
-    /// The index of the transcript that it is counted in.
+    /// The index of the transcript that the charge is counted in.
     pub file: usize,
     /// In milliseconds since 1970.
     pub time: i64,
@@ -22,7 +30,7 @@ pub struct Charge<'a> {
 
 struct Ledger<'s, F> {
     files: &'s [Spending],
-    /// For each key of work or of a record that has been counted, the file that it was counted in.
+    /// By key, the events and records that have been counted, each with the file that it was counted in.
     counted: HashMap<NonZeroU64, u32>,
     /// The records that have been counted, by when their totals were zero.
     records: HashMap<i64, Vec<&'s CostRecord>>,
@@ -31,11 +39,11 @@ struct Ledger<'s, F> {
 
 /// Hands `take` all that the records price, and then the calls that none covers.
 pub fn charges(files: &[Spending], take: impl FnMut(Charge)) {
-    let keys = files.iter().map(|file| file.work().count() + file.stretches.len()).sum();
+    let keys = files.iter().map(|file| file.events().count() + file.runs.len()).sum();
     let mut ledger = Ledger { files, counted: HashMap::with_capacity(keys), records: HashMap::new(), take };
-    let mut order = Vec::from_iter(0..files.len());
+    let mut order = (0..files.len()).collect_vec();
     let first_record = |file: usize| files[file].records().next();
-    let last_time = |file: usize| files[file].work().next_back().map(|work| work.time);
+    let last_time = |file: usize| files[file].events().next_back().map(|event| event.time);
 
     // A fork's first record follows its parent's, from which it goes on.
     order.sort_by_key(|&file| (first_record(file).map(|it| it.time), files[file].has_copies, last_time(file)));
@@ -54,15 +62,16 @@ pub fn charges(files: &[Spending], take: impl FnMut(Charge)) {
 impl<'s, F: FnMut(Charge)> Ledger<'s, F> {
     fn count_priced(&mut self, file: usize) {
         let spending = &self.files[file];
+        // The events that no increase has covered yet.
         let mut pending = Vec::new();
         let mut earlier = Vec::<&CostRecord>::new();
         let mut parent = None;
-        for stretch in &spending.stretches {
-            let Some(record) = &stretch.record else { break };
-            for work in &stretch.work {
-                match self.counted.get(&work.key) {
+        for EventsBeforeTotal { events, record } in &spending.runs {
+            let Some(record) = record else { break };
+            for event in events {
+                match self.counted.get(&event.key) {
                     Some(&other) => parent = Some(other as usize),
-                    None => pending.push(work),
+                    None => pending.push(event),
                 }
             }
             if self.mark_counted(record.key, file) {
@@ -76,100 +85,95 @@ impl<'s, F: FnMut(Charge)> Ledger<'s, F> {
         }
     }
 
-    /// What a record adds that has none before it in its file. A fork's total includes that of `parent`, the file in
-    /// which its last copied work was counted. `None` if that total is lost with a transcript, and so cannot be taken off.
+    /// The increase of a record that goes on from no record in its own file. A fork's total includes that of `parent`,
+    /// the file in which its last copied event was counted. `None` if the total that it went on from has been deleted.
     fn first_increase(
         &self,
         file: usize,
         record: &'s CostRecord,
         parent: Option<usize>,
-        pending: &mut Vec<&Work>,
+        pending: &mut Vec<&UsageEvent>,
     ) -> Option<Increase<'s>> {
         let (Some(parent), Some(related)) = (parent, self.records.get(&record.started)) else {
             return Some(Increase::from_zero(record));
         };
-        let keys_in = |file: usize| HashSet::<_>::from_iter(self.files[file].work().map(|work| work.key));
-        let parents_work = keys_in(parent);
-        pending.retain(|work| !parents_work.contains(&work.key));
+        let keys_in = |file: usize| self.files[file].events().map(|event| event.key).collect::<HashSet<_>>();
+        let parents_events = keys_in(parent);
+        pending.retain(|event| !parents_events.contains(&event.key));
         let forked_by = pending.first().map_or(i64::MAX, |own| own.time);
-        let own_tokens = pending.iter().map(|work| work.tokens()).sum();
-        let work = keys_in(file);
-        // The parent may have gone on since, so the surest sign of a record is that the work before it was copied.
+        let own_tokens = pending.iter().map(|event| event.tokens()).sum();
+        let events = keys_in(file);
+        // The parent may have gone on since, so the surest sign of the right record is that the event before it was copied.
         let candidates = related.iter().filter(|earlier| earlier.time <= forked_by).filter_map(|earlier| {
             let increase = Increase::between(earlier, record)?;
             let unexplained = increase.tokens().checked_sub(own_tokens)?.total();
-            let is_copied = earlier.follows.is_some_and(|key| work.contains(&key));
+            let is_copied = earlier.follows.is_some_and(|key| events.contains(&key));
             Some(((!is_copied, unexplained), increase))
         });
-        candidates.min_by_key(|(doubt, _)| *doubt).map(|(_, increase)| increase)
+        candidates.min_by_key(|(misfit, _)| *misfit).map(|(_, increase)| increase)
     }
 
-    fn count(&mut self, file: usize, increase: &Increase, pending: &mut Vec<&Work>) {
+    fn count(&mut self, file: usize, increase: &Increase, pending: &mut Vec<&UsageEvent>) {
         let covered = increase.cover(&self.files[file], pending);
         let is_price_doubtful = increase.record.has_unknown_price;
-        increase.split(&covered, |time, model, tokens, price| {
-            if tokens.total() > 0 || price > 0 {
-                let nanodollars = Some(price).filter(|&price| price > 0 || !is_price_doubtful);
-                (self.take)(Charge {
-                    file,
-                    time,
-                    model,
-                    tokens,
-                    nanodollars,
-                    is_price_doubtful,
-                    active_milliseconds: 0,
-                });
+        increase.split(&covered, |Share { time, model, tokens, nanodollars }| {
+            if tokens.total() == 0 && nanodollars == 0 {
+                return;
             }
+            // Claude records zero for a model whose price it does not know.
+            let nanodollars = if nanodollars == 0 && is_price_doubtful { None } else { Some(nanodollars) };
+            (self.take)(Charge { file, time, model, tokens, nanodollars, is_price_doubtful, active_milliseconds: 0 });
         });
-        for (work, _) in covered {
-            self.mark_counted(work.key, file);
-            self.charge_without_price(file, work, Tokens::default());
+        // The shares have the events' tokens, but not their active time.
+        for Covered { event, .. } in covered {
+            self.mark_counted(event.key, file);
+            self.charge_without_price(file, event, Tokens::default());
         }
     }
 
     fn count_unpriced(&mut self, file: usize) {
-        for work in self.files[file].work() {
-            if self.mark_counted(work.key, file) {
-                self.charge_without_price(file, work, work.tokens());
+        for event in self.files[file].events() {
+            if self.mark_counted(event.key, file) {
+                self.charge_without_price(file, event, event.tokens());
             }
         }
     }
 
-    fn charge_without_price(&mut self, file: usize, work: &Work, tokens: Tokens) {
-        if tokens.total() > 0 || work.milliseconds > 0 {
+    fn charge_without_price(&mut self, file: usize, event: &UsageEvent, tokens: Tokens) {
+        if tokens.total() > 0 || event.milliseconds > 0 {
             (self.take)(Charge {
                 file,
-                time: work.time,
-                model: &self.files[file].models[work.model as usize],
+                time: event.time,
+                model: &self.files[file].models[event.model as usize],
                 tokens,
                 nanodollars: None,
                 is_price_doubtful: false,
-                active_milliseconds: work.milliseconds.into(),
+                active_milliseconds: event.milliseconds.into(),
             });
         }
     }
 
-    /// Returns whether it had not been counted yet.
+    /// Returns whether the key had not been counted yet.
     fn mark_counted(&mut self, key: NonZeroU64, file: usize) -> bool {
-        let known = self.counted.len();
-        self.counted.entry(key).or_insert(file as u32);
-        self.counted.len() > known
+        let Entry::Vacant(entry) = self.counted.entry(key) else { return false };
+        entry.insert(file as u32);
+        true
     }
 }
 
-/// What a record adds to the one that its window went on from. That is the last one before it, unless another window
-/// of the conversation closed meanwhile. So where the last leaves calls out, the one that fits them best is taken.
+/// A record's increase over the earlier record that its window went on from. That is the last one, unless another window
+/// of the conversation closed meanwhile. So where the last leaves calls uncovered, the record that fits best is taken.
 fn resumed_increase<'s>(
     spending: &Spending,
     earlier: &[&CostRecord],
     record: &'s CostRecord,
-    pending: &[&Work],
+    pending: &[&UsageEvent],
 ) -> Option<Increase<'s>> {
     const MOST_WINDOWS_AT_ONCE: usize = 8;
     let mut best: Option<(u64, Increase)> = None;
     for increase in earlier.iter().rev().filter_map(|it| Increase::between(it, record)).take(MOST_WINDOWS_AT_ONCE) {
         let mut left_out = pending.to_vec();
-        let covered: Tokens = increase.cover(spending, &mut left_out).iter().map(|(work, _)| work.tokens()).sum();
+        let covered: Tokens = increase.cover(spending, &mut left_out).iter().map(|it| it.event.tokens()).sum();
         let unexplained = increase.tokens().total().saturating_sub(covered.total());
         if best.as_ref().is_none_or(|(least, _)| unexplained < *least) {
             best = Some((unexplained, increase));
@@ -179,4 +183,144 @@ fn resumed_increase<'s>(
         }
     }
     best.map(|(_, increase)| increase)
+}
+
+#[cfg(test)]
+mod tests {
+    use TestLine::{Call, Total};
+
+    use super::*;
+    use crate::claude::reader::fingerprint;
+    use crate::claude::turns::ModelCost;
+
+    /// Times are in seconds.
+    #[derive(Clone, Copy)]
+    enum TestLine {
+        /// An id that copies of the call share, its time, and its tokens.
+        Call(u64, i64, u32),
+        /// A running total. Each token costs a nanodollar.
+        Total { started: i64, open_for: i64, tokens: u64 },
+    }
+
+    fn transcript(lines: &[TestLine]) -> Spending {
+        let mut runs = Vec::new();
+        let mut events = Vec::<UsageEvent>::new();
+        for &line in lines {
+            match line {
+                Call(id, time, tokens) => {
+                    let counts = [tokens, 0, 0, 0];
+                    events.push(UsageEvent {
+                        key: fingerprint(id),
+                        time: time * 1000,
+                        counts,
+                        milliseconds: 0,
+                        model: 0,
+                    });
+                }
+                Total { started, open_for, tokens: input } => {
+                    let follows = events.last().map(|event| event.key);
+                    let tokens = Tokens { input, ..Tokens::default() };
+                    let record = CostRecord {
+                        key: fingerprint((started, input, follows)),
+                        started: started * 1000,
+                        open_for: open_for * 1000,
+                        follows,
+                        time: events.last().map_or(started * 1000, |event| event.time),
+                        models: vec![ModelCost { model: "opus".into(), tokens, nanodollars: input }],
+                        has_unknown_price: false,
+                    };
+                    runs.push(EventsBeforeTotal { events: std::mem::take(&mut events), record: Some(record) });
+                }
+            }
+        }
+        runs.push(EventsBeforeTotal { events, record: None });
+        Spending { runs, models: vec!["opus".into()], has_copies: false }
+    }
+
+    /// Checks the nanodollars and the unpriced tokens of each transcript, whichever order they are listed in.
+    #[track_caller]
+    fn assert_billed(case: &str, table: &[(&[TestLine], u64, u64)]) {
+        for table in table.iter().permutations(table.len()) {
+            let files = table.iter().map(|(lines, ..)| transcript(lines)).collect_vec();
+            let mut billed = vec![(0, 0); files.len()];
+            charges(&files, |charge| match charge.nanodollars {
+                Some(price) => billed[charge.file].0 += price,
+                None => billed[charge.file].1 += charge.tokens.total(),
+            });
+            assert_eq!(billed, table.iter().map(|&&(_, price, unpriced)| (price, unpriced)).collect_vec(), "{case}");
+        }
+    }
+
+    const FIRST_CALL: TestLine = Call(1, 10, 100);
+    const FIRST_TOTAL: TestLine = Total { started: 0, open_for: 20, tokens: 100 };
+
+    #[test]
+    fn each_window_of_a_conversation_adds_what_its_total_gained() {
+        let total = |open_for, tokens| Total { started: 0, open_for, tokens };
+        let cases: [(&str, &[TestLine], u64, u64); 7] = [
+            ("still open", &[FIRST_CALL], 0, 100),
+            ("closed", &[FIRST_CALL, FIRST_TOTAL], 100, 0),
+            ("a call that left no message", &[FIRST_CALL, total(20, 110)], 110, 0),
+            ("resumed", &[FIRST_CALL, FIRST_TOTAL, Call(2, 110, 50), total(40, 150)], 150, 0),
+            ("resumed, and still open", &[FIRST_CALL, FIRST_TOTAL, Call(2, 110, 50)], 100, 50),
+            (
+                "a window between them was killed",
+                &[FIRST_CALL, FIRST_TOTAL, Call(2, 110, 30), Call(3, 210, 50), total(40, 190)],
+                190,
+                30,
+            ),
+            (
+                "two windows went on from one total",
+                &[FIRST_CALL, FIRST_TOTAL, Call(2, 110, 50), total(40, 150), Call(3, 115, 70), total(45, 170)],
+                220,
+                0,
+            ),
+        ];
+        for (case, lines, price, unpriced) in cases {
+            assert_billed(case, &[(lines, price, unpriced)]);
+        }
+    }
+
+    #[test]
+    fn a_copied_call_is_billed_to_the_conversation_that_made_it() {
+        let parent: &[_] = &[FIRST_CALL, FIRST_TOTAL];
+        let fork: &[_] = &[FIRST_CALL, Call(2, 110, 50), Total { started: 0, open_for: 40, tokens: 150 }];
+        let later_fork: &[_] = &[FIRST_CALL, Call(3, 210, 30), Total { started: 0, open_for: 40, tokens: 130 }];
+        let branch: &[_] = &[FIRST_CALL, Call(4, 110, 50), Total { started: 100, open_for: 20, tokens: 50 }];
+        let copy: &[_] = &[FIRST_CALL, FIRST_TOTAL, Call(5, 110, 7)];
+        assert_billed("a copy that went on", &[(parent, 100, 0), (copy, 0, 7)]);
+        assert_billed("forks go on from the total", &[(parent, 100, 0), (fork, 50, 0), (later_fork, 30, 0)]);
+        assert_billed("a branch starts at zero", &[(parent, 100, 0), (branch, 50, 0)]);
+        assert_billed("a branch of an open window", &[(&[FIRST_CALL], 0, 100), (branch, 50, 0)]);
+        assert_billed("forks of a deleted parent", &[(fork, 150, 0), (later_fork, 0, 30)]);
+    }
+
+    #[test]
+    fn a_total_is_split_among_its_calls_by_tokens() {
+        /// A charge's time in seconds, tokens and nanodollars.
+        type Share = (i64, u64, Option<u64>);
+        let cases: [(&[TestLine], u64, u64, &[Share]); 4] = [
+            (&[Call(1, 10, 100), Call(2, 15, 300)], 400, 80, &[(10, 100, Some(20)), (15, 300, Some(60))]),
+            // The 100 tokens that left no message are shared equally.
+            (&[Call(1, 10, 100), Call(2, 15, 300)], 500, 100, &[(10, 150, Some(30)), (15, 350, Some(70))]),
+            // Rounding loses nothing.
+            (&[Call(1, 10, 1), Call(2, 15, 2)], 4, 10, &[(10, 1, Some(2)), (15, 3, Some(8))]),
+            (&[], 5, 9, &[(0, 5, Some(9))]),
+        ];
+        for (calls, tokens, price, expected) in cases {
+            let mut file = transcript(&[calls, &[Total { started: 0, open_for: 20, tokens }]].concat());
+            file.runs[0].record.as_mut().unwrap().models[0].nanodollars = price;
+            let mut shares = Vec::new();
+            charges(&[file], |charge| shares.push((charge.time / 1000, charge.tokens.total(), charge.nanodollars)));
+            assert_eq!(shares, expected);
+        }
+    }
+
+    #[test]
+    fn a_reply_under_a_gateways_name_counts_under_the_totals() {
+        let file = Spending { models: vec!["alias".into()], ..transcript(&[FIRST_CALL, FIRST_TOTAL]) };
+        let mut billed = Vec::new();
+        charges(&[file], |charge| billed.push((charge.model.to_owned(), charge.nanodollars)));
+        assert_eq!(billed, [("opus".into(), Some(100))]);
+    }
 }

@@ -4,13 +4,20 @@ pub mod gather;
 mod increase;
 mod ledger;
 mod period;
-pub mod report;
-mod row;
-mod table;
+mod render;
+mod report;
 
 use std::cmp::Reverse;
 use std::path::PathBuf;
 use std::time::Duration;
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueHint};
+use itertools::Itertools;
+use jiff::tz::TimeZone;
+use period::DateRange;
+use render::{CostGroup, UsageRow};
+use report::{CostReport, CostSum, GroupKey, Grouping};
 
 use super::context::Context;
 use super::run::{JsonFlag, Run};
@@ -20,12 +27,6 @@ use crate::failure::{ExitStatus, Failure};
 use crate::ownership::Projects;
 use crate::resolve::Choice;
 use crate::ui;
-use anyhow::{Result, bail};
-use clap::{Args, ValueHint};
-use jiff::tz::TimeZone;
-use period::DateRange;
-use report::{CostReport, CostSum, GroupKey, Grouping};
-use row::UsageRow;
 
 #[derive(Args)]
 pub struct Usage {
@@ -54,31 +55,32 @@ impl Run for Usage {
         }
         let projects = cx.projects_at(self.path.as_deref())?;
         let mut attribution = cx.attribution(&projects);
-        let spenders = gather::spenders(&mut attribution, &projects)?;
-        if let Some(path) = projects.path().filter(|path| !path.exists() && !spenders.iter().any(|it| it.is_wanted)) {
+        let transcripts = gather::billed_transcripts(&mut attribution, &projects)?;
+        if let Some(path) = projects.path().filter(|path| !path.exists() && !transcripts.iter().any(|it| it.is_wanted))
+        {
             bail!("no project is or was at or under {}", cx.short(path));
         }
         self.warn_of_gaps(&cx, &projects)?;
-        let report = CostReport::of(&spenders, self.by, &period, &zone);
-        let errors = Vec::from_iter(attribution.errors.iter().chain(&report.errors));
+        let report = CostReport::of(&transcripts, self.by, &period, &zone);
+        let errors = attribution.errors.iter().chain(&report.errors).collect_vec();
         errors.iter().for_each(ui::warn);
-        if let Some(after) = report.swept_after(&spenders, &cx.store, &period) {
+        if let Some(after) = report.swept_after(&transcripts, &cx.store, &period) {
             warn_of_sweep(after);
         }
 
-        let mut groups = Vec::from_iter(report.groups.iter().map(|(key, sum)| (key, title(key, sum), sum)));
+        let mut groups =
+            report.groups.iter().map(|(key, sum)| CostGroup { key, title: title(key, sum), sum }).collect_vec();
         if !matches!(self.by, Grouping::Day | Grouping::Month) {
-            groups.sort_by_key(|(.., sum)| Reverse((sum.nanodollars, sum.tokens.total())));
+            groups.sort_by_key(|CostGroup { sum, .. }| Reverse((sum.nanodollars, sum.tokens.total())));
         }
-        let rows = || Vec::from_iter(groups.iter().map(|(key, title, sum)| UsageRow::new(key, title.clone(), sum)));
         if self.json.on {
-            ui::print_json(&rows())?;
+            ui::print_json(&groups.iter().map(UsageRow::of).collect_vec())?;
         } else if self.csv {
-            ui::print(row::csv(rows(), self.by == Grouping::Conversation)?)?;
+            ui::print(render::csv(self.by, &groups)?)?;
         } else if groups.is_empty() {
             ui::print("No usage is recorded.\n")?;
         } else {
-            ui::print(table::render(&cx, self.by, &groups, &report))?;
+            ui::print(render::table(&cx, self.by, &groups, &report))?;
         }
         // A sum that lacks a transcript must not pass for whole in a script.
         Ok(ExitStatus::failure_if(!errors.is_empty()))
@@ -86,7 +88,7 @@ impl Run for Usage {
 }
 
 impl Usage {
-    /// What would make a row smaller than its reader expects.
+    /// Warns of what would make a row smaller than its reader expects.
     fn warn_of_gaps(&self, cx: &Context, projects: &Projects) -> Result<()> {
         for root in gather::roots_with_removed_history(&cx.store, projects)? {
             ui::warn(format_args!("a removed instance of {} is in the trash, and is not counted", cx.short(&root)));

@@ -3,31 +3,22 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
+use super::gather::BilledTranscript;
 use super::ledger::{self, Charge};
-use crate::catalog::Sweep;
-use crate::catalog::{Place, Version};
+use crate::catalog::{Place, Sweep};
 use crate::claude::Base;
-use crate::claude::turns::{self, Spending, SubagentFinder, Tokens};
+use crate::claude::reader::Tokens;
+use crate::claude::turns::{Spending, SubagentFinder};
 use crate::os::fs::Optional;
 use crate::os::workers;
 use crate::store::Store;
-
-/// One file of a conversation, and whose it is.
-pub struct Spender {
-    pub version: Version,
-    pub root: PathBuf,
-    /// The path of the deepest rule that covers the project.
-    pub rule: Option<PathBuf>,
-    /// The others are read too, since a call may have been theirs before it was copied.
-    pub is_wanted: bool,
-}
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Grouping {
@@ -45,14 +36,14 @@ pub enum GroupKey<'a> {
     Rule(Option<&'a Path>),
     Model(String),
     Day(Date),
-    /// Its first day.
+    /// The month's first day.
     Month(Date),
     Conversation(&'a str),
 }
 
 #[derive(Default)]
 pub struct CostSum<'a> {
-    /// A file of each, by its id.
+    /// One file of each conversation, by the conversation's id.
     pub conversations: HashMap<&'a str, &'a Path>,
     pub tokens: Tokens,
     pub nanodollars: u64,
@@ -66,19 +57,24 @@ pub struct CostReport<'a> {
     pub total: CostSum<'a>,
     /// The time of the first call, in the period or not.
     oldest: Option<Timestamp>,
-    /// Claude did not know the price of some model that it priced.
+    /// Claude had to guess the price of some model.
     pub has_doubtful_prices: bool,
     pub errors: Vec<io::Error>,
 }
 
 impl<'a> CostReport<'a> {
-    pub fn of(spenders: &'a [Spender], grouping: Grouping, period: &Range<Timestamp>, zone: &TimeZone) -> Self {
+    pub fn of(
+        transcripts: &'a [BilledTranscript],
+        grouping: Grouping,
+        period: &Range<Timestamp>,
+        zone: &TimeZone,
+    ) -> Self {
         let mut report = Self::default();
-        let files = report.read(spenders);
-        let ids: Vec<_> = spenders.iter().map(|spender| spender.version.transcript.id().unwrap_or_default()).collect();
+        let files = report.read(transcripts);
+        let ids: Vec<_> = transcripts.iter().map(|billed| billed.version.transcript.id().unwrap_or_default()).collect();
         ledger::charges(&files, |charge| {
-            let spender = &spenders[charge.file];
-            if !spender.is_wanted {
+            let billed = &transcripts[charge.file];
+            if !billed.is_wanted {
                 return;
             }
             let time = Timestamp::from_millisecond(charge.time).unwrap_or_default();
@@ -87,10 +83,10 @@ impl<'a> CostReport<'a> {
                 return;
             }
             let id = ids[charge.file];
-            let file = &spender.version.transcript.file;
+            let file = &billed.version.transcript.file;
             let key = match grouping {
-                Grouping::Project => GroupKey::Project(&spender.root),
-                Grouping::Rule => GroupKey::Rule(spender.rule.as_deref()),
+                Grouping::Project => GroupKey::Project(&billed.root),
+                Grouping::Rule => GroupKey::Rule(billed.rule.as_deref()),
                 Grouping::Model => GroupKey::Model(charge.model.into()),
                 Grouping::Day => GroupKey::Day(zone.to_datetime(time).date()),
                 Grouping::Month => GroupKey::Month(zone.to_datetime(time).date().first_of_month()),
@@ -105,12 +101,17 @@ impl<'a> CostReport<'a> {
 
     /// How long Claude keeps a conversation, if `period` reaches back further. A period with no start does so only once
     /// the history is about that old.
-    pub fn swept_after(&self, spenders: &[Spender], store: &Store, period: &Range<Timestamp>) -> Option<Duration> {
-        let base_of = |spender: &'_ Spender| match &*spender.version.place {
+    pub fn swept_after(
+        &self,
+        transcripts: &[BilledTranscript],
+        store: &Store,
+        period: &Range<Timestamp>,
+    ) -> Option<Duration> {
+        let base_of = |billed: &BilledTranscript| match &*billed.version.place {
             Place::Instance(instance) => instance.record.key.base.clone(),
             Place::Base(key) => key.base.clone(),
         };
-        let bases = spenders.iter().filter(|spender| spender.is_wanted).map(base_of);
+        let bases = transcripts.iter().filter(|billed| billed.is_wanted).map(base_of);
         let bases: HashMap<_, _> = bases.map(|base| (base.dir().to_owned(), base)).collect();
         let shortest = bases.values().map(Sweep::of).min_by_key(|sweep| sweep.after);
         let sweep = shortest.unwrap_or_else(|| Sweep::of(&Base::default_in(&store.home)));
@@ -124,13 +125,19 @@ impl<'a> CostReport<'a> {
         reaches_back.then_some(sweep.after)
     }
 
-    /// One for each spender. A file that cannot be read has spent nothing.
-    fn read(&mut self, spenders: &[Spender]) -> Vec<Spending> {
+    /// What each transcript spent. A file that cannot be read is noted, and has spent nothing.
+    fn read(&mut self, transcripts: &[BilledTranscript]) -> Vec<Spending> {
         let subagents = SubagentFinder::default();
-        let read = |file: &Path| turns::spending(file, &subagents.of(file)?);
+        let read = |file: &Path| Spending::of(file, &subagents.of(file)?);
         let mut files = Vec::new();
-        for spending in workers::map(spenders, |spender| read(&spender.version.transcript.file).optional()) {
-            files.push(spending.map_err(|e| self.errors.push(e)).ok().flatten().unwrap_or_default());
+        for spending in workers::map(transcripts, |billed| read(&billed.version.transcript.file).optional()) {
+            match spending {
+                Ok(spending) => files.push(spending.unwrap_or_default()),
+                Err(e) => {
+                    self.errors.push(e);
+                    files.push(Spending::default());
+                }
+            }
         }
         files
     }

@@ -5,10 +5,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::gzip::Compressor;
-use super::keys;
+use flate2::write::GzEncoder;
+
 use super::manifest::{self, BackupPart, Limits, MANIFEST, Manifest, SetupManifest};
 use super::output::Output;
+use super::{gzip, keys};
 use crate::claude::entries::{PROMPTS, STATE};
 use crate::claude::state::{State, StateFile};
 use crate::os::fs::{self, Optional};
@@ -19,7 +20,7 @@ use crate::transfer::prompts;
 use crate::user_state::servers;
 
 pub struct Writer<'a> {
-    tar: tar::Builder<Compressor<Output>>,
+    tar: tar::Builder<GzEncoder<Output>>,
     /// A folder with room for a long prompt history.
     spool_dir: PathBuf,
     parts: Vec<BackupPart>,
@@ -31,7 +32,7 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn new(output: Output, spool_dir: PathBuf, now: SystemTime, progress: &'a dyn Progress) -> Self {
-        let tar = tar::Builder::new(Compressor::new(output));
+        let tar = tar::Builder::new(gzip::compressor(output));
         Self { tar, spool_dir, parts: Vec::new(), setup: None, limits: Limits::default(), now, progress }
     }
 

@@ -1,6 +1,5 @@
 //! The picker of `--find`: type to narrow, Enter to resume.
 
-mod background;
 mod preview;
 mod screen;
 mod state;
@@ -9,25 +8,25 @@ use std::io;
 use std::thread::{self, Scope};
 use std::time::Duration;
 
+use anyhow::Result;
+use ratatui::DefaultTerminal;
+use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
+use state::{BackgroundSearch, Picker};
+pub use state::{Menu, MenuEntry};
+
 use crate::catalog::Version;
 use crate::commands::context::Context;
 use crate::ui;
-use anyhow::Result;
-use background::BackgroundSearch;
-pub use background::Candidates;
-use ratatui::DefaultTerminal;
-use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
-use state::Picker;
 
 pub enum Pick {
     Chosen(Version),
     Left { had_matches: bool },
 }
 
-pub fn pick(cx: &Context, candidates: Candidates, words: &[String]) -> Result<Pick> {
-    let mut picker = Picker::new(words, candidates);
+pub fn pick(cx: &Context, menu: Menu, words: &[String]) -> Result<Pick> {
+    let mut picker = Picker::new(words, menu);
     let picked = ratatui::try_init()
-        .and_then(|mut terminal| thread::scope(|scope| run(cx, candidates, &mut picker, &mut terminal, scope)));
+        .and_then(|mut terminal| thread::scope(|scope| run(cx, menu, &mut picker, &mut terminal, scope)));
     ratatui::try_restore()?;
     picker.errors.iter().for_each(ui::warn);
     Ok(picked?)
@@ -35,18 +34,17 @@ pub fn pick(cx: &Context, candidates: Candidates, words: &[String]) -> Result<Pi
 
 fn run<'s>(
     cx: &Context,
-    candidates: Candidates<'s>,
+    menu: Menu<'s>,
     picker: &mut Picker,
     terminal: &mut DefaultTerminal,
     scope: &'s Scope<'s, '_>,
 ) -> io::Result<Pick> {
-    let start = |picker: &Picker| BackgroundSearch::start(candidates, &picker.query, picker.shows_scripted, scope);
-    let mut search = start(picker)?;
+    let mut search = BackgroundSearch::start(menu, picker, scope)?;
     // Enter may come before the first result does.
     let mut wants_to_resume = false;
     loop {
-        let is_searching = search.take_hits(|hit| picker.add(hit));
-        if let Some(chosen) = picker.chosen().filter(|_| wants_to_resume) {
+        let is_searching = picker.receive(&search);
+        if wants_to_resume && let Some(chosen) = picker.chosen() {
             return Ok(Pick::Chosen(chosen.dated.version.clone()));
         }
         wants_to_resume &= is_searching;
@@ -69,7 +67,7 @@ fn run<'s>(
         }
         if (picker.typed.clone(), picker.shows_scripted) != asked_before {
             picker.start_over();
-            search = start(picker)?;
+            search = BackgroundSearch::start(menu, picker, scope)?;
         }
     }
 }

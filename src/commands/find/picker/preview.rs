@@ -1,10 +1,28 @@
-//! The lower part of the picker: the exchanges around a match, wrapped and scrolled.
+//! The lower part of the picker: the exchanges that match, wrapped and scrolled.
 
-use console::measure_text_width;
+use std::io;
+use std::path::Path;
 
-use crate::catalog::Excerpt;
-use crate::claude::turns::Speaker;
+use itertools::Itertools;
+use textwrap::WordSplitter;
+
+use crate::catalog::{self, Extract, Query};
+use crate::claude::reader::{Detail, Speaker};
+use crate::claude::turns::Thread;
 use crate::ui::printable;
+
+const MAX_EXCHANGES: usize = 10;
+/// An exchange with tools can go on for hours. Past this many texts, only as many again are kept, which must match.
+const MAX_TEXTS: usize = 200;
+/// How many characters of one text are kept on either side of its match, or after its start.
+const MAX_CONTEXT: usize = 10_000;
+
+/// One text of an exchange.
+struct Excerpt {
+    speaker: Speaker,
+    text: String,
+    has_match: bool,
+}
 
 #[derive(Default)]
 pub struct Preview {
@@ -20,7 +38,7 @@ pub struct Preview {
 pub struct PreviewRow {
     /// Set in the first row of an excerpt, which starts with [`label`].
     pub speaker: Option<Speaker>,
-    /// It is printable.
+    /// Control characters are escaped already.
     pub text: String,
 }
 
@@ -33,8 +51,15 @@ pub fn label(speaker: Speaker) -> &'static str {
 }
 
 impl Preview {
-    pub fn of(excerpts: Vec<Excerpt>) -> Self {
-        Self { excerpts, ..Self::default() }
+    /// The first exchanges that hold a word, or where none does, simply the first.
+    pub fn of(transcript: &Path, query: &Query) -> io::Result<Self> {
+        let thread = Thread::of(transcript, query.detail, None)?;
+        let matching = if query.is_empty() { None } else { Some(Extract::about(&thread, query, MAX_EXCHANGES)?) };
+        let extract = match matching {
+            Some(matching) if !matching.matches_nothing() => matching,
+            _ => Extract::start(&thread, MAX_EXCHANGES)?,
+        };
+        Ok(Self { excerpts: excerpts(&extract, query)?, ..Self::default() })
     }
 
     /// The rows for a space of this size. At a new width, it scrolls to the first row that `has_word`.
@@ -74,26 +99,40 @@ impl Preview {
     }
 }
 
-/// Breaks after a space where it can.
-fn wrap(excerpt: &Excerpt, width: usize) -> Vec<PreviewRow> {
-    let mut rows = Vec::new();
-    let mut speaker = Some(excerpt.speaker);
-    let mut used = label(excerpt.speaker).len();
-    for line in excerpt.text.lines() {
-        let mut text = String::new();
-        for word in printable(line.replace('\t', "    ")).split_inclusive(' ') {
-            let fits_a_row = measure_text_width(word) <= width;
-            for piece in if fits_a_row { vec![word] } else { word.split_inclusive(|_| true).collect() } {
-                if used > 0 && used + measure_text_width(piece.trim_end()) > width {
-                    rows.push(PreviewRow { speaker: speaker.take(), text: std::mem::take(&mut text) });
-                    used = 0;
-                }
-                text += piece;
-                used += measure_text_width(piece);
+fn excerpts(extract: &Extract, query: &Query) -> io::Result<Vec<Excerpt>> {
+    let mut excerpts = Vec::new();
+    let mut exchange = 0;
+    let mut exchange_start = 0;
+    for passage in extract.passages()? {
+        let passage = passage?;
+        if passage.exchange != exchange {
+            exchange = passage.exchange;
+            exchange_start = excerpts.len();
+        }
+        let speaker = if passage.subagent.is_some() { Speaker::Tool } else { passage.part.speaker() };
+        if speaker == Speaker::Tool && query.detail == Detail::Speech {
+            continue;
+        }
+        for text in passage.part.texts() {
+            let found = query.find(text);
+            let has_match = found.is_some();
+            let room = if has_match { 2 * MAX_TEXTS } else { MAX_TEXTS };
+            if excerpts.len() - exchange_start < room {
+                let text = catalog::clip(text, found.unwrap_or(0..0), MAX_CONTEXT, MAX_CONTEXT);
+                excerpts.push(Excerpt { speaker, text, has_match });
             }
         }
-        rows.push(PreviewRow { speaker: speaker.take(), text });
-        used = 0;
     }
-    rows
+    Ok(excerpts)
+}
+
+fn wrap(excerpt: &Excerpt, width: usize) -> Vec<PreviewRow> {
+    let text = excerpt.text.lines().map(|line| printable(line.replace('\t', "    "))).join("\n");
+    let label = label(excerpt.speaker);
+    let options = textwrap::Options::new(width).initial_indent(label).word_splitter(WordSplitter::NoHyphenation);
+    let rows = textwrap::wrap(&text, options);
+    let Some((first, rest)) = rows.split_first() else { return Vec::new() };
+    // The label has taken its room, and is drawn in a style of its own.
+    let first = PreviewRow { speaker: Some(excerpt.speaker), text: first.strip_prefix(label).unwrap_or(first).into() };
+    [first].into_iter().chain(rest.iter().map(|row| PreviewRow { speaker: None, text: row.to_string() })).collect()
 }

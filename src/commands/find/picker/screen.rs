@@ -10,15 +10,12 @@ use ratatui::widgets::Paragraph;
 use super::preview::{self, PreviewRow};
 use super::state::Picker;
 use crate::catalog::{Hit, Query};
-use crate::claude::turns::Speaker;
+use crate::claude::reader::Speaker;
 use crate::commands::context::Context;
 use crate::ui::{count, printable};
 
-/// The keys, for a wide screen and for a narrow one.
-const KEYS: [&str; 2] = [
-    "↑↓ choose · Enter resume · PgUp PgDn scroll · Ctrl-T -p runs · Esc leave",
-    "↑↓ Enter Esc · PgUp/Dn scroll · ^T -p runs",
-];
+const KEYS: &str = "↑↓ choose · Enter resume · PgUp PgDn scroll · Ctrl-T -p runs · Esc leave";
+const KEYS_IF_NARROW: &str = "↑↓ Enter Esc · PgUp/Dn scroll · ^T -p runs";
 
 pub fn draw(frame: &mut Frame, cx: &Context, picker: &mut Picker, is_searching: bool) {
     let screen = frame.area();
@@ -26,7 +23,7 @@ pub fn draw(frame: &mut Frame, cx: &Context, picker: &mut Picker, is_searching: 
     let last_row = screen.height.saturating_sub(1);
     let list_height = (screen.height.saturating_sub(3) * 2 / 5).max(1);
 
-    let keys = KEYS[usize::from(measure_text_width(KEYS[0]) > screen.width.into())];
+    let keys = if measure_text_width(KEYS) > screen.width.into() { KEYS_IF_NARROW } else { KEYS };
     frame.render_widget(Line::from(keys).dim(), rows_at(last_row.max(3), 1));
     draw_prompt(frame, rows_at(0, 1), &picker.typed);
     frame.render_widget(Line::from(status(picker, is_searching)).dim(), rows_at(1, 1));
@@ -74,11 +71,11 @@ fn draw_list(frame: &mut Frame, area: Rect, cx: &Context, picker: &Picker) {
         line.extend(highlighted(&picker.query, &hit.title));
         if is_selected { line.bold() } else { line }
     };
-    frame.render_widget(Paragraph::new(Vec::from_iter(shown.map(line))), area);
+    frame.render_widget(Paragraph::new(shown.map(line).collect::<Vec<_>>()), area);
 }
 
 fn project(hit: &Hit) -> &str {
-    hit.dated.labels.first().map_or("", String::as_str)
+    hit.labels.first().map_or("", String::as_str)
 }
 
 /// Of a long path, the end says the most.

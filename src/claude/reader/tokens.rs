@@ -5,7 +5,7 @@ use std::iter::Sum;
 use std::ops::{Add, AddAssign};
 
 /// Sums saturate, since a damaged transcript can hold any number.
-#[derive(Clone, Copy, Default, Hash, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Hash, PartialEq)]
 pub struct Tokens {
     pub input: u64,
     pub output: u64,
@@ -38,11 +38,11 @@ impl Tokens {
         self.combine(self, |count, _| change(count))
     }
 
-    pub(super) fn max_of_each(self, other: Self) -> Self {
+    pub fn max_of_each(self, other: Self) -> Self {
         self.combine(other, u64::max)
     }
 
-    pub(super) fn counts(self) -> [u64; 4] {
+    pub fn counts(self) -> [u64; 4] {
         [self.input, self.output, self.cache_read, self.cache_write]
     }
 

@@ -1,11 +1,7 @@
-//! Reading a line of a transcript without building it. A parser would give up on a line that is torn,
-//! holds half a surrogate pair or is not UTF-8, and would copy a huge one; this goes as far as the line does.
+//! Walking the JSON of one line without building it. A parser would give up on a line that is torn, holds half a
+//! surrogate pair or is not UTF-8; this goes as far as the line does.
 
-use std::borrow::Cow;
-use std::fmt::{self, Display};
 use std::str::FromStr;
-
-use serde::{Serialize, Serializer};
 
 /// A value that is neither an object nor an array.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,7 +18,7 @@ impl<'a> Scalar<'a> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
 
-    /// As it is written, less any quotes.
+    /// The value as it is written, without quotes.
     pub fn bytes(self) -> &'a [u8] {
         let (Self::Text(Escaped(bytes)) | Self::Literal(bytes)) = self;
         bytes
@@ -40,13 +36,15 @@ pub enum Segment<'a> {
     Index(usize),
 }
 
-const DEEPEST: usize = 128;
+const MAX_DEPTH: usize = 128;
 
-/// Calls `visit` with each scalar of a JSON text, and the path to it. Returns whether the text was whole.
+/// Calls `visit` with each scalar of a JSON text, and the path to it. Returns whether the text was whole: its
+/// brackets are closed, and nothing stands between its values that JSON forbids.
 pub fn scalars<'a>(json: &'a [u8], mut visit: impl FnMut(&[Segment<'a>], Scalar<'a>)) -> bool {
     let mut path = Vec::with_capacity(8);
     let mut at = 0;
     let mut expects_key = false;
+    let mut has_junk = false;
     while let Some(&byte) = json.get(at) {
         at += 1;
         match (byte, path.last_mut()) {
@@ -62,10 +60,11 @@ pub fn scalars<'a>(json: &'a [u8], mut visit: impl FnMut(&[Segment<'a>], Scalar<
             (b't' | b'f' | b'n' | b'-' | b'0'..=b'9', _) => {
                 let start = at - 1;
                 at += json[at..].iter().take_while(|byte| !matches!(byte, b',' | b']' | b'}' | ..=b' ')).count();
+                has_junk |= expects_key;
                 visit(&path, Scalar::Literal(&json[start..at]));
             }
             (b'{' | b'[', _) => {
-                if path.len() == DEEPEST {
+                if path.len() == MAX_DEPTH {
                     return false;
                 }
                 expects_key = byte == b'{';
@@ -77,10 +76,11 @@ pub fn scalars<'a>(json: &'a [u8], mut visit: impl FnMut(&[Segment<'a>], Scalar<
             }
             (b',', Some(Segment::Index(index))) => *index += 1,
             (b',', Some(Segment::Key(_))) => expects_key = true,
-            _ => {}
+            (b':' | ..=b' ', _) => {}
+            _ => has_junk = true,
         }
     }
-    path.is_empty()
+    path.is_empty() && !has_junk
 }
 
 /// The position of the closing quote, or the end of a torn line.
@@ -91,59 +91,34 @@ fn string_end(json: &[u8], start: usize) -> usize {
     quotes.find(is_unescaped).unwrap_or_else(|| json.trim_ascii_end().len().max(start))
 }
 
-/// What stands between the quotes of a JSON string, escapes and all. It is displayed and serialized a piece at a
-/// time, so that a huge one is never copied.
+/// What stands between the quotes of a JSON string, escapes and all. Most strings of a line are never decoded.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
 pub struct Escaped<'a>(pub &'a [u8]);
 
 impl<'a> Escaped<'a> {
-    const PIECE: usize = 1 << 16;
-
     pub fn is_empty(self) -> bool {
         self.0.is_empty()
     }
 
-    /// The text that it stands for. What is broken becomes U+FFFD.
-    pub fn decode(self) -> Cow<'a, str> {
-        let mut raw = self.0;
-        let mut text = String::new();
-        while let Some(at) = memchr::memchr(b'\\', raw) {
-            text += &String::from_utf8_lossy(&raw[..at]);
-            raw = &raw[at..];
-            let units: Vec<_> = raw.chunks_exact(6).map_while(utf16_unit).collect();
+    /// The text that the string stands for. What is broken becomes U+FFFD.
+    pub fn decode(self) -> String {
+        let mut rest = self.0;
+        let mut text = Vec::with_capacity(rest.len());
+        while let Some(backslash) = memchr::memchr(b'\\', rest) {
+            text.extend_from_slice(&rest[..backslash]);
+            rest = &rest[backslash..];
+            // A surrogate pair is two `\uXXXX` escapes, so a run of those is decoded together.
+            let units: Vec<_> = rest.chunks_exact(6).map_while(utf16_unit).collect();
             if units.is_empty() {
-                text.extend(raw.get(1).map(|&escaped| match escaped {
-                    b'n' => '\n',
-                    b't' => '\t',
-                    b'r' => '\r',
-                    b'b' => '\u{8}',
-                    b'f' => '\u{c}',
-                    other => char::from(other),
-                }));
+                text.extend(rest.get(1).copied().map(unescape));
+                rest = rest.get(2..).unwrap_or_default();
+            } else {
+                text.extend(String::from_utf16_lossy(&units).bytes());
+                rest = &rest[6 * units.len()..];
             }
-            text += &String::from_utf16_lossy(&units);
-            raw = raw.get((6 * units.len()).max(2)..).unwrap_or_default();
         }
-        if text.is_empty() { String::from_utf8_lossy(raw) } else { (text + &String::from_utf8_lossy(raw)).into() }
-    }
-
-    /// Cuts it after about this many bytes, between two characters.
-    pub fn split_near(self, length: usize) -> (Self, Self) {
-        let raw = self.0;
-        let mut at = 0;
-        while at < length.min(raw.len()) {
-            let rest = &raw[at..];
-            at += match rest.get(..6).and_then(utf16_unit) {
-                Some(0xd800..0xdc00) if rest.get(6..12).and_then(utf16_unit).is_some() => 12,
-                Some(_) => 6,
-                None if rest[0] == b'\\' => 2,
-                None => memchr::memchr(b'\\', &rest[..rest.len().min(length - at)]).unwrap_or(length - at),
-            };
-        }
-        let at = at.min(raw.len());
-        let rest_of_character = raw[at..].iter().take(3).take_while(|&byte| (0x80..0xc0).contains(byte)).count();
-        let (start, rest) = raw.split_at(at + rest_of_character);
-        (Self(start), Self(rest))
+        text.extend_from_slice(rest);
+        String::from_utf8(text).unwrap_or_else(|e| String::from_utf8_lossy(e.as_bytes()).into_owned())
     }
 }
 
@@ -151,21 +126,15 @@ fn utf16_unit(escape: &[u8]) -> Option<u16> {
     u16::from_str_radix(str::from_utf8(escape.strip_prefix(b"\\u")?).ok()?, 16).ok()
 }
 
-impl Display for Escaped<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut rest = *self;
-        while !rest.is_empty() {
-            let piece;
-            (piece, rest) = rest.split_near(Self::PIECE);
-            f.write_str(&piece.decode())?;
-        }
-        Ok(())
-    }
-}
-
-impl Serialize for Escaped<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+/// The byte that a backslash and `letter` stand for.
+fn unescape(letter: u8) -> u8 {
+    match letter {
+        b'n' => b'\n',
+        b't' => b'\t',
+        b'r' => b'\r',
+        b'b' => 0x08,
+        b'f' => 0x0c,
+        other => other,
     }
 }
 
@@ -190,23 +159,31 @@ mod tests {
                 scalars(json.as_bytes(), |path, it| found.push((path.to_vec(), Escaped(it.bytes()).decode())));
             assert!(is_whole, "{json}");
             let paths = [vec![Key(b"a"), Index(0)], vec![Key(b"a"), Index(1), Key(b"b")], vec![Key(b"d")]];
-            let values = ["-1.5", &texts[0], &texts[1]].map(Cow::from);
-            assert_eq!(found, Vec::from_iter(paths.into_iter().zip(values)), "{json}");
+            let values = ["-1.5", &texts[0], &texts[1]].map(String::from);
+            assert_eq!(found, paths.into_iter().zip(values).collect::<Vec<_>>(), "{json}");
             for cut in (1..json.len()).map(|length| &json.as_bytes()[..length]) {
-                assert!(!scalars(cut, |_, it| _ = Escaped(it.bytes()).to_string()), "{json}");
+                assert!(!scalars(cut, |_, it| _ = Escaped(it.bytes()).decode()), "{json}");
             }
         }
     }
 
     #[test]
-    fn a_split_breaks_no_character() {
-        for seed in 0..200 {
-            let text = random_text(&mut fastrand::Rng::with_seed(seed)) + "🦀";
-            let json = serde_json::json!(text).to_string().replacen('🦀', r"\ud83e\udd80", 1);
-            let escaped = Escaped(&json.as_bytes()[1..json.len() - 1]);
-            for (start, rest) in (0..json.len()).map(|length| escaped.split_near(length)) {
-                assert_eq!(start.decode() + rest.decode(), text, "{json}");
-            }
+    fn junk_is_not_whole() {
+        for junk in ["some text", "{not json}", r#"{"a": oops}"#, r#"{"a": "torn{"b": 1}"#] {
+            assert!(!scalars(junk.as_bytes(), |_, _| {}), "{junk}");
+        }
+    }
+
+    #[test]
+    fn what_is_broken_is_replaced() {
+        let cases: [(&[u8], &str); 4] = [
+            (br"\ud83e\udd80\u00e9", "🦀é"),
+            (br"half \ud83e a pair", "half \u{fffd} a pair"),
+            (b"not \xff UTF-8", "not \u{fffd} UTF-8"),
+            (br"torn\", "torn"),
+        ];
+        for (escaped, text) in cases {
+            assert_eq!(Escaped(escaped).decode(), text);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One line of a transcript: which of Claude's records it is, and the fields that concern us.
+//! One line of a transcript: which of Claude's records it is, and the fields that claudebox uses.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::num::NonZeroU64;
@@ -7,13 +7,14 @@ use std::time::SystemTime;
 use jiff::fmt::temporal::DateTimeParser;
 use memchr::memmem;
 
-use super::parts::{self, Part, Speaker};
+use super::parts::{self, Argument, Detail, Part};
+use super::scan::Segment::{Index, Key};
+use super::scan::{self, Escaped, Scalar, Segment};
 use super::tokens::Tokens;
-use crate::claude::scan::Segment::{Index, Key};
-use crate::claude::scan::{self, Escaped, Scalar, Segment};
+use crate::os::fs;
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum LineKind {
+pub enum LineKind {
     /// A prompt, a command or a tool's result. It may have been typed while Claude worked.
     User,
     Assistant,
@@ -23,13 +24,15 @@ pub(super) enum LineKind {
     Title(TitleKind),
     /// Names the turn that the user went back to.
     Rewind,
+    /// Names the login that began the conversation.
+    Owner,
     #[default]
     Other,
 }
 
-/// Where a title comes from. A later kind beats an earlier one.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(super) enum TitleKind {
+/// Where a title comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum TitleKind {
     Summary,
     Generated,
     Custom,
@@ -37,38 +40,47 @@ pub(super) enum TitleKind {
 
 #[derive(Default)]
 pub struct TranscriptLine<'a> {
-    pub(super) kind: LineKind,
-    pub(super) is_torn: bool,
-    /// Claude wrote it for itself, though it looks like a turn.
+    pub bytes: &'a [u8],
+    pub kind: LineKind,
+    is_torn: bool,
+    /// Claude Code wrote the line for itself, though it looks like a turn.
     is_notice: bool,
-    /// It is a subagent's.
-    pub(super) is_sidechain: bool,
-    /// `/branch` copied it from another conversation.
-    pub(super) is_branched: bool,
-    pub(super) conversation: Option<Escaped<'a>>,
-    pub(super) uuid: Option<Escaped<'a>>,
+    /// The line is a subagent's.
+    pub is_sidechain: bool,
+    /// `/branch` copied the line from another conversation.
+    pub is_branched: bool,
+    pub conversation: Option<Escaped<'a>>,
+    pub uuid: Option<Escaped<'a>>,
     /// `Some(None)` where a chain begins, and `None` if the line does not say.
-    pub(super) parent: Option<Option<Escaped<'a>>>,
+    pub parent: Option<Option<Escaped<'a>>>,
     /// The last line before a compaction.
-    pub(super) logical_parent: Option<Escaped<'a>>,
+    pub logical_parent: Option<Escaped<'a>>,
     /// The line that a summary describes, or that a rewind went back to.
-    pub(super) leaf: Option<Escaped<'a>>,
+    pub leaf: Option<Escaped<'a>>,
     timestamp: Option<Escaped<'a>>,
-    pub(super) branch: Option<Escaped<'a>>,
-    pub(super) entrypoint: Option<Escaped<'a>>,
-    pub(super) title: Escaped<'a>,
+    pub cwd: Option<Escaped<'a>>,
+    /// The folder that `/cd` or a worktree has moved the conversation to.
+    pub relocated_cwd: Option<Escaped<'a>>,
+    /// Names the conversation's plan.
+    pub slug: Option<Escaped<'a>>,
+    /// The ids in a [`LineKind::Owner`].
+    pub account: Option<Escaped<'a>>,
+    pub organization: Option<Escaped<'a>>,
+    pub branch: Option<Escaped<'a>>,
+    pub entrypoint: Option<Escaped<'a>>,
+    pub title: Escaped<'a>,
     /// The subagent whose result this is.
-    pub(super) agent: Option<Escaped<'a>>,
-    pub(super) reply: ReplyFields<'a>,
-    pub(super) cost: CostFields<'a>,
-    /// Of a turn, or of all the windows that a cost record covers.
-    pub(super) milliseconds: u64,
+    pub agent: Option<Escaped<'a>>,
+    pub reply: ReplyFields<'a>,
+    pub cost: CostFields<'a>,
+    /// How long a turn took, or how long the windows that a cost record covers were open.
+    pub milliseconds: u64,
     blocks: Vec<ContentBlock<'a>>,
 }
 
 /// Each content block of a reply has a line of its own, and each line repeats these.
 #[derive(Default)]
-pub(super) struct ReplyFields<'a> {
+pub struct ReplyFields<'a> {
     pub id: Option<Escaped<'a>>,
     pub request: Option<Escaped<'a>>,
     pub model: Escaped<'a>,
@@ -76,7 +88,7 @@ pub(super) struct ReplyFields<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct CostFields<'a> {
+pub struct CostFields<'a> {
     /// In milliseconds since 1970.
     pub started: i64,
     /// Each model's name, tokens and dollars.
@@ -106,9 +118,9 @@ struct KindFields<'a> {
 
 impl<'a> TranscriptLine<'a> {
     pub fn read(bytes: &'a [u8]) -> Self {
-        let mut line = Self::default();
+        let mut line = Self { bytes, ..Self::default() };
         let mut kind = KindFields::default();
-        line.is_torn = !scan::scalars(bytes, |path, value| line.take(&mut kind, path, value));
+        line.is_torn = !scan::scalars(fs::without_bom(bytes), |path, value| line.take(&mut kind, path, value));
         // The type may come after the message, and so be missing from a torn line.
         line.kind = match (kind.kind.or(kind.role).unwrap_or_default(), kind.subtype) {
             (b"user", _) | (b"system", b"local_command") => LineKind::User,
@@ -116,6 +128,7 @@ impl<'a> TranscriptLine<'a> {
             (b"assistant", _) => LineKind::Assistant,
             (b"system", b"compact_boundary") => LineKind::Compaction,
             (b"system", b"turn_duration") => LineKind::TurnDuration,
+            (b"session-owner", _) => LineKind::Owner,
             (b"cost-state", _) => LineKind::Cost,
             (b"custom-title", _) => LineKind::Title(TitleKind::Custom),
             (b"ai-title", _) => LineKind::Title(TitleKind::Generated),
@@ -126,14 +139,16 @@ impl<'a> TranscriptLine<'a> {
         line
     }
 
-    /// As [`Self::read`], but a line that holds only tool calls or results is left unread. Most of a transcript's
-    /// bytes are in such lines, and two searches are quicker than a scan.
-    pub fn read_speech(bytes: &'a [u8]) -> Self {
+    /// As [`Self::read`], but for [`Detail::Speech`] a line that holds only tool calls or results is left unread. Most
+    /// of a transcript's bytes are in such lines, and two searches are quicker than a scan.
+    pub fn read_for(detail: Detail, bytes: &'a [u8]) -> Self {
         // Inside a string, each of these quotes would be escaped.
-        let is_a_key_or_type =
+        let is_key_or_type =
             |at: usize| bytes[..at].ends_with(b"\"type\":") || bytes[at..].starts_with(b"\"tool_use_id\":");
-        let is_a_tools = memmem::find_iter(bytes, b"\"tool_use").any(is_a_key_or_type);
-        if is_a_tools && memmem::find(bytes, b"\"text\"").is_none() { Self::default() } else { Self::read(bytes) }
+        let is_unwanted = detail == Detail::Speech
+            && memmem::find_iter(bytes, b"\"tool_use").any(is_key_or_type)
+            && memmem::find(bytes, b"\"text\"").is_none();
+        if is_unwanted { Self { bytes, ..Self::default() } } else { Self::read(bytes) }
     }
 
     fn take(&mut self, kind: &mut KindFields<'a>, path: &[Segment<'a>], value: Scalar<'a>) {
@@ -152,6 +167,11 @@ impl<'a> TranscriptLine<'a> {
                 b"logicalParentUuid" => self.logical_parent = value.text(),
                 b"leafUuid" => self.leaf = value.text(),
                 b"timestamp" => self.timestamp = value.text(),
+                b"cwd" => self.cwd = value.text(),
+                b"relocatedCwd" => self.relocated_cwd = value.text(),
+                b"slug" => self.slug = value.text(),
+                b"accountUuid" => self.account = value.text(),
+                b"organizationUuid" => self.organization = value.text(),
                 b"gitBranch" => self.branch = value.text(),
                 b"entrypoint" => self.entrypoint = value.text(),
                 b"customTitle" | b"aiTitle" | b"summary" => self.title = value.text().unwrap_or_default(),
@@ -219,51 +239,77 @@ impl<'a> TranscriptLine<'a> {
         DateTimeParser::new().parse_timestamp(self.timestamp?.0).ok()?.try_into().ok()
     }
 
-    pub fn is_a_title(&self) -> bool {
-        matches!(self.kind, LineKind::Title(_))
+    /// Whether the line is one whole JSON object. A crash can tear a line, or leave zeros in the middle of one.
+    pub fn is_record(&self) -> bool {
+        let is_object = fs::without_bom(self.bytes).trim_ascii_start().starts_with(b"{");
+        is_object && !self.is_torn && !self.bytes.contains(&0)
     }
 
-    /// Whether a model wrote it, and not Claude Code in a model's place.
-    pub(super) fn is_a_reply(&self) -> bool {
+    /// The text of one of the line's fields, unless the line is damaged and the field may be cut short.
+    pub fn whole(&self, field: Option<Escaped>) -> Option<String> {
+        let field = field?;
+        self.is_record().then(|| field.decode())
+    }
+
+    /// Whether a model wrote the line, and not Claude Code in a model's place.
+    pub fn is_reply(&self) -> bool {
         self.kind == LineKind::Assistant && !self.is_notice
     }
 
-    pub(super) fn calls_a_tool(&self) -> bool {
-        self.blocks.iter().any(|block| block.kind == b"tool_use")
+    /// The ids of the tool calls that the line makes.
+    pub fn calls(&self) -> impl Iterator<Item = Escaped<'a>> {
+        self.message().iter().filter(|block| matches!(block.kind, b"tool_use" | b"server_tool_use")).map(|it| it.id)
     }
 
-    /// All that a person would read in it. Thinking is left out.
-    pub fn parts(&self) -> Vec<Part<'a>> {
-        let mut parts = Vec::new();
-        match self.kind {
-            LineKind::Compaction => return vec![Part::Compaction],
-            LineKind::User | LineKind::Assistant => {}
-            _ => return parts,
+    /// The ids of the tool calls whose results the line holds.
+    pub fn results(&self) -> impl Iterator<Item = Escaped<'a>> {
+        self.message().iter().filter(|block| block.kind == b"tool_result").map(|block| block.id)
+    }
+
+    /// All that a person would read in the line. Thinking is left out.
+    pub fn parts(&self, detail: Detail) -> Vec<Part> {
+        if self.kind == LineKind::Compaction {
+            return vec![Part::Compaction];
         }
-        for ContentBlock { kind, id, tool, texts, input, is_error } in &self.blocks {
-            match (*kind, texts.first()) {
-                // Claude itself may answer a call, as when the user denies it.
-                (b"tool_result", _) => {
-                    parts.push(Part::Result { call: *id, texts: texts.clone(), is_error: *is_error })
-                }
+        let with_tools = detail == Detail::WithTools;
+        let mut parts = Vec::new();
+        for block in self.message() {
+            match (block.kind, block.texts.first()) {
+                // A notice too may answer a call, as when the user denies it.
+                (b"tool_result", _) if with_tools => parts.push(block.result()),
                 _ if self.is_notice => {}
-                (b"text", Some(&text)) if self.kind == LineKind::User => parts.extend(parts::of_user(text)),
-                (b"text", Some(&text)) if !text.is_empty() => parts.push(Part::Answer(text)),
-                (b"tool_use" | b"server_tool_use", _) => {
-                    parts.push(Part::Call { id: *id, tool: *tool, input: input.clone() });
-                }
-                (b"image" | b"document", _) => parts.push(Part::Attached(Escaped(kind))),
+                (b"text", Some(text)) if self.kind == LineKind::User => parts.extend(parts::of_user(&text.decode())),
+                (b"text", Some(text)) if !text.is_empty() => parts.push(Part::Answer(text.decode())),
+                (b"tool_use" | b"server_tool_use", _) if with_tools => parts.push(block.call()),
+                (b"image" | b"document", _) => parts.push(Part::Attached(Escaped(block.kind).decode())),
                 _ => {}
             }
+        }
+        if !with_tools {
+            parts.retain(|part| !matches!(part, Part::Output(_)));
         }
         parts
     }
 
-    /// What a search looks at. All that a subagent says counts as a tool's.
-    pub fn texts(&self, with_tools: bool) -> Vec<(Speaker, Escaped<'a>)> {
-        let texts = self.parts().into_iter().flat_map(|part| part.texts());
-        let texts = texts.map(|(speaker, text)| (if self.is_sidechain { Speaker::Tool } else { speaker }, text));
-        texts.filter(|(speaker, text)| !text.is_empty() && (with_tools || *speaker != Speaker::Tool)).collect()
+    /// Other kinds of record have a `content` too, which nobody said.
+    fn message(&self) -> &[ContentBlock<'a>] {
+        if matches!(self.kind, LineKind::User | LineKind::Assistant) { &self.blocks } else { &[] }
+    }
+}
+
+impl ContentBlock<'_> {
+    fn call(&self) -> Part {
+        let argument = |&(key, value): &(Escaped, Scalar)| Argument {
+            key: key.decode(),
+            value: Escaped(value.bytes()).decode(),
+            is_string: value.text().is_some(),
+        };
+        Part::Call { id: self.id.decode(), tool: self.tool.decode(), input: self.input.iter().map(argument).collect() }
+    }
+
+    fn result(&self) -> Part {
+        let text = self.texts.iter().map(|text| text.decode()).reduce(|all, next| all + "\n" + &next);
+        Part::Result { call: self.id.decode(), text: text.unwrap_or_default(), is_error: self.is_error }
     }
 }
 
@@ -281,7 +327,7 @@ impl<'a> CostFields<'a> {
     }
 }
 
-/// Stands for an id where there are too many to keep whole.
-pub(super) fn fingerprint(id: impl Hash) -> NonZeroU64 {
+/// A hash that stands for an id, where there are too many ids to keep whole.
+pub fn fingerprint(id: impl Hash) -> NonZeroU64 {
     NonZeroU64::MIN | BuildHasherDefault::<DefaultHasher>::default().hash_one(id)
 }

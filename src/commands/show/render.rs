@@ -1,0 +1,238 @@
+//! A conversation as Markdown or as JSON, written a turn at a time.
+//!
+//! The Markdown is safe in a terminal, and no turn's code block spills into the next turn.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+use serde::ser::{Error, SerializeSeq};
+use serde::{Serialize, Serializer};
+
+use crate::catalog::{DatedVersion, Extract, Version};
+use crate::claude::reader::Part;
+use crate::claude::turns::Passage;
+use crate::claude::{folder, turns};
+use crate::commands::context::Context;
+use crate::ownership::conversations::Attribution;
+use crate::ui::{JsonPath, JsonTime, printable, write_json};
+
+/// What is said of a conversation before its turns.
+#[derive(Serialize)]
+pub struct Heading {
+    id: String,
+    title: String,
+    root: Option<JsonPath>,
+    cwd: Option<JsonPath>,
+    branch: Option<String>,
+    started: Option<JsonTime>,
+    updated: JsonTime,
+    interactive: bool,
+    file: JsonPath,
+}
+
+impl Heading {
+    pub fn of(attribution: &mut Attribution, version: &Version) -> io::Result<Self> {
+        let file = &version.transcript.file;
+        let dated = DatedVersion::of(version)?;
+        Ok(Self {
+            id: version.transcript.id().unwrap_or_default().into(),
+            title: turns::title(file)?,
+            root: attribution.root(version).map(Into::into),
+            cwd: version.cwd(&mut folder::Finder::default())?.map(Into::into),
+            branch: dated.branch,
+            started: turns::first_turn(file)?.and_then(|first| first.time).map(JsonTime),
+            updated: JsonTime(dated.updated),
+            interactive: dated.is_interactive,
+            file: file.into(),
+        })
+    }
+}
+
+fn text_of(part: &Part) -> Cow<'_, str> {
+    match part {
+        Part::Prompt(text) | Part::Shell(text) | Part::Output(text) | Part::Answer(text) => text.into(),
+        Part::Result { text, .. } => text.into(),
+        Part::Command { name, words } if words.is_empty() => name.into(),
+        Part::Command { name, words } => format!("{name} {words}").into(),
+        Part::Call { input, .. } => input.iter().map(|it| format!("{}: {}", it.key, it.value)).join("\n").into(),
+        Part::Attached(kind) => format!("[{kind}]").into(),
+        Part::Compaction => "Claude compacted the conversation here.".into(),
+    }
+}
+
+#[derive(Serialize)]
+struct JsonTurn<'a> {
+    role: &'static str,
+    kind: &'static str,
+    time: Option<JsonTime>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subagent: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool: Option<&'a String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    call: Option<&'a String>,
+    text: Cow<'a, str>,
+}
+
+impl<'a> JsonTurn<'a> {
+    fn of(Passage { part, time, subagent, .. }: &'a Passage) -> Self {
+        let (role, kind) = match part {
+            Part::Prompt(_) => ("user", "text"),
+            Part::Command { .. } => ("user", "command"),
+            Part::Shell(_) => ("user", "shell"),
+            Part::Attached(_) => ("user", "attachment"),
+            Part::Answer(_) => ("assistant", "text"),
+            Part::Call { .. } => ("assistant", "call"),
+            Part::Result { is_error: false, .. } => ("tool", "result"),
+            Part::Result { is_error: true, .. } => ("tool", "error"),
+            Part::Output(_) => ("tool", "output"),
+            Part::Compaction => ("system", "compaction"),
+        };
+        let (tool, call) = match part {
+            Part::Call { id, tool, .. } => (Some(tool), Some(id)),
+            Part::Result { call, .. } => (None, Some(call)),
+            _ => (None, None),
+        };
+        Self { role, kind, time: time.map(JsonTime), subagent: subagent.as_deref(), tool, call, text: text_of(part) }
+    }
+}
+
+/// Reads each turn as it is serialised, so that a long conversation is never held whole.
+struct JsonTurns<'a>(&'a Extract<'a>);
+
+impl Serialize for JsonTurns<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut turns = serializer.serialize_seq(None)?;
+        for passage in self.0.passages().map_err(S::Error::custom)? {
+            turns.serialize_element(&JsonTurn::of(&passage.map_err(S::Error::custom)?))?;
+        }
+        turns.end()
+    }
+}
+
+pub fn json(out: &mut dyn Write, heading: &Heading, extract: &Extract) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct JsonConversation<'a> {
+        #[serde(flatten)]
+        heading: &'a Heading,
+        turns: JsonTurns<'a>,
+    }
+    write_json(out, &JsonConversation { heading, turns: JsonTurns(extract) })
+}
+
+pub fn markdown(out: &mut dyn Write, cx: &Context, heading: &Heading, extract: &Extract) -> io::Result<()> {
+    let title = if heading.title.is_empty() { &heading.id } else { &heading.title };
+    writeln!(out, "# {}\n", printable(title))?;
+    if let Some(root) = &heading.root {
+        writeln!(out, "- Project: {}", cx.short(&root.0))?;
+    }
+    if let Some(branch) = &heading.branch {
+        writeln!(out, "- Branch: {}", printable(branch))?;
+    }
+    if let Some(started) = heading.started {
+        writeln!(out, "- Started: {}", local_time(started))?;
+    }
+    writeln!(out, "- Last turn: {}\n- Id: {}", local_time(heading.updated), heading.id)?;
+
+    let mut previous_section = None;
+    for passage in extract.passages()? {
+        let passage = passage?;
+        let section = section(&passage);
+        if section != previous_section
+            && let Some(section) = &section
+        {
+            writeln!(out, "\n{section}")?;
+        }
+        previous_section = section;
+        write_part(out, &passage.part)?;
+    }
+    Ok(())
+}
+
+fn local_time(JsonTime(time): JsonTime) -> impl Display {
+    let time = Timestamp::try_from(time).unwrap_or(Timestamp::MAX);
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M %Z")
+}
+
+/// The Markdown heading that a passage goes under.
+fn section(Passage { part, subagent, .. }: &Passage) -> Option<String> {
+    if *part == Part::Compaction {
+        return None;
+    }
+    let is_from_user = part.is_typed() || matches!(part, Part::Output(_));
+    let section = match (subagent.as_ref().map(printable), is_from_user) {
+        (None, true) => "## You".into(),
+        (None, false) => "## Claude".into(),
+        (Some(id), true) => format!("### To subagent {id}"),
+        (Some(id), false) => format!("### Subagent {id}"),
+    };
+    Some(section.trim_end().into())
+}
+
+fn write_part(out: &mut dyn Write, part: &Part) -> io::Result<()> {
+    let text = printable_lines(&text_of(part));
+    match part {
+        Part::Prompt(_) | Part::Command { .. } | Part::Answer(_) | Part::Attached(_) => {
+            write!(out, "\n{text}{}", missing_fence(&text).unwrap_or_default())
+        }
+        Part::Compaction => writeln!(out, "\n*{}*", text.trim_end()),
+        Part::Shell(_) => write_code_block(out, "Ran in the shell", &text),
+        Part::Output(_) => write_code_block(out, "Output", &text),
+        Part::Call { tool, .. } => write_code_block(out, &format!("Called {}", printable(tool)), &text),
+        Part::Result { is_error: false, .. } => write_code_block(out, "Result", &text),
+        Part::Result { is_error: true, .. } => write_code_block(out, "Error", &text),
+    }
+}
+
+/// Escapes every control character but tabs, and ends each line with a newline.
+fn printable_lines(text: &str) -> String {
+    text.lines().map(|line| line.split('\t').map(printable).join("\t") + "\n").collect()
+}
+
+/// The fence is longer than any in the text.
+fn write_code_block(out: &mut dyn Write, label: &str, text: &str) -> io::Result<()> {
+    let leading_backticks = |line: &str| line.trim_start().bytes().take_while(|&byte| byte == b'`').count();
+    let fence = "`".repeat(text.lines().map(leading_backticks).fold(2, usize::max) + 1);
+    writeln!(out, "\n**{label}:**\n\n{fence}\n{text}{fence}")
+}
+
+/// The line that closes the code block that `markdown` leaves open, if it leaves one.
+fn missing_fence(markdown: &str) -> Option<String> {
+    let last_block = |markdown: &str| {
+        let is_fenced = |event: &Event| matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))));
+        Parser::new(markdown).into_offset_iter().filter(|(event, _)| is_fenced(event)).map(|(_, range)| range).last()
+    };
+    let (before, block) = markdown.split_at(last_block(markdown)?.start);
+    // The closing fence stays in the opening one's list item or quotation.
+    let indent = before.rsplit('\n').next()?.replace(|c| !matches!(c, '>' | '\t'), " ");
+    let fence = &block[..block.len() - block.trim_start_matches(block.chars().next()?).len()];
+    let closing = format!("{indent}{fence}\n");
+    // After a block that has ended, the same line would open another.
+    let extended = last_block(&format!("{markdown}{closing}"))?;
+    (extended.start == before.len() && extended.end > markdown.len()).then_some(closing)
+}
+
+#[test]
+fn only_an_open_code_block_is_closed() {
+    let cases = [
+        ("no code\n", None),
+        ("```sh\nls\n```\n", None),
+        ("```sh\nls\n", Some("```\n")),
+        ("```\n", Some("```\n")),
+        ("````md\n```\n", Some("````\n")),
+        ("  ~~~\n```\n", Some("  ~~~\n")),
+        ("1. ```sh\n   ls\n", Some("   ```\n")),
+        ("> - ```\n>   ls\n", Some(">   ```\n")),
+        ("- ```\n  ended\nby this line\n", None),
+        ("    ```\n", None),
+        ("```\nclosed\n```\n<!--\n", None),
+    ];
+    for (markdown, closing) in cases {
+        assert_eq!(missing_fence(markdown).as_deref(), closing, "{markdown}");
+    }
+}
