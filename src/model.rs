@@ -72,6 +72,10 @@ impl Name {
     pub fn temp() -> Self {
         Self(format!("temp-{:08x}", fastrand::u32(..)))
     }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
 }
 
 impl TryFrom<String> for Name {
@@ -91,6 +95,12 @@ impl FromStr for Name {
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         name.to_owned().try_into()
+    }
+}
+
+impl Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
     }
 }
 

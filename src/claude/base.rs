@@ -26,6 +26,12 @@ impl Base {
         Self::Custom(resolve(dir))
     }
 
+    /// The default base if `dir` leads to `~/.claude`, and else a custom one.
+    pub fn at(dir: &Path, home: &Path) -> Self {
+        let default = Self::default_in(home);
+        if resolve(dir) == resolve(default.dir()) { default } else { Self::custom(dir) }
+    }
+
     pub fn dir(&self) -> &Path {
         let (Self::Default(dir) | Self::Custom(dir)) = self;
         dir

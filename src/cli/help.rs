@@ -15,8 +15,14 @@ use crate::ui;
 
 /// Claude's help is long, so ours comes last and stays on the screen.
 pub fn help() -> Result<ExitStatus> {
-    let claudes = with_claude().and_then(|_| ask::help_text(&[]).map_err(ui::warn).ok());
-    let mut text = claudes.filter(|text| !text.is_empty()).map(|text| text + "\n").unwrap_or_default();
+    let mut text = String::new();
+    if launch_context().is_some() {
+        match ask::help_text(&[]) {
+            Ok(claudes) if claudes.is_empty() => {}
+            Ok(claudes) => text = claudes + "\n",
+            Err(e) => ui::warn(e),
+        }
+    }
     writeln!(text, "{}: {}", style("claudebox").bold(), modes::TAGLINE)?;
     writeln!(text, "Type it where you typed claude. Only its first arguments can be one of these:")?;
     let width = Mode::documented().map(|mode| mode.short_usage().len()).max().unwrap_or(0);
@@ -33,13 +39,14 @@ pub fn help() -> Result<ExitStatus> {
 
 pub fn version() -> Result<ExitStatus> {
     ui::print(format!("claudebox {}\n", env!("CARGO_PKG_VERSION")))?;
-    let Some(cx) = with_claude() else { return Ok(ExitStatus::Success) };
+    let Some(cx) = launch_context() else { return Ok(ExitStatus::Success) };
     let choice = Choice { instance: Wanted::Installation, account: None };
     match launching::run(&cx, Request { choice, program: Program::Claude, args: vec!["--version".into()] })? {}
 }
 
 /// `None` where Claude cannot be launched.
-fn with_claude() -> Option<Context> {
-    let cx = Context::for_launch().map_err(ui::warn).ok()?;
-    (ExecChain::inherited(&cx.resolver.env).find(&cx.resolver).is_ok() && context::cwd().is_ok()).then_some(cx)
+fn launch_context() -> Option<Context> {
+    let cx = Context::for_launch().inspect_err(|e| ui::warn(e)).ok()?;
+    let has_claude = ExecChain::inherited(&cx.resolver.env).find(&cx.resolver).is_ok();
+    if has_claude && context::cwd().is_ok() { Some(cx) } else { None }
 }

@@ -5,17 +5,14 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use clap::error::ContextValue;
-
 use super::modes::{Builtin, Mode, ModeKind};
 use crate::claude;
-use crate::commands::{AS_CLAUDE, AS_EXEC};
+use crate::commands::shim::{AS_CLAUDE, AS_EXEC};
 use crate::failure::Failure;
 use crate::launch::{ExecChain, Program, Request};
 use crate::model::Name;
 use crate::resolve::env::Env;
 use crate::resolve::{Choice, Wanted};
-use crate::ui;
 
 pub enum Invocation {
     Launch(Request),
@@ -26,23 +23,23 @@ pub enum Invocation {
 impl Invocation {
     pub fn parse(argv: Vec<OsString>) -> Result<Self, Failure> {
         let mut args = Args(argv.into());
-        let called = args.0.pop_front().unwrap_or_default();
-        let called = Path::new(&called).file_name().unwrap_or_default();
-        if called == AS_EXEC {
+        let program_name = args.0.pop_front().unwrap_or_default();
+        let program_name = Path::new(&program_name).file_name().unwrap_or_default();
+        if program_name == AS_EXEC {
             return if args.starts_with_a_command() {
                 args.exec(Choice::default())
             } else {
                 Ok(args.launch(Choice::default()))
             };
         }
-        // We ran a `claude` that turned out to be a script which calls us. The arguments are the ones that we
-        // meant for Claude, unless the script has put a way to launch in front.
         let first = args.mode().map(|mode| mode.kind);
+        // The `claude` that a launch ran may be a script which calls claudebox back. The arguments are then
+        // meant for Claude, unless the script has put a launch mode in front.
         if ExecChain::inherited(&Env::default()).is_callback() && !matches!(first, Some(ModeKind::Launch(_))) {
             return Ok(args.launch(Choice::default()));
         }
-        let is_about = matches!(first, Some(ModeKind::Builtin(Builtin::Help | Builtin::Version)));
-        if (is_about && called == AS_CLAUDE) || claude::args::is_about_itself(args.peek()) {
+        let is_help_or_version = matches!(first, Some(ModeKind::Builtin(Builtin::Help | Builtin::Version)));
+        if (is_help_or_version && program_name == AS_CLAUDE) || claude::args::is_about_itself(args.peek()) {
             return Ok(args.launch(Choice { instance: Wanted::Installation, account: None }));
         }
 
@@ -56,11 +53,7 @@ impl Invocation {
                 "--temp" => choice.instance = Wanted::Temp,
                 "--plain" => choice.instance = Wanted::Plain,
                 "--exec" => return args.exec(choice),
-                _ => {
-                    let args = Vec::from(args.0);
-                    check_unprintable(mode, &args)?;
-                    return Ok(Self::Mode(mode, choice, args));
-                }
+                _ => return Ok(Self::Mode(mode, choice, args.0.into())),
             }
             earlier.push(mode.flag);
         }
@@ -68,23 +61,7 @@ impl Invocation {
     }
 }
 
-/// clap quotes a bad argument as it is. Where one could act on the terminal, we report the error instead.
-fn check_unprintable(mode: &Mode, args: &[OsString]) -> Result<(), Failure> {
-    if args.iter().all(|arg| *arg == *ui::printable(arg)) {
-        return Ok(());
-    }
-    let error = mode.definition().try_get_matches_from(args).err();
-    let Some(mut error) = error.filter(clap::Error::use_stderr) else { return Ok(()) };
-    for (kind, value) in Vec::from_iter(error.context().map(|(kind, value)| (kind, value.clone()))) {
-        if let ContextValue::String(text) = value {
-            error.insert(kind, ContextValue::String(ui::printable(text)));
-        }
-    }
-    let text = error.to_string();
-    let problem = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-    Err(Failure::usage(problem.replace("\n  ", " ")).hint(format!("claudebox {} --help", mode.flag)))
-}
-
+/// The arguments that are not yet taken.
 struct Args(VecDeque<OsString>);
 
 impl Args {

@@ -1,7 +1,6 @@
 //! The command line: the table of modes, parsing, completion and the man page.
 
 mod complete;
-mod confined;
 mod generate;
 mod help;
 mod invocation;
@@ -11,16 +10,17 @@ mod typos;
 
 use std::ffi::OsString;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use invocation::Invocation;
 use modes::{Builtin, ModeKind};
 
 use crate::commands::context::Context;
 use crate::commands::launching;
-use crate::failure::ExitStatus;
+use crate::failure::{ExitStatus, Failure};
+use crate::resolve::env::Env;
 use crate::ui;
 
-/// Returns the exit code, unless the process has become another program.
+/// Returns the exit status, unless the process has become another program.
 pub fn run(argv: Vec<OsString>) -> ExitStatus {
     dispatch(argv).unwrap_or_else(|error| ui::report(&error))
 }
@@ -33,19 +33,31 @@ fn dispatch(argv: Vec<OsString>) -> Result<ExitStatus> {
             match launching::run(&cx, request)? {}
         }
         Invocation::Mode(mode, choice, args) => match mode.kind {
-            ModeKind::Command { run, .. } => {
+            ModeKind::Command(handler) => {
                 let matches = mode.parse(args);
-                confined::admit(mode.flag)?;
-                run(&choice, &matches)
+                check_confinement(mode.flag, handler.is_read_only)?;
+                (handler.run)(&choice, &matches)
             }
             ModeKind::Builtin(Builtin::Help) | ModeKind::Launch(_) => help::help(),
             ModeKind::Builtin(Builtin::Version) => help::version(),
             ModeKind::Builtin(Builtin::Generate) => generate::run(&mode.parse(args)),
-            ModeKind::Builtin(Builtin::ShellInit) => generate::shell_init(&mode.parse(args)),
+            ModeKind::Builtin(Builtin::ShellInit) => shell::init(&mode.parse(args)),
             ModeKind::Builtin(Builtin::Complete) => {
-                confined::admit(mode.flag)?;
+                check_confinement(mode.flag, true)?;
                 complete::run(&mode.parse(args))
             }
         },
     }
+}
+
+/// Inside a window that has the guard or `recall`, says what a read-only command will see, and refuses any other.
+fn check_confinement(flag: &str, is_read_only: bool) -> Result<()> {
+    let Some(confinement) = Env::default().confinement() else { return Ok(()) };
+    let cx = Context::without_config()?;
+    let limit = confinement.describe(|path| cx.short(path));
+    if !is_read_only {
+        bail!(Failure::usage(format!("{limit}, and {flag} needs to see them all")).hint("run it outside Claude"));
+    }
+    ui::note(limit);
+    Ok(())
 }

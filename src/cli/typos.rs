@@ -1,7 +1,9 @@
-//! Catching what a person meant for us, before it reaches Claude as a prompt or an unknown flag.
+//! Catching what a person meant for claudebox, before it reaches Claude as a prompt or an unknown flag.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
+
+use itertools::Itertools;
 
 use super::modes::{Builtin, Mode, ModeKind};
 use crate::claude::args;
@@ -9,7 +11,7 @@ use crate::claude::help::{Help, HelpItem};
 use crate::commands::context::Context;
 use crate::failure::Failure;
 use crate::launch::{Program, Request, ask};
-use crate::resolve::{Choice, Wanted};
+use crate::resolve::Choice;
 use crate::ui;
 
 /// Does nothing unless on a terminal, so that scripts see no change.
@@ -23,20 +25,19 @@ pub fn check(cx: &Context, request: &Request) -> Result<(), Failure> {
     if request.choice == Choice::default() {
         check_first_word(&request.args, claudes_help)?;
     }
-    // Claude is asked only once there is a flag that may be ours.
-    if request.args.iter().skip(1).any(|arg| flag_of_ours(arg).is_some())
-        && let Some((flag, line)) = in_right_order(request, &claudes_help())
-    {
-        ui::note(format_args!("{flag} is claudebox's only in front of Claude's arguments. Passing it on to Claude"));
-        ui::hint(format_args!("did you mean: claudebox {}", Vec::from_iter(line.iter().map(ui::quote)).join(" ")));
+    if let Some(flag) = misplaced_flag(&request.args, claudes_help) {
+        ui::note(format_args!("passing {flag} on to Claude"));
+        ui::hint(format_args!("if it is meant for claudebox, put `{flag}` before Claude's arguments"));
     }
     Ok(())
 }
 
+/// Refuses a mode's name without its dashes, and notes a flag that is one letter away from a mode's.
 fn check_first_word(args: &[OsString], claudes_help: impl Fn() -> Help) -> Result<(), Failure> {
     let Some(word) = args.first().and_then(|first| first.to_str()) else { return Ok(()) };
-    let lone = Mode::documented().find(|mode| args.len() == 1 && mode.flag.strip_prefix("--") == Some(word));
-    if let Some(mode) = lone.filter(|_| !args::SUBCOMMANDS_LIKE_OURS.contains(&word))
+    if args.len() == 1
+        && let Some(mode) = Mode::documented().find(|mode| mode.flag.strip_prefix("--") == Some(word))
+        && !args::SUBCOMMANDS_LIKE_OURS.contains(&word)
         && !claudes_help().has_subcommand(word)
     {
         let failure = Failure::usage(format!("did you mean `claudebox {}`?", mode.flag));
@@ -55,65 +56,28 @@ fn check_first_word(args: &[OsString], claudes_help: impl Fn() -> Help) -> Resul
     Ok(())
 }
 
-/// The mode that `--flag` or `--flag=value` names, unless Claude knows that flag too.
-fn flag_of_ours(arg: &OsStr) -> Option<&'static Mode> {
-    let flag = arg.to_str()?.split('=').next().filter(|flag| flag.starts_with("--"))?;
-    let mode = Mode::documented().find(|mode| mode.flag == flag)?;
-    (!matches!(mode.kind, ModeKind::Builtin(Builtin::Help | Builtin::Version))).then_some(mode)
-}
-
-/// The first flag of ours that stands among Claude's arguments, and the arguments that would work.
-fn in_right_order(request: &Request, claudes: &Help) -> Option<(&'static str, Vec<OsString>)> {
-    let (mut flags, mut ours) = as_typed(&request.choice);
-    let mut misplaced = None;
-    let mut theirs = Vec::new();
-    let mut rest = request.args.iter().cloned();
-    // A subcommand has flags of its own, which may be spelled like our commands.
-    let has_subcommand = request.args.first()?.to_str().is_some_and(|first| claudes.has_subcommand(first));
-    while let Some(arg) = rest.next() {
-        let mode = flag_of_ours(&arg).filter(|mode| mode.may_follow(&flags) && claudes.flag(mode.flag).is_none());
-        match mode.map(|mode| (mode.flag, mode.kind)) {
-            Some((flag, ModeKind::Launch(value))) if flag != "--exec" => {
-                let has_separate_value = value.is_some() && arg == flag;
-                misplaced = misplaced.or(Some(flag));
-                flags.push(flag);
-                ours.push(arg);
-                if has_separate_value {
-                    ours.extend(rest.next());
-                }
-            }
-            // Any other mode takes the rest of the line, and none of Claude's flags.
-            Some((flag, _)) if !has_subcommand => {
-                return Some((flag, ours.into_iter().chain([arg]).chain(rest).collect()));
-            }
-            _ if arg == "--" => theirs.extend([arg].into_iter().chain(rest.by_ref())),
-            _ => {
-                let takes_next = arg.to_str().and_then(|flag| claudes.flag(flag)).is_some_and(HelpItem::needs_value);
-                theirs.push(arg);
-                if takes_next {
-                    theirs.extend(rest.next());
-                }
-            }
-        }
+/// The first of claudebox's flags that stands among Claude's arguments, and that Claude has no use for.
+fn misplaced_flag(args: &[OsString], claudes_help: impl Fn() -> Help) -> Option<&'static str> {
+    let words = args.iter().map(|arg| arg.to_str().unwrap_or_default()).take_while(|word| *word != "--");
+    let candidates = words.tuple_windows().filter_map(|(before, word)| Some((before, mode_of(word)?))).collect_vec();
+    // Asking Claude takes time, so only a line with such a flag pays for it.
+    if candidates.is_empty() {
+        return None;
     }
-    Some((misplaced?, [ours, theirs].concat()))
-}
-
-/// The flags that make this choice, and the same with their values.
-fn as_typed(choice: &Choice) -> (Vec<&'static str>, Vec<OsString>) {
-    let account = choice.account.as_ref().map(|name| ("--account", Some(name)));
-    let instance = match &choice.instance {
-        Wanted::Named(name) => Some(("--instance", Some(name))),
-        Wanted::Temp => Some(("--temp", None)),
-        Wanted::Plain => Some(("--plain", None)),
-        Wanted::Usual | Wanted::Installation => None,
+    let help = claudes_help();
+    let has_subcommand = args[0].to_str().is_some_and(|first| help.has_subcommand(first));
+    let is_for_claude = |(before, mode): &(&str, &Mode)| {
+        let is_a_value = help.flag(before).is_some_and(HelpItem::needs_value);
+        // A subcommand has flags of its own, which may be spelled like claudebox's commands.
+        let may_be_subcommands = has_subcommand && !matches!(mode.kind, ModeKind::Launch(_));
+        is_a_value || may_be_subcommands || help.flag(mode.flag).is_some()
     };
-    let mut flags = Vec::new();
-    let mut words = Vec::new();
-    for (flag, value) in account.into_iter().chain(instance) {
-        flags.push(flag);
-        words.push(flag.into());
-        words.extend(value.map(|name| name.to_string().into()));
-    }
-    (flags, words)
+    candidates.iter().find(|candidate| !is_for_claude(candidate)).map(|(_, mode)| mode.flag)
+}
+
+/// The mode that `--flag` or `--flag=value` names. `--help` and `--version` are Claude's too.
+fn mode_of(word: &str) -> Option<&'static Mode> {
+    let flag = word.split('=').next().filter(|flag| flag.starts_with("--"))?;
+    let is_shared = |mode: &Mode| matches!(mode.kind, ModeKind::Builtin(Builtin::Help | Builtin::Version));
+    Mode::documented().find(|mode| mode.flag == flag && !is_shared(mode))
 }

@@ -13,7 +13,6 @@ use crate::claude::entries::PROJECTS;
 use crate::failure::{ExitStatus, Failure};
 use crate::lifecycle::{self, adopt};
 use crate::model::Identity;
-use crate::os::path::resolve;
 use crate::ownership::lookup::{self, SEE_LIST};
 use crate::resolve::{Choice, Target};
 use crate::store::PendingCopy;
@@ -61,7 +60,6 @@ impl Run for Adopt {
 }
 
 fn base_at(cx: &Context, dir: &Path) -> Option<Base> {
-    let default = Base::default_in(&cx.store.home);
-    let base = if resolve(dir) == resolve(default.dir()) { default } else { Base::custom(dir) };
+    let base = Base::at(dir, &cx.store.home);
     (dir.join(PROJECTS).is_dir() && !cx.store.encloses(dir)).then_some(base)
 }

@@ -1,7 +1,8 @@
 //! Putting what happened, and what a copy would do, into words.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
 
 use super::context::Context;
 use super::tally::{Line, Tally};
@@ -20,7 +21,7 @@ use crate::ui::{self, count};
 
 const KEEP_HISTORY: &str = "claudebox --keep-history";
 
-/// `name` is that of the instance that they happened to.
+/// Tells the user, on stderr, what happened to the instance of this `name`.
 pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
     for event in events {
         match event {
@@ -33,7 +34,7 @@ pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
                 ));
             }
             Event::WorktreesNeedRepair(worktrees) => {
-                let paths = Vec::from_iter(worktrees.iter().map(ui::quote)).join(" ");
+                let paths = worktrees.iter().map(ui::quote).join(" ");
                 ui::hint(format_args!(
                     "its worktrees moved too; so that Claude can enter them: git worktree repair {paths}"
                 ));
@@ -116,7 +117,7 @@ pub fn restore_command(cx: &Context, from: &Path, old_home: &Path) -> String {
     format!("claudebox --restore {} --map {}", ui::quote(from), ui::quote(map))
 }
 
-/// Prints a line for each project and one for all, and returns the exit code.
+/// Prints a line for each project and one for all.
 pub fn print_tally(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<ExitStatus> {
     ui::print(tally_table(cx, &all))?;
     print_total(cx, heading, all)
@@ -125,7 +126,7 @@ pub fn print_tally(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<Ex
 /// Empty where there is no project.
 pub fn tally_table(cx: &Context, all: &Tally) -> String {
     let row = |((root, name), line): (&(PathBuf, Option<Name>), &Line)| {
-        let remark = cx.short_text(&Vec::from_iter(line.remarks.iter().cloned()).join("; "));
+        let remark = cx.short_text(&line.remarks.iter().join("; "));
         [cx.short(root), name.as_deref().unwrap_or("-").into(), summary(&line.report), remark]
     };
     if all.projects.is_empty() {
@@ -134,17 +135,15 @@ pub fn tally_table(cx: &Context, all: &Tally) -> String {
     ui::Table::new(["PROJECT", "NAME", "HISTORY", ""], all.projects.iter().map(row)).to_string()
 }
 
-/// For a command whose stdout carries an archive. The text may have a table's styles, which are meant for stdout.
-pub fn print_to_stderr(text: String) -> io::Result<()> {
-    io::stderr().write_all(console::strip_ansi_codes(&text).as_bytes())
-}
-
+/// Prints one line for all projects.
 pub fn print_total(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<ExitStatus> {
-    total_with(cx, all, |total| ui::print(format!("{heading}: {}\n", summary(total))))
+    let (total, status) = tell_tally(cx, all);
+    ui::print(format!("{heading}: {}\n", summary(&total)))?;
+    Ok(status)
 }
 
-/// As [`print_total`], with the total itself going to `print`.
-pub fn total_with(cx: &Context, all: Tally, print: impl Fn(&Report) -> io::Result<()>) -> anyhow::Result<ExitStatus> {
+/// Tells the user of each event, failure and warning, and returns the sum over all projects.
+pub fn tell_tally(cx: &Context, all: Tally) -> (Report, ExitStatus) {
     let mut total = all.rest;
     tell(cx, None, all.events);
     all.projects.into_values().for_each(|line| total.absorb(line.report));
@@ -153,14 +152,13 @@ pub fn total_with(cx: &Context, all: Tally, print: impl Fn(&Report) -> io::Resul
         ui::hint("a launch in that project writes its record again");
     }
     tell_exceptions(&total);
-    print(&total)?;
     let status = ExitStatus::failure_if(!total.failures.is_empty() || !all.damaged.is_empty());
     for (base, &conversations) in &all.threatened {
         let (warning, fix) = sweep_warning(cx, base, &Sweep::of(base), conversations);
         ui::warn(warning);
         ui::hint(fix);
     }
-    Ok(status)
+    (total, status)
 }
 
 /// As "2 conversations, 1 memory file", or "nothing new".
@@ -203,7 +201,7 @@ pub fn stop_at_a_loss<'r>(reports: impl IntoIterator<Item = &'r Report>, hint: &
     if has_losses { Err(Failure::general("stopped, and deleted nothing").hint(hint).into()) } else { Ok(()) }
 }
 
-/// Prints the outcome of a copy that the user asked for, and returns the exit code for it.
+/// Prints the outcome of a copy that the user asked for.
 pub fn print_outcome(heading: &str, report: &Report) -> anyhow::Result<ExitStatus> {
     tell_exceptions(report);
     ui::print(format!("{heading}: {}\n", summary(report)))?;

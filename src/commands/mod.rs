@@ -1,52 +1,32 @@
-//! A file or folder for each command: each declares its arguments, gathers, prints, and returns the exit code.
+//! A file or folder for each command. Each declares its arguments, decides, and then prints.
+//!
+//! [`run`] has the trait and the flags that they share, and [`context`] what they start from.
 
-mod accounts;
-mod adopt;
-mod backup;
+pub mod accounts;
+pub mod adopt;
+pub mod backup;
 pub mod context;
-mod doctor;
+pub mod doctor;
 mod events;
-mod export;
-mod find;
-mod forget;
-mod gc;
-mod import;
-mod info;
-mod keep_history;
+pub mod export;
+pub mod find;
+pub mod forget;
+pub mod gc;
+pub mod import;
+pub mod info;
+pub mod keep_history;
 pub mod launching;
 mod leftovers;
-mod list;
-mod move_conversation;
-mod remove;
-mod restore;
-mod run;
+pub mod list;
+pub mod move_conversation;
+pub mod remove;
+pub mod restore;
+pub mod run;
 mod setup;
-mod shim;
-mod show;
+pub mod shim;
+pub mod show;
 mod tally;
-mod uninstall;
-mod usage;
-mod windows;
+pub mod uninstall;
+pub mod usage;
+pub mod windows;
 mod worktrees;
-
-pub use accounts::Accounts;
-pub use adopt::Adopt;
-pub use backup::Backup;
-pub use doctor::Doctor;
-pub use export::Export;
-pub use find::Find;
-pub use forget::{Forget, Purge};
-pub use gc::Gc;
-pub use import::Import;
-pub use info::Info;
-pub use keep_history::KeepHistory;
-pub use list::List;
-pub use move_conversation::Move;
-pub use remove::Remove;
-pub use restore::Restore;
-pub use run::{PATH_OR_INSTANCE, Run};
-pub use shim::{AS_CLAUDE, AS_EXEC, InstallShim};
-pub use show::Show;
-pub use uninstall::Uninstall;
-pub use usage::Usage;
-pub use windows::Windows;

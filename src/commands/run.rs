@@ -1,4 +1,4 @@
-//! What the commands have in common.
+//! The trait that every command implements, and the flags and values that several take.
 
 use std::io::IsTerminal;
 use std::str::FromStr;
@@ -14,10 +14,12 @@ use crate::failure::{ExitStatus, Failure};
 use crate::resolve::Choice;
 use crate::ui;
 
+/// A command is its clap arguments, and a row in `cli/modes.rs`.
 pub trait Run: Args {
     /// Whether `--instance NAME` may come first.
     const ACTS_ON_ONE_INSTANCE: bool = false;
 
+    /// `choice` has the `--account` and `--instance` that came before the command.
     fn run(self, choice: &Choice) -> Result<ExitStatus>;
 }
 
@@ -78,9 +80,20 @@ impl FromStr for Since {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let age = || humantime::parse_duration(text).ok().map(Self::Age);
-        parse_date(text).map(Self::Day).or_else(age).ok_or("expected an age such as 2w, or a day such as 2026-03-31")
+        match parse_date(text) {
+            Some(day) => Ok(Self::Day(day)),
+            None if humantime::parse_duration(text).is_ok() => parse_age(text).map(Self::Age),
+            None => Err("expected an age such as 2w, or a day such as 2026-03-31"),
+        }
     }
+}
+
+/// Refuses `6m`: whoever means months by it would prune all that is six minutes old.
+pub fn parse_age(text: &str) -> Result<Duration, &'static str> {
+    if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "m") {
+        return Err("`m` could be minutes or months; write `min` or `months`");
+    }
+    humantime::parse_duration(text).map_err(|_| "expected an age such as 90d or 2y")
 }
 
 /// Refuses a year of two digits, which would be taken for one of the first century.

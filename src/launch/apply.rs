@@ -15,6 +15,7 @@ use crate::disposal::{self, Grounds};
 use crate::failure::Failure;
 use crate::lifecycle::prepare::Opened;
 use crate::lifecycle::{Event, accounts, collect, handover, prepare};
+use crate::os::tmux::TmuxServer;
 use crate::os::{draft, fs, machine, process};
 use crate::resolve::Workspace;
 use crate::resolve::env::{self, Env};
@@ -151,7 +152,7 @@ fn open_window(store: &Store, instance: &Instance, cwd: &Path, env: &mut Env) ->
         tty: process::tty(),
         pane: env.path("TMUX_PANE").map(|pane| pane.to_string_lossy().into()),
         account: instance.record.login.account.as_ref().map(|account| account.name.clone()),
-        tmux_socket: env.get("TMUX").and_then(|tmux| Some(tmux.to_str()?.rsplitn(3, ',').last()?.into())),
+        tmux_socket: env.get("TMUX").and_then(TmuxServer::named_by).and_then(|server| server.socket),
     };
     window.open(&details)?;
     Ok(instance.mark_launched()?)

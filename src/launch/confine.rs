@@ -37,10 +37,7 @@ pub fn check(user: &Env, request: &Request, route: &Route) -> Result<(), Failure
     } else {
         return Ok(());
     };
-    let sight = match &confinement.folder {
-        Some(folder) => format!("the projects under {}", folder.display()),
-        None => confinement.root.display().to_string(),
-    };
-    let failure = Failure::usage(format!("this window sees only {sight}, and that would reach {reached}"));
+    let limit = confinement.describe(|path| path.display().to_string());
+    let failure = Failure::usage(format!("{limit}, and that would reach {reached}"));
     Err(failure.hint("run it outside Claude"))
 }

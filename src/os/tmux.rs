@@ -1,8 +1,11 @@
 //! Asking a tmux server which pane it shows, and making it show another.
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::PathBuf;
 use std::process::Command;
+
+use super::path;
 
 #[derive(Clone, PartialEq)]
 pub struct TmuxServer {
@@ -12,8 +15,9 @@ pub struct TmuxServer {
 
 impl TmuxServer {
     /// The server that a value of `$TMUX` names, as `SOCKET,PID,SESSION`.
-    pub fn named_by(variable: &str) -> Self {
-        Self { socket: variable.rsplitn(3, ',').last().map(PathBuf::from) }
+    pub fn named_by(variable: impl AsRef<OsStr>) -> Option<Self> {
+        let socket = variable.as_ref().as_encoded_bytes().rsplitn(3, |&byte| byte == b',').last()?;
+        if socket.is_empty() { None } else { Some(Self { socket: Some(path::from_bytes(socket.into())) }) }
     }
 
     /// The active pane of the session that we run in, or else of the one last used.
@@ -21,7 +25,7 @@ impl TmuxServer {
         self.run(&["display-message", "-p", "#{pane_id}"])
     }
 
-    /// Makes it the active pane of its session.
+    /// Makes `pane` the active pane of its session.
     pub fn select(&self, pane: &str) -> io::Result<()> {
         self.run(&["select-window", "-t", pane, ";", "select-pane", "-t", pane]).map(drop)
     }
@@ -40,7 +44,7 @@ impl TmuxServer {
         if let Some(socket) = &self.socket {
             tmux.arg("-S").arg(socket);
         }
-        // With that variable, tmux takes our own pane for the current one.
+        // With TMUX_PANE set, tmux takes the pane that runs claudebox for the current one.
         let output = tmux.args(args).env_remove("TMUX_PANE").output();
         let output = output.map_err(|e| io::Error::new(e.kind(), format!("cannot run tmux: {e}")))?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();

@@ -16,6 +16,14 @@ impl Confinement {
         root == self.root || self.folder.as_ref().is_some_and(|folder| root.starts_with(folder))
     }
 
+    /// The limit in words, with each path as `show` spells it.
+    pub fn describe(&self, show: impl Fn(&Path) -> String) -> String {
+        match &self.folder {
+            Some(folder) => format!("this window sees only the projects under {}", show(folder)),
+            None => format!("this window sees only {}", show(&self.root)),
+        }
+    }
+
     /// Whether it sees nothing that `outer` does not.
     pub fn is_within(&self, outer: &Self) -> bool {
         let is_covered = |folder: &PathBuf| outer.folder.as_ref().is_some_and(|outer| folder.starts_with(outer));

@@ -51,6 +51,11 @@ pub fn print(output: impl AsRef<[u8]>) -> io::Result<()> {
     }
 }
 
+/// For a command whose stdout carries an archive. Styles are dropped, since they were chosen for stdout.
+pub fn print_to_stderr(text: &str) -> io::Result<()> {
+    io::stderr().write_all(console::strip_ansi_codes(text).as_bytes())
+}
+
 pub fn print_json(document: &impl serde::Serialize) -> io::Result<()> {
     let mut output = Vec::new();
     write_json(&mut output, document)?;

@@ -4,13 +4,13 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
-/// Whether it is a control character, or one that changes the direction of text.
+/// Whether `c` is a control character, or one that changes the direction of text.
 pub(super) fn acts_on_terminal(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Escapes those characters, and bytes that are not UTF-8.
+/// Escapes the characters that act on a terminal, and bytes that are not UTF-8.
 pub fn printable(text: impl AsRef<OsStr>) -> String {
     let mut shown = String::new();
     for chunk in text.as_ref().as_encoded_bytes().utf8_chunks() {

@@ -80,7 +80,7 @@ fn no_path_folder_or_id_widens_what_a_guarded_window_sees() {
     }
     inside(&w, &shop, "cd ~/rival; claudebox --doctor").exits(1).says("sees no project at ~/rival");
     inside(&w, &shop, &format!("claudebox --show {}", id(13))).exits(1).says("no conversation has the id");
-    for words in ["line -- --show ''", "line -- --resume ''", "ids"] {
+    for words in ["line -- --show ''", "line -- --resume ''", "line -- --remove ''"] {
         let offered = inside(&w, &shop, &format!("cd ~/rival; claudebox --complete {words}")).ok().prints("shop");
         assert!(!offered.out.contains("rival"), "{offered}");
     }

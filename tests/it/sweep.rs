@@ -111,9 +111,7 @@ fn keep_history_says_what_stands_in_its_way() {
     w.launch(&w.repo("app"));
     write(w.home.join("app/.claude/settings.json"), r#"{"cleanupPeriodDays": 7}"#);
     write(w.add_account("work").join("remote-settings.json"), r#"{"cleanupPeriodDays": 14}"#);
-    w.config("[[project]]\npath = '~/other'\nbase = '~/second'");
-    w.folder("second");
-    w.snapshot("keep_history_overridden", w.run(&w.home, ["--keep-history"]).ok());
+    w.snapshot("keep_history_overridden", w.run(&w.home.join("app"), ["--keep-history"]).ok());
 }
 
 #[test]
@@ -128,4 +126,19 @@ fn a_shorter_period_warns_of_what_will_go() {
     remove(&file);
     symlink(w.home.join("unmounted/settings.json"), &file).unwrap();
     w.run(&w.home, ["--keep-history"]).exits(1).says("a folder that is not there");
+}
+
+#[test]
+fn every_command_reads_an_age_or_a_day_alike() {
+    let w = World::new();
+    let app = w.repo("app");
+    talk(&w.launch(&app), &app, 1, &["hello"]);
+    for command in [["--find", "--since"], ["--usage", "--since"], ["--gc", "--idle"]] {
+        let run = |value| w.run(&w.home, [command[0], command[1], value]);
+        run("2020-03-01").ok();
+        run("600months").ok();
+        run("6m").exits(2).says("`min` or `months`");
+        run("26-03-01").exits(2).says("expected an age");
+    }
+    w.run(&w.home, ["--find", "--since", "2999-01-01"]).exits(1);
 }

@@ -232,19 +232,3 @@ fn a_jump_that_cannot_reach_its_pane_says_so() {
     jump().env("TMUX", elsewhere).run().exits(1).says("on another tmux server").says("attach -t");
     w.run(&w.home, ["--windows", "--idle"]).exits(2).says("--jump");
 }
-
-#[test]
-#[ignore = "needs tmux"]
-fn a_jump_names_a_longer_wait_that_it_cannot_reach() {
-    let w = World::new();
-    let tmux = Tmux::shell(&w, &w.home);
-    let socket = tmux.command(&["display", "-p", "#{socket_path}"]);
-    let terminal = Tmux::start(&w, &w.home, &format!("TMUX= tmux -S {} attach -t 0", socket.trim()));
-    terminal.see("ready>");
-    let _near = hold_in_pane(&w, &tmux, "%0", "waiting", 2);
-    w.run(&w.home, ["--windows", "--jump"]).ok().quiet();
-    let far = w.hold(&w.folder("far"), &[]);
-    let said = json!({"status": "waiting", "statusUpdatedAt": 1});
-    write(far.instance.join(format!("sessions/{}.json", far.child.id())), said.to_string());
-    w.run(&w.home, ["--windows", "--jump"]).ok().says("~/far has waited longer");
-}

@@ -7,12 +7,14 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 use clap::{Arg, ArgMatches, ValueHint};
+use itertools::Itertools;
 
 use self::values::Words;
 use super::modes::{Mode, ModeKind};
 use crate::claude::args::RESUME_FLAGS;
 use crate::claude::help::HelpItem;
 use crate::commands::context::Context;
+use crate::commands::run::PATH_OR_INSTANCE;
 use crate::failure::ExitStatus;
 use crate::launch::ask;
 use crate::ui;
@@ -23,7 +25,7 @@ struct Completions {
 }
 
 impl Completions {
-    const FILES: Self = Self { words: Vec::new(), from_shell: ShellWords::Files };
+    const FILES: Self = Self { words: Vec::new(), from_shell: ShellWords::File };
 
     fn only(words: Words) -> Self {
         Self { words, from_shell: ShellWords::Nothing }
@@ -31,37 +33,20 @@ impl Completions {
 }
 
 /// What the shell is to offer by itself, besides our words.
-#[derive(Clone, Copy)]
+/// Its name is the first line of the output, which the scripts in `completions/` read.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 enum ShellWords {
     Nothing,
-    Files,
-    Directories,
-    Commands,
-}
-
-impl ShellWords {
-    /// The first line of the output, as the scripts in `completions/` read it.
-    fn keyword(self) -> &'static str {
-        match self {
-            Self::Nothing => "nothing",
-            Self::Files => "file",
-            Self::Directories => "directory",
-            Self::Commands => "command",
-        }
-    }
+    File,
+    Directory,
+    Command,
 }
 
 pub fn run(matches: &ArgMatches) -> Result<ExitStatus> {
-    let cx = Context::load()?;
-    let output: String = match matches.get_one::<String>("WHAT").map_or("", String::as_str) {
-        "names" => values::instance_names(&cx)?.into_iter().map(|(name, _)| name + "\n").collect(),
-        "ids" => values::instance_ids(&cx)?.iter().map(|(id, project)| output_line(id, project)).collect(),
-        _ => {
-            let typed = matches.get_many::<OsString>("WORDS").into_iter().flatten();
-            complete_line(&cx, typed.map(|word| word.to_str().unwrap_or("?")).collect())?
-        }
-    };
-    ui::print(output)?;
+    let typed = matches.get_many::<OsString>("WORDS").into_iter().flatten();
+    let typed = typed.map(|word| word.to_str().unwrap_or("?")).collect();
+    ui::print(complete_line(&Context::load()?, typed)?)?;
     Ok(ExitStatus::Success)
 }
 
@@ -76,25 +61,23 @@ fn complete_line(cx: &Context, mut typed: Vec<&str>) -> Result<String> {
     }
     let Completions { words, from_shell } = offer(cx, &before, current)?;
     let prefix = &last[..last.len() - current.len()];
-    let mut output = format!("{}\n", from_shell.keyword());
+    let mut output = format!("{from_shell}\n");
     for (word, description) in words.iter().filter(|(word, _)| word.starts_with(current)) {
-        output += &output_line(&format!("{prefix}{word}"), description);
+        output += &format!("{prefix}{word}\t{}\n", ui::printable(description));
     }
     Ok(output)
 }
 
-fn output_line(word: &str, description: &str) -> String {
-    format!("{word}\t{}\n", ui::printable(description))
-}
-
+/// The two halves of `--flag=value`.
 fn split_value(word: &str) -> Option<(&str, &str)> {
-    word.split_once('=').filter(|_| word.starts_with("--"))
+    if word.starts_with("--") { word.split_once('=') } else { None }
 }
 
 fn without_equals_sign(word: &str) -> Vec<&str> {
     split_value(word).map_or(vec![word], |(flag, value)| vec![flag, value])
 }
 
+/// Passes over the launch modes in `before`, to the mode or to Claude's arguments that `current` belongs to.
 fn offer(cx: &Context, mut before: &[&str], current: &str) -> Result<Completions> {
     let mut chosen = Vec::new();
     while let Some(mode) = before.first().and_then(|flag| Mode::named(flag)).filter(|mode| mode.may_follow(&chosen)) {
@@ -126,7 +109,9 @@ fn for_mode(cx: &Context, mode: &Mode, before: &[&str], current: &str) -> Result
     let is_positional =
         |at: &usize| !before[*at].starts_with('-') && (*at == 0 || with_value(before[at - 1]).is_none());
     let next = definition.get_positionals().nth((0..before.len()).filter(is_positional).count());
-    if let Some(positional) = next.filter(|_| !current.starts_with('-')) {
+    if let Some(positional) = next
+        && !current.starts_with('-')
+    {
         return for_value(cx, positional, current);
     }
     let help = |arg: &Arg| arg.get_help().map(ToString::to_string).unwrap_or_default();
@@ -139,13 +124,13 @@ fn for_value(cx: &Context, arg: &Arg, current: &str) -> Result<Completions> {
         "NAME" => values::instance_names(cx)?,
         // `--pane` takes an id of another kind, and says so by its hint.
         "ID" if arg.get_value_hint() == ValueHint::Unknown => values::conversations(cx, current)?,
-        crate::commands::PATH_OR_INSTANCE => values::instance_ids(cx)?,
+        PATH_OR_INSTANCE => values::instance_ids(cx)?,
         _ => arg.get_possible_values().iter().map(|value| (value.get_name().into(), String::new())).collect(),
     };
     let from_shell = match arg.get_value_hint() {
-        ValueHint::DirPath => ShellWords::Directories,
-        ValueHint::AnyPath => ShellWords::Files,
-        ValueHint::CommandName => ShellWords::Commands,
+        ValueHint::DirPath => ShellWords::Directory,
+        ValueHint::AnyPath => ShellWords::File,
+        ValueHint::CommandName => ShellWords::Command,
         _ => ShellWords::Nothing,
     };
     Ok(Completions { words, from_shell })
@@ -172,7 +157,7 @@ fn for_claude(cx: &Context, before: &[&str], current: &str) -> Result<Completion
             help = help_of(&subcommand);
         }
     }
-    let spellings = |item: &HelpItem| Vec::from_iter(item.names.iter().map(|n| (n.clone(), item.summary().into())));
+    let spellings = |item: &HelpItem| item.names.iter().map(|name| (name.clone(), item.summary().into())).collect_vec();
     let items = if is_flag { &help.flags } else { &help.subcommands };
     let words: Words = items.iter().flat_map(spellings).filter(|(word, _)| word.starts_with(current)).collect();
     Ok(if words.is_empty() && !is_flag { Completions::FILES } else { Completions::only(words) })

@@ -26,7 +26,7 @@ pub fn accounts(cx: &Context) -> Words {
     [(Account::DEFAULT.into(), "the base's own login".into())].into_iter().chain(named).collect()
 }
 
-/// Those of this project.
+/// The names of this project's instances.
 pub fn instance_names(cx: &Context) -> Result<Words> {
     let names = instances_here(cx)?.into_iter().filter_map(|instance| instance.record.key.name);
     Ok(names.map(|name| (name.to_string(), String::new())).collect())
@@ -39,7 +39,7 @@ pub fn instance_ids(cx: &Context) -> Result<Words> {
     Ok(dirs.filter(|dir| Id::at(dir).is_some()).map(|dir| (ids.of_dir(&dir), project(&*dir))).collect())
 }
 
-/// The latest whose ids start this way, with their titles: this project's, or else any.
+/// The latest conversations whose ids begin with `start`, with their titles: this project's, or else any.
 pub fn conversations(cx: &Context, start: &str) -> Result<Words> {
     let latest = |conversations: Vec<Conversation>| -> Words {
         let all = conversations.into_iter().filter_map(|versions| versions.0.into_iter().next());

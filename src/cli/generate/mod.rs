@@ -1,10 +1,11 @@
-//! `--generate` and `--shell-init`.
+//! `--generate`: a shell's completion script, or the man page.
 
-mod man;
+use anyhow::Result;
+use clap::{ArgMatches, Command, ValueEnum};
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, bold, italic, roman};
 
-use anyhow::{Context, Result};
-use clap::{ArgMatches, ValueEnum};
-
+use super::modes::{self, Mode, ModeKind};
 use super::shell::Shell;
 use crate::failure::ExitStatus;
 use crate::ui;
@@ -13,13 +14,46 @@ pub fn run(matches: &ArgMatches) -> Result<ExitStatus> {
     // The one value that is not a shell is `man`.
     match matches.get_one::<String>("WHAT").and_then(|what| Shell::from_str(what, false).ok()) {
         Some(shell) => ui::print(shell.completion())?,
-        None => ui::print(man::render()?)?,
+        None => ui::print(man_page()?)?,
     }
     Ok(ExitStatus::Success)
 }
 
-pub fn shell_init(matches: &ArgMatches) -> Result<ExitStatus> {
-    let shell = matches.get_one::<Shell>("SHELL").context("no shell was named")?;
-    ui::print(format!("{}\n{}", shell.completion(), shell.claude_function()))?;
-    Ok(ExitStatus::Success)
+/// The modes come from their table, and the other sections from `sections.roff`.
+fn man_page() -> Result<String> {
+    let man = Man::new(Command::new("claudebox").about(modes::TAGLINE).long_about(modes::DESCRIPTION))
+        .source(concat!("claudebox ", env!("CARGO_PKG_VERSION")))
+        .manual("User Commands");
+    let mut page = Vec::new();
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+
+    let modes = Mode::documented().map(Mode::definition).collect::<Vec<_>>();
+    let mut synopsis = Roff::new();
+    synopsis.control("SH", ["SYNOPSIS"]).text([bold("claudebox"), roman(" ["), italic("ARGS"), roman("]")]);
+    for mode in &modes {
+        synopsis.control("br", []).text([bold(format!("claudebox {}", mode.get_name())), roman(usage(mode))]);
+    }
+    synopsis.to_writer(&mut page)?;
+    man.render_description_section(&mut page)?;
+
+    let mut section = Roff::new();
+    section.control("SH", ["MODES"]);
+    for mode in &modes {
+        let about = mode.get_long_about().or(mode.get_about()).cloned().unwrap_or_default();
+        section.control("TP", []).text([bold(mode.get_name()), roman(usage(mode))]);
+        section.text([roman(about.to_string().trim_end_matches('.').replace("\n\n", ". ") + ".")]);
+        for option in mode.get_arguments().filter(|arg| !arg.is_positional()) {
+            let help = option.get_help().cloned().unwrap_or_default();
+            section.control("RS", []).control("TP", []).text([bold(modes::spelled(option))]);
+            section.text([roman(format!("{help}."))]).control("RE", []);
+        }
+    }
+    section.to_writer(&mut page)?;
+    Ok(String::from_utf8(page)? + include_str!("sections.roff"))
+}
+
+fn usage(mode: &Command) -> String {
+    let launches = Mode::named(mode.get_name()).is_some_and(|mode| matches!(mode.kind, ModeKind::Launch(_)));
+    mode.get_arguments().map(modes::usage_of).chain(launches.then(|| " [ARGS]".into())).collect()
 }

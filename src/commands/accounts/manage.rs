@@ -14,8 +14,8 @@ use crate::store::{Instance, Store};
 use crate::transfer::{ConfigDir, CopyPlan, PathMap, Report, Selection, Transfer};
 use crate::user_state;
 
-/// Deletes an account that claudebox made, and takes it out of every instance. The report is of what Claude
-/// kept in its own folder, under `--plain`. If that has anything left behind or failed, the account stays.
+/// Deletes an account that claudebox made, and takes it out of every instance. History that `--plain`
+/// launches left in the account's folder is copied first. If the report of that copy has losses, the account stays.
 ///
 /// `log_out` is called once nothing else is in the way.
 pub fn delete(ws: Workspace, account: &Account, log_out: impl Fn(&Account)) -> Result<Report> {
@@ -30,22 +30,24 @@ pub fn delete(ws: Workspace, account: &Account, log_out: impl Fn(&Account)) -> R
         return Ok(report);
     }
     let verified = verify(store, account)?;
-    let holds_it = |it: &&Instance| it.record.login.account.as_ref() == Some(account) && store.has_same_home(it);
-    for holder in store.instances()?.iter().filter(holds_it) {
+    let uses_account =
+        |instance: &&Instance| instance.record.login.account.as_ref() == Some(account) && store.has_same_home(instance);
+    for holder in store.instances()?.iter().filter(uses_account) {
         take_out(store, &holder.dir).with_context(|| format!("cannot take it out of the instance {}", holder.id))?;
     }
-    delete_folder(store, account, &verified, log_out).map(|()| report)
+    delete_folder(store, account, &verified, log_out)?;
+    Ok(report)
 }
 
 pub fn check_unused(store: &Store, account: &Account) -> Result<()> {
     if windows_of(store, Some(&account.name))? > 0 || !sessions::live(&account.dir, store.now)?.is_empty() {
-        let failure = Failure::general(format!("the account {} is in use", &*account.name));
+        let failure = Failure::general(format!("the account {} is in use", account.name));
         bail!(failure.hint("`claudebox --windows` shows where"));
     }
     Ok(())
 }
 
-/// Its exceptions have all that deleting the folder would lose.
+/// The plan's `exceptions` list whatever would be lost with the account's folder.
 pub fn export_plan(store: &Store, account: &Account) -> CopyPlan {
     let mut plan = transfer(store, account).plan();
     match user_state::account::has_own_servers(account, &Base::default_in(&store.home)) {

@@ -85,15 +85,15 @@ fn table(cx: &Context, rows: &[AccountRow]) -> String {
 
 fn remove(cx: &Context, name: &Name) -> Result<ExitStatus> {
     let config = &cx.resolver.config;
-    let dir = cx.store.accounts_dir().join(&**name);
-    if &**name == Account::DEFAULT {
+    let dir = cx.store.accounts_dir().join(name.as_str());
+    if name.as_str() == Account::DEFAULT {
         bail!(
             Failure::usage("the base's own login cannot be deleted")
                 .hint("to log out: claudebox --account default auth logout")
         );
     } else if let Some(dir) = config.accounts.get(name) {
         let failure = Failure::usage(format!("{} is your own folder, which claudebox does not delete", dir.display()));
-        bail!(failure.hint(format!("take `{}` out of [accounts] in the config", &**name)));
+        bail!(failure.hint(format!("take `{name}` out of [accounts] in the config")));
     } else if !dir.is_dir() {
         bail!(account::unknown(&cx.resolver, &cx.store, name, &dir));
     }
@@ -103,7 +103,7 @@ fn remove(cx: &Context, name: &Name) -> Result<ExitStatus> {
     if report.has_history() {
         events::print_outcome("Copied to ~/.claude", &report)?;
     }
-    ui::print(format!("Deleted the account {}.\n", &**name))?;
+    ui::print(format!("Deleted the account {name}.\n"))?;
     for rule in config.rules_with_account(name) {
         ui::warn(format_args!(
             "the rule for {} (line {}) still names it, and will refuse to launch",
@@ -117,7 +117,7 @@ fn remove(cx: &Context, name: &Name) -> Result<ExitStatus> {
 /// A failure is only a warning, since Claude itself may have been uninstalled already.
 pub(super) fn log_out(account: &Account) {
     if let Err(e) = ask::log_out(account) {
-        ui::warn(format_args!("the account {} is not logged out: {e:#}", &*account.name));
+        ui::warn(format_args!("the account {} is not logged out: {e:#}", account.name));
         ui::hint("on macOS its login remains in the Keychain, as a Claude Code item that Keychain Access can delete");
     }
 }

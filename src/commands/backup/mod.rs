@@ -62,12 +62,11 @@ impl Run for Backup {
             bail!(Failure::general(problem).hint("mend that, or back up other projects by their path"));
         };
 
-        let print = |text: String| if is_streamed { events::print_to_stderr(text) } else { ui::print(text) };
+        let print = |text: String| if is_streamed { ui::print_to_stderr(&text) } else { ui::print(text) };
         print(events::tally_table(&cx, &done.tally))?;
-        let status = events::total_with(&cx, done.tally, |total| {
-            let history = if total.added.is_empty() { "no history".into() } else { events::summary(total) };
-            print(format!("Wrote {} ({}): {history}\n", cx.short(&file), ui::size(size)))
-        })?;
+        let (total, status) = events::tell_tally(&cx, done.tally);
+        let history = if total.added.is_empty() { "no history".into() } else { events::summary(&total) };
+        print(format!("Wrote {} ({}): {history}\n", cx.short(&file), ui::size(size)))?;
         print(closing_lines(done.setup.as_ref()))?;
         Ok(status)
     }

@@ -50,7 +50,7 @@ pub fn pack(ws: Workspace, bases: &[InstanceKey], writer: &mut Writer, report: &
     let mut folders = vec![packer.base(&usual, SetupFolder::new(Role::UsualBase, 0, usual.dir()))?];
     let mut seen = HashSet::from([resolve(usual.dir())]);
     for dir in config.bases().filter(|dir| !ws.store.encloses(dir) && seen.insert(resolve(dir))) {
-        let base = if resolve(&dir) == resolve(default.dir()) { default.clone() } else { Base::custom(&dir) };
+        let base = Base::at(&dir, &ws.store.home);
         folders.push(packer.base(&base, SetupFolder::new(Role::RuledBase, folders.len(), &dir))?);
     }
     if !seen.contains(&resolve(default.dir())) && !setup_entries(default.dir())?.is_empty() {

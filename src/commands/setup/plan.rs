@@ -185,11 +185,10 @@ impl SetupPlanner<'_> {
             }
             Role::RuledBase => {
                 let dir = resolve(&config.bases().find(is_meant).ok_or_else(unnamed)?);
-                let default = Base::default_in(&self.ws.store.home);
                 if resolve(&self.ws.store.home).starts_with(&dir) || self.ws.store.encloses(&dir) {
                     return Err(refusal("a base cannot hold the home folder, or lie inside the store"));
                 }
-                self.base(folder, if dir == resolve(default.dir()) { default } else { Base::custom(&dir) })
+                self.base(folder, Base::at(&dir, &self.ws.store.home))
             }
             Role::Layer => {
                 let dir = config.layers().map(|layer| layer.value).find(is_meant).ok_or_else(unnamed)?;

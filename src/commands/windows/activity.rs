@@ -18,7 +18,7 @@ pub struct Activity {
     pub instance_name: Option<Name>,
     /// `None` for a background session.
     pub window: Option<Window>,
-    /// Where it runs. For a background session, only the host and the folders are known.
+    /// Where Claude runs. For a background session, only the host and the folders are known.
     pub details: Details,
     /// Empty until Claude is past its first dialogs, and under `--exec`.
     pub session: Session,
@@ -34,7 +34,7 @@ impl Activity {
         self.window.as_ref().map_or(self.session.is_checkable(), |window| window.is_checkable)
     }
 
-    /// Since when it has waited for the user, if it does.
+    /// Since when Claude has waited for the user, if it does.
     pub fn waiting_since(&self) -> Option<SystemTime> {
         let is_waiting = self.session.status.as_deref() == Some("waiting");
         is_waiting.then(|| self.status_since())
@@ -78,6 +78,7 @@ pub fn all(store: &Store, warnings: &mut Vec<anyhow::Error>) -> io::Result<Vec<A
     Ok(all)
 }
 
+/// Pairs each of an instance's windows with the session that Claude has recorded for it.
 fn in_instance(store: &Store, dir: &Path, windows: Vec<Window>, warnings: &mut Vec<anyhow::Error>) -> Vec<Activity> {
     let instance = store.instance_at(dir);
     let activity = |window, mut details: Details, session| {
@@ -87,7 +88,10 @@ fn in_instance(store: &Store, dir: &Path, windows: Vec<Window>, warnings: &mut V
         let instance_name = instance.as_ref().and_then(|instance| instance.record.key.name.clone());
         Activity { instance_dir: dir.into(), instance_name, window, details, session }
     };
-    let live = sessions::live(dir, store.now).map_err(|e| warnings.push(e.into())).unwrap_or_default();
+    let live = sessions::live(dir, store.now).unwrap_or_else(|e| {
+        warnings.push(e.into());
+        Vec::new()
+    });
     let (background, mut interactive): (Vec<_>, Vec<_>) = live.into_iter().partition(Session::is_background);
 
     let mut all = Vec::new();
@@ -99,13 +103,19 @@ fn in_instance(store: &Store, dir: &Path, windows: Vec<Window>, warnings: &mut V
     let mut without_session = Vec::new();
     for window in windows {
         let is_open = window.is_open(store.now);
-        let details = window.details().map_err(|e| warnings.push(e)).ok().flatten().unwrap_or_default();
+        let details = match window.details() {
+            Ok(details) => details.unwrap_or_default(),
+            Err(e) => {
+                warnings.push(e);
+                Details::default()
+            }
+        };
         let same_process = interactive.iter().position(|session| session.pid == window.pid);
         // Started through `npx` or a script, Claude is a child of the window's process.
         let is_child = |session: &Session| !window_pids.contains(&session.pid) && session.cwd == details.cwd;
-        match same_process.or_else(|| interactive.iter().position(is_child)).filter(|_| is_open) {
-            Some(at) => all.push(activity(Some(window), details, interactive.remove(at))),
-            None => without_session.push((window, details, is_open)),
+        match same_process.or_else(|| interactive.iter().position(is_child)) {
+            Some(at) if is_open => all.push(activity(Some(window), details, interactive.remove(at))),
+            _ => without_session.push((window, details, is_open)),
         }
     }
 

@@ -1,66 +1,61 @@
 //! `--windows --jump`: switching tmux to the next window that needs the user.
 
-use std::{io, ptr};
+use anyhow::{Result, bail};
+use itertools::Itertools;
 
 use super::activity::Activity;
+use crate::commands::context::Context;
+use crate::failure::Failure;
 use crate::os::tmux::TmuxServer;
+use crate::ui;
 
-pub struct Pane<'a> {
-    pub activity: &'a Activity,
-    pub server: TmuxServer,
-    pub id: &'a str,
+struct Pane<'a> {
+    activity: &'a Activity,
+    server: TmuxServer,
+    id: &'a str,
 }
 
-pub enum Jump<'a> {
-    Done {
-        /// One that has waited longer, and is out of reach.
-        passed_over: Option<&'a Activity>,
-    },
-    NobodyWaits,
-    /// This one has waited longest, and none of those that wait is in tmux.
-    NotInTmux(&'a Activity),
-    /// The pane is selected, but no terminal is attached to its server.
-    Detached(Pane<'a>),
-    /// The pane is selected, but the user is in another tmux server.
-    OnAnotherServer(Pane<'a>),
-    Failed(Pane<'a>, io::Error),
-}
-
-/// Goes to the window that has waited longest, or from one that waits to the next. With `idle_too`, those
-/// that have finished their turn come after them. `ours` is the server that we run in, whose panes come first.
-pub fn to_next<'a>(activities: &'a [Activity], idle_too: bool, ours: Option<&TmuxServer>) -> Jump<'a> {
-    let mut wanted: Vec<_> = activities
+/// Goes to the pane that has waited longest, or from one that waits to the next. With `idle_too`, the windows that
+/// have finished their turn come after those that wait.
+pub fn to_next(cx: &Context, activities: &[Activity], idle_too: bool) -> Result<()> {
+    let waiting = activities
         .iter()
         .filter(|activity| activity.window.is_some() && activity.is_checkable())
         .filter(|activity| activity.waiting_since().is_some() || (idle_too && activity.is_idle()))
-        .collect();
-    let turn = |activity: &Activity| (activity.waiting_since().is_none(), activity.status_since());
-    wanted.sort_by_key(|activity| turn(activity));
-    let mut panes: Vec<_> = wanted.iter().copied().filter_map(Pane::of).collect();
-    if panes.iter().any(|pane| pane.is_reachable_from(ours)) {
-        panes.retain(|pane| pane.is_reachable_from(ours));
+        .sorted_by_key(|activity| (activity.waiting_since().is_none(), activity.status_since()))
+        .collect_vec();
+    let Some(longest) = waiting.first() else { bail!("no window in tmux is waiting for you") };
+    let panes = waiting.iter().copied().filter_map(Pane::of).collect_vec();
+    let Some(first) = panes.first() else {
+        let terminal = longest.details.tty.as_ref().map(|tty| format!(" on {}", tty.display())).unwrap_or_default();
+        bail!("no window in tmux is waiting for you; {} waits outside it{terminal}", cx.short(&longest.details.root));
+    };
+
+    let inside = cx.resolver.env.get("TMUX").and_then(TmuxServer::named_by);
+    let server = inside.as_ref().unwrap_or(&first.server);
+    // A Claude that started its own tmux, with `--tmux`, has no socket on record.
+    let mut reachable =
+        panes.iter().filter(|pane| pane.server.socket.is_none() || pane.server == *server).collect_vec();
+    if let Ok(current) = server.current_pane()
+        && let Some(at) = reachable.iter().rposition(|pane| pane.id == current)
+    {
+        reachable.rotate_left(at + 1);
     }
-    let mut out_of_reach = wanted.clone();
-    out_of_reach.retain(|activity| !panes.iter().any(|pane| ptr::eq(pane.activity, *activity)));
-    if let Some(current) = panes.iter().rposition(Pane::is_current) {
-        panes.rotate_left(current + 1);
-    }
+    let mut cause = "it is on another tmux server".to_owned();
+    let mut failed = first;
     // A pane may have gone while its Claude lives on.
-    let mut first_failure = None;
-    for pane in panes {
-        match pane.server.select(pane.id) {
+    for pane in reachable {
+        match server.select(pane.id) {
+            Ok(()) if server.has_client()? => return Ok(server.switch_client(pane.id)?),
             Ok(()) => {
-                let longest = out_of_reach.into_iter().min_by_key(|activity| turn(activity));
-                let passed_over = longest.filter(|activity| turn(activity) < turn(pane.activity));
-                return pane.show(ours, passed_over);
+                ui::note(format_args!("cannot show {}: no terminal is attached to its tmux", pane.name(cx)));
+                ui::hint(pane.attach_command());
+                return Ok(());
             }
-            Err(e) => {
-                out_of_reach.push(pane.activity);
-                first_failure = first_failure.or(Some(Jump::Failed(pane, e)));
-            }
+            Err(e) => (failed, cause) = (pane, e.to_string()),
         }
     }
-    first_failure.or(wanted.first().copied().map(Jump::NotInTmux)).unwrap_or(Jump::NobodyWaits)
+    bail!(Failure::general(format!("cannot show {}: {cause}", failed.name(cx))).hint(failed.attach_command()))
 }
 
 impl<'a> Pane<'a> {
@@ -69,25 +64,12 @@ impl<'a> Pane<'a> {
         Some(Self { activity, server, id: activity.details.pane.as_deref()? })
     }
 
-    fn is_reachable_from(&self, ours: Option<&TmuxServer>) -> bool {
-        self.server.socket.is_none() || ours.is_none_or(|ours| *ours == self.server)
+    fn name(&self, cx: &Context) -> String {
+        format!("pane {} of {}", self.id, cx.short(&self.activity.details.root))
     }
 
-    fn is_current(&self) -> bool {
-        self.server.current_pane().is_ok_and(|current| current == self.id)
-    }
-
-    fn show(self, ours: Option<&TmuxServer>, passed_over: Option<&'a Activity>) -> Jump<'a> {
-        if !self.is_reachable_from(ours) {
-            return Jump::OnAnotherServer(self);
-        }
-        match self.server.has_client() {
-            Ok(true) => self
-                .server
-                .switch_client(self.id)
-                .map_or_else(|e| Jump::Failed(self, e), |()| Jump::Done { passed_over }),
-            Ok(false) => Jump::Detached(self),
-            Err(e) => Jump::Failed(self, e),
-        }
+    fn attach_command(&self) -> String {
+        let socket = self.server.socket.as_ref().map(|socket| format!(" -S {}", ui::quote(socket)));
+        format!("tmux{} attach -t {}", socket.unwrap_or_default(), ui::quote(self.id))
     }
 }

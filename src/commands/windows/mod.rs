@@ -8,19 +8,18 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 use console::{style, truncate_str};
+use itertools::Itertools;
 use serde::Serialize;
 
+use self::activity::Activity;
 use super::context::Context;
 use super::run::{JsonFlag, Run};
-use crate::failure::{ExitStatus, Failure};
+use crate::failure::ExitStatus;
 use crate::lifecycle::collect;
 use crate::model::{Account, Name};
 use crate::os::path::resolve;
-use crate::os::tmux::TmuxServer;
 use crate::resolve::{Choice, Head};
 use crate::ui::{self, JsonPath, JsonTime, Table};
-use activity::Activity;
-use jump::{Jump, Pane};
 
 #[derive(Args)]
 pub struct Windows {
@@ -48,7 +47,7 @@ pub struct Windows {
 
 #[derive(Serialize)]
 struct WindowRow {
-    /// A background session's is that of its job.
+    /// The window's id, or a background session's job id.
     id: String,
     kind: &'static str,
     pid: u32,
@@ -84,7 +83,7 @@ impl Run for Windows {
         let activities = activity::all(&cx.store, &mut warnings)?;
         warnings.iter().for_each(ui::warn);
         if self.jump {
-            self.jump(&cx, &activities)?;
+            jump::to_next(&cx, &activities, self.idle)?;
         } else {
             self.list(&cx, activities)?;
         }
@@ -93,35 +92,6 @@ impl Run for Windows {
 }
 
 impl Windows {
-    fn jump(&self, cx: &Context, activities: &[Activity]) -> Result<()> {
-        let ours = cx.resolver.env.get("TMUX").filter(|value| !value.is_empty());
-        let ours = ours.map(|value| TmuxServer::named_by(&value.to_string_lossy()));
-        let project = |activity: &Activity| cx.short(&activity.details.root);
-        let named = |pane: &Pane| format!("pane {} of {}", pane.id, project(pane.activity));
-        match jump::to_next(activities, self.idle, ours.as_ref()) {
-            Jump::Done { passed_over: None } => {}
-            Jump::Done { passed_over: Some(activity) } => {
-                ui::note(format_args!("{} has waited longer, but this tmux cannot show it", project(activity)));
-            }
-            Jump::NobodyWaits => bail!("no window in tmux is waiting for you"),
-            Jump::NotInTmux(activity) => {
-                let terminal = activity.details.tty.as_ref().map(|tty| format!(" on {}", tty.display()));
-                let place = terminal.unwrap_or_default();
-                bail!("no window in tmux is waiting for you; {} waits outside it{place}", project(activity));
-            }
-            Jump::Detached(pane) => {
-                ui::note(format_args!("cannot show {}: no terminal is attached to its tmux", named(&pane)));
-                ui::hint(attach_command(&pane));
-            }
-            Jump::OnAnotherServer(pane) => {
-                let failure = Failure::general(format!("cannot show {}: it is on another tmux server", named(&pane)));
-                bail!(failure.hint(attach_command(&pane)));
-            }
-            Jump::Failed(pane, e) => bail!("cannot show {}: {e}", named(&pane)),
-        }
-        Ok(())
-    }
-
     fn list(&self, cx: &Context, mut activities: Vec<Activity>) -> Result<()> {
         if self.json.on && !self.all {
             activities.retain(|activity| activity.window.is_some());
@@ -133,7 +103,7 @@ impl Windows {
             activities.retain(|activity| activity.details.tty.as_ref() == Some(&tty));
         }
         if self.json.on {
-            ui::print_json(&Vec::from_iter(activities.iter().map(|activity| WindowRow::of(cx, activity))))?;
+            ui::print_json(&activities.iter().map(|activity| WindowRow::of(cx, activity)).collect_vec())?;
         }
         if activities.is_empty() {
             if let Some(pane) = &self.pane {
@@ -189,11 +159,6 @@ fn account(activity: &Activity) -> Option<&str> {
     activity.window.as_ref().map(|_| activity.details.account.as_deref().unwrap_or(Account::DEFAULT))
 }
 
-fn attach_command(pane: &Pane) -> String {
-    let socket = pane.server.socket.as_ref().map(|socket| format!(" -S {}", ui::quote(socket)));
-    format!("tmux{} attach -t {}", socket.unwrap_or_default(), ui::quote(pane.id))
-}
-
 fn table(cx: &Context, activities: &[Activity]) -> String {
     let cells = |activity: &Activity| {
         [
@@ -244,14 +209,18 @@ fn place(activity: &Activity) -> String {
 }
 
 fn totals(activities: &[Activity]) -> String {
-    let number =
-        |is_counted: fn(&&Activity) -> bool| Some(activities.iter().filter(is_counted).count()).filter(|&n| n > 0);
+    let windows = activities.iter().filter(|activity| activity.window.is_some()).count();
+    let background = activities.len() - windows;
+    let waiting = activities.iter().filter(|activity| activity.waiting_since().is_some()).count();
+    let unchecked = activities.iter().filter(|activity| !activity.is_checkable()).count();
     let totals = [
-        number(|activity| activity.window.is_some()).map(|n| ui::count(n, "window")),
-        number(|activity| activity.window.is_none()).map(|n| ui::count(n, "background session")),
-        number(|activity| activity.waiting_since().is_some()).map(|n| format!("{n} waiting")),
-        number(|activity| !activity.is_checkable())
-            .map(|n| format!("{n} on another machine or in a container; if closed: claudebox --windows --clear")),
+        (windows, ui::count(windows, "window")),
+        (background, ui::count(background, "background session")),
+        (waiting, format!("{waiting} waiting")),
+        (
+            unchecked,
+            format!("{unchecked} on another machine or in a container; if closed: claudebox --windows --clear"),
+        ),
     ];
-    Vec::from_iter(totals.into_iter().flatten()).join(", ")
+    totals.into_iter().filter(|(number, _)| *number > 0).map(|(_, text)| text).join(", ")
 }

@@ -237,8 +237,7 @@ fn every_flag_of_a_command_is_still_taken() {
         --export --dry-run; --export --all; --export ID; --adopt ../other; --adopt=../other --dry-run; --adopt ID; \
         --instance a --import; --instance a --export; --instance a --adopt ID; --instance a --remove; --remove ID; \
         --forget . --dry-run; purge --dry-run; project purge . --dry-run; --remove; --forget . --yes; --install-shim; \
-        --shell-init bash; --generate bash; --generate zsh; --generate=fish; --generate man; --complete ids; \
-        --complete names";
+        --shell-init bash; --generate bash; --generate zsh; --generate=fish; --generate man";
     for line in lines.replace("ID", name(&other)).split("; ") {
         let logout = line.starts_with("--accounts --remove").then(|| "auth logout".into());
         assert_eq!(passed_on(&w, &app, line), logout, "{line}");
