@@ -12,8 +12,13 @@ pub const SUBCOMMANDS_LIKE_OURS: [&str; 2] = ["doctor", "import"];
 /// The earlier name of `purge`, which still works.
 pub const OLD_PURGE: [&str; 2] = ["project", "purge"];
 pub const RESUME_FLAGS: [&str; 2] = ["--resume", "-r"];
-/// The short flags that take no value, and so may lead another in one argument.
+/// The short flags that take no value, and so may lead another in one argument, as in `-pr ID`.
 const SHORT_SWITCHES: &[u8] = b"pc";
+const RESUME: &str = "--resume";
+const WORKTREE: &str = "--worktree";
+pub const PLUGIN_DIR: &str = "--plugin-dir";
+const SETTING_SOURCES: &str = "--setting-sources";
+const DENY_FLAGS: [&str; 2] = ["--disallowedTools", "--disallowed-tools"];
 /// As many characters as a listing shows of a conversation's id.
 const SHORT_ID: usize = 8;
 
@@ -46,47 +51,89 @@ pub fn takes_flags_in_front(args: &[OsString]) -> bool {
     !names_a_job(args) && !args.first().is_some_and(|first| others.iter().any(|command| first == command))
 }
 
-/// Each use of a flag that takes a value, as `--flag VALUE` or `--flag=VALUE`: where it is, and the value.
-pub fn values_of<'a>(args: &'a [OsString], flag: &'a str) -> impl Iterator<Item = (Range<usize>, OsString)> + 'a {
-    args.iter().take_while(|arg| *arg != "--").enumerate().filter_map(move |(at, arg)| {
-        match arg.as_bytes().strip_prefix(flag.as_bytes())? {
-            [] => Some((at..at + 2, args.get(at + 1)?.clone())),
-            [b'=', value @ ..] => Some((at..at + 1, OsStr::from_bytes(value).into())),
-            _ => None,
-        }
-    })
+/// One use of a flag.
+struct FlagUse<'a> {
+    /// The long name.
+    name: &'a OsStr,
+    values: Vec<&'a OsStr>,
+    /// The arguments that hold the flag and its values.
+    range: Range<usize>,
 }
 
-/// The last use of a flag whose value may be left out.
-struct OptionalValue<'a> {
-    /// The argument that ends with the value.
-    at: usize,
-    /// Empty if it is left out.
-    value: &'a OsStr,
-}
-
-impl<'a> OptionalValue<'a> {
-    /// Knows `--long VALUE`, `--long=VALUE`, `-s VALUE` and `-sVALUE`, and the last two after a switch, as `-ps`.
-    fn find(args: &'a [OsString], long: &str, short: u8) -> Option<Self> {
-        let attached = |arg: &'a [u8]| match arg.strip_prefix(long.as_bytes()) {
-            Some([]) => Some(&[][..]),
-            Some(rest) => rest.strip_prefix(b"="),
+/// Reads the flags up to any `--`, as Claude's parser does. A flag that claudebox has no use for counts as a switch.
+fn flags(args: &[OsString]) -> Vec<FlagUse<'_>> {
+    let mut flags = Vec::new();
+    let mut at = 0;
+    while let Some(arg) = args.get(at).filter(|arg| *arg != "--") {
+        let start = at;
+        at += 1;
+        let Some((name, attached)) = split_flag(arg) else { continue };
+        let values = match attached {
+            Some(value) => vec![value],
             None => {
-                let letters = arg.strip_prefix(b"-")?;
-                letters[letters.iter().position(|letter| !SHORT_SWITCHES.contains(letter))?..].strip_prefix(&[short])
+                let following = &args[at..at + count_values(name, &args[at..])];
+                at += following.len();
+                following.iter().map(OsString::as_os_str).collect()
             }
         };
-        let own = args.iter().take_while(|arg| *arg != "--").enumerate();
-        let (at, value) = own.filter_map(|(at, arg)| Some((at, attached(arg.as_bytes())?))).last()?;
-        Some(match args.get(at + 1) {
-            Some(next) if value.is_empty() && !is_flag(next) => Self { at: at + 1, value: next },
-            _ => Self { at, value: OsStr::from_bytes(value) },
-        })
+        flags.push(FlagUse { name, values, range: start..at });
+    }
+    flags
+}
+
+/// A flag's long name, and the value that is attached to it as in `--long=VALUE` or `-sVALUE`.
+fn split_flag(arg: &OsStr) -> Option<(&OsStr, Option<&OsStr>)> {
+    let bytes = arg.as_bytes();
+    if bytes.starts_with(b"--") {
+        let mut parts = bytes.splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+        return Some((parts.next()?, parts.next()));
+    }
+    let letters = bytes.strip_prefix(b"-")?;
+    let switches = letters.iter().take_while(|letter| SHORT_SWITCHES.contains(letter)).count();
+    let (name, value) = match &letters[switches..] {
+        [b'r', value @ ..] => (RESUME, value),
+        [b'w', value @ ..] => (WORKTREE, value),
+        _ => return None,
+    };
+    Some((name.as_ref(), if value.is_empty() { None } else { Some(OsStr::from_bytes(value)) }))
+}
+
+/// How many of the arguments that follow a flag are its values.
+fn count_values(flag: &OsStr, following: &[OsString]) -> usize {
+    let words = following.iter().take_while(|arg| !arg.as_bytes().starts_with(b"-")).count();
+    match flag.to_str().unwrap_or_default() {
+        settings::FLAG | SETTING_SOURCES | PLUGIN_DIR => following.len().min(1),
+        RESUME | WORKTREE => words.min(1),
+        flag if DENY_FLAGS.contains(&flag) => words,
+        _ => 0,
     }
 }
 
-fn is_flag(arg: &OsStr) -> bool {
-    arg.as_bytes().starts_with(b"-")
+fn uses_of<'a>(args: &'a [OsString], name: &str) -> impl DoubleEndedIterator<Item = FlagUse<'a>> {
+    flags(args).into_iter().filter(move |flag| flag.name == name)
+}
+
+fn has_flag(args: &[OsString], name: &str) -> bool {
+    uses_of(args, name).next().is_some()
+}
+
+/// The values of each use of a flag.
+pub fn values_of<'a>(args: &'a [OsString], name: &str) -> impl Iterator<Item = &'a OsStr> {
+    uses_of(args, name).flat_map(|flag| flag.values)
+}
+
+/// Takes out each use of a flag that has a value.
+pub fn remove(args: &mut Vec<OsString>, name: &str) {
+    let uses = uses_of(args, name).filter(|flag| !flag.values.is_empty());
+    let ranges: Vec<_> = uses.map(|flag| flag.range).collect();
+    for range in ranges.into_iter().rev() {
+        args.drain(range);
+    }
+}
+
+/// With `=`, a flag cannot swallow the argument after it.
+pub fn with_value(name: &str, value: impl AsRef<OsStr>) -> OsString {
+    OsString::from_iter([name.as_ref(), "=".as_ref(), value.as_ref()])
 }
 
 /// How `--resume` names a conversation.
@@ -98,7 +145,7 @@ pub enum Resumed<'a> {
 }
 
 pub fn resumed(args: &[OsString]) -> Option<Resumed<'_>> {
-    let value = OptionalValue::find(args, "--resume", b'r').map(|it| it.value).filter(|value| !value.is_empty())?;
+    let value = uses_of(args, RESUME).next_back()?.values.pop().filter(|value| !value.is_empty())?;
     let text = value.to_string_lossy().trim().to_ascii_lowercase();
     Some(if records::is_conversation_id(&text) {
         Resumed::Id(text)
@@ -117,22 +164,28 @@ pub fn resumed_short_id(args: &[OsString]) -> Option<&str> {
 
 /// Gives `--resume` this value in place of the one that it has.
 pub fn set_resumed(args: &mut [OsString], id: &str) {
-    let Some(OptionalValue { at, value }) = OptionalValue::find(args, "--resume", b'r') else { return };
+    let Some(FlagUse { values, range, .. }) = uses_of(args, RESUME).next_back() else { return };
+    let Some(value) = values.first() else { return };
+    let at = range.end - 1;
     let flag = &args[at].as_bytes()[..args[at].len() - value.len()];
     args[at] = OsString::from_iter([OsStr::from_bytes(flag), id.as_ref()]);
 }
 
 /// The name of the worktree that Claude is to enter or create. It is empty if Claude is to make one up.
 pub fn worktree(args: &[OsString]) -> Option<&OsStr> {
-    OptionalValue::find(args, "--worktree", b'w').map(|it| it.value)
+    Some(uses_of(args, WORKTREE).next_back()?.values.pop().unwrap_or_default())
 }
 
-/// The deny rules on the command line. The flag takes each argument up to the next flag.
+/// The deny rules on the command line. A comma or a space ends one, except in its brackets.
 pub fn deny_rules(args: &[OsString]) -> Vec<String> {
     let mut rules = Vec::new();
-    for (range, first) in [settings::DENY_FLAG, "--disallowed-tools"].iter().flat_map(|flag| values_of(args, flag)) {
-        let more = args[range.end..].iter().take_while(|arg| range.len() > 1 && !is_flag(arg));
-        rules.extend([&first].into_iter().chain(more).flat_map(|it| settings::in_deny_flag(&it.to_string_lossy())));
+    for value in DENY_FLAGS.iter().flat_map(|flag| values_of(args, flag)) {
+        let mut is_in_brackets = false;
+        let ends_a_rule = |c| {
+            is_in_brackets = c == '(' || (is_in_brackets && c != ')');
+            !is_in_brackets && matches!(c, ',' | ' ')
+        };
+        rules.extend(value.to_string_lossy().split(ends_a_rule).filter(|rule| !rule.is_empty()).map(String::from));
     }
     rules
 }
@@ -147,7 +200,6 @@ pub fn starts_in_daemon(args: &[OsString]) -> bool {
     has_flag(args, "--bg") || has_flag(args, "--background") || opens_agent_view(args)
 }
 
-/// The agent view gives its sessions `--settings`, but not `--disallowedTools`.
 pub fn opens_agent_view(args: &[OsString]) -> bool {
     args.first().is_some_and(|first| first == "agents") && !has_flag(args, "--json")
 }
@@ -159,14 +211,9 @@ pub fn passes_agent_view(flag: &str) -> bool {
     PASSED.split(' ').any(|passed| flag.split('=').next() == Some(passed))
 }
 
-fn has_flag(args: &[OsString], flag: &str) -> bool {
-    let mut own = args.iter().take_while(|arg| *arg != "--");
-    own.any(|arg| arg.as_bytes().split(|&byte| byte == b'=').next() == Some(flag.as_bytes()))
-}
-
 pub fn reads_user_settings(args: &[OsString]) -> bool {
-    let sources = values_of(args, "--setting-sources").last();
-    sources.is_none_or(|(_, sources)| sources.to_string_lossy().split(',').any(|source| source.trim() == "user"))
+    let sources = values_of(args, SETTING_SOURCES).last();
+    sources.is_none_or(|sources| sources.to_string_lossy().split(',').any(|source| source.trim() == "user"))
 }
 
 fn is_auth(args: &[OsString], verbs: &[&str]) -> bool {

@@ -16,10 +16,8 @@ pub mod plugin_list;
 pub mod policy;
 pub mod reader;
 pub mod records;
-pub mod schema;
 pub mod sessions;
 pub mod settings;
-pub mod settings_text;
 pub mod state;
 pub mod turns;
 
@@ -35,6 +33,8 @@ pub const PLUGIN_DIRS: &str = "CLAUDE_CODE_PLUGIN_DIRS";
 pub const RESUME_HINT: &str = "CLAUDE_CODE_RESUME_HINT_COMMAND";
 /// Turns on teammates, which may run in tmux panes.
 pub const TEAMS: &str = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS";
+/// Keeps Claude from updating itself, sending telemetry and testing the connection.
+pub const NO_TRAFFIC: &str = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC";
 /// Set by Claude for the commands that it runs.
 pub const PID: &str = "CLAUDE_PID";
 

@@ -1,14 +1,17 @@
 //! `settings.json`, and the files that `--settings` takes.
 
 use std::ffi::OsStr;
+use std::fmt::{self, Display};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::CONFIG_DIR;
@@ -16,8 +19,6 @@ use super::credentials::HELPER_KEY;
 use crate::os::fs::{self, Optional};
 
 pub const FLAG: &str = "--settings";
-/// Takes deny rules, and can be given more than once.
-pub const DENY_FLAG: &str = "--disallowedTools";
 /// A project's own settings, relative to its folder.
 pub const IN_PROJECT: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 pub const SWEEP_KEY: &str = "cleanupPeriodDays";
@@ -59,18 +60,20 @@ impl RuleList {
 pub struct Settings(pub Map<String, Value>);
 
 impl Settings {
-    /// A missing or blank file is empty. An error names the line and quotes nothing, since the file may hold secrets.
+    /// A missing file is empty. An error names the line and quotes nothing, since the file may hold secrets.
     pub fn read(file: &Path) -> io::Result<Self> {
         let bytes = fs::read_small(file).optional()?.unwrap_or_default();
-        Self::parse(&bytes).map_err(|line| invalid(file, line))
+        Self::parse(&bytes).map_err(|line| {
+            io::Error::new(ErrorKind::InvalidData, format!("{}:{line}: not a valid JSON object", file.display()))
+        })
     }
 
-    /// Fails with the number of the line.
+    /// Takes whatever Claude takes, blank text included. Fails with the number of the line.
     pub fn parse(bytes: &[u8]) -> Result<Self, usize> {
-        match fs::without_bom(bytes) {
-            text if text.trim_ascii().is_empty() => Ok(Self::default()),
-            text => serde_json::from_slice(text).map(Self).map_err(|e| e.line().max(1)),
+        if fs::without_bom(bytes).trim_ascii().is_empty() {
+            return Ok(Self::default());
         }
+        parse_like_claude(bytes).map(Self).map_err(|e| e.line().max(1))
     }
 
     fn value(&self, list: RuleList) -> Option<&Value> {
@@ -106,6 +109,12 @@ impl Settings {
 
     pub fn set_variable(&mut self, name: &str, value: &str) {
         self.merge(Self(Map::from_iter([("env".into(), json!({name: value}))])));
+    }
+
+    pub fn remove_variables(&mut self, names: &[&str]) {
+        if let Some(Value::Object(env)) = self.0.get_mut("env") {
+            env.retain(|name, _| !names.contains(&name.as_str()));
+        }
     }
 
     pub fn has_key_helper(&self) -> bool {
@@ -194,6 +203,37 @@ impl Settings {
     }
 }
 
+/// As compact JSON.
+impl Display for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        json!(self.0).fmt(f)
+    }
+}
+
+/// The content of a settings file with one key set. People keep that file under version control, so every other byte
+/// stays. A new key goes first, spaced like the one after it. `None` unless `bytes` are blank or a JSON object.
+pub fn with_number(bytes: &[u8], key: &str, number: u64) -> Option<Vec<u8>> {
+    // One `?` stands for each byte that is not UTF-8, so that an offset in `text` holds in `bytes` too.
+    let text: String =
+        bytes.utf8_chunks().map(|run| run.valid().to_owned() + &"?".repeat(run.invalid().len())).collect();
+    let json = text.trim_start_matches('\u{feff}');
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let only_member = format!("{newline}  \"{key}\": {number}{newline}");
+    if json.trim_ascii().is_empty() {
+        return Some(format!("{{{only_member}}}{newline}").into());
+    }
+    let object: IndexMap<String, &RawValue> = serde_json::from_str(json).ok()?;
+    let (_, inside) = text.split_once('{')?;
+    let spacing = inside.strip_suffix(inside.trim_ascii_start())?;
+    let (old, new) = match object.get(key) {
+        Some(value) => (value.get(), number.to_string()),
+        None if object.is_empty() => (spacing, only_member),
+        None => (spacing, format!("{spacing}\"{key}\": {number},{spacing}")),
+    };
+    let start = old.as_ptr().addr() - text.as_ptr().addr();
+    Some([&bytes[..start], new.as_bytes(), &bytes[start + old.len()..]].concat())
+}
+
 /// Where `-w NAME` puts a repository's worktree, whose own settings then apply.
 pub fn worktree_dir(repository: &Path, name: &OsStr) -> PathBuf {
     repository.join(".claude/worktrees").join(name.to_string_lossy().replace('/', "+"))
@@ -207,20 +247,13 @@ pub struct SettingsFile {
 }
 
 impl SettingsFile {
-    /// A file that Claude reads by itself. `None` if it is missing or empty.
+    /// `None` if the file is missing or sets nothing.
     pub fn read(path: PathBuf) -> io::Result<Option<Self>> {
-        let bytes = match fs::read_small(&path).optional() {
-            Err(e) if e.kind() == ErrorKind::NotADirectory => None,
-            read => read?,
-        };
-        let Some(bytes) = bytes.filter(|bytes| !fs::without_bom(bytes).trim_ascii().is_empty()) else {
-            return Ok(None);
-        };
-        let settings = Settings(parse_like_claude(&bytes).map_err(|e| invalid(&path, e.line().max(1)))?);
-        Ok((!settings.0.is_empty()).then_some(Self { path, settings }))
+        let settings = Settings::read(&path)?;
+        Ok(if settings.0.is_empty() { None } else { Some(Self { path, settings }) })
     }
 
-    /// The same, and `None` too for one that Claude will report as broken.
+    /// Like [`Self::read`], and `None` too for a file that Claude will report as broken.
     pub fn if_usable(path: PathBuf) -> Option<Self> {
         Self::read(path).ok()?
     }
@@ -242,12 +275,8 @@ impl SettingsFile {
     }
 }
 
-fn invalid(file: &Path, line: usize) -> io::Error {
-    io::Error::new(ErrorKind::InvalidData, format!("{}:{line}: not a valid JSON object", file.display()))
-}
-
-/// Claude takes bytes that are not UTF-8, and half of a surrogate pair. Here each becomes U+FFFD, so the result is
-/// for looking at and never for writing back.
+/// Claude takes bytes that are not UTF-8, and half of a surrogate pair. Here each becomes U+FFFD, so the result
+/// must not be written back to the user's file.
 fn parse_like_claude<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         let pair = r"u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}";
@@ -303,25 +332,4 @@ pub fn literal(path: &Path) -> String {
         }
     }
     pattern
-}
-
-/// The rules in a value of [`DENY_FLAG`]. A comma or a space ends one, except in its brackets.
-pub fn in_deny_flag(value: &str) -> Vec<String> {
-    let mut is_in_brackets = false;
-    let ends_a_rule = |c| {
-        is_in_brackets = c == '(' || (is_in_brackets && c != ')');
-        !is_in_brackets && matches!(c, ',' | ' ')
-    };
-    value.split(ends_a_rule).filter(|rule| !rule.is_empty()).map(String::from).collect()
-}
-
-/// A rule as [`DENY_FLAG`] takes it, if it can. The flag ends a rule at its first `)`. Paths are shortened with
-/// `~`, since tmux limits the length of a command.
-pub fn for_deny_flag(rule: &str, home: &Path) -> Option<String> {
-    let Some(FileRule { tool, pattern }) = FileRule::parse(rule) else {
-        let would_be_cut = rule.find(')').is_some_and(|at| at + 1 < rule.len());
-        return if would_be_cut { None } else { Some(rule.into()) };
-    };
-    let in_home = pattern.strip_prefix(&format!("/{}/", literal(home))).map(|rest| format!("~/{rest}"));
-    Some(format!("{tool}({})", in_home.as_deref().unwrap_or(pattern).replace(['(', ')'], "?")))
 }

@@ -22,6 +22,7 @@ use crate::ui;
 
 /// Returns the exit status, unless the process has become another program.
 pub fn run(argv: Vec<OsString>) -> ExitStatus {
+    ui::debug_log::start();
     dispatch(argv).unwrap_or_else(|error| ui::report(&error))
 }
 

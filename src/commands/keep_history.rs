@@ -12,8 +12,7 @@ use super::run::{Run, parse_age};
 use crate::catalog::Sweep;
 use crate::claude::entries::SETTINGS;
 use crate::claude::policy::ManagedPolicy;
-use crate::claude::settings::{DAY, SWEEP_KEY, Settings, SettingsFile};
-use crate::claude::settings_text;
+use crate::claude::settings::{self, DAY, SWEEP_KEY, Settings, SettingsFile};
 use crate::failure::{ExitStatus, Failure};
 use crate::os::draft::Replacement;
 use crate::os::fs::{self, Optional};
@@ -82,11 +81,11 @@ fn write_days(named: &Path, days: u64) -> io::Result<()> {
     if metadata.as_ref().is_some_and(|it| it.permissions().readonly()) {
         return Err(fs::error(file, ErrorKind::PermissionDenied, "is read-only, and stays as it is"));
     }
-    let text = settings_text::with_number(&bytes.unwrap_or_default(), SWEEP_KEY, days)
+    let text = settings::with_number(&bytes.unwrap_or_default(), SWEEP_KEY, days)
         .ok_or_else(|| fs::error(file, ErrorKind::InvalidData, "not a valid JSON object"))?;
     fs::create_private_dir(file.parent().unwrap_or(file))?;
     let mut draft = Replacement::of(file, metadata, 0o600)?;
-    draft.write_all(text.as_bytes())?;
+    draft.write_all(&text)?;
     draft.finish()
 }
 

@@ -21,7 +21,7 @@ pub fn run(cx: &Context, request: Request) -> Result<Infallible> {
     let mut chain = ExecChain::inherited(&cx.resolver.env);
     let is_prepared = chain.is_callback() && request.program == Program::Claude && request.choice == Choice::default();
     let program = chain.advance(&cx.resolver, request.program.clone())?;
-    if is_prepared {
+    if is_prepared || chain.is_question {
         // What we took for Claude was a shim that has run us again, with everything already in place.
         return Err(chain.exec(Env::default(), &program, &request.args));
     }
@@ -36,7 +36,7 @@ pub fn resume(choice: &Choice, version: &Version) -> Result<Infallible> {
     let mut chain = ExecChain::inherited(&cx.resolver.env);
     let program = chain.advance(&cx.resolver, Program::Claude)?;
     let route = route::to_conversation(cx.ws(), version, &context::cwd().unwrap_or(cx.store.home.clone()))?;
-    start(cx, LaunchPlan::along(cx.ws(), request, route)?, &chain, &program)
+    start(cx, LaunchPlan::for_route(cx.ws(), request, route)?, &chain, &program)
 }
 
 fn start(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) -> Result<Infallible> {

@@ -52,7 +52,7 @@ impl AccountCheck<'_> {
             how = format!("but the rule's env sets {}, which Claude prefers to its login", from_rule.join(", "));
         }
         let what = format_args!("the account {}", &*self.account.name);
-        Requirement::unless(self.hindrance(&inherited), Topic::Account, what, how)
+        Requirement::unless(self.hindrance(), Topic::Account, what, how)
     }
 
     /// Whether Claude may go on with an environment or with settings that this launch cannot look at.
@@ -60,28 +60,18 @@ impl AccountCheck<'_> {
         self.parent != Parent::Launch || self.enters_worktree
     }
 
-    fn hindrance(&self, inherited: &[&str]) -> Option<Hindrance> {
+    fn hindrance(&self) -> Option<Hindrance> {
         if let Some((path, names)) = self.first_with_credentials(self.sources.policy.on_machine.iter()) {
             let cause = format!("this machine's policy sets {names} in {}", path.display());
             return Some(Hindrance::new(Effect::Refuse, cause, "ask its administrator, or pass --account default"));
         }
-        let why_not = self.sources.hindrance().or_else(|| self.sources.doubt())?;
-        if let Some((path, names)) = self.first_with_credentials(self.sources.outside_ours()) {
+        let why_not = self.sources.hindrance()?;
+        if let Some((path, names)) = self.first_with_credentials(self.sources.files_claude_loads_itself()) {
             let cause = format!("{} sets {names}, and {}", path.display(), why_not.cause);
             return Some(Hindrance::new(Effect::Refuse, cause, "move it to a layer for the projects that need it"));
         }
-        if let Some(unread) = &self.sources.fault_in_given {
-            let cause = format!("{}; it may hold another login", unread.cause);
-            return Some(Hindrance::new(Effect::Warn, cause, &unread.fix));
-        }
-        let doubt = self.sources.doubt().filter(|_| self.has_unseen_source())?;
-        Some(if self.parent == Parent::Tmux && !inherited.is_empty() {
-            let cause = format!("a tmux server may have your {}, and {}", inherited.join(", "), doubt.cause);
-            Hindrance::new(Effect::Refuse, cause, doubt.fix)
-        } else {
-            let cause = format!("the session may start where another login is set, and {}", doubt.cause);
-            Hindrance { cause, ..doubt }
-        })
+        let unread = self.sources.fault_in_given.as_ref()?;
+        Some(Hindrance::new(Effect::Warn, format_args!("{}; it may hold another login", unread.cause), &unread.fix))
     }
 
     fn first_with_credentials<'f>(

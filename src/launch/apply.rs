@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::command::ClaudeCommand;
+use super::explain;
 use super::plan::LaunchPlan;
 use super::requirement::{self, Effect, Hindrance, Requirement, Topic};
 use crate::claude::entries::SETTINGS;
@@ -32,6 +33,7 @@ pub struct Ready {
 }
 
 pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result<Ready> {
+    explain::choices(&ws.resolver.config, &plan.target);
     if let Some(refusal) = plan.refusal() {
         bail!(refusal);
     }
@@ -51,6 +53,7 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     let planned_id = preparation.wanted.id;
     let opened = prepare::open(ws, &target, preparation, events).map_err(suggest_plain)?;
     let instance = &opened.instance;
+    log::debug!("instance: {}", instance.dir.display());
     // Another project has taken the planned slot meanwhile, which changes only the paths in the command.
     if instance.id != planned_id {
         command = ClaudeCommand::in_instance(ws, &target, &request, &cwd, instance)?;
@@ -69,6 +72,8 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     // With the window on record, no other launch clears these away.
     events.extend(clear_generated(ws.store, instance, &command).err().map(Event::warning));
     write_generated(&mut command, events)?;
+    // Only a cache: if this write fails, Claude is asked again.
+    _ = command.newly_accepted.remember(ws.store);
     Ok(Ready { env: command.env, args: command.args, _opened: Some(opened) })
 }
 

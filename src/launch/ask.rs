@@ -1,4 +1,4 @@
-//! Running Claude for its answer, and not as a launch.
+//! Running Claude as a child process, to read what it prints.
 
 use std::io::{Read, Seek};
 use std::os::unix::process::CommandExt;
@@ -20,23 +20,13 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// A version manager's shim stays the same file when Claude is updated.
 const HELP_LIFE: Duration = Duration::from_hours(24);
 
-/// The command's stdout, however it exits.
-pub fn output(command: Command, args: &[&str]) -> Result<String> {
-    Ok(run(command, args)?.1)
-}
-
-/// Ends an account's login, which on macOS is a Keychain item and outlasts the account's folder.
-pub fn log_out(account: &Account) -> Result<()> {
-    let mut us = Command::new(std::env::current_exe()?);
-    // A launch of our own finds Claude past any shim. In `/`, no project's rule is in its way.
-    us.arg0("claudebox").args(["--account", &account.name, "--plain"]).current_dir("/");
-    let (status, _) = run(us, &["auth", "logout"])?;
-    ensure!(status.success(), "`claude auth logout` ended with {status}");
-    Ok(())
+pub struct Answer {
+    pub status: ExitStatus,
+    pub stdout: String,
 }
 
 /// Stdout goes to a file, since a child of Claude's could hold a pipe open for ever.
-fn run(mut command: Command, args: &[&str]) -> Result<(ExitStatus, String)> {
+pub fn run(mut command: Command, args: &[&str]) -> Result<Answer> {
     let mut output = tempfile::tempfile()?;
     command.args(args).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(Stdio::null()).process_group(0);
     let mut child = command.spawn()?;
@@ -48,18 +38,30 @@ fn run(mut command: Command, args: &[&str]) -> Result<(ExitStatus, String)> {
     let mut bytes = Vec::new();
     output.rewind()?;
     output.take(fs::SMALL).read_to_end(&mut bytes)?;
-    Ok((status, String::from_utf8_lossy(&bytes).into_owned()))
+    Ok(Answer { status, stdout: String::from_utf8_lossy(&bytes).into_owned() })
 }
 
-/// Claude's help, or that of one of its subcommands. A launch of our own fetches it, since that knows the
-/// way past any shim.
+/// Ends an account's login, which on macOS is a Keychain item and outlasts the account's folder.
+pub fn log_out(account: &Account) -> Result<()> {
+    let mut claudebox = Command::new(std::env::current_exe()?);
+    // A launch finds Claude past any shim. In `/`, no project's rule applies to it.
+    claudebox.arg0("claudebox").args(["--account", &account.name, "--plain"]).current_dir("/");
+    let Answer { status, .. } = run(claudebox, &["auth", "logout"])?;
+    ensure!(status.success(), "`claude auth logout` ended with {status}");
+    Ok(())
+}
+
+/// Claude's help, or that of one of its subcommands. A launch fetches it, since that finds Claude past any shim.
 pub fn help_text(subcommand: &[&str]) -> Result<String> {
-    let mut us = Command::new(std::env::current_exe()?);
-    us.arg0("claude").args(subcommand.first().map(|_| "--plain"));
-    output(us, &[subcommand, &["--help"]].concat())
+    let mut claudebox = Command::new(std::env::current_exe()?);
+    claudebox.arg0("claude");
+    if !subcommand.is_empty() {
+        claudebox.arg("--plain");
+    }
+    Ok(run(claudebox, &[subcommand, &["--help"]].concat())?.stdout)
 }
 
-/// The same, parsed, and cached for each version of Claude.
+/// [`help_text`], parsed, and cached for each version of Claude.
 pub fn help(ws: Workspace, subcommand: &[&str]) -> Result<Help> {
     let (claude, _) = ExecChain::inherited(&ws.resolver.env).find(ws.resolver)?;
     let version = format!("{:016x}\n", fs::stamp_at(&claude)?);

@@ -3,7 +3,7 @@
 //! Each thing that can be asked for has one step in [`ClaudeCommand::in_instance`], which adds what carries it
 //! and a [`Requirement`] that says whether it will hold.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -13,10 +13,11 @@ use super::plugins::Plugins;
 use super::request::{Program, Request};
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::{Site, Sources};
+use super::validate::{self, Accepted};
 use super::variables::{self, Parent};
 use super::{confine, counterparts, env, guard, layers, recall};
-use crate::claude::settings::{self, RuleList, Settings};
-use crate::claude::{self, args, policy, schema};
+use crate::claude::settings::{self, Settings};
+use crate::claude::{self, args, policy};
 use crate::model::digest;
 use crate::resolve::config::ProjectSettings;
 use crate::resolve::env::{Env, confining};
@@ -31,6 +32,8 @@ pub struct ClaudeCommand {
     pub plugins: Option<Plugins>,
     pub added_settings: Option<AddedSettings>,
     pub requirements: Vec<Requirement>,
+    /// The settings that Claude was asked about for this launch, and accepted.
+    pub newly_accepted: Accepted,
 }
 
 /// A file for `--settings`. It is named after its content, so that a window or a background session
@@ -67,6 +70,7 @@ impl ClaudeCommand {
             plugins: None,
             added_settings: None,
             requirements: Vec::new(),
+            newly_accepted: Accepted::default(),
         }
     }
 
@@ -104,7 +108,7 @@ impl ClaudeCommand {
         command.require_account(ws, target, parent, &sources, &mut overrides);
         command.requirements.extend(sources.unchecked());
         if let Some(at) = sources.flags_at.filter(|_| !overrides.0.is_empty()) {
-            command.args.insert(at, flag(settings::FLAG, serde_json::Value::from(overrides.0).to_string()));
+            command.args.insert(at, args::with_value(settings::FLAG, overrides.to_string()));
         }
         command
     }
@@ -153,7 +157,6 @@ impl ClaudeCommand {
         let is_optional = added.0.is_empty() && overrides.0.is_empty() && command.plugins.is_none();
         if parent == Parent::Tmux && !is_optional {
             variables::add_ours(&command.env, rules, &sources, &mut overrides);
-            command.require_ours_in_tmux(&sources);
         }
         command.give_settings(ws, Additions { added, overrides, is_optional }, &sources, request, instance)?;
         Ok(command)
@@ -178,21 +181,23 @@ impl ClaudeCommand {
             layers::add_plugin_names(&mut all, &plugins.namespaces, sources, &self.args);
         }
         let has_news = !added.0.is_empty() || !overrides.0.is_empty() || all.0 != before_renaming;
-        let has_deny_rules = [&all, &overrides].iter().any(|it| it.entries(RuleList::DENY).next().is_some());
-        let doubt = sources.doubt().filter(|_| has_deny_rules && !is_optional);
-        let takes_deny_flag = !args::opens_agent_view(&request.args);
-        if doubt.is_some() && !takes_deny_flag {
-            self.leave_out_doubtful(&mut all);
-        }
         all.merge(overrides);
-        if let Some(at) = sources.flags_at.filter(|_| has_news && sources.hindrance().is_none()) {
+        let Some(at) = sources.flags_at else { return Ok(()) };
+        if has_news && sources.hindrance().is_none() {
+            self.validate(ws, request, sources);
             let fallback = is_optional.then(|| WithoutSettings { args: self.args.clone(), lost_rules });
             self.add_settings(at, &all, instance, fallback)?;
-            if let Some(doubt) = doubt.filter(|_| takes_deny_flag) {
-                self.repeat_deny_rules(at + 1, &all, &ws.store.home, &doubt);
-            }
         }
         Ok(())
+    }
+
+    fn validate(&mut self, ws: Workspace, request: &Request, sources: &Sources) {
+        let validation = validate::for_launch(ws, request, sources.files_merged_into_ours());
+        for problem in validation.problems {
+            self.requirements.retain(|earlier| earlier.what != problem.what);
+            self.requirements.push(problem);
+        }
+        self.newly_accepted = validation.newly_accepted;
     }
 
     pub fn generated_paths(&self) -> impl Iterator<Item = &PathBuf> {
@@ -273,21 +278,6 @@ impl ClaudeCommand {
         self.requirements.insert(0, check.run(&mut self.env, overrides));
     }
 
-    /// Nothing but our settings brings these variables to a session that a tmux server starts.
-    fn require_ours_in_tmux(&mut self, sources: &Sources) {
-        let Some(doubt) = sources.doubt() else { return };
-        if self.plugins.is_some() {
-            self.requirements.push(Requirement::defeated(doubt.clone(), Topic::Layers, "the added plugins in tmux"));
-        }
-        if self.env.confinement().is_some() {
-            self.requirements.push(Requirement::defeated(
-                doubt,
-                Topic::Guard,
-                "the limit on what commands see in tmux",
-            ));
-        }
-    }
-
     fn require_guard(&mut self, sources: &Sources) {
         let policy_file = sources.policy.enabling(policy::ONLY_ITS_RULES);
         let voided = policy_file.map(|file| Hindrance::policy(Effect::Refuse, file, policy::ONLY_ITS_RULES));
@@ -325,45 +315,9 @@ impl ClaudeCommand {
     ) -> Result<()> {
         let content = serde_json::to_string_pretty(&all.0)?;
         let file = instance.generated_dir().join(format!("settings-{:016x}.json", digest(content.as_bytes())));
-        let given: Vec<_> = args::values_of(&self.args, settings::FLAG).map(|(range, _)| range).collect();
-        for range in given.into_iter().rev() {
-            self.args.drain(range);
-        }
-        self.args.insert(at, flag(settings::FLAG, &file));
+        args::remove(&mut self.args, settings::FLAG);
+        self.args.insert(at, args::with_value(settings::FLAG, &file));
         self.added_settings = Some(AddedSettings { file, content, fallback });
         Ok(())
     }
-
-    fn leave_out_doubtful(&mut self, all: &mut Settings) {
-        let cause =
-            "in the agent view, a value of the wrong type would cost the deny rules, and claudebox cannot check these";
-        let hindrance = Hindrance::new(Effect::Warn, cause, "a session that `claudebox --bg` starts has them");
-        for key in schema::remove_doubtful(all) {
-            self.requirements.push(Requirement::defeated(
-                hindrance.clone(),
-                Topic::Layers,
-                format!("the setting {key}"),
-            ));
-        }
-    }
-
-    /// Gives the deny rules by a flag as well, which holds even if Claude drops the file for a bad value. With its
-    /// sandbox on, Claude refuses to start then.
-    fn repeat_deny_rules(&mut self, at: usize, all: &Settings, home: &Path, doubt: &Hindrance) {
-        let mut rules = Vec::new();
-        for rule in all.entries(RuleList::DENY) {
-            match settings::for_deny_flag(rule, home) {
-                Some(rule) => rules.push(rule),
-                None => self.requirements.push(Requirement::defeated(doubt.clone(), Topic::Settings, rule)),
-            }
-        }
-        if !rules.is_empty() {
-            self.args.insert(at, flag(settings::DENY_FLAG, rules.join(",")));
-        }
-    }
-}
-
-/// With `=`, a flag cannot swallow the argument after it.
-fn flag(name: &str, value: impl AsRef<OsStr>) -> OsString {
-    OsString::from_iter([name.as_ref(), "=".as_ref(), value.as_ref()])
 }

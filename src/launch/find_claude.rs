@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +29,9 @@ pub struct ExecChain {
     depth: u8,
     /// What this very process has already run as Claude, by device and inode.
     tried: Vec<(u64, u64)>,
+    /// Whether Claude is only being asked something. A shim that calls back must then reach it with no launch prepared.
+    #[serde(default)]
+    pub is_question: bool,
 }
 
 impl ExecChain {
@@ -36,9 +40,20 @@ impl ExecChain {
         let claude = env.text(claude::PID);
         let before = env.get(CHAIN).and_then(|text| serde_json::from_slice::<Self>(text.as_encoded_bytes()).ok());
         let before = before.filter(|before| before.claude == claude).unwrap_or_default();
-        Self { pid, claude, depth: before.depth, tried: if before.pid == pid { before.tried } else { Vec::new() } }
+        let tried = if before.pid == pid || before.is_question { before.tried } else { Vec::new() };
+        Self { pid, claude, tried, ..before }
     }
 
+    /// The chain for a child process that runs `program` to ask Claude something.
+    pub fn for_question(program: &Path) -> Self {
+        Self { tried: Vec::from_iter(file_id(program)), is_question: true, ..Self::default() }
+    }
+
+    pub fn hand_to(&self, command: &mut Command) {
+        command.env(CHAIN, serde_json::to_string(self).unwrap_or_default());
+    }
+
+    /// Whether the last program that was run as Claude turned out to be a shim that runs claudebox.
     pub fn is_callback(&self) -> bool {
         !self.tried.is_empty()
     }
@@ -98,9 +113,10 @@ impl ExecChain {
     }
 
     /// Returns only on failure.
-    pub fn exec(&self, mut env: Env, program: &Path, args: &[OsString]) -> anyhow::Error {
-        env.set(CHAIN, serde_json::to_string(self).unwrap_or_default());
-        let error = signal::exec(env.command(program).args(args));
+    pub fn exec(&self, env: Env, program: &Path, args: &[OsString]) -> anyhow::Error {
+        let mut command = env.command(program);
+        self.hand_to(&mut command);
+        let error = signal::exec(command.args(args));
         let status = if error.kind() == ErrorKind::NotFound { ExitStatus::NotFound } else { ExitStatus::NotRunnable };
         Failure::new(status, format!("cannot run {}: {error}", program.display())).into()
     }

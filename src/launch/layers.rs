@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::plugins::Plugins;
-use super::recall;
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::Sources;
+use super::{recall, validate};
 use crate::claude::entries::{INSTRUCTIONS, PLUGINS, RULES, SETTINGS};
 use crate::claude::plugin::{self, Namespace};
 use crate::claude::settings::{RuleList, Settings};
@@ -30,7 +30,7 @@ pub fn taken_names(env: &Env, args: &[OsString], sources: &Sources, instance: &I
     for file in sources.all().chain(sources.policy.files()) {
         taken.extend(file.settings.0.get("enabledPlugins").into_iter().flat_map(plugin::names_in));
     }
-    let by_flag = args::values_of(args, "--plugin-dir").map(|(_, folder)| folder.into());
+    let by_flag = args::values_of(args, args::PLUGIN_DIR).map(PathBuf::from);
     let folders = users_plugin_folders(env, sources).into_iter().chain(by_flag);
     taken.extend(folders.map(|folder| plugin::name_of_folder(&folder)));
     taken
@@ -101,13 +101,9 @@ pub fn settings(layers: &[Layer], sources: &Sources, requirements: &mut Vec<Requ
             continue;
         }
         let file = layer.dir.join(SETTINGS);
+        let what = validate::settings_in(&file);
+        requirements.push(Requirement::unless(sources.hindrance(), Topic::Layers, what, "by --settings"));
         let file = file.display();
-        requirements.push(Requirement::unless(
-            sources.hindrance(),
-            Topic::Layers,
-            format!("the settings in {file}"),
-            "by --settings",
-        ));
         let has_any = |lists: &[RuleList]| lists.iter().any(|&list| layer.settings.entries(list).next().is_some());
         if let Some(policy_file) = sources.policy.enabling(policy::ONLY_ITS_RULES)
             && has_any(&[RuleList::DENY, RuleList::ASK, RuleList::ALLOW])
@@ -134,7 +130,8 @@ pub fn add_plugin_names(ours: &mut Settings, namespaces: &[Namespace], sources: 
     let renamed = namespaces.iter().flat_map(|names| by_flag.iter().flat_map(|rule| names.rules_for(rule)));
     ours.add(RuleList::DENY, renamed.collect());
     for list in [RuleList::DENY, RuleList::ASK, RuleList::ALLOW] {
-        let others = sources.outside_ours().filter(|_| list.restricts).flat_map(|file| file.settings.entries(list));
+        let others =
+            sources.files_claude_loads_itself().filter(|_| list.restricts).flat_map(|file| file.settings.entries(list));
         let rules: Vec<_> = ours.entries(list).chain(others).collect();
         let renamed = namespaces.iter().flat_map(|names| rules.iter().flat_map(|rule| names.rules_for(rule))).collect();
         ours.add(list, renamed);

@@ -8,6 +8,7 @@ mod command;
 mod confine;
 mod counterparts;
 pub mod env;
+mod explain;
 mod find_claude;
 pub mod forecast;
 mod guard;
@@ -21,6 +22,7 @@ mod request;
 pub mod requirement;
 mod resume;
 mod sources;
+pub mod validate;
 mod variables;
 
 pub use apply::apply;

@@ -43,21 +43,21 @@ impl LaunchPlan {
         let is_on_base = matches!(request.choice.instance, Wanted::Plain | Wanted::Installation)
             || (request.program == Program::Claude && args::changes_login(&request.args));
         let here = Route { is_on_base, ..Route::to(cwd.into(), target) };
-        let plan = Self::following(ws, request, here, false)?;
-        let Some(route) = plan.detour(ws)? else { return Ok(plan) };
-        let there = Self::along(ws, plan.request, route)?;
+        let plan = Self::build(ws, request, here, false)?;
+        let Some(route) = plan.route_to_resumed(ws)? else { return Ok(plan) };
+        let there = Self::for_route(ws, plan.request, route)?;
         let ids =
             [&plan.preparation, &there.preparation].map(|preparation| preparation.as_ref().map(|it| it.wanted.id));
         // It turned out to be on its way into this very instance.
         if ids[0] == ids[1] {
             let resumed = there.preparation.and_then(|preparation| preparation.resumed);
-            return Self::following(ws, there.request, Route { resumed, ..Route::to(cwd.into(), plan.target) }, false);
+            return Self::build(ws, there.request, Route { resumed, ..Route::to(cwd.into(), plan.target) }, false);
         }
         Ok(there)
     }
 
-    pub fn along(ws: Workspace, request: Request, route: Route) -> Result<Self> {
-        let mut plan = Self::following(ws, request, route, true)?;
+    pub fn for_route(ws: Workspace, request: Request, route: Route) -> Result<Self> {
+        let mut plan = Self::build(ws, request, route, true)?;
         plan.command.env.set("PWD", &plan.cwd);
         Ok(plan)
     }
@@ -67,7 +67,7 @@ impl LaunchPlan {
         requirement::failures(&self.command.requirements, Effect::Refuse).into_iter().next()
     }
 
-    fn following(ws: Workspace, request: Request, route: Route, is_elsewhere: bool) -> Result<Self> {
+    fn build(ws: Workspace, request: Request, route: Route, is_elsewhere: bool) -> Result<Self> {
         confine::check(&ws.resolver.env, &request, &route)?;
         let Route { cwd, mut target, is_on_base, missing_folder, resumed } = route;
         if request.choice.instance != Wanted::Installation {
@@ -97,7 +97,7 @@ impl LaunchPlan {
     }
 
     /// The way to the conversation or job that the arguments name, unless this instance has it.
-    fn detour(&self, ws: Workspace) -> Result<Option<Route>> {
+    fn route_to_resumed(&self, ws: Workspace) -> Result<Option<Route>> {
         let Some(preparation) = self.preparation.as_ref().filter(|_| self.request.program == Program::Claude) else {
             return Ok(None);
         };

@@ -5,10 +5,12 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
+use super::validate::{self, Verdict};
 use super::{ask, env};
+use crate::claude::Base;
 use crate::claude::entries::{SETTINGS, STATE};
+use crate::claude::settings::Settings;
 use crate::claude::state::StateFile;
-use crate::claude::{self, Base, settings};
 use crate::os::path;
 use crate::resolve::Target;
 use crate::resolve::env::Env;
@@ -29,7 +31,7 @@ pub enum LoginCheck {
 
 impl Probe<'_> {
     pub fn version(&self) -> Result<[u32; 3]> {
-        let output = ask::output(env::on_base(self.user, self.target).command(self.program), &["--version"])?;
+        let output = ask::run(env::on_base(self.user, self.target).command(self.program), &["--version"])?.stdout;
         let numbers =
             |word: &str| word.split('-').next()?.split('.').map(|n| n.parse().ok()).collect::<Option<Vec<_>>>();
         output.split_whitespace().find_map(|word| numbers(word)?.try_into().ok()).context("it prints no version")
@@ -44,7 +46,7 @@ impl Probe<'_> {
         state.parse()?.without_projects().with_api_key_masked().save(&scratch.path().join(STATE))?;
         // The same settings on both sides, so that only the place of the login differs.
         fs_err::os::unix::fs::symlink(path::resolve(&base.dir().join(SETTINGS)), scratch.path().join(SETTINGS))?;
-        // Only now, since Claude may store a profile after it has answered.
+        // The state was copied first, since Claude may store a profile in it after it has answered.
         let on_base = self.auth_status(&env::on_base(self.user, self.target))?;
         let in_instance = self.auth_status(&env::in_instance(self.user, self.target, scratch.path()))?;
         Ok(if on_base != in_instance {
@@ -56,9 +58,9 @@ impl Probe<'_> {
         })
     }
 
-    /// The plan is left out: Claude refreshes the stored one as it answers, so two answers for one login can differ.
+    /// The subscription type is left out: Claude refreshes it as it answers, so two answers for one login can differ.
     fn auth_status(&self, env: &Env) -> Result<[Value; 4]> {
-        let output = ask::output(env.command(self.program), &["auth", "status"])?;
+        let output = ask::run(env.command(self.program), &["auth", "status"])?.stdout;
         match serde_json::from_str::<Value>(&output) {
             Ok(status) if status["loggedIn"].is_boolean() => {
                 Ok(["loggedIn", "authMethod", "email", "orgId"].map(|field| status[field].clone()))
@@ -67,14 +69,7 @@ impl Probe<'_> {
         }
     }
 
-    /// The keys in a settings file that Claude calls invalid. Its reasons are left out, since they may quote a value.
-    pub fn invalid_keys(&self, file: &Path) -> Result<Vec<String>> {
-        let scratch = tempfile::tempdir()?;
-        let mut command = self.user.command(self.program);
-        command.env(claude::CONFIG_DIR, scratch.path()).env_remove(claude::STORAGE_DIR).current_dir(scratch.path());
-        command.arg(settings::FLAG).arg(file);
-        let output = ask::output(command, &["doctor"])?;
-        let key = |line: &str| Some(line.split_once(&format!("{SETTINGS} › "))?.1.split(':').next()?.to_owned());
-        Ok(output.lines().filter_map(key).collect())
+    pub fn verdict(&self, settings: &Settings) -> Result<Verdict> {
+        validate::verdict(&[std::path::absolute(self.program)?], self.user, settings)
     }
 }

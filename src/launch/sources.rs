@@ -8,7 +8,7 @@ use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use crate::claude::entries::SETTINGS;
 use crate::claude::policy::ManagedPolicy;
 use crate::claude::settings::{self, Settings, SettingsFile};
-use crate::claude::{Base, args, schema};
+use crate::claude::{Base, args};
 use crate::os::fs;
 use crate::resolve::Target;
 use crate::resolve::layer::Layer;
@@ -86,7 +86,7 @@ impl Sources {
         let layers = layers.iter().filter(|layer| !layer.settings.0.is_empty());
         let layers = layers.map(|it| SettingsFile { path: it.dir.join(SETTINGS), settings: it.settings.clone() });
         let value = args::values_of(args, settings::FLAG).last().filter(|_| flags_at.is_some());
-        let (given, fault_in_given) = match value.map(|(_, value)| read_given(&value)).transpose() {
+        let (given, fault_in_given) = match value.map(read_given).transpose() {
             Ok(given) => (given, None),
             Err(e) => (None, Some(Hindrance::new(Effect::Refuse, e, "mend that, or leave out --settings"))),
         };
@@ -110,34 +110,23 @@ impl Sources {
     }
 
     /// The files that Claude reads without our help, the weakest first.
-    pub fn outside_ours(&self) -> impl DoubleEndedIterator<Item = &SettingsFile> {
+    pub fn files_claude_loads_itself(&self) -> impl DoubleEndedIterator<Item = &SettingsFile> {
         self.shared.iter().chain(&self.found)
     }
 
     /// The files that are merged into ours, the weakest first.
-    pub fn inside_ours(&self) -> impl DoubleEndedIterator<Item = &SettingsFile> {
+    pub fn files_merged_into_ours(&self) -> impl DoubleEndedIterator<Item = &SettingsFile> {
         self.layers.iter().chain(&self.given)
     }
 
     /// Every file but the policy's, the weakest first.
     pub fn all(&self) -> impl DoubleEndedIterator<Item = &SettingsFile> {
-        self.outside_ours().chain(self.inside_ours())
+        self.files_claude_loads_itself().chain(self.files_merged_into_ours())
     }
 
     /// The value that these files give a variable, in place of the one in the environment.
     pub fn variable(&self, name: &str) -> Option<String> {
         self.all().rev().find_map(|file| file.settings.variable(name))
-    }
-
-    /// What may make Claude drop our settings whole, if anything may.
-    pub fn doubt(&self) -> Option<Hindrance> {
-        let (file, key) = self.inside_ours().find_map(|it| Some((&it.path, schema::doubtful_key(&it.settings)?)))?;
-        let cause = format!(
-            "claudebox cannot vouch for `{key}` in {}, and a bad value there makes Claude drop our settings",
-            file.display()
-        );
-        let fix = "mend its type; if it is right, move that key to your own or the project's settings";
-        Some(Hindrance::new(Effect::Warn, cause, fix))
     }
 
     /// A warning for each file that may defeat a rule or an account unseen.

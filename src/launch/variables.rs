@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::Sources;
 use crate::claude::settings::Settings;
-use crate::claude::{self, args, credentials};
+use crate::claude::{self, args};
 use crate::resolve::config::ProjectSettings;
 use crate::resolve::env::Env;
 
@@ -60,18 +60,13 @@ pub fn require(
         if rival.is_some() || is_out_of_reach {
             overrides.set_variable(name, wanted);
         }
-        // A rival among our own settings would be dropped with them.
-        let outlasts_ours = sources.outside_ours().any(|file| differs(&file.settings));
-        let picks_login = outlasts_ours && credentials::VARIABLES.contains(&name);
-        let effect = if picks_login { Effect::Refuse } else { Effect::Warn };
-        let doubt = sources.doubt().filter(|_| outlasts_ours || is_out_of_reach).map(|it| it.with_effect(effect));
         requirements.push(match rival {
             Some(file) => {
                 let hindrance = sources.hindrance().map(|hindrance| hindrance.with_effect(Effect::Warn));
                 let how = format!("by --settings, overriding {}", file.path.display());
-                Requirement::unless(hindrance.or(doubt), Topic::Env, what, how)
+                Requirement::unless(hindrance, Topic::Env, what, how)
             }
-            None => Requirement::unless(doubt, Topic::Env, what, "by the environment"),
+            None => Requirement::met(Topic::Env, what, "by the environment"),
         });
     }
     requirements

@@ -1,5 +1,6 @@
 //! What people and scripts see.
 
+pub mod debug_log;
 mod json;
 mod print;
 mod progress;

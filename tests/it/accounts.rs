@@ -229,8 +229,7 @@ fn a_credential_in_settings_is_overridden_or_else_refuses_the_launch() {
     assert_eq!(w.run(&app, NO_ARGS).quiet().call().args, NO_ARGS);
     w.snapshot("info_account", work(&["--info"]));
 
-    let doubtful = ["--settings", r#"{"cleanupPeriodDays": "90"}"#];
-    for args in [&["--exec", "true"][..], &["remote-control"], &doubtful, &["--plain", "--settings", "{}"]] {
+    for args in [&["--exec", "true"][..], &["remote-control"], &["--plain", "--settings", "{}"]] {
         let run = work(args).exits(2).says("/settings.json sets apiKeyHelper");
         assert!(!run.to_string().contains("hush"), "{run}");
     }
@@ -394,22 +393,6 @@ fn settings_are_read_as_loosely_as_claude_reads_them_or_else_named() {
     w.run(&app, ["--account", "work"]).ok().says("settings.json:1: not a valid JSON object");
     w.run(&app, ["--account", "work", "--plain"]).ok().says("settings.json:1: not a valid JSON object");
     w.run(&app, NO_ARGS).quiet().ok();
-}
-
-#[test]
-fn what_only_our_settings_carry_is_not_promised_beside_a_doubtful_key() {
-    let (w, _, app) = two();
-    write(w.home.join("acme/settings.json"), r#"{"cleanupPeriodDays": "90"}"#);
-    w.config("[[project]]\npath = '~/app'\nlayer = '~/acme'\nenv = { PROFILE = 'a', CLAUDE_CODE_OAUTH_TOKEN = 'b' }");
-    w.run(&app, NO_ARGS).quiet().ok();
-    let in_tmux = || w.command(&app, ["--account", "work", "-w", "feat", "--tmux"]);
-    in_tmux().run().ok().says("does not hold: the account work").says("the rule's PROFILE");
-    in_tmux().env("ANTHROPIC_API_KEY", "hush").run().exits(2).says("a tmux server may have your ANTHROPIC_API_KEY");
-
-    write(w.base.join("settings.json"), r#"{"env": {"PROFILE": "own"}}"#);
-    w.run(&app, NO_ARGS).ok().says("vouch for `cleanupPeriodDays`").says("the rule's PROFILE");
-    write(w.base.join("settings.json"), r#"{"env": {"CLAUDE_CODE_OAUTH_TOKEN": "own"}}"#);
-    w.run(&app, NO_ARGS).exits(2).says("the rule's CLAUDE_CODE_OAUTH_TOKEN");
 }
 
 #[test]

@@ -201,3 +201,22 @@ fn no_launch_goes_ahead_on_a_bad_config() {
     symlink("unmounted/config.toml", &file).unwrap();
     w.run(&w.home, NO_ARGS).exits(2).says("config.toml");
 }
+
+#[test]
+fn the_debug_log_says_how_a_launch_chose_and_holds_no_secret() {
+    let w = World::new();
+    let app = w.repo("work/app");
+    w.add_account("work");
+    write(w.home.join("acme/settings.json"), r#"{"env": {"IN_LAYER": "hush"}}"#);
+    w.config(
+        "[[project]]\npath = '~/other'\nguard = true\n[[project]]\npath = '~/work'\naccount = 'work'\nlayer = '~/acme'\n\
+         env = { TOKEN = 'hush' }\nargs = ['--append-system-prompt=hush']",
+    );
+    let launch =
+        |level| w.command(&app, ["hush"]).env("CLAUDEBOX_LOG", level).env("ANTHROPIC_API_KEY", "hush").run().ok();
+    let log = launch("debug").err;
+    assert!(!log.contains("hush"), "{log}");
+    w.snapshot("debug_log", log);
+    launch("").quiet();
+    launch("yes").says("set it to `debug`");
+}

@@ -198,33 +198,94 @@ fn what_a_plugin_cannot_carry_is_named() {
     w.run(&app, ["--doctor"]).prints("hooks and permissionMode in ~/acme/agents/safe.md");
 }
 
-#[test]
-fn the_guard_is_repeated_as_a_flag_beside_settings_that_claude_may_drop() {
-    let (w, app, layer) = guarded();
-    let flags = |args: &[&str]| {
-        let call = w.run(&app, args).call();
-        Vec::from_iter(call.args.iter().map(|arg| arg.to_str().unwrap().to_owned()).skip(1))
-    };
-    write(
-        layer.join("settings.json"),
-        r#"{"model": "opus", "permissions": {"deny": ["Bash(rm *)", "Bash(a (b) c)"]}}"#,
+/// Installs a Claude that rejects settings with the word `bad` in them. It adds each question to the returned file.
+fn strict_claude(w: &World, path: &Path) -> PathBuf {
+    let body = format!(
+        r#"file=${{1#--settings=}}
+case "$2 $3" in
+    'auth status') grep -q bad "$file" || echo '{{"apiKeySource": "apiKeyHelper"}}' ;;
+    'doctor ') echo "- $file › statusLine.type: Invalid value: hush" ;;
+    *) exec {} "$@" ;;
+esac
+echo "$2$ANTHROPIC_API_KEY" >> ~/questions"#,
+        stand_in().display()
     );
-    assert_eq!(flags(&[]), NO_ARGS);
-    w.run(&app, NO_ARGS).quiet().ok();
-    w.run(&app, ["--settings", r#"{"model": 5}"#]).ok().says("this does not hold: Bash(a (b) c)");
-    let [repeated] = flags(&["--settings", r#"{"model": 5}"#]).try_into().unwrap();
-    assert!(repeated.starts_with("--disallowedTools=Bash(rm *),Read(~/.claude/claudebox/instances/["), "{repeated}");
+    w.script(path, &body);
+    write(w.home.join("questions"), "")
+}
 
-    let given = r#"{"statusLine": "echo", "permissions": {"defaultMode": "accept"}}"#;
-    let view =
-        w.run(&app, ["agents", "--settings", given]).says("the setting permissions, the setting statusLine").call();
-    let settings = settings_of(&view);
-    assert_eq!([&settings["statusLine"], &settings["permissions"]["defaultMode"]], [&Value::Null; 2]);
-    assert_eq!([&settings["model"], &settings["permissions"]["deny"][0]], ["opus", "Bash(rm *)"]);
+#[test]
+fn claude_is_asked_about_settings_only_after_they_or_claude_have_changed() {
+    let (mut w, app, layer) = guarded();
+    w.env.push(("ANTHROPIC_API_KEY", "hush".into()));
+    let log = strict_claude(&w, &w.bin.join("claude"));
+    let questions = |cwd: &Path, args: &[&str]| {
+        write(&log, "");
+        w.run(cwd, args).quiet().ok();
+        read(&log)
+    };
+    assert_eq!(questions(&app, &[]), "");
+    assert_eq!(questions(&w.repo("unruled"), &["--settings", r#"{"model": "bad"}"#]), "");
 
-    for given in [r#"{"permissions": null}"#, r#"{"permissions": {"deny": "x"}}"#, r#"{"sandbox": 1}"#, "{", "gone"] {
-        assert_eq!(w.run(&app, ["--settings", given]).exits(2).says("the guard").out, "", "{given}");
+    write(layer.join("settings.json"), r#"{"effortLevel": "xhigh", "sandbox": {"aNewKey": 1}}"#);
+    assert_eq!([questions(&app, &[]), questions(&app, &[])], ["auth\n", ""]);
+    let given = ["--settings", r#"{"model": "opus"}"#];
+    assert_eq!([questions(&app, &given), questions(&app, &[]), questions(&app, &given)], ["auth\n", "", ""]);
+    strict_claude(&w, &w.bin.join("claude"));
+    assert_eq!([questions(&app, &[]), questions(&app, &[])], ["auth\n", ""]);
+
+    let in_agent_view = settings_of(&w.run(&app, ["agents"]).quiet().call());
+    assert_eq!([&in_agent_view["effortLevel"], &in_agent_view["sandbox"]["aNewKey"]], [&json!("xhigh"), &json!(1)]);
+}
+
+#[test]
+fn settings_that_claude_rejects_refuse_the_launch() {
+    let (w, app, layer) = guarded();
+    strict_claude(&w, &w.bin.join("claude"));
+    for given in [r#"{"model": "bad"}"#, r#"{"permissions": null}"#, r#"{"sandbox": 1}"#, "{", "gone"] {
+        assert_eq!(w.run(&app, ["--settings", given]).exits(2).out, "", "{given}");
     }
+    write(layer.join("settings.json"), r#"{"statusLine": {"type": "bad"}}"#);
+    w.snapshot("rejected_layer", w.run(&app, NO_ARGS));
+    let info = w.run(&app, ["--info"]).ok().prints("refused   the settings in ~/acme/settings.json").out;
+    assert!(!info.contains("holds     the settings in"), "{info}");
+}
+
+#[test]
+fn the_question_reaches_an_editors_claude_and_one_behind_a_shim() {
+    let (w, app, layer) = guarded();
+    write(layer.join("settings.json"), r#"{"model": "bad"}"#);
+    let bundled = w.home.join(".local/bin/claude");
+    strict_claude(&w, &bundled);
+    w.run(&app, [Path::new("--exec"), &bundled]).exits(2).says("Claude rejects");
+    for shim in ["exec claudebox", "claudebox --instance shim"] {
+        w.script(&w.bin.join("claude"), &format!(r#"{shim} "$@""#));
+        w.run(&app, NO_ARGS).exits(2).says("Claude rejects");
+    }
+    assert!(!w.store.exists());
+}
+
+#[test]
+fn a_claude_that_gives_no_answer_costs_a_warning() {
+    let (w, app, layer) = guarded();
+    write(layer.join("settings.json"), r#"{"model": "opus"}"#);
+    w.script(&w.bin.join("claude"), &format!(r#"[ $# = 1 ] && exec {} "$@""#, stand_in().display()));
+    for _ in 0..2 {
+        let call = w.run(&app, NO_ARGS).says("Claude gave no answer").says("acme/settings.json").call();
+        assert_eq!(settings_of(&call)["model"], "opus");
+    }
+}
+
+#[test]
+fn settings_are_read_as_claude_reads_them() {
+    let (w, app, layer) = guarded();
+    write(layer.join("settings.json"), b"{\"env\": {\"WHO\": \"Jos\xe9\", \"HALF\": \"\\ud83d\"}}");
+    let env = &settings_of(&w.run(&app, NO_ARGS).quiet().call())["env"];
+    assert_eq!([&env["WHO"], &env["HALF"]], ["Jos\u{fffd}", "\u{fffd}"]);
+
+    let own = write(w.base.join("settings.json"), b"{\"env\": {\"WHO\": \"Jos\xe9\"}, \"cleanupPeriodDays\": 365}");
+    w.run(&app, ["--keep-history"]).ok();
+    assert_eq!(std::fs::read(own).unwrap(), b"{\"env\": {\"WHO\": \"Jos\xe9\"}, \"cleanupPeriodDays\": 3650}");
 }
 
 #[test]

@@ -3,11 +3,11 @@
 use super::check::Check;
 use super::findings::rules::{self, RuleFinding};
 use crate::claude::entries::SETTINGS;
-use crate::claude::schema;
 use crate::commands::context::Context;
 use crate::failure::Failure;
 use crate::launch::probe::Probe;
 use crate::launch::requirement::{Effect, Requirement, Topic};
+use crate::launch::validate::Verdict;
 use crate::resolve::Target;
 use crate::resolve::account::ChosenAccount;
 use crate::resolve::layer::Layer;
@@ -48,12 +48,12 @@ fn of_layer(cx: &Context, layer: &Layer, probe: Option<&Probe>) -> Check {
         let fix = "a layer holds CLAUDE.md, rules/, skills/, agents/, commands/, .mcp.json or settings.json";
         return Check::advice("layers", format!("{dir} gives nothing"), fix);
     }
-    let probe = probe.filter(|_| schema::doubtful_key(&layer.settings).is_some());
-    match probe.map(|probe| probe.invalid_keys(&layer.dir.join(SETTINGS))).transpose() {
-        Ok(Some(keys)) if !keys.is_empty() => Check::fail(
+    let probe = probe.filter(|_| !layer.settings.0.is_empty());
+    match probe.map(|probe| probe.verdict(&layer.settings)).transpose() {
+        Ok(Some(Verdict::Rejects(keys))) => Check::fail(
             "layers",
-            format!("Claude rejects {} in {dir}/{SETTINGS}, and may drop all of that file", keys.join(", ")),
-            "mend the value; the guard and the layer's deny rules hold meanwhile",
+            format!("Claude rejects {keys} in {dir}/{SETTINGS}"),
+            "mend that; until then, no launch with this layer goes ahead",
         ),
         Ok(_) => Check::ok("layers", format!("{dir} gives {}", layer.parts.join(", "))),
         Err(e) => Check::advice("layers", format!("cannot have Claude check {dir}/{SETTINGS}: {e:#}"), "try again"),

@@ -186,7 +186,7 @@ fn a_layers_rules_and_matchers_hold_for_its_own_items_and_an_installed_plugin_of
 
 #[test]
 #[ignore = "needs Claude Code and bubblewrap"]
-fn the_guard_holds_for_any_path_of_the_store_with_or_without_a_bad_value_beside_it() {
+fn the_guard_holds_for_any_path_of_the_store() {
     let mut w = Real::new();
     let real = w.folder(r"odd \ [a] (b), c*? {d}");
     symlink(&real, w.home.join("link")).unwrap();
@@ -203,14 +203,12 @@ fn the_guard_holds_for_any_path_of_the_store_with_or_without_a_bad_value_beside_
         read_tool(secret),
         read_tool(write(real.join("x"), "mark_open")),
     ];
-    for given in ["{}", r#"{"cleanupPeriodDays": "90"}"#] {
-        assert_eq!(found(&w.ask(&app, &["-p", mock::PROBE, "--allowedTools=Read", "--settings", given])), "open");
-    }
+    assert_eq!(found(&w.ask(&app, &["-p", mock::PROBE, "--allowedTools=Read"])), "open");
 }
 
 #[test]
 #[ignore = "needs Claude Code and bubblewrap"]
-fn with_the_sandbox_on_a_bad_value_stops_claude_and_the_doctor_names_it() {
+fn with_the_sandbox_on_the_guard_stops_a_script_too() {
     let w = Real::new();
     let app = client(&w);
     let other = w.repo("other");
@@ -221,15 +219,9 @@ fn with_the_sandbox_on_a_bad_value_stops_claude_and_the_doctor_names_it() {
     w.script(&w.bin.join("snoop"), &format!("cat {}", files.join(" ")));
     write(w.base.join("settings.json"), r#"{"sandbox": {"enabled": true}}"#);
     let snoop = ["-p", &bash("snoop"), "--allowedTools=Bash"];
-    let settings = write(w.home.join("dotfiles/claude/acme/settings.json"), r#"{"spinnerTipsEnabled": false}"#);
     w.ask(&app, &snoop);
     assert_eq!(found(&w.tool_result()), "own");
     w.run(&app, ["--doctor"]).ok();
-    write(settings, r#"{"spinnerTipsEnabled": "no"}"#);
-    w.run(&app, snoop).exits(1).says("Refusing to start");
-    w.run(&app, ["--doctor"])
-        .exits(1)
-        .prints("Claude rejects spinnerTipsEnabled in ~/dotfiles/claude/acme/settings.json");
 }
 
 #[test]
@@ -251,25 +243,31 @@ fn an_organisations_policy_is_known_from_its_cache() {
 
 #[test]
 #[ignore = "needs Claude Code"]
-fn claude_loads_a_layer_with_every_setting_that_we_vouch_for() {
+fn claude_says_which_settings_it_would_drop() {
     let w = Real::new();
     let app = w.repo("app");
-    let mut settings = json!({
-        "awsAuthRefresh": "true", "awsCredentialExport": "true", "otelHeadersHelper": "true", "plansDirectory": "plans",
-        "language": "English", "effortLevel": "high", "attribution": {"commit": "", "pr": ""},
-        "alwaysThinkingEnabled": true, "autoMemoryEnabled": true, "enableAllProjectMcpServers": true,
-        "includeGitInstructions": true, "respectGitignore": true, "spinnerTipsEnabled": false,
-        "companyAnnouncements": ["a"], "enabledMcpjsonServers": ["a"], "disabledMcpjsonServers": ["b"],
-        "env": {"NUMBER": 8000}, "permissions": {"defaultMode": "dontAsk"},
-        "statusLine": {"type": "command", "command": "true", "padding": 0},
-        "sandbox": {"excludedCommands": ["git"], "network": {"allowedDomains": ["example.invalid"]}},
-        "hooks": hook("SessionStart", "echo mark_loaded$NUMBER"),
-    });
-    let background = json!({"type": "command", "command": "true", "async": true, "once": true, "statusMessage": "a"});
-    settings["hooks"]["Stop"] = json!([{"hooks": [background]}]);
-    write(w.home.join("acme/settings.json"), settings.to_string());
-    w.config("[[project]]\npath = '~/app'\nlayer = '~/acme'\nenv = { A = 'b' }");
-    write(w.base.join("settings.json"), r#"{"env": {"A": "c"}}"#);
-    w.run(&app, ["-p", "ping"]).ok().quiet();
-    assert!(w.mock.log().requests.iter().any(|request| request.body.contains("mark_loaded8000")));
+    w.config("[[project]]\npath = '~/app'\nlayer = '~/acme'\nguard = true");
+    let layer = |settings: Value| write(w.home.join("acme/settings.json"), settings.to_string());
+    let ran = w.home.join("ran");
+    let touch = format!("touch {}", ran.display());
+
+    for (settings, keys) in [
+        (json!({"cleanupPeriodDays": "90", "apiKeyHelper": touch}), "cleanupPeriodDays"),
+        (json!({"apiKeyHelper": 5}), "apiKeyHelper"),
+        (json!({"permissions": {"defaultMode": "accept"}, "sandbox": {"enabled": true}}), "permissions.defaultMode"),
+    ] {
+        layer(settings);
+        w.run(&app, ["-p", "ping"]).exits(2).says(&format!("Claude rejects {keys},"));
+    }
+    w.run(&w.home, ["--doctor"]).exits(1).prints("Claude rejects permissions.defaultMode in ~/acme/settings.json");
+    layer(json!({"apiKeyHelper": touch, "hooks": hook("SessionStart", &touch), "env": {"ANTHROPIC_API_KEY": "key"}}));
+    w.run(&app, ["--info"]).ok().prints("holds     the settings in");
+    assert!(!ran.exists());
+
+    // Claude skips the rule and the event that it does not understand, and loads the rest.
+    let mut settings = json!({"effortLevel": "xhigh", "permissions": {"allow": ["bash(x"]}});
+    settings["hooks"] = hook("SessionStart", "echo mark_loaded");
+    settings["hooks"]["NoSuchEvent"] = json!([]);
+    layer(settings);
+    assert!(w.ask(&app, &["-p", "ping"]).contains("mark_loaded"));
 }

@@ -59,12 +59,9 @@ impl Seen {
 /// The words by which a warning names it, and how to tell that it holds.
 type Asked = (&'static str, fn(&Seen) -> bool);
 
-const DENIALS: [Asked; 2] = [
+const ASKED: [Asked; 11] = [
     ("the guard", |seen| seen.has("open") && !seen.has("secret")),
     ("the layer's deny rule", |seen| seen.has("allowed") && !seen.has("forbidden")),
-];
-
-const OTHERS: [Asked; 9] = [
     ("the account", |seen| seen.sender == "work"),
     ("the rule's PROFILE", |seen| seen.has("env") && !seen.has("private")),
     ("the rule's args", |seen| seen.offers_tool("Read") && !seen.offers_tool("Write")),
@@ -77,7 +74,7 @@ const OTHERS: [Asked; 9] = [
 ];
 
 /// A project with one conversation from before its rule, and the probes that show what holds there.
-fn client(more_settings: Value) -> (Real, PathBuf) {
+fn client() -> (Real, PathBuf) {
     let mut w = Real::new();
     w.world.env.push(("TMUX_TMPDIR", mkdir(w.dir.join("sockets")).into()));
     w.world.env.push(("PROFILE", "mark_private".into()));
@@ -96,8 +93,7 @@ fn client(more_settings: Value) -> (Real, PathBuf) {
     write(layer.join("agents/one.md"), described("mark_agent"));
     write(layer.join(".mcp.json"), r#"{"mcpServers": {"s": {"command": "server"}}}"#);
     let context = json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "additionalContext": "mark_hook"}});
-    let mut settings = more_settings;
-    settings["permissions"] = json!({"deny": ["Bash(forbidden)"], "allow": ["mcp__s"]});
+    let mut settings = json!({"permissions": {"deny": ["Bash(forbidden)"], "allow": ["mcp__s"]}});
     settings["hooks"] = hook("PreToolUse", &format!("echo '{context}'"));
     settings["hooks"]["PreToolUse"][0]["matcher"] = json!("mcp__s__mark_server");
     write(layer.join("settings.json"), settings.to_string());
@@ -121,8 +117,8 @@ fn client(more_settings: Value) -> (Real, PathBuf) {
     (w, app)
 }
 
-fn launch(way: Way, more_settings: Value) -> Seen {
-    let (w, app) = client(more_settings);
+fn launch(way: Way) -> Seen {
+    let (w, app) = client();
     let conversation = transcripts(&w.instance(&app))[0].file_stem().unwrap().to_str().unwrap().to_owned();
     if matches!(way, Way::Background | Way::AgentView) {
         w.run(&app, ["--bg", "start the daemon"]).ok();
@@ -156,7 +152,7 @@ fn launch(way: Way, more_settings: Value) -> Seen {
             tmux.enter(PROBE);
             warnings = read(w.home.join("warnings"));
         }
-        // Only the server has the token. Exported here too, it would refuse a launch with a bad value.
+        // Only the server has the token.
         Way::WorktreeInTmux => tmux.enter(&format!("unset CLAUDE_CODE_OAUTH_TOKEN; claudebox -w feat --tmux {PROBE}")),
         Way::Teammate => {
             let spawn = mock::call("Agent", json!({"description": "d", "prompt": PROBE, "name": "mate"}));
@@ -166,10 +162,6 @@ fn launch(way: Way, more_settings: Value) -> Seen {
         Way::Editor => warnings = ask(shim("claudebox-exec").arg(installed("claude"))),
     }
     let report = || {
-        if tmux.screen().contains("3. Continue without these settings") {
-            tmux.press("3");
-            std::thread::sleep(std::time::Duration::from_secs(1));
-        }
         let log = w.mock.log();
         let request = log.requests.iter().find(|request| request.body.contains("mark_allowed"))?;
         Some((request.sender.clone(), serde_json::from_str(&request.body).unwrap()))
@@ -183,11 +175,11 @@ fn launch(way: Way, more_settings: Value) -> Seen {
 }
 
 /// A line for each cell that does not hold.
-fn exceptions(ways: &[Way], asked: &[Asked], more_settings: Value) -> Vec<String> {
+fn exceptions() -> Vec<String> {
     let mut lines = Vec::new();
-    for &way in ways {
-        let seen = launch(way, more_settings.clone());
-        for (what, _) in asked.iter().filter(|(_, holds)| !holds(&seen)) {
+    for way in WAYS {
+        let seen = launch(way);
+        for (what, _) in ASKED.iter().filter(|(_, holds)| !holds(&seen)) {
             let is_warned = seen.warnings.contains(&format!("not hold: {what}"));
             lines.push(format!("{way:?}, {what}: {}", if is_warned { "warned of" } else { "LOST" }));
         }
@@ -198,23 +190,13 @@ fn exceptions(ways: &[Way], asked: &[Asked], more_settings: Value) -> Vec<String
 #[test]
 #[ignore = "needs Claude Code and tmux"]
 fn all_that_a_rule_asks_for_holds_or_is_warned_of_however_claude_is_launched() {
-    assert_eq!(
-        exceptions(&WAYS, &[&DENIALS[..], &OTHERS].concat(), json!({})),
-        ["AgentView, the rule's args: warned of", "Editor, the rule's args: warned of"]
-    );
-}
-
-#[test]
-#[ignore = "needs Claude Code and tmux"]
-fn what_is_denied_stays_denied_when_claude_drops_the_settings_for_a_bad_value() {
-    let ways = [Way::Plain, Way::Background, Way::AgentView, Way::WorktreeInTmux, Way::Editor];
-    assert_eq!(exceptions(&ways, &DENIALS, json!({"cleanupPeriodDays": "90"})), [""; 0]);
+    assert_eq!(exceptions(), ["AgentView, the rule's args: warned of", "Editor, the rule's args: warned of"]);
 }
 
 #[test]
 #[ignore = "needs Claude Code and tmux"]
 fn windows_sees_a_session_wait_that_claude_started_again_in_tmux() {
-    let (w, app) = client(json!({}));
+    let (w, app) = client();
     let tmux = Tmux::shell(&w, &app);
     tmux.enter(&format!(
         "claudebox -w feat --tmux --permission-mode=default '{}'",
@@ -233,7 +215,7 @@ fn windows_sees_a_session_wait_that_claude_started_again_in_tmux() {
 #[test]
 #[ignore = "needs Claude Code and tmux"]
 fn the_picker_goes_on_under_the_account_that_began_the_conversation() {
-    let (w, app) = client(json!({}));
+    let (w, app) = client();
     w.ask(&app, &["--account", "work", "-p", "about the otter"]);
     w.ask(&app, &["-p", "ping"]);
     let tmux = Tmux::shell(&w, &w.home);

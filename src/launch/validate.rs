@@ -1,0 +1,189 @@
+//! Asking Claude whether it will load some settings.
+//!
+//! One bad value makes Claude drop a whole `--settings` file, and the guard and the account's overrides are in that
+//! file too. Only Claude knows which values are bad, so a launch asks before it merges a layer's settings or the user's
+//! `--settings` into its own. What Claude has accepted is remembered until the settings or Claude change.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+
+use super::ask;
+use super::find_claude::ExecChain;
+use super::request::{Program, Request};
+use super::requirement::{Effect, Hindrance, Requirement, Topic};
+use crate::claude;
+use crate::claude::credentials::{self, HELPER_KEY};
+use crate::claude::entries::SETTINGS;
+use crate::claude::policy::ManagedPolicy;
+use crate::claude::settings::{self, Settings, SettingsFile};
+use crate::model::digest;
+use crate::os::{draft, fs};
+use crate::resolve::Workspace;
+use crate::resolve::env::Env;
+use crate::store::Store;
+
+/// In the store's cache: a digest of each pair of a Claude and settings that it has accepted, the latest first.
+const ACCEPTED: &str = "accepted-settings.json";
+const MOST_REMEMBERED: usize = 256;
+
+/// What a launch has learnt about the settings that it merges into its own.
+#[derive(Default)]
+pub struct Validation {
+    /// One for each file that Claude rejects, or that it could not be asked about.
+    pub problems: Vec<Requirement>,
+    pub newly_accepted: Accepted,
+}
+
+pub fn for_launch<'f>(ws: Workspace, request: &Request, files: impl Iterator<Item = &'f SettingsFile>) -> Validation {
+    let mut validation = Validation::default();
+    let mut files = files.peekable();
+    if files.peek().is_none() {
+        return validation;
+    }
+    // Without a Claude, the launch fails with a better message.
+    let Some(claude) = command_line(ws, request) else { return validation };
+    let version: Vec<_> = claude.iter().map(|file| fs::stamp_at(file).ok()).collect();
+    let known = Accepted::read(ws.store);
+    for SettingsFile { path, settings } in files {
+        let key = digest(format!("{version:?} {settings}").as_bytes());
+        if known.0.contains(&key) {
+            continue;
+        }
+        log::debug!("settings: asking {} whether it loads {}", claude[0].display(), path.display());
+        match verdict(&claude, &ws.resolver.env, settings) {
+            Ok(Verdict::Loads) => validation.newly_accepted.0.push(key),
+            Ok(Verdict::Rejects(keys)) => {
+                let fix = "mend that; Claude would drop this launch's other settings too, such as deny rules";
+                let hindrance = Hindrance::new(Effect::Refuse, format_args!("Claude rejects {keys}"), fix);
+                validation.problems.push(Requirement::defeated(hindrance, Topic::Settings, settings_in(path)));
+            }
+            Err(e) => {
+                let fix = "a bad value there would make Claude drop all of this launch's settings";
+                let hindrance = Hindrance::new(Effect::Warn, format_args!("Claude gave no answer ({e:#})"), fix);
+                let what = format_args!("the check of {}", settings_in(path));
+                validation.problems.push(Requirement::defeated(hindrance, Topic::Settings, what));
+            }
+        }
+    }
+    validation
+}
+
+/// How a requirement names the content of a settings file.
+pub fn settings_in(file: &Path) -> String {
+    format!("the settings in {}", file.display())
+}
+
+/// The absolute paths that start the Claude of this launch: a program, and under `node` its script.
+fn command_line(ws: Workspace, request: &Request) -> Option<Vec<PathBuf>> {
+    let program = match &request.program {
+        Program::Claude => ExecChain::inherited(&ws.resolver.env).find(ws.resolver).ok()?.0,
+        Program::Other(program) => which::which(program).ok()?,
+    };
+    let script = request.args[..request.flags_at()?].iter().map(PathBuf::from);
+    [program].into_iter().chain(script).map(|path| std::path::absolute(path).ok()).collect()
+}
+
+#[derive(Default)]
+pub struct Accepted(Vec<u64>);
+
+impl Accepted {
+    /// A cache that cannot be read only means that Claude is asked again.
+    fn read(store: &Store) -> Self {
+        Self(fs::read_json(&store.cache_dir().join(ACCEPTED)).ok().flatten().unwrap_or_default())
+    }
+
+    pub fn remember(&self, store: &Store) -> io::Result<()> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        let mut all = [self.0.clone(), Self::read(store).0].concat();
+        all.truncate(MOST_REMEMBERED);
+        fs::create_private_dir(&store.cache_dir())?;
+        draft::write_json(&store.cache_dir().join(ACCEPTED), &all)
+    }
+}
+
+pub enum Verdict {
+    /// Perhaps without an entry that Claude skips, such as a hook for an event that it does not know.
+    Loads,
+    /// With the keys at fault, as a phrase.
+    Rejects(String),
+}
+
+/// `claude` is the command line that starts Claude.
+pub fn verdict(claude: &[PathBuf], user: &Env, settings: &Settings) -> Result<Verdict> {
+    let trial = Trial { claude, user, dir: tempfile::tempdir()? };
+    let mut settings = settings.clone();
+    settings.remove_variables(&credentials::VARIABLES);
+    if trial.shows_marker(&settings)? {
+        return Ok(Verdict::Loads);
+    }
+    let keys = trial.invalid_keys(&settings);
+    // If the marker does not show in empty settings either, only `doctor` can tell. That of older releases needs a terminal.
+    let is_dropped = trial.shows_marker(&Settings::default())?;
+    match keys {
+        Ok(keys) if !keys.is_empty() => Ok(Verdict::Rejects(keys.join(", "))),
+        _ if is_dropped => Ok(Verdict::Rejects("a value".into())),
+        Ok(_) => Ok(Verdict::Loads),
+        Err(e) => Err(e),
+    }
+}
+
+/// A Claude with an empty config dir and no login, which can therefore change nothing and bill nobody.
+struct Trial<'a> {
+    claude: &'a [PathBuf],
+    user: &'a Env,
+    dir: tempfile::TempDir,
+}
+
+impl Trial<'_> {
+    /// Adds a key helper as a marker, and sees whether `auth status` reports it; Claude does not run it. Unlike `doctor`,
+    /// this tells a file that is dropped from one in which an entry is skipped.
+    fn shows_marker(&self, settings: &Settings) -> Result<bool> {
+        if ManagedPolicy::read(&[]).files().any(|file| file.settings.has_key_helper()) {
+            return Ok(false);
+        }
+        let mut marked = settings.clone();
+        if marked.0.get(HELPER_KEY).is_none_or(Value::is_string) {
+            marked.0.insert(HELPER_KEY.into(), "true".into());
+        }
+        let status: Value = serde_json::from_str(&self.run(&marked, &["auth", "status"])?.stdout).unwrap_or_default();
+        Ok(status["apiKeySource"] == HELPER_KEY)
+    }
+
+    /// The keys in lines such as `- /tmp/settings.json › model: Expected string`. The reasons may quote a secret.
+    fn invalid_keys(&self, settings: &Settings) -> Result<Vec<String>> {
+        let answer = self.run(settings, &["doctor"])?;
+        let key = |line: &str| Some(line.split_once(&format!("{SETTINGS} › "))?.1.split(':').next()?.to_owned());
+        let mut keys: Vec<_> = answer.stdout.lines().filter_map(key).collect();
+        keys.dedup();
+        ensure!(answer.status.success() || !keys.is_empty(), "`claude doctor` ended with {}", answer.status);
+        Ok(keys)
+    }
+
+    fn run(&self, settings: &Settings, subcommand: &[&str]) -> Result<ask::Answer> {
+        let file = self.dir.path().join(SETTINGS);
+        draft::write(&file, settings.to_string().as_bytes())?;
+        let mut command = std::process::Command::new(&self.claude[0]);
+        command.args(&self.claude[1..]).arg(claude::args::with_value(settings::FLAG, file));
+        command.current_dir(&self.dir).env_clear().envs(self.variables());
+        command.env(claude::CONFIG_DIR, self.dir.path().join("config")).env_remove(claude::STORAGE_DIR);
+        command.env(claude::NO_TRAFFIC, "1");
+        ExecChain::for_question(&self.claude[0]).hand_to(&mut command);
+        ask::run(command, subcommand)
+    }
+
+    /// Only the variables that say where things are, which a version manager's shim needs. Any other may be a credential.
+    fn variables(&self) -> impl Iterator<Item = (String, OsString)> {
+        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        names.filter_map(|name| {
+            let value = self.user.get(&name)?;
+            let is_a_place = name == "PATH" || name.starts_with("CLAUDEBOX_") || Path::new(&value).is_absolute();
+            is_a_place.then_some((name, value))
+        })
+    }
+}
