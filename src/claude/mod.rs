@@ -7,6 +7,7 @@ pub mod credentials;
 pub mod entries;
 pub mod folder;
 pub mod help;
+pub mod hook_command;
 pub mod jobs;
 pub mod json;
 pub mod lock;

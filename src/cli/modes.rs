@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use clap::error::ContextValue;
+use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueEnum, ValueHint};
 use itertools::Itertools;
 
@@ -249,9 +249,12 @@ impl Mode {
     /// Exits with code 2 on bad usage.
     pub fn parse(&self, args: Vec<OsString>) -> ArgMatches {
         self.definition().try_get_matches_from(args).unwrap_or_else(|mut error| {
-            // clap quotes a bad argument as it is, control characters and all.
+            // clap quotes a bad argument as it is, control characters and all, and again in its tip.
             for (kind, value) in error.context().map(|(kind, value)| (kind, value.clone())).collect_vec() {
-                if let ContextValue::String(text) = value {
+                if let ContextValue::String(text) = value
+                    && ui::printable(&text) != text
+                {
+                    error.remove(ContextKind::Suggested);
                     error.insert(kind, ContextValue::String(ui::printable(text)));
                 }
             }

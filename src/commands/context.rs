@@ -137,7 +137,7 @@ impl Context {
         has_recall && !std::io::stdout().is_terminal()
     }
 
-    /// Tells whose conversations are, for a command about these projects.
+    /// Says which project each conversation belongs to, for a command about these `projects`.
     pub fn attribution(&self, projects: &Projects) -> Attribution<'_> {
         Attribution::new(self.ws(), cwd().ok().as_deref(), projects)
     }
@@ -146,7 +146,7 @@ impl Context {
         ui::short(path, &self.store.home)
     }
 
-    /// A message that may name paths in the home folder.
+    /// A printable message, with `~` for the home folder in the paths that it names.
     pub fn short_text(&self, text: &str) -> String {
         ui::printable(text.replace(&format!(" {}/", self.store.home.display()), " ~/"))
     }

@@ -23,7 +23,7 @@ static IN_PROGRESS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 pub fn discard_at_interruption() -> io::Result<()> {
     signal::before_interruption(|| {
         let drafts = IN_PROGRESS.lock();
-        // What stays is abandoned a moment later, and is cleared as after a kill.
+        // A draft that cannot be removed is cleared by a later run, as after a kill.
         drafts.iter().for_each(|draft| _ = super::fs::remove(draft));
         drafts
     })
@@ -68,7 +68,7 @@ impl DraftFolder {
 impl Drop for DraftFolder {
     #[expect(clippy::disallowed_methods, reason = "a draft is only ever a copy")]
     fn drop(&mut self) {
-        // `--gc` gets what stays.
+        // If this fails, `--gc` removes the folder later.
         _ = super::fs::remove(self.path());
     }
 }
@@ -174,7 +174,7 @@ impl std::ops::DerefMut for Replacement {
     }
 }
 
-/// Replaces a private file of ours.
+/// Replaces one of claudebox's own files, which only the user may read.
 pub fn write(target: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut draft = Draft::new(target, 0o600)?;
     draft.write_all(bytes)?;

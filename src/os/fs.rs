@@ -125,7 +125,7 @@ pub fn entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// None where the folder cannot be listed, as `/home` often cannot.
+/// Empty where the folder cannot be listed, as `/home` often cannot.
 pub fn subfolders(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = dir.read_dir().into_iter().flatten().flatten();
     entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
@@ -147,10 +147,13 @@ pub fn list(dir: &Path) -> io::Result<Listing> {
 /// Creates a folder and its missing parents for the owner alone.
 pub fn create_private_dir(dir: &Path) -> io::Result<()> {
     let create = || std::fs::DirBuilder::new().mode(0o700).create(dir);
-    let created = match (create(), dir.parent()) {
-        (Err(e), Some(parent)) if e.kind() == ErrorKind::NotFound => create_private_dir(parent).map(|()| create())?,
-        (created, _) => created,
-    };
+    let mut created = create();
+    if let Some(parent) = dir.parent()
+        && created.as_ref().is_err_and(|e| e.kind() == ErrorKind::NotFound)
+    {
+        create_private_dir(parent)?;
+        created = create();
+    }
     match created {
         Ok(()) => owner::pass_on(dir),
         Err(_) if dir.is_dir() => {}
@@ -207,7 +210,7 @@ pub fn remove_empty_dir(dir: &Path) -> io::Result<()> {
 }
 
 /// Removes whatever is at `path`, read-only folders included. Never follows a link.
-#[expect(clippy::disallowed_methods, reason = "this is disallowed in turn")]
+#[expect(clippy::disallowed_methods, reason = "clippy.toml disallows this function in turn")]
 pub fn remove(path: &Path) -> io::Result<()> {
     let Some(metadata) = fs_err::symlink_metadata(path).optional()? else { return Ok(()) };
     if !metadata.is_dir() {
@@ -216,12 +219,12 @@ pub fn remove(path: &Path) -> io::Result<()> {
     if std::fs::remove_dir_all(path).is_ok() {
         return Ok(());
     }
-    let mut closed = vec![path.to_owned()];
-    while let Some(dir) = closed.pop() {
+    let mut locked_out = vec![path.to_owned()];
+    while let Some(dir) = locked_out.pop() {
         // If this does not help, the removal below says why.
         _ = std::fs::set_permissions(&dir, Permissions::from_mode(0o700));
         let inside = WalkDir::new(dir).min_depth(1).max_depth(1).into_iter().flatten();
-        closed.extend(inside.filter(|entry| entry.file_type().is_dir()).map(|entry| entry.into_path()));
+        locked_out.extend(inside.filter(|entry| entry.file_type().is_dir()).map(|entry| entry.into_path()));
     }
     fs_err::remove_dir_all(path).optional().map(drop)
 }

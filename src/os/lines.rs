@@ -14,6 +14,7 @@ pub const LONGEST_LINE: usize = 256 << 20;
 const CHUNK: usize = 1 << 17;
 /// The first read after opening or seeking. Many callers want only a line or two.
 const FIRST_CHUNK: usize = 1 << 13;
+/// The size from which a buffer needs [`LARGE_BUFFER`].
 const LARGE: usize = 8 << 20;
 
 /// Only one thread at a time may hold a buffer over [`LARGE`], which bounds the process's memory.
@@ -45,9 +46,9 @@ impl Lines {
 
     pub fn seek(&mut self, position: u64) {
         let buffer_begins = self.offset - self.end as u64;
-        match position.checked_sub(buffer_begins).filter(|_| position <= self.offset) {
-            Some(in_buffer) => self.start = in_buffer as usize,
-            None => (self.start, self.end, self.offset, self.chunk) = (0, 0, position, FIRST_CHUNK),
+        match position.checked_sub(buffer_begins) {
+            Some(in_buffer) if position <= self.offset => self.start = in_buffer as usize,
+            _ => (self.start, self.end, self.offset, self.chunk) = (0, 0, position, FIRST_CHUNK),
         }
     }
 

@@ -58,7 +58,7 @@ impl Machine {
 
     fn is_same_as(&self, other: &Self) -> bool {
         match (&self.id, &other.id) {
-            (Some(ours), Some(theirs)) => ours == theirs,
+            (Some(id), Some(other_id)) => id == other_id,
             _ => self.name == other.name,
         }
     }

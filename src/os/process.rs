@@ -19,7 +19,7 @@ pub fn current() -> io::Result<Process> {
     system::inspect(None)
 }
 
-/// Whether that process still runs. In doubt, it does.
+/// Whether that process still runs. One that cannot be inspected counts as running.
 pub fn lives(pid: u32, start: Option<u64>) -> bool {
     match system::inspect(Some(pid)) {
         Ok(found) => !found.zombie && start.is_none_or(|start| start == found.start),

@@ -6,7 +6,7 @@ use std::thread;
 use rayon::prelude::*;
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
 
-/// More would wait on the disk or the memory bus.
+/// More threads would only wait on the disk or the memory bus.
 const MOST_THREADS: usize = 4;
 
 /// Hands out the items in order, with their indices, until they run out or a call breaks.

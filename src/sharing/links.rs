@@ -1,27 +1,27 @@
 //! The links through which an instance sees the user's set-up. Everything in the base is linked, except
-//! what is Claude's own state, ours, or isolated by a rule.
+//! what is Claude's own state, claudebox's own, or isolated by a rule.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::FileType;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::rule_links;
 use crate::claude::Base;
-use crate::claude::entries::{Kind, RULES, SETUP_FILES, SETUP_FOLDERS};
+use crate::claude::entries::{INSTRUCTIONS, Kind, RULES, SETUP_FILES, SETUP_FOLDERS};
 use crate::disposal;
 use crate::os::fs::{self, Listing};
 use crate::os::{draft, path};
-use crate::store::inventory::{self, kind};
+use crate::store::inventory::{self, RULE_LINK, is_rule_link, kind};
 use crate::store::{Instance, MCP, Rules, Store};
 
 /// An instance and its base, each listed once.
 pub struct Links<'a> {
-    store: &'a Store,
+    pub store: &'a Store,
     pub dir: &'a Path,
     pub rules: &'a Rules,
     base_as_given: &'a Path,
-    /// Canonical.
+    /// The base's canonical path.
     pub base: PathBuf,
     pub in_base: Listing,
     pub in_instance: Listing,
@@ -55,7 +55,7 @@ impl<'a> Links<'a> {
         name.to_str().is_some_and(|name| self.rules.isolates(name))
     }
 
-    /// Whether it is a real folder of links, which [`Links::link_layers`] sees to.
+    /// Whether the entry is a real folder of links, which [`Links::link_layers`] sees to.
     pub fn is_layered(&self, name: &OsStr) -> bool {
         name == RULES && !self.rules.layers.is_empty()
     }
@@ -66,7 +66,7 @@ impl<'a> Links<'a> {
         let folder = self.dir.join(RULES);
         let is_link = self.in_instance.get(name).is_some_and(FileType::is_symlink);
         if !self.is_layered(name) {
-            return if is_link { Ok(()) } else { rule_links::update(&folder, None, &[]) };
+            return if is_link { Ok(()) } else { update_rule_links(&folder, None, &[]) };
         }
         self.unlink(name)?;
         if folder.is_symlink() {
@@ -76,10 +76,12 @@ impl<'a> Links<'a> {
                 "is a link of your own, through which a layer would reach others",
             ));
         }
-        rule_links::update(&folder, (!self.is_isolated(name)).then(|| self.base.join(RULES)), &self.rules.layers)
+        let shared = if self.is_isolated(name) { None } else { Some(self.base.join(RULES)) };
+        update_rule_links(&folder, shared, &self.rules.layers)
     }
 
-    /// Brings the links up to date. Returns the entries where something of the project's own is in the way, and the first error.
+    /// Brings the links up to date. Returns the entries where something of the project's own is in the way, and
+    /// the first error.
     pub fn link_all(&self) -> (Vec<OsString>, Option<io::Error>) {
         let mut in_the_way = Vec::new();
         let mut error = None;
@@ -91,8 +93,8 @@ impl<'a> Links<'a> {
             }
         }
         let is_wanted = |name: &OsStr| {
-            let is_always = name.to_str().is_some_and(|n| SETUP_FILES.contains(&n) || SETUP_FOLDERS.contains(&n));
-            (is_always || self.in_base.contains_key(name)) && matches!(kind(name), Kind::Setup | Kind::Unknown)
+            (is_always_linked(name) || self.in_base.contains_key(name))
+                && matches!(kind(name), Kind::Setup | Kind::Unknown)
         };
         for (name, _) in self.in_instance.iter().filter(|(name, kind)| kind.is_symlink() && !is_wanted(name)) {
             error = error.or(self.unlink(name).err());
@@ -111,10 +113,11 @@ impl<'a> Links<'a> {
         let target = match self.in_base.get(name) {
             // Claude follows only one link when it saves, and replaces the next with a file.
             Some(kind) if kind.is_symlink() => path::resolve(&entry),
-            None if SETUP_FOLDERS.iter().any(|folder| name == *folder) => {
-                fs::create_private_dir(&entry).map(|()| entry.clone())?
+            None if is_setup_folder(name) => {
+                fs::create_private_dir(&entry)?;
+                entry
             }
-            Some(_) | None => entry.clone(),
+            Some(_) | None => entry,
         };
         match self.in_instance.get(name) {
             Some(kind) if kind.is_symlink() && link.read_link().is_ok_and(|current| current == target) => {
@@ -129,13 +132,14 @@ impl<'a> Links<'a> {
                 other => other?,
             },
         }
-        inventory::record_link(self.dir, &target).map(|()| true)
+        inventory::record_link(self.dir, &target)?;
+        Ok(true)
     }
 
     fn isolate(&self, name: &OsStr) -> io::Result<()> {
         let own = self.dir.join(name);
         self.unlink(name)?;
-        let is_folder = SETUP_FOLDERS.iter().any(|folder| name == *folder) || self.base.join(name).is_dir();
+        let is_folder = is_setup_folder(name) || self.base.join(name).is_dir();
         if is_folder && own.symlink_metadata().is_err() {
             // Without the folder the entry is isolated all the same.
             _ = fs::create_private_dir(&own);
@@ -143,7 +147,7 @@ impl<'a> Links<'a> {
         Ok(())
     }
 
-    /// Removes a link of ours. One that the user made stays.
+    /// Removes a link that claudebox made. One that the user made stays.
     pub fn unlink(&self, name: &OsStr) -> io::Result<()> {
         if self.is_our_link(name) { disposal::unlink(&self.dir.join(name)) } else { Ok(()) }
     }
@@ -151,4 +155,39 @@ impl<'a> Links<'a> {
     fn is_our_link(&self, name: &OsStr) -> bool {
         inventory::is_our_link(self.dir, name, &self.base)
     }
+}
+
+/// Whether the entry is linked even while the base lacks it, so that Claude creates it there.
+pub fn is_always_linked(name: &OsStr) -> bool {
+    is_setup_folder(name) || SETUP_FILES.iter().any(|file| name == *file)
+}
+
+fn is_setup_folder(name: &OsStr) -> bool {
+    SETUP_FOLDERS.iter().any(|folder| name == *folder)
+}
+
+/// With layers, an instance's `rules/` is a real folder of links: one to the base's rules, and one to each layer's
+/// instructions and rules. Claude reads these again on `--continue`, and for subagents.
+///
+/// `shared` is the base's `rules/`, unless a rule isolates it. With neither that nor layers, our links go.
+fn update_rule_links(folder: &Path, shared: Option<PathBuf>, layers: &[PathBuf]) -> io::Result<()> {
+    // The numbers put a deeper layer after a shallower one.
+    let mut wanted = BTreeMap::from_iter(shared.map(|shared| (folder.join(format!("{RULE_LINK}0-shared")), shared)));
+    for (number, layer) in (1..).zip(layers) {
+        let parts =
+            [INSTRUCTIONS, RULES].map(|part| (folder.join(format!("{RULE_LINK}{number}-{part}")), layer.join(part)));
+        wanted.extend(parts.into_iter().filter(|(_, target)| target.exists()));
+    }
+    for link in fs::entries(folder)?.into_iter().filter(|entry| is_rule_link(entry)) {
+        match link.read_link() {
+            Ok(target) if wanted.get(&link) == Some(&target) => _ = wanted.remove(&link),
+            Ok(_) if !wanted.contains_key(&link) => disposal::unlink(&link)?,
+            _ => {}
+        }
+    }
+    for (link, target) in &wanted {
+        fs::create_private_dir(folder)?;
+        draft::relink(link, target)?;
+    }
+    Ok(())
 }

@@ -6,8 +6,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::claude::entries;
-use crate::claude::entries::{AGENT_MEMORY, Kind};
+use crate::claude::entries::{self, AGENT_MEMORY, Kind};
 use crate::disposal::{self, Grounds};
 use crate::os::draft::Replacement;
 use crate::os::fs::Optional;
@@ -21,6 +20,7 @@ pub struct Mirror<'a> {
     instance: &'a Instance,
     originals: PathBuf,
     copies: PathBuf,
+    /// The file that says how the two sides last agreed.
     record: PathBuf,
     kind: Kind,
     /// The copies are made like the originals, whatever has happened to them.
@@ -80,20 +80,18 @@ impl<'a> Mirror<'a> {
                 make_like(&copy, &self.originals, &second, None)?;
                 make_like(&copy, &self.copies, &second, None)?;
             }
-            let (from, into) = match change {
-                MirrorChange::FromInstance => (&copy, &self.originals),
-                MirrorChange::ToInstance | MirrorChange::KeepBoth => (&original, &self.copies),
+            let (from, into, compared) = match change {
+                MirrorChange::FromInstance => (&copy, &self.originals, &originals),
+                MirrorChange::ToInstance | MirrorChange::KeepBoth => (&original, &self.copies, &copies),
             };
-            let compared = if *change == MirrorChange::FromInstance { &originals } else { &copies };
             if let Some(version) = make_like(from, into, name.as_ref(), compared.get(name))? {
                 agreed.insert(name.clone(), version);
             }
         }
         if self.last_agreed() != agreed || !self.record.exists() {
-            draft::write_json(&self.record, &agreed)
-        } else {
-            Ok(())
+            draft::write_json(&self.record, &agreed)?;
         }
+        Ok(())
     }
 
     /// Whether the instance has files here that were never kept in step.
@@ -124,6 +122,7 @@ impl<'a> Mirror<'a> {
         let before = if originals.is_some() && copies.is_some() { self.last_agreed() } else { FileStates::new() };
         let originals = originals.unwrap_or_default();
         let copies = copies.unwrap_or_default();
+        let mtime = |&(_size, seconds, nanos): &SizeAndTime| (seconds, nanos);
         let mut changes = Vec::new();
         let mut agreed = FileStates::new();
         for name in originals.keys().chain(copies.keys()).collect::<BTreeSet<_>>() {
@@ -135,9 +134,7 @@ impl<'a> Mirror<'a> {
                 (_, copy, before) if self.is_one_way || copy == before => MirrorChange::ToInstance,
                 (original, _, before) if original == before => MirrorChange::FromInstance,
                 (Some(_), Some(_), _) if self.kind == Kind::AgentMemory => MirrorChange::KeepBoth,
-                (original, copy, _) if copy.map(|c| (c.1, c.2)) > original.map(|o| (o.1, o.2)) => {
-                    MirrorChange::FromInstance
-                }
+                (original, copy, _) if copy.map(mtime) > original.map(mtime) => MirrorChange::FromInstance,
                 _ => MirrorChange::ToInstance,
             };
             changes.push((name.clone(), change));
@@ -149,14 +146,15 @@ impl<'a> Mirror<'a> {
         fs::read_json(&self.record).ok().flatten().unwrap_or_default()
     }
 
+    /// The mirrored files in `dir`, or `None` if that folder is missing.
     fn list(&self, dir: &Path) -> io::Result<Option<FileStates>> {
-        let tops = match self.kind {
-            _ if !dir.is_dir() => return Ok(None),
-            Kind::Policy => {
-                fs::entries(dir)?.into_iter().filter(|entry| entries::kind(path::name(entry)) == Kind::Policy).collect()
-            }
-            _ => fs::entries(dir)?,
-        };
+        if !dir.is_dir() {
+            return Ok(None);
+        }
+        let mut tops = fs::entries(dir)?;
+        if self.kind == Kind::Policy {
+            tops.retain(|entry| entries::kind(path::name(entry)) == Kind::Policy);
+        }
         let mut versions = FileStates::new();
         for entry in tops.iter().flat_map(|top| fs::walk(top)) {
             let file = entry?.into_path();
@@ -185,11 +183,15 @@ fn make_like(from: &Path, dir: &Path, name: &Path, compared: Option<&SizeAndTime
         return Ok(compared.copied());
     }
     let Some((mut source, metadata)) = fs::open(from).optional()? else {
-        return existing.map_or(Ok(()), |old| disposal::delete_superseded(dir, &to, &old)).map(|()| None);
+        if let Some(old) = existing {
+            disposal::delete_superseded(dir, &to, &old)?;
+        }
+        return Ok(None);
     };
     fs::create_private_dir(to.parent().unwrap_or(dir))?;
     let mut draft = Replacement::of(&to, existing, 0o600)?;
     io::copy(&mut source, &mut *draft)?;
     draft.keep_mtime(&metadata)?;
-    draft.finish().map(|()| Some(size_and_time(&metadata)))
+    draft.finish()?;
+    Ok(Some(size_and_time(&metadata)))
 }

@@ -4,4 +4,3 @@ pub mod links;
 pub mod mirror;
 mod publish;
 pub mod refresh;
-mod rule_links;

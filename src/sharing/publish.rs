@@ -1,18 +1,18 @@
-//! What an installer that runs inside Claude leaves in the instance. It meant that for the base, and says
-//! so by naming it in the shared settings or instructions. Nothing is moved there on a guess.
+//! Moving to the base what an installer left in the instance, because it ran inside Claude. An entry moves only if
+//! Claude writes it for the user, or if the shared settings or instructions name it. Nothing moves on a guess.
 
 use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
 
-use super::links::Links;
-use crate::claude::CONFIG_DIR;
-use crate::claude::entries::{INSTRUCTIONS, Kind, SETTINGS, SETUP_FILES, SETUP_FOLDERS};
+use super::links::{Links, is_always_linked};
+use crate::claude::entries::{INSTRUCTIONS, Kind, SETTINGS};
+use crate::claude::hook_command::files_named_by;
 use crate::claude::settings::Settings;
 use crate::os::fs::{self, Optional};
 use crate::store::inventory;
 
-/// Moves such entries to the base, and says whether there were any.
+/// Returns whether any entry has moved.
 #[expect(clippy::disallowed_methods, reason = "the base has nothing of that name")]
 pub fn publish(links: &Links) -> io::Result<bool> {
     let mut has_moved_one = false;
@@ -27,8 +27,7 @@ pub fn publish(links: &Links) -> io::Result<bool> {
 
 fn is_for_all_projects(links: &Links, name: &OsStr) -> io::Result<bool> {
     let Some(text) = name.to_str() else { return Ok(false) };
-    let is_always_linked = SETUP_FILES.contains(&text) || SETUP_FOLDERS.contains(&text);
-    if is_always_linked || links.in_base.contains_key(name) || links.rules.was_ever_isolated(text) {
+    if is_always_linked(name) || links.in_base.contains_key(name) || links.rules.was_ever_isolated(text) {
         return Ok(false);
     }
     match inventory::kind(name) {
@@ -39,39 +38,20 @@ fn is_for_all_projects(links: &Links, name: &OsStr) -> io::Result<bool> {
     }
 }
 
-/// Whether a hook or the status line names it inside the config dir.
+/// Whether a hook or the status line names the entry inside the config dir.
 fn is_run_by_a_command(links: &Links, name: &str) -> bool {
     // Claude itself reports settings that do not parse.
     let Ok(settings) = Settings::read(&links.base.join(SETTINGS)) else { return false };
-    let names_it = |command: &str| {
-        let command = command.replace(['"', '\''], "");
-        let after_variable = command.split(CONFIG_DIR).skip(1).map(without_default);
-        let instance = links.dir.to_string_lossy();
-        let mut rests = after_variable.chain(command.split(&*instance).skip(1));
-        rests.any(|rest| rest.strip_prefix('/').is_some_and(|path| starts_with_entry(path, name)))
-    };
-    settings.commands().iter().any(|(_, command)| names_it(command))
+    let entry = links.dir.join(name);
+    let commands = settings.commands();
+    let mut files = commands.iter().flat_map(|(_, command)| files_named_by(command, links.dir, &links.store.home));
+    files.any(|file| file.starts_with(&entry))
 }
 
-/// What follows the variable's name, less the end of `${NAME}` or `${NAME:-default}`.
-fn without_default(rest: &str) -> &str {
-    let mut depth = 0;
-    let closes_it = |c: char| {
-        depth += i32::from(c == '{') - i32::from(c == '}');
-        depth < 0
-    };
-    let is_in_braces = rest.starts_with(['}', ':', '-']);
-    rest.split_once(closes_it).filter(|_| is_in_braces).map_or(rest, |(_, after)| after)
-}
-
-/// Whether the shared instructions have a line that imports it.
+/// Whether the shared instructions have a line that imports the entry.
 fn is_imported(base: &Path, name: &str) -> io::Result<bool> {
     let bytes = fs::read_small(&base.join(INSTRUCTIONS)).optional()?.unwrap_or_default();
     let text = String::from_utf8_lossy(fs::without_bom(&bytes));
     let mut imports = text.lines().filter_map(|line| line.trim().strip_prefix('@')).filter(|path| !path.contains(' '));
-    Ok(imports.any(|path| starts_with_entry(path.trim_start_matches("./"), name)))
-}
-
-fn starts_with_entry(path: &str, name: &str) -> bool {
-    path.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', ' ', ';', '&', '|', ')']))
+    Ok(imports.any(|path| Path::new(path.trim_start_matches("./")).starts_with(name)))
 }

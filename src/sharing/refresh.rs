@@ -11,7 +11,7 @@ use crate::claude::entries::{AGENT_MEMORY, Kind, SETTINGS};
 use crate::os::fs::{self, Listing};
 use crate::store::{Instance, Store, inventory};
 
-/// What could not be brought about. One piece's trouble does not stop the others.
+/// What a refresh could not do. A failure in one step does not stop the others.
 #[derive(Default)]
 pub struct SharingErrors {
     /// Something of the project's own is where a link belongs. It is never replaced.
@@ -48,10 +48,10 @@ pub fn refresh(store: &Store, instance: &Instance) -> SharingErrors {
     let mut outcome = SharingErrors { in_the_way, setup_error, layer_error, ..SharingErrors::default() };
     let mirror = Mirror::agent_memory(instance);
     let rules = &instance.record.rules;
-    let is_own = || rules.was_ever_isolated(AGENT_MEMORY) && mirror.has_files_of_its_own();
+    let has_own_memory = || rules.was_ever_isolated(AGENT_MEMORY) && mirror.has_files_of_its_own();
     if rules.isolates(AGENT_MEMORY) {
         outcome.isolation_error = mirror.end(store).err();
-    } else if !is_own() && !instance.dir.join(AGENT_MEMORY).is_symlink() {
+    } else if !has_own_memory() && !instance.dir.join(AGENT_MEMORY).is_symlink() {
         outcome.setup_error = outcome.setup_error.or(mirror.sync(store).err());
     }
     outcome.isolation_error = outcome.isolation_error.or(links.isolate_all().err());

@@ -17,8 +17,8 @@ use crate::store::{Instance, Login, OUR_DIR, Store};
 
 const USER_WIDE: Flows = Flows { servers: Flow::BothWays, account: Flow::Never, rest: Flow::BothWays };
 
-/// Hands what the instance has learnt to its present account, then puts `account` on record as contested,
-/// so that the next merge overwrites whatever is left of the old one. A kill at any point mixes nothing.
+/// Merges the instance's changes into its present account, then records `account` as one that it may have mixed up,
+/// so that the next merge overwrites whatever is left of the old account. A kill at any point mixes nothing.
 pub fn switch(store: &Store, instance: &mut Instance, account: Option<Account>, store_lock: &Lock) -> Result<()> {
     if let Some(e) = merge_locked(store, &instance.dir, store_lock)?.unparseable {
         bail!(e);
@@ -28,7 +28,7 @@ pub fn switch(store: &Store, instance: &mut Instance, account: Option<Account>, 
     Ok(instance.save_record()?)
 }
 
-/// Makes a contested instance's account part exactly its account's.
+/// Replaces the profile, key and caches in the instance's state file with those of its account.
 pub fn overwrite(store: &Store, instance: &Instance, store_lock: &Lock) -> Result<()> {
     let theirs = StateFile::read(&Partner::account(instance).file)?;
     let theirs = theirs.parse()?;
@@ -69,7 +69,7 @@ pub fn merge_from_base(store: &Store, base: &Base, account: &Account) -> Result<
     if change != Change::None {
         state.save(&path)?;
     }
-    // With the base's values as the common past, the account's own go on looking like its changes.
+    // The next ancestor has the base's values, so what the account changed still differs from it, and is kept.
     let mut next = Ancestor::of(&base_state, &state, USER_WIDE);
     next.units = three_way::units(&base_state, USER_WIDE);
     if ancestor.as_ref() != Some(&next) {

@@ -3,12 +3,14 @@
 //! When that file is deleted or started afresh, the instances still hold its values, but an idle one
 //! also holds what the user has since removed or replaced. This record tells the two apart.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::three_way::{self, Flows};
 use crate::claude::state::{State, StateFile, Unit};
 use crate::model::short_digest;
 use crate::os::{draft, fs};
@@ -25,8 +27,12 @@ pub struct LastKnown {
     pub login: Option<String>,
 }
 
-/// An instance's state file, and a function that gives the digests of its values that come from the base.
-pub type Holder = (PathBuf, Box<dyn Fn(&State) -> IndexMap<Unit, String>>);
+/// An instance that may still hold the base's values.
+pub struct Holder {
+    pub state_file: PathBuf,
+    /// Which of the instance's values come from the base.
+    pub flows: Flows,
+}
 
 impl LastKnown {
     /// A damaged record counts as none.
@@ -58,7 +64,7 @@ impl LastKnown {
         self.started == *started || self.started_before.contains(started)
     }
 
-    /// Whether the file has lost its content. An older copy put back on purpose has not.
+    /// Whether the file has lost its content. An older copy that the user put back does not count.
     pub fn was_reset(&self, base: &State) -> bool {
         let time = |started: &Option<String>| humantime::parse_rfc3339_weak(started.as_ref()?).ok();
         let is_older = time(&base.started()).zip(time(&self.started)).is_some_and(|(now, then)| now < then);
@@ -71,11 +77,12 @@ impl LastKnown {
         let mut wanted = self.units.clone();
         let mut exact = Vec::new();
         let mut stand_ins = Vec::new();
-        let mut has_stand_in = std::collections::HashSet::from([Unit::Account]);
-        for (path, shared_units) in holders {
+        let mut has_stand_in = HashSet::from([Unit::Account]);
+        for Holder { state_file, flows } in holders {
             // A file that cannot be read has no values to give; its own merge reports it.
-            let Ok(file) = StateFile::read(&path) else { continue };
-            let Ok((mut held, login)) = file.parse().map(|state| (shared_units(&state), state.login())) else {
+            let Ok(file) = StateFile::read(&state_file) else { continue };
+            let Ok((mut held, login)) = file.parse().map(|state| (three_way::units(&state, flows), state.login()))
+            else {
                 continue;
             };
             held.retain(|unit, _| wanted.contains_key(unit));

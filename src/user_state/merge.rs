@@ -25,6 +25,16 @@ pub struct Merged {
     pub damaged_ancestor: Option<anyhow::Error>,
 }
 
+impl Merged {
+    fn skip_if_unparseable(&mut self, error: io::Error) -> Result<Option<Agreed>> {
+        if error.kind() != ErrorKind::InvalidData {
+            return Err(error.into());
+        }
+        self.unparseable = Some(error);
+        Ok(None)
+    }
+}
+
 /// A state file that an instance's is merged with: its base's or its account's.
 pub(super) struct Partner {
     pub file: PathBuf,
@@ -104,66 +114,67 @@ fn merge_files(store: &Store, instance: &Instance, partner: &Partner, merged: &m
     if partner.file.parent().is_some_and(|dir| matches!(dir.try_exists(), Ok(false))) {
         return Ok(None);
     }
-    let _their_lock = lock::take(&partner.file, &store.budget)?;
-    let _our_lock = lock::take(&instance.state_file(), &store.budget)?;
-    let our_file = StateFile::read(&instance.state_file());
-    let parsed = our_file
-        .as_ref()
-        .map_err(|e| io::Error::new(e.kind(), e.to_string()))
-        .and_then(|file| Ok((file, file.parse()?)));
-    let (our_file, mut ours) = match parsed {
-        Err(e) if e.kind() == ErrorKind::InvalidData => {
-            merged.unparseable = Some(e);
-            return Ok(None);
-        }
-        other => other?,
+    let _partner_lock = lock::take(&partner.file, &store.budget)?;
+    let _instance_lock = lock::take(&instance.state_file(), &store.budget)?;
+    let instance_file = match StateFile::read(&instance.state_file()) {
+        Ok(file) => file,
+        Err(e) => return merged.skip_if_unparseable(e),
     };
-    let their_file = StateFile::read(&partner.file)?;
-    let theirs_before = their_file.parse()?;
-    let ours_before = ours.clone();
-    let stored_ancestor = partner.ancestor().map_err(|e| merged.damaged_ancestor = Some(e)).ok().flatten();
+    let mut instance_state = match instance_file.parse() {
+        Ok(state) => state,
+        Err(e) => return merged.skip_if_unparseable(e),
+    };
+    let partner_file = StateFile::read(&partner.file)?;
+    let partner_before = partner_file.parse()?;
+    let instance_before = instance_state.clone();
+    let stored_ancestor = partner.ancestor().unwrap_or_else(|e| {
+        merged.damaged_ancestor = Some(e);
+        None
+    });
 
     let is_base = partner.flows.rest == Flow::BothWays;
-    let last_known = LastKnown::read(store, &partner.file).filter(|_| is_base);
+    let last_known = if is_base { LastKnown::read(store, &partner.file) } else { None };
+    // A base whose file was deleted or started afresh gets its values back from the instances.
     let lost_values = match &last_known {
-        Some(known) if known.was_reset(&theirs_before) => known.find_values(holders(store, instance)?),
+        Some(known) if known.was_reset(&partner_before) => known.find_values(holders(store, instance)?),
         _ => Vec::new(),
     };
-    let mut theirs = theirs_before.clone();
-    last_known::restore(&mut theirs, &lost_values)?;
-    if !lost_values.is_empty() && theirs.started().is_none() {
-        theirs.start(store.now);
+    let mut partner_state = partner_before.clone();
+    last_known::restore(&mut partner_state, &lost_values)?;
+    if !lost_values.is_empty() && partner_state.started().is_none() {
+        partner_state.start(store.now);
     }
+    // Once restored, such a base continues the one that the ancestor knew, so deletions count again.
     let mut ancestor = stored_ancestor.clone();
     if let Some((ancestor, known)) = ancestor.as_mut().zip(last_known.as_ref())
         && known.has_known(&ancestor.base_started)
-        && !theirs.is_empty()
+        && !partner_state.is_empty()
     {
-        ancestor.base_started = theirs.started();
+        ancestor.base_started = partner_state.started();
     }
 
-    let later = if our_file.modified() > their_file.modified() { Side::Instance } else { Side::Base };
+    let later = if instance_file.modified() > partner_file.modified() { Side::Instance } else { Side::Base };
     let terms = Terms { later, flows: partner.flows, now: store.now };
-    let mut changes = three_way::merge(&mut theirs, &mut ours, ancestor.as_ref(), &terms);
+    let mut changes = three_way::merge(&mut partner_state, &mut instance_state, ancestor.as_ref(), &terms);
     if !lost_values.is_empty() {
-        changes.base = if theirs_before.is_empty() { Change::Harmless } else { Change::Lossy };
+        changes.base = if partner_before.is_empty() { Change::Harmless } else { Change::Lossy };
     }
     if changes.base == Change::Lossy && is_base {
-        backups::of_base(store, &partner.file, theirs_before)?;
+        backups::of_base(store, &partner.file, partner_before)?;
     }
     if changes.instance == Change::Lossy && is_base {
-        backups::of_instance(store, &partner.file, &ours_before)?;
+        backups::of_instance(store, &partner.file, &instance_before)?;
     }
     let agreed = Agreed {
-        partner: save(&their_file, &theirs, changes.base)?,
-        instance: save(our_file, &ours, changes.instance)?,
+        partner: save(&partner_file, &partner_state, changes.base)?,
+        instance: save(&instance_file, &instance_state, changes.instance)?,
     };
-    let next = Ancestor::of(&theirs, &ours, partner.flows);
+    let next = Ancestor::of(&partner_state, &instance_state, partner.flows);
     if stored_ancestor.as_ref() != Some(&next) {
         draft::write_json(&partner.ancestor_file, &next)?;
     }
     if is_base {
-        LastKnown::update(store, &partner.file, last_known.as_ref(), &theirs)?;
+        LastKnown::update(store, &partner.file, last_known.as_ref(), &partner_state)?;
     }
     Ok(Some(agreed))
 }
@@ -182,12 +193,12 @@ fn holders(store: &Store, instance: &Instance) -> Result<impl Iterator<Item = Ho
     all.sort_by_cached_key(|other| {
         std::cmp::Reverse(other.our_file(ANCESTOR).metadata().and_then(|m| m.modified()).ok())
     });
-    Ok(all.into_iter().map(|other| -> Holder {
+    Ok(all.into_iter().map(|other| {
         let mut flows = base_flows(&other.record);
         if flows.account != Flow::BothWays {
             flows.account = Flow::Never;
         }
-        (other.state_file(), Box::new(move |state| three_way::units(state, flows)))
+        Holder { state_file: other.state_file(), flows }
     }))
 }
 
@@ -200,17 +211,17 @@ pub fn seed(store: &Store, instance: &Instance) -> io::Result<()> {
     if base.is_empty() {
         return Ok(());
     }
-    let mut ours = three_way::seed(&base, partner.flows);
-    if ours.started().is_none() {
-        ours.start(store.now);
+    let mut instance_state = three_way::seed(&base, partner.flows);
+    if instance_state.started().is_none() {
+        instance_state.start(store.now);
     }
-    let written = ours.save(&instance.state_file())?;
-    draft::write_json(&partner.ancestor_file, &Ancestor::of(&base, &ours, partner.flows))?;
+    let written = instance_state.save(&instance.state_file())?;
+    draft::write_json(&partner.ancestor_file, &Ancestor::of(&base, &instance_state, partner.flows))?;
     let needs_no_merge = LastKnown::read(store, &partner.file).is_some_and(|known| known.describes(&base));
     if needs_no_merge && partner.flows.account == Flow::BothWays {
         let cache = MergeCache {
             base: FileVersion::new(base_file.metadata.as_ref(), &base),
-            instance: FileVersion::new(Some(&written), &ours),
+            instance: FileVersion::new(Some(&written), &instance_state),
             account: FileVersion::default(),
         };
         cache.write(&instance.dir)?;

@@ -39,7 +39,7 @@ impl<'a> Merger<'a> {
 
     fn merge_now(&mut self, instance: &Instance) -> Result<Merged> {
         let lock = self.store.lock()?;
-        // Whoever took it away meanwhile has merged it, under this lock.
+        // Whoever removed the instance meanwhile has merged it, under this lock.
         if !instance.dir.exists() {
             return Ok(Merged::default());
         }
@@ -78,7 +78,7 @@ impl<'a> Merger<'a> {
 /// a loop passes the same one for all the instances of a base.
 fn is_up_to_date(instance: &Instance, base: &mut Option<FileVersion>) -> bool {
     let Some(then) = MergeCache::read(&instance.dir) else { return false };
-    let Some(ours) = then.instance.if_unchanged(&instance.state_file()) else { return false };
+    let Some(own) = then.instance.if_unchanged(&instance.state_file()) else { return false };
     let account = match Partner::named_account(instance) {
         Some(partner) => then.account.if_unchanged(&partner.file),
         None => Some(FileVersion::default()),
@@ -86,7 +86,7 @@ fn is_up_to_date(instance: &Instance, base: &mut Option<FileVersion>) -> bool {
     let Some(account) = account else { return false };
     *base = base.unwrap_or(then.base).refreshed(&instance.base().state_file()).ok();
     let Some(base) = base.filter(|base| base.fingerprint == then.base.fingerprint) else { return false };
-    let now = MergeCache { base, instance: ours, account };
+    let now = MergeCache { base, instance: own, account };
     if now != then {
         // Only a cache: if this write fails, the next launch parses the file once more.
         _ = now.write(&instance.dir);

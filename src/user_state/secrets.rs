@@ -10,7 +10,7 @@ use crate::claude::state::{API_KEY, StateFile, Unit};
 use crate::os::{draft, fs, path};
 use crate::store::Instance;
 
-/// In doubt, it has.
+/// A state file that cannot be read counts as having one.
 pub fn has_api_key(instance: &Instance) -> bool {
     StateFile::read(&instance.state_file()).map_or(true, |file| file.mentions(API_KEY))
 }
@@ -19,21 +19,21 @@ pub fn has_api_key(instance: &Instance) -> bool {
 /// back, its next merge fetches the account again.
 pub fn remove_api_key(dir: &Path) -> io::Result<()> {
     let file = StateFile::read(&dir.join(STATE));
-    match file.as_ref().ok().and_then(|file| file.parse().ok()) {
-        Some(mut state) if state.has_api_key() => {
-            // First, or a kill in between would read as a logout.
-            if let Ok(partner) = Instance::load(dir).map(|instance| Partner::account(&instance))
-                && let Ok(Some(mut ancestor)) = partner.ancestor()
-            {
-                ancestor.units.shift_remove(&Unit::Account);
-                ancestor.login = None;
-                draft::write_json(&partner.ancestor_file, &ancestor)?;
-            }
-            MergeCache::forget(dir)?;
-            state.retain(|unit| *unit != Unit::Account);
-            state.save(&dir.join(STATE))?;
+    if let Ok(file) = &file
+        && let Ok(mut state) = file.parse()
+        && state.has_api_key()
+    {
+        // The ancestor forgets the login first, or a kill in between would read as a logout.
+        if let Ok(partner) = Instance::load(dir).map(|instance| Partner::account(&instance))
+            && let Ok(Some(mut ancestor)) = partner.ancestor()
+        {
+            ancestor.units.shift_remove(&Unit::Account);
+            ancestor.login = None;
+            draft::write_json(&partner.ancestor_file, &ancestor)?;
         }
-        _ => {}
+        MergeCache::forget(dir)?;
+        state.retain(|unit| *unit != Unit::Account);
+        state.save(&dir.join(STATE))?;
     }
     remove_copies_with_key(dir)
 }

@@ -56,7 +56,7 @@ pub struct Ancestor {
 
 impl Ancestor {
     pub fn of(base: &State, instance: &State, flows: Flows) -> Self {
-        let login = instance.login().filter(|_| flows.account != Flow::Never);
+        let login = if flows.account == Flow::Never { None } else { instance.login() };
         Self {
             base_started: base.started(),
             instance_started: instance.started(),
@@ -66,6 +66,7 @@ impl Ancestor {
     }
 }
 
+/// All that a merge goes by, besides the two states and their ancestor.
 pub struct Terms {
     /// The side whose file was written later, which wins where both changed.
     pub later: Side,
@@ -123,7 +124,7 @@ pub fn merge<'a>(
         loser.take_over(&unit, winner);
         *changes = change.max(*changes);
     }
-    // With a start time from us, a change in it can only mean that the file was started afresh.
+    // Once a file has a start time, a new one can only mean that Claude started the file afresh.
     for (state, change) in [(base, changes.base), (instance, changes.instance)] {
         if change != Change::None && state.started().is_none() {
             state.start(terms.now);
@@ -143,7 +144,7 @@ fn rebuild<'a>(other: &State<'a>, terms: &Terms) -> State<'a> {
 fn decide(base: &State, instance: &State, ancestor: Option<&Ancestor>, terms: &Terms) -> Vec<(Unit, Side, Change)> {
     let base_is_new = ancestor.is_none_or(|ancestor| ancestor.base_started != base.started());
     let instance_is_new = ancestor.is_none_or(|ancestor| ancestor.instance_started != instance.started());
-    let common = ancestor.filter(|_| !base_is_new && !instance_is_new);
+    let common = if base_is_new || instance_is_new { None } else { ancestor };
     let elder = match (base_is_new, instance_is_new) {
         (false, true) => Side::Base,
         (true, false) => Side::Instance,
@@ -159,31 +160,31 @@ fn decide(base: &State, instance: &State, ancestor: Option<&Ancestor>, terms: &T
     let in_instance = units(instance, terms.flows);
     let all = in_base.keys().chain(in_instance.keys().filter(|unit| !in_base.contains_key(*unit)));
     let verdict = |unit: &Unit| {
-        let b = in_base.get(unit);
-        let i = in_instance.get(unit);
+        let base_digest = in_base.get(unit);
+        let instance_digest = in_instance.get(unit);
         // Another account's `/logout` must not send the whole base through onboarding again.
         let is_foreign_logout = terms.flows.account != Flow::BothWays
             && matches!(unit, Unit::Key(key) if key == ONBOARDED)
             && base.is_onboarded();
         let winner = match common.map(|common| (common, common.units.get(unit))) {
-            _ if b == i => return None,
+            _ if base_digest == instance_digest => return None,
             _ if terms.flows.of(unit) == Flow::ToInstance || is_foreign_logout => {
                 return Some((unit.clone(), Side::Base, Change::Harmless));
             }
-            Some((_, before)) if i == before => Side::Base,
-            Some((_, before)) if b == before => Side::Instance,
+            Some((_, before)) if instance_digest == before => Side::Base,
+            Some((_, before)) if base_digest == before => Side::Instance,
             Some((common, _)) if *unit == Unit::Account => changed_login(base, instance, common).unwrap_or(terms.later),
             Some(_) => terms.later,
             // With no common past, nothing counts as deleted: not a unit, and not a login within one.
-            None if i.is_none() => Side::Base,
-            None if b.is_none() => Side::Instance,
+            None if instance_digest.is_none() => Side::Base,
+            None if base_digest.is_none() => Side::Instance,
             None => match (unit, base.has_api_key(), instance.has_api_key()) {
                 (Unit::Account, true, false) => Side::Base,
                 (Unit::Account, false, true) => Side::Instance,
                 _ => elder,
             },
         };
-        let loser_had_one = if winner == Side::Base { i.is_some() } else { b.is_some() };
+        let loser_had_one = if winner == Side::Base { instance_digest.is_some() } else { base_digest.is_some() };
         Some((unit.clone(), winner, if loser_had_one { Change::Lossy } else { Change::Harmless }))
     };
     all.filter_map(verdict).collect()

@@ -100,22 +100,3 @@ fn a_profile_that_claude_stores_when_asked_is_not_another_login() {
     claude(&w, "2.1.144", &format!(r#"{state}; echo '{{"oauthAccount": {{}}}}' > "$state"; [ "$had" != 1 ]"#));
     w.run(&w.home, ["--doctor"]).ok().prints("the same on the base and in an instance");
 }
-
-#[test]
-fn chezmoi_that_would_prune_the_store_is_named_until_it_spares_it() {
-    let mut w = World::new();
-    claude(&w, "2.1.358", "true");
-    let source = w.home.join(".local/share/chezmoi");
-    let warns = |w: &World| w.run(&w.home, ["--doctor"]).ok().out.contains("chezmoi");
-    write(source.join(".chezmoiroot"), "home\n");
-    let managed = mkdir(source.join("home/private_dot_claude"));
-    assert!(!warns(&w));
-    let managed = rename(managed, source.join("home/exact_private_dot_claude"));
-    write(managed.join(".chezmoiignore"), "projects/\n# claudebox\n");
-    w.run(&w.home, ["--doctor"]).ok().prints("add the line `claudebox` to").prints("CLAUDEBOX_HOME");
-    let ignore = write(source.join("home/.chezmoiignore"), ".claude/claudebox/\r\n");
-    assert!(!warns(&w));
-    remove(ignore);
-    w.env.push(("CLAUDEBOX_HOME", w.home.join("store").into()));
-    assert!(!warns(&w));
-}

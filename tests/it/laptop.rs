@@ -243,7 +243,7 @@ fn launch_on(w: &World, base: &str, cwd: &Path) -> PathBuf {
 }
 
 #[test]
-fn a_base_that_the_variable_chose_keeps_its_history_and_setup() {
+fn a_base_that_the_variable_chose_keeps_its_history_and_its_setup_is_named() {
     let old = World::new();
     let new = World::new();
     let app = old.folder("app");
@@ -252,14 +252,10 @@ fn a_base_that_the_variable_chose_keeps_its_history_and_setup() {
         talk(&launch_on(&old, base, &app), &app, number, &["hello"]);
     }
     let app = new.folder("app");
-    restore(&new, &back_up(&old), &["-y"])
-        .ok()
-        .says("stays with the base")
-        .says("odd: this base's set-up")
-        .says("odd, and goes on under the login of");
+    old.run(&old.home, ["--backup", "../named.tgz", "--setup"]).ok().says(".claude-work: its own set-up");
+    restore(&new, &back_up(&old), &["-y"]).ok().says("stays with the base").says("odd, and goes on under the login of");
     let instance = launch_on(&new, ".claude-work", &app);
     assert_eq!(numbers(&instance), [1]);
-    assert_eq!(read(instance.join("CLAUDE.md")), ".claude-work");
     assert_eq!(numbers(&new.launch(&app)), [2]);
     assert!(!new.home.join("odd").exists());
 }
@@ -340,8 +336,8 @@ fn setup_that_stays_behind_is_named() {
     });
     write(w.base.join("settings.json"), settings.to_string());
     let run = w.run(&w.home, ["--backup", "../backup.tgz", "--setup"]).ok();
-    assert_eq!(run.err.lines().count(), 6, "{run}");
-    run.says("Plans").says("work/notes.md").says("own MCP servers").says("it.sh").says("line.sh").says("style.md");
+    assert_eq!(run.err.lines().count(), 5, "{run}");
+    run.says("Plans").says("work: its own set-up").says("it.sh").says("line.sh").says("style.md");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! One finding.
+//! One line of `--doctor`: what was checked, how it went, and the fix.
 
 use std::fmt::Display;
 

@@ -1,4 +1,4 @@
-//! The checks that run Claude itself, in words.
+//! The checks that run Claude itself.
 
 use super::check::Check;
 use crate::claude::{HOW_TO_INSTALL, OLDEST_FOR_LAYERS, OLDEST_VERSION, STORAGE_DIR};
@@ -27,7 +27,7 @@ pub fn login(probe: &Probe) -> Check {
     match probe.login() {
         Ok(LoginCheck::Shared) => Check::ok("login", "the same on the base and in an instance"),
         Ok(LoginCheck::LoggedOut) => {
-            let flag = probe.target.named_account().map(|account| format!(" --account {}", &*account.name));
+            let flag = probe.target.named_account().map(|account| format!(" --account {}", account.name));
             Check::advice("login", "not logged in", format!("claudebox{} auth login", flag.unwrap_or_default()))
         }
         Ok(LoginCheck::Differs) => Check::fail(

@@ -9,6 +9,11 @@ mod store;
 
 use std::fmt::Write;
 
+use anyhow::Result;
+use clap::Args;
+use console::style;
+
+use self::check::{Check, Severity};
 use super::context::{self, Context};
 use super::run::{JsonFlag, Run};
 use crate::claude::HOW_TO_INSTALL;
@@ -18,10 +23,6 @@ use crate::launch::{ExecChain, LaunchPlan, Program, Request};
 use crate::resolve::Choice;
 use crate::resolve::account::ChosenAccount;
 use crate::ui;
-use anyhow::Result;
-use check::{Check, Severity};
-use clap::Args;
-use console::style;
 
 #[derive(Args)]
 pub struct Doctor {
@@ -31,42 +32,7 @@ pub struct Doctor {
 
 impl Run for Doctor {
     fn run(self, choice: &Choice) -> Result<ExitStatus> {
-        let mut cx = Context::without_config()?;
-        let loaded = cx.load_config();
-        let mut target = cx.target(choice)?;
-        let account = ChosenAccount::new(&cx.resolver, &cx.store, &target.project, choice.account.as_ref(), false);
-        let mut checks = vec![match &loaded {
-            Ok(()) => {
-                Check::ok("config", cx.resolver.config.file.as_ref().map_or("none".into(), |file| cx.short(file)))
-            }
-            Err(e) => {
-                Check::fail("config", e, "mend the file; nothing launches until then, and the checks below ignore it")
-            }
-        }];
-        target.account = account.as_ref().ok().cloned();
-        let found = ExecChain::inherited(&cx.resolver.env).find(&cx.resolver);
-        let usable =
-            found.as_ref().map_err(|e| Check::fail("claude", e, HOW_TO_INSTALL)).and_then(|(program, source)| {
-                let probe = Probe { program, user: &cx.resolver.env, target: &target };
-                checks.extend(claude::version(&cx, &probe, source)?);
-                Ok(probe)
-            });
-        let probe = usable.map_err(|failed| checks.push(failed)).ok();
-        // Without the config, there is no telling which account to ask about.
-        if loaded.is_ok() && account.is_ok() {
-            checks.extend(probe.as_ref().map(claude::login));
-        }
-        checks.push(rules::account(&cx, account));
-        checks.extend(rules::checks(&cx, &target, probe.as_ref()));
-        let request = Request { choice: choice.clone(), program: Program::Claude, args: Vec::new() };
-        match LaunchPlan::new(cx.ws(), request, &context::cwd()?) {
-            Ok(plan) => checks.extend(plan.command.requirements.iter().map(|it| rules::of_requirement(&cx, it))),
-            Err(e) if checks.iter().any(|check| check.detail == format!("{e:#}")) => {}
-            Err(e) => checks.push(Check::fail("launch", e, "mend that; `claudebox --plain` starts Claude meanwhile")),
-        }
-        checks.extend(setup::checks(&cx, &target));
-        checks.extend(store::checks(&cx, &target)?);
-
+        let checks = run_checks(choice)?;
         if self.json.on {
             ui::print_json(&checks)?;
         } else {
@@ -74,6 +40,50 @@ impl Run for Doctor {
         }
         Ok(ExitStatus::failure_if(checks.iter().any(|check| check.status == Severity::Fail)))
     }
+}
+
+fn run_checks(choice: &Choice) -> Result<Vec<Check>> {
+    let mut cx = Context::without_config()?;
+    let loaded = cx.load_config();
+    let mut target = cx.target(choice)?;
+    let account = ChosenAccount::new(&cx.resolver, &cx.store, &target.project, choice.account.as_ref(), false);
+    let mut checks = vec![match &loaded {
+        Ok(()) => Check::ok("config", cx.resolver.config.file.as_ref().map_or("none".into(), |file| cx.short(file))),
+        Err(e) => {
+            Check::fail("config", e, "mend the file; nothing launches until then, and the checks below ignore it")
+        }
+    }];
+    target.account = account.as_ref().ok().cloned();
+    let found = ExecChain::inherited(&cx.resolver.env).find(&cx.resolver);
+    let mut probe = None;
+    match &found {
+        Ok((program, source)) => {
+            let candidate = Probe { program, user: &cx.resolver.env, target: &target };
+            match claude::version(&cx, &candidate, source) {
+                Ok(passed) => {
+                    checks.extend(passed);
+                    probe = Some(candidate);
+                }
+                Err(failed) => checks.push(failed),
+            }
+        }
+        Err(e) => checks.push(Check::fail("claude", e, HOW_TO_INSTALL)),
+    }
+    // Without the config, there is no telling which account to ask about.
+    if loaded.is_ok() && account.is_ok() {
+        checks.extend(probe.as_ref().map(claude::login));
+    }
+    checks.push(rules::account(&cx, account));
+    checks.extend(rules::checks(&cx, &target, probe.as_ref()));
+    let request = Request { choice: choice.clone(), program: Program::Claude, args: Vec::new() };
+    match LaunchPlan::new(cx.ws(), request, &context::cwd()?) {
+        Ok(plan) => checks.extend(plan.command.requirements.iter().map(|it| rules::of_requirement(&cx, it))),
+        Err(e) if checks.iter().any(|check| check.detail == format!("{e:#}")) => {}
+        Err(e) => checks.push(Check::fail("launch", e, "mend that; `claudebox --plain` starts Claude meanwhile")),
+    }
+    checks.extend(setup::checks(&cx, &target));
+    checks.extend(store::checks(&cx, &target)?);
+    Ok(checks)
 }
 
 fn text(checks: &[Check]) -> Result<String> {

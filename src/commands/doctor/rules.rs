@@ -1,21 +1,21 @@
-//! The checks on the config's rules, and on whether a launch here would keep them, in words.
+//! Whether what the config's rules name is there, and whether a launch here would keep the rules.
 
 use super::check::Check;
-use super::findings::rules::{self, RuleFinding};
 use crate::claude::entries::SETTINGS;
 use crate::commands::context::Context;
 use crate::failure::Failure;
 use crate::launch::probe::Probe;
-use crate::launch::requirement::{Effect, Requirement, Topic};
+use crate::launch::requirement::{Effect, Requirement};
 use crate::launch::validate::Verdict;
+use crate::model::Account;
 use crate::resolve::Target;
-use crate::resolve::account::ChosenAccount;
+use crate::resolve::account::{self, ChosenAccount};
 use crate::resolve::layer::Layer;
 
 pub fn account(cx: &Context, chosen: Result<ChosenAccount, Failure>) -> Check {
     match chosen {
         Ok(ChosenAccount { account: Some(account), .. }) => {
-            Check::ok("account", format!("{}, in {}", &*account.name, cx.short(&account.dir)))
+            Check::ok("account", format!("{}, in {}", account.name, cx.short(&account.dir)))
         }
         Ok(default) => Check::ok("account", format!("{}, the base's own login", default.name())),
         Err(failure) => failed("account", failure),
@@ -24,22 +24,41 @@ pub fn account(cx: &Context, chosen: Result<ChosenAccount, Failure>) -> Check {
 
 /// `probe` is `None` where no Claude answers.
 pub fn checks(cx: &Context, target: &Target, probe: Option<&Probe>) -> Vec<Check> {
-    let check = |finding| match finding {
-        RuleFinding::PathIsGone(rule) => Check::advice(
+    let config = &cx.resolver.config;
+    let mut checks = Vec::new();
+    for rule in config.origins().filter(|rule| !rule.path.is_dir()) {
+        checks.push(Check::advice(
             "rules",
             format!("the rule at line {} is for {}, which does not exist", rule.line, cx.short(&rule.path)),
             "if that folder was moved or renamed, give the rule its new path",
-        ),
-        RuleFinding::UnknownAccount { rule, name } => Check::fail(
-            "account",
-            format!("the rule for {} names the account {}, which does not exist", cx.short(&rule), &*name),
-            format!("claudebox --account {} auth login", &*name),
-        ),
-        RuleFinding::UnreadableAccounts(e) => Check::fail("account", e, "make that folder readable"),
-        RuleFinding::Layer(Ok(layer)) => of_layer(cx, &layer, probe),
-        RuleFinding::Layer(Err(failure)) => failed("layers", failure),
+        ));
+    }
+    checks.extend(unknown_accounts(cx, target));
+    checks.extend(config.layers().map(|rule| match Layer::read(&rule, config.file.as_deref()) {
+        Ok(layer) => of_layer(cx, &layer, probe),
+        Err(failure) => failed("layers", failure),
+    }));
+    checks
+}
+
+/// The rules over `target` itself are left out, since its launch plan reports their account.
+fn unknown_accounts(cx: &Context, target: &Target) -> Vec<Check> {
+    let known = match account::all(&cx.resolver, &cx.store) {
+        Ok(known) => known,
+        Err(e) => return vec![Check::fail("account", e, "make that folder readable")],
     };
-    rules::findings(cx.ws(), target).into_iter().map(check).collect()
+    let mut checks = Vec::new();
+    for (rule, name) in cx.resolver.config.ruled_accounts() {
+        let is_known = known.iter().any(|account| account.name == *name && account.dir.is_dir());
+        if !is_known && name.as_str() != Account::DEFAULT && !target.project.natural_root.starts_with(&rule.path) {
+            checks.push(Check::fail(
+                "account",
+                format!("the rule for {} names the account {name}, which does not exist", cx.short(&rule.path)),
+                format!("claudebox --account {name} auth login"),
+            ));
+        }
+    }
+    checks
 }
 
 fn of_layer(cx: &Context, layer: &Layer, probe: Option<&Probe>) -> Check {
@@ -61,16 +80,7 @@ fn of_layer(cx: &Context, layer: &Layer, probe: Option<&Probe>) -> Check {
 }
 
 pub fn of_requirement(cx: &Context, Requirement { topic, what, delivery }: &Requirement) -> Check {
-    let check = match topic {
-        Topic::Account => "account",
-        Topic::Env => "env",
-        Topic::Args => "args",
-        Topic::Isolate => "isolate",
-        Topic::Layers => "layers",
-        Topic::Guard => "guard",
-        Topic::Recall => "recall",
-        Topic::Settings => "settings",
-    };
+    let check = topic.into();
     match delivery {
         Ok(how) => Check::ok(check, cx.short_text(&format!("{what}, {how}"))),
         Err(hindrance) => {

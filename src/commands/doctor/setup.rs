@@ -1,83 +1,124 @@
-//! The checks on the user's set-up, in words.
+//! Whether the user's set-up works inside an instance as it does outside.
 
+use std::io;
 use std::path::Path;
 
 use super::check::{Check, or_else, unparseable};
-use super::findings::setup::{self, BaseFinding, Mistake, SettingsFinding};
-use crate::claude::CONFIG_DIR;
-use crate::claude::entries::SETTINGS;
+use crate::claude::entries::{LOGIN, SETTINGS, SETUP_FOLDERS};
+use crate::claude::hook_command::files_named_by;
+use crate::claude::settings::Settings;
+use crate::claude::state::StateFile;
+use crate::claude::{Base, CONFIG_DIR, STORAGE_DIR};
 use crate::commands::context::Context;
+use crate::lifecycle::references;
+use crate::os::fs;
 use crate::resolve::Target;
 use crate::ui::quote;
 
 pub fn checks(cx: &Context, target: &Target) -> Vec<Check> {
     let base = target.base();
-    let mut checks = vec![match setup::check_state_file(&base.state_file()) {
+    let mut checks = vec![match check_state_file(&base.state_file()) {
         Ok(()) => Check::ok("state", "the base's .claude.json can be merged"),
         Err(e) => unparseable("state", e),
     }];
-    let findings = setup::in_base(&cx.store, base).into_iter().map(|finding| of_base(cx, target, finding));
-    checks.extend(or_else(findings, Check::ok("base", "the whole set-up is shared")));
-
-    let file = target.key.base_as_spelled().join(SETTINGS);
-    match setup::in_settings(&file, base, &cx.store.home) {
-        Ok(findings) => checks.extend(or_else(
-            findings.into_iter().map(|finding| of_settings(cx, &file, finding)),
-            Check::ok("settings", "nothing in them works differently in an instance"),
-        )),
-        Err(e) => checks.push(Check::fail("settings", e, "mend the file")),
-    }
-    checks.extend(setup::is_shim_first(cx.ws()).map(|is_first| of_shim(cx, is_first)));
+    let in_base = broken_links(cx, base).into_iter().chain(paths_into_instances(cx, base));
+    checks.extend(or_else(in_base, Check::ok("base", "the whole set-up is shared")));
+    let in_settings = settings(cx, base, &target.key.base_as_spelled().join(SETTINGS));
+    checks.extend(or_else(in_settings, Check::ok("settings", "nothing in them works differently in an instance")));
+    checks.extend(shim(cx));
     checks
 }
 
-fn of_base(cx: &Context, target: &Target, finding: BaseFinding) -> Check {
-    match finding {
-        BaseFinding::BrokenLink { link, meant } => {
-            let detail = format!("{} was made inside an instance, and leads nowhere", cx.short(&link));
-            Check::advice("base", detail, format!("ln -sfn {} {}", quote(&meant), quote(&link)))
-        }
-        BaseFinding::PathIntoInstance { reference, exists } => {
-            let fate = if exists { "breaks when its project is moved or pruned" } else { "is gone" };
-            let file = cx.short(&reference.file);
-            let detail = format!("{file} names a path in the instance {}, which {fate}", reference.instance);
-            Check::advice("base", detail, reference.fix(target.base()))
-        }
-        BaseFinding::Unreadable(e) => Check::advice("base", e, "make it a folder that you can read"),
-    }
+pub fn check_state_file(file: &Path) -> io::Result<()> {
+    StateFile::read(file)?.parse().map(drop)
 }
 
-/// A command itself is not shown: it may hold a secret.
-fn of_settings(cx: &Context, file: &Path, finding: SettingsFinding) -> Check {
-    let SettingsFinding::Command { mut what, script, mistake } = finding else {
-        let file = cx.short(file);
-        let detail = format!("{file} sets {CONFIG_DIR} under `env`, which leads Claude out of the instance");
-        return Check::fail("settings", detail, "remove it there, and name that folder as a rule's `base`");
-    };
-    if let Some(script) = script {
-        what += &format!(", {},", cx.short(&script));
+/// An installer that runs inside an instance may make a relative link that counts its `..` from there.
+fn broken_links(cx: &Context, base: &Base) -> Vec<Check> {
+    let mut checks = Vec::new();
+    for folder in SETUP_FOLDERS.into_iter().chain(["hooks"]) {
+        let entries = fs::entries(&base.dir().join(folder)).unwrap_or_else(|e| {
+            checks.push(Check::advice("base", e, "make it a folder that you can read"));
+            Vec::new()
+        });
+        for link in entries.iter().filter(|entry| !entry.exists()) {
+            let Ok(target) = link.read_link() else { continue };
+            let detail = format!("{} is a link to {}, which is not there", cx.short(link), target.display());
+            checks.push(Check::advice("base", detail, format!("ln -sfn ABSOLUTE_PATH {}", quote(link))));
+        }
     }
-    let (does, fix) = match mistake {
-        Mistake::ReadsBaseHistory => (
-            "reads ~/.claude/projects, where new conversations no longer go",
+    checks
+}
+
+fn paths_into_instances(cx: &Context, base: &Base) -> Vec<Check> {
+    let mut checks = Vec::new();
+    for reference in references::find(&cx.store, base) {
+        let exists = cx.store.instance_dir(reference.instance).exists();
+        // Every `--chrome` writes the manifest again, so it is worth a word only once it dangles.
+        if exists && reference.is_chrome_manifest {
+            continue;
+        }
+        let fate = if exists { "breaks when its project is moved or pruned" } else { "is gone" };
+        let file = cx.short(&reference.file);
+        let detail = format!("{file} names a path in the instance {}, which {fate}", reference.instance);
+        checks.push(Check::advice("base", detail, reference.fix(base)));
+    }
+    checks
+}
+
+fn settings(cx: &Context, base: &Base, file: &Path) -> Vec<Check> {
+    let settings = match Settings::read(file) {
+        Ok(settings) => settings,
+        Err(e) => return vec![Check::fail("settings", e, "mend the file")],
+    };
+    let mut checks = Vec::new();
+    if settings.variable(CONFIG_DIR).is_some() {
+        let detail =
+            format!("{} sets {CONFIG_DIR} under `env`, which leads Claude out of the instance", cx.short(file));
+        checks.push(Check::fail("settings", detail, "remove it there, and name that folder as a rule's `base`"));
+    }
+    for (what, command) in settings.commands() {
+        let in_script = |script: &Path| {
+            let text = String::from_utf8(fs::read_small(script).ok()?).ok()?;
+            mistake_in(&text, &format!("{what}, {},", cx.short(script)))
+        };
+        let scripts = files_named_by(command, base.dir(), &cx.store.home);
+        checks.extend(mistake_in(command, &what).or_else(|| scripts.iter().find_map(|script| in_script(script))));
+    }
+    checks
+}
+
+/// `code` is a command or a script, and `what` names it. The code itself is not shown: it may hold a secret.
+fn mistake_in(code: &str, what: &str) -> Option<Check> {
+    if code.contains(".claude/projects") {
+        Some(Check::advice(
+            "settings",
+            format!("{what} reads ~/.claude/projects, where new conversations no longer go"),
             "have it use the `transcript_path` that it is given, or $CLAUDE_CONFIG_DIR/projects",
-        ),
-        Mistake::SeeksLoginInConfigDir => (
-            "looks for .credentials.json in the config dir, and no instance has one",
+        ))
+    } else if code.contains(LOGIN) && code.contains(CONFIG_DIR) && !code.contains(STORAGE_DIR) {
+        Some(Check::advice(
+            "settings",
+            format!("{what} looks for {LOGIN} in the config dir, and no instance has one"),
             "have it look in ${CLAUDE_SECURESTORAGE_CONFIG_DIR:-$HOME/.claude}",
-        ),
-    };
-    Check::advice("settings", format!("{what} {does}"), fix)
+        ))
+    } else {
+        None
+    }
 }
 
-fn of_shim(cx: &Context, is_first: bool) -> Check {
-    if is_first {
-        return Check::ok("shim", "scripts that run `claude` go through claudebox");
-    }
+/// `None` if the shim is not installed.
+fn shim(cx: &Context) -> Option<Check> {
     let bin = cx.store.shim_dir();
-    Check::advice(
+    let shim = bin.join("claude").canonicalize().ok()?;
+    let on_path = which::which_in_global("claude", cx.resolver.env.get("PATH"));
+    let first = on_path.ok().and_then(|mut found| found.next()?.canonicalize().ok());
+    if first == Some(shim) {
+        return Some(Check::ok("shim", "scripts that run `claude` go through claudebox"));
+    }
+    Some(Check::advice(
         "shim",
         format!("{} is not first on PATH, so scripts that run `claude` pass claudebox by", cx.short(&bin)),
         format!("in your shell's profile: export PATH={}:\"$PATH\"", quote(&bin)),
-    )
+    ))
 }

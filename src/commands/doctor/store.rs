@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::check::{Check, or_else, unparseable};
-use super::findings::dotfiles::{self, Pruning};
 use super::findings::store::{self, LinkFinding, OwnEntry, StoreFindings};
 use crate::claude::entries::SETTINGS;
 use crate::commands::context::{self, Context};
@@ -20,7 +19,7 @@ pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
     let found = StoreFindings::of(cx.ws(), target, &context::cwd()?)?;
     let lost = found.lost();
     let links = found.links.into_iter().map(|finding| of_link(cx, finding));
-    let mut checks = or_else(links, Check::ok("links", "no real file stands where a link belongs"));
+    let mut checks = or_else(links, Check::ok("links", "your settings and skills reach every project"));
     checks.extend(history(cx, target));
     for (base, (sweep, ids)) in found.sweeps.iter().filter(|(_, (_, ids))| !ids.is_empty()) {
         let (detail, fix) = events::sweep_warning(cx, base, sweep, ids.len());
@@ -43,19 +42,7 @@ pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
     }
     let all_well = Check::ok("instances", format!("{}, none damaged or prunable", found.examined.len()));
     checks.extend(or_else(instances, all_well));
-    checks.extend(of_dotfiles(cx));
     Ok(checks)
-}
-
-fn of_dotfiles(cx: &Context) -> Option<Check> {
-    let Pruning { ignore_file, entry } = match dotfiles::pruning(cx.ws()) {
-        Ok(pruning) => pruning?,
-        Err(e) => return Some(Check::advice("store", e, "make sure that chezmoi spares claudebox's store")),
-    };
-    let store = cx.short(&cx.store.dir);
-    let detail = format!("chezmoi keeps ~/.claude exact, so `chezmoi apply` deletes {store} with all history in it");
-    let fix = format!("add the line `{entry}` to {}, or move the store with CLAUDEBOX_HOME", cx.short(&ignore_file));
-    Some(Check::advice("store", detail, fix))
 }
 
 fn of_instance(cx: &Context, dir: &Path, examined: &Examined) -> Option<Check> {

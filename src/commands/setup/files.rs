@@ -34,10 +34,13 @@ pub fn may_be_a_base(store: &Store, dir: &Path) -> bool {
 }
 
 /// Whether an entry directly inside a base or a layer is set-up that another machine can use.
+pub fn is_setup_name(name: &OsStr) -> bool {
+    inventory::kind(name).is_shared() && name != PLUGINS && name != CHROME
+}
+
+/// The same on a disk that ignores case, where `Plans` is Claude's own `plans`.
 pub fn is_setup_entry(name: &OsStr) -> bool {
-    // A Mac's file system ignores case.
-    let name = name.to_ascii_lowercase();
-    inventory::kind(&name).is_shared() && name != PLUGINS && name != CHROME
+    is_setup_name(&name.to_ascii_lowercase())
 }
 
 /// The folders that hold logins and history, into which a link or a layer's path may lead.
@@ -54,7 +57,7 @@ impl<'a> Boundaries<'a> {
         Ok(Self { store: ws.store, config_dirs })
     }
 
-    /// Why what is at `path`, or would be, is no set-up, if it is not.
+    /// The reason why `path` cannot be part of the set-up, if there is one. The path need not exist.
     pub fn objection(&self, path: &Path) -> Option<&'static str> {
         let real = resolve(path);
         let is_state = |dir: &PathBuf| {

@@ -1,18 +1,25 @@
-//! The part of `--restore` that `--setup` adds, in words.
+//! `--restore --setup`: showing the plan, asking, and saying what is left to do.
 
+use std::collections::BTreeSet;
+use std::io;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 
-use super::{NextStep, SetupPlan, next_steps};
-use crate::claude::CONFIG_DIR;
+use super::files::usual_base;
+use super::plan::SetupPlan;
+use crate::claude::{Base, CONFIG_DIR};
 use crate::commands::context::Context;
 use crate::commands::events;
 use crate::commands::run::{DryRun, Yes};
 use crate::failure::ExitStatus;
+use crate::model::{Account, Name};
+use crate::resolve::account;
+use crate::transfer::archive::keys::PLACEHOLDER;
 use crate::ui::{self, count};
 
-/// Lists, asks and adds, and returns the exit code. Afterwards `cx` has the rules that the history is to go by.
+/// Lists, asks and adds. Afterwards `cx` has the rules that the history is to go by.
 pub fn carry_out(cx: &mut Context, plan: &mut SetupPlan, dry_run: &DryRun, yes: &Yes) -> Result<ExitStatus> {
     ui::print(listing(cx, plan))?;
     events::tell_exceptions(&plan.exceptions);
@@ -61,17 +68,31 @@ fn listing(cx: &Context, plan: &SetupPlan) -> String {
     text
 }
 
+/// Prints what no backup holds, and so is left to the user. `cx` has the config that holds after the restore.
 pub fn print_next_steps(cx: &Context, plan: &SetupPlan, backup: &Path) -> Result<()> {
-    let line = |step: &NextStep| match step {
-        NextStep::Run { base, args } => {
-            let variable = base.as_ref().map(|dir| format!("{CONFIG_DIR}={} ", ui::quote(dir))).unwrap_or_default();
-            format!("  {variable}claudebox {}\n", Vec::from_iter(args.iter().map(ui::quote)).join(" "))
-        }
-        NextStep::PutKeyBack { file, placeholder } => {
-            format!("  put your key in place of {placeholder} in {}\n", cx.short(file))
-        }
+    let usual = usual_base(cx.ws());
+    let command = |base: &Base, args: &[&str]| {
+        let variable = if *base == usual { String::new() } else { format!("{CONFIG_DIR}={} ", ui::quote(base.dir())) };
+        format!("  {variable}claudebox {}\n", args.iter().map(ui::quote).join(" "))
     };
-    let mut lines: String = next_steps(cx.ws(), plan)?.iter().map(line).collect();
+    let mut lines = String::new();
+    for (base, _) in plan.bases.iter().filter(|(base, _)| !base.has_login()) {
+        lines += &command(base, &["auth", "login"]);
+    }
+    for name in accounts_without_login(cx)? {
+        lines += &command(&usual, &["--account", &name, "auth", "login"]);
+    }
+    for (base, lacking) in &plan.bases {
+        for address in lacking.marketplaces.values() {
+            lines += &command(base, &["plugin", "marketplace", "add", address]);
+        }
+        for id in &lacking.plugins {
+            lines += &command(base, &["plugin", "install", id]);
+        }
+    }
+    for file in &plan.keyless {
+        lines += &format!("  put your key in place of {PLACEHOLDER} in {}\n", cx.short(file));
+    }
     for (file, name) in &plan.differing {
         let command = if backup.is_dir() {
             format!("cat {}", ui::quote(backup.join(name)))
@@ -85,4 +106,16 @@ pub fn print_next_steps(cx: &Context, plan: &SetupPlan, backup: &Path) -> Result
         ui::print(format!("Left to do:\n{lines}"))?;
     }
     Ok(())
+}
+
+fn accounts_without_login(cx: &Context) -> io::Result<BTreeSet<Name>> {
+    let config = &cx.resolver.config;
+    let named = config.ruled_accounts().map(|(_, name)| name).chain(config.accounts.keys());
+    let mut names: BTreeSet<_> = named.filter(|name| name.as_str() != Account::DEFAULT).cloned().collect();
+    for account in account::all(&cx.resolver, &cx.store)? {
+        if Base::custom(&account.dir).has_login() {
+            names.remove(&account.name);
+        }
+    }
+    Ok(names)
 }

@@ -3,62 +3,81 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use regex::Regex;
+use itertools::Itertools;
 use serde_json::Value;
 
-use super::text_map::HOME_SPELLINGS;
 use crate::claude::entries::{INSTRUCTIONS, SETTINGS};
+use crate::claude::hook_command::files_named_by;
 use crate::claude::settings::Settings;
 use crate::os::path::rebase;
 use crate::transfer::archive::SetupFolder;
 
-pub struct Mentions {
-    homes: Vec<PathBuf>,
-    pattern: Regex,
+pub struct Mentions<'a> {
+    home: &'a Path,
+    /// Each way to spell the home folder.
+    spellings: &'a [PathBuf],
     /// Relative to the home folder.
     files: BTreeSet<PathBuf>,
 }
 
-impl Mentions {
-    /// `homes` are the spellings of one folder.
-    pub fn under(homes: &[PathBuf]) -> Result<Self> {
-        let spellings = homes.iter().filter_map(|home| home.to_str()).chain(HOME_SPELLINGS);
-        let home = Vec::from_iter(spellings.map(regex::escape)).join("|");
-        let pattern = Regex::new(&format!(r#"(?:{home})(?:\\")?/([^"'`;|&<>()\\\n~$]+)"#))?;
-        Ok(Self { homes: homes.into(), pattern, files: BTreeSet::new() })
+impl<'a> Mentions<'a> {
+    pub fn under(home: &'a Path, spellings: &'a [PathBuf]) -> Self {
+        Self { home, spellings, files: BTreeSet::new() }
     }
 
     /// Takes in a file of the set-up, if it is of a kind that makes Claude run or read others.
     pub fn read(&mut self, file: &Path, content: &[u8]) {
         if file.ends_with(INSTRUCTIONS) {
-            self.add(&String::from_utf8_lossy(content));
+            for line in String::from_utf8_lossy(content).lines() {
+                // In prose, `@` imports a path, and punctuation may follow one.
+                let words = line.split_whitespace().map(|word| word.trim_start_matches('@'));
+                self.add_command(&words.map(|word| word.trim_end_matches(['.', ',', ':'])).join(" "));
+            }
         } else if file.ends_with(SETTINGS)
             && let Ok(Settings(mut settings)) = Settings::parse(content)
         {
             // A rule about a file works without it.
             settings.retain(|key, _| key != "permissions" && key != "sandbox");
-            self.add(&Value::from(settings).to_string());
+            self.add_json(&settings.into());
         }
     }
 
-    pub fn add(&mut self, text: &str) {
-        let mut from = 0;
-        while let Some(rest) = self.pattern.captures_at(text, from).and_then(|found| found.get(1)) {
-            from = rest.start();
-            // A space or a full stop may be a part of the name, or end it.
-            let rest = rest.as_str();
-            let ends = rest.match_indices([' ', '\t', '\r', '.', ',', ':']).map(|(at, _)| at).chain([rest.len()]);
-            let is_a_file = |name: &&str| self.homes.iter().any(|home| home.join(name).is_file());
-            self.files.extend(ends.rev().map(|end| &rest[..end]).find(is_a_file).map(PathBuf::from));
+    /// Any string may be a command, or a path as it stands.
+    pub fn add_json(&mut self, value: &Value) {
+        match value {
+            Value::String(text) => {
+                self.add_command(text);
+                self.add_file(text.as_ref());
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.add_json(item)),
+            Value::Object(fields) => fields.values().for_each(|field| self.add_json(field)),
+            _ => {}
         }
     }
 
-    /// Those that a restore of `folders` does not put where they are named.
+    fn add_command(&mut self, command: &str) {
+        // What is in the config dir is in the backup, so paths under that stay relative, and are dropped.
+        for file in files_named_by(command, Path::new(""), self.home) {
+            self.add_file(&file);
+        }
+    }
+
+    fn add_file(&mut self, file: &Path) {
+        if let Some(relative) = self.in_home(file)
+            && file.is_file()
+        {
+            self.files.insert(relative);
+        }
+    }
+
+    fn in_home(&self, path: &Path) -> Option<PathBuf> {
+        self.spellings.iter().find_map(|home| rebase(path, home, "".as_ref()))
+    }
+
+    /// The files that a restore of `folders` does not put where they are named.
     pub fn outside(&self, folders: &[SetupFolder]) -> Vec<PathBuf> {
-        let in_home = |folder: &SetupFolder| self.homes.iter().find_map(|home| rebase(&folder.path, home, "".as_ref()));
-        let carried: Vec<_> = folders.iter().filter_map(in_home).collect();
+        let carried = folders.iter().filter_map(|folder| self.in_home(&folder.path)).collect_vec();
         let lacking = self.files.iter().filter(|file| !carried.iter().any(|dir| file.starts_with(dir)));
-        lacking.filter_map(|file| Some(self.homes.last()?.join(file))).collect()
+        lacking.map(|file| self.home.join(file)).collect()
     }
 }

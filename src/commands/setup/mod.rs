@@ -5,11 +5,9 @@ pub mod install;
 mod mentions;
 mod pack;
 mod plan;
-mod steps;
 mod text_map;
 
 pub use files::{may_be_a_base, usual_base};
 pub use pack::{PackedSetup, pack};
 pub use plan::SetupPlan;
-pub use steps::{NextStep, next_steps};
 pub use text_map::TextMap;

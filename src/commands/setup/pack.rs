@@ -16,13 +16,13 @@ use crate::claude::state::StateFile;
 use crate::os::fs::{self, Optional};
 use crate::os::path::{self, resolve};
 use crate::resolve::{Workspace, account};
-use crate::store::{InstanceKey, inventory};
+use crate::store::InstanceKey;
 use crate::transfer::Report;
 use crate::transfer::archive::keys::{self, LARGEST};
 use crate::transfer::archive::{Role, SetupFolder, SetupManifest, Writer};
 use crate::user_state::servers;
 
-/// How much went in.
+/// How much of the set-up went into the backup.
 #[derive(Default)]
 pub struct PackedSetup {
     pub has_config: bool,
@@ -32,11 +32,12 @@ pub struct PackedSetup {
     pub plugins: usize,
 }
 
-/// `bases` are all that have been in use. `report` gets what is left out or cannot be read.
+/// Packs the config, the usual base, the rules' bases and the layers. `bases` are all that have been in use.
+/// `report` gets what is left out or cannot be read.
 pub fn pack(ws: Workspace, bases: &[InstanceKey], writer: &mut Writer, report: &mut Report) -> Result<PackedSetup> {
     let mut homes = vec![resolve(&ws.store.home), ws.store.home.clone()];
     homes.dedup();
-    let mentions = Mentions::under(&homes)?;
+    let mentions = Mentions::under(&ws.store.home, &homes);
     let mut packer =
         SetupPacker { boundaries: Boundaries::of(ws)?, mentions, writer, report, packed: PackedSetup::default() };
     let config = &ws.resolver.config;
@@ -46,23 +47,18 @@ pub fn pack(ws: Workspace, bases: &[InstanceKey], writer: &mut Writer, report: &
     }
 
     let usual = files::usual_base(ws);
-    let default = Base::default_in(&ws.store.home);
     let mut folders = vec![packer.base(&usual, SetupFolder::new(Role::UsualBase, 0, usual.dir()))?];
     let mut seen = HashSet::from([resolve(usual.dir())]);
     for dir in config.bases().filter(|dir| !ws.store.encloses(dir) && seen.insert(resolve(dir))) {
         let base = Base::at(&dir, &ws.store.home);
         folders.push(packer.base(&base, SetupFolder::new(Role::RuledBase, folders.len(), &dir))?);
     }
-    if !seen.contains(&resolve(default.dir())) && !setup_entries(default.dir())?.is_empty() {
-        packer.report.left.push((default.dir().into(), "its set-up, since CLAUDE_CONFIG_DIR names another base"));
-    }
-    seen.insert(resolve(default.dir()));
-    for account in account::all(ws.resolver, ws.store)?.iter().filter(|account| seen.insert(resolve(&account.dir))) {
-        packer.name_own_setup(&account.dir, &usual)?;
-    }
-    for InstanceKey { base, .. } in bases.iter().filter(|key| key.base.dir().is_dir()) {
-        if seen.insert(resolve(base.dir())) {
-            folders.push(packer.base(base, SetupFolder::new(Role::OtherBase, folders.len(), base.dir()))?);
+    let accounts = account::all(ws.resolver, ws.store)?.into_iter().map(|account| Base::custom(&account.dir));
+    let used = bases.iter().map(|key| key.base.clone());
+    for other in [Base::default_in(&ws.store.home)].into_iter().chain(accounts).chain(used) {
+        if seen.insert(resolve(other.dir())) && has_own_setup(&other, &usual)? {
+            let why = "its own set-up and MCP servers, since no rule names it as a base; copy them by hand";
+            packer.report.left.push((other.dir().into(), why));
         }
     }
     let mut seen = HashSet::new();
@@ -73,19 +69,27 @@ pub fn pack(ws: Workspace, bases: &[InstanceKey], writer: &mut Writer, report: &
     for file in packer.mentions.outside(&folders) {
         packer.report.left.push((file, "the set-up names this file, which is outside it; copy it by hand"));
     }
-    packer.writer.setup = Some(SetupManifest { homes, folders });
+    packer.writer.setup = Some(SetupManifest { homes: homes.clone(), folders });
     Ok(packer.packed)
 }
 
 fn setup_entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
     let mut entries = fs::entries(dir)?;
-    entries.retain(|entry| entry.file_name().is_some_and(files::is_setup_entry));
+    entries.retain(|entry| entry.file_name().is_some_and(files::is_setup_name));
     Ok(entries)
+}
+
+/// Whether `other`, a base or an account's folder, has set-up that is not a link to that of `usual`.
+fn has_own_setup(other: &Base, usual: &Base) -> io::Result<bool> {
+    let is_own = |entry: &PathBuf| resolve(entry) != resolve(&usual.dir().join(entry.file_name().unwrap_or_default()));
+    // The backup of the history reports a state file that cannot be parsed.
+    let has_own_servers = servers::lacking(&other.state_file(), &usual.state_file()).is_ok_and(|own| !own.is_empty());
+    Ok(has_own_servers || setup_entries(other.dir())?.iter().any(is_own))
 }
 
 struct SetupPacker<'a, 'w> {
     boundaries: Boundaries<'a>,
-    mentions: Mentions,
+    mentions: Mentions<'a>,
     writer: &'a mut Writer<'w>,
     report: &'a mut Report,
     packed: PackedSetup,
@@ -96,12 +100,6 @@ impl SetupPacker<'_, '_> {
         for entry in setup_entries(base.dir())? {
             self.tree(&entry, base.dir(), &folder)?;
         }
-        for entry in fs::entries(base.dir())? {
-            let name = entry.file_name().unwrap_or_default();
-            if *name != name.to_ascii_lowercase() && inventory::kind(name).is_shared() && !files::is_setup_entry(name) {
-                self.report.left.push((entry, "a disk that ignores case would take it for one of Claude's own"));
-            }
-        }
         self.servers(&base.state_file(), &folder)?;
         match PluginList::read(&base.dir().join(PLUGINS)) {
             Ok(plugins) => folder.plugins = plugins,
@@ -109,20 +107,6 @@ impl SetupPacker<'_, '_> {
         }
         self.packed.plugins += folder.plugins.plugins.len();
         Ok(folder)
-    }
-
-    /// An account is only a login, but its folder may have been a whole config dir.
-    fn name_own_setup(&mut self, account: &Path, base: &Base) -> io::Result<()> {
-        let own = inventory::own_names(&inventory::of(account, Some(base.dir()))?)?;
-        for name in own.iter().filter(|name| files::is_setup_entry(name)) {
-            self.report.left.push((account.join(name), "an account's own set-up; copy it by hand"));
-        }
-        let state_file = Base::custom(account).state_file();
-        // The backup of the account's history reports a file that cannot be parsed.
-        if servers::lacking(&state_file, &base.state_file()).is_ok_and(|own| !own.is_empty()) {
-            self.report.left.push((state_file, "an account's own MCP servers; add them by hand"));
-        }
-        Ok(())
     }
 
     fn layer(&mut self, folder: SetupFolder) -> Result<Option<SetupFolder>> {
@@ -169,7 +153,7 @@ impl SetupPacker<'_, '_> {
         let Ok(servers) = file.parse().map(|mut state| state.take_servers()) else { return Ok(()) };
         let mut content = Vec::new();
         servers.write_to(&mut content)?;
-        self.mentions.add(&String::from_utf8_lossy(&content));
+        self.mentions.add_json(&serde_json::from_slice(&content)?);
         self.packed.servers += servers.units().len();
         let content = self.without_keys(state_file, content).unwrap_or_default();
         self.writer.add_file(&folder.folder.join(STATE), &content, 0o600)

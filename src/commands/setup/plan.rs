@@ -51,7 +51,7 @@ pub struct SetupPlan {
 
 pub struct NewFile {
     pub path: PathBuf,
-    /// Whether it is executable, or settings with hooks, a status line or a key helper.
+    /// Whether the file is executable, or settings with hooks, a status line or a key helper.
     pub runs_code: bool,
     content: Vec<u8>,
     mode: u32,
@@ -60,7 +60,7 @@ pub struct NewFile {
 pub struct NewServers {
     pub state_file: PathBuf,
     pub names: Vec<String>,
-    /// A state file that has them.
+    /// The content of a state file that has these servers.
     source: Vec<u8>,
 }
 
@@ -277,13 +277,13 @@ impl SetupPlanner<'_> {
 
     fn servers(&mut self, name: &Path, state_file: PathBuf) -> io::Result<()> {
         let Some((source, _)) = self.read(name).optional()? else { return Ok(()) };
-        let theirs = State::parse(&source).map_err(|cause| fs::error(name, ErrorKind::InvalidData, cause))?.units();
-        let ours = StateFile::read(&state_file)?.parse()?.servers_as_text()?.into_bytes();
-        let ours = State::parse(&keys::masked(&ours).unwrap_or(ours)).map_err(io::Error::other)?.units();
+        let in_backup = State::parse(&source).map_err(|cause| fs::error(name, ErrorKind::InvalidData, cause))?.units();
+        let text = StateFile::read(&state_file)?.parse()?.servers_as_text()?.into_bytes();
+        let present = State::parse(&keys::masked(&text).unwrap_or(text)).map_err(io::Error::other)?.units();
         let mut names = Vec::new();
-        for (unit, digest) in &theirs {
+        for (unit, digest) in &in_backup {
             let Unit::Server(server) = unit else { continue };
-            match ours.get(unit) {
+            match present.get(unit) {
                 None => names.push(server.clone()),
                 Some(here) if here != digest => self.plan.differing_servers.push((server.clone(), state_file.clone())),
                 Some(_) => {}
@@ -298,7 +298,8 @@ impl SetupPlanner<'_> {
         Ok(())
     }
 
-    /// A file of the backup with this machine's paths in it, and its mode. One that was unpacked by hand may have links.
+    /// A file of the backup with this machine's paths in it, and its mode. A backup that was unpacked by hand may
+    /// have links.
     fn read(&self, name: &Path) -> io::Result<(Vec<u8>, u32)> {
         let file = self.dir.join(name);
         if file.is_symlink() || disposal::link_above(self.dir, &file).is_some() {

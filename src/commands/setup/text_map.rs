@@ -5,14 +5,14 @@ use std::path::Path;
 use crate::model::Rename;
 use crate::os::path::rebase;
 
-pub const HOME_SPELLINGS: [&str; 3] = ["~", "$HOME", "${HOME}"];
+const HOME_SPELLINGS: [&str; 3] = ["~", "$HOME", "${HOME}"];
 
 /// Pairs of old and new text, the longest old one first.
 pub struct TextMap(Vec<(String, String)>);
 
 impl TextMap {
-    /// A folder in `old_homes` is also found where it is spelled with `~` or `$HOME`. Of two renames of one folder, the first
-    /// counts.
+    /// A folder in `old_homes` is also found where it is spelled with `~` or `$HOME`. Of two renames of one
+    /// folder, the first counts.
     pub fn new(renames: &[Rename], old_homes: &[impl AsRef<Path>], home: &Path) -> Self {
         let mut pairs = Vec::new();
         for Rename { from, to } in renames.iter().filter(|rename| rename.from.parent().is_some()) {
@@ -62,8 +62,8 @@ impl TextMap {
     }
 }
 
-/// After a name comes the middle of some other path, and after `host:` one on another machine. A `-` may be that of
-/// `${NAME:-default}`.
+/// A slash after a name is in the middle of another path, and one after `host:` starts a path on another machine.
+/// A `-` does not count as part of a name here, since it may be that of `${NAME:-default}`.
 fn may_precede_a_path(before: &str) -> bool {
     let is_after_escape = [r"\n", r"\r", r"\t"].iter().any(|escape| before.ends_with(escape));
     let is_after_name = before.ends_with(|c: char| c.is_alphanumeric() || "._~}".contains(c));
@@ -74,7 +74,7 @@ fn may_precede_a_path(before: &str) -> bool {
     is_after_escape || !(is_after_name || is_after_host)
 }
 
-/// A full stop may end a sentence instead.
+/// A full stop with no name after it ends a sentence.
 fn continues_a_name(rest: &str) -> bool {
     rest.trim_start_matches('.').starts_with(|c: char| c.is_alphanumeric() || "_-".contains(c))
 }

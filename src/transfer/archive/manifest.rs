@@ -60,7 +60,7 @@ pub enum Role {
     /// The base of the projects that no rule gives another.
     UsualBase,
     RuledBase,
-    /// One that `CLAUDE_CONFIG_DIR` chose for some launches.
+    /// One that `CLAUDE_CONFIG_DIR` chose for some launches. Only the backups of 0.3.0 have these.
     OtherBase,
     Layer,
 }

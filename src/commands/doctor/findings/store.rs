@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::setup::check_state_file;
 use crate::catalog::{self, Sweep};
 use crate::claude::Base;
 use crate::claude::entries::Kind;
+use crate::commands::doctor::setup::check_state_file;
 use crate::lifecycle::copies;
 use crate::os::{fs, path};
 use crate::ownership::choose;
