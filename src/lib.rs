@@ -38,7 +38,7 @@ mod os;
 
 use std::ffi::OsString;
 
-/// Runs a command line, and returns the exit code unless the process has become another program.
+/// Runs a command line, and returns the exit status unless the process has become another program.
 pub fn run(argv: Vec<OsString>) -> u8 {
     os::signal::ignore_sigpipe();
     cli::run(argv) as u8

@@ -1,12 +1,11 @@
 // Rust's usual start-up forgets how SIGPIPE was set and reopens closed streams, and Claude is to
 // find both as they were.
-#![cfg_attr(not(test), no_main)]
+#![no_main]
 
 use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 
-#[cfg_attr(not(test), unsafe(no_mangle))]
-#[cfg_attr(test, allow(dead_code))]
+#[unsafe(no_mangle)]
 extern "C" fn main(argc: c_int, argv: *const *const c_char) -> c_int {
     // SAFETY: the C runtime passes `argc` valid strings.
     let argument = |i| OsStr::from_bytes(unsafe { CStr::from_ptr(*argv.add(i)) }.to_bytes()).to_owned();

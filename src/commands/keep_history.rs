@@ -78,7 +78,7 @@ fn write_days(named: &Path, days: u64) -> io::Result<()> {
     }
     let (bytes, metadata) = fs::read_with_metadata(file, fs::SMALL).optional()?.unzip();
     // A rename would get past the file's own mode.
-    if metadata.as_ref().is_some_and(|it| it.permissions().readonly()) {
+    if metadata.as_ref().is_some_and(|metadata| metadata.permissions().readonly()) {
         return Err(fs::error(file, ErrorKind::PermissionDenied, "is read-only, and stays as it is"));
     }
     let text = settings::with_number(&bytes.unwrap_or_default(), SWEEP_KEY, days)

@@ -22,7 +22,7 @@ pub fn run(cx: &Context, request: Request) -> Result<Infallible> {
     let is_prepared = chain.is_callback() && request.program == Program::Claude && request.choice == Choice::default();
     let program = chain.advance(&cx.resolver, request.program.clone())?;
     if is_prepared || chain.is_question {
-        // What we took for Claude was a shim that has run us again, with everything already in place.
+        // The `claude` that a launch ran was a shim, which has called claudebox back with everything in place.
         return Err(chain.exec(Env::default(), &program, &request.args));
     }
     start(cx, LaunchPlan::new(cx.ws(), request, &context::cwd()?)?, &chain, &program)
@@ -47,7 +47,8 @@ fn start(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) -> R
         program = std::path::absolute(program)?;
         fs_err::metadata(&plan.cwd).and_then(|_| std::env::set_current_dir(&plan.cwd))?;
     }
-    if let Some(chosen) = plan.target.account.as_ref().filter(|it| it.source == AccountSource::Conversation)
+    if let Some(chosen) = &plan.target.account
+        && chosen.source == AccountSource::Conversation
         && plan.refusal().is_none()
     {
         ui::note(format_args!(

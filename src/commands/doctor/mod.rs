@@ -77,7 +77,9 @@ fn run_checks(choice: &Choice) -> Result<Vec<Check>> {
     checks.extend(rules::checks(&cx, &target, probe.as_ref()));
     let request = Request { choice: choice.clone(), program: Program::Claude, args: Vec::new() };
     match LaunchPlan::new(cx.ws(), request, &context::cwd()?) {
-        Ok(plan) => checks.extend(plan.command.requirements.iter().map(|it| rules::of_requirement(&cx, it))),
+        Ok(plan) => {
+            checks.extend(plan.command.requirements.iter().map(|requirement| rules::of_requirement(&cx, requirement)))
+        }
         Err(e) if checks.iter().any(|check| check.detail == format!("{e:#}")) => {}
         Err(e) => checks.push(Check::fail("launch", e, "mend that; `claudebox --plain` starts Claude meanwhile")),
     }

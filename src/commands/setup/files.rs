@@ -63,8 +63,8 @@ impl<'a> Boundaries<'a> {
         let is_state = |dir: &PathBuf| {
             real.strip_prefix(dir).is_ok_and(|inside| inside.iter().next().is_none_or(|top| !is_setup_entry(top)))
         };
-        let names = [path, &real].map(|it| path::name(it).to_lowercase());
-        if names.iter().any(|name| [LOGIN, STATE].iter().any(|it| name.starts_with(it)) || name == OLD_STATE) {
+        let names = [path, &real].map(|path| path::name(path).to_lowercase());
+        if names.iter().any(|name| [LOGIN, STATE].iter().any(|login| name.starts_with(login)) || name == OLD_STATE) {
             Some("it may hold a login")
         } else if names.iter().any(|name| name == ".git") {
             Some("a repository's own folder is no set-up")

@@ -270,7 +270,8 @@ impl SetupPlanner<'_> {
             self.plan.keyless.push(to.clone());
         }
         let has_commands = to.ends_with(SETTINGS)
-            && Settings::parse(&content).is_ok_and(|it| !it.commands().is_empty() || it.has_key_helper());
+            && Settings::parse(&content)
+                .is_ok_and(|settings| !settings.commands().is_empty() || settings.has_key_helper());
         self.plan.files.push(NewFile { path: to, runs_code: has_commands || mode & 0o111 != 0, content, mode });
         Ok(())
     }
