@@ -6,6 +6,8 @@ use serde_json::Value;
 
 use crate::os::fs;
 
+/// The list of installed plugins, in a plugins folder.
+pub const INSTALLED: &str = "installed_plugins.json";
 pub const SERVERS: &str = ".mcp.json";
 pub const SKILLS: &str = "skills";
 pub const AGENTS: &str = "agents";
@@ -17,7 +19,7 @@ const TOOL_PREFIX: &str = "mcp__";
 
 /// The names of the plugins in a plugins folder. Claude loads none from a list that it cannot read.
 pub fn installed(plugins_dir: &Path) -> Vec<String> {
-    let Ok(Some(list)) = fs::read_json::<Value>(&plugins_dir.join("installed_plugins.json")) else { return Vec::new() };
+    let Ok(Some(list)) = fs::read_json::<Value>(&plugins_dir.join(INSTALLED)) else { return Vec::new() };
     names_in(&list["plugins"])
 }
 

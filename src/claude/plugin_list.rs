@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::plugin::INSTALLED;
 use crate::os::fs;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -20,7 +21,7 @@ pub struct PluginList {
 
 impl PluginList {
     pub fn read(plugins_dir: &Path) -> Result<Self> {
-        let installed: Value = fs::read_json(&plugins_dir.join("installed_plugins.json"))?.unwrap_or_default();
+        let installed: Value = fs::read_json(&plugins_dir.join(INSTALLED))?.unwrap_or_default();
         let known: Value = fs::read_json(&plugins_dir.join("known_marketplaces.json"))?.unwrap_or_default();
         // The first version of the file had one installation for each plugin, with no scope.
         let is_users = |installs: &Value| installs.as_array().is_none_or(|all| all.iter().any(is_user_scope));

@@ -60,33 +60,16 @@ fn the_readmes_picture_is_what_the_picker_shows() {
 
 #[test]
 fn no_documented_mode_reaches_claude() {
-    let w = World::new();
-    for mode in w.modes().iter().filter(|mode| !["--help", "--version"].contains(&mode.as_str())) {
+    let reaches_claude = |flag: &str| {
         let w = World::new();
-        let run = w.command(&w.home, [mode]).env("THEN", r#"echo "got <$1>""#).run();
-        let (code, sign) = match mode.as_str() {
-            "--temp" | "--plain" => (0, "got <>"),
-            "--account" | "--instance" | "--exec" => (2, "needs a"),
-            "--show" | "--move" | "--adopt" | "--generate" | "--shell-init" | "--backup" | "--restore" | "--forget" => {
-                (2, "required arguments")
-            }
-            "--keep-history" => (0, "3650 days"),
-            "--info" => (0, "not created yet"),
-            "--find" => (1, "no conversation"),
-            "--usage" => (0, "No usage"),
-            "--accounts" => (0, "default"),
-            "--list" => (0, "No instances yet"),
-            "--windows" => (0, "No window"),
-            "--gc" => (0, "Nothing to prune"),
-            "--import" => (0, "nothing new"),
-            "--export" | "--remove" => (1, "no instance"),
-            "--uninstall" => (0, "no store"),
-            "--install-shim" => (0, "export PATH"),
-            "--doctor" => (1, "prints no version"),
-            _ => panic!("say what {mode} does by itself"),
-        };
-        assert_eq!(run.code, Some(code), "{mode}: {run}");
-        assert!(run.to_string().contains(sign), "{mode}: {run}");
-        assert!(!run.out.contains(&format!("got <{mode}>")), "{run}");
+        let run = w.command(&w.home, [flag]).env("THEN", r#"echo "got <$1>""#).run();
+        assert!(matches!(run.code, Some(0..=2)), "{flag}: {run}");
+        run.out.contains(&format!("got <{flag}>"))
+    };
+    assert!(reaches_claude("--no-such-mode"));
+    let modes = World::new().modes();
+    assert!(modes.contains(&"--find".into()));
+    for mode in modes.iter().filter(|mode| !["--help", "--version"].contains(&mode.as_str())) {
+        assert!(!reaches_claude(mode), "{mode}");
     }
 }

@@ -67,8 +67,11 @@ fn of_layer(cx: &Context, layer: &Layer, probe: Option<&Probe>) -> Check {
         let fix = "a layer holds CLAUDE.md, rules/, skills/, agents/, commands/, .mcp.json or settings.json";
         return Check::advice("layers", format!("{dir} gives nothing"), fix);
     }
-    let probe = probe.filter(|_| !layer.settings.0.is_empty());
-    match probe.map(|probe| probe.verdict(&layer.settings)).transpose() {
+    let verdict = match probe {
+        Some(probe) if !layer.settings.0.is_empty() => probe.verdict(&layer.settings).map(Some),
+        _ => Ok(None),
+    };
+    match verdict {
         Ok(Some(Verdict::Rejects(keys))) => Check::fail(
             "layers",
             format!("Claude rejects {keys} in {dir}/{SETTINGS}"),
