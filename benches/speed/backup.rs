@@ -22,7 +22,7 @@ pub fn filter(decompress: bool) {
     if decompress {
         io::copy(&mut GzDecoder::new(input), &mut output).unwrap();
     } else {
-        io::copy(&mut GzEncoder::new(input, Compression::default()), &mut output).unwrap();
+        io::copy(&mut GzEncoder::new(input, Compression::new(2)), &mut output).unwrap();
     }
 }
 

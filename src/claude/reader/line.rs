@@ -331,3 +331,18 @@ impl<'a> CostFields<'a> {
 pub fn fingerprint(id: impl Hash) -> NonZeroU64 {
     NonZeroU64::MIN | BuildHasherDefault::<DefaultHasher>::default().hash_one(id)
 }
+
+#[test]
+fn only_a_whole_object_is_a_record() {
+    let cases = [
+        ("{\"uuid\": \"a\"}\n", true),
+        ("\u{feff}{\"uuid\": \"a\"}\r\n", true),
+        ("{\"uuid\": \"a\", \"text\": \"torn", false),
+        ("{\"uuid\": \"a\", \"text\": \"a hole \0\0\0\"}\n", false),
+        ("[{\"uuid\": \"a\"}]\n", false),
+        ("\n", false),
+    ];
+    for (line, is_record) in cases {
+        assert_eq!(TranscriptLine::read(line.as_bytes()).is_record(), is_record, "{line:?}");
+    }
+}

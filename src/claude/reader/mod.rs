@@ -88,7 +88,8 @@ impl Reader {
     /// The last answer that `pick` gives for any line. It reads from the end of the file, in growing steps.
     pub fn rfind_map<T>(&mut self, mut pick: impl FnMut(TranscriptLine) -> Option<T>) -> io::Result<Option<T>> {
         let mut end = self.metadata().len();
-        let mut step = 1 << 13;
+        // Just under what the first read after a seek brings, so that one read is usually enough.
+        let mut step = 8000;
         while end > 0 {
             let start = end.saturating_sub(step);
             for position in self.line_starts(start..end)?.into_iter().rev() {
@@ -160,14 +161,11 @@ pub fn marked_lines(block: &[u8], marks: &(impl Marks + ?Sized)) -> impl Iterato
 fn reading_backwards_meets_every_line_once() {
     for seed in 0..20 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        // Lengths that divide the steps, so that lines start right on their bounds.
-        let lengths = (0..rng.usize(..40)).map(|_| 1 << rng.usize(..16)).collect_vec();
+        // Most lengths divide the steps, so that lines start right on a step's bounds.
+        let lengths = (0..rng.usize(..40)).filter_map(|_| rng.choice([1, 4000, 8000, 32_000])).collect_vec();
         let file = tempfile::NamedTempFile::new().unwrap();
-        io::Write::write_all(
-            &mut &file,
-            lengths.iter().map(|length| " ".repeat(length - 1) + "\n").join("").as_bytes(),
-        )
-        .unwrap();
+        let text: String = lengths.iter().map(|length| " ".repeat(length - 1) + "\n").collect();
+        io::Write::write_all(&mut &file, text.as_bytes()).unwrap();
         let mut met = Vec::new();
         let note = |line: TranscriptLine| {
             met.insert(0, line.bytes.len());

@@ -43,9 +43,9 @@ impl UsageEvent {
 pub struct CostRecord {
     /// Every copy of the record has the same key.
     pub key: NonZeroU64,
-    /// When the total was zero. A resumed or forked conversation goes on with the total, and so with this.
+    /// When the total was zero. A resumed or forked conversation goes on with the total, and keeps this time.
     pub started: i64,
-    /// How long all the windows that it covers were open.
+    /// How long all the windows that the total covers were open.
     pub open_for: i64,
     /// The key of the event before the record.
     pub follows: Option<NonZeroU64>,
@@ -71,7 +71,9 @@ pub struct EventsBeforeTotal {
 
 #[derive(Default)]
 pub struct Spending {
+    /// The transcript's events in order, cut at each cost record.
     pub runs: Vec<EventsBeforeTotal>,
+    /// The names of the models that replied.
     pub models: Vec<String>,
     /// Some lines say that they were copied from another conversation. Not every copied line says so.
     pub has_copies: bool,
@@ -252,6 +254,7 @@ impl SpendingBuilder<'_> {
         index as u32
     }
 
+    /// Cuts the events at the records, and puts each subagent's call in the run that was under way at its time.
     fn finish(self) -> Spending {
         let mut runs = Vec::new();
         let mut own = self.own.into_iter();

@@ -132,7 +132,7 @@ impl Find {
             }
             if hits.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
-        // The file that matched may be another than the one that gave its conversation a place in the order.
+        // Even among dated conversations, the file that matched may be older than the one that gave the date.
         hits.sort_by_key(|hit| Reverse(hit.dated.updated));
         hits
     }

@@ -227,6 +227,7 @@ fn only_an_open_code_block_is_closed() {
         ("````md\n```\n", Some("````\n")),
         ("  ~~~\n```\n", Some("  ~~~\n")),
         ("1. ```sh\n   ls\n", Some("   ```\n")),
+        ("- item\n\n\t```\n\tls\n", Some("\t```\n")),
         ("> - ```\n>   ls\n", Some(">   ```\n")),
         ("- ```\n  ended\nby this line\n", None),
         ("    ```\n", None),
