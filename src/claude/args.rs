@@ -27,28 +27,34 @@ pub fn is_about_itself(first: &str) -> bool {
     matches!(first, "-v" | "-h" | "update" | "upgrade" | "install" | "migrate-installer")
 }
 
-/// Whether it is a subcommand that acts on one background job, which the next argument names.
+/// The first two arguments, which name a subcommand if there is one. One that is missing or not text is empty.
+fn subcommand(args: &[OsString]) -> [&str; 2] {
+    [0, 1].map(|at| args.get(at).and_then(|arg| arg.to_str()).unwrap_or_default())
+}
+
+/// Whether the subcommand acts on one background job, which the next argument names.
 pub fn names_a_job(args: &[OsString]) -> bool {
-    args.first()
-        .is_some_and(|first| ["attach", "logs", "stop", "kill", "respawn", "rm"].iter().any(|command| first == command))
+    matches!(subcommand(args), ["attach" | "logs" | "stop" | "kill" | "respawn" | "rm", _])
 }
 
-/// Whether it only looks at or stops what runs already, so that no rule has anything to reach.
+/// Whether the subcommand only inspects or stops what runs already, so that no rule applies to it.
 pub fn starts_no_session(args: &[OsString]) -> bool {
-    let is_passive = |verb: &OsString| ["status", "stop", "logs"].iter().any(|passive| verb == passive);
-    names_a_job(args) || matches!(args, [first, verb, ..] if first == "daemon" && is_passive(verb))
+    names_a_job(args) || matches!(subcommand(args), ["daemon", "status" | "stop" | "logs"])
 }
 
-/// The job that such a subcommand names.
+/// The background job that the subcommand acts on.
 pub fn job(args: &[OsString]) -> Option<&str> {
-    args.get(1).filter(|_| names_a_job(args))?.to_str().filter(|word| !word.is_empty() && !word.starts_with('-'))
+    if !names_a_job(args) {
+        return None;
+    }
+    args.get(1)?.to_str().filter(|word| !word.is_empty() && !word.starts_with('-'))
 }
 
 /// Whether flags may be put in front. Claude knows some subcommands only as its very first argument,
 /// and otherwise takes them for a prompt.
 pub fn takes_flags_in_front(args: &[OsString]) -> bool {
     let others = ["daemon", "remote-control", "rc", "remote", "bridge", "sync", "self-hosted-runner"];
-    !names_a_job(args) && !args.first().is_some_and(|first| others.iter().any(|command| first == command))
+    !names_a_job(args) && !others.contains(&subcommand(args)[0])
 }
 
 /// One use of a flag.
@@ -162,7 +168,7 @@ pub fn resumed_short_id(args: &[OsString]) -> Option<&str> {
     name.to_str().filter(|name| name.len() >= SHORT_ID && name.chars().all(|c| c.is_ascii_hexdigit() || c == '-'))
 }
 
-/// Gives `--resume` this value in place of the one that it has.
+/// Replaces the value of `--resume` with `id`.
 pub fn set_resumed(args: &mut [OsString], id: &str) {
     let Some(FlagUse { values, range, .. }) = uses_of(args, RESUME).next_back() else { return };
     let Some(value) = values.first() else { return };
@@ -201,7 +207,7 @@ pub fn starts_in_daemon(args: &[OsString]) -> bool {
 }
 
 pub fn opens_agent_view(args: &[OsString]) -> bool {
-    args.first().is_some_and(|first| first == "agents") && !has_flag(args, "--json")
+    subcommand(args)[0] == "agents" && !has_flag(args, "--json")
 }
 
 /// Whether the agent view hands a `--flag` or `--flag=value` on to its sessions. It ignores any other.
@@ -211,19 +217,16 @@ pub fn passes_agent_view(flag: &str) -> bool {
     PASSED.split(' ').any(|passed| flag.split('=').next() == Some(passed))
 }
 
+/// `--setting-sources` can leave out the user's own settings and instructions.
 pub fn reads_user_settings(args: &[OsString]) -> bool {
     let sources = values_of(args, SETTING_SOURCES).last();
     sources.is_none_or(|sources| sources.to_string_lossy().split(',').any(|source| source.trim() == "user"))
 }
 
-fn is_auth(args: &[OsString], verbs: &[&str]) -> bool {
-    matches!(args, [first, verb, ..] if first == "auth" && verbs.iter().any(|wanted| verb == wanted))
-}
-
 pub fn logs_in(args: &[OsString]) -> bool {
-    is_auth(args, &["login"]) && !args.iter().any(|arg| arg == "--help" || arg == "-h")
+    subcommand(args) == ["auth", "login"] && !args.iter().any(|arg| arg == "--help" || arg == "-h")
 }
 
 pub fn changes_login(args: &[OsString]) -> bool {
-    is_auth(args, &["login", "logout"])
+    matches!(subcommand(args), ["auth", "login" | "logout"])
 }

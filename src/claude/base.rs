@@ -37,7 +37,7 @@ impl Base {
         dir
     }
 
-    /// On macOS the tokens are in the Keychain, and only the profile shows. In doubt, there is none.
+    /// On macOS the tokens are in the Keychain, so a profile counts as a login too. A file that cannot be read does not.
     pub fn has_login(&self) -> bool {
         let has_profile = |file: StateFile| file.parse().is_ok_and(|state| state.login().is_some());
         self.dir().join(LOGIN).exists() || StateFile::read(&self.state_file()).is_ok_and(has_profile)

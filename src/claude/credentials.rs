@@ -30,15 +30,15 @@ pub const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 /// Lines of `Name: value`, which replace Claude's own headers.
 pub const HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
 
-/// The setting that names a command which prints a key. Empty, it is off.
+/// The setting that names a command which prints a key. An empty value turns it off.
 pub const HELPER_KEY: &str = "apiKeyHelper";
 /// Where the profiles of Anthropic's other tools are kept.
 pub const PROFILES_DIR: &str = "ANTHROPIC_CONFIG_DIR";
 
 /// The variables that would displace a stored login, among those that `value_of` knows.
 ///
-/// Where any source has a key, an address is taken for that key's gateway. It counts too, or else the stored login's
-/// token would be sent there.
+/// If any source has a key, [`BASE_URL`] is taken for that key's gateway and is listed too. Otherwise the stored login's
+/// token would be sent to that gateway.
 pub fn outranking(value_of: impl Fn(&str) -> Option<String>, has_key_elsewhere: bool) -> Vec<&'static str> {
     let is_set = |name: &str| value_of(name).is_some_and(|value| !value.is_empty());
     let mut found: Vec<_> = VARIABLES.into_iter().filter(|name| is_set(name)).collect();

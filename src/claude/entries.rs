@@ -1,12 +1,14 @@
-//! What a config dir holds.
+//! What a config dir holds, and the few files that Claude keeps outside one.
 
 use std::path::{Path, PathBuf};
+
+use crate::os::{fs, path};
 
 pub const STATE: &str = ".claude.json";
 pub const OLD_STATE: &str = ".config.json";
 /// The tokens, where there is no Keychain.
 pub const LOGIN: &str = ".credentials.json";
-/// Holds them, in that file.
+/// The key that holds the tokens in [`LOGIN`].
 pub const LOGIN_KEY: &str = "claudeAiOauth";
 pub const SETTINGS: &str = "settings.json";
 pub const INSTRUCTIONS: &str = "CLAUDE.md";
@@ -58,6 +60,29 @@ pub fn logs_dir(home: &Path, xdg_cache_home: Option<PathBuf>) -> PathBuf {
     cache.join("claude-cli-nodejs")
 }
 
+const BROWSERS: [&str; 10] = [
+    "google-chrome",
+    "Google/Chrome",
+    "chromium",
+    "Chromium",
+    "BraveSoftware/Brave-Browser",
+    "microsoft-edge",
+    "Microsoft Edge",
+    "vivaldi",
+    "opera",
+    "Arc/User Data",
+];
+
+/// Outside any config dir: the manifests through which browsers start Claude's helper. `--chrome` writes the config
+/// dir's path into them.
+pub fn chrome_manifests(home: &Path) -> impl Iterator<Item = PathBuf> {
+    let settings = home.join(if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" });
+    let folders = BROWSERS.iter().map(move |browser| settings.join(browser).join("NativeMessagingHosts"));
+    folders
+        .flat_map(|folder| fs::entries(&folder).unwrap_or_default())
+        .filter(|file| path::name(file).starts_with("com.anthropic."))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     /// The user's set-up.
@@ -76,7 +101,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Whether all projects have the same, unless a rule isolates it.
+    /// Whether all projects share an entry of this kind, unless a rule isolates it.
     pub fn is_shared(self) -> bool {
         matches!(self, Self::Setup | Self::AgentMemory | Self::Unknown)
     }

@@ -2,7 +2,6 @@
 
 pub mod args;
 mod base;
-pub mod chrome;
 pub mod credentials;
 pub mod entries;
 pub mod folder;
@@ -13,7 +12,6 @@ pub mod json;
 pub mod lock;
 pub mod owner;
 pub mod plugin;
-pub mod plugin_list;
 pub mod policy;
 pub mod reader;
 pub mod records;

@@ -1,13 +1,16 @@
 //! Plugins: which are installed, and the names that Claude gives to what one holds.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::os::fs;
 
 /// The list of installed plugins, in a plugins folder.
-pub const INSTALLED: &str = "installed_plugins.json";
+const INSTALLED: &str = "installed_plugins.json";
 pub const SERVERS: &str = ".mcp.json";
 pub const SKILLS: &str = "skills";
 pub const AGENTS: &str = "agents";
@@ -17,10 +20,56 @@ pub const COMMANDS: &str = "commands";
 const IGNORED_IN_AGENTS: [&str; 3] = ["hooks", "mcpServers", "permissionMode"];
 const TOOL_PREFIX: &str = "mcp__";
 
+/// What it takes to install a user's plugins again.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PluginList {
+    /// What `plugin marketplace add` takes, by the marketplace's name.
+    pub marketplaces: BTreeMap<String, String>,
+    /// Each as `name@marketplace`. Plugins of project scope are left out, since the project's own settings list them.
+    pub plugins: BTreeSet<String>,
+}
+
+impl PluginList {
+    pub fn read(plugins_dir: &Path) -> Result<Self> {
+        let installed = read_installed(plugins_dir)?;
+        let known: Value = fs::read_json(&plugins_dir.join("known_marketplaces.json"))?.unwrap_or_default();
+        // The first version of the file had one installation for each plugin, with no scope.
+        let is_for_user = |installs: &Value| installs.as_array().is_none_or(|all| all.iter().any(is_user_scope));
+        let plugins = installed.as_object().into_iter().flatten();
+        let marketplaces = known.as_object().into_iter().flatten();
+        Ok(Self {
+            marketplaces: marketplaces.filter_map(|(name, it)| Some((name.clone(), address(&it["source"])?))).collect(),
+            plugins: plugins.filter(|(_, installs)| is_for_user(installs)).map(|(id, _)| id.clone()).collect(),
+        })
+    }
+
+    pub fn without(mut self, other: &Self) -> Self {
+        self.marketplaces.retain(|name, _| !other.marketplaces.contains_key(name));
+        self.plugins.retain(|id| !other.plugins.contains(id));
+        self
+    }
+}
+
+fn is_user_scope(install: &Value) -> bool {
+    install["scope"].as_str().is_none_or(|scope| scope == "user")
+}
+
+/// A marketplace's source, as `plugin marketplace add` takes it.
+fn address(source: &Value) -> Option<String> {
+    let place = ["repo", "url", "path"].iter().find_map(|key| source[key].as_str())?;
+    Some(source["ref"].as_str().map_or(place.into(), |reference| format!("{place}#{reference}")))
+}
+
+/// The installations of each plugin, by `name@marketplace`.
+fn read_installed(plugins_dir: &Path) -> Result<Value> {
+    let list: Value = fs::read_json(&plugins_dir.join(INSTALLED))?.unwrap_or_default();
+    Ok(list["plugins"].clone())
+}
+
 /// The names of the plugins in a plugins folder. Claude loads none from a list that it cannot read.
 pub fn installed(plugins_dir: &Path) -> Vec<String> {
-    let Ok(Some(list)) = fs::read_json::<Value>(&plugins_dir.join(INSTALLED)) else { return Vec::new() };
-    names_in(&list["plugins"])
+    names_in(&read_installed(plugins_dir).unwrap_or_default())
 }
 
 /// The names in an object whose keys are `name@marketplace`.
@@ -51,10 +100,10 @@ pub fn ignored_keys(agent: &str) -> Vec<&'static str> {
     IGNORED_IN_AGENTS.into_iter().filter(|key| front_matter(agent).any(|line| key_of(line) == Some(key))).collect()
 }
 
-/// What one plugin holds, for turning the names that things have outside it into those inside.
+/// Translates the short names of a layer's tools, agents and skills into the names that they have inside its plugin.
 pub struct Namespace {
     pub plugin: String,
-    /// The name that it would have if no other plugin had it. Rules may be written with either.
+    /// The layer's own name, which `plugin` differs from if another plugin has taken it. Rules may use either.
     pub usual_name: String,
     pub servers: Vec<String>,
     /// For each folder with agents, what comes between the plugin's name and an agent's: `` or `folder:`.
@@ -83,12 +132,15 @@ impl Namespace {
         let rest = tool.strip_prefix(TOOL_PREFIX)?;
         let rest = rest.strip_prefix(&format!("plugin_{}_", self.usual_name)).unwrap_or(rest);
         let server = rest.split("__").next()?;
-        let fits = |ours: &String| {
-            let ours = ours.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-            server.split_once('*').map_or(ours == server, |(start, _)| ours.starts_with(start))
+        let is_named = |own_server: &String| {
+            let as_in_tools = own_server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+            match server.split_once('*') {
+                Some((start, _)) => as_in_tools.starts_with(start),
+                None => as_in_tools == server,
+            }
         };
         let renamed = format!("{}{rest}", self.tool_prefix());
-        (self.servers.iter().any(fits) && renamed != tool).then_some(renamed)
+        if self.servers.iter().any(is_named) && renamed != tool { Some(renamed) } else { None }
     }
 
     fn tool_prefix(&self) -> String {
@@ -103,7 +155,7 @@ impl Namespace {
     fn patterns_for(&self, pattern: &str, is_for_agents: bool) -> Vec<String> {
         if is_for_agents {
             let short = pattern.replace(&format!("{}:", self.usual_name), "");
-            return self.agents_for("").map(|prefix| with_start(&short, &prefix)).collect();
+            return self.agents_for("").map(|prefix| prefix_anchors(&short, &prefix)).collect();
         }
         if self.servers.is_empty() || !pattern.contains("__") {
             return Vec::new();
@@ -118,14 +170,14 @@ impl Namespace {
 
     /// An agent's file, with this plugin's names in its `tools` and `disallowedTools`.
     pub fn agent_for(&self, agent: &str) -> String {
-        let head = front_matter(agent).count();
+        let last_line_of_head = front_matter(agent).count();
         let mut is_in_tools = false;
         let mut renamed = String::new();
         for (number, line) in agent.split_inclusive('\n').enumerate() {
             if !line.starts_with([' ', '\t', '-']) {
                 is_in_tools = matches!(key_of(line), Some("tools" | "disallowedTools"));
             }
-            if !is_in_tools || number > head {
+            if !is_in_tools || number > last_line_of_head {
                 renamed += line;
                 continue;
             }
@@ -168,6 +220,6 @@ pub fn widen_matcher(event: &str, matcher: &str, namespaces: &[Namespace]) -> St
 }
 
 /// A regular expression with `prefix` after each `^` that anchors it.
-fn with_start(pattern: &str, prefix: &str) -> String {
+fn prefix_anchors(pattern: &str, prefix: &str) -> String {
     pattern.replace('^', &format!("^{prefix}")).replace(&format!("[^{prefix}"), "[^")
 }

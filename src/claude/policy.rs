@@ -19,9 +19,9 @@ const MACHINE_DIR: &str =
 
 #[derive(Default)]
 pub struct ManagedPolicy {
-    /// What the account's organisation sent, unless that was nothing.
+    /// The policy that the account's organisation sent, unless it is empty.
     from_server: Option<SettingsFile>,
-    /// What an administrator put on this machine, for any account. A later file overrides an earlier one.
+    /// The files that an administrator put on this machine, for any account. A later file overrides an earlier one.
     pub on_machine: Vec<SettingsFile>,
 }
 

@@ -32,7 +32,7 @@ const FILE_TOOLS: [&str; 7] = ["Read", "Edit", "Write", "MultiEdit", "Glob", "Gr
 pub struct RuleList {
     path: &'static [&'static str],
     pub is_for_sandbox: bool,
-    /// Whether an entry that stops matching lets more through, rather than less.
+    /// Whether its entries forbid something, so that losing one lets more through.
     pub restricts: bool,
 }
 
@@ -45,6 +45,7 @@ impl RuleList {
     pub const DENY_WRITE: Self = Self { path: &["sandbox", "filesystem", "denyWrite"], ..Self::DENY_READ };
     pub const ALLOW_READ: Self =
         Self { path: &["sandbox", "filesystem", "allowRead"], is_for_sandbox: true, restricts: false };
+    pub const PERMISSIONS: [Self; 3] = [Self::DENY, Self::ASK, Self::ALLOW];
     pub const ALL: [Self; 7] = [
         Self::DENY,
         Self::ASK,
@@ -76,11 +77,15 @@ impl Settings {
         parse_like_claude(bytes).map(Self).map_err(|e| e.line().max(1))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     fn value(&self, list: RuleList) -> Option<&Value> {
         list.path[1..].iter().fold(self.0.get(list.path[0]), |value, key| value?.get(key))
     }
 
-    /// What is wrong with a part that other settings are merged into, if anything is. It quotes no value.
+    /// Why these settings cannot be merged with others, if they cannot. The message quotes no value.
     pub fn fault(&self) -> Option<String> {
         for list in RuleList::ALL {
             let mut object = &self.0;
@@ -117,6 +122,10 @@ impl Settings {
         }
     }
 
+    pub fn set_key_helper(&mut self, command: &str) {
+        self.0.insert(HELPER_KEY.into(), command.into());
+    }
+
     pub fn has_key_helper(&self) -> bool {
         self.0.get(HELPER_KEY).and_then(Value::as_str).is_some_and(|command| !command.is_empty())
     }
@@ -128,7 +137,7 @@ impl Settings {
 
     /// Whether these have a deny or ask rule, or a path that the sandbox denies.
     pub fn restricts(&self) -> bool {
-        RuleList::ALL.into_iter().any(|list| list.restricts && self.entries(list).next().is_some())
+        RuleList::ALL.into_iter().any(|list| list.restricts && self.has_any(list))
     }
 
     /// Each group of hooks, with its event.
@@ -141,6 +150,10 @@ impl Settings {
         self.value(list).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
     }
 
+    pub fn has_any(&self, list: RuleList) -> bool {
+        self.entries(list).next().is_some()
+    }
+
     pub fn add(&mut self, list: RuleList, entries: Vec<String>) {
         if !entries.is_empty() {
             let nested = list.path.iter().rev().fold(entries.into(), |value, key| Value::from_iter([(*key, value)]));
@@ -148,7 +161,7 @@ impl Settings {
         }
     }
 
-    /// As Claude combines its sources: lists add up, and elsewhere `other` wins.
+    /// Merges as Claude combines its own files: lists add up, and for any other value `other` wins.
     pub fn merge(&mut self, other: Self) {
         fn merge_into(ours: &mut Map<String, Value>, theirs: Map<String, Value>) {
             for (key, value) in theirs {
@@ -165,7 +178,7 @@ impl Settings {
         merge_into(&mut self.0, other.0);
     }
 
-    /// Spells out the rules that are relative to the file, for when they move out of it. `dir` is its folder.
+    /// Makes absolute the rules that are relative to `dir`, the file's folder, so that they can move to another file.
     pub fn anchored_at(mut self, dir: &Path) -> Self {
         let lists =
             self.0.get_mut("permissions").and_then(Value::as_object_mut).into_iter().flat_map(|all| all.values_mut());
@@ -183,23 +196,22 @@ impl Settings {
     }
 
     pub fn sweep_days(&self) -> Option<u64> {
-        self.0.get(SWEEP_KEY)?.as_f64().filter(|days| *days >= 0.0 && days.fract() == 0.0).map(|days| days as u64)
+        let days = self.0.get(SWEEP_KEY)?.as_f64()?;
+        if days >= 0.0 && days.fract() == 0.0 { Some(days as u64) } else { None }
     }
 
-    /// The shell commands in it, each with what it is: a hook for some event, or the status line.
+    /// The shell commands of the hooks and the status line, each with a description.
     pub fn commands(&self) -> Vec<(String, &str)> {
-        let hooks =
-            self.0.get("hooks").and_then(Value::as_object).into_iter().flatten().flat_map(|(event, matchers)| {
-                let hooks = matchers
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|matcher| matcher["hooks"].as_array())
-                    .flatten();
-                hooks.map(move |hook| (format!("a {event} hook"), hook))
-            });
-        let status_line = self.0.get("statusLine").map(|line| ("the status line (statusLine)".into(), line));
-        hooks.chain(status_line).filter_map(|(what, value)| Some((what, value["command"].as_str()?))).collect()
+        fn items(list: &Value) -> impl Iterator<Item = &Value> {
+            list.as_array().into_iter().flatten()
+        }
+        let mut runners = Vec::new();
+        for (event, groups) in self.0.get("hooks").and_then(Value::as_object).into_iter().flatten() {
+            let hooks = items(groups).flat_map(|group| items(&group["hooks"]));
+            runners.extend(hooks.map(|hook| (format!("a {event} hook"), hook)));
+        }
+        runners.extend(self.0.get("statusLine").map(|line| ("the status line (statusLine)".into(), line)));
+        runners.into_iter().filter_map(|(what, runner)| Some((what, runner["command"].as_str()?))).collect()
     }
 }
 
@@ -250,7 +262,7 @@ impl SettingsFile {
     /// `None` if the file is missing or sets nothing.
     pub fn read(path: PathBuf) -> io::Result<Option<Self>> {
         let settings = Settings::read(&path)?;
-        Ok(if settings.0.is_empty() { None } else { Some(Self { path, settings }) })
+        Ok(if settings.is_empty() { None } else { Some(Self { path, settings }) })
     }
 
     /// Like [`Self::read`], and `None` too for a file that Claude will report as broken.
@@ -315,6 +327,7 @@ impl<'a> FileRule<'a> {
         }
     }
 
+    /// A rule for a pattern that starts with `/`. Claude wants a second slash before it.
     pub fn spell(tool: &str, absolute_pattern: &str) -> String {
         format!("{tool}(/{absolute_pattern})")
     }

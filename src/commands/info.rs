@@ -15,9 +15,9 @@ use super::events;
 use super::run::{JsonFlag, Run};
 use crate::claude;
 use crate::failure::ExitStatus;
-use crate::launch::forecast::{self, Forecast};
 use crate::launch::requirement::{Effect, Requirement, Topic};
 use crate::launch::{ExecChain, LaunchPlan, Program, Request};
+use crate::lifecycle::copies;
 use crate::model::{Account, Name};
 use crate::ownership::choose::{Preparation, Step};
 use crate::resolve::account::{AccountSource, ChosenAccount};
@@ -25,7 +25,7 @@ use crate::resolve::layer::Layer;
 use crate::resolve::rule::{RuleOrigin, Setting};
 use crate::resolve::{BaseSource, Choice, Target};
 use crate::store::PendingCopy;
-use crate::transfer::Item;
+use crate::transfer::{Item, Report};
 use crate::ui::{self, JsonPath};
 
 #[derive(Args)]
@@ -148,28 +148,34 @@ impl Run for Info {
     }
 }
 
+/// What the launch would do before it starts Claude.
 fn describe(cx: &Context, target: &Target, preparation: &Preparation) -> Result<Vec<String>> {
     let mut lines = Vec::from_iter(match preparation.step {
         Step::Restore => Some("would bring the instance back from the trash".into()),
         Step::Create | Step::Relocate => Some("would create the instance".into()),
         Step::Ready | Step::FinishCopy => None,
     });
-    for Forecast { copy, from, report } in forecast::of(cx.ws(), target, &preparation.wanted)? {
-        let from = cx.short(&from);
-        let conversations = ui::count(report.count(Item::Conversation), "conversation");
-        lines.extend(match copy {
-            PendingCopy::Move { .. } | PendingCopy::Checkouts(_) => {
-                Some(format!("would follow a move from {from}: {conversations}"))
-            }
-            _ if report.added.is_empty() => None,
-            PendingCopy::Import(_) | PendingCopy::Conversation(_) => {
-                Some(format!("would import {} from {from}", events::summary(&report)))
-            }
-            PendingCopy::Adopt(_) => Some(format!("would adopt {} from {from}", events::summary(&report))),
-        });
+    for copy in &preparation.wanted.record.pending {
+        for (from, plan) in copies::plans(cx.ws(), target, &preparation.wanted, copy)? {
+            lines.extend(describe_copy(copy, &cx.short(&from), &plan.into_forecast()));
+        }
     }
     lines.extend(preparation.offers.iter().map(|offer| events::offer_text(cx, target.key.name.as_ref(), offer)));
     Ok(lines)
+}
+
+fn describe_copy(copy: &PendingCopy, from: &str, report: &Report) -> Option<String> {
+    match copy {
+        PendingCopy::Move { .. } | PendingCopy::Checkouts(_) => Some(format!(
+            "would follow a move from {from}: {}",
+            ui::count(report.count(Item::Conversation), "conversation")
+        )),
+        _ if report.added.is_empty() => None,
+        PendingCopy::Import(_) | PendingCopy::Conversation(_) => {
+            Some(format!("would import {} from {from}", events::summary(report)))
+        }
+        PendingCopy::Adopt(_) => Some(format!("would adopt {} from {from}", events::summary(report))),
+    }
 }
 
 /// The rules' keys that are shown as they stand. The others depend on more than the deepest rule, and have fields of
@@ -179,6 +185,7 @@ fn plain_settings(target: &Target) -> impl Iterator<Item = (Setting, Option<&Rul
     table.filter(|(setting, _)| !matches!(setting.key, "base" | "account" | "layer" | "env"))
 }
 
+/// Where each value that is not the default came from. `claude` says how Claude was found.
 fn sources(cx: &Context, target: &Target, claude: Option<&str>) -> BTreeMap<String, String> {
     let settings = &target.project.settings;
     let rule = |origin: &RuleOrigin| format!("the rule for {}, line {}", cx.short(&origin.path), origin.line);

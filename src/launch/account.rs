@@ -1,11 +1,9 @@
-//! Making sure that nothing outranks a named account.
-
-use std::path::Path;
+//! Making sure that a named account pays. Claude prefers many other credentials to a stored login, whether they are
+//! exported or in any of its settings files.
 
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::Sources;
-use super::variables::Parent;
-use crate::claude;
+use crate::claude::STORAGE_DIR;
 use crate::claude::credentials::{self, BASE_URL, HEADERS, HELPER_KEY};
 use crate::claude::settings::{Settings, SettingsFile};
 use crate::model::Account;
@@ -18,91 +16,75 @@ pub struct AccountCheck<'a> {
     pub rules: &'a ProjectSettings,
     pub user: &'a Env,
     pub sources: &'a Sources,
-    pub parent: Parent,
-    /// Claude may check it out just now, with settings that cannot be read beforehand.
-    pub enters_worktree: bool,
+    /// Whether Claude may get variables or settings that this launch cannot look at: those of a tmux server, of its
+    /// daemon, or of a worktree that it has yet to check out.
+    pub has_unseen_sources: bool,
 }
 
 impl AccountCheck<'_> {
-    /// Takes the inherited credentials out of `env`, and adds to `overrides` what cancels the others.
-    pub fn run(&self, env: &mut Env, overrides: &mut Settings) -> Requirement {
-        let inherited = self.inherited(self.has_gateway_key());
-        inherited.iter().for_each(|name| env.unset(name));
+    /// Takes the exported credentials out of `env`, and adds to `overrides` what cancels the others.
+    pub fn enforce(&self, env: &mut Env, overrides: &mut Settings) -> Requirement {
         let mut how = String::from("by its own login");
-        if !inherited.is_empty() {
-            how += &format!(", without the inherited {}", inherited.join(", "));
+        let exported = self.credentials_exported(self.has_gateway_key());
+        if !exported.is_empty() {
+            how += &format!(", without the inherited {}", exported.join(", "));
         }
-        for file in self.sources.all() {
-            let names = self.credentials_in(file);
-            if !names.is_empty() {
-                how += &format!(", overriding {} in {}", names.join(", "), file.path.display());
-            }
-            names.into_iter().for_each(|name| self.cancel(name, overrides));
+        for name in &exported {
+            env.unset(name);
         }
-        if self.has_unseen_source() {
-            // These two also serve a proxy, so a launch that has one keeps it.
-            let is_unused = |name: &&str| self.user.get(name).is_none() && self.sources.variable(name).is_none();
-            let mut possible = Vec::from(credentials::VARIABLES);
-            possible.extend([BASE_URL, HEADERS].into_iter().filter(is_unused));
-            possible.extend(inherited.iter().chain(&[claude::STORAGE_DIR, HELPER_KEY]));
-            possible.iter().filter(|name| !self.is_set_by_rule(name)).for_each(|name| self.cancel(name, overrides));
+        for (file, names) in self.with_credentials(self.sources.all()) {
+            how += &format!(", overriding {} in {}", names.join(", "), file.path.display());
+            self.cancel(&names, overrides);
+        }
+        if self.has_unseen_sources {
+            self.cancel(&self.possible_credentials(&exported), overrides);
         }
         let from_rule = credentials::outranking(|name| self.rules.variable(name).map(String::from), false);
         if !from_rule.is_empty() {
             how = format!("but the rule's env sets {}, which Claude prefers to its login", from_rule.join(", "));
         }
-        let what = format_args!("the account {}", &*self.account.name);
-        Requirement::unless(self.hindrance(), Topic::Account, what, how)
-    }
-
-    /// Whether Claude may go on with an environment or with settings that this launch cannot look at.
-    fn has_unseen_source(&self) -> bool {
-        self.parent != Parent::Launch || self.enters_worktree
+        Requirement::unless(self.hindrance(), Topic::Account, format_args!("the account {}", self.account.name), how)
     }
 
     fn hindrance(&self) -> Option<Hindrance> {
-        if let Some((path, names)) = self.first_with_credentials(self.sources.policy.on_machine.iter()) {
-            let cause = format!("this machine's policy sets {names} in {}", path.display());
+        if let Some((file, names)) = self.with_credentials(&self.sources.policy.on_machine).next() {
+            let cause = format!("this machine's policy sets {} in {}", names.join(", "), file.path.display());
             return Some(Hindrance::new(Effect::Refuse, cause, "ask its administrator, or pass --account default"));
         }
-        let why_not = self.sources.hindrance()?;
-        if let Some((path, names)) = self.first_with_credentials(self.sources.files_claude_loads_itself()) {
-            let cause = format!("{} sets {names}, and {}", path.display(), why_not.cause);
+        let no_overrides = self.sources.hindrance()?;
+        if let Some((file, names)) = self.with_credentials(self.sources.files_claude_loads_itself()).next() {
+            let cause = format!("{} sets {}, and {}", file.path.display(), names.join(", "), no_overrides.cause);
             return Some(Hindrance::new(Effect::Refuse, cause, "move it to a layer for the projects that need it"));
         }
         let unread = self.sources.fault_in_given.as_ref()?;
         Some(Hindrance::new(Effect::Warn, format_args!("{}; it may hold another login", unread.cause), &unread.fix))
     }
 
-    fn first_with_credentials<'f>(
+    /// Those of `files` that hold credentials, each with the names of its credentials.
+    fn with_credentials<'f>(
         &self,
-        mut files: impl Iterator<Item = &'f SettingsFile>,
-    ) -> Option<(&'f Path, String)> {
-        let file = files.find(|file| !self.credentials_in(file).is_empty())?;
-        Some((&file.path, self.credentials_in(file).join(", ")))
+        files: impl IntoIterator<Item = &'f SettingsFile>,
+    ) -> impl Iterator<Item = (&'f SettingsFile, Vec<&'static str>)> {
+        let has_gateway_key = self.has_gateway_key();
+        let files = files.into_iter().map(move |file| (file, self.credentials_in(&file.settings, has_gateway_key)));
+        files.filter(|(_, names)| !names.is_empty())
     }
 
-    /// Claude joins its sources, so the key in one goes to the address in another.
+    /// Claude combines its sources, so a key from one is sent to the base URL from another.
     fn has_gateway_key(&self) -> bool {
-        let in_files = self.sources.all().flat_map(|file| self.set_in(&file.settings, false));
-        self.inherited(false).into_iter().chain(in_files).any(credentials::is_gateway_key)
+        let in_files = self.sources.all().flat_map(|file| self.credentials_in(&file.settings, false));
+        self.credentials_exported(false).into_iter().chain(in_files).any(credentials::is_gateway_key)
     }
 
-    fn inherited(&self, has_key_elsewhere: bool) -> Vec<&'static str> {
-        let mut names = credentials::outranking(|name| self.user.text(name), has_key_elsewhere);
-        names.retain(|name| !self.is_set_by_rule(name));
-        names
+    fn credentials_exported(&self, has_key_elsewhere: bool) -> Vec<&'static str> {
+        self.unless_set_by_rule(credentials::outranking(|name| self.user.text(name), has_key_elsewhere))
     }
 
-    fn credentials_in(&self, file: &SettingsFile) -> Vec<&'static str> {
-        self.set_in(&file.settings, self.has_gateway_key())
-    }
-
-    fn set_in(&self, settings: &Settings, has_key_elsewhere: bool) -> Vec<&'static str> {
-        let mut names = credentials::outranking(|name| settings.variable(name), has_key_elsewhere);
-        names.retain(|name| !self.is_set_by_rule(name));
-        if settings.variable(claude::STORAGE_DIR).is_some() {
-            names.push(claude::STORAGE_DIR);
+    fn credentials_in(&self, settings: &Settings, has_key_elsewhere: bool) -> Vec<&'static str> {
+        let mut names =
+            self.unless_set_by_rule(credentials::outranking(|name| settings.variable(name), has_key_elsewhere));
+        if settings.variable(STORAGE_DIR).is_some() {
+            names.push(STORAGE_DIR);
         }
         if settings.has_key_helper() {
             names.push(HELPER_KEY);
@@ -110,16 +92,29 @@ impl AccountCheck<'_> {
         names
     }
 
-    fn is_set_by_rule(&self, name: &str) -> bool {
-        self.rules.variable(name).is_some()
+    /// Every credential that an unseen source could hold.
+    fn possible_credentials(&self, exported: &[&'static str]) -> Vec<&'static str> {
+        let mut names = [&credentials::VARIABLES[..], exported, &[STORAGE_DIR, HELPER_KEY]].concat();
+        // These two also configure a proxy, so a launch that uses one keeps it.
+        let is_unused = |name: &&str| self.user.get(name).is_none() && self.sources.variable(name).is_none();
+        names.extend([BASE_URL, HEADERS].into_iter().filter(is_unused));
+        self.unless_set_by_rule(names)
+    }
+
+    /// A credential in the rule's own `env` is there on purpose.
+    fn unless_set_by_rule(&self, mut names: Vec<&'static str>) -> Vec<&'static str> {
+        names.retain(|name| self.rules.variable(name).is_none());
+        names
     }
 
     /// Settings cannot unset anything, but Claude takes an empty value for none.
-    fn cancel(&self, name: &str, overrides: &mut Settings) {
-        match name {
-            HELPER_KEY => _ = overrides.0.insert(name.into(), "".into()),
-            claude::STORAGE_DIR => overrides.set_variable(name, &self.account.dir.to_string_lossy()),
-            _ => overrides.set_variable(name, ""),
+    fn cancel(&self, names: &[&str], overrides: &mut Settings) {
+        for &name in names {
+            match name {
+                HELPER_KEY => overrides.set_key_helper(""),
+                STORAGE_DIR => overrides.set_variable(name, &self.account.dir.to_string_lossy()),
+                _ => overrides.set_variable(name, ""),
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Making the store ready for a launch. Our own trouble costs a warning, unless Claude would then run
+//! Making the store ready for a launch. Trouble in the store costs a warning, unless Claude would then run
 //! under the wrong account, or without an isolation or a deny rule that the user asked for.
 
 use std::ffi::OsString;
@@ -25,7 +25,7 @@ use crate::store::window::{Details, Window};
 use crate::store::{Instance, Store};
 use crate::user_state::Merger;
 
-/// All that is left is to `exec`. The instance stays locked until then.
+/// A launch with nothing left to do but `exec`. The instance stays locked until then.
 pub struct Ready {
     pub env: Env,
     pub args: Vec<OsString>,
@@ -33,7 +33,7 @@ pub struct Ready {
 }
 
 pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result<Ready> {
-    explain::choices(&ws.resolver.config, &plan.target);
+    explain::account(&plan.target);
     if let Some(refusal) = plan.refusal() {
         bail!(refusal);
     }
@@ -69,7 +69,7 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     }
     opened.check_still_there()?;
     clear(&closed, events);
-    // With the window on record, no other launch clears these away.
+    // With the window on record, no other launch deletes the files that are generated next.
     events.extend(clear_generated(ws.store, instance, &command).err().map(Event::warning));
     write_generated(&mut command, events)?;
     // Only a cache: if this write fails, Claude is asked again.

@@ -11,7 +11,7 @@ use crate::store::{Instance, Store};
 #[derive(Default)]
 pub struct Counterparts {
     pub settings: Settings,
-    /// The deny and ask rules that do not hold without them.
+    /// The user's deny and ask rules that do not hold without these settings.
     pub restrictions: Vec<String>,
 }
 
@@ -20,11 +20,11 @@ pub fn of(settings: &Settings, store: &Store, instance: &Instance) -> Counterpar
     for list in RuleList::ALL {
         let mut added = Vec::new();
         for entry in settings.entries(list) {
-            let before = added.len();
-            added.extend(of_entry(entry, list, store, instance));
-            if list.restricts && added.len() > before {
+            let new_entries = of_entry(entry, list, store, instance);
+            if list.restricts && !new_entries.is_empty() {
                 counterparts.restrictions.push(entry.into());
             }
+            added.extend(new_entries);
         }
         counterparts.settings.add(list, added);
     }
@@ -43,19 +43,22 @@ fn of_entry(entry: &str, list: RuleList, store: &Store, instance: &Instance) -> 
     let Some(rule) = FileRule::parse(entry) else { return Vec::new() };
     let Some(pattern) = rule.absolute(&store.home, &base) else { return Vec::new() };
     let mut patterns = Vec::new();
+    // Claude anchors such a rule at the instance, and the user meant the base.
     if rule.is_relative_to_its_file() {
         patterns.push(format!("{}{}", literal(&base), rule.pattern));
     }
     match in_config_dir(&pattern, store, instance) {
         // No instance holds a login, but a named account's folder does.
         Some(inside) if inside.starts_with(".credentials") => {
-            let accounts = Some(store.accounts_dir()).filter(|dir| list.restricts && dir.exists());
-            patterns.extend(accounts.map(|dir| format!("{}/*/{inside}", literal(&dir))));
+            if list.restricts && store.accounts_dir().exists() {
+                patterns.push(format!("{}/*/{inside}", literal(&store.accounts_dir())));
+            }
         }
         // What was denied for all projects' history stays denied for all.
         Some(inside) if list.restricts => {
-            patterns
-                .extend([store.instances_dir(), store.trash_dir()].map(|dir| format!("{}/*/{inside}", literal(&dir))));
+            for dir in [store.instances_dir(), store.trash_dir()] {
+                patterns.push(format!("{}/*/{inside}", literal(&dir)));
+            }
         }
         Some(inside) => patterns.push(format!("{}/{inside}", literal(&instance.dir))),
         None => {}
@@ -63,7 +66,7 @@ fn of_entry(entry: &str, list: RuleList, store: &Store, instance: &Instance) -> 
     patterns.iter().map(|pattern| FileRule::spell(rule.tool, pattern)).collect()
 }
 
-/// What a path or pattern in the base comes to inside a config dir, unless it covers the store already.
+/// A path or pattern in the base, made relative to it. `None` if it lies outside the base, or matches in the store already.
 fn in_config_dir(pattern: &Path, store: &Store, instance: &Instance) -> Option<String> {
     let state_file = instance.base().state_file();
     if let Some(rest) = pattern.to_str()?.strip_prefix(state_file.to_str()?) {
@@ -73,8 +76,8 @@ fn in_config_dir(pattern: &Path, store: &Store, instance: &Instance) -> Option<S
     let inside = spellings.iter().find_map(|base| pattern.strip_prefix(base).ok())?;
     let covers_store =
         store.dir.starts_with(instance.base().dir()) && inside.iter().next().is_none_or(|first| first == "**");
-    (!covers_store && !pattern.starts_with(store.instances_dir()) && !inside.starts_with(Store::DEFAULT_NAME))
-        .then(|| inside.to_string_lossy().into())
+    let names_store = pattern.starts_with(store.instances_dir()) || inside.starts_with(Store::DEFAULT_NAME);
+    if covers_store || names_store { None } else { Some(inside.to_string_lossy().into()) }
 }
 
 /// A command is matched as text, so each way to spell the base gets the same way to spell the instance.
@@ -85,10 +88,9 @@ fn of_command(command: &str, base: &Path, store: &Store, instance: &Instance) ->
     for home in [&store.home, Path::new("~"), Path::new("$HOME"), Path::new("${HOME}")] {
         let in_base = spell(base, home);
         if command.contains(&in_base) && !command.contains(&spell(&store.dir, home)) {
-            rules.extend(
-                [home, &store.home]
-                    .map(|home| format!("Bash({}", command.replace(&in_base, &spell(&instance.dir, home)))),
-            );
+            for home in [home, &store.home] {
+                rules.push(format!("Bash({}", command.replace(&in_base, &spell(&instance.dir, home))));
+            }
         }
     }
     rules.dedup();

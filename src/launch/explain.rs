@@ -1,12 +1,13 @@
-//! The debug log's account of how a launch chose its root, rules, base and account.
+//! The lines of the debug log that say how a launch chose its root, rules, base and account.
 
 use log::debug;
 
+use crate::model::Scope;
 use crate::resolve::account::AccountSource;
 use crate::resolve::config::Config;
 use crate::resolve::{BaseSource, Project, Target};
 
-pub fn choices(config: &Config, target: &Target) {
+pub fn project(config: &Config, target: &Target) {
     if !log::log_enabled!(log::Level::Debug) {
         return;
     }
@@ -19,16 +20,18 @@ pub fn choices(config: &Config, target: &Target) {
         BaseSource::Record => "from the instance's record",
     };
     debug!("base: {}, {why}", target.base().dir().display());
-    if let Some(chosen) = &target.account {
-        let why = match chosen.source {
-            AccountSource::Default => "since no flag or rule names another",
-            AccountSource::Flag => "from --account",
-            AccountSource::OuterLaunch => "from the launch that this one runs inside",
-            AccountSource::Rule => "from a rule",
-            AccountSource::Conversation => "which began the resumed conversation",
-        };
-        debug!("account: {}, {why}", chosen.name());
-    }
+}
+
+pub fn account(target: &Target) {
+    let Some(chosen) = &target.account else { return };
+    let why = match chosen.source {
+        AccountSource::Default => "since no flag or rule names another",
+        AccountSource::Flag => "from --account",
+        AccountSource::OuterLaunch => "from the launch that this one runs inside",
+        AccountSource::Rule => "from a rule",
+        AccountSource::Conversation => "which began the resumed conversation",
+    };
+    debug!("account: {}, {why}", chosen.name());
 }
 
 fn root(project: &Project) {
@@ -37,8 +40,10 @@ fn root(project: &Project) {
         debug!("root: {root}, from a rule's scope; without that it would be {}", project.natural_root.display());
     } else if let Some(cause) = &project.broken {
         debug!("root: {root}, the top of a broken checkout: {cause}");
+    } else if project.settings.scope() == Scope::Path {
+        debug!("root: {root}, from a rule's scope");
     } else if project.has_subfolders() {
-        debug!("root: {root}, the repository or the scope that the folder belongs to");
+        debug!("root: {root}, the repository that the folder belongs to");
     } else {
         debug!("root: {root}, a folder in no repository");
     }

@@ -1,4 +1,4 @@
-//! Finding the real Claude among shims that lead back to us, and becoming it.
+//! Finding the real Claude, past any `claude` that is only a shim for claudebox, and running it with `exec`.
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -18,13 +18,15 @@ use crate::resolve::env::{self, Env};
 
 const CHAIN: &str = "CLAUDEBOX_TRAIL";
 /// More launches than this inside one another, with no Claude between them, are a loop.
-const DEEPEST: u8 = 12;
+const MAX_DEPTH: u8 = 12;
 
-/// What the launches that led to this one have run.
+/// The programs that the launches leading up to this one have run. It travels in a variable.
 #[derive(Default, Serialize, Deserialize)]
 pub struct ExecChain {
+    /// The process that `tried` belongs to; `exec` keeps a pid.
     pid: u32,
-    /// The pid of the Claude that the last launch ran under. Another means that a real one has run since.
+    /// The pid of the Claude that the last launch ran under. If it has changed, a real Claude has run since, and the
+    /// chain starts afresh.
     claude: Option<String>,
     depth: u8,
     /// What this very process has already run as Claude, by device and inode.
@@ -58,7 +60,7 @@ impl ExecChain {
         !self.tried.is_empty()
     }
 
-    /// Settles what to run next.
+    /// Chooses the program to run, and adds it to the chain.
     pub fn advance(&mut self, resolver: &Resolver, program: Program) -> Result<PathBuf, Failure> {
         let path = match program {
             Program::Other(command) => {
@@ -72,7 +74,7 @@ impl ExecChain {
             }
         };
         self.depth = self.depth.saturating_add(1);
-        if self.depth > DEEPEST {
+        if self.depth > MAX_DEPTH {
             let failure =
                 Failure::new(ExitStatus::NotRunnable, format!("{} keeps calling claudebox back", path.display()));
             return Err(
@@ -82,34 +84,34 @@ impl ExecChain {
         Ok(path)
     }
 
-    /// The first Claude that is neither us nor a shim already tried, and where it came from.
+    /// The first Claude that is neither claudebox nor a shim already tried, and how it was found.
     pub fn find(&self, resolver: &Resolver) -> Result<(PathBuf, &'static str), Failure> {
-        let us = std::env::current_exe().ok().and_then(|exe| file_id(&exe));
-        let is_other = |path: &PathBuf| file_id(path).is_some_and(|id| Some(id) != us && !self.tried.contains(&id));
-        let search = resolver.env.get("PATH");
-        let on_path = |name: PathBuf| which::which_in_global(name, search.as_ref()).into_iter().flatten();
+        let claudebox = std::env::current_exe().ok().and_then(|exe| file_id(&exe));
+        let is_untried =
+            |path: &Path| file_id(path).is_some_and(|id| Some(id) != claudebox && !self.tried.contains(&id));
+        let path_variable = resolver.env.get("PATH");
+        let on_path = |name: PathBuf| which::which_in_global(name, path_variable.as_ref()).into_iter().flatten();
 
-        let variable = resolver.env.path(env::CLAUDE).map(|path| (expand(&path, &resolver.home), env::CLAUDE));
-        for (named, source) in
-            variable.into_iter().chain(resolver.config.claude.clone().map(|path| (path, "the config")))
-        {
-            let is_bare = named.parent() == Some(Path::new(""));
-            let found: Vec<_> = if is_bare { on_path(named.clone()).collect() } else { vec![named.clone()] };
+        let by_variable = resolver.env.path(env::CLAUDE).map(|path| (expand(&path, &resolver.home), env::CLAUDE));
+        let by_config = resolver.config.claude.clone().map(|path| (path, "the config"));
+        for (named, source) in by_variable.into_iter().chain(by_config) {
+            let is_bare_name = named.parent() == Some(Path::new(""));
+            let found: Vec<_> = if is_bare_name { on_path(named.clone()).collect() } else { vec![named.clone()] };
             if !found.iter().any(|path| path.exists()) {
-                let message = format!("{source} names {}, which does not exist", named.display());
-                return Err(Failure::new(ExitStatus::NotFound, message).hint(claude::HOW_TO_INSTALL));
+                return Err(not_found(format!("{source} names {}, which does not exist", named.display())));
             }
-            if let Some(path) = found.into_iter().find(is_other) {
+            if let Some(path) = found.into_iter().find(|path| is_untried(path)) {
                 return Ok((path, source));
             }
         }
+
+        let executable = on_path("claude".into()).map(|path| (path, "PATH"));
         let installed = claude::INSTALLED_AT.iter().map(|place| (resolver.home.join(place), "its usual place"));
-        // As in a shell, one that cannot be run is a better error than none.
-        let unusable = search.iter().flat_map(std::env::split_paths).map(|dir| dir.join("claude"));
-        let unusable = unusable.filter(|path| path.is_file()).map(|path| (path, "PATH"));
-        let mut candidates = on_path("claude".into()).map(|path| (path, "PATH")).chain(installed).chain(unusable);
-        let missing = || Failure::new(ExitStatus::NotFound, "cannot find Claude Code").hint(claude::HOW_TO_INSTALL);
-        candidates.find(|(path, _)| is_other(path)).ok_or_else(missing)
+        // As in a shell, a file that cannot be run gives a better error than no file.
+        let any_file = path_variable.iter().flat_map(std::env::split_paths).map(|dir| dir.join("claude"));
+        let any_file = any_file.filter(|path| path.is_file()).map(|path| (path, "PATH"));
+        let mut candidates = executable.chain(installed).chain(any_file);
+        candidates.find(|(path, _)| is_untried(path)).ok_or_else(|| not_found("cannot find Claude Code".into()))
     }
 
     /// Returns only on failure.
@@ -120,6 +122,10 @@ impl ExecChain {
         let status = if error.kind() == ErrorKind::NotFound { ExitStatus::NotFound } else { ExitStatus::NotRunnable };
         Failure::new(status, format!("cannot run {}: {error}", program.display())).into()
     }
+}
+
+fn not_found(message: String) -> Failure {
+    Failure::new(ExitStatus::NotFound, message).hint(claude::HOW_TO_INSTALL)
 }
 
 fn file_id(path: &Path) -> Option<(u64, u64)> {

@@ -1,66 +1,85 @@
-//! `guard = true`: settings that deny a project's Claude everyone else's history.
+//! `guard = true`: keeping a project's Claude out of every other project's history.
+//!
+//! Deny rules shut Claude's own tools out. A confinement, which `recall` has too, does the same for the claudebox
+//! commands and launches that run inside the window.
 
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use crate::claude::Base;
+use super::request::{Program, Request};
+use super::requirement::{Effect, Requirement, Topic};
+use super::sources::Sources;
+use crate::claude::args::{self, Resumed};
 use crate::claude::entries::{BACKUPS, HISTORY, LOGIN, PER_CONVERSATION, PROJECTS};
 use crate::claude::settings::{FileRule, RuleList, Settings, literal};
+use crate::claude::{Base, policy};
+use crate::failure::Failure;
 use crate::os::path::{rebase, resolve};
-use crate::resolve::Workspace;
+use crate::ownership::route::Route;
 use crate::resolve::env::Env;
-use crate::store::{Instance, Key, Store, root_file};
+use crate::resolve::{Project, Wanted, Workspace};
+use crate::store::{Confinement, Instance, Key, Store, root_file};
 
+pub const WHAT: &str = "the guard";
 /// Each digit of a spared id costs two rules. With this many, another id shares them once in four billion times.
 const DIGITS_OF_RECALLED: usize = 8;
 
-/// `env` is that of the new window.
+pub fn requirement(sources: &Sources) -> Requirement {
+    let hindrance = sources.hindrance().or_else(|| sources.policy_hindrance(policy::ONLY_ITS_RULES, Effect::Refuse));
+    let how = "by deny rules; scripts get past it unless Claude's sandbox is on too";
+    Requirement::unless(hindrance, Topic::Guard, WHAT, how)
+}
+
+/// The deny rules, and the same paths for Claude's sandbox. `env` is that of the new window.
 pub fn settings(ws: Workspace, instance: &Instance, env: &Env) -> Settings {
-    let store = ws.store;
-    let config = &ws.resolver.config;
-    let mut closed = Vec::new();
-    let mut instance_folders = Vec::new();
-    for dir in spellings(&store.dir) {
-        let inside = |path: PathBuf| rebase(&path, &store.dir, &dir).unwrap_or(path);
-        closed.extend([store.trash_dir(), store.accounts_dir(), store.backups(), store.staging_dir()].map(inside));
-        instance_folders.push(inside(store.instances_dir()));
-    }
-    let named = config.bases().chain(config.accounts.values().cloned()).map(Base::Custom);
-    for base in [instance.base().clone(), Base::default_in(&store.home)].into_iter().chain(named) {
-        for dir in spellings(base.dir()) {
-            closed.extend(HISTORY.into_iter().chain(PER_CONVERSATION).chain([BACKUPS]).map(|entry| dir.join(entry)));
-        }
-        closed.extend(spellings(&base.state_file()));
-    }
-    closed.extend(config.accounts.values().flat_map(|dir| spellings(&dir.join(LOGIN))));
-    // The recall skill's commands run inside Claude's sandbox, which takes the deny rules for its own. It makes an
-    // exception below a folder that a rule names, but none to what a wildcard matches.
-    let recalled = recalled(store, instance, env);
-    closed.extend(recalled.iter().flat_map(|other| spellings(&other.dir)));
-    closed.sort();
-    closed.dedup();
+    let instance_folders = in_each_spelling(ws.store, &ws.store.instances_dir());
+    // The recall skill's commands run inside Claude's sandbox, which takes the deny rules for its own. The sandbox can
+    // allow a path below a folder that a rule names, but not one that a wildcard matches. So the wildcards spare the
+    // recalled instances, and each of those is denied by name.
+    let recalled = recalled(ws.store, instance, env);
+    let mut denied = private_paths(ws, instance);
+    denied.extend(recalled.iter().flat_map(|other| spellings(&other.dir)));
+    denied.sort();
+    denied.dedup();
 
     let id = instance.id.to_string();
     let mut spared = vec![id.clone()];
     spared.extend(recalled.iter().map(|other| other.id.to_string()[..DIGITS_OF_RECALLED].to_owned()));
     let others = instance_folders.iter().flat_map(|folder| other_instances(&literal(folder), &spared));
-    let patterns: Vec<_> = others.chain(closed.iter().map(|path| literal(path))).collect();
+    let patterns: Vec<_> = others.chain(denied.iter().map(|path| literal(path))).collect();
     let rules = ["Read", "Edit"].iter().flat_map(|tool| patterns.iter().map(|pattern| FileRule::spell(tool, pattern)));
 
-    let text = |path: &PathBuf| path.to_string_lossy().into_owned();
-    let paths: Vec<_> = closed.iter().chain(&instance_folders).map(text).collect();
-    let mut settings = Settings::default();
-    settings.add(RuleList::DENY, rules.collect());
-    settings.add(RuleList::DENY_READ, paths.clone());
-    settings.add(RuleList::DENY_WRITE, paths);
     let mut readable: Vec<_> = instance_folders.iter().map(|folder| folder.join(&id)).collect();
     for other in &recalled {
         let history = [root_file(&other.dir), other.record_file(), other.dir.join(PROJECTS)];
         readable.extend(history.iter().flat_map(|path| spellings(path)));
     }
+
+    let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+    let sandboxed: Vec<_> = denied.iter().chain(&instance_folders).map(text).collect();
+    let mut settings = Settings::default();
+    settings.add(RuleList::DENY, rules.collect());
+    settings.add(RuleList::DENY_READ, sandboxed.clone());
+    settings.add(RuleList::DENY_WRITE, sandboxed);
     settings.add(RuleList::ALLOW_READ, readable.iter().map(text).collect());
     settings
+}
+
+/// Every place outside `instances/` that holds other projects' history, or another account's login.
+fn private_paths(ws: Workspace, instance: &Instance) -> Vec<PathBuf> {
+    let (store, config) = (ws.store, &ws.resolver.config);
+    let in_store = [store.trash_dir(), store.accounts_dir(), store.backups(), store.staging_dir()];
+    let mut paths: Vec<_> = in_store.iter().flat_map(|dir| in_each_spelling(store, dir)).collect();
+    let named = config.bases().chain(config.accounts.values().cloned()).map(Base::Custom);
+    for base in [instance.base().clone(), Base::default_in(&store.home)].into_iter().chain(named) {
+        for dir in spellings(base.dir()) {
+            paths.extend(HISTORY.into_iter().chain(PER_CONVERSATION).chain([BACKUPS]).map(|entry| dir.join(entry)));
+        }
+        paths.extend(spellings(&base.state_file()));
+    }
+    paths.extend(config.accounts.values().flat_map(|dir| spellings(&dir.join(LOGIN))));
+    paths
 }
 
 /// The other instances that the window's commands may see.
@@ -84,9 +103,49 @@ fn other_instances(folder: &str, spared: &[String]) -> Vec<String> {
     other_digits.iter().map(|(start, digits)| format!("{folder}/{start}[{digits}]*/**")).collect()
 }
 
-/// A rule that names a path through a link does not match where the link leads.
+/// A folder of the store, under each of the store's [`spellings`].
+fn in_each_spelling(store: &Store, folder: &Path) -> Vec<PathBuf> {
+    spellings(&store.dir).iter().filter_map(|dir| rebase(folder, &store.dir, dir)).collect()
+}
+
+/// A path as given, and with its links resolved. A rule that names a path through a link does not match
+/// where the link leads.
 fn spellings(path: &Path) -> Vec<PathBuf> {
     let mut both = vec![path.to_owned(), resolve(path)];
     both.dedup();
     both
+}
+
+/// What the commands in a new window of this project will see. A launch inside a launch can only narrow it.
+pub fn confinement(user: &Env, project: &Project) -> Option<Confinement> {
+    let folder = project.settings.recall().map(Into::into);
+    let is_asked_for = folder.is_some() || project.settings.guard();
+    let own = Confinement { root: project.root.clone(), folder };
+    let outer = user.confinement();
+    if is_asked_for && outer.as_ref().is_none_or(|outer| own.is_within(outer)) { Some(own) } else { outer }
+}
+
+/// Refuses a launch from inside a confined window that would reach history which the window may not see. The
+/// message does not say whose history that is.
+pub fn check_confinement(user: &Env, request: &Request, route: &Route) -> Result<(), Failure> {
+    let Some(confinement) = user.confinement() else { return Ok(()) };
+    let is_about_login = request.program == Program::Claude && args::changes_login(&request.args);
+    if request.choice.instance == Wanted::Installation || is_about_login {
+        return Ok(());
+    }
+    if matches!(request.resumed(), Some(Resumed::File(_))) {
+        let failure = Failure::usage("this window resumes no conversation by its file, which may be another project's");
+        return Err(failure.hint("give its id, or run it outside Claude"));
+    }
+    // A pinned instance may be that of an earlier project at the same root.
+    let reached = if !confinement.includes(&route.target.project.root) || route.target.pinned.is_some() {
+        "another project's history"
+    } else if route.is_on_base {
+        "your ordinary config, which holds every project's history"
+    } else {
+        return Ok(());
+    };
+    let limit = confinement.describe(|path| path.display().to_string());
+    let failure = Failure::usage(format!("{limit}, and that would reach {reached}"));
+    Err(failure.hint("run it outside Claude"))
 }

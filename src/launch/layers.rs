@@ -24,7 +24,7 @@ pub fn users_plugin_folders(env: &Env, sources: &Sources) -> Vec<PathBuf> {
     list.iter().flat_map(std::env::split_paths).filter(|folder| !folder.as_os_str().is_empty()).collect()
 }
 
-/// The names of the plugins that Claude has without ours.
+/// The names of the plugins that Claude loads already, which a generated plugin must not take.
 pub fn taken_names(env: &Env, args: &[OsString], sources: &Sources, instance: &Instance) -> Vec<String> {
     let mut taken = plugin::installed(&env.path(claude::PLUGIN_DIR).unwrap_or(instance.dir.join(PLUGINS)));
     for file in sources.all().chain(sources.policy.files()) {
@@ -36,11 +36,12 @@ pub fn taken_names(env: &Env, args: &[OsString], sources: &Sources, instance: &I
     taken
 }
 
-/// The layers' skills, agents, commands and servers and the recall skill, unless there are none or the policy forbids them.
+/// The plugins that carry the layers' skills, agents, commands and servers, and the recall skill. `None` if there are
+/// none, or if the policy forbids them.
 pub fn plugins(
     layers: &[Layer],
     has_recall: bool,
-    taken: impl FnOnce() -> Vec<String>,
+    taken_names: impl FnOnce() -> Vec<String>,
     sources: &Sources,
     instance: &Instance,
     requirements: &mut Vec<Requirement>,
@@ -50,16 +51,15 @@ pub fn plugins(
     if layers.is_empty() && !has_recall {
         return Ok(None);
     }
-    if let Some(file) = sources.policy.enabling(policy::NO_PLUGIN_FOLDERS) {
-        let hindrance = Hindrance::policy(Effect::Warn, file, policy::NO_PLUGIN_FOLDERS);
+    if let Some(hindrance) = sources.policy_hindrance(policy::NO_PLUGIN_FOLDERS, Effect::Warn) {
         requirements.extend(layers.iter().map(|it| Requirement::defeated(hindrance.clone(), Topic::Layers, what(it))));
         if has_recall {
             requirements.push(Requirement::defeated(hindrance, Topic::Recall, recall::WHAT));
         }
         return Ok(None);
     }
-    let built_in = has_recall.then(recall::plugin).transpose()?;
-    let plugins = Plugins::of(&layers, built_in, &taken(), instance)?;
+    let built_in = if has_recall { Some(recall::plugin()?) } else { None };
+    let plugins = Plugins::of(&layers, built_in, &taken_names(), instance)?;
     for layer in layers {
         let how = match plugins.namespaces.iter().find(|namespace| namespace.usual_name == layer.name()) {
             Some(Namespace { plugin, usual_name, .. }) if plugin == usual_name => format!("as the plugin {plugin}"),
@@ -82,61 +82,59 @@ pub fn plugins(
     Ok(Some(plugins))
 }
 
-/// The layers' settings, merged. The instructions are listed here too, though links in the instance carry them.
-pub fn settings(layers: &[Layer], sources: &Sources, requirements: &mut Vec<Requirement>) -> Settings {
-    let mut merged = Settings::default();
-    let cause = "--setting-sources leaves out the user's own";
-    let unread = (!sources.reads_user_files).then(|| Hindrance::new(Effect::Warn, cause, "add `user` to it"));
-    for layer in layers {
-        if layer.parts.iter().any(|part| [INSTRUCTIONS, RULES].contains(part)) {
-            let what = format!("the instructions in {}", layer.dir.display());
-            requirements.push(Requirement::unless(
-                unread.clone(),
-                Topic::Layers,
-                what,
-                "by links in the instance's rules folder",
-            ));
-        }
-        if layer.settings.0.is_empty() {
-            continue;
-        }
-        let file = layer.dir.join(SETTINGS);
-        let what = validate::settings_in(&file);
-        requirements.push(Requirement::unless(sources.hindrance(), Topic::Layers, what, "by --settings"));
-        let file = file.display();
-        let has_any = |lists: &[RuleList]| lists.iter().any(|&list| layer.settings.entries(list).next().is_some());
-        if let Some(policy_file) = sources.policy.enabling(policy::ONLY_ITS_RULES)
-            && has_any(&[RuleList::DENY, RuleList::ASK, RuleList::ALLOW])
-        {
-            let effect = if has_any(&[RuleList::DENY]) { Effect::Refuse } else { Effect::Warn };
-            let hindrance = Hindrance::policy(effect, policy_file, policy::ONLY_ITS_RULES);
-            let what = format!("the layer's permission rules in {file}");
-            requirements.push(Requirement::defeated(hindrance, Topic::Layers, what));
-        }
-        let against_hooks = policy::ONLY_ITS_HOOKS.iter().find_map(|key| Some((sources.policy.enabling(key)?, key)));
-        if let Some((policy_file, key)) = against_hooks.filter(|_| layer.settings.0.contains_key("hooks")) {
-            let hindrance = Hindrance::policy(Effect::Warn, policy_file, key);
-            requirements.push(Requirement::defeated(hindrance, Topic::Layers, format!("the layer's hooks in {file}")));
-        }
-        merged.merge(layer.settings.clone());
+/// Whether a layer's instructions and settings will hold. Links in the instance carry the instructions.
+pub fn requirements(layer: &Layer, sources: &Sources) -> Vec<Requirement> {
+    let mut requirements = Vec::new();
+    if layer.parts.contains(&INSTRUCTIONS) || layer.parts.contains(&RULES) {
+        let what = format!("the instructions in {}", layer.dir.display());
+        requirements.push(if sources.reads_user_files {
+            Requirement::met(Topic::Layers, what, "by links in the instance's rules folder")
+        } else {
+            let cause = "--setting-sources leaves out the user's own";
+            Requirement::defeated(Hindrance::new(Effect::Warn, cause, "add `user` to it"), Topic::Layers, what)
+        });
     }
-    merged
+    if layer.settings.is_empty() {
+        return requirements;
+    }
+
+    let file = layer.dir.join(SETTINGS);
+    let what = validate::settings_in(&file);
+    requirements.push(Requirement::unless(sources.hindrance(), Topic::Layers, what, "by --settings"));
+    let has = |list| layer.settings.has_any(list);
+    let effect = if has(RuleList::DENY) { Effect::Refuse } else { Effect::Warn };
+    if RuleList::PERMISSIONS.into_iter().any(has)
+        && let Some(hindrance) = sources.policy_hindrance(policy::ONLY_ITS_RULES, effect)
+    {
+        let what = format!("the layer's permission rules in {}", file.display());
+        requirements.push(Requirement::defeated(hindrance, Topic::Layers, what));
+    }
+    if layer.settings.0.contains_key("hooks")
+        && let Some(hindrance) =
+            policy::ONLY_ITS_HOOKS.iter().find_map(|key| sources.policy_hindrance(key, Effect::Warn))
+    {
+        let what = format!("the layer's hooks in {}", file.display());
+        requirements.push(Requirement::defeated(hindrance, Topic::Layers, what));
+    }
+    requirements
 }
 
-/// Makes the rules and hooks in `ours` hold under the names that things have in a plugin, and likewise the deny
-/// and ask rules that Claude finds by itself, in files and in its arguments.
-pub fn add_plugin_names(ours: &mut Settings, namespaces: &[Namespace], sources: &Sources, args: &[OsString]) {
-    let by_flag = args::deny_rules(args);
-    let renamed = namespaces.iter().flat_map(|names| by_flag.iter().flat_map(|rule| names.rules_for(rule)));
-    ours.add(RuleList::DENY, renamed.collect());
-    for list in [RuleList::DENY, RuleList::ASK, RuleList::ALLOW] {
-        let others =
-            sources.files_claude_loads_itself().filter(|_| list.restricts).flat_map(|file| file.settings.entries(list));
-        let rules: Vec<_> = ours.entries(list).chain(others).collect();
-        let renamed = namespaces.iter().flat_map(|names| rules.iter().flat_map(|rule| names.rules_for(rule))).collect();
-        ours.add(list, renamed);
+/// Inside a plugin, Claude gives tools, agents and skills longer names. This adds those names to the permission rules
+/// and hooks in `settings`, and does the same for the restrictions in Claude's other files and in its arguments.
+pub fn add_plugin_names(settings: &mut Settings, namespaces: &[Namespace], sources: &Sources, args: &[OsString]) {
+    let with_plugin_names = |rules: Vec<&str>| {
+        namespaces.iter().flat_map(|names| rules.iter().flat_map(|rule| names.rules_for(rule))).collect()
+    };
+    let in_args = args::deny_rules(args);
+    settings.add(RuleList::DENY, with_plugin_names(in_args.iter().map(String::as_str).collect()));
+    for list in RuleList::PERMISSIONS {
+        let mut rules: Vec<_> = settings.entries(list).collect();
+        if list.restricts {
+            rules.extend(sources.files_claude_loads_itself().flat_map(|file| file.settings.entries(list)));
+        }
+        settings.add(list, with_plugin_names(rules));
     }
-    for (event, group) in ours.hook_groups() {
+    for (event, group) in settings.hook_groups() {
         if let Some(Value::String(matcher)) = group.get_mut("matcher") {
             *matcher = plugin::widen_matcher(event, matcher, namespaces);
         }

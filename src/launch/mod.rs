@@ -1,16 +1,15 @@
-//! A launch: [`plan`] works it out as a value, which `--info` prints, and [`apply`] makes the store ready
-//! for it.
+//! A launch: [`plan`] works it out as a value, which `--info` prints, and [`apply`] makes the store ready for it.
+//!
+//! [`command`] lists the steps that turn a project's rules into Claude's variables and arguments.
 
 mod account;
 mod apply;
 pub mod ask;
 mod command;
-mod confine;
 mod counterparts;
 pub mod env;
 mod explain;
 mod find_claude;
-pub mod forecast;
 mod guard;
 mod layers;
 mod moves;
@@ -23,7 +22,6 @@ pub mod requirement;
 mod resume;
 mod sources;
 pub mod validate;
-mod variables;
 
 pub use apply::apply;
 pub use find_claude::ExecChain;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::command::ClaudeCommand;
 use super::request::{Program, Request};
 use super::requirement::{self, Effect};
-use super::{confine, moves, resume};
+use super::{explain, guard, moves, resume};
 use crate::claude::args::{self, Resumed};
 use crate::claude::jobs;
 use crate::failure::Failure;
@@ -24,7 +24,7 @@ pub struct LaunchPlan {
     /// What has to happen to the instance first. `None` for a launch on the base.
     pub preparation: Option<Preparation>,
     pub command: ClaudeCommand,
-    /// It goes after a conversation or a job, and not to what the folder that it was typed in would get.
+    /// Whether the launch follows a conversation or a job away from the current folder's project.
     pub is_elsewhere: bool,
     /// See [`Route::missing_folder`].
     pub missing_folder: Option<PathBuf>,
@@ -48,7 +48,7 @@ impl LaunchPlan {
         let there = Self::for_route(ws, plan.request, route)?;
         let ids =
             [&plan.preparation, &there.preparation].map(|preparation| preparation.as_ref().map(|it| it.wanted.id));
-        // It turned out to be on its way into this very instance.
+        // The conversation is about to be copied into this very instance, so the launch stays here.
         if ids[0] == ids[1] {
             let resumed = there.preparation.and_then(|preparation| preparation.resumed);
             return Self::build(ws, there.request, Route { resumed, ..Route::to(cwd.into(), plan.target) }, false);
@@ -56,6 +56,7 @@ impl LaunchPlan {
         Ok(there)
     }
 
+    /// The plan for a conversation or a job that belongs elsewhere than the current folder.
     pub fn for_route(ws: Workspace, request: Request, route: Route) -> Result<Self> {
         let mut plan = Self::build(ws, request, route, true)?;
         plan.command.env.set("PWD", &plan.cwd);
@@ -68,7 +69,8 @@ impl LaunchPlan {
     }
 
     fn build(ws: Workspace, request: Request, route: Route, is_elsewhere: bool) -> Result<Self> {
-        confine::check(&ws.resolver.env, &request, &route)?;
+        guard::check_confinement(&ws.resolver.env, &request, &route)?;
+        explain::project(&ws.resolver.config, &route.target);
         let Route { cwd, mut target, is_on_base, missing_folder, resumed } = route;
         if request.choice.instance != Wanted::Installation {
             let flag = request.choice.account.as_ref();

@@ -1,5 +1,5 @@
-//! The layers' skills, agents, commands and MCP servers, as plugins for one launch, and our own. They are generated in
-//! the instance, so that the deeper layer can win a clash and Claude never writes to a layer.
+//! The plugins that carry the layers' skills, agents, commands and MCP servers to Claude, and the recall skill. They are
+//! generated in the instance, so that the deeper layer can win a clash and Claude never writes to a layer.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -14,6 +14,7 @@ use crate::resolve::layer::Layer;
 use crate::store::Instance;
 
 /// A folder with one plugin for each layer. It is named after its content.
+#[derive(Default)]
 pub struct Plugins {
     pub dir: PathBuf,
     pub namespaces: Vec<Namespace>,
@@ -21,7 +22,7 @@ pub struct Plugins {
     pub built_in: Option<String>,
     /// Each agent's file that has keys which Claude ignores in a plugin, with those keys.
     pub incomplete_agents: Vec<(PathBuf, Vec<&'static str>)>,
-    /// By its path in `dir`.
+    /// Each file, by its path inside `dir`.
     files: BTreeMap<PathBuf, PluginFile>,
 }
 
@@ -34,7 +35,7 @@ pub struct BuiltInPlugin {
 
 pub enum PluginFile {
     LinkTo(PathBuf),
-    /// Claude passes over an agent or a command that is a link.
+    /// Claude ignores an agent or a command that is a link.
     CopyOf(PathBuf),
     Text(String),
 }
@@ -48,60 +49,78 @@ struct Contents<'a> {
 }
 
 impl Plugins {
-    /// `layers` has the shallowest first. A plugin folder replaces any other plugin of its name, so ours avoid
-    /// the names that are `taken`.
+    /// `layers` has the shallowest first. A plugin folder replaces any other plugin of its name, so none of these gets
+    /// a name that is `taken`.
     pub fn of(
         layers: &[&Layer],
         built_in: Option<BuiltInPlugin>,
         taken: &[String],
         instance: &Instance,
     ) -> io::Result<Self> {
-        let all = contents_by_name(layers)?;
-        let mut namespaces: Vec<_> = all.iter().map(|(name, contents)| namespace(name, contents, taken)).collect();
-        let mut files = BTreeMap::new();
-        let mut incomplete_agents = Vec::new();
-        for (contents, Namespace { plugin, .. }) in all.into_values().zip(&namespaces) {
-            for (item, layer) in contents.items {
-                let source = layer.dir.join(item);
-                let file = if item.starts_with(SKILLS) {
-                    PluginFile::LinkTo(source)
-                } else if is_agent(item) {
-                    let text = String::from_utf8_lossy(&fs::read_small(&source)?).into_owned();
-                    let ignored = plugin::ignored_keys(&text);
-                    if !ignored.is_empty() {
-                        incomplete_agents.push((source, ignored));
-                    }
-                    PluginFile::Text(namespaces.iter().fold(text, |text, namespace| namespace.agent_for(&text)))
-                } else {
-                    PluginFile::CopyOf(source)
-                };
-                files.insert(Path::new(plugin).join(item), file);
-            }
-            if !contents.servers.is_empty() {
-                let text = json!({"mcpServers": contents.servers}).to_string();
-                files.insert(Path::new(plugin).join(SERVERS), PluginFile::Text(text));
-            }
+        let by_name = contents_by_name(layers)?;
+        let namespaces = by_name.iter().map(|(name, contents)| namespace(name, contents, taken)).collect();
+        let mut plugins = Self { namespaces, ..Self::default() };
+        for (index, contents) in by_name.into_values().enumerate() {
+            let root = PathBuf::from(&plugins.namespaces[index].plugin);
+            plugins.add_contents(&root, contents)?;
         }
-        let built_in = built_in.map(|built_in| {
-            let mut taken = taken.to_vec();
-            taken.extend(namespaces.iter().map(|namespace| namespace.plugin.clone()));
-            let names = Namespace { has_skills: true, ..namespace(built_in.name, &Contents::default(), &taken) };
-            let plugin = names.plugin.clone();
-            files.extend(built_in.files.into_iter().map(|(path, file)| (Path::new(&plugin).join(path), file)));
-            namespaces.push(names);
-            plugin
-        });
+        if let Some(built_in) = built_in {
+            plugins.add_built_in(built_in, taken);
+        }
+        plugins.dir = instance.generated_dir().join(format!("plugins-{:016x}", plugins.digest()?));
+        Ok(plugins)
+    }
 
+    fn add_contents(&mut self, root: &Path, contents: Contents) -> io::Result<()> {
+        for (item, layer) in contents.items {
+            let source = layer.dir.join(item);
+            let file = if item.starts_with(SKILLS) {
+                PluginFile::LinkTo(source)
+            } else if is_agent(item) {
+                self.agent_file(source)?
+            } else {
+                PluginFile::CopyOf(source)
+            };
+            self.files.insert(root.join(item), file);
+        }
+        if !contents.servers.is_empty() {
+            let text = json!({"mcpServers": contents.servers}).to_string();
+            self.files.insert(root.join(SERVERS), PluginFile::Text(text));
+        }
+        Ok(())
+    }
+
+    /// A copy of an agent, with its lists of tools under the names that those have in the plugins.
+    fn agent_file(&mut self, source: PathBuf) -> io::Result<PluginFile> {
+        let text = String::from_utf8_lossy(&fs::read_small(&source)?).into_owned();
+        let ignored = plugin::ignored_keys(&text);
+        if !ignored.is_empty() {
+            self.incomplete_agents.push((source, ignored));
+        }
+        Ok(PluginFile::Text(self.namespaces.iter().fold(text, |text, namespace| namespace.agent_for(&text))))
+    }
+
+    fn add_built_in(&mut self, built_in: BuiltInPlugin, taken: &[String]) {
+        let mut taken = taken.to_vec();
+        taken.extend(self.namespaces.iter().map(|namespace| namespace.plugin.clone()));
+        let names = Namespace { has_skills: true, ..namespace(built_in.name, &Contents::default(), &taken) };
+        let root = Path::new(&names.plugin);
+        self.files.extend(built_in.files.into_iter().map(|(path, file)| (root.join(path), file)));
+        self.built_in = Some(names.plugin.clone());
+        self.namespaces.push(names);
+    }
+
+    /// Changes whenever the folder's content would.
+    fn digest(&self) -> io::Result<u64> {
         let mut content = String::new();
-        for (path, file) in &files {
+        for (path, file) in &self.files {
             content += &match file {
                 PluginFile::LinkTo(source) => format!("{path:?} {source:?}"),
                 PluginFile::CopyOf(source) => format!("{path:?} {}", fs::stamp_at(source)?),
                 PluginFile::Text(text) => format!("{path:?} {text}"),
             };
         }
-        let dir = instance.generated_dir().join(format!("plugins-{:016x}", digest(content.as_bytes())));
-        Ok(Self { dir, namespaces, built_in, incomplete_agents, files })
+        Ok(digest(content.as_bytes()))
     }
 
     /// Each plugin's folder.
@@ -132,6 +151,7 @@ impl Plugins {
     }
 }
 
+/// What each plugin gets, by the name of its layer's folder.
 fn contents_by_name<'a>(layers: &[&'a Layer]) -> io::Result<BTreeMap<String, Contents<'a>>> {
     let mut items = BTreeMap::new();
     let mut servers = BTreeMap::new();
@@ -144,6 +164,7 @@ fn contents_by_name<'a>(layers: &[&'a Layer]) -> io::Result<BTreeMap<String, Con
         all.entry(layer.name()).or_default().items.push((item, layer));
     }
     for (name, layer) in servers {
+        // The variable would name the generated folder, which lacks the layer's own scripts.
         let root = json!(layer.dir.to_string_lossy()).to_string();
         let server = layer.servers[name].to_string().replace("${CLAUDE_PLUGIN_ROOT}", &root[1..root.len() - 1]);
         all.entry(layer.name()).or_default().servers.insert(name.clone(), serde_json::from_str(&server)?);

@@ -14,10 +14,10 @@ pub struct Request {
 }
 
 impl Request {
-    /// Where a flag of ours can go among the arguments, if this is a Claude that takes any.
+    /// Where claudebox can put a flag among the arguments, if the program is a Claude that takes flags.
     pub fn flags_at(&self) -> Option<usize> {
         let first = self.program.first_claude_argument(&self.args)?;
-        claude::args::takes_flags_in_front(&self.args[first..]).then_some(first)
+        if claude::args::takes_flags_in_front(&self.args[first..]) { Some(first) } else { None }
     }
 
     pub fn resumed(&self) -> Option<Resumed<'_>> {
@@ -39,9 +39,10 @@ impl Program {
         match self {
             Self::Claude => Some(0),
             Self::Other(program) if is_claude(program) => Some(0),
-            Self::Other(program) => {
-                (Path::new(program).ends_with("node") && args.first().is_some_and(is_claude)).then_some(1)
+            Self::Other(program) if Path::new(program).ends_with("node") && args.first().is_some_and(is_claude) => {
+                Some(1)
             }
+            Self::Other(_) => None,
         }
     }
 }

@@ -4,15 +4,16 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::failure::Failure;
 
 pub struct Requirement {
     pub topic: Topic,
-    /// As "the guard". It names no value, since that may be a secret.
+    /// What was asked for, such as "the guard". It names no value, since that may be a secret.
     pub what: String,
-    /// How it reaches Claude, as "by --settings".
+    /// How that reaches Claude, such as "by --settings", or else what keeps it from holding.
     pub delivery: Result<String, Hindrance>,
 }
 
@@ -31,14 +32,15 @@ pub enum Topic {
     Settings,
 }
 
-#[derive(Clone, PartialEq)]
+/// Why a requirement does not hold, and what the launch does about that.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Hindrance {
     pub cause: String,
     pub fix: String,
     pub effect: Effect,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Effect {
     Warn,
     Refuse,
@@ -53,9 +55,13 @@ impl Requirement {
         Self::unless(Some(hindrance), topic, what, "")
     }
 
-    /// One that is met in this way, unless there is a hindrance.
+    /// A requirement that is met as `how` says, unless there is a hindrance.
     pub fn unless(hindrance: Option<Hindrance>, topic: Topic, what: impl Display, how: impl Display) -> Self {
-        Self { topic, what: what.to_string(), delivery: hindrance.map_or_else(|| Ok(how.to_string()), Err) }
+        let delivery = match hindrance {
+            Some(hindrance) => Err(hindrance),
+            None => Ok(how.to_string()),
+        };
+        Self { topic, what: what.to_string(), delivery }
     }
 }
 
@@ -64,7 +70,7 @@ impl Hindrance {
         Self { cause: cause.to_string(), fix: fix.to_string(), effect }
     }
 
-    /// An organisation's policy, in this file, has this key.
+    /// The organisation's policy in `file` sets `key`.
     pub fn policy(effect: Effect, file: &Path, key: &str) -> Self {
         Self::new(
             effect,
@@ -73,11 +79,12 @@ impl Hindrance {
         )
     }
 
-    pub fn with_effect(self, effect: Effect) -> Self {
-        Self { effect, ..self }
+    /// The same cause, for something that is not worth refusing a launch for.
+    pub fn only_warning(self) -> Self {
+        Self { effect: Effect::Warn, ..self }
     }
 
-    /// One sentence on all that this defeats.
+    /// One sentence with the cause, and the `what` of each requirement that it defeats.
     pub fn explain(&self, defeated: &[&str]) -> String {
         let verb = if defeated.len() == 1 { "this does" } else { "these do" };
         format!("{}, so {verb} not hold: {}", self.cause, defeated.join(", "))
@@ -86,12 +93,12 @@ impl Hindrance {
 
 /// One message for each hindrance that has this effect.
 pub fn failures(requirements: &[Requirement], effect: Effect) -> Vec<Failure> {
-    let mut hindrances: Vec<(&Hindrance, Vec<&str>)> = Vec::new();
+    let mut hindrances: IndexMap<&Hindrance, Vec<&str>> = IndexMap::new();
     for Requirement { what, delivery, .. } in requirements {
-        let Some(hindrance) = delivery.as_ref().err().filter(|hindrance| hindrance.effect == effect) else { continue };
-        match hindrances.iter_mut().find(|(known, _)| *known == hindrance) {
-            Some((_, defeated)) => defeated.push(what),
-            None => hindrances.push((hindrance, vec![what])),
+        if let Err(hindrance) = delivery
+            && hindrance.effect == effect
+        {
+            hindrances.entry(hindrance).or_default().push(what);
         }
     }
     hindrances

@@ -1,8 +1,8 @@
-//! The settings that Claude will read beside ours, and whether ours can be given to it at all.
+//! The settings files that Claude will read, and whether this launch can give it a `--settings` file at all.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use crate::claude::entries::SETTINGS;
@@ -14,21 +14,22 @@ use crate::resolve::Target;
 use crate::resolve::layer::Layer;
 use crate::store::Instance;
 
+#[derive(Default)]
 pub struct Sources {
     /// Whether Claude reads the config dir's settings and instructions.
     pub reads_user_files: bool,
     /// The user's `settings.json`.
     pub shared: Option<SettingsFile>,
-    /// The other files that Claude finds by itself, and that `--settings` outranks.
+    /// The other files that Claude finds by itself, such as the project's. `--settings` outranks them.
     found: Vec<SettingsFile>,
-    /// Why each further one of those cannot be read. Claude may read it all the same.
-    unread: Vec<io::Error>,
+    /// An error for each file that claudebox cannot read. Claude may read it all the same.
+    unreadable: Vec<io::Error>,
     layers: Vec<SettingsFile>,
     /// The user's own `--settings`.
     pub given: Option<SettingsFile>,
-    /// Why that cannot be merged with ours, if it cannot.
+    /// Why the user's own `--settings` cannot be merged with anything, if it cannot.
     pub fault_in_given: Option<Hindrance>,
-    /// Where a flag of ours can go among the arguments.
+    /// Where claudebox can put a flag among the arguments.
     pub flags_at: Option<usize>,
     pub policy: ManagedPolicy,
 }
@@ -41,66 +42,105 @@ pub struct Site<'a> {
     pub instance: Option<&'a Instance>,
 }
 
-impl Sources {
-    pub fn read(site: &Site, layers: &[Layer], args: &[OsString], flags_at: Option<usize>) -> Self {
-        let Site { target, cwd, instance } = *site;
-        let account = target.named_account();
-        let login_dir = account.map_or(target.base().dir(), |account| &account.dir);
-        // On the base, Claude runs in the account's folder. A new one is about to get the base's set-up.
-        let own_base = account.filter(|account| instance.is_none() && account.dir.join(SETTINGS).exists());
-        let base = own_base.map_or(target.base().clone(), |account| Base::Custom(account.dir.clone()));
-        let reads_user_files = args::reads_user_settings(args);
-        let mut unread = Vec::new();
-        let mut read = |file| SettingsFile::read(file).map_err(|e| unread.push(e)).ok().flatten();
-        let shared = if reads_user_files { read(base.dir().join(SETTINGS)) } else { None };
-
-        let mut found = Vec::new();
-        if account.is_some() {
-            found.extend(SettingsFile::in_state_file(base.state_file()));
+impl Site<'_> {
+    /// The config dir whose `settings.json` and state file are the user's in this launch.
+    fn user_config(&self) -> Base {
+        match self.target.named_account() {
+            // `--plain` runs in the account's own folder. A new folder is about to get the base's set-up.
+            Some(account) if self.instance.is_none() && account.dir.join(SETTINGS).exists() => {
+                Base::Custom(account.dir.clone())
+            }
+            _ => self.target.base().clone(),
         }
-        let rules = &target.project.settings;
-        let mut policy = ManagedPolicy::default();
-        // A launch that no rule or account concerns reads nothing more.
-        if account.is_some()
-            || !layers.is_empty()
+    }
+
+    /// Whether an account or a rule depends on what the project's settings or the policy say.
+    fn has_anything_to_enforce(&self) -> bool {
+        let rules = &self.target.project.settings;
+        self.target.named_account().is_some()
+            || rules.layers().next().is_some()
             || !rules.env().is_empty()
             || rules.guard()
             || rules.recall().is_some()
-        {
-            let checkout = cwd.ancestors().find(|dir| dir.join(".git").exists());
-            let mut folders = Vec::from_iter([&*target.project.natural_root].into_iter().chain(checkout).chain([cwd]));
-            folders.dedup();
-            let worktree = args::worktree(args).map(|name| settings::worktree_dir(&target.project.natural_root, name));
-            folders.extend(worktree.as_deref());
-            let files = folders.iter().flat_map(|dir| settings::IN_PROJECT.map(|file| dir.join(file)));
-            found.extend(files.filter_map(read));
-
-            let holder = instance.filter(|instance| instance.record.login.account.as_ref() == account);
-            policy = ManagedPolicy::read(&Vec::from_iter(
-                holder.map(|instance| &*instance.dir).into_iter().chain([login_dir]),
-            ));
-        } else {
-            unread.clear();
-        }
-
-        let layers = layers.iter().filter(|layer| !layer.settings.0.is_empty());
-        let layers = layers.map(|it| SettingsFile { path: it.dir.join(SETTINGS), settings: it.settings.clone() });
-        let value = args::values_of(args, settings::FLAG).last().filter(|_| flags_at.is_some());
-        let (given, fault_in_given) = match value.map(read_given).transpose() {
-            Ok(given) => (given, None),
-            Err(e) => (None, Some(Hindrance::new(Effect::Refuse, e, "mend that, or leave out --settings"))),
-        };
-        let layers = layers.collect();
-        Self { reads_user_files, shared, found, unread, layers, given, fault_in_given, flags_at, policy }
     }
 
-    /// For a launch in which the user's own `--settings` stays on the command line, so that ours cannot go there.
+    /// The project's own settings files, in each folder that Claude may take for the project's.
+    fn project_files(&self, args: &[OsString]) -> Vec<PathBuf> {
+        let repository = &self.target.project.natural_root;
+        let mut folders = vec![repository.clone()];
+        folders.extend(self.cwd.ancestors().find(|dir| dir.join(".git").exists()).map(PathBuf::from));
+        folders.push(self.cwd.into());
+        folders.extend(args::worktree(args).map(|name| settings::worktree_dir(repository, name)));
+        folders.dedup();
+        folders.iter().flat_map(|dir| settings::IN_PROJECT.map(|file| dir.join(file))).collect()
+    }
+
+    /// The policy is cached with the account's login, and in the instance if that account was the last to use it.
+    fn policy(&self) -> ManagedPolicy {
+        let account = self.target.named_account();
+        let login_dir = account.map_or(self.target.base().dir(), |account| &account.dir);
+        match self.instance {
+            Some(instance) if instance.record.login.account.as_ref() == account => {
+                ManagedPolicy::read(&[&instance.dir, login_dir])
+            }
+            _ => ManagedPolicy::read(&[login_dir]),
+        }
+    }
+}
+
+impl Sources {
+    pub fn read(site: &Site, layers: &[Layer], args: &[OsString], flags_at: Option<usize>) -> Self {
+        let mut sources = Self {
+            reads_user_files: args::reads_user_settings(args),
+            layers: layers.iter().filter_map(Layer::settings_file).collect(),
+            flags_at,
+            ..Self::default()
+        };
+        let user_config = site.user_config();
+        if sources.reads_user_files {
+            sources.shared = sources.read_file(user_config.dir().join(SETTINGS));
+        }
+        if site.target.named_account().is_some() {
+            sources.found.extend(SettingsFile::in_state_file(user_config.state_file()));
+        }
+        if site.has_anything_to_enforce() {
+            for path in site.project_files(args) {
+                let file = sources.read_file(path);
+                sources.found.extend(file);
+            }
+            sources.policy = site.policy();
+        } else {
+            // Claude itself reports a broken file, and here that file can defeat nothing.
+            sources.unreadable.clear();
+        }
+        if flags_at.is_some()
+            && let Some(value) = args::values_of(args, settings::FLAG).last()
+        {
+            match read_given(value) {
+                Ok(given) => sources.given = Some(given),
+                Err(e) => {
+                    sources.fault_in_given =
+                        Some(Hindrance::new(Effect::Refuse, e, "mend that, or leave out --settings"));
+                }
+            }
+        }
+        sources
+    }
+
+    fn read_file(&mut self, path: PathBuf) -> Option<SettingsFile> {
+        SettingsFile::read(path).unwrap_or_else(|e| {
+            self.unreadable.push(e);
+            None
+        })
+    }
+
+    /// For a launch in which the user's own `--settings` stays on the command line, which leaves no room for another.
     pub fn leave_given_alone(&mut self) {
         self.found.extend(self.given.take());
         self.flags_at = None;
     }
 
-    /// What keeps our settings from Claude, if anything does.
+    /// Why this launch cannot give Claude any settings, if it cannot.
     pub fn hindrance(&self) -> Option<Hindrance> {
         if self.flags_at.is_none() {
             let fix = "only a session that claudebox starts as `claude` gets them";
@@ -109,19 +149,24 @@ impl Sources {
         self.fault_in_given.clone()
     }
 
-    /// The files that Claude reads without our help, the weakest first.
+    /// A hindrance if the organisation's policy turns `key` on.
+    pub fn policy_hindrance(&self, key: &str, effect: Effect) -> Option<Hindrance> {
+        Some(Hindrance::policy(effect, self.policy.enabling(key)?, key))
+    }
+
+    /// The weakest first.
     pub fn files_claude_loads_itself(&self) -> impl DoubleEndedIterator<Item = &SettingsFile> {
         self.shared.iter().chain(&self.found)
     }
 
-    /// The files that are merged into ours, the weakest first.
-    pub fn files_merged_into_ours(&self) -> impl DoubleEndedIterator<Item = &SettingsFile> {
+    /// The files that reach Claude only inside the launch's own `--settings`, the weakest first.
+    pub fn files_to_merge(&self) -> impl DoubleEndedIterator<Item = &SettingsFile> {
         self.layers.iter().chain(&self.given)
     }
 
     /// Every file but the policy's, the weakest first.
     pub fn all(&self) -> impl DoubleEndedIterator<Item = &SettingsFile> {
-        self.files_claude_loads_itself().chain(self.files_merged_into_ours())
+        self.files_claude_loads_itself().chain(self.files_to_merge())
     }
 
     /// The value that these files give a variable, in place of the one in the environment.
@@ -131,7 +176,7 @@ impl Sources {
 
     /// A warning for each file that may defeat a rule or an account unseen.
     pub fn unchecked(&self) -> impl Iterator<Item = Requirement> {
-        self.unread.iter().map(|e| {
+        self.unreadable.iter().map(|e| {
             let hindrance = Hindrance::new(Effect::Warn, e, "mend that file; Claude may obey it all the same");
             Requirement::defeated(hindrance, Topic::Settings, "the check that it overrides no account or rule")
         })
@@ -141,11 +186,10 @@ impl Sources {
 /// The value of `--settings` is JSON, or a file's path.
 fn read_given(value: &OsStr) -> io::Result<SettingsFile> {
     let given = if value.as_encoded_bytes().trim_ascii_start().starts_with(b"{") {
-        let invalid = |_| io::Error::other("the value of --settings is not valid JSON");
-        SettingsFile {
-            path: settings::FLAG.into(),
-            settings: Settings::parse(value.as_encoded_bytes()).map_err(invalid)?,
-        }
+        let Ok(settings) = Settings::parse(value.as_encoded_bytes()) else {
+            return Err(io::Error::other("the value of --settings is not valid JSON"));
+        };
+        SettingsFile { path: settings::FLAG.into(), settings }
     } else {
         let path = fs_err::canonicalize(value)?;
         SettingsFile { settings: Settings::read(&path)?.anchored_at(path.parent().unwrap_or(&path)), path }

@@ -149,7 +149,7 @@ impl Trial<'_> {
         }
         let mut marked = settings.clone();
         if marked.0.get(HELPER_KEY).is_none_or(Value::is_string) {
-            marked.0.insert(HELPER_KEY.into(), "true".into());
+            marked.set_key_helper("true");
         }
         let status: Value = serde_json::from_str(&self.run(&marked, &["auth", "status"])?.stdout).unwrap_or_default();
         Ok(status["apiKeySource"] == HELPER_KEY)

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::claude::entries::SETTINGS;
-use crate::claude::{Base, chrome};
+use crate::claude::Base;
+use crate::claude::entries::{SETTINGS, chrome_manifests};
 use crate::model::Id;
 use crate::os::fs;
 use crate::store::Store;
@@ -22,7 +22,7 @@ pub fn find(store: &Store, base: &Base) -> Vec<Reference> {
         let ids: BTreeSet<_> = text.split(&prefix).skip(1).filter_map(|rest| Id::parse(rest.get(..16)?)).collect();
         ids.into_iter().map(move |instance| Reference { file: file.clone(), instance, is_chrome_manifest })
     };
-    let manifests = chrome::manifests(&store.home).map(|file| (file, true));
+    let manifests = chrome_manifests(&store.home).map(|file| (file, true));
     manifests.chain([(base.dir().join(SETTINGS), false)]).flat_map(in_file).collect()
 }
 

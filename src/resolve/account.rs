@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::project::Project;
 use super::resolver::Resolver;
@@ -17,7 +17,7 @@ pub enum AccountSource {
     Flag,
     OuterLaunch,
     Rule,
-    /// It began the conversation that is being resumed.
+    /// The account began the conversation that is being resumed.
     Conversation,
 }
 
@@ -40,22 +40,20 @@ impl ChosenAccount {
         flag: Option<&Name>,
         may_be_new: bool,
     ) -> Result<Self, Failure> {
-        let outer = || {
-            let is_still_open = |dir: PathBuf| store.is_in_use_now(&dir).unwrap_or(true);
-            resolver
-                .env
-                .outer_account(&project.root)
-                .filter(|_| resolver.env.outer_instance().is_none_or(is_still_open))
-        };
-        let rule = || project.settings.account().map(|rule| (rule.value.clone(), AccountSource::Rule));
-        let chosen = flag.map(|name| (name.clone(), AccountSource::Flag));
-        let Some((name, source)) = chosen.or_else(|| Some((outer()?, AccountSource::OuterLaunch))).or_else(rule) else {
+        let (name, source) = if let Some(name) = flag {
+            (name.clone(), AccountSource::Flag)
+        } else if let Some(name) = of_outer_launch(resolver, store, project) {
+            (name, AccountSource::OuterLaunch)
+        } else if let Some(rule) = project.settings.account() {
+            (rule.value.clone(), AccountSource::Rule)
+        } else {
             return Ok(Self::DEFAULT);
         };
-        if &*name == Account::DEFAULT {
+        if name.as_str() == Account::DEFAULT {
             return Ok(Self { account: None, source });
         }
-        let dir = resolver.config.accounts.get(&name).cloned().unwrap_or_else(|| store.accounts_dir().join(&*name));
+        let dir =
+            resolver.config.accounts.get(&name).cloned().unwrap_or_else(|| store.accounts_dir().join(name.as_str()));
         if !may_be_new && !dir.is_dir() {
             return Err(unknown(resolver, store, &name, &dir));
         }
@@ -63,7 +61,7 @@ impl ChosenAccount {
         Ok(Self { account: Some(Account { name, dir }), source })
     }
 
-    /// Whether it is the base's own login only because nothing asked for another.
+    /// Whether this is the base's own login only because nothing asked for another.
     pub fn is_by_default(&self) -> bool {
         self.account.is_none() && matches!(self.source, AccountSource::Default | AccountSource::OuterLaunch)
     }
@@ -73,6 +71,13 @@ impl ChosenAccount {
     }
 }
 
+/// The account of the launch that this one runs inside, if that launch is in the same project and is still open.
+fn of_outer_launch(resolver: &Resolver, store: &Store, project: &Project) -> Option<Name> {
+    let name = resolver.env.outer_account(&project.root)?;
+    let is_open = resolver.env.outer_instance().is_none_or(|dir| store.is_in_use_now(&dir).unwrap_or(true));
+    if is_open { Some(name) } else { None }
+}
+
 /// Fails where the disk ignores case, and `dir` is really the folder of an account with another name.
 pub fn check_case(resolver: &Resolver, store: &Store, name: &Name, dir: &Path) -> Result<(), Failure> {
     if !dir.is_dir() || resolver.config.accounts.contains_key(name) {
@@ -80,15 +85,15 @@ pub fn check_case(resolver: &Resolver, store: &Store, name: &Name, dir: &Path) -
     }
     let accounts = all(resolver, store).map_err(Failure::general)?;
     let Some(twin) = twin_in_another_case(name, &accounts) else { return Ok(()) };
-    let name = &**name;
-    let twin = &**twin;
     Err(Failure::usage(format!("there is no account `{name}`, and this disk cannot tell that name from `{twin}`")))
 }
 
-/// `None` if an account has this very name.
+/// The account whose name differs from `name` only in case, unless another has exactly that name.
 fn twin_in_another_case<'a>(name: &Name, accounts: &'a [Account]) -> Option<&'a Name> {
-    let names = || accounts.iter().map(|account| &account.name);
-    names().find(|known| known.eq_ignore_ascii_case(name)).filter(|_| names().all(|known| known != name))
+    if accounts.iter().any(|account| account.name == *name) {
+        return None;
+    }
+    accounts.iter().map(|account| &account.name).find(|known| known.eq_ignore_ascii_case(name))
 }
 
 /// The named accounts: those that claudebox made, and those that the config lists.
@@ -105,16 +110,18 @@ pub fn all(resolver: &Resolver, store: &Store) -> io::Result<Vec<Account>> {
     Ok(all.into_iter().map(|(name, dir)| Account { name, dir }).collect())
 }
 
+/// The error for an account whose folder, `dir`, does not exist.
 pub fn unknown(resolver: &Resolver, store: &Store, name: &Name, dir: &Path) -> Failure {
-    let names = all(resolver, store).into_iter().flatten().filter(|account| account.dir.is_dir());
-    let known = names.fold(Account::DEFAULT.to_owned(), |known, account| format!("{known}, {}", &*account.name));
+    let accounts = all(resolver, store).unwrap_or_default();
+    let mut known = vec![Account::DEFAULT];
+    known.extend(accounts.iter().filter(|account| account.dir.is_dir()).map(|account| account.name.as_str()));
     let problem = if resolver.config.accounts.contains_key(name) {
-        format!("the account `{}` is to be in {}, which does not exist", &**name, dir.display())
+        format!("the account `{name}` is to be in {}, which does not exist", dir.display())
     } else {
-        format!("there is no account `{}`", &**name)
+        format!("there is no account `{name}`")
     };
-    Failure::usage(format!("{problem}; the known ones are: {known}"))
-        .hint(format!("to create it: claudebox --account {} auth login", &**name))
+    Failure::usage(format!("{problem}; the known ones are: {}", known.join(", ")))
+        .hint(format!("to create it: claudebox --account {name} auth login"))
 }
 
 #[test]

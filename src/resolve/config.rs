@@ -1,15 +1,17 @@
-//! The user's config, and what its rules say for one project.
+//! The user's config, and what its rules say for one project. Nothing is ever read from the project itself.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::config_file::{self, ConfigFile};
+use serde::Deserialize;
+
 use super::env::{self, Env};
-use super::rule::{Keys, Rule, RuleOrigin, Setting};
+use super::rule::{FullPath, Keys, Rule, RuleOrigin, Setting};
 use crate::claude::Base;
 use crate::failure::Failure;
 use crate::model::{Account, Name, Scope};
+use crate::os::fs::{self, Optional};
 use crate::os::path::expand;
 use crate::store::{FormerRules, Store};
 
@@ -38,7 +40,7 @@ impl Config {
 
     pub fn load(env: &Env, store: &Store) -> Result<Self, Failure> {
         let home = &store.home;
-        let source = config_file::Source::read(Self::path(env, home), env.path(env::CONFIG).is_some())?;
+        let source = Source::read(Self::path(env, home), env.path(env::CONFIG).is_some())?;
         let Some(source) = source else { return Ok(Self::empty(home)) };
         let config = Self::new(source.parse()?, home, |offset| source.line_at(offset));
         Ok(Self { file: Some(source.path), ..config })
@@ -89,7 +91,7 @@ impl Config {
     }
 
     pub fn rules_with_account(&self, name: &str) -> impl Iterator<Item = &RuleOrigin> {
-        self.ruled_accounts().filter(move |(_, named)| ***named == *name).map(|(origin, _)| origin)
+        self.ruled_accounts().filter(move |(_, named)| named.as_str() == name).map(|(origin, _)| origin)
     }
 
     /// The path of the deepest rule that covers a project.
@@ -149,7 +151,7 @@ impl ProjectSettings {
 
     /// The account that a rule names, unless that is the base's own.
     pub fn named_account(&self) -> Option<&Name> {
-        self.account().map(|account| account.value).filter(|name| &***name != Account::DEFAULT)
+        self.account().map(|account| account.value).filter(|name| name.as_str() != Account::DEFAULT)
     }
 
     pub fn scope(&self) -> Scope {
@@ -206,5 +208,74 @@ impl ProjectSettings {
             layers: self.layers().map(|layer| layer.value).collect(),
             isolate: self.isolate(),
         }
+    }
+}
+
+/// The syntax of `config.toml`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct ConfigFile {
+    claude: Option<FullPath>,
+    trash_days: Option<u32>,
+    import: Option<bool>,
+    accounts: BTreeMap<AccountName, FullPath>,
+    project: Vec<Keys>,
+}
+
+/// The text of the config, for parsing and for naming a line in it.
+struct Source {
+    path: PathBuf,
+    bytes: Vec<u8>,
+}
+
+impl Source {
+    /// A link that leads nowhere is an error, since a config that is only out of reach may choose an account.
+    fn read(path: PathBuf, must_exist: bool) -> Result<Option<Self>, Failure> {
+        let is_absent = || !must_exist && matches!(path.symlink_metadata().optional(), Ok(None));
+        match fs::read_small(&path) {
+            Ok(bytes) => Ok(Some(Self { path, bytes: fs::without_bom(&bytes).into() })),
+            Err(_) if is_absent() || path == Path::new("/dev/null") => Ok(None),
+            Err(e) => Err(Failure::usage(e)),
+        }
+    }
+
+    fn parse(&self) -> Result<ConfigFile, Failure> {
+        let text = str::from_utf8(&self.bytes).map_err(|e| self.fault(e.valid_up_to(), "not UTF-8 text"))?;
+        toml::from_str(text).map_err(|e| self.fault(e.span().unwrap_or_default().start, &cause(&e)))
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        1 + memchr::memchr_iter(b'\n', &self.bytes[..offset.min(self.bytes.len())]).count()
+    }
+
+    fn fault(&self, offset: usize, cause: &str) -> Failure {
+        Failure::usage(format!("{}:{}: {cause}", self.path.display(), self.line_at(offset)))
+    }
+}
+
+/// The parser's message, less any value that it quotes: that could be a secret under `env`.
+fn cause(error: &toml::de::Error) -> String {
+    let message = error.message().replace("expected u32", "expected a whole number");
+    if message.starts_with("unknown field `share`") {
+        return "`share` is no longer a key, since all of your set-up is shared: delete this line".into();
+    }
+    match message.rsplit_once(", expected ") {
+        Some((found, expected)) if found.starts_with("invalid type: ") => format!("wrong type, expected {expected}"),
+        _ => message,
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "Name")]
+struct AccountName(Name);
+
+impl TryFrom<Name> for AccountName {
+    type Error = &'static str;
+
+    fn try_from(name: Name) -> Result<Self, Self::Error> {
+        if name.as_str() == Account::DEFAULT {
+            return Err("`default` is the base's own login, and cannot be given a folder");
+        }
+        Ok(Self(name))
     }
 }

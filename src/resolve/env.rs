@@ -5,6 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use itertools::Itertools;
+
 use crate::claude;
 use crate::model::Name;
 use crate::store::Confinement;
@@ -18,13 +20,13 @@ pub const ACCOUNT: &str = "CLAUDEBOX_ACCOUNT";
 pub const WINDOW: &str = "CLAUDEBOX_WINDOW";
 pub const WINDOW_DIR: &str = "CLAUDEBOX_WINDOW_DIR";
 
-/// Stands in for [`INSTANCE`] in a launch on the base: the config dir that it set, or nothing.
+/// Replaces [`INSTANCE`] in a launch on the base. It holds the config dir that the launch set, and is empty if none.
 pub const PLAIN: &str = "CLAUDEBOX_PLAIN";
 
-/// Stands in for [`ROOT`] there.
+/// Replaces [`ROOT`] in a launch on the base.
 pub const PLAIN_ROOT: &str = "CLAUDEBOX_PLAIN_ROOT";
 
-/// The two parts of a [`Confinement`]. Unlike the other variables of a launch, a launch inside it does not undo them.
+/// The two parts of a [`Confinement`]. A nested launch undoes the outer launch's other variables, but never these.
 const ONLY_ROOT: &str = "CLAUDEBOX_ONLY_ROOT";
 const ONLY_UNDER: &str = "CLAUDEBOX_ONLY_UNDER";
 
@@ -33,7 +35,7 @@ pub fn confining(confinement: &Confinement) -> [(&'static str, &Path); 2] {
     [(ONLY_ROOT, &confinement.root), (ONLY_UNDER, confinement.folder.as_deref().unwrap_or(Path::new("")))]
 }
 
-/// The names that the launch's rules set, separated by spaces.
+/// The names of the variables that the launch's rules set, separated by spaces.
 const RULE_NAMES: &str = "CLAUDEBOX_RULE_NAMES";
 /// Each directory variable of Claude's, and where a launch keeps the user's own value of it. No other
 /// value is carried along, since it may be a secret.
@@ -48,17 +50,18 @@ const KEPT: [(&str, &str); 4] = [
 #[derive(Clone, Default)]
 pub struct Env {
     changes: BTreeMap<String, Option<OsString>>,
-    /// The instance whose Claude started us, if one did.
-    outer: Option<PathBuf>,
-    /// The root and the account of the launch that started us.
+    /// The instance of the launch that this process runs inside, if there is one.
+    outer_instance: Option<PathBuf>,
+    /// The root and the account of that launch.
     outer_account: Option<(PathBuf, Name)>,
 }
 
 impl Env {
+    /// The process's environment, less whatever an outer launch set in it.
     pub fn of_user() -> Self {
         let found = Self::default();
         let mut env = found.clone();
-        let Some(ours) = found.path(INSTANCE).or(found.get(PLAIN).map(PathBuf::from)) else { return env };
+        let Some(outer_config_dir) = found.path(INSTANCE).or(found.get(PLAIN).map(PathBuf::from)) else { return env };
         let rule_names = found.get(RULE_NAMES).unwrap_or_default();
         let launch_names =
             [RULE_NAMES, PLAIN, PLAIN_ROOT, INSTANCE, ROOT, ACCOUNT, WINDOW, WINDOW_DIR, claude::RESUME_HINT];
@@ -71,34 +74,36 @@ impl Env {
         }
         // `CLAUDE_CONFIG_DIR=x claudebox`, typed inside a launch, means what it means outside one.
         match found.path(claude::CONFIG_DIR) {
-            Some(chosen) if chosen != ours => env.set(claude::CONFIG_DIR, chosen),
+            Some(chosen) if chosen != outer_config_dir => env.set(claude::CONFIG_DIR, chosen),
             _ => {
                 let account = found.get(ACCOUNT).and_then(|name| name.to_str()?.parse().ok());
-                env.outer = found.path(INSTANCE);
+                env.outer_instance = found.path(INSTANCE);
                 env.outer_account = found.path(ROOT).or(found.path(PLAIN_ROOT)).zip(account);
             }
         }
         env
     }
 
-    /// That of the window that started us, if it has one.
+    /// The confinement of the window that this process runs inside, if it has one.
     pub fn confinement(&self) -> Option<Confinement> {
         Some(Confinement { root: self.path(ONLY_ROOT)?, folder: self.path(ONLY_UNDER) })
     }
 
     pub fn outer_instance(&self) -> Option<PathBuf> {
-        self.outer.clone()
+        self.outer_instance.clone()
     }
 
-    /// The account of the launch that started us, if that was in the project with this root.
+    /// The account of the outer launch, if that launch is in the project with this root.
     pub fn outer_account(&self, root: &Path) -> Option<Name> {
-        self.outer_account.clone().filter(|(outer_root, _)| outer_root == root).map(|(_, name)| name)
+        let (outer_root, name) = self.outer_account.as_ref()?;
+        if outer_root == root { Some(name.clone()) } else { None }
     }
 
-    /// A copy to build a launch on, from which [`Env::of_user`] can find its way back.
-    pub fn for_launch<'a>(&self, rule_names: impl Iterator<Item = &'a str>) -> Self {
+    /// A copy to build a launch on. It notes what [`Env::of_user`] needs to undo that launch's changes.
+    pub fn for_launch<'a>(&self, mut rule_names: impl Iterator<Item = &'a str>) -> Self {
         let mut env = self.clone();
-        env.put(RULE_NAMES, rule_names.map(String::from).reduce(|all, name| all + " " + &name).map(Into::into));
+        let rule_names = rule_names.join(" ");
+        env.put(RULE_NAMES, if rule_names.is_empty() { None } else { Some(rule_names.into()) });
         for (name, kept) in KEPT {
             env.put(kept, self.get(name));
         }

@@ -3,22 +3,22 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::config::Ruled;
 use crate::claude::entries::{INSTRUCTIONS, RULES, SETTINGS};
 use crate::claude::plugin::{AGENTS, COMMANDS, SERVERS, SKILLS};
-use crate::claude::settings::Settings;
+use crate::claude::settings::{Settings, SettingsFile};
 use crate::failure::Failure;
 use crate::os::{fs, path};
 
 /// The entries of a layer that count.
 const PARTS: [&str; 7] = [INSTRUCTIONS, RULES, SKILLS, AGENTS, COMMANDS, SERVERS, SETTINGS];
 
+#[derive(Default)]
 pub struct Layer {
     pub dir: PathBuf,
-    /// Those of [`PARTS`] that it has.
+    /// Those of [`PARTS`] that the folder has.
     pub parts: Vec<&'static str>,
     pub settings: Settings,
     pub servers: Map<String, Value>,
@@ -28,55 +28,47 @@ pub struct Layer {
 
 impl Layer {
     /// Any fault refuses the launch, since the layer may hold deny rules.
-    pub fn read(rule: &Ruled<PathBuf>, config_file: Option<&Path>) -> Result<Self, Failure> {
-        let named_at = format!("{}:{}", config_file.unwrap_or(Path::new("the config")).display(), rule.rule.line);
-        let way_out =
-            "a layer may hold deny rules, so nothing launches there until it is mended or taken out of the rule";
-        if !rule.value.is_dir() {
-            return Err(
-                Failure::usage(format!("{named_at}: the layer {} is not a folder", rule.value.display())).hint(way_out)
-            );
+    pub fn read(layer: &Ruled<PathBuf>, config_file: Option<&Path>) -> Result<Self, Failure> {
+        let refusal = |cause: String| {
+            let hint =
+                "a layer may hold deny rules, so nothing launches there until it is mended or taken out of the rule";
+            Failure::usage(cause).hint(hint)
+        };
+        let Ruled { value: dir, rule } = layer;
+        if !dir.is_dir() {
+            let config = config_file.unwrap_or(Path::new("the config")).display();
+            return Err(refusal(format!("{config}:{}: the layer {} is not a folder", rule.line, dir.display())));
         }
-        Self::read_folder(&rule.value).map_err(|e| Failure::usage(e).hint(way_out))
+        Self::read_folder(dir).map_err(|e| refusal(e.to_string()))
     }
 
     fn read_folder(dir: &Path) -> io::Result<Self> {
         let present = fs::entries(dir)?;
-        let parts: Vec<_> = PARTS.into_iter().filter(|part| present.contains(&dir.join(part))).collect();
-        // A link that leads nowhere is not an empty file.
-        let json = |part| {
-            if !parts.contains(&part) {
-                return Ok(Settings::default());
-            }
-            fs_err::metadata(dir.join(part)).and_then(|_| Settings::read(&dir.join(part)))
-        };
-        let invalid = |part, cause: String| fs::error(&dir.join(part), io::ErrorKind::InvalidData, cause);
-
-        let settings = json(SETTINGS)?.anchored_at(dir);
-        if let Some(fault) = settings.fault() {
-            return Err(invalid(SETTINGS, fault));
-        }
-        let mut servers = json(SERVERS)?.0;
-        let servers = match servers.remove("mcpServers") {
-            Some(Value::Object(servers)) => servers,
-            Some(_) => return Err(invalid(SERVERS, "`mcpServers` is not an object".into())),
-            None => servers,
-        };
-
-        let mut items = if parts.contains(&SKILLS) { fs::entries(&dir.join(SKILLS))? } else { Vec::new() };
-        for folder in [AGENTS, COMMANDS].into_iter().filter(|folder| parts.contains(folder)) {
-            for entry in walkdir::WalkDir::new(dir.join(folder)).follow_links(true).sort_by_file_name() {
-                match entry {
-                    Ok(entry) if entry.file_type().is_file() => items.push(entry.into_path()),
-                    Ok(_) => {}
-                    // An editor's lock is a link that leads nowhere.
-                    Err(e) if e.path().is_some_and(|link| path::name(link).starts_with(".#")) => {}
-                    Err(e) => return Err(io::Error::other(e)),
-                }
+        let parts = PARTS.into_iter().filter(|part| present.contains(&dir.join(part))).collect();
+        let mut layer = Self { dir: dir.into(), parts, ..Self::default() };
+        for part in layer.parts.clone() {
+            let path = dir.join(part);
+            match part {
+                SETTINGS => layer.settings = read_settings(&path)?.anchored_at(dir),
+                SERVERS => layer.servers = read_servers(&path)?,
+                SKILLS => layer.add_items(fs::entries(&path)?),
+                AGENTS | COMMANDS => layer.add_items(files_under(&path)?),
+                _ => {}
             }
         }
-        let items = items.iter().filter_map(|item| Some(item.strip_prefix(dir).ok()?.to_owned())).collect();
-        Ok(Self { dir: dir.into(), parts, settings, servers, items })
+        Ok(layer)
+    }
+
+    fn add_items(&mut self, paths: Vec<PathBuf>) {
+        self.items.extend(paths.iter().filter_map(|path| Some(path.strip_prefix(&self.dir).ok()?.to_owned())));
+    }
+
+    /// `None` if the layer has no settings.
+    pub fn settings_file(&self) -> Option<SettingsFile> {
+        if self.settings.is_empty() {
+            return None;
+        }
+        Some(SettingsFile { path: self.dir.join(SETTINGS), settings: self.settings.clone() })
     }
 
     /// The names of what one part holds. The values may be secrets.
@@ -91,10 +83,51 @@ impl Layer {
         }
     }
 
-    /// The folder's name, as a plugin can have it.
+    /// The folder's name, reduced to the characters that a plugin's name may have.
     pub fn name(&self) -> String {
         let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
         let name: String = self.dir.file_name().unwrap_or_default().to_string_lossy().chars().map(plain).collect();
-        Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("layer").into()
+        match name.trim_matches('-') {
+            "" => "layer".into(),
+            name => name.into(),
+        }
     }
+}
+
+fn read_object(file: &Path) -> io::Result<Settings> {
+    // A link that leads nowhere must not pass for an empty file.
+    fs_err::metadata(file)?;
+    Settings::read(file)
+}
+
+fn read_settings(file: &Path) -> io::Result<Settings> {
+    let settings = read_object(file)?;
+    match settings.fault() {
+        Some(fault) => Err(fs::error(file, io::ErrorKind::InvalidData, fault)),
+        None => Ok(settings),
+    }
+}
+
+/// Claude takes the servers under `mcpServers`, or at the top of the file.
+fn read_servers(file: &Path) -> io::Result<Map<String, Value>> {
+    let Settings(mut object) = read_object(file)?;
+    match object.remove("mcpServers") {
+        Some(Value::Object(servers)) => Ok(servers),
+        Some(_) => Err(fs::error(file, io::ErrorKind::InvalidData, "`mcpServers` is not an object")),
+        None => Ok(object),
+    }
+}
+
+fn files_under(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(dir).follow_links(true).sort_by_file_name() {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
+            Ok(_) => {}
+            // Emacs locks a file with a link that leads nowhere.
+            Err(e) if e.path().is_some_and(|link| path::name(link).starts_with(".#")) => {}
+            Err(e) => return Err(io::Error::other(e)),
+        }
+    }
+    Ok(files)
 }

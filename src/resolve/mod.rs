@@ -4,7 +4,6 @@
 pub mod account;
 mod checkouts;
 pub mod config;
-mod config_file;
 pub mod env;
 mod git;
 mod jj;

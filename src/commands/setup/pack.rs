@@ -11,7 +11,7 @@ use super::files::{self, Boundaries};
 use super::mentions::Mentions;
 use crate::claude::Base;
 use crate::claude::entries::{PLUGINS, STATE};
-use crate::claude::plugin_list::PluginList;
+use crate::claude::plugin::PluginList;
 use crate::claude::state::StateFile;
 use crate::os::fs::{self, Optional};
 use crate::os::path::{self, resolve};

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow};
 use super::files::{self, Boundaries};
 use super::text_map::TextMap;
 use crate::claude::entries::{PLUGINS, SETTINGS, STATE};
-use crate::claude::plugin_list::PluginList;
+use crate::claude::plugin::PluginList;
 use crate::claude::settings::Settings;
 use crate::claude::state::{State, StateFile, Unit};
 use crate::claude::{Base, lock};

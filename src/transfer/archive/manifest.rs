@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::claude::Base;
 use crate::claude::entries::STATE;
-use crate::claude::plugin_list::PluginList;
+use crate::claude::plugin::PluginList;
 use crate::model::{Id, Lineage, Rename};
 use crate::os::fs::{self, Optional};
 use crate::os::path::{self, exact};
