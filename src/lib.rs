@@ -2,6 +2,8 @@
 //!
 //! The modules are layers, listed here from the top. Each imports only from those below it.
 
+#![warn(clippy::print_stdout, clippy::print_stderr, clippy::dbg_macro)]
+
 mod cli;
 
 mod commands;

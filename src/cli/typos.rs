@@ -16,7 +16,7 @@ use crate::ui;
 
 /// Does nothing unless on a terminal, so that scripts see no change.
 pub fn check(cx: &Context, request: &Request) -> Result<(), Failure> {
-    let is_typed = || io::stdin().is_terminal() && io::stdout().is_terminal();
+    let is_typed = || io::stdin().is_terminal() && ui::is_stdout_a_terminal();
     if request.program != Program::Claude || request.args.is_empty() || !is_typed() {
         return Ok(());
     }

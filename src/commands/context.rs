@@ -1,6 +1,5 @@
 //! What every command starts from: the home folder, the clock, the store and the config.
 
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -134,7 +133,7 @@ impl Context {
     /// Whether Claude's recall skill may be what reads the output, which is then kept short.
     pub fn is_read_by_model(&self) -> bool {
         let has_recall = self.store.confinement.as_ref().is_some_and(|confinement| confinement.folder.is_some());
-        has_recall && !std::io::stdout().is_terminal()
+        has_recall && !ui::is_stdout_a_terminal()
     }
 
     /// Says which project each conversation belongs to, for a command about these `projects`.

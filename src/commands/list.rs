@@ -1,7 +1,6 @@
 //! `--list`: the instances, latest first, then the trash.
 
 use std::cmp::Reverse;
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -223,7 +222,7 @@ fn print_paths(rows: &[InstanceRow]) -> std::io::Result<()> {
         ui::warn("the store's path holds a comma, so this list cannot be split on commas");
     }
     let line = paths.join(",".as_ref());
-    let line = if std::io::stdout().is_terminal() { ui::printable(line).into() } else { line };
+    let line = if ui::is_stdout_a_terminal() { ui::printable(line).into() } else { line };
     ui::print([line.as_encoded_bytes(), b"\n"].concat())
 }
 

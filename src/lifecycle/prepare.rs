@@ -54,6 +54,7 @@ pub fn open(ws: Workspace, target: &Target, mut plan: Preparation, events: &mut 
         fetch(ws, &version, &opened.instance, events);
     }
     // A notice that went to a script's log would keep a person from getting it.
+    #[expect(clippy::disallowed_methods, reason = "it prints nothing")]
     if io::stderr().is_terminal() {
         match sweep_notice::check(&opened.instance, opened.was_changed, ws.store.now) {
             Ok(notice) => events.extend(notice),

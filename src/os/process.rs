@@ -33,6 +33,7 @@ pub fn started_at(pid: u32) -> io::Result<SystemTime> {
 }
 
 /// The terminal on any of our standard streams.
+#[expect(clippy::disallowed_methods, reason = "it prints nothing")]
 pub fn tty() -> Option<PathBuf> {
     let input = io::stdin();
     let output = io::stdout();

@@ -1,7 +1,9 @@
 //! Data goes to stdout, and everything else to stderr.
 
+#![expect(clippy::disallowed_methods, reason = "all printing goes through here")]
+
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use super::json::write_json;
 use super::text::printable;
@@ -40,6 +42,10 @@ pub fn ask(question: &str) -> io::Result<bool> {
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
+}
+
+pub fn is_stdout_a_terminal() -> bool {
+    io::stdout().is_terminal()
 }
 
 /// Writes to stdout. A reader that has gone away is no error.

@@ -4,7 +4,7 @@ pub mod mixed_history;
 pub mod parts;
 mod write;
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
@@ -72,8 +72,9 @@ impl Run for Backup {
     }
 }
 
+#[expect(clippy::disallowed_methods, reason = "the archive is streamed")]
 fn stdout() -> Result<BackupPlace> {
-    if io::stdout().is_terminal() {
+    if ui::is_stdout_a_terminal() {
         bail!(Failure::usage("a backup is not written to a terminal").hint("pipe it somewhere, or name a file"));
     }
     Ok(BackupPlace::Stdout(io::stdout().as_fd().try_clone_to_owned()?.into()))

@@ -78,7 +78,7 @@ impl Run for Find {
         let mut attribution = cx.attribution(&projects);
         let conversations = attribution.list(&projects)?;
         attribution.errors.iter().for_each(ui::warn);
-        if !self.json.on && std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
+        if !self.json.on && std::io::stdin().is_terminal() && ui::is_stdout_a_terminal() {
             return self.pick(&cx, &mut attribution, choice, &conversations);
         }
         let has_matches = self.list(&cx, &mut attribution, conversations)?;

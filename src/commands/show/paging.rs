@@ -1,7 +1,7 @@
 //! Giving out a long text: through a pager for a person, or a page at a time for a model.
 
 use std::ffi::OsString;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, Write};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context as _, Result, ensure};
@@ -11,7 +11,7 @@ use crate::ui;
 
 /// The shell line to page with, if stdout is a terminal. An empty `PAGER` turns paging off.
 pub fn users_pager() -> Option<OsString> {
-    if !io::stdout().is_terminal() {
+    if !ui::is_stdout_a_terminal() {
         return None;
     }
     let less = || which::which("less").is_ok().then(|| "less -FRX".into());
@@ -27,6 +27,7 @@ pub fn stream(pager: Option<OsString>, write: impl FnOnce(&mut dyn Write) -> io:
             written => written,
         }
     };
+    #[expect(clippy::disallowed_methods, reason = "a long conversation is streamed")]
     let Some(pager) = pager else { return Ok(write_to(&mut io::stdout().lock())?) };
     let child = Command::new("/bin/sh").arg("-c").arg(&pager).stdin(Stdio::piped()).spawn();
     let mut child = child.context("cannot start the pager")?;
