@@ -1,4 +1,4 @@
-//! The real Claude Code answering a prompt from a mock, with claudebox and without. `.ci/real` installs it.
+//! The real Claude Code answering a prompt from a mock, with claudebox and without. `.ci/install-claude` installs it.
 
 use std::path::Path;
 use std::process::Command;
@@ -6,12 +6,15 @@ use std::process::Command;
 use crate::corpus::Corpus;
 use crate::mock::Mock;
 use crate::race::{case, race};
-use crate::rig::{CHECKOUT, Home, Tools, state, succeed, sync, write};
+use crate::rig::{CHECKOUT, Home, Tools, has, state, succeed, sync, write};
 
 pub fn run(tools: &Tools) {
+    let claude = Path::new(CHECKOUT).join("target/npm/node_modules/.bin/claude");
+    if !has(&claude) {
+        return;
+    }
     let mock = Mock::start();
     let mut corpus = Corpus::new();
-    let claude = Path::new(CHECKOUT).join("target/npm/node_modules/.bin/claude");
     for (name, state_bytes, projects) in [("A new user", 0, 0), ("10 MB of state, 3,000 conversations", 9_900_000, 100)]
     {
         let home = Home::new(tools);

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::corpus::{COMMON_WORD, Corpus, RARE_WORDS, WORD_IN_TOOLS, as_one_config_dir, cat};
 use crate::race::{case, race};
-use crate::rig::{Home, Tools, output, transcript_name};
+use crate::rig::{Home, Tools, has, output, transcript_name};
 
 pub fn run(tools: &Tools, gibibytes: usize) {
     let mut corpus = Corpus::new();
@@ -20,29 +20,32 @@ pub fn run(tools: &Tools, gibibytes: usize) {
     assert_eq!(found(COMMON_WORD), corpus.with_common_word.len());
 
     println!("{gibibytes} GiB in {} conversations:\n", corpus.conversations);
-    let mut ratios = Vec::new();
+    let has_ripgrep = has("rg");
     for word in RARE_WORDS {
-        assert_eq!(found(word), output(&mut ripgrep(word)).lines().count());
         println!("The rare word `{word}`:\n");
-        let cases = vec![
-            case("`rg -il`", || ripgrep(word)),
-            case("`--find`", || home.claudebox(&["--find", word])),
-            case("`cat`", || cat(&home)),
-        ];
-        ratios.push(race(11, cases)[1]);
+        let mut cases = vec![case("`--find`", || home.claudebox(&["--find", word])), case("`cat`", || cat(&home))];
+        if has_ripgrep {
+            assert_eq!(found(word), output(&mut ripgrep(word)).lines().count());
+            cases.insert(0, case("`rg -il`", || ripgrep(word)));
+        }
+        race(11, cases);
     }
-    ratios.sort_by(f64::total_cmp);
-    println!("A rare word takes {:.2} to {:.2} times `rg -il`.\n", ratios[0], ratios[ratios.len() - 1]);
     let [rare, ..] = RARE_WORDS;
-    let cases = vec![
-        case("`rg -il`, a rare word", || ripgrep(rare)),
+    let mut cases = vec![
         case("`cat`", || cat(&home)),
-        case("`search-sessions --deep`, a rare word", || plain.tool("search-sessions", &["--deep", rare])),
         case("A common word, as JSON", || home.claudebox(&["--find", COMMON_WORD, "--json"])),
         case("A word that fills the tools' output", || home.claudebox(&["--find", WORD_IN_TOOLS, rare])),
         case("The latest 20", || home.claudebox(&["--find"])),
-        ("The picker's first screen", Box::new(|| first_screen(&home))),
     ];
+    if has_ripgrep {
+        cases.insert(0, case("`rg -il`, a rare word", || ripgrep(rare)));
+    }
+    if has("setsid") {
+        cases.push(("The picker's first screen", Box::new(|| first_screen(&home))));
+    }
+    if has("search-sessions") {
+        cases.push(case("`search-sessions --deep`, a rare word", || plain.tool("search-sessions", &["--deep", rare])));
+    }
     race(11, cases);
     for word in [rare, COMMON_WORD] {
         println!("Peak memory for `{word}`: {:.1} MiB", home.peak(&["--find", word]));

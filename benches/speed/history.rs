@@ -1,14 +1,14 @@
 //! Importing and moving much history: large transcripts, many folders, and many prompts.
 
-use std::cell::RefCell;
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::json;
 
 use crate::corpus::Corpus;
 use crate::race::{case, race};
-use crate::rig::{Home, Tools, output, succeed, sync, transcript_name, write};
+use crate::rig::{Home, Tools, folder_name, output, succeed, sync, transcript_name, write};
 
 pub fn run(tools: &Tools) {
     transcripts(tools);
@@ -30,35 +30,51 @@ fn assert_holds(home: &Home, conversations: usize) {
 
 fn transcripts(tools: &Tools) {
     let home = Home::new(tools);
-    let mover = Home::new(tools);
-    let mut corpus = Corpus::new();
     let folder = home.history_of(&home.cwd);
-    let root = RefCell::new(mover.folder("moving"));
-    corpus.fill(&mover.history_of(&root.borrow()), &root.borrow(), 1 << 30);
-    succeed(&mut mover.launch_in(&root.borrow()));
     Corpus::new().fill(&folder, &home.cwd, 1 << 30);
-
-    let copy = || {
-        _ = fs::remove_dir_all(home.dir.join("copy"));
-        sync();
-        home.tool("cp", &["-r", folder.to_str().unwrap(), home.dir.join("copy").to_str().unwrap()])
-    };
-    let follow = || {
-        succeed(&mut mover.claudebox(&["--gc", "--now"]));
-        let old = root.replace_with(|old| old.with_added_extension("x"));
-        fs::rename(old, &*root.borrow()).unwrap();
-        sync();
-        mover.launch_in(&root.borrow())
-    };
     let cases = vec![
-        case("`cp -r` of 1 GiB", copy),
+        case("`cp -r` of 1 GiB", || copy(&home, &folder, "")),
         case("A first launch that imports it", || first_launch(&home)),
-        case("A first launch after a rename", follow),
     ];
     race(7, cases);
-    assert_holds(&mover, corpus.conversations);
     first_launch(&home);
     println!("Peak memory of the import: {:.1} MiB\n", home.peak(&[]));
+}
+
+/// Copies `folder`, and runs `then` within the same time.
+fn copy(home: &Home, folder: &Path, then: &str) -> Command {
+    _ = fs::remove_dir_all(home.dir.join("copy"));
+    sync();
+    home.tool("sh", &["-c", &format!(r#"cp -r "$0" ~/copy {then}"#), folder.to_str().unwrap()])
+}
+
+/// A rename syncs each rewritten transcript before it deletes the old one, so a synced copy is the least it can cost.
+pub fn rename(tools: &Tools) {
+    let mut home = Home::new(tools);
+    let mut corpus = Corpus::new();
+    let [here, there] = ["here", "there"].map(|name| home.dir.join(name));
+    home.cwd = home.folder("here");
+    succeed(&mut home.claudebox(&[]));
+    corpus.fill(&home.instance().join("projects").join(folder_name(&here)), &here, 1 << 30);
+    let other = Home::new(tools);
+    let original = other.folder("original");
+    Corpus::new().fill(&original, &here, 1 << 30);
+
+    let move_project = || {
+        let (from, to) = if here.exists() { (&here, &there) } else { (&there, &here) };
+        fs::rename(from, to).unwrap();
+        sync();
+        to
+    };
+    let cases = vec![
+        case("`cp -r` and `sync` of 1 GiB", || copy(&other, &original, "&& sync -f ~/copy")),
+        case("The launch after a rename", || home.launch_in(move_project())),
+    ];
+    race(5, cases);
+    home.cwd = move_project().clone();
+    println!("Peak memory of that launch: {:.1} MiB", home.peak(&[]));
+    let moved = home.instance().join("projects").join(folder_name(&home.cwd));
+    assert_eq!(moved.read_dir().unwrap().count(), corpus.conversations);
 }
 
 /// One instance for everything under a folder, each of whose subfolders has a conversation and a memory.

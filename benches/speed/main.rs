@@ -19,12 +19,14 @@ mod usage;
 
 type Part = fn(&rig::Tools);
 
-const PARTS: [(&str, Part); 11] = [
+const PARTS: [(&str, Part); 13] = [
     ("launch", launch::time),
+    ("wrappers", launch::wrappers),
     ("memory", launch::memory),
     ("claude", claude::run),
     ("scale", scale::run),
     ("history", history::run),
+    ("rename", history::rename),
     ("find", |tools| find::run(tools, 1)),
     ("find-10", |tools| find::run(tools, 10)),
     ("usage", |tools| usage::run(tools, 1)),
@@ -39,7 +41,7 @@ fn main() {
         return backup::filter(args.iter().any(|arg| arg == "-d"));
     }
     let wanted: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
-    let tools = rig::Tools::build();
+    let tools = rig::Tools::today();
     for (name, part) in PARTS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name)) {
         println!("\n## {name}\n");
         part(&tools);

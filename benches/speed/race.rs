@@ -19,9 +19,8 @@ pub fn time(command: &mut Command) -> Duration {
     clock.elapsed()
 }
 
-/// Runs the cases in a new order each round, and prints each median against that of the first case. Returns those
-/// ratios.
-pub fn race(rounds: usize, mut cases: Vec<Case>) -> Vec<f64> {
+/// Runs the cases in a new order each round, and returns each one's median in milliseconds.
+pub fn medians(rounds: usize, cases: &mut [Case]) -> Vec<f64> {
     let mut times = vec![Vec::new(); cases.len()];
     let mut order = Vec::from_iter(0..cases.len());
     let mut rng = fastrand::Rng::with_seed(1);
@@ -30,11 +29,15 @@ pub fn race(rounds: usize, mut cases: Vec<Case>) -> Vec<f64> {
         order.iter().for_each(|&index| times[index].push(cases[index].1()));
     }
     times.iter_mut().for_each(|times| times.sort());
-    let median = |times: &[Duration]| times[rounds / 2].as_secs_f64() * 1000.0;
+    times.iter().map(|times| times[rounds / 2].as_secs_f64() * 1000.0).collect()
+}
+
+/// Prints each median against that of the first case.
+pub fn race(rounds: usize, mut cases: Vec<Case>) {
+    let medians = medians(rounds, &mut cases);
     println!("| Case | Median of {rounds} | Ratio |\n|---|--:|--:|");
-    for ((name, _), own) in cases.iter().zip(&times) {
-        println!("| {name} | {:.2} ms | {:.2} |", median(own), median(own) / median(&times[0]));
+    for ((name, _), median) in cases.iter().zip(&medians) {
+        println!("| {name} | {median:.2} ms | {:.2} |", median / medians[0]);
     }
     println!();
-    times.iter().map(|own| median(own) / median(&times[0])).collect()
 }

@@ -26,18 +26,40 @@ int main(int argc, char **argv) {
 
 pub const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
 
+/// The release that a launch is compared with, and its commit.
+pub const BASELINE: (&str, &str) = ("0.3.0", "88ffffe");
+
 pub struct Tools {
     /// Holds `claudebox`, `claude`, `floor` and `peak`.
     pub bin: PathBuf,
 }
 
 impl Tools {
-    pub fn build() -> Self {
-        let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("speed");
+    pub fn today() -> Self {
+        Self::build("today", "CLAUDEBOX", |_| CHECKOUT.into())
+    }
+
+    pub fn baseline() -> Self {
+        let (version, commit) = BASELINE;
+        Self::build(version, "CLAUDEBOX_BASELINE", |dir| {
+            let script = r#"mkdir -p "$1" && git archive "$0" | tar -x -C "$1""#;
+            succeed(Command::new("sh").args(["-c", script, commit]).arg(dir.join("source")).current_dir(CHECKOUT));
+            dir.join("source")
+        })
+    }
+
+    /// Takes the claudebox that `variable` names, or else installs it from `source`.
+    fn build(name: &str, variable: &str, source: impl Fn(&Path) -> PathBuf) -> Self {
+        let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("speed").join(name);
         let bin = dir.join("bin");
-        let mut install = Command::new(env!("CARGO"));
-        install.args(["install", "--quiet", "--locked", "--force", "--path", CHECKOUT, "--root"]).arg(&dir);
-        succeed(install.arg("--target-dir").arg(dir.join("target")));
+        fs::create_dir_all(&bin).unwrap();
+        if let Some(built) = std::env::var_os(variable) {
+            fs::copy(built, bin.join("claudebox")).unwrap();
+        } else {
+            let mut install = Command::new(env!("CARGO"));
+            install.args(["install", "--quiet", "--locked", "--force", "--path"]).arg(source(&dir));
+            succeed(install.arg("--root").arg(&dir).arg("--target-dir").arg(dir.join("target")));
+        }
         for (name, source, linking) in
             [("claude", STAND_IN, "-static"), ("floor", FLOOR, "-pie"), ("peak", PEAK, "-static")]
         {
@@ -45,15 +67,6 @@ impl Tools {
             succeed(Command::new("cc").args(["-O2", linking, "-o"]).arg(bin.join(name)).arg(source));
         }
         Self { bin }
-    }
-
-    /// Adds `claudebox-archive`, the program as it is released.
-    pub fn build_archive(&self) {
-        let checkout = Path::new(CHECKOUT);
-        let target = "x86_64-unknown-linux-gnu";
-        succeed(Command::new(checkout.join("scripts/release")).arg(target).stdout(Stdio::null()));
-        let built = checkout.join("target/archives").join(target).join("release/claudebox");
-        fs::copy(built, self.bin.join("claudebox-archive")).unwrap();
     }
 }
 
@@ -180,6 +193,15 @@ pub fn transcript_name(number: usize) -> String {
     format!("{number:08}-0000-4000-8000-000000000000.jsonl")
 }
 
-pub fn on_path(program: impl AsRef<OsStr>) -> PathBuf {
+/// Whether a program to compare with is installed. If not, its cases are left out, and this says so.
+pub fn has(program: impl AsRef<OsStr>) -> bool {
+    let is_there = which::which(&program).is_ok();
+    if !is_there {
+        println!("Skipped, since it is not installed: `{}`\n", program.as_ref().display());
+    }
+    is_there
+}
+
+fn on_path(program: impl AsRef<OsStr>) -> PathBuf {
     which::which(&program).unwrap_or_else(|_| panic!("{} is not on PATH", program.as_ref().display()))
 }

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::time::Duration;
 
+use crate::launch::after_a_session;
 use crate::race::{case, race, time};
 use crate::rig::{Home, Tools, succeed, sync, transcript_name, write};
 
@@ -36,6 +37,9 @@ pub fn run(tools: &Tools) {
         home
     });
     sync();
+    let routine = [("A routine launch among 10", &few), ("Among 10,000", &many)];
+    race(101, routine.map(|(name, home)| case(name, after_a_session(home))).into());
+
     let serial = Cell::new(0);
     let next = || serial.replace(serial.get() + 1) + 1;
     let first = |home: &Home| home.launch_in(&home.folder(&format!("fresh/{}", next())));
