@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use super::validate::{self, Verdict};
+use super::validate::{self, SettingsVerdict};
 use super::{ask, env};
 use crate::claude::Base;
 use crate::claude::entries::{SETTINGS, STATE};
@@ -69,7 +69,7 @@ impl Probe<'_> {
         }
     }
 
-    pub fn verdict(&self, settings: &Settings) -> Result<Verdict> {
+    pub fn verdict(&self, settings: &Settings) -> Result<SettingsVerdict> {
         validate::verdict(&[std::path::absolute(self.program)?], self.user, settings)
     }
 }

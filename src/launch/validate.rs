@@ -55,8 +55,8 @@ pub fn for_launch<'f>(ws: Workspace, request: &Request, files: impl Iterator<Ite
         }
         log::debug!("settings: asking {} whether it loads {}", claude[0].display(), path.display());
         match verdict(&claude, &ws.resolver.env, settings) {
-            Ok(Verdict::Loads) => validation.newly_accepted.0.push(key),
-            Ok(Verdict::Rejects(keys)) => {
+            Ok(SettingsVerdict::Loads) => validation.newly_accepted.0.push(key),
+            Ok(SettingsVerdict::Rejects(keys)) => {
                 let fix = "mend that; Claude would drop this launch's other settings too, such as deny rules";
                 let hindrance = Hindrance::new(Effect::Refuse, format_args!("Claude rejects {keys}"), fix);
                 validation.problems.push(Requirement::defeated(hindrance, Topic::Settings, settings_in(path)));
@@ -107,7 +107,7 @@ impl Accepted {
     }
 }
 
-pub enum Verdict {
+pub enum SettingsVerdict {
     /// Perhaps without an entry that Claude skips, such as a hook for an event that it does not know.
     Loads,
     /// With the keys at fault, as a phrase.
@@ -115,20 +115,20 @@ pub enum Verdict {
 }
 
 /// `claude` is the command line that starts Claude.
-pub fn verdict(claude: &[PathBuf], user: &Env, settings: &Settings) -> Result<Verdict> {
+pub fn verdict(claude: &[PathBuf], user: &Env, settings: &Settings) -> Result<SettingsVerdict> {
     let trial = Trial { claude, user, dir: tempfile::tempdir()? };
     let mut settings = settings.clone();
     settings.remove_variables(&credentials::VARIABLES);
     if trial.shows_marker(&settings)? {
-        return Ok(Verdict::Loads);
+        return Ok(SettingsVerdict::Loads);
     }
     let keys = trial.invalid_keys(&settings);
     // If the marker does not show in empty settings either, only `doctor` can tell. That of older releases needs a terminal.
     let is_dropped = trial.shows_marker(&Settings::default())?;
     match keys {
-        Ok(keys) if !keys.is_empty() => Ok(Verdict::Rejects(keys.join(", "))),
-        _ if is_dropped => Ok(Verdict::Rejects("a value".into())),
-        Ok(_) => Ok(Verdict::Loads),
+        Ok(keys) if !keys.is_empty() => Ok(SettingsVerdict::Rejects(keys.join(", "))),
+        _ if is_dropped => Ok(SettingsVerdict::Rejects("a value".into())),
+        Ok(_) => Ok(SettingsVerdict::Loads),
         Err(e) => Err(e),
     }
 }

@@ -123,13 +123,13 @@ impl Rule {
     }
 
     /// Whether another party may pay for a launch without this rule.
-    #[expect(dead_code)]
+    #[cfg_attr(not(test), expect(dead_code))]
     pub fn chooses_payer(&self) -> bool {
         self.has_stake(Stake::Payer, Settings::chooses_payer)
     }
 
     /// Whether a launch without this rule may do what the user has ruled out.
-    #[expect(dead_code)]
+    #[cfg_attr(not(test), expect(dead_code))]
     pub fn restricts(&self) -> bool {
         self.has_stake(Stake::Restriction, Settings::restricts)
     }
@@ -265,5 +265,36 @@ impl TryFrom<toml::Value> for VarValue {
 impl Serialize for VarValue {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(if self.0.is_some() { "set" } else { "unset" })
+    }
+}
+
+#[test]
+fn a_rule_knows_whether_it_chooses_the_payer_or_restricts() {
+    let home = tempfile::tempdir().unwrap();
+    for (layer, settings) in [
+        ("model", r#"{"model": "opus", "permissions": {"allow": ["Read"]}}"#),
+        ("helper", r#"{"apiKeyHelper": "pass show key"}"#),
+        ("deny", r#"{"permissions": {"deny": ["Read"]}}"#),
+        ("broken", "{"),
+    ] {
+        fs_err::create_dir(home.path().join(layer)).unwrap();
+        crate::os::draft::write(&home.path().join(layer).join(SETTINGS), settings.as_bytes()).unwrap();
+    }
+    for (keys, chooses_payer, restricts) in [
+        ("recall = true\nscope = 'path'\nisolate = ['mcp']", false, false),
+        ("account = 'default'\nguard = false\nargs = []\nenv = {}", false, false),
+        ("account = 'work'", true, false),
+        ("base = '~/work'", true, false),
+        ("env = { KEY = false }", true, false),
+        ("guard = true", false, true),
+        ("args = ['--disallowedTools=Write']", false, true),
+        ("layer = '~/model'", false, false),
+        ("layer = '~/helper'", true, false),
+        ("layer = '~/deny'", false, true),
+        ("layer = '~/broken'", true, true),
+        ("layer = '~/missing'", true, true),
+    ] {
+        let rule = Rule::new(toml::from_str(&format!("path = '~'\n{keys}")).unwrap(), home.path(), |_| 1);
+        assert_eq!((rule.chooses_payer(), rule.restricts()), (chooses_payer, restricts), "{keys}");
     }
 }

@@ -277,6 +277,16 @@ fn a_claude_that_gives_no_answer_costs_a_warning() {
 }
 
 #[test]
+fn only_a_real_use_of_the_settings_flag_is_merged() {
+    let (w, app, _) = guarded();
+    let kept = ["--plugin-dir", "--settings=x", "--", "--settings", "y"];
+    let given = ["--settings", r#"{"model": "first"}"#, r#"--settings={"model": "last"}"#];
+    let call = w.run(&app, given.iter().chain(&kept)).quiet().call();
+    assert_eq!(settings_of(&call)["model"], "last");
+    assert_eq!(call.args[1..], kept);
+}
+
+#[test]
 fn settings_are_read_as_claude_reads_them() {
     let (w, app, layer) = guarded();
     write(layer.join("settings.json"), b"{\"env\": {\"WHO\": \"Jos\xe9\", \"HALF\": \"\\ud83d\"}}");

@@ -6,7 +6,7 @@ use crate::commands::context::Context;
 use crate::failure::Failure;
 use crate::launch::probe::Probe;
 use crate::launch::requirement::{Effect, Requirement};
-use crate::launch::validate::Verdict;
+use crate::launch::validate::SettingsVerdict;
 use crate::model::Account;
 use crate::resolve::Target;
 use crate::resolve::account::{self, ChosenAccount};
@@ -72,7 +72,7 @@ fn of_layer(cx: &Context, layer: &Layer, probe: Option<&Probe>) -> Check {
         _ => Ok(None),
     };
     match verdict {
-        Ok(Some(Verdict::Rejects(keys))) => Check::fail(
+        Ok(Some(SettingsVerdict::Rejects(keys))) => Check::fail(
             "layers",
             format!("Claude rejects {keys} in {dir}/{SETTINGS}"),
             "mend that; until then, no launch with this layer goes ahead",
