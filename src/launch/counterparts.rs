@@ -50,8 +50,9 @@ fn of_entry(entry: &str, list: RuleList, store: &Store, instance: &Instance) -> 
     match in_config_dir(&pattern, store, instance) {
         // No instance holds a login, but a named account's folder does.
         Some(inside) if inside.starts_with(".credentials") => {
-            if list.restricts && store.accounts_dir().exists() {
-                patterns.push(format!("{}/*/{inside}", literal(&store.accounts_dir())));
+            let accounts = store.accounts_dir();
+            if list.restricts && accounts.exists() {
+                patterns.push(format!("{}/*/{inside}", literal(&accounts)));
             }
         }
         // What was denied for all projects' history stays denied for all.
