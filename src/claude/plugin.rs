@@ -210,7 +210,7 @@ pub fn widen_matcher(event: &str, matcher: &str, namespaces: &[Namespace]) -> St
             }
         }
     }
-    added.retain(|name| !own.contains(&&**name));
+    added.retain(|name| !own.contains(&name.as_str()));
     if added.is_empty() {
         return matcher.into();
     }

@@ -143,7 +143,9 @@ impl Settings {
     /// Each group of hooks, with its event.
     pub fn hook_groups(&mut self) -> impl Iterator<Item = (&str, &mut Value)> {
         let events = self.0.get_mut("hooks").and_then(Value::as_object_mut).into_iter().flatten();
-        events.flat_map(|(event, groups)| groups.as_array_mut().into_iter().flatten().map(|group| (&**event, group)))
+        events.flat_map(|(event, groups)| {
+            groups.as_array_mut().into_iter().flatten().map(|group| (event.as_str(), group))
+        })
     }
 
     pub fn entries(&self, list: RuleList) -> impl Iterator<Item = &str> {

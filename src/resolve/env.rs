@@ -138,7 +138,7 @@ impl Env {
 
     /// The variables that have been given a value.
     pub fn assigned(&self) -> impl Iterator<Item = (&str, &OsStr)> {
-        self.changes.iter().filter_map(|(name, value)| Some((&**name, value.as_deref()?)))
+        self.changes.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?)))
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
