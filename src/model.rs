@@ -188,15 +188,12 @@ impl Identity {
 /// What a repository has in common with its clones and copies.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lineage {
-    /// A digest of each remote's host and path. The URL itself may hold a password.
+    /// A digest of each spelling of the remote's host and path. The URL itself may hold a password.
     pub remotes: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remote_paths: Vec<RemotePath>,
     /// The earliest commit that the repository's reflog names, or else an early one among its objects.
     pub commit: Option<String>,
-    /// Unused, but version 0.2.0 cannot read a record without it.
-    #[serde(default, skip_deserializing)]
-    config_stamp: u64,
 }
 
 /// A remote less its host, by which it is known again where an ssh alias stands for that.
@@ -207,10 +204,6 @@ pub struct RemotePath {
 }
 
 impl Lineage {
-    pub fn new(remotes: Vec<String>, commit: Option<String>) -> Self {
-        Self { remotes, commit, ..Self::default() }
-    }
-
     /// Whether two records are of one repository or of its clones. Projects made from one template share
     /// commits, so where both have remotes, those decide.
     pub fn agrees_with(&self, other: &Self) -> bool {
@@ -247,5 +240,20 @@ impl Rename {
     /// Where `path` is after the first of these renames that concerns it.
     pub fn apply(renames: &[Self], path: &Path) -> PathBuf {
         renames.iter().find_map(|it| path::rebase(path, &it.from, &it.to)).unwrap_or_else(|| path.into())
+    }
+}
+
+/// The time for which a project had a path. A base files history by path, so this says which of it is that project's.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Period {
+    pub since: Option<SystemTime>,
+    pub until: Option<SystemTime>,
+    /// Another project has had the path too. Trust and local servers have no date, so they then go to neither.
+    pub is_shared: bool,
+}
+
+impl Period {
+    pub fn includes(self, time: SystemTime) -> bool {
+        self.since.is_none_or(|since| time > since) && self.until.is_none_or(|until| time <= until)
     }
 }

@@ -9,14 +9,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use itertools::{Itertools, chain};
 
-use super::salvage::salvage;
 use super::transcript::{self, Transcript};
 use crate::claude::{self, Base, folder, records, turns};
 use crate::failure::Failure;
 use crate::model::Account;
 use crate::os::path::{expand, resolve};
 use crate::os::workers;
-use crate::resolve::{Resolver, account};
+use crate::resolve::Resolver;
 use crate::store::trash::TrashEntry;
 use crate::store::{Instance, InstanceKey, Store};
 
@@ -38,36 +37,17 @@ impl Place {
     pub fn instance(&self) -> Option<&Instance> {
         if let Self::Instance(instance) = self { Some(instance) } else { None }
     }
-
-    /// Every instance, damaged or not, then every base in use; and what cannot be opened at all. A base holds every
-    /// project's history, so a command that shows any asks `Attribution` instead.
-    pub fn all(store: &Store, resolver: &Resolver) -> io::Result<(Vec<Self>, Vec<io::Error>)> {
-        let mut instances = Vec::new();
-        let mut errors = Vec::new();
-        let mut dirs = store.live_dirs()?;
-        match store.returning_dirs() {
-            Ok(returning) => dirs.extend(returning),
-            Err(e) => errors.push(e),
-        }
-        let accounts = account::all(resolver, store).unwrap_or_else(|e| {
-            errors.push(e);
-            Vec::new()
-        });
-        for salvaged in workers::map(&dirs, |dir| salvage(store, resolver, dir)) {
-            match salvaged {
-                Ok(salvaged) => instances.push(salvaged.instance),
-                Err(e) => errors.push(io::Error::other(format!("{e:#}"))),
-            }
-        }
-        let bases = bases(store, resolver, &instances, accounts).into_iter().map(Self::Base);
-        Ok((instances.into_iter().map(|instance| Self::Instance(instance.into())).chain(bases).collect(), errors))
-    }
 }
 
 /// The default base, and those that the config, the variable or one of these instances names. Then the
 /// accounts' own folders, in which Claude runs under `--plain`.
-pub fn bases(store: &Store, resolver: &Resolver, instances: &[Instance], accounts: Vec<Account>) -> Vec<InstanceKey> {
-    let recorded = instances.iter().filter(|it| store.has_same_home(it)).map(|it| it.record.key.spelling.clone());
+pub fn bases<'i>(
+    store: &Store,
+    resolver: &Resolver,
+    instances: impl Iterator<Item = &'i Instance>,
+    accounts: Vec<Account>,
+) -> Vec<InstanceKey> {
+    let recorded = instances.filter(|it| store.has_same_home(it)).map(|it| it.record.key.spelling.clone());
     let variable = resolver.env.path(claude::CONFIG_DIR).map(|dir| expand(&dir, &store.home));
     let spellings: BTreeSet<_> =
         resolver.config.bases().chain(variable).chain(recorded).filter(|dir| dir.is_absolute()).collect();

@@ -2,22 +2,24 @@
 //! nothing is kept between runs.
 
 pub mod belongings;
+mod contents;
 mod extract;
 mod footprint;
 mod listing;
 mod query;
 pub mod salvage;
 mod search;
-mod survey;
 mod sweep;
 mod transcript;
 mod word;
 
+pub use contents::{Contents, Folder};
 pub use extract::Extract;
 pub use footprint::Footprint;
 pub use listing::{Conversation, Place, Version, all_copies, bases, by_id, conversations};
 pub use query::{Query, clip};
 pub use search::{Candidate, DatedVersion, Hit, by_last_turn, search};
-pub use survey::{Folder, Survey};
 pub use sweep::Sweep;
-pub use transcript::{Transcript, conversations_in, folders, folders_of, transcripts_in, with_id};
+pub use transcript::{
+    Transcript, conversations_in, folders, folders_by_conversation, folders_of, transcripts_in, with_id,
+};

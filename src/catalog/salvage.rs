@@ -17,17 +17,6 @@ pub struct Salvaged {
     pub damage: Option<anyhow::Error>,
 }
 
-impl Salvaged {
-    /// Fails if reading the record was not permitted. It may then be whole, and the guesses wrong.
-    pub fn unless_denied(self) -> Result<Self> {
-        let is_denied = |e: &anyhow::Error| e.downcast_ref().is_some_and(fs::is_denied);
-        match self.damage {
-            Some(damage) if is_denied(&damage) => Err(damage),
-            damage => Ok(Self { damage, ..self }),
-        }
-    }
-}
-
 /// Loads the instance at `dir`, or guesses its record. Fails only for a folder that is no instance, or has a newer format.
 pub fn salvage(store: &Store, resolver: &Resolver, dir: &Path) -> Result<Salvaged> {
     let damage = match Instance::load(dir) {
@@ -35,23 +24,22 @@ pub fn salvage(store: &Store, resolver: &Resolver, dir: &Path) -> Result<Salvage
         Err(e) if e.is::<NewerFormat>() => return Err(e),
         Err(e) => e,
     };
-    let Some(id) = Id::at(dir) else { return Err(damage) };
+
     let first_cwd = || {
         let mut transcripts = conversations_in(dir).into_iter().flatten();
         transcripts.find_map(|transcript| Some(records::origin(&transcript.file).ok()??.cwd))
     };
     let root = store::recorded_root(dir).ok().filter(|root| root.is_absolute()).or_else(first_cwd);
     let project = Project::absent(root.as_ref().unwrap_or(&store.home), &resolver.config);
-    let instance = guess(store, resolver, &Target::usual(resolver, store, project), dir);
-    Ok(Salvaged { instance: Instance { id, ..instance }, damage: Some(damage) })
+    match guess(store, resolver, &Target::usual(resolver, store, project), dir) {
+        Some(instance) => Ok(Salvaged { instance, damage: Some(damage) }),
+        None => Err(damage),
+    }
 }
 
-/// What is left of the instance at `dir`, taken to be at the target's root.
-pub fn guess(store: &Store, resolver: &Resolver, target: &Target, dir: &Path) -> Instance {
-    let mut instance = Instance { dir: dir.into(), ..target.instance(resolver, store, 0, None) };
-    if let Ok((record, _)) = Instance::load_record(dir) {
-        return Instance { record, ..instance };
-    }
+/// What is left of the instance at `dir`, taken to be at the target's root. `None` if the folder has no id.
+pub fn guess(store: &Store, resolver: &Resolver, target: &Target, dir: &Path) -> Option<Instance> {
+    let mut instance = Instance { dir: dir.into(), ..target.instance(resolver, store, Id::at(dir)?, None) };
     let seen = &mut instance.record.seen;
     seen.identity = None;
     seen.checkouts.clear();
@@ -61,7 +49,7 @@ pub fn guess(store: &Store, resolver: &Resolver, target: &Target, dir: &Path) ->
     let entries = inventory::of(dir, Some(instance.base().dir())).unwrap_or_default();
     let own = inventory::own_names(&entries).unwrap_or_default().into_iter().filter_map(|it| it.into_string().ok());
     instance.record.rules.keep_as_own(own);
-    instance
+    Some(instance)
 }
 
 /// A repository that is younger than the instance's last launch cannot be the one that it served.

@@ -1,5 +1,6 @@
 //! The transcripts of one config dir.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -30,6 +31,11 @@ impl Transcript {
     /// transcripts in the same folder.
     pub fn id(&self) -> Option<&str> {
         if self.bytes > 0 { records::conversation_id(&self.file) } else { None }
+    }
+
+    /// The earliest that the file is known to have been there. A copy keeps its original's mtime.
+    pub fn begun(&self) -> SystemTime {
+        self.file.metadata().and_then(|it| it.created()).map_or(self.modified, |born| born.min(self.modified))
     }
 
     pub fn folder_name(&self) -> &str {
@@ -81,6 +87,16 @@ pub fn conversations_in(config_dir: &Path) -> Vec<io::Result<Transcript>> {
         Err(e) => return vec![Err(e)],
     };
     folders.iter().flat_map(|folder| transcripts_in(folder)).filter_ok(|transcript| transcript.id().is_some()).collect()
+}
+
+/// The folder that each conversation of a config dir is in, by its id. This looks at names only.
+pub fn folders_by_conversation(config_dir: &Path) -> io::Result<HashMap<String, PathBuf>> {
+    let mut found = HashMap::new();
+    for folder in folders(config_dir, |_| true)? {
+        let files = fs::entries(&folder)?;
+        found.extend(files.iter().filter_map(|file| Some((records::conversation_id(file)?.into(), folder.clone()))));
+    }
+    Ok(found)
 }
 
 /// The files of one conversation in a config dir. There is seldom more than one.

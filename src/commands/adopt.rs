@@ -13,8 +13,9 @@ use crate::claude::entries::PROJECTS;
 use crate::failure::{ExitStatus, Failure};
 use crate::lifecycle::{self, adopt};
 use crate::model::Identity;
+use crate::ownership::choose;
 use crate::ownership::lookup::{self, SEE_LIST};
-use crate::resolve::{Choice, Target};
+use crate::resolve::Choice;
 use crate::store::PendingCopy;
 use crate::ui;
 
@@ -31,7 +32,7 @@ impl Run for Adopt {
     const ACTS_ON_ONE_INSTANCE: bool = true;
 
     fn run(self, choice: &Choice) -> Result<ExitStatus> {
-        let cx = Context::load()?;
+        let cx = super::run::with_history()?;
         let target = cx.target(choice)?;
         let sources = lookup::to_adopt(cx.ws(), &target, &cx.path_or_id(&self.path_or_id)?)?;
         if sources.is_empty() {
@@ -46,9 +47,10 @@ impl Run for Adopt {
         lifecycle::check_unused(&cx.store, &Vec::from_iter(sources.iter().map(|(source, _)| source.dir.clone())))?;
         let mut status = ExitStatus::Success;
         for (source, destination) in sources {
-            let goes_to_trash = !source.is_in_trash() && adopt::fate(cx.ws(), &source)?.is_some();
-            let destination = Target { adopted_folder: Identity::of(&source.dir).map(|it| it.id), ..destination };
-            let copied = copy_into(&cx, &destination, PendingCopy::Adopt(source.id), &self.dry_run)?;
+            let goes_to_trash = !source.is_in_trash()
+                && adopt::fate(cx.ws(), &source, &choose::plan(cx.ws(), &destination)?.wanted)?.is_some();
+            let copy = PendingCopy::Adopt { id: source.id, folder: Identity::of(&source.dir).map(|it| it.id) };
+            let copied = copy_into(&cx, &destination, copy, &self.dry_run)?;
             if copied == ExitStatus::Success && goes_to_trash {
                 let goes = if self.dry_run.on { "would go" } else { "went" };
                 ui::print(format!("Its project is gone, so that instance {goes} to the trash.\n"))?;

@@ -1,5 +1,6 @@
 //! What every command starts from: the home folder, the clock, the store and the config.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -8,13 +9,14 @@ use anyhow::{Context as _, Result, bail};
 use crate::failure::Failure;
 use crate::os::owner;
 use crate::os::path::{expand, resolve, tidy};
-use crate::ownership::Projects;
 use crate::ownership::conversations::Attribution;
 use crate::ownership::lookup::{self, PathOrId};
+use crate::ownership::{Projects, Survey};
 use crate::resolve::config::Config;
 use crate::resolve::env::{self, Env};
+use crate::resolve::search::Reach;
 use crate::resolve::{Choice, Resolver, Target, Workspace};
-use crate::store::Store;
+use crate::store::{Store, migrate};
 use crate::ui::{self, ProgressBar};
 
 pub struct Context {
@@ -64,6 +66,8 @@ impl Context {
         self.resolver.config = Config::load(&self.resolver.env, &self.store)?;
         if let Some(confinement) = &self.store.confinement {
             self.resolver.confine(confinement);
+        } else if let Err(e) = migrate::run(&self.store, &Config::path(&self.resolver.env, &self.store.home)) {
+            ui::warn(format_args!("{e:#}; the next run tries again"));
         }
         Ok(())
     }
@@ -109,8 +113,8 @@ impl Context {
         Ok(PathOrId { word, absolute: self.given_path(word)? })
     }
 
-    /// The folders of the instance that the user named, or else of the one that a launch here would use.
-    pub fn instances_meant(&self, choice: &Choice, path_or_id: Option<&Path>) -> Result<Vec<PathBuf>> {
+    /// The folder of the instance that the user named, or else of the one that a launch here would use.
+    pub fn instance_meant(&self, choice: &Choice, path_or_id: Option<&Path>) -> Result<PathBuf> {
         match path_or_id {
             None => lookup::of_target(self.ws(), &self.target(choice)?),
             Some(word) => lookup::named(self.ws(), choice.instance.name(), &self.path_or_id(word)?),
@@ -136,9 +140,14 @@ impl Context {
         has_recall && !ui::is_stdout_a_terminal()
     }
 
-    /// Says which project each conversation belongs to, for a command about these `projects`.
-    pub fn attribution(&self, projects: &Projects) -> Attribution<'_> {
-        Attribution::new(self.ws(), cwd().ok().as_deref(), projects)
+    /// The store's instances. Renamed projects are looked for around the current folder too, and among `projects`.
+    pub fn survey(&self, reach: Reach, projects: &Projects) -> io::Result<Survey<'_>> {
+        Survey::new(self.ws(), reach, cwd().ok().as_deref().into_iter().chain(projects.path()))
+    }
+
+    /// Tells whose conversations are, for a command about these projects.
+    pub fn attribution(&self, projects: &Projects) -> io::Result<Attribution<'_>> {
+        self.survey(Reach::Nearby, projects).map(Attribution::new)
     }
 
     pub fn short(&self, path: &Path) -> String {

@@ -14,8 +14,8 @@ use crate::failure::{ExitStatus, Failure};
 use crate::launch::env::command_for;
 use crate::lifecycle::Event;
 use crate::model::Name;
-use crate::ownership::offers::{Offer, Why};
-use crate::store::PendingCopy;
+use crate::ownership::Likeness;
+use crate::ownership::offers::Offer;
 use crate::transfer::{CopyPlan, Item, Report};
 use crate::ui::{self, count};
 
@@ -32,6 +32,20 @@ pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
                     count(conversations, "conversation"),
                     cx.short(&to)
                 ));
+            }
+            Event::NotHandedOver { conversation, went_to, stays_in } => {
+                let (went_to, stays_in) = (cx.short(&went_to), cx.short(&stays_in));
+                ui::note(format_args!(
+                    "/cd took a conversation to {went_to}, which has moved since, so it stays in {stays_in}"
+                ));
+                ui::hint(format_args!("to give it to another project: claudebox --move {conversation} PATH"));
+            }
+            Event::Followed { from, report, is_news, is_finished } => {
+                if report.has_history() || (is_news && report.failures.is_empty()) {
+                    let later = if is_finished { "" } else { "; a later launch will fetch the rest" };
+                    ui::note(format_args!("followed this project's history from {}{later}", cx.short(&from)));
+                }
+                tell_losses(cx, name, &from, &report, is_finished);
             }
             Event::WorktreesNeedRepair(worktrees) => {
                 let paths = worktrees.iter().map(ui::quote).join(" ");
@@ -51,22 +65,17 @@ pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
                     ui::hint(hint);
                 }
             }
-            Event::Copied { copy, from, report, is_finished } => {
-                tell_copy(cx, name, &copy, &from, &report, is_finished)
+            Event::Copied { from, report, is_finished, .. } => {
+                if report.has_history() {
+                    ui::note(format_args!("imported this project's history: {}", summary(&report)));
+                }
+                tell_losses(cx, name, &from, &report, is_finished);
             }
         }
     }
 }
 
-fn tell_copy(cx: &Context, name: Option<&Name>, copy: &PendingCopy, from: &Path, report: &Report, is_finished: bool) {
-    let is_move = matches!(copy, PendingCopy::Move { .. } | PendingCopy::Checkouts(_));
-    let is_first_move = matches!(copy, PendingCopy::Move { copied_once: false, .. }) && report.failures.is_empty();
-    if is_move && (report.has_history() || is_first_move) {
-        let later = if is_finished { "" } else { "; a later launch will fetch the rest" };
-        ui::note(format_args!("followed this project's history from {}{later}", cx.short(from)));
-    } else if report.has_history() {
-        ui::note(format_args!("imported this project's history: {}", summary(report)));
-    }
+fn tell_losses(cx: &Context, name: Option<&Name>, from: &Path, report: &Report, is_finished: bool) {
     tell_exceptions(report);
     match (report.failures.is_empty(), is_finished) {
         (true, _) => {}
@@ -91,21 +100,26 @@ pub fn offer_text(cx: &Context, name: Option<&Name>, offer: &Offer) -> String {
             ui::printable(home),
             restore_command(cx, base, home)
         ),
-        Offer::Instance { id, root, why } => {
+        Offer::Instance { id, root, likeness, is_waiting } => {
             let place = cx.short(root);
-            let what = match why {
-                Why::OtherRules => format!("{place} has history under another root, base or scope; to copy it"),
-                Why::Predecessor => {
+            let what = match likeness {
+                Likeness::Overlap => format!("{place} has history under another root, base or scope; to copy it"),
+                Likeness::SamePath if !is_waiting => {
                     format!("another project was at {place} before, so this one starts clean; to take its history")
                 }
-                Why::Restored => format!(
+                Likeness::SamePath => format!(
                     "history was restored for {place}, but no remote or commit shows it to be this project's; to take it"
                 ),
-                Why::PossibleMove => format!("{place} is gone; if this is that project, take its history"),
-                Why::WaitsElsewhere => {
+                Likeness::Lookalike if !is_waiting => {
+                    format!("{place} is gone; if this is that project, take its history")
+                }
+                Likeness::Lookalike => {
                     format!("restored history is waiting for {place}; if this is that project, take it")
                 }
-                Why::OtherHome => format!("{place} in your old home has history; to copy it"),
+                Likeness::Replaced => format!(
+                    "this project was at {place}, and the one that took its place has its history; to copy that"
+                ),
+                Likeness::OtherHome => format!("{place} in your old home has history; to copy it"),
             };
             format!("{what}: {command} --adopt {id}")
         }

@@ -22,7 +22,7 @@ impl Run for Import {
     const ACTS_ON_ONE_INSTANCE: bool = true;
 
     fn run(self, choice: &Choice) -> Result<ExitStatus> {
-        let cx = Context::load()?;
+        let cx = super::run::with_history()?;
         copy_into(&cx, &cx.target(choice)?, PendingCopy::Import(None), &self.dry_run)
     }
 }

@@ -17,7 +17,9 @@ use crate::claude;
 use crate::failure::ExitStatus;
 use crate::launch::requirement::{Effect, Requirement, Topic};
 use crate::launch::{ExecChain, LaunchPlan, Program, Request};
-use crate::lifecycle::copies;
+
+use crate::claude::records;
+use crate::lifecycle::{copies, follow};
 use crate::model::{Account, Name};
 use crate::ownership::choose::{Preparation, Step};
 use crate::resolve::account::{AccountSource, ChosenAccount};
@@ -25,7 +27,6 @@ use crate::resolve::layer::Layer;
 use crate::resolve::rule::{RuleOrigin, Setting};
 use crate::resolve::{BaseSource, Choice, Target};
 use crate::store::PendingCopy;
-use crate::transfer::{Item, Report};
 use crate::ui::{self, JsonPath};
 
 #[derive(Args)]
@@ -152,30 +153,25 @@ impl Run for Info {
 fn describe(cx: &Context, target: &Target, preparation: &Preparation) -> Result<Vec<String>> {
     let mut lines = Vec::from_iter(match preparation.step {
         Step::Restore => Some("would bring the instance back from the trash".into()),
-        Step::Create | Step::Relocate => Some("would create the instance".into()),
-        Step::Ready | Step::FinishCopy => None,
+        Step::Create => Some("would create the instance".into()),
+        Step::Ready | Step::Relocate | Step::FinishCopy => None,
     });
+    for moved in &preparation.wanted.record.moves {
+        let from = cx.short(&follow::old_path(&preparation.wanted, moved));
+        let conversations = moved.files.iter().filter_map(|file| records::conversation_id(file)).count();
+        lines.push(format!("would follow a move from {from}: {}", ui::count(conversations, "conversation")));
+    }
     for copy in &preparation.wanted.record.pending {
+        let verb = if matches!(copy, PendingCopy::Import(_)) { "import" } else { "adopt" };
         for (from, plan) in copies::plans(cx.ws(), target, &preparation.wanted, copy)? {
-            lines.extend(describe_copy(copy, &cx.short(&from), &plan.into_forecast()));
+            let report = plan.into_forecast();
+            if !report.added.is_empty() {
+                lines.push(format!("would {verb} {} from {}", events::summary(&report), cx.short(&from)));
+            }
         }
     }
     lines.extend(preparation.offers.iter().map(|offer| events::offer_text(cx, target.key.name.as_ref(), offer)));
     Ok(lines)
-}
-
-fn describe_copy(copy: &PendingCopy, from: &str, report: &Report) -> Option<String> {
-    match copy {
-        PendingCopy::Move { .. } | PendingCopy::Checkouts(_) => Some(format!(
-            "would follow a move from {from}: {}",
-            ui::count(report.count(Item::Conversation), "conversation")
-        )),
-        _ if report.added.is_empty() => None,
-        PendingCopy::Import(_) | PendingCopy::Conversation(_) => {
-            Some(format!("would import {} from {from}", events::summary(report)))
-        }
-        PendingCopy::Adopt(_) => Some(format!("would adopt {} from {from}", events::summary(report))),
-    }
 }
 
 /// The rules' keys that are shown as they stand. The others depend on more than the deepest rule, and have fields of

@@ -25,6 +25,10 @@ pub fn run(cx: &Context, request: Request) -> Result<Infallible> {
         // The `claude` that a launch ran was a shim, which has called claudebox back with everything in place.
         return Err(chain.exec(Env::default(), &program, &request.args));
     }
+    if request.resumed().is_some() {
+        // The plan goes by where the conversation is.
+        super::run::catch_up(cx);
+    }
     start(cx, LaunchPlan::new(cx.ws(), request, &context::cwd()?)?, &chain, &program)
 }
 

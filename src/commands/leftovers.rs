@@ -1,5 +1,6 @@
 //! What killed runs left behind in the store and the bases.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -20,7 +21,7 @@ pub fn clear(store: &Store, instances: &[Instance]) -> Vec<io::Error> {
 }
 
 /// Staged folders that no run holds, and abandoned drafts.
-pub fn find(store: &Store, instances: &[Instance]) -> Vec<PathBuf> {
+pub fn find<'a>(store: &Store, instances: impl IntoIterator<Item = &'a Instance>) -> Vec<PathBuf> {
     let mut found = fs::entries(&store.staging_dir()).unwrap_or_default();
     found.retain(|dir| !store.staging_dir().is_symlink() && Id::at(dir).is_some() && !matches!(hold(dir), Ok(None)));
 
@@ -54,8 +55,8 @@ fn hold(staged: &Path) -> io::Result<Option<Lock>> {
     }
 }
 
-fn bases<'a>(store: &Store, instances: &'a [Instance]) -> std::collections::BTreeSet<&'a Base> {
-    instances.iter().filter(|instance| store.has_same_home(instance)).map(Instance::base).collect()
+fn bases<'a>(store: &Store, instances: impl IntoIterator<Item = &'a Instance>) -> BTreeSet<&'a Base> {
+    instances.into_iter().filter(|instance| store.has_same_home(instance)).map(Instance::base).collect()
 }
 
 /// The files of a config dir that Claude's locks guard.

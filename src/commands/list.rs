@@ -8,18 +8,19 @@ use clap::{Args, ValueEnum, ValueHint};
 use console::style;
 use serde::Serialize;
 
-use super::context::{self, Context};
+use super::context::Context;
 use super::run::{JsonFlag, Run};
 use super::usage::gather;
 use crate::catalog::Footprint;
 use crate::failure::ExitStatus;
 use crate::model::{Id, Name};
 use crate::os::{path, workers};
-use crate::ownership::Projects;
 use crate::ownership::ids::Ids;
-use crate::ownership::status::{Examined, Examiner, Status};
+use crate::ownership::{Projects, Status, Survey, Surveyed};
 use crate::progress::Progress;
 use crate::resolve::Choice;
+use crate::resolve::search::Reach;
+use crate::store::trash::TrashEntry;
 use crate::store::{self, Instance};
 use crate::ui::{self, JsonPath, JsonTime, Table, count};
 
@@ -61,8 +62,9 @@ struct InstanceRow {
     days_left: Option<usize>,
 }
 
-#[derive(Clone, Copy, Serialize)]
-#[serde(into = "&str")]
+#[derive(Clone, Copy, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 enum RowStatus {
     Present,
     InUse,
@@ -77,35 +79,16 @@ enum RowStatus {
     Trash,
 }
 
-impl From<RowStatus> for &str {
-    fn from(status: RowStatus) -> Self {
-        match status {
-            RowStatus::Present => "present",
-            RowStatus::InUse => "in-use",
-            RowStatus::OtherHost => "other-host",
-            RowStatus::Offline => "offline",
-            RowStatus::Moved => "moved",
-            RowStatus::Unreachable => "unreachable",
-            RowStatus::Waiting => "waiting",
-            RowStatus::Lost => "lost",
-            RowStatus::Foreign => "foreign",
-            RowStatus::Damaged => "damaged",
-            RowStatus::Trash => "trash",
-        }
-    }
-}
-
 impl InstanceRow {
-    fn new(dir: &Path, instance: Option<Instance>, status: RowStatus, reason: Option<String>) -> Self {
+    fn new(dir: &Path, instance: Option<&Instance>, status: RowStatus, reason: Option<String>) -> Self {
         Self {
             id: Id::at(dir).map_or_else(|| path::name(dir).into(), |id| id.to_string()),
             root: instance
-                .as_ref()
                 .map(|instance| instance.root.clone())
                 .or_else(|| store::recorded_root(dir).ok())
                 .map(JsonPath),
-            base: instance.as_ref().map(|instance| instance.record.key.base_as_spelled().into()),
-            name: instance.and_then(|instance| instance.record.key.name),
+            base: instance.map(|instance| instance.record.key.base_as_spelled().into()),
+            name: instance.and_then(|instance| instance.record.key.name.clone()),
             path: dir.into(),
             status,
             windows: 0,
@@ -128,18 +111,16 @@ impl InstanceRow {
 
 impl Run for List {
     fn run(self, _: &Choice) -> Result<ExitStatus> {
-        let cx = Context::load()?;
+        let cx = super::run::with_history()?;
         let projects = cx.projects_at(self.path.as_deref())?;
-        let mut examiner = Examiner::new(cx.ws(), context::cwd().ok().as_deref())?;
-        examiner.locator = examiner.locator.among(&projects);
+        let survey = cx.survey(Reach::Thorough, &projects)?;
+        let (mut trash, mut live): (Vec<_>, Vec<_>) =
+            rows(&survey, &projects)?.into_iter().partition(|row| row.days_left.is_some());
         let mut status = ExitStatus::Success;
-        let mut live = live_rows(&cx, &mut examiner)?;
-        let mut trash = if self.paths { Ok(Vec::new()) } else { trash_rows(&cx) }.unwrap_or_else(|e| {
-            status = ui::report(&e);
-            Vec::new()
-        });
-        for rows in [&mut live, &mut trash] {
-            rows.retain(|row| examiner.locator.is_folder_among(&projects, &row.path.0));
+        if self.paths {
+            trash.clear();
+        } else if let Some(e) = &survey.trash_error {
+            status = ui::report(&anyhow::anyhow!("{e}"));
         }
         measure(&cx, live.iter_mut().chain(&mut trash).collect());
         live.sort_by_key(|row| Reverse(row.last_used.0));
@@ -158,33 +139,39 @@ impl Run for List {
     }
 }
 
-fn live_rows(cx: &Context, examiner: &mut Examiner) -> Result<Vec<InstanceRow>> {
-    let row = |dir: &PathBuf| {
-        let windows = examiner.windows.get(&Id::parse(path::name(dir))?).copied().unwrap_or(0);
-        let row = match examiner.examine(dir) {
-            Examined::Ours(instance, status) => {
-                let reason = status.explain(&instance);
-                InstanceRow::new(dir, Some(*instance), row_status(&status), reason)
-            }
-            Examined::Foreign(why) => InstanceRow::new(dir, None, RowStatus::Foreign, Some(why)),
-            Examined::Damaged(e) => {
-                InstanceRow::new(dir, Instance::load(dir).ok(), RowStatus::Damaged, Some(format!("{e:#}")))
-            }
+/// A listing shows what it can of an instance that cannot be read or checked.
+fn rows(survey: &Survey, projects: &Projects) -> Result<Vec<InstanceRow>> {
+    let store = survey.ws.store;
+    let windows = store.open_windows()?;
+    let mut rows = Vec::new();
+    for surveyed @ Surveyed { instance, damage, .. } in &survey.instances {
+        if !survey.is_among(projects, instance).unwrap_or(true) {
+            continue;
+        }
+        let (status, reason) = match survey.status(surveyed, &windows) {
+            Ok(status) => (row_status(&status), status.explain(instance)),
+            Err(e) => (RowStatus::Damaged, Some(format!("{e:#}"))),
         };
-        Some(InstanceRow { windows, ..row })
-    };
-    Ok(cx.store.instance_dirs()?.iter().filter_map(row).collect())
-}
-
-fn trash_rows(cx: &Context) -> Result<Vec<InstanceRow>> {
-    let ids = Ids::of(&cx.store);
-    let row = |entry: &store::trash::TrashEntry| {
-        let reason = entry.reason().map_or_else(|e| format!("{e:#}"), |reason| reason.describe().into());
-        let row = InstanceRow::new(&entry.dir, Instance::load(&entry.dir).ok(), RowStatus::Trash, Some(reason));
-        let days_left = Some(entry.days_left(cx.resolver.config.trash_life, cx.store.now));
-        InstanceRow { id: ids.of_dir(&entry.dir), days_left, ..row }
-    };
-    Ok(cx.store.trash()?.iter().map(row).collect())
+        rows.push(InstanceRow::new(&instance.dir, damage.is_none().then_some(instance), status, reason));
+    }
+    let is_wanted =
+        |dir: &Path| projects.path().is_none() || store::recorded_root(dir).is_ok_and(|it| projects.include(&it));
+    for (dir, why) in survey.foreign.iter().filter(|(dir, _)| Id::at(dir).is_some() && is_wanted(dir)) {
+        rows.push(InstanceRow::new(dir, None, RowStatus::Foreign, Some(format!("{why:#}"))));
+    }
+    let ids = Ids::of(store);
+    for row in &mut rows {
+        match TrashEntry::at(&row.path.0).filter(|entry| entry.dir.starts_with(store.trash_dir())) {
+            Some(entry) => {
+                row.id = ids.of_dir(&entry.dir);
+                row.status = RowStatus::Trash;
+                row.reason = Some(entry.reason().map_or_else(|e| format!("{e:#}"), |reason| reason.describe().into()));
+                row.days_left = Some(entry.days_left(survey.ws.resolver.config.trash_life, store.now));
+            }
+            None => row.windows = Id::at(&row.path.0).and_then(|id| windows.get(&id)).copied().unwrap_or(0),
+        }
+    }
+    Ok(rows)
 }
 
 fn measure(cx: &Context, rows: Vec<&mut InstanceRow>) {
@@ -213,6 +200,7 @@ fn row_status(status: &Status) -> RowStatus {
         Status::Unreachable(_) => RowStatus::Unreachable,
         Status::Waiting => RowStatus::Waiting,
         Status::Lost => RowStatus::Lost,
+        Status::Foreign(_) => RowStatus::Foreign,
     }
 }
 
@@ -228,7 +216,7 @@ fn print_paths(rows: &[InstanceRow]) -> std::io::Result<()> {
 
 fn warn_of_history_left_out(cx: &Context, projects: &Projects, is_empty: bool) -> Result<()> {
     const MOST_NAMED: usize = 3;
-    let mut attribution = cx.attribution(projects);
+    let mut attribution = cx.attribution(projects)?;
     let roots = gather::roots_with_history_in_a_base(&mut attribution, projects)?;
     attribution.errors.iter().for_each(ui::warn);
     if !roots.is_empty() {

@@ -10,7 +10,10 @@ use jiff::Timestamp;
 use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
 
+use super::context::Context;
+use super::events;
 use crate::failure::{ExitStatus, Failure};
+use crate::lifecycle::handover;
 use crate::resolve::Choice;
 use crate::ui;
 
@@ -21,6 +24,22 @@ pub trait Run: Args {
 
     /// `choice` has the `--account` and `--instance` that came before the command.
     fn run(self, choice: &Choice) -> Result<ExitStatus>;
+}
+
+/// The context for a command that reads or changes history. What `/cd` has taken to another project goes there first.
+pub fn with_history() -> Result<Context> {
+    let cx = Context::load()?;
+    catch_up(&cx);
+    Ok(cx)
+}
+
+pub fn catch_up(cx: &Context) {
+    if cx.store.confinement.is_none() {
+        let mut happened = Vec::new();
+        // A command that needs the windows says so if they cannot be listed.
+        _ = handover::catch_up(cx.ws(), &mut happened);
+        events::tell(cx, None, happened);
+    }
 }
 
 #[derive(Args)]

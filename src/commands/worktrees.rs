@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::model::Scope;
-use crate::ownership::{Locator, Projects, Sighting};
+use crate::ownership::{Projects, Sighting, Survey};
 use crate::resolve::Project;
 use crate::store::Instance;
 
@@ -13,16 +13,20 @@ pub fn is_outside(projects: &Projects, project: &Project) -> bool {
 }
 
 /// The root of the instance's project, if that is such a worktree. One that has been removed is known by what it
-/// has in common with the projects' own instances, which are among `all`.
-pub fn outside(locator: &mut Locator, projects: &Projects, all: &[Instance], instance: &Instance) -> Option<PathBuf> {
-    let store = locator.ws.store;
-    if let Some(project) = locator.whereabouts(instance).ok()?.project() {
+/// has in common with the projects' own instances.
+pub fn outside(survey: &Survey, projects: &Projects, instance: &Instance) -> Option<PathBuf> {
+    let store = survey.ws.store;
+    if instance.record.rules.scope != Scope::Worktree {
+        return None;
+    }
+    if let Some(project) = survey.whereabouts(instance).ok()?.project() {
         return if is_outside(projects, project) { Some(project.root.clone()) } else { None };
     }
-    let was_a_checkout = instance.record.rules.scope == Scope::Worktree && instance.record.seen.lineage.is_some();
+    let was_a_checkout = instance.record.seen.lineage.is_some();
     let is_of_same_repository = |other: &Instance| {
         projects.include(&other.root) && Sighting::of(store, other).agrees_with(Sighting::of(store, instance))
     };
-    let was_outside = was_a_checkout && !projects.include(&instance.root) && all.iter().any(is_of_same_repository);
+    let was_outside =
+        was_a_checkout && !projects.include(&instance.root) && survey.current().any(is_of_same_repository);
     if was_outside { Some(instance.root.clone()) } else { None }
 }

@@ -11,6 +11,7 @@ use crate::os::lock::{Access, Lock};
 use crate::os::path;
 use crate::store::trash::Reason;
 use crate::store::{OUR_DIR, Store};
+use crate::transfer::has_every_turn;
 
 /// Deletes a file or a folder of the store.
 pub fn delete(store: &Store, path: &Path, grounds: Grounds) -> io::Result<()> {
@@ -82,6 +83,14 @@ pub fn delete_superseded(top: &Path, file: &Path, agreed: &Metadata) -> io::Resu
         return Ok(());
     }
     fs_err::remove_file(file)
+}
+
+/// Takes back a copy of a conversation whose move has failed, as long as the original has every turn of it.
+pub fn withdraw_copy(top: &Path, copy: &Path, original: &Path) -> io::Result<()> {
+    if link_above(top, copy).is_none() && has_every_turn(original, copy).optional()? == Some(true) {
+        fs_err::remove_file(copy)?;
+    }
+    Ok(())
 }
 
 /// Removes a link, and nothing that is not one.

@@ -49,7 +49,7 @@ impl Consent {
 }
 
 impl Grounds<'_> {
-    pub(super) fn check(self, store: &Store, path: &Path) -> io::Result<()> {
+    pub fn check(self, store: &Store, path: &Path) -> io::Result<()> {
         let (holds, otherwise) = match self {
             Self::Copied(verified) => (verified.covers(path)?, "has been used since it was copied"),
             Self::Confirmed(consent) => (consent.covers(path), "was not in the listing"),

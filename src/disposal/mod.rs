@@ -11,7 +11,9 @@ mod grounds;
 mod replace;
 mod verify;
 
-pub use delete::{delete, delete_folder, delete_in, delete_instance, delete_superseded, link_above, trash, unlink};
+pub use delete::{
+    delete, delete_folder, delete_in, delete_instance, delete_superseded, link_above, trash, unlink, withdraw_copy,
+};
 pub use grounds::{Consent, Grounds};
 pub use replace::{BackupFile, erase_project_entries, erase_prompts};
 pub use verify::{Verified, forecast, verify, verify_files, verify_mirror};

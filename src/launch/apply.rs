@@ -7,9 +7,9 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::command::ClaudeCommand;
-use super::explain;
 use super::plan::LaunchPlan;
 use super::requirement::{self, Effect, Hindrance, Requirement, Topic};
+use super::{explain, moves};
 use crate::claude::entries::SETTINGS;
 use crate::claude::jobs;
 use crate::disposal::{self, Grounds};
@@ -41,6 +41,7 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     let mut merger = Merger::new(ws.store);
     let windows = collect::from_windows(ws.store, &mut merger).map_err(|e| events.push(Event::warning(e)));
     let closed = handover::after_windows(ws, windows.unwrap_or_default(), events);
+    events.extend(moves::renamed_rules(ws, &target));
     warn_of_defeated(&command.requirements, events);
     let Some(preparation) = preparation else {
         clear(&closed, events);
@@ -57,6 +58,9 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     // Another project has taken the planned slot meanwhile, which changes only the paths in the command.
     if instance.id != planned_id {
         command = ClaudeCommand::in_instance(ws, &target, &request, &cwd, instance)?;
+    }
+    if let Err(e) = moves::remember(ws, &target) {
+        events.push(Event::warning(format_args!("cannot note this project's rules: {e}")));
     }
     share_setup(ws.store, instance, events)?;
     match merger.merge(instance) {

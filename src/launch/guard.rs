@@ -44,8 +44,10 @@ pub fn settings(ws: Workspace, instance: &Instance, env: &Env) -> Settings {
     denied.dedup();
 
     let id = instance.id.to_string();
-    let mut spared = vec![id.clone()];
-    spared.extend(recalled.iter().map(|other| other.id.to_string()[..DIGITS_OF_RECALLED].to_owned()));
+    // The sandbox follows a link that a pattern matches, and would hide the instance behind it.
+    let names = |instance: &Instance| [instance.id, ws.store.slot_of(instance)].map(|id| id.to_string());
+    let mut spared = names(instance).to_vec();
+    spared.extend(recalled.iter().flat_map(names).map(|name| name[..DIGITS_OF_RECALLED].to_owned()));
     let others = instance_folders.iter().flat_map(|folder| other_instances(&literal(folder), &spared));
     let patterns: Vec<_> = others.chain(denied.iter().map(|path| literal(path))).collect();
     let rules = ["Read", "Edit"].iter().flat_map(|tool| patterns.iter().map(|pattern| FileRule::spell(tool, pattern)));

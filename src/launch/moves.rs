@@ -1,91 +1,172 @@
-//! What a project has lost by a move or a restore to where its rules do not reach.
+//! Keeping a project's rules through a rename, a move or a restore.
+//!
+//! A rule follows a rename of its own folder. A project that leaves the folder loses the rule: the launch is refused if
+//! that changes who pays or drops a restriction, and warns once otherwise.
 
+use std::io;
 use std::path::Path;
 
+use itertools::Itertools;
+use serde_json::Value;
+
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
-use crate::claude::Base;
-use crate::os::path::resolve;
+use crate::failure::Failure;
+use crate::lifecycle::Event;
+use crate::model::Identity;
 use crate::ownership::choose::{self, Preparation};
 use crate::ownership::offers::Offer;
+use crate::ownership::rules;
 use crate::resolve::account::AccountSource;
 use crate::resolve::{BaseSource, Target, Workspace};
-use crate::store::FormerRules;
+use crate::store::{GivenSetting, RepositoryNote, RuleFolder};
 
-/// A launch that goes ahead in the project takes the former rules off the record, so each of these is said once.
-pub fn lost(preparation: &Preparation, target: &Target) -> Vec<Requirement> {
-    preparation.former_rules.iter().flat_map(|former| compare(former, &preparation.offers, target)).collect()
+/// What the project had and does not have here.
+pub fn lost(ws: Workspace, preparation: &Preparation, target: &Target) -> Vec<Requirement> {
+    check(ws, preparation, target).unwrap_or_else(|e| vec![unchecked(e.into())])
 }
 
-/// For `--plain`, which has no guard or layer to lose, and leaves the record as it is.
+/// For `--plain`, which has only a payer to lose, and settles nothing.
 pub fn lost_account(ws: Workspace, target: &Target) -> Vec<Requirement> {
-    if !target.account.as_ref().is_some_and(|chosen| chosen.is_by_default()) {
-        return Vec::new();
-    }
     match choose::plan(ws, &Target { account: None, ..target.clone() }) {
-        Ok(plan) => lost(&plan, target).into_iter().filter(|it| it.topic == Topic::Account).collect(),
-        Err(e) => {
-            let hindrance = Hindrance::new(Effect::Warn, format_args!("{e:#}"), "--account NAME chooses the login");
-            vec![Requirement::defeated(hindrance, Topic::Account, "the check that no move has cost it an account")]
-        }
+        Ok(plan) => lost(ws, &plan, target).into_iter().filter(|it| it.topic == Topic::Account).collect(),
+        Err(e) => vec![unchecked(e)],
     }
 }
 
-fn compare(former: &FormerRules, offers: &[Offer], target: &Target) -> Vec<Requirement> {
-    const FIND_IT: &str = "launch once in the folder where the project is now";
-    let rules = &target.project.settings;
-    let is_absent = target.pinned.is_some();
-    let is_a_guess = offers.iter().any(Offer::is_of_a_lookalike);
-    let root = former.root.display();
-    let cause = if is_absent {
-        format!("that project is no longer at {root}, and no rule gives it the same there")
-    } else if is_a_guess {
+/// Notes the rules of a launch that goes ahead, by their folders and by the repository. So each loss is said once.
+pub fn remember(ws: Workspace, target: &Target) -> io::Result<()> {
+    let Workspace { store, resolver, .. } = ws;
+    let project = &target.project;
+    let Some(repository) = Identity::of(&project.natural_root).filter(|_| target.settles_rules()) else {
+        return Ok(());
+    };
+    let config = resolver.config.file.as_ref().filter(|_| !project.settings.rules.is_empty());
+    let note = config.map(|config| RepositoryNote { config: config.clone(), path: repository.path });
+    if store.repository_note(repository.id).ok().as_ref() != Some(&note) {
+        store.save_repository_note(repository.id, note.as_ref())?;
+    }
+    let Some(config) = config else { return Ok(()) };
+    let noted = store.rule_folders().ok();
+    let mut folders = noted.clone().unwrap_or_default();
+    folders.retain(|it| it.config != *config || resolver.config.origins().any(|rule| rule.path == it.folder.path));
+    for rule in project.settings.rules.iter().filter(|rule| rule.origin.renamed_from.is_none()) {
+        let folder = Identity::of(&rule.origin.path).map(|folder| RuleFolder { config: config.clone(), folder });
+        folders.extend(folder.filter(|folder| !folders.contains(folder)));
+    }
+    if noted.as_ref() == Some(&folders) { Ok(()) } else { store.save_rule_folders(&folders) }
+}
+
+fn unchecked(cause: anyhow::Error) -> Requirement {
+    let hindrance = Hindrance::new(Effect::Warn, format_args!("{cause:#}"), "--account NAME chooses the login");
+    Requirement::defeated(hindrance, Topic::Account, "the check that no move has cost this project a rule")
+}
+
+/// A warning for each rule that has followed its folder, with the line to mend.
+pub fn renamed_rules(ws: Workspace, target: &Target) -> impl Iterator<Item = Event> {
+    let config = ws.resolver.config.file.as_deref().unwrap_or(Path::new("the config")).display();
+    target.project.settings.rules.iter().filter_map(move |rule| {
+        let (old, new) = (rule.origin.renamed_from.as_ref()?.display(), rule.origin.path.display());
+        let cause = format!("{old} was renamed to {new}, where its rule still applies");
+        let fix = format!("put the new path at {config}:{}", rule.origin.line);
+        Some(Event::Warning(Failure::general(cause).hint(fix).into()))
+    })
+}
+
+fn check(ws: Workspace, preparation: &Preparation, target: &Target) -> io::Result<Vec<Requirement>> {
+    let project = &target.project;
+    let has_chosen = target.account.as_ref().is_some_and(|chosen| chosen.source == AccountSource::Flag);
+    if let Some(absent) = preparation.recorded.as_ref().filter(|_| target.pinned.is_some())
+        && !has_chosen
+        && project.settings.rules.is_empty()
+        && !ws.resolver.config.rules.is_empty()
+        && rules::was_ruled(ws, absent)?
+    {
+        let cause = format!("that project is no longer at {}, and nor is its rule", absent.root.display());
+        let fix = "launch once in the folder where the project is now, or choose a login with --account NAME";
+        return Ok(vec![Requirement::defeated(Hindrance::new(Effect::Refuse, cause, fix), Topic::Account, "its rule")]);
+    }
+    let mut given = rules::left_behind(ws, project, preparation.recorded.as_ref())?;
+    given.extend(preparation.given.iter().cloned());
+    if given.is_empty() {
+        return Ok(Vec::new());
+    }
+    let now = project.settings.given(&project.natural_root);
+    let is_new = |setting: &GivenSetting| !given.iter().any(|old| is_alike(old, setting));
+    let names_an_account =
+        project.settings.account().is_some_and(|it| !given.iter().any(|old| old.value == **it.value));
+    let has_new_payer = names_an_account || now.iter().any(|setting| setting.pays && is_new(setting));
+    let mut lost: Vec<Requirement> = Vec::new();
+    for old in given.iter().filter(|old| !now.iter().any(|setting| is_alike(old, setting))) {
+        let (topic, what) = describe(old);
+        if (old.key == "base" && target.base_source == BaseSource::Record) || lost.iter().any(|it| it.what == what) {
+            continue;
+        }
+        let is_replaced = now.iter().any(|setting| setting.key == old.key && is_new(setting));
+        let is_at_stake = (old.pays && !has_new_payer) || (old.restricts && !is_replaced);
+        let hindrance = match (is_at_stake, has_chosen) {
+            (_, true) if old.key == "account" => continue,
+            (true, false) => Hindrance::new(Effect::Refuse, cause(old, preparation, target), way_out(&given)),
+            _ => Hindrance::new(
+                Effect::Warn,
+                cause(old, preparation, target),
+                "to keep it all, mend the rule's path in the config",
+            ),
+        };
+        lost.push(Requirement::defeated(hindrance, topic, what));
+    }
+    Ok(lost)
+}
+
+/// On another machine, the same layer or base may lie at another path.
+fn is_alike(a: &GivenSetting, b: &GivenSetting) -> bool {
+    a.key == b.key
+        && match (&a.value, &b.value) {
+            (Value::String(a), Value::String(b)) => Path::new(a).file_name() == Path::new(b).file_name(),
+            (a, b) => a == b,
+        }
+}
+
+fn describe(setting: &GivenSetting) -> (Topic, String) {
+    let key = &setting.key;
+    let what = match &setting.value {
+        Value::String(text) => format!("the {key} {text}"),
+        Value::Bool(_) => format!("the {key}"),
+        Value::Object(variables) => {
+            format!("the rule's {}", variables.keys().join(" and "))
+        }
+        Value::Array(entries) if key == "isolate" => {
+            format!("the isolation of {}", entries.iter().filter_map(Value::as_str).join(" and "))
+        }
+        _ => format!("the rule's {key}"),
+    };
+    let topic = match key.as_str() {
+        "guard" => Topic::Guard,
+        "layer" => Topic::Layers,
+        "isolate" => Topic::Isolate,
+        "args" => Topic::Args,
+        "recall" => Topic::Recall,
+        _ if setting.pays => Topic::Account,
+        _ => Topic::Settings,
+    };
+    (topic, what)
+}
+
+fn cause(lost: &GivenSetting, preparation: &Preparation, target: &Target) -> String {
+    let root = lost.root.display();
+    if preparation.offers.iter().any(Offer::is_of_a_lookalike) {
         format!("this may be the project that was at {root}, and no rule gives it the same here")
-    } else if former.root == target.project.root || former.root == target.project.natural_root {
+    } else if lost.root == target.project.root || lost.root == target.project.natural_root {
         "this project's history was restored, and no rule gives it the same here".into()
     } else {
         format!("this project was at {root}, and no rule gives it the same here")
-    };
-    let mut lost = Vec::new();
-    let fix = if is_absent { FIND_IT } else { "to keep them, mend the rule's path in the config" };
-    let hindrance = Hindrance::new(Effect::Warn, &cause, fix);
-    if let (Some(name), Some(chosen)) = (former.account.as_deref(), &target.account) {
-        let what = format!("the account {name}");
-        if chosen.is_by_default() {
-            let choice = format!("claudebox --account {name} (or --account default)");
-            let fix = if is_absent {
-                format!("{FIND_IT}, or choose: {choice}")
-            } else {
-                format!("mend the rule in the config, or choose once: {choice}")
-            };
-            lost.push(Requirement::defeated(Hindrance::new(Effect::Refuse, &cause, fix), Topic::Account, what));
-        } else if chosen.source == AccountSource::Rule && chosen.name() != name {
-            lost.push(Requirement::defeated(hindrance.clone(), Topic::Account, what));
+    }
+}
+
+fn way_out(given: &[GivenSetting]) -> String {
+    match given.iter().rfind(|setting| setting.key == "account").and_then(|account| account.value.as_str()) {
+        Some(name) => {
+            format!("mend the rule in the config, or choose once: claudebox --account {name} (or --account default)")
         }
+        None => "mend the rule in the config, or go on without it: claudebox --account default".into(),
     }
-    // A rule's base that is gone has been moved to where the rule now says.
-    let has_other_rule = target.base_source == BaseSource::Rule;
-    let is_lost = |base: &&Base| base.dir() != resolve(target.base().dir()) && (!has_other_rule || base.dir().exists());
-    if let Some(base) = former.base.as_ref().filter(is_lost).filter(|_| target.base_source != BaseSource::Record) {
-        let is_unchosen = !has_other_rule && target.account.as_ref().is_some_and(|it| it.is_by_default());
-        let changes_login = is_unchosen && base.has_login();
-        let fix = "mend the rule in the config, or go on without it: claudebox --account default";
-        let hindrance = if changes_login { Hindrance::new(Effect::Refuse, &cause, fix) } else { hindrance.clone() };
-        lost.push(Requirement::defeated(hindrance, Topic::Account, format_args!("the base {}", base.dir().display())));
-    }
-    if former.guard && !rules.guard() {
-        lost.push(Requirement::defeated(hindrance.clone(), Topic::Guard, "the guard"));
-    }
-    // On another machine, the same layer may lie at another path.
-    let is_kept = |layer: &Path| rules.layers().any(|it| it.value.file_name() == layer.file_name());
-    for layer in former.layers.iter().filter(|layer| !is_kept(layer)) {
-        lost.push(Requirement::defeated(
-            hindrance.clone(),
-            Topic::Layers,
-            format_args!("the layer {}", layer.display()),
-        ));
-    }
-    for entry in former.isolate.iter().filter(|entry| !rules.isolate().contains(entry)) {
-        lost.push(Requirement::defeated(hindrance.clone(), Topic::Isolate, format_args!("the isolation of {entry}")));
-    }
-    lost
 }

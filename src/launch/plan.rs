@@ -81,7 +81,7 @@ impl LaunchPlan {
         let preparation = preparation.map(|preparation| Preparation { resumed, ..preparation });
         let mut command = match &preparation {
             Some(preparation) => {
-                let mut lost = moves::lost(preparation, &target);
+                let mut lost = moves::lost(ws, preparation, &target);
                 lost.extend(resume::keep_account(ws, &request, &cwd, preparation, &mut target));
                 let mut command = ClaudeCommand::in_instance(ws, &target, &request, &cwd, &preparation.wanted)?;
                 command.requirements.append(&mut lost);

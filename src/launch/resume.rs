@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 
 use super::request::Request;
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
-use crate::catalog::{self, Place};
+use crate::catalog;
 use crate::claude::Base;
 use crate::claude::args::Resumed;
 use crate::claude::owner::LoginId;
 use crate::model::Account;
 use crate::os::path::resolve;
+use crate::ownership::Survey;
 use crate::ownership::choose::Preparation;
 use crate::resolve::account::{self, AccountSource, ChosenAccount};
+use crate::resolve::search::Reach;
 use crate::resolve::{Target, Workspace};
 use crate::store::Instance;
 
@@ -74,8 +76,7 @@ fn transcript(preparation: &Preparation, id: &str) -> Option<PathBuf> {
     if let Some(version) = &preparation.resumed {
         return Some(version.transcript.file.clone());
     }
-    let mut holders = preparation.recorded.iter().chain(&preparation.left_behind);
-    holders.find_map(|holder| catalog::with_id(&holder.dir, id).pop()).map(|transcript| transcript.file)
+    Some(catalog::with_id(&preparation.recorded.as_ref()?.dir, id).pop()?.file)
 }
 
 fn beginner(
@@ -103,8 +104,8 @@ fn beginner(
     }
     // An instance has an account's profile first, and it reaches the account's folder at the next merge. One that
     // cannot be opened is no help, and the launch warns if no other is.
-    let (places, _) = Place::all(ws.store, ws.resolver)?;
-    let mut all: Vec<_> = places.iter().filter_map(Place::instance).collect();
+    let survey = Survey::new(ws, Reach::Beside, [])?;
+    let mut all: Vec<_> = survey.current().collect();
     all.retain(|holder| holder.record.login.account.is_some() || holder.record.key.has_same_base(&target.key));
     if let Some(found) = with_login(&login, target, &accounts, &all)? {
         return Ok(found);

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::claim::Claim;
 use super::event::Event;
+use super::hold::Hold;
 use crate::claude::{Base, sessions};
 use crate::model::{Account, Name};
 use crate::os::fs;
@@ -87,7 +87,7 @@ pub fn windows_of(store: &Store, account: Option<&Name>) -> std::io::Result<usiz
 
 /// Gives an instance the base's own login, and removes what is left of another's key.
 pub fn take_out(store: &Store, dir: &Path) -> Result<()> {
-    let Some(_claim) = Claim::take(store, dir, &store.budget)? else { return Ok(()) };
+    let Some(_hold) = Hold::take(store, dir, &store.budget)? else { return Ok(()) };
     install(store, &mut Instance::load(dir)?, None)?;
     Ok(user_state::secrets::remove_copies_with_key(dir)?)
 }

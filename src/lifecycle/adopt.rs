@@ -2,33 +2,61 @@
 
 use anyhow::{Context, Result};
 
-use super::claim::Claim;
 use super::event::Event;
+use super::hold::Hold;
 use super::transfers;
 use crate::catalog::salvage::salvage;
 use crate::disposal;
 use crate::model::{Id, Identity};
 use crate::os::path::resolve;
-use crate::ownership::{Locator, Sighting, Whereabouts};
+use crate::ownership::{Sighting, Whereabouts, relation, rules};
 use crate::resolve::{Owner, Project, Workspace};
-use crate::store::Instance;
 use crate::store::trash::Reason;
+use crate::store::{Instance, PendingCopy, Store};
 use crate::transfer::Report;
 
-/// The instance that a pending adoption copies from, in the trash or not.
-pub fn source(ws: Workspace, into: &Instance, id: Id) -> Result<Option<Instance>> {
-    let folders = &into.record.adopted_folders;
-    let mut dirs = ws.store.live_and_trashed_dirs()?;
-    dirs.retain(|dir| Id::at(dir) == Some(id) && *dir != into.dir);
-    // Version 0.2.0 recorded only the id.
-    dirs.retain(|dir| folders.is_empty() || Identity::of(dir).is_some_and(|it| folders.contains(&it.id)));
-    dirs.first().map(|dir| Ok(salvage(ws.store, ws.resolver, dir)?.instance)).transpose()
+/// The instances that a pending copy into `into` takes from, in the trash or not.
+pub fn sources(ws: Workspace, into: &Instance, copy: &PendingCopy) -> Result<Vec<Instance>> {
+    let mut dirs = match copy {
+        PendingCopy::Import(_) => Vec::new(),
+        PendingCopy::Adopt { .. } => ws.store.live_and_trashed_dirs()?,
+        PendingCopy::Duplicates => ws.store.current_dirs()?,
+    };
+    if let PendingCopy::Adopt { id, .. } = copy {
+        dirs.retain(|dir| Id::at(dir) == Some(*id));
+    }
+    let readable = dirs.iter().filter_map(|dir| salvage(ws.store, ws.resolver, dir).ok()).map(|it| it.instance);
+    let most = if *copy == PendingCopy::Duplicates { usize::MAX } else { 1 };
+    Ok(readable.filter(|other| takes_from(ws.store, into, copy, other)).take(most).collect())
+}
+
+/// Whether that copy into `into` is from `other`.
+pub fn takes_from(store: &Store, into: &Instance, copy: &PendingCopy, other: &Instance) -> bool {
+    other.dir != into.dir
+        && match copy {
+            PendingCopy::Import(_) => false,
+            PendingCopy::Adopt { id, folder } => {
+                other.id == *id && (folder.is_none() || *folder == Identity::of(&other.dir).map(|it| it.id))
+            }
+            PendingCopy::Duplicates => is_a_duplicate(store, into, other),
+        }
+}
+
+/// Whether `other` is the instance of the very folder that `into` serves, from when that was at another root.
+fn is_a_duplicate(store: &Store, into: &Instance, other: &Instance) -> bool {
+    let folder = Sighting::of(store, into).folder();
+    store.is_local(other)
+        && other.record.key.has_same_name_and_base(&into.record.key)
+        && folder.is_some()
+        && Sighting::of(store, other).folder() == folder
+        && other.record.seen.identity.as_ref().is_some_and(|identity| !identity.is_in_place())
 }
 
 /// Why the source goes to the trash once it has been adopted, if it does.
-pub fn fate(ws: Workspace, source: &Instance) -> Result<Option<Reason>> {
+pub fn fate(ws: Workspace, source: &Instance, into: &Instance) -> Result<Option<Reason>> {
     let sighting = Sighting::of(ws.store, source);
-    Ok(match Locator::new(ws).locate(sighting)? {
+    Ok(match relation::whereabouts(ws, source)? {
+        _ if is_a_duplicate(ws.store, into, source) => Some(Reason::Moved),
         Whereabouts::Gone | Whereabouts::Displaced if sighting.seen.is_waiting && sighting.folder().is_none() => {
             Some(Reason::Moved)
         }
@@ -46,21 +74,18 @@ pub fn copy(
     into: &mut Instance,
     events: &mut Vec<Event>,
 ) -> Result<Report> {
-    let claim = Claim::unused(ws.store, &source.dir)?.with_context(|| format!("{} has moved", source.dir.display()))?;
+    let hold = Hold::unused(ws.store, &source.dir)?.with_context(|| format!("{} has moved", source.dir.display()))?;
     // At the same root, other rules are the user's own edit.
-    into.inherit_rules(if source.root == into.root {
-        source.record.former_rules.clone()
-    } else {
-        source.rules_to_pass_on()
-    })?;
+    let given = if source.root == into.root { source.record.given.clone() } else { rules::to_pass_on(ws, source) };
+    transfers::inherit_rules(given, into)?;
     let owner = Owner::new(ws.resolver, project);
     let transfer = transfers::from_instance(ws, source, &owner, into);
-    let mut report = transfers::apply(ws, transfer.clone(), source, into)?;
+    let mut report = transfers::apply(ws, transfer.clone(), into)?;
     let doomed = resolve(&source.dir);
-    if let Some(reason) = fate(ws, source)?.filter(|_| report.failures.is_empty())
+    if let Some(reason) = fate(ws, source, into)?.filter(|_| report.failures.is_empty())
         && let Some(verified) = report.attempt(disposal::verify(transfer, |copy| copy.starts_with(&doomed)))
     {
-        events.extend(claim.retire(source, reason, &verified)?);
+        events.extend(hold.retire(source, reason, &verified)?);
     }
     Ok(report)
 }

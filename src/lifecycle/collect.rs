@@ -1,6 +1,7 @@
 //! Collecting what windows have changed. Only an instance with a window record can have changed, so the
 //! cost follows the windows and not the instances.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use crate::claude::sessions;
@@ -17,9 +18,7 @@ use crate::user_state::Merger;
 pub struct RecordedWindows {
     /// Closed, with nothing more to give. The caller clears them.
     pub closed: Vec<Window>,
-    /// Open, or closed with a background session or a merge outstanding.
-    pub remaining: Vec<Window>,
-    /// The instances of either, as far as they are of this home.
+    /// The instances of all the windows on record, as far as they are of this home.
     pub instances: Vec<Instance>,
 }
 
@@ -33,12 +32,16 @@ pub fn from_windows(store: &Store, merger: &mut Merger) -> io::Result<RecordedWi
     // With `--tmux`, Claude starts again under a tmux server, and goes on there when the window has closed.
     let has_no_window =
         |session: &Session| session.is_background() || (session.tmux_pane().is_some() && !pids.contains(&session.pid));
-    let has_background_session = |window: &Window| {
-        sessions::live(&store.instance_dir(window.instance), store.now)
-            .map_or(true, |live| live.iter().any(has_no_window))
-    };
-    let (mut remaining, mut closed): (Vec<_>, Vec<_>) =
-        windows.into_iter().partition(|window| window.is_open(store.now) || has_background_session(window));
+    let mut closed: Vec<_> = windows.into_iter().filter(|window| !window.is_open(store.now)).collect();
+    closed.sort_by_key(|window| window.started);
+    for &id in ids.iter().filter(|&&id| closed.iter().any(|window| window.instance == id)).collect::<Vec<_>>() {
+        if sessions::live(&store.instance_dir(id), store.now).map_or(true, |live| live.iter().any(has_no_window)) {
+            // One record for each account is enough to tell whose the session may be, and to come back to it.
+            let account = |window: &Window| window.details().ok().flatten().map(|details| details.account);
+            let mut accounts: BTreeSet<_> = BTreeSet::new();
+            closed.retain(|window| window.instance != id || !accounts.insert(account(window)));
+        }
+    }
 
     let mut instances: Vec<_> = ids.iter().filter_map(|&id| store.instance_at(&store.instance_dir(id))).collect();
     instances.retain(|instance| store.has_same_home(instance));
@@ -50,9 +53,11 @@ pub fn from_windows(store: &Store, merger: &mut Merger) -> io::Result<RecordedWi
     }
     for failed in failed {
         // One record is enough to have the merge tried again.
-        remaining.extend(closed.iter().position(|window| window.instance == failed).map(|at| closed.remove(at)));
+        if let Some(at) = closed.iter().position(|window| window.instance == failed) {
+            closed.remove(at);
+        }
     }
-    Ok(RecordedWindows { closed, remaining, instances })
+    Ok(RecordedWindows { closed, instances })
 }
 
 /// Returns false if it is to be tried again.
@@ -70,8 +75,9 @@ fn share_files(store: &Store, dir: &std::path::Path) -> bool {
 pub fn clear_uncheckable(store: &Store) -> anyhow::Result<usize> {
     let mut merger = Merger::new(store);
     // What they changed is fetched while they are still on record.
-    let mut windows = from_windows(store, &mut merger)?.remaining;
-    windows.retain(|window| !window.is_checkable);
+    from_windows(store, &mut merger)?;
+    let mut windows = store.windows()?;
+    windows.retain(|window| !window.is_checkable && window.is_open(store.now));
     for dir in store.instance_dirs()? {
         for session in sessions::live(&dir, store.now)?.iter().filter(|session| !session.is_checkable()) {
             disposal::delete(store, &session.file, Grounds::Derived)?;

@@ -3,9 +3,9 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 
-use super::{relocate, transfers};
+use super::{claims, transfers};
 use crate::disposal::{self, Grounds};
 use crate::os::fs;
 use crate::os::lock::{Access, Lock, LockBudget};
@@ -23,9 +23,9 @@ pub fn create(ws: Workspace, target: &Target, plan: &Preparation) -> Result<bool
         if again.step != plan.step || again.wanted.id != staged.id {
             return Ok(false);
         }
-        relocate::mark_sources(ws, staged, &plan.left_behind)?;
+        claims::update(ws, None, staged)?;
         save_and_seed(ws, staged)?;
-        if staged.record.key.name.is_some() || !staged.record.pending.iter().any(brings_project_settings) {
+        if !staged.record.pending.contains(&PendingCopy::Import(None)) && staged.record.taken_until.is_none() {
             transfers::copy_project_settings(ws, target, staged);
         }
         // Whatever is wrong with the links, the launch tries again and says so.
@@ -43,7 +43,7 @@ pub fn create_waiting(ws: Workspace, wanted: &Instance) -> Result<bool> {
 fn build_in_staging(ws: Workspace, wanted: &Instance, build: impl FnOnce(&Instance) -> Result<bool>) -> Result<bool> {
     let attempt = || {
         ws.store.create()?;
-        ensure!(is_folder_or_absent(&wanted.dir), "{} is not a folder", wanted.dir.display());
+
         let (staged, _lock) = stage(ws, wanted)?;
         let placed = build(&staged).and_then(|is_built| Ok(is_built && place(ws, &staged, &wanted.dir)?));
         if !matches!(placed, Ok(true)) {
@@ -55,7 +55,6 @@ fn build_in_staging(ws: Workspace, wanted: &Instance, build: impl FnOnce(&Instan
 }
 
 fn save_and_seed(ws: Workspace, staged: &Instance) -> Result<()> {
-    staged.save_root()?;
     staged.save_record()?;
     match user_state::seed(ws.store, staged) {
         Err(e) if fs::is_out_of_room(&e) => Err(e.into()),
@@ -67,22 +66,11 @@ fn save_and_seed(ws: Workspace, staged: &Instance) -> Result<()> {
 #[expect(clippy::disallowed_methods, reason = "a folder takes the place only of an empty one")]
 fn place(ws: Workspace, staged: &Instance, place: &Path) -> Result<bool> {
     ws.store.index(staged)?;
-    let put_in_place = || fs_err::rename(&staged.dir, place);
-    // The lock only keeps the index marked as complete, so it is not worth a wait.
-    let placed = match Lock::take(&ws.store.dir, Access::Exclusive, &LockBudget::none()) {
-        Ok(Some(lock)) => ws.store.change_instances(&lock, put_in_place),
-        _ => put_in_place(),
-    };
-    match placed {
-        Err(e) if e.kind() == ErrorKind::DirectoryNotEmpty => Ok(false),
-        Err(e) => Err(e.into()),
-        Ok(()) if ws.store.former_project(staged.id)?.is_some() => Ok(true),
-        Ok(()) => Ok(disposal::delete(ws.store, &ws.store.tombstone(staged.id), Grounds::Derived).map(|()| true)?),
+    match ws.store.change_instances_soon(|| fs_err::rename(&staged.dir, place)) {
+        // A folder or a link has taken the place.
+        Err(e) if matches!(e.kind(), ErrorKind::DirectoryNotEmpty | ErrorKind::NotADirectory) => Ok(false),
+        placed => Ok(placed.map(|()| true)?),
     }
-}
-
-fn brings_project_settings(copy: &PendingCopy) -> bool {
-    matches!(copy, PendingCopy::Import(None) | PendingCopy::Move { .. })
 }
 
 /// Launches that race each build their own, and the first to finish wins. So none waits for another.
@@ -97,8 +85,4 @@ fn stage(ws: Workspace, wanted: &Instance) -> io::Result<(Instance, Lock)> {
             Ok(None) | Err(_) => {}
         }
     }
-}
-
-fn is_folder_or_absent(path: &Path) -> bool {
-    path.symlink_metadata().ok().is_none_or(|there| there.is_dir())
 }

@@ -18,6 +18,17 @@ pub enum Event {
         /// If not, a later launch goes on with it.
         is_finished: bool,
     },
+    /// History has been filed under a checkout's new path.
+    Followed {
+        from: PathBuf,
+        report: Report,
+        /// The project itself was renamed, and this is the first launch since.
+        is_news: bool,
+        /// If not, a later launch goes on with it.
+        is_finished: bool,
+    },
+    /// `/cd` took it to a project that has moved since, or is gone.
+    NotHandedOver { conversation: String, went_to: PathBuf, stays_in: PathBuf },
     /// Conversations that `/cd` had taken to the project with this root have gone to its instance.
     HandedOver { conversations: usize, to: PathBuf },
     /// These worktrees came along with a rename, and git still has their old paths.
@@ -34,11 +45,14 @@ impl Event {
     /// Only the trouble, of something that happened to another instance than the one being launched.
     pub fn into_warnings(self) -> Vec<Self> {
         match self {
-            Self::Copied { report, .. } => report.failures.into_iter().map(Self::warning).collect(),
+            Self::Copied { report, .. } | Self::Followed { report, .. } => {
+                report.failures.into_iter().map(Self::warning).collect()
+            }
             Self::Warning(_) => vec![self],
             Self::Restored
             | Self::WorktreesNeedRepair(_)
             | Self::HandedOver { .. }
+            | Self::NotHandedOver { .. }
             | Self::Offer(_)
             | Self::SweepIsNear { .. } => Vec::new(),
         }

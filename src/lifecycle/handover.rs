@@ -1,136 +1,124 @@
-//! Moving a conversation to another project's instance: after Claude's `/cd`, once its window has closed, or
-//! for `--move`. It is copied, the copy is verified, and only then is the original deleted.
+//! Giving a conversation to another project's instance: for `--move`, and after Claude's `/cd` once its window has closed.
+//!
+//! 1. The locks are taken, and the handover is put on record.
+//! 2. The conversation is copied with all that belongs to it, and the copy is checked.
+//! 3. The old transcript is deleted. A failure up to here takes the new one away again, so that one project has it.
+//! 4. What belonged to it is cleared from the old instance, and the handover comes off the record.
+//!
+//! Each launch and history command first finishes what is on record, so a kill leaves nothing half done for long.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::io;
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
-use super::claim::{Claim, check_closed};
 use super::collect::RecordedWindows;
 use super::event::Event;
-use super::prepare::Opened;
-use super::{prepare, transfers};
-use crate::catalog::Version;
-use crate::claude::entries::PROMPTS;
+use super::hold::{Hold, check_closed};
+use super::prepare::{self, Opened};
+use super::transfers;
+use crate::catalog::{Place, Transcript, Version};
+use crate::claude::entries::{MEMORY, PROJECTS, PROMPTS};
+use crate::claude::folder;
 use crate::claude::records::{self, Prompt};
 use crate::disposal::{self, Grounds};
-use crate::os::lock::{Access, LockBudget};
+use crate::model::Id;
+use crate::os::lock::{Access, LockBudget, is_busy};
 use crate::os::{fs, path};
-use crate::ownership::strays::{self, Strays};
-use crate::ownership::{Locator, choose};
-use crate::resolve::{Project, Target, Workspace};
+use crate::ownership::choose;
+use crate::ownership::strays::{self, Stray};
+use crate::resolve::{Target, Workspace};
 use crate::store::window::Window;
-use crate::store::{Instance, OpenConversations};
-use crate::transfer::{ConfigDir, PathMap, Picked, Report, Selection, Transfer, prompts};
+use crate::store::{Handover, Instance, OpenConversations};
+use crate::transfer::{ConfigDir, Picked, Report, Transfer, prompts};
 
-/// Sees to the instances of the closed windows, and returns the windows that may be cleared. Where an instance's turn has
-/// to come again, one is left out, so that its record stays.
+/// Finishes the handovers on record, and makes those that the closed windows have left. Returns the windows that may be
+/// cleared: where an instance's turn has to come again, its earliest stays on record.
 pub fn after_windows(ws: Workspace, windows: RecordedWindows, events: &mut Vec<Event>) -> Vec<Window> {
-    let RecordedWindows { mut closed, instances, .. } = windows;
-    for holder in instances {
-        if let Some(at) = closed.iter().position(|window| window.instance == holder.id)
-            && !from(ws, &holder, events).map_err(|e| events.push(Event::Warning(e))).unwrap_or(false)
-        {
-            closed.remove(at);
+    if let Err(e) = finish_recorded(ws, events) {
+        events.push(Event::Warning(e.context("cannot finish moving a conversation")));
+    }
+    let mut by_instance = BTreeMap::<Id, Vec<Window>>::new();
+    for window in windows.closed {
+        by_instance.entry(window.instance).or_default().push(window);
+    }
+    for holder in &windows.instances {
+        let Some(closed) = by_instance.get_mut(&holder.id) else { continue };
+        let is_done = give_strays(ws, holder, closed, events).unwrap_or_else(|e| {
+            events.extend((!is_busy(&e)).then_some(Event::Warning(e)));
+            false
+        });
+        if !is_done {
+            closed.sort_by_key(|window| window.started);
+            closed.remove(0);
         }
     }
-    closed
+    by_instance.into_values().flatten().collect()
 }
 
-/// The same for a command that leaves the windows on record.
-pub fn after_closed_windows(ws: Workspace, events: &mut Vec<Event>) -> io::Result<()> {
+/// The same for a command, which leaves the windows on record for the next launch to merge.
+pub fn catch_up(ws: Workspace, events: &mut Vec<Event>) -> io::Result<()> {
     let mut closed = ws.store.windows()?;
     closed.retain(|window| !window.is_open(ws.store.now));
-    let ids: BTreeSet<_> = closed.iter().map(|window| window.instance).collect();
+    let mut ids: Vec<_> = closed.iter().map(|window| window.instance).collect();
+    ids.dedup();
     let instances = ids.into_iter().filter_map(|id| ws.store.instance_at(&ws.store.instance_dir(id))).collect();
-    after_windows(ws, RecordedWindows { closed, instances, remaining: Vec::new() }, events);
+    after_windows(ws, RecordedWindows { closed, instances }, events);
     Ok(())
 }
 
-/// Returns false if a conversation is left, because it is open or the instance is busy.
-pub fn from(ws: Workspace, holder: &Instance, events: &mut Vec<Event>) -> Result<bool> {
-    if strays::unchecked(holder)?.is_empty() {
+/// Fails if the instance is not to be taken away yet, since it has a conversation that is on its way.
+pub fn check_done(ws: Workspace, instance: &Instance) -> io::Result<()> {
+    let mut windows = ws.store.windows()?;
+    windows.retain(|window| window.instance == instance.id && !instance.is_in_trash());
+    let concerns_it = |it: &Handover| ws.store.dir.join(&it.holder) == instance.dir;
+    if ws.store.handovers()?.iter().any(concerns_it)
+        || strays_of(ws, instance, &windows)?.iter().any(|it| it.target.is_some())
+    {
+        return Err(fs::error(
+            &instance.dir,
+            ErrorKind::WouldBlock,
+            "has a conversation that is on its way to another project",
+        ));
+    }
+    Ok(())
+}
+
+fn strays_of(ws: Workspace, holder: &Instance, windows: &[Window]) -> io::Result<Vec<Stray>> {
+    let Some(since) = windows.iter().map(Window::opened).min().filter(|_| ws.store.is_local(holder)) else {
+        return Ok(Vec::new());
+    };
+    let launched_in: Vec<_> = windows.iter().filter_map(|window| Some(window.details().ok()??.cwd)).collect();
+    strays::find(ws, holder, since, &launched_in)
+}
+
+/// Returns false if one is left, because it is open in another window.
+fn give_strays(ws: Workspace, holder: &Instance, closed: &[Window], events: &mut Vec<Event>) -> Result<bool> {
+    let strays = strays_of(ws, holder, closed)?;
+    if strays.is_empty() {
         return Ok(true);
     }
-    match Claim::take(ws.store, &holder.dir, &LockBudget::none()) {
-        Ok(Some(claim)) => from_claimed(ws, holder, &claim, events),
-        Ok(None) => Ok(true),
-        Err(e) if e.kind() == io::ErrorKind::WouldBlock => Ok(false),
-        Err(e) => Err(e.into()),
-    }
-}
-
-pub(super) fn from_claimed(ws: Workspace, holder: &Instance, _: &Claim, events: &mut Vec<Event>) -> Result<bool> {
     let open = OpenConversations::of(ws.store, holder)?;
     let mut is_done = true;
-    let findings = strays::find(&mut Locator::new(ws), holder)?;
-    for strays in findings.strays {
-        let mut closed = BTreeMap::new();
-        for (transcript, cwd) in &strays.transcripts {
-            if !open.includes(transcript)? {
-                closed.insert(transcript.clone(), cwd.clone());
-            }
-        }
-        let are_all_closed = closed.len() == strays.transcripts.len();
-        is_done &= are_all_closed;
-        if !closed.is_empty() {
-            let memories = if are_all_closed { strays.memories.clone() } else { Vec::new() };
-            let root = strays.target.project.root.clone();
-            let conversations = closed.len();
-            give_strays(ws, holder, Strays { transcripts: closed, memories, ..strays }, events)
-                .with_context(|| format!("cannot move a conversation to {}", root.display()))?;
-            events.push(Event::HandedOver { conversations, to: root });
+    let mut given = BTreeMap::<PathBuf, usize>::new();
+    for Stray { transcript, cwd, target } in strays {
+        if open.includes(&transcript.file)? {
+            is_done = false;
+        } else if let Some(target) = target {
+            let root = target.project.root.clone();
+            let version = Version { transcript, place: Place::Instance(holder.clone().into()).into() };
+            let moved =
+                open_destination(ws, &target, events).and_then(|into| give(ws, &version, &into.instance, &cwd, events));
+            moved.with_context(|| format!("cannot move a conversation to {}", root.display()))?;
+            *given.entry(root).or_default() += 1;
+        } else {
+            let conversation = transcript.id().unwrap_or_default().into();
+            events.push(Event::NotHandedOver { conversation, went_to: cwd, stays_in: holder.root.clone() });
         }
     }
-    if is_done && !findings.is_in_doubt {
-        // Only a cache: if this write fails, the folders are checked again. A file's time lags the clock a little.
-        let marker = fs::open_to_write(&holder.our_file(strays::CHECKED), &mut fs_err::OpenOptions::new());
-        _ = marker.and_then(|file| file.set_modified(ws.store.now - Duration::from_secs(1)));
-    }
+    events.extend(given.into_iter().map(|(to, conversations)| Event::HandedOver { conversations, to }));
     Ok(is_done)
-}
-
-fn give_strays(ws: Workspace, holder: &Instance, strays: Strays, events: &mut Vec<Event>) -> Result<()> {
-    let Strays { target, transcripts, memories, renames } = strays;
-    let opened = open_destination(ws, &target, events)?;
-    let mut map = PathMap::new(renames);
-    let mut cwds = HashMap::new();
-    for (transcript, cwd) in &transcripts {
-        redirect_memory(ws, &mut map, transcript, &holder.root, &target.project)?;
-        cwds.insert(records::conversation_id(transcript).unwrap_or_default(), map.apply(cwd));
-    }
-    let picked = Picked { transcripts: transcripts.keys().cloned().collect(), memories, settings_of: None };
-    let transfer = Transfer {
-        from: ConfigDir::instance(ws.store, holder),
-        to: ConfigDir::instance(ws.store, &opened.instance),
-        selection: Selection::Only(&picked),
-        map,
-    };
-    transfers::apply_whole(ws, transfer.clone())?;
-    give_up(ws, transfer, &picked)?;
-    // Claude files a window's prompts under the folder that it started in, also after `/cd`.
-    let new_path = |prompt: &Prompt| cwds.get(&*prompt.conversation()?).cloned();
-    Ok(prompts::refile(&opened.instance.dir.join(PROMPTS), &ws.store.budget, new_path)?)
-}
-
-/// A conversation's system prompt names the memory folder of where it began, and is sent again on a resume. This has it
-/// name that of `project`.
-fn redirect_memory(
-    ws: Workspace,
-    map: &mut PathMap,
-    transcript: &Path,
-    old_root: &Path,
-    project: &Project,
-) -> io::Result<()> {
-    let new_key = project.claude_keys().pop().unwrap_or_default();
-    let began_in = records::origin(transcript)?.map(|origin| origin.cwd);
-    for place in began_in.as_deref().into_iter().chain([old_root]) {
-        ws.resolver.project_at(place).claude_keys().iter().for_each(|key| map.redirect_memory(key, &new_key));
-    }
-    Ok(())
 }
 
 pub fn open_destination(ws: Workspace, target: &Target, events: &mut Vec<Event>) -> Result<Opened> {
@@ -141,62 +129,191 @@ pub fn open_destination(ws: Workspace, target: &Target, events: &mut Vec<Event>)
     opened
 }
 
-/// Moves a copy of a conversation out of the project at `old_root`, so that it goes on in `cwd`. The caller holds
-/// the lock of `into`, that folder's instance, exclusively.
-pub fn move_to(ws: Workspace, version: &Version, old_root: &Path, into: &Instance, cwd: &Path) -> Result<Report> {
-    let holder = version.place.instance().filter(|holder| holder.dir != into.dir);
-    let _claim = holder.map(|holder| Claim::take(ws.store, &holder.dir, &ws.store.budget)).transpose()?;
-    check_closed(ws.store, version)?;
-    let transcript = &version.transcript;
-    let picked = Picked { transcripts: vec![transcript.file.clone()], ..Picked::default() };
-    let mut transfer = transfers::from_place(ws, &version.place, &picked, into);
-    redirect_memory(ws, &mut transfer.map, &transcript.file, old_root, &ws.resolver.project_at(cwd))?;
-    transfer.map.refile(transcript.folder_name(), cwd);
-    let report = transfers::apply_whole(ws, transfer.clone())?;
-
-    let copy = transfer.clone().plan().counterparts.remove(&transcript.file).unwrap_or(transcript.file.clone());
-    records::append_relocation(&copy, cwd)?;
-    if copy != transcript.file {
-        give_up(ws, transfer, &picked)?;
+/// Moves a copy of a conversation, so that it goes on in `cwd`. The caller holds the lock of `into`, that folder's
+/// instance, exclusively. A base keeps its original, which is that instance's from now on.
+pub fn give(ws: Workspace, version: &Version, into: &Instance, cwd: &Path, events: &mut Vec<Event>) -> Result<Report> {
+    let store = ws.store;
+    let file = &version.transcript.file;
+    let conversation = version.transcript.id().unwrap_or_default();
+    let Some(holder) = version.place.instance() else {
+        check_closed(store, version)?;
+        return copy(ws, version, into, cwd);
+    };
+    let _hold = if holder.dir == into.dir { None } else { Hold::take(store, &holder.dir, &store.budget)? };
+    let _no_backup_reads = store.lock_history(Access::Exclusive, &store.budget)?;
+    if !file.try_exists()? {
+        // Another run was first.
+        return Ok(Report::default());
     }
-    let is_its_prompt = |prompt: &Prompt| prompt.conversation().as_deref() == transcript.id();
-    prompts::refile(&into.dir.join(PROMPTS), &ws.store.budget, |it| is_its_prompt(it).then(|| cwd.into()))?;
+    check_closed(store, version)?;
+    let mut belongings = vec![file.with_extension("")];
+    if holder.dir != into.dir {
+        belongings.extend(ConfigDir::instance(store, holder).belongings(std::slice::from_ref(file))?);
+        belongings.extend(memory_for_the_destination(holder, &version.transcript, cwd));
+    }
+    let relative = |path: &PathBuf, top: &Path| path::rebase(path, top, "".as_ref()).unwrap_or_default();
+    let handover = Handover {
+        conversation: conversation.into(),
+        holder: relative(&holder.dir, &store.dir),
+        transcript: relative(file, &holder.dir),
+        belongings: belongings.iter().map(|path| relative(path, &holder.dir)).collect(),
+        into: into.id,
+        cwd: cwd.into(),
+        was_there: place_in(into, conversation, cwd).try_exists()?,
+    };
+    store.begin_handover(&handover)?;
+    carry_out(ws, &handover, holder, into, events)
+}
+
+/// After `/cd`, the holder may have a memory folder for the other project too.
+fn memory_for_the_destination(holder: &Instance, transcript: &Transcript, cwd: &Path) -> Option<PathBuf> {
+    let seen = &holder.record.seen;
+    let name = transcript.folder_name();
+    let is_own = seen.checkouts.iter().chain(&seen.main_checkout).any(|it| folder::name(&it.path) == name);
+    (name == folder::name(cwd) && !is_own).then(|| transcript.file.with_file_name(MEMORY))
+}
+
+fn place_in(instance: &Instance, conversation: &str, cwd: &Path) -> PathBuf {
+    instance.dir.join(PROJECTS).join(folder::name(cwd)).join(format!("{conversation}.jsonl"))
+}
+
+fn finish_recorded(ws: Workspace, events: &mut Vec<Event>) -> Result<()> {
+    let store = ws.store;
+    for handover in store.handovers()? {
+        let (from, to) = (store.dir.join(&handover.holder), store.instance_dir(handover.into));
+        // Whoever holds one of these locks may be making this very handover.
+        let mut finish = || -> Result<()> {
+            let _into = Hold::take(store, &to, &LockBudget::none())?;
+            let _from = if from == to { None } else { Hold::take(store, &from, &LockBudget::none())? };
+            let _no_backup_reads = store.lock_history(Access::Exclusive, &LockBudget::none())?;
+            if !fs::is_dir(&from)? || !fs::is_dir(&to)? {
+                return Ok(store.end_handover(&handover)?);
+            }
+            carry_out(ws, &handover, &Instance::load(&from)?, &Instance::load(&to)?, events).map(drop)
+        };
+        match finish() {
+            Err(e) if !is_busy(&e) => return Err(e),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Steps 2 to 4, or those of them that are left.
+fn carry_out(
+    ws: Workspace,
+    handover: &Handover,
+    holder: &Instance,
+    into: &Instance,
+    events: &mut Vec<Event>,
+) -> Result<Report> {
+    let mut report = Report::default();
+    let new_place = place_in(into, &handover.conversation, &handover.cwd);
+    if let Some(transcript) = Transcript::at(holder.dir.join(&handover.transcript))? {
+        let version = Version { transcript, place: Place::Instance(holder.clone().into()).into() };
+        match move_transcript(ws, &version, into, &handover.cwd) {
+            Ok(moved) => report = moved,
+            Err(e) => {
+                if !handover.was_there {
+                    disposal::withdraw_copy(&into.dir, &new_place, &version.transcript.file)?;
+                    ws.store.note_moved_conversation(&handover.conversation, holder.id)?;
+                }
+                ws.store.end_handover(handover)?;
+                bail!(e);
+            }
+        }
+    }
+    match clear_belongings(ws, handover, holder, into) {
+        Ok(()) => ws.store.end_handover(handover)?,
+        Err(e) => {
+            events.push(Event::Warning(e.context("the conversation has moved, and a later run clears its old place")))
+        }
+    }
     Ok(report)
 }
 
-/// Takes from the source what the transfer has copied. A base keeps its originals, and a note keeps them from
-/// coming back.
-fn give_up(ws: Workspace, transfer: Transfer, picked: &Picked) -> Result<()> {
-    let from = transfer.from.clone();
-    let ids: HashSet<_> =
-        picked.transcripts.iter().filter_map(|it| records::conversation_id(it)).map(String::from).collect();
-    let prompts = from.dir.join(PROMPTS);
-    let leaves_config_dir = from.dir != transfer.to.dir;
-    let is_theirs = |prompt: &Prompt| prompt.conversation().is_some_and(|id| ids.contains(&id));
-    let mut doomed = Vec::new();
-    if leaves_config_dir {
-        doomed.extend(from.belongings(&picked.transcripts)?);
+fn move_transcript(ws: Workspace, version: &Version, into: &Instance, cwd: &Path) -> Result<Report> {
+    check_closed(ws.store, version)?;
+    let file = &version.transcript.file;
+    let report = copy(ws, version, into, cwd)?;
+    if *file != place_in(into, version.transcript.id().unwrap_or_default(), cwd) {
+        let picked = Picked { transcripts: vec![file.clone()], ..Picked::default() };
+        let beside = file.with_extension("");
+        let verified =
+            disposal::verify_files(transfer(ws, version, &picked, into, cwd)?, &[file.clone(), beside.clone()])?;
+        disposal::delete_in(ws.store, version.place.dir(), file, Grounds::Copied(&verified))?;
+        // What stays of this folder is among the belongings.
+        _ = disposal::delete_in(ws.store, version.place.dir(), &beside, Grounds::Copied(&verified));
     }
-    doomed.extend(picked.memories.iter().cloned());
-    // The transcripts go last, since they are what a later run would go by.
-    doomed.extend(picked.transcripts.iter().map(|transcript| transcript.with_extension("")));
-    doomed.extend(picked.transcripts.iter().cloned());
-    let map = transfer.map.clone();
-    let verified = disposal::verify_files(transfer, &[&doomed[..], std::slice::from_ref(&prompts)].concat())?;
+    Ok(report)
+}
 
-    for transcript in &picked.transcripts {
-        let folder = map.folder(transcript.parent().map_or("", path::name));
-        ws.store.note_moved_conversation(records::conversation_id(transcript).unwrap_or_default(), &folder)?;
+fn copy(ws: Workspace, version: &Version, into: &Instance, cwd: &Path) -> Result<Report> {
+    let file = &version.transcript.file;
+    let picked = Picked { transcripts: vec![file.clone()], ..Picked::default() };
+    let plan = transfer(ws, version, &picked, into, cwd)?.plan();
+    let copy = plan.counterparts.get(file).unwrap_or(file).clone();
+    let report = transfers::apply_whole(ws, plan)?;
+    if version.cwd(&mut folder::Finder::default())?.as_deref() != Some(cwd) {
+        records::append_relocation(&copy, cwd)?;
     }
-    if from.root.is_none() {
-        return Ok(());
+    let conversation = version.transcript.id().unwrap_or_default();
+    if version.place.instance().is_none() {
+        refile_prompts(ws, conversation, into, cwd)?;
     }
-    let _no_backup_reads = ws.store.lock_history(Access::Exclusive, &ws.store.budget)?;
-    if leaves_config_dir {
-        let is_erased = |line: &[u8]| records::parse::<Prompt>(line).as_ref().is_some_and(is_theirs);
-        disposal::erase_prompts(ws.store, &prompts, Grounds::Copied(&verified), is_erased)?;
+    ws.store.note_moved_conversation(conversation, into.id)?;
+    Ok(report)
+}
+
+/// A conversation's system prompt names the memory folder of where it began, and is sent again on a resume. In the copy,
+/// it names that of the project at `cwd`.
+fn transfer<'p>(
+    ws: Workspace,
+    version: &Version,
+    picked: &'p Picked,
+    into: &Instance,
+    cwd: &Path,
+) -> io::Result<Transfer<'p>> {
+    let mut transfer = transfers::from_place(ws, &version.place, picked, into);
+    let new_key = ws.resolver.project_at(cwd).claude_keys().pop().unwrap_or_default();
+    let began_in = records::origin(&version.transcript.file)?.map(|origin| origin.cwd);
+    for place in began_in.iter().chain(version.place.instance().map(|holder| &holder.root)) {
+        ws.resolver.project_at(place).claude_keys().iter().for_each(|key| transfer.map.redirect_memory(key, &new_key));
     }
-    let is_behind_no_link = |path: &&PathBuf| disposal::link_above(&from.dir, path).is_none();
-    let delete = |path: &Path| disposal::delete_in(ws.store, &from.dir, path, Grounds::Copied(&verified));
-    Ok(doomed.iter().filter(is_behind_no_link).try_for_each(|path| delete(path))?)
+    transfer.map.refile(version.transcript.folder_name(), cwd);
+    Ok(transfer)
+}
+
+fn clear_belongings(ws: Workspace, handover: &Handover, holder: &Instance, into: &Instance) -> Result<()> {
+    let Handover { conversation, cwd, .. } = handover;
+    let old_place = holder.dir.join(&handover.transcript);
+    if old_place != place_in(into, conversation, cwd) {
+        let others = handover.belongings.iter().map(|path| holder.dir.join(path)).collect();
+        let picked = Picked { others, prompts_of: vec![conversation.clone()], ..Picked::default() };
+        let mut transfer = transfers::from_place(ws, &Place::Instance(holder.clone().into()), &picked, into);
+        transfer.map.refile(old_place.parent().map_or("", path::name), cwd);
+        transfers::apply_whole(ws, transfer.clone().plan())?;
+        let prompts = holder.dir.join(PROMPTS);
+        let verified =
+            disposal::verify_files(transfer, &[&picked.others[..], std::slice::from_ref(&prompts)].concat())?;
+        for path in picked.others.iter().filter(|path| disposal::link_above(&holder.dir, path).is_none()) {
+            disposal::delete_in(ws.store, &holder.dir, path, Grounds::Copied(&verified))?;
+        }
+        if holder.dir != into.dir {
+            let is_its_prompt = |line: &[u8]| records::parse::<Prompt>(line).is_some_and(|it| is_of(&it, conversation));
+            disposal::erase_prompts(ws.store, &prompts, Grounds::Copied(&verified), is_its_prompt)?;
+        }
+        // It may well hold more.
+        _ = fs::remove_empty_dir(&old_place.with_file_name(""));
+    }
+    Ok(refile_prompts(ws, conversation, into, cwd)?)
+}
+
+/// Claude files a window's prompts under the folder that it started in, also after `/cd`.
+fn refile_prompts(ws: Workspace, conversation: &str, into: &Instance, cwd: &Path) -> io::Result<()> {
+    prompts::refile(&into.dir.join(PROMPTS), &ws.store.budget, |it| is_of(it, conversation).then(|| cwd.into()))
+}
+
+fn is_of(prompt: &Prompt, conversation: &str) -> bool {
+    prompt.conversation().as_deref() == Some(conversation)
 }

@@ -1,10 +1,9 @@
-//! Changing one instance under its lock: it is created, filled, moved with its project and taken away.
+//! Changing one instance under its lock: it is created, filled, kept up with its project and taken away.
 //!
 //! | To follow | Start at |
 //! |---|---|
 //! | A first launch | [`prepare`] |
-//! | A renamed project | [`relocate`] |
-//! | A moved worktree | [`refile`] |
+//! | A renamed project, or a moved worktree | [`follow`] |
 //! | Claude's `/cd`, and `--move` | [`handover`] |
 //! | The way to the trash | [`discard`] |
 //!
@@ -16,19 +15,20 @@
 
 pub mod accounts;
 pub mod adopt;
-mod claim;
+mod claims;
 pub mod collect;
 pub mod copies;
 pub mod create;
 pub mod discard;
 mod event;
+pub mod follow;
 pub mod handover;
+mod hold;
 pub mod prepare;
 pub mod references;
-mod refile;
-mod relocate;
+
 mod sweep_notice;
 pub mod transfers;
 
-pub use claim::{Claim, check_closed, check_unused};
 pub use event::Event;
+pub use hold::{Hold, check_closed, check_unused};

@@ -15,14 +15,14 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::event::Event;
-use super::{accounts, copies, create, sweep_notice, transfers};
+use super::{accounts, claims, copies, create, sweep_notice, transfers};
 use crate::catalog::Version;
 use crate::failure::Failure;
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::ownership::choose::{self, Preparation, Step};
-use crate::resolve::{Target, Workspace};
+use crate::resolve::{PathMap, Project, Target, Workspace};
 use crate::store::trash::TrashEntry;
-use crate::store::{Instance, Key, MCP, PendingCopy, Store};
+use crate::store::{Instance, Key, MCP, PendingCopy};
 use crate::user_state::servers;
 
 /// Each round follows a change by another run, so this many mean that something is wrong.
@@ -96,9 +96,9 @@ fn carry_out(
         let offers = std::mem::take(&mut plan.offers);
         let mut opened = None;
         let is_done = match plan.step {
-            Step::Create | Step::Relocate => create::create(ws, target, &plan)?,
+            Step::Create => create::create(ws, target, &plan)?,
             Step::Restore => restore(ws, &plan, events)?,
-            Step::Ready | Step::FinishCopy => {
+            Step::Ready | Step::Relocate | Step::FinishCopy => {
                 opened = enter(ws, target, plan, access, events)?;
                 opened.is_some()
             }
@@ -114,10 +114,10 @@ fn carry_out(
     bail!("the instance for {} keeps changing", target.project.root.display())
 }
 
-/// The project's named instances, and those on other bases, move along with it. Each is done on its
+/// The project's named instances, and those on other bases, follow the rename too. Each is done on its
 /// own, before the target's is locked.
 fn follow_with_other_instances(ws: Workspace, target: &Target, plan: &Preparation, events: &mut Vec<Event>) {
-    for old in plan.left_behind.iter().filter(|old| !old.record.key.has_same_name_and_base(&target.key)) {
+    for old in &plan.left_behind {
         let sibling = Target { account: None, extra_copy: None, ..target.like(&old.record.key) };
         let mut happened = Vec::new();
         let moved =
@@ -130,7 +130,7 @@ fn follow_with_other_instances(ws: Workspace, target: &Target, plan: &Preparatio
 
 fn fetch(ws: Workspace, version: &Version, into: &Instance, events: &mut Vec<Event>) {
     let plan = transfers::of_conversation(ws, version, into);
-    let copy = PendingCopy::Conversation(version.transcript.id().unwrap_or_default().into());
+    let copy = PendingCopy::Import(None);
     let from = plan.from.dir.clone();
     events.push(Event::Copied { copy, from, report: plan.apply(&ws.store.budget, ws.progress), is_finished: true });
 }
@@ -164,14 +164,17 @@ fn enter(
     access: Access,
     events: &mut Vec<Event>,
 ) -> Result<Option<Opened>> {
-    let Preparation { wanted: mut instance, recorded: Some(recorded), damage, .. } = plan else { return Ok(None) };
+    let Preparation { wanted: mut instance, recorded: Some(recorded), damage, is_linked, .. } = plan else {
+        return Ok(None);
+    };
     let is_as_planned =
         || if damage.is_some() { Instance::load(&recorded.dir).is_err() } else { recorded.is_current() };
     let login = &instance.record.login;
     let needs_account =
         target.account.is_some() && (login.is_contested || login.account.as_ref() != target.named_account());
-    let is_urgent = access == Access::Exclusive || needs_account || !instance.record.pending.is_empty();
-    let needs_change = is_urgent || damage.is_some() || instance.record != recorded.record;
+    let has_work = !instance.record.pending.is_empty() || !instance.record.moves.is_empty();
+    let is_urgent = access == Access::Exclusive || needs_account || has_work;
+    let needs_change = is_urgent || damage.is_some() || !instance.is_like(&recorded) || !recorded.has_root_file();
 
     let brief = LockBudget::of(LockBudget::BRIEF);
     let budget = if is_urgent || !needs_change { &ws.store.copy_budget } else { &brief };
@@ -189,15 +192,22 @@ fn enter(
     };
     if let Some(damage) = damage {
         events.push(Event::warning(format_args!("{damage:#}; writing the instance's record again")));
-        events.extend(recorded.save_root().and_then(|()| recorded.save_record()).err().map(Event::warning));
+        events.extend(recorded.save_record().err().map(Event::warning));
     }
-    let was_changed = instance.record != recorded.record || !instance.record.pending.is_empty() || needs_account;
+    let was_changed = !instance.is_like(&recorded) || has_work || needs_account;
     if needs_change {
-        match update_record(ws.store, &recorded, &instance) {
-            Ok(()) => copies::finish_pending(ws, target, &mut instance, events),
+        match update_record(ws, &recorded, &instance) {
+            Ok(()) => {
+                copies::finish_pending(ws, target, &mut instance, events);
+                events.extend(unrepaired_worktrees(&target.project, &recorded, &instance));
+            }
             Err(e) if access == Access::Exclusive => return Err(e),
             Err(e) => go_on_as_recorded(&recorded, &mut instance, e, events)?,
         }
+    }
+    if !is_linked && target.pinned.is_none() {
+        // Without the link, the next launch finds the instance by the index.
+        _ = ws.store.link(&instance);
     }
     if needs_account {
         accounts::install(ws.store, &mut instance, target.named_account()).map_err(wrong_account)?;
@@ -223,7 +233,7 @@ fn go_on_as_recorded(
     events
         .push(Event::warning(format_args!("cannot bring the instance up to date, so a later launch will: {cause:#}")));
     let layers = std::mem::take(&mut wanted.record.rules.layers);
-    wanted.record = recorded.record.clone();
+    *wanted = recorded.clone();
     wanted.record.rules.layers = layers;
     Ok(())
 }
@@ -263,15 +273,32 @@ fn unless_busy(taken: io::Result<Option<Lock>>) -> io::Result<Option<Lock>> {
     }
 }
 
-fn update_record(store: &Store, recorded: &Instance, wanted: &Instance) -> Result<()> {
-    if recorded.record == wanted.record {
+fn update_record(ws: Workspace, recorded: &Instance, wanted: &Instance) -> Result<()> {
+    let store = ws.store;
+    if recorded.is_like(wanted) && recorded.has_root_file() {
         return Ok(());
     }
     if Key::of_instance(recorded) != Key::of_instance(wanted) {
         store.index(wanted)?;
     }
+    claims::update(ws, Some(recorded), wanted)?;
+    if recorded.root != wanted.root {
+        store.unlink(recorded)?;
+    }
     if recorded.record.rules.isolates(MCP) == wanted.record.rules.isolates(MCP) {
         return Ok(wanted.save_record()?);
     }
     servers::switch(store, recorded, wanted, &store.lock()?)
+}
+
+/// Claude refuses to enter a worktree that came along with a rename, and so to resume what `-w` began there.
+fn unrepaired_worktrees(project: &Project, recorded: &Instance, now: &Instance) -> Option<Event> {
+    if recorded.root == now.root {
+        return None;
+    }
+    let map = PathMap::between(&recorded.root, project, recorded.record.seen.moved_checkouts(&now.record.seen));
+    let missing = project.places().into_iter().filter(|place| !place.exists());
+    let worktrees: Vec<_> =
+        missing.filter_map(|old| map.moved(&old)).filter(|new| new.join(".git").is_file()).collect();
+    (!worktrees.is_empty()).then_some(Event::WorktreesNeedRepair(worktrees))
 }

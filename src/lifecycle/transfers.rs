@@ -1,31 +1,58 @@
 //! What a copy into an instance takes from a base, from another instance, or of one conversation.
 
+use std::collections::HashSet;
 use std::io;
-use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::catalog::{Place, Version};
-use crate::claude::Base;
-use crate::ownership::{Locator, Relation, Whereabouts, in_base};
-use crate::resolve::{Owner, Target, Workspace};
+use crate::catalog::{self, Place, Version};
+use crate::claude::records;
+use crate::os::fs;
+use crate::ownership::{Likeness, Relation, Whereabouts, claims, relation};
+use crate::resolve::{Owner, PathMap, Project, Target, Workspace};
 use crate::sharing::refresh;
-use crate::store::{Instance, Key, inventory};
-use crate::transfer::{ConfigDir, CopyPlan, PathMap, Period, Picked, Report, Selection, Transfer};
+use crate::store::{GivenSetting, Instance, Key, Taken, inventory, recorded_root};
+use crate::transfer::{ConfigDir, CopyPlan, Picked, Report, Selection, Transfer};
 
-/// The project's history in `base`, or else in its own base.
-pub fn from_base(ws: Workspace, target: &Target, into: &Instance, base: Option<&Base>) -> CopyPlan {
-    let mut from = base.map_or_else(|| ConfigDir::base_of(&target.key), ConfigDir::base);
-    let mut trouble = Report::default();
-    let owner = Owner::new(ws.resolver, &target.project);
-    let usual = target.named(None, false).key;
-    let others_until = trouble.attempt(in_base::others_until(&mut Locator::new(ws), &target.project, &usual));
-    from.period = others_until.flatten().map_or(Period::Any, Period::After);
-    from.withheld = trouble.attempt(in_base::moved_on(ws.store, &from.dir, &owner, Some(into))).unwrap_or_default();
+/// The project's history in a base, under the paths that it has and has had.
+pub fn from_base(ws: Workspace, project: &Project, into: &Instance, mut from: ConfigDir) -> io::Result<CopyPlan> {
+    let owner = claims::owner(ws, project, &into.record.seen)?;
+    let others = others_conversations(ws, into)?;
+    if !others.is_empty() {
+        // The plan reports what cannot be listed.
+        let folders = catalog::folders_of(&from.dir, &owner).unwrap_or_default();
+        from.withheld = folders.iter().flat_map(|folder| fs::entries(folder).unwrap_or_default()).collect();
+        from.withheld.retain(|file| records::conversation_id(file).is_some_and(|id| others.contains(id)));
+    }
     let to = ConfigDir::instance(ws.store, into);
-    let mut plan = Transfer { from, to, selection: Selection::HistoryOf(&owner), map: PathMap::default() }.plan();
-    plan.exceptions.absorb(trouble);
-    plan
+    Ok(Transfer { from, to, selection: Selection::HistoryOf(&owner), map: PathMap::new(owner.renames()) }.plan())
+}
+
+/// The conversations that may have an original under this project's paths, and that another project holds.
+fn others_conversations(ws: Workspace, own: &Instance) -> io::Result<HashSet<String>> {
+    let is_anothers = |holder| recorded_root(&ws.store.instance_dir(holder)).map_or(true, |root| root != own.root);
+    let moved =
+        ws.store.moved_conversations()?.into_iter().filter(|(_, holder)| *holder != own.id && is_anothers(*holder));
+    let mut others: HashSet<_> = moved.map(|(conversation, _)| conversation).collect();
+    for other in claims::other_tenants(ws, own)? {
+        others.extend(catalog::folders_by_conversation(&other.dir)?.into_keys());
+    }
+    Ok(others)
+}
+
+/// Applies a plan of [`from_base`], and puts on record what it took.
+pub fn import(ws: Workspace, plan: CopyPlan, into: &Instance) -> Report {
+    // A file that changes from here on is taken again.
+    let sources: Vec<_> =
+        plan.counterparts.keys().filter_map(|file| Some((file.clone(), file.metadata().ok()?))).collect();
+    let mut report = plan.apply(&ws.store.budget, ws.progress);
+    if report.failures.is_empty() && !sources.is_empty() {
+        report.attempt(Taken::of(into).and_then(|mut taken| {
+            sources.iter().for_each(|(file, metadata)| taken.add(file, metadata));
+            taken.save(into)
+        }));
+    }
+    report
 }
 
 /// One conversation, and none of the trust or the servers around it.
@@ -37,37 +64,31 @@ pub fn of_conversation(ws: Workspace, version: &Version, into: &Instance) -> Cop
 /// What is picked, with the paths that its project has now.
 pub fn from_place<'p>(ws: Workspace, place: &Place, picked: &'p Picked, into: &Instance) -> Transfer<'p> {
     let (from, map) = match place {
-        Place::Base(base) => (ConfigDir::base_of(base), PathMap::default()),
+        Place::Base(base) => (ConfigDir::base_of(base), PathMap::new(into.record.seen.former_renames())),
         Place::Instance(holder) => {
-            let map =
-                match Locator::new(ws).near(Some(&into.root)).whereabouts(holder).ok().and_then(Whereabouts::project) {
-                    Some(project) => PathMap::since(&holder.root, &holder.record.seen, project),
-                    None => PathMap::default(),
-                };
-            (ConfigDir::instance(ws.store, holder), map)
+            let found = relation::whereabouts(ws, holder).ok();
+            (
+                ConfigDir::instance(ws.store, holder),
+                PathMap::of_instance(holder, found.as_ref().and_then(Whereabouts::project)),
+            )
         }
     };
     Transfer { from, to: ConfigDir::instance(ws.store, into), selection: Selection::Only(picked), map }
 }
 
-/// Another instance's history and own files. From one that will not be launched again, all else comes too.
+/// Another instance's history and own files.
 pub fn from_instance<'o>(ws: Workspace, source: &Instance, owner: &'o Owner, into: &Instance) -> Transfer<'o> {
-    let project = owner.project;
-    let relation = Locator::new(ws).relate_to(project, source);
     // Under another base or scope the paths still hold, but a wider instance has more than this project.
-    let overlaps = relation == Relation::Overlaps;
-    let map = if overlaps {
-        PathMap::default()
-    } else {
-        PathMap::between(&source.root, project, source.record.seen.moved_checkouts(&into.record.seen))
-    };
-    let selection = if overlaps && !owner.owns(&source.root) {
-        Selection::HistoryOf(owner)
-    } else if relation == Relation::Moved || source.is_in_trash() || !source.root.exists() {
-        Selection::Everything
-    } else {
-        Selection::AllOwn
-    };
+    let overlaps = matches!(relation::of(ws, owner.project, source), Ok(Relation::Maybe(Likeness::Overlap)));
+    let mut map = PathMap::of_instance(source, None);
+    if !overlaps {
+        map = map.then(PathMap::between(
+            &source.root,
+            owner.project,
+            source.record.seen.moved_checkouts(&into.record.seen),
+        ));
+    }
+    let selection = if overlaps && !owner.owns(&source.root) { Selection::HistoryOf(owner) } else { Selection::AllOwn };
     Transfer { from: ConfigDir::instance(ws.store, source), to: ConfigDir::instance(ws.store, into), selection, map }
 }
 
@@ -83,18 +104,15 @@ pub fn make_room(ws: Workspace, from: &ConfigDir, into: &mut Instance) -> io::Re
     names.iter().try_for_each(|name| refresh::make_room(ws.store, into, name))
 }
 
-/// Puts on record that what comes filed under these checkouts is this project's, whoever has those paths now.
-pub fn remember_checkouts(paths: impl Iterator<Item = PathBuf>, into: &mut Instance) -> io::Result<()> {
-    let before = into.record.seen.clone();
-    into.record.seen.remember_checkouts(paths);
-    if into.record.seen == before { Ok(()) } else { into.save_record() }
+/// Puts on record the rules under which some history was made. The caller holds the lock exclusively.
+pub fn inherit_rules(given: Vec<GivenSetting>, into: &mut Instance) -> io::Result<()> {
+    let before = into.record.given.len();
+    into.record.add_given(given);
+    if into.record.given.len() == before { Ok(()) } else { into.save_record() }
 }
 
-/// Makes a copy from the instance `source`.
-pub fn apply(ws: Workspace, transfer: Transfer, source: &Instance, into: &mut Instance) -> io::Result<Report> {
-    // Until `git worktree repair`, nothing else says that a worktree's new path is this project's.
-    let checkouts = source.record.seen.other_checkouts().flat_map(|old| [old.into(), transfer.map.apply(old)]);
-    remember_checkouts(checkouts, into)?;
+/// Makes a copy from another instance.
+pub fn apply(ws: Workspace, transfer: Transfer, into: &mut Instance) -> io::Result<Report> {
     if transfer.selection.takes_own_files() {
         make_room(ws, &transfer.from, into)?;
     }
@@ -102,26 +120,24 @@ pub fn apply(ws: Workspace, transfer: Transfer, source: &Instance, into: &mut In
 }
 
 /// For a copy that is of no use in part.
-pub(super) fn apply_whole(ws: Workspace, transfer: Transfer) -> Result<Report> {
-    let mut report = transfer.plan().apply(&ws.store.budget, ws.progress);
+pub(super) fn apply_whole(ws: Workspace, plan: CopyPlan) -> Result<Report> {
+    let mut report = plan.apply(&ws.store.budget, ws.progress);
     report.failures.pop().map_or(Ok(report), |e| Err(e.into()))
 }
 
-/// Gives an instance that imports nothing the project's trust and local servers: from its usual instance,
-/// or else from its base, unless what the base has at this path may be another project's.
+/// Gives an instance that imports nothing the project's trust and local servers: from its usual instance, or else from
+/// its base. If this fails, Claude only asks for trust again.
 pub(super) fn copy_project_settings(ws: Workspace, target: &Target, into: &Instance) {
+    let project = &target.project;
     let mut here = ws.store.find(&[Key::Root(&into.root)]);
     here.retain(|other| other.record.key.name.is_none() && other.record.key.has_same_base(&target.key));
-    let mut locator = Locator::new(ws);
-    let usual = here.iter().find(|usual| locator.relate_to(&target.project, usual).is_proved());
-    let had_predecessor = in_base::is_barred(ws, &target.project, &target.named(None, false).key);
-    let from = match usual {
-        Some(usual) => ConfigDir::instance(ws.store, usual),
-        None if here.is_empty() && !had_predecessor => ConfigDir::base_of(&target.key),
-        None => return,
+    let (from, owner) = match here.iter().find(|usual| relation::of(ws, project, usual).is_ok_and(Relation::is_proved))
+    {
+        Some(usual) => (ConfigDir::instance(ws.store, usual), Ok(Owner::new(ws.resolver, project))),
+        None => (ConfigDir::base_of(&target.key), claims::owner(ws, project, &into.record.seen)),
     };
-    let selection = Selection::Settings(&Owner::new(ws.resolver, &target.project));
+    let Ok(owner) = owner else { return };
+    let selection = Selection::Settings(&owner);
     let plan = Transfer { from, to: ConfigDir::instance(ws.store, into), selection, map: PathMap::default() }.plan();
-    // If this fails, Claude only asks for trust again.
-    _ = plan.apply(&ws.store.budget, ws.progress);
+    plan.apply(&ws.store.budget, ws.progress);
 }

@@ -131,12 +131,6 @@ pub fn subfolders(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
 }
 
-/// What `path` would be if the folder `component` of it had got the name of each folder beside it.
-pub fn with_renamed<'p>(path: &'p Path, component: &'p Path) -> impl Iterator<Item = PathBuf> {
-    let siblings = component.parent().into_iter().flat_map(subfolders);
-    siblings.filter_map(move |sibling| super::path::rebase(path, component, &sibling))
-}
-
 /// The entries directly inside a folder, each with its own type and not that of a link's target.
 pub type Listing = BTreeMap<OsString, FileType>;
 

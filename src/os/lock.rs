@@ -51,6 +51,11 @@ impl LockBudget {
     }
 }
 
+/// Whether the error is that of a lock which another process holds.
+pub fn is_busy(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|e: &io::Error| e.kind() == ErrorKind::WouldBlock)
+}
+
 /// A lock that is a folder of its own, as Claude takes one beside a file. It goes stale with age, since
 /// nothing removes it when its holder is killed.
 pub struct MkdirLock(PathBuf);

@@ -6,44 +6,37 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::confined;
-use super::locator::{Locator, Whereabouts};
+use super::claims::Tenant;
 use super::projects::Projects;
-use super::strays::{self, Strays};
+use super::survey::Survey;
 use crate::catalog::{self, Conversation, Place, Version};
-use crate::resolve::{Owner, Workspace};
+use crate::claude::folder;
+use crate::resolve::Workspace;
 use crate::store::Instance;
 
 /// It remembers what it has found out, so one is meant to serve a whole command.
 pub struct Attribution<'a> {
-    pub locator: Locator<'a>,
-    /// By the holder's folder.
-    strays: HashMap<PathBuf, Vec<Strays>>,
-    /// The root for each working directory.
-    roots: HashMap<PathBuf, PathBuf>,
+    pub survey: Survey<'a>,
+    finder: folder::Finder,
+    /// For each base's copy in a listing that an instance has too, that instance.
+    holders: HashMap<PathBuf, Arc<Place>>,
     /// What could not be read, and so may hold more.
     pub errors: Vec<io::Error>,
 }
 
 impl<'a> Attribution<'a> {
-    /// `cwd` is where the command was typed.
-    pub fn new(ws: Workspace<'a>, cwd: Option<&Path>, projects: &Projects) -> Self {
-        let locator = Locator::new(ws).near(cwd).among(projects);
-        Self { locator, strays: HashMap::new(), roots: HashMap::new(), errors: Vec::new() }
+    pub fn new(survey: Survey<'a>) -> Self {
+        Self { survey, finder: folder::Finder::default(), holders: HashMap::new(), errors: Vec::new() }
     }
 
     /// These projects' conversations, the latest first. Each has first the copy that a launch would open.
     pub fn list(&mut self, projects: &Projects) -> io::Result<Vec<Conversation>> {
-        let Some(projects) = &projects.seen_in(self.locator.ws.store) else { return Ok(Vec::new()) };
-        let (mut conversations, errors) = catalog::conversations(self.places()?);
-        confined::drop_others_originals(&mut self.locator, &mut conversations)?;
+        let Some(projects) = &projects.seen_in(self.survey.ws.store) else { return Ok(Vec::new()) };
+        let (mut conversations, errors) = catalog::conversations(self.places());
         self.errors.extend(errors);
-        let resolver = self.locator.ws.resolver;
-        let named = projects.path().filter(|path| path.is_dir()).map(|path| resolver.project_at(path));
-        let owner = named.as_ref().filter(|it| projects.include(&it.root)).map(|it| Owner::new(resolver, it));
         for conversation in &mut conversations {
             if !matches!(projects, Projects::All) {
-                self.keep_those_of(projects, owner.as_ref(), conversation);
+                self.keep_those_of(projects, conversation);
             }
             self.rank(conversation);
         }
@@ -53,85 +46,102 @@ impl<'a> Attribution<'a> {
     }
 
     /// The copy of the conversation with this id that a launch would open.
-    pub fn with_id(&mut self, id: &str) -> io::Result<Option<Version>> {
-        let versions = self.places()?.into_iter().map(Arc::new).flat_map(|place| {
+    pub fn with_id(&mut self, id: &str) -> Option<Version> {
+        let versions = self.places().into_iter().map(Arc::new).flat_map(|place| {
             let transcripts = catalog::with_id(place.dir(), id).into_iter();
             transcripts.map(move |transcript| Version { transcript, place: Arc::clone(&place) })
         });
         let mut conversation = Conversation::of(versions.collect());
         self.rank(&mut conversation);
-        Ok(conversation.0.into_iter().next())
+        conversation.0.into_iter().next()
     }
 
     /// The root of the project that this copy belongs to now. `cwd` is the folder in which it goes on.
     pub fn root_of(&mut self, version: &Version, cwd: &Path) -> PathBuf {
-        match version.place.instance() {
-            Some(holder) => self.root_in(holder, version),
-            None => self.root_at(cwd),
+        match self.holder_of(version) {
+            Some(holder) => self.survey.root_now(holder),
+            None => self.tenant(version, cwd).map_or(cwd.into(), |tenant| self.survey.root_of(&tenant)),
         }
     }
 
     /// As [`Self::root_of`], for one who has not read the copy. `None` for a base's file that holds no turn, or that
     /// cannot be read, which is noted in `errors`.
     pub fn root(&mut self, version: &Version) -> Option<PathBuf> {
-        if let Some(holder) = version.place.instance() {
-            return Some(self.root_in(holder, version));
+        if let Some(holder) = self.holder_of(version) {
+            return Some(self.survey.root_now(holder));
         }
-        let cwd = version.cwd(&mut self.locator.finder).map_err(|e| self.errors.push(e)).ok()??;
-        Some(self.root_at(&cwd))
-    }
-
-    /// Where it belongs, if `/cd` has taken it to another project than its instance's.
-    pub fn as_stray(&mut self, version: &Version) -> Option<&Strays> {
-        let holder = version.place.instance()?;
-        let found = self.strays.entry(holder.dir.clone()).or_insert_with(|| {
-            // Whoever lists or reads that folder reports it.
-            strays::find(&mut self.locator, holder).unwrap_or_default().strays
-        });
-        found.iter().find(|strays| strays.transcripts.contains_key(&version.transcript.file))
-    }
-
-    fn places(&mut self) -> io::Result<Vec<Place>> {
-        let (places, errors) = Place::all(self.locator.ws.store, self.locator.ws.resolver)?;
-        self.errors.extend(errors);
-        Ok(places)
-    }
-
-    fn root_in(&mut self, holder: &Instance, version: &Version) -> PathBuf {
-        let other = self.as_stray(version).map(|strays| strays.target.project.root.clone());
-        other.unwrap_or_else(|| self.locator.root_now(holder))
-    }
-
-    fn root_at(&mut self, cwd: &Path) -> PathBuf {
-        let resolver = self.locator.ws.resolver;
-        let locate = |cwd: &PathBuf| cwd.canonicalize().map_or(cwd.clone(), |real| resolver.project_at(&real).root);
-        self.roots.entry(cwd.into()).or_insert_with_key(locate).clone()
-    }
-
-    /// `owner` is the project at the command's path, which also knows its checkouts that are gone.
-    fn keep_those_of(&mut self, projects: &Projects, owner: Option<&Owner>, conversation: &mut Conversation) {
-        // A base files by path, and the path may be another project's by now. So an instance that has a copy decides.
-        let is_in_an_instance = conversation.0.iter().any(|version| version.place.instance().is_some());
-        conversation.0.retain(|version| match version.place.instance() {
-            Some(holder) => match self.as_stray(version) {
-                Some(strays) => projects.include(&strays.target.project.root),
-                None => self.locator.is_among(projects, holder).unwrap_or(true),
-            },
-            None if is_in_an_instance => true,
-            None => match version.cwd(&mut self.locator.finder) {
-                Ok(Some(cwd)) => owner.is_some_and(|it| it.owns(&cwd)) || projects.include(&self.root_at(&cwd)),
-                Ok(None) => false,
-                // The reader will name it, if it may be theirs.
-                Err(_) => owner.is_none_or(|it| it.may_have_folder(version.transcript.folder_name())),
-            },
-        });
-        if is_in_an_instance && conversation.0.iter().all(|version| version.place.instance().is_none()) {
-            conversation.0.clear();
+        match version.cwd(&mut self.finder) {
+            Ok(cwd) => Some(self.root_of(version, &cwd?)),
+            Err(e) => {
+                self.errors.push(e);
+                None
+            }
         }
     }
 
-    /// The live copy wins. A base's comes before it only in the same project: if plain Claude has gone on with it,
-    /// or if a named instance has merely been given a copy to work on.
+    /// The instance of the project that this copy belongs to, unless that is simply the project at its path.
+    pub fn instance_for(&mut self, version: &Version, cwd: &Path) -> Option<Instance> {
+        match self.holder_of(version) {
+            Some(holder) => Some(holder.clone()),
+            None => match self.tenant(version, cwd)? {
+                Tenant::Instance(instance) if self.survey.current().any(|it| it.dir == instance.dir) => Some(*instance),
+                _ => None,
+            },
+        }
+    }
+
+    fn holder_of<'v>(&'v self, version: &'v Version) -> Option<&'v Instance> {
+        version.place.instance().or_else(|| self.holders.get(&version.transcript.file)?.instance())
+    }
+
+    fn tenant(&mut self, version: &Version, cwd: &Path) -> Option<Tenant> {
+        let transcript = &version.transcript;
+        match self.survey.tenant(transcript.id().unwrap_or_default(), cwd, transcript.begun()) {
+            Ok(tenant) => Some(tenant),
+            Err(e) => {
+                self.errors.push(e);
+                None
+            }
+        }
+    }
+
+    fn places(&mut self) -> Vec<Place> {
+        let mut places = self.survey.places();
+        self.errors.extend(self.survey.errors());
+        let Workspace { store, resolver, .. } = self.survey.ws;
+        let bases = self.survey.bases().unwrap_or_else(|e| {
+            self.errors.push(e);
+            catalog::bases(store, resolver, self.survey.current(), Vec::new())
+        });
+        places.extend(bases.into_iter().map(Place::Base));
+        places
+    }
+
+    fn keep_those_of(&mut self, projects: &Projects, Conversation(versions): &mut Conversation) {
+        let holds = |version: &Version| version.place.instance().is_some();
+        if versions.iter().any(holds) {
+            let is_among = |holder: &Instance| self.survey.is_among(projects, holder).unwrap_or(true);
+            versions.retain(|version| version.place.instance().is_none_or(is_among));
+            if !versions.iter().any(holds) {
+                versions.clear();
+            }
+            return;
+        }
+        versions.retain(|version| match version.cwd(&mut self.finder) {
+            Ok(Some(cwd)) => {
+                let tenant = self.tenant(version, &cwd);
+                tenant.is_some_and(|tenant| self.survey.is_tenant_among(projects, &tenant).unwrap_or(true))
+            }
+            Ok(None) => false,
+            // The reader will name it, if it may be theirs.
+            Err(_) => {
+                projects.path().is_none_or(|it| folder::is_under(version.transcript.folder_name(), &folder::stem(it)))
+            }
+        });
+    }
+
+    /// The live copy wins. A base's comes before it only if plain Claude has gone on with it, or if a named instance has
+    /// merely been given a copy to work on.
     fn rank(&mut self, Conversation(versions): &mut Conversation) {
         if versions.len() < 2 {
             return;
@@ -139,20 +149,20 @@ impl<'a> Attribution<'a> {
         versions.sort_by_cached_key(|version| {
             let standing = version.place.instance().map(|instance| {
                 let key = &instance.record.key;
-                let is_at_root = matches!(self.locator.whereabouts(instance), Ok(Whereabouts::At(_)));
-                let is_reachable = self.locator.is_reachable(instance) && self.as_stray(version).is_none();
-                (is_reachable, key.name.is_none(), !key.temp, is_at_root, !instance.is_in_trash())
+                (self.survey.is_reachable(instance), key.name.is_none(), !key.temp, !instance.is_in_trash())
             });
             Reverse((standing, version.transcript.modified, version.place.instance().map(Instance::last_launched)))
         });
         let Some(holder) = versions[0].place.instance() else { return };
         let Some(in_base) = versions.iter().position(|version| version.place.instance().is_none()) else { return };
         let born = |version: &Version| version.transcript.file.metadata().and_then(|it| it.created()).ok();
-        let is_the_original = holder.record.key.name.is_some() && born(&versions[in_base]) <= born(&versions[0]);
-        if (is_the_original || versions[in_base].transcript.modified > versions[0].transcript.modified)
-            && let Ok(Some(cwd)) = versions[in_base].cwd(&mut self.locator.finder)
-            && self.root_at(&cwd) == self.root_in(holder, &versions[0])
-        {
+        if holder.record.key.name.is_some() && born(&versions[in_base]) <= born(&versions[0]) {
+            return versions[..=in_base].rotate_right(1);
+        }
+        for original in &versions[in_base..] {
+            self.holders.insert(original.transcript.file.clone(), Arc::clone(&versions[0].place));
+        }
+        if versions[in_base].transcript.modified > versions[0].transcript.modified {
             versions[..=in_base].rotate_right(1);
         }
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::sighting::Sighting;
+use super::relation::Sighting;
 use crate::failure::Failure;
 use crate::model::Id;
 use crate::os::path;
@@ -47,7 +47,8 @@ pub fn resolve(store: &Store, word: &Path, own: Option<&Path>) -> Result<Option<
     if word.to_str().and_then(Id::parse).is_none() {
         return Ok(trashed.into_iter().map(|entry| entry.dir).find(|dir| path::name(dir) == path::name(word)));
     }
-    let live = Some(store.instance_dir(id)).filter(|dir| dir.is_dir());
+    let live = store.occupant(id)?.filter(|it| *it == id || trashed.is_empty()).map(|id| store.instance_dir(id));
+    let live = live.filter(|dir| dir.is_dir());
     // What a move left in the trash only repeats another instance.
     if live.as_deref().is_some_and(|live| Some(live) != own) || !trashed.iter().all(TrashEntry::has_moved) {
         trashed.retain(|entry| !entry.has_moved());

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::locator::{Locator, Whereabouts};
+use super::relation::{Sighting, Whereabouts};
+use super::survey::Survey;
 use super::{choose, ids};
 use crate::catalog::salvage::salvage;
 use crate::failure::Failure;
 use crate::model::{Id, Name};
 use crate::os::path::resolve;
+use crate::resolve::search::Reach;
 use crate::resolve::{Target, Workspace};
 use crate::store::Instance;
 use crate::store::trash::TrashEntry;
@@ -23,46 +25,30 @@ pub struct PathOrId<'a> {
     pub absolute: PathBuf,
 }
 
-/// The folders that hold the history which a launch of this target would have. Between a rename and that
-/// launch, they are those of the project's earlier paths.
-pub fn of_target(ws: Workspace, target: &Target) -> Result<Vec<PathBuf>> {
-    let dirs = instances_of(ws, target)?;
-    if dirs.is_empty() {
-        bail!(Failure::general(format!("there is no instance for {}", target.project.root.display())).hint(SEE_LIST));
-    }
-    Ok(dirs)
-}
-
-fn instances_of(ws: Workspace, target: &Target) -> Result<Vec<PathBuf>> {
-    let plan = choose::plan(ws, target)?;
-    let earlier = plan.left_behind.into_iter().filter(|old| old.record.key.has_same_name_and_base(&target.key));
-    Ok(plan.recorded.into_iter().chain(earlier).map(|instance| instance.dir).collect())
+/// The folder of the instance that a launch of this target would use.
+pub fn of_target(ws: Workspace, target: &Target) -> Result<PathBuf> {
+    let failure = || Failure::general(format!("there is no instance for {}", target.project.root.display()));
+    Ok(choose::plan(ws, target)?.recorded.ok_or_else(|| failure().hint(SEE_LIST))?.dir)
 }
 
 /// The same for the instance that the user named. `name` is what they gave with `--instance`.
-pub fn named(ws: Workspace, name: Option<&Name>, given: &PathOrId) -> Result<Vec<PathBuf>> {
+pub fn named(ws: Workspace, name: Option<&Name>, given: &PathOrId) -> Result<PathBuf> {
     if let Some(dir) = ids::resolve(ws.store, given.word, None)? {
         if name.is_some() {
             bail!(Failure::usage("give a name or an id, not both"));
         }
-        return Ok(vec![dir]);
+        return Ok(dir);
     }
-    let Some(first) =
-        by_path(ws, &given.absolute)?.into_iter().find(|it| it.record.key.name.as_ref() == name && !is_retired(it))
-    else {
-        let word = given.word.display();
-        bail!(match given.word.to_str().and_then(Id::parse) {
-            Some(id) => Failure::general(format!("there is no instance {id}")).hint(SEE_LIST),
-            None =>
-                Failure::usage(format!("`{word}` is neither an instance's id nor the path of a project that has one"))
-                    .hint(SEE_LIST),
-        });
+    let mut instances = by_path(ws, &given.absolute)?.into_iter();
+    if let Some(found) = instances.find(|it| it.record.key.name.as_ref() == name && !is_retired(it)) {
+        return Ok(found.dir);
+    }
+    let word = given.word.display();
+    let failure = match given.word.to_str().and_then(Id::parse) {
+        Some(id) => Failure::general(format!("there is no instance {id}")),
+        None => Failure::usage(format!("`{word}` is neither an instance's id nor the path of a project that has one")),
     };
-    let mut locator = Locator::new(ws).near(Some(&resolve(&given.absolute)));
-    let project = locator.whereabouts(&first)?.project().cloned();
-    let target = project.map(|project| Target::usual(ws.resolver, ws.store, project).like(&first.record.key));
-    let all = target.map(|target| instances_of(ws, &target)).transpose()?.unwrap_or_default();
-    Ok(if all.contains(&first.dir) { all } else { vec![first.dir] })
+    bail!(failure.hint(SEE_LIST))
 }
 
 /// The instances that `--adopt` is to copy, each with the target that it goes into. An id means one; a path
@@ -92,26 +78,26 @@ fn by_path(ws: Workspace, given: &Path) -> Result<Vec<Instance>> {
     let unlinked = given.parent().zip(given.file_name()).map(|(parent, name)| resolve(parent).join(name));
     let real = resolve(given);
     let there = real.is_dir().then(|| ws.resolver.project_at(&real).root);
-    let mut locator = Locator::new(ws).near(Some(&real));
+    let survey = Survey::new(ws, Reach::Nearby, [&*real])?;
     let mut recorded_there = Vec::new();
     let mut now_there = Vec::new();
-    for dir in ws.store.live_and_trashed_dirs()? {
-        let Ok(instance) = salvage(ws.store, ws.resolver, &dir).map(|it| it.instance) else { continue };
+    for instance in survey.instances.iter().map(|it| it.instance.clone()) {
         let was_there = instance.root == real || Some(&instance.root) == unlinked.as_ref();
-        match locator.whereabouts(&instance) {
-            Ok(Whereabouts::At(it) | Whereabouts::Moved(it)) if Some(&it.root) == there.as_ref() => {
-                now_there.push(instance)
-            }
+        match survey.whereabouts(&instance) {
+            Ok(Whereabouts::Found(it)) if Some(&it.root) == there.as_ref() => now_there.push(instance),
             Ok(Whereabouts::Gone | Whereabouts::Absorbed(_)) if was_there => recorded_there.push(instance),
             Err(e) if was_there => return Err(e.into()),
             _ => {}
         }
     }
     let mut found = if recorded_there.is_empty() { now_there } else { recorded_there };
-    let base = there.map(|root| Target::usual(ws.resolver, ws.store, ws.resolver.project_at(&root)).key);
+    let project = there.map(|root| ws.resolver.project_at(&root));
+    let folder_there = project.as_ref().and_then(|project| Some(project.identity.as_ref()?.id));
+    let base = project.map(|project| Target::usual(ws.resolver, ws.store, project).key);
     found.sort_by_cached_key(|instance| {
         let is_on_its_base = base.as_ref().is_none_or(|base| base.has_same_base(&instance.record.key));
-        Reverse((is_on_its_base, !instance.is_in_trash(), instance.last_launched()))
+        let has_this_folder = Sighting::of(ws.store, instance).folder() == folder_there;
+        Reverse((is_on_its_base, !instance.is_in_trash(), has_this_folder, instance.last_launched()))
     });
     Ok(found)
 }

@@ -1,28 +1,28 @@
 //! Whose is it? Which instance is a project's, and which project an instance's or a conversation's. Every
 //! command asks here, so all get the same answer, also between a rename and the next launch. Nothing here writes.
 //!
-//! Start at [`Locator::relate`], which compares a project with a record, and [`Locator::locate`], which
-//! goes the other way.
+//! | Question | Start at |
+//! |---|---|
+//! | Is this project the one that a record or a backup saw? | [`relation`] |
+//! | Which instance does a launch get? | [`choose`] |
+//! | What is in the store, and where are its projects now? | [`Survey`] |
+//! | Whose is the history in a base? | [`claims`], [`originals`] |
+//! | What has `/cd` taken to another project? | [`strays`] |
 
-mod arrival;
-pub mod checkouts;
 pub mod choose;
-mod confined;
+pub mod claims;
 pub mod conversations;
-mod former_rules;
-pub mod homes;
 pub mod ids;
-pub mod in_base;
-mod locator;
 pub mod lookup;
 pub mod offers;
+mod originals;
 mod projects;
-mod renamed;
+pub mod relation;
 pub mod route;
-mod sighting;
-pub mod status;
+pub mod rules;
 pub mod strays;
+mod survey;
 
-pub use locator::{Locator, Relation, Whereabouts};
 pub use projects::Projects;
-pub use sighting::Sighting;
+pub use relation::{Likeness, Relation, Sighting, Whereabouts};
+pub use survey::{Status, Survey, Surveyed};

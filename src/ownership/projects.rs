@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::resolve::Resolver;
+use crate::store::{Confinement, Store};
 
 /// All paths are canonical.
 #[derive(Clone)]
@@ -38,6 +39,26 @@ impl Projects {
         self.name_only(root)
             || matches!(self, Self::Under { folder, .. } if root.starts_with(folder))
             || matches!(self, Self::All)
+    }
+
+    /// Those of them that this run may see. `None` if there can be none.
+    pub fn seen_in(&self, store: &Store) -> Option<Self> {
+        let Some(confinement @ Confinement { root, folder }) = &store.confinement else { return Some(self.clone()) };
+        let own = self.include(root).then(|| root.clone());
+        match (self, folder) {
+            (Self::At(wanted), _) => confinement.includes(wanted).then(|| self.clone()),
+            (Self::Under { folder: wanted, enclosing }, Some(top)) if wanted.starts_with(top) => {
+                let enclosing = enclosing.clone().filter(|root| confinement.includes(root));
+                Some(Self::Under { folder: wanted.clone(), enclosing })
+            }
+            (_, Some(top)) if self.path().is_none_or(|wanted| top.starts_with(wanted)) => {
+                Some(Self::Under { folder: top.clone(), enclosing: own })
+            }
+            (Self::Under { enclosing: Some(around), .. }, _) if confinement.includes(around) => {
+                Some(Self::At(around.clone()))
+            }
+            _ => own.map(Self::At),
+        }
     }
 
     /// Whether the user has named this very root, and so means the project that is there now.

@@ -1,20 +1,21 @@
 //! The way to a conversation or a background job that is not in this project's instance.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
 use super::choose;
 use super::conversations::Attribution;
-use super::locator::Locator;
 use super::projects::Projects;
+use super::survey::Survey;
 use crate::catalog::{self, Place, Version};
 use crate::claude::{folder, jobs};
 use crate::failure::Failure;
 use crate::model::Rename;
 use crate::os::path::resolve;
-use crate::resolve::{Project, Target, Workspace, account};
+use crate::resolve::search::Reach;
+use crate::resolve::{PathMap, Project, Target, Workspace, account};
 use crate::store::{Instance, InstanceKey};
 
 /// Where to launch, and on what.
@@ -37,22 +38,24 @@ impl Route {
 /// The copy of a conversation that `--resume` is to go to, unless `own`, the instance that the launch would
 /// use anyway, has it. `here` is where the command was typed.
 pub fn find_conversation(ws: Workspace, id: &str, own: &Instance, here: &Path) -> Result<Option<Version>> {
-    let mut attribution = Attribution::new(ws, Some(here), &Projects::All);
-    let place = Arc::new(Place::Instance(own.clone().into()));
-    let is_at_home = |transcript| attribution.as_stray(&Version { transcript, place: Arc::clone(&place) }).is_none();
-    if catalog::with_id(&own.dir, id).into_iter().any(is_at_home) {
+    if !catalog::with_id(&own.dir, id).is_empty() {
         return Ok(None);
     }
-    let found = attribution.with_id(id)?;
+    let mut attribution = attribution(ws, here)?;
+    let found = attribution.with_id(id);
     match attribution.errors.first() {
         Some(e) if found.is_none() => bail!("cannot look for that conversation everywhere: {e}"),
         _ => Ok(found),
     }
 }
 
+fn attribution<'a>(ws: Workspace<'a>, here: &Path) -> io::Result<Attribution<'a>> {
+    Survey::new(ws, Reach::Nearby, [here]).map(Attribution::new)
+}
+
 /// The id that starts with `start`, if one does. Fails if several do.
 pub fn whole_id(ws: Workspace, start: &str, here: &Path) -> Result<Option<String>> {
-    let mut all = Attribution::new(ws, Some(here), &Projects::All).list(&Projects::All)?;
+    let mut all = attribution(ws, here)?.list(&Projects::All)?;
     all.retain(|conversation| conversation.id().starts_with(&start.to_ascii_lowercase()));
     Ok(if all.is_empty() { None } else { Some(catalog::by_id(all, start)?.id().into()) })
 }
@@ -60,30 +63,25 @@ pub fn whole_id(ws: Workspace, start: &str, here: &Path) -> Result<Option<String
 /// `here` is where the command was typed.
 pub fn to_conversation(ws: Workspace, version: &Version, here: &Path) -> Result<Route> {
     let cwd = version.cwd(&mut folder::Finder::default()).ok().flatten();
-    let mut attribution = Attribution::new(ws, Some(here), &Projects::All);
-    if let Some(strays) = attribution.as_stray(version) {
-        let root = &strays.target.project.root;
-        let cwd = cwd.map(|cwd| Rename::apply(&strays.renames, &cwd));
-        let route = Route::to(cwd.filter(|cwd| cwd.is_dir()).unwrap_or(root.clone()), strays.target.clone());
+    let mut attribution = attribution(ws, here)?;
+    let base = match &*version.place {
+        Place::Instance(instance) => return to_instance(&attribution.survey, instance, cwd.as_deref(), here),
+        Place::Base(base) => base,
+    };
+    // It goes on in its project's instance, where the rules hold and `--continue` will find it.
+    attribution.with_id(version.transcript.id().unwrap_or_default());
+    if let Some(instance) = cwd.as_ref().and_then(|cwd| attribution.instance_for(version, cwd)) {
+        let cwd = cwd.map(|cwd| Rename::apply(&instance.record.seen.former_renames(), &cwd));
+        let route = to_instance(&attribution.survey, &instance, cwd.as_deref(), here)?;
         return Ok(Route { resumed: Some(version.clone()), ..route });
     }
-    match &*version.place {
-        Place::Instance(instance) => to_instance(&mut attribution.locator, instance, cwd.as_deref(), here),
-        Place::Base(base) => {
-            let route = to_base(ws, base, cwd.as_deref(), here);
-            // It goes on in its project's instance, where the rules hold and `--continue` will find it.
-            let usual = Target::usual(ws.resolver, ws.store, route.target.project.clone());
-            let accounts = account::all(ws.resolver, ws.store)?;
-            let is_account_folder = accounts.iter().any(|account| resolve(&account.dir) == base.base.dir());
-            let is_its_setup = usual.key.has_same_base(base) || is_account_folder;
-            let has_an_instance = route.missing_folder.is_none() && cwd.is_some() && is_its_setup;
-            Ok(if has_an_instance {
-                Route { resumed: Some(version.clone()), ..Route::to(route.cwd, usual) }
-            } else {
-                route
-            })
-        }
-    }
+    let route = to_base(ws, base, cwd.as_deref(), here);
+    let usual = Target::usual(ws.resolver, ws.store, route.target.project.clone());
+    let accounts = account::all(ws.resolver, ws.store)?;
+    let is_account_folder = accounts.iter().any(|account| resolve(&account.dir) == base.base.dir());
+    let is_its_setup = usual.key.has_same_base(base) || is_account_folder;
+    let has_an_instance = route.missing_folder.is_none() && cwd.is_some() && is_its_setup;
+    Ok(if has_an_instance { Route { resumed: Some(version.clone()), ..Route::to(route.cwd, usual) } } else { route })
 }
 
 /// The way to a copy of a conversation, in its project's instance with the name that `wanted` has.
@@ -101,13 +99,13 @@ pub fn to_copy(ws: Workspace, version: &Version, wanted: &InstanceKey, here: &Pa
 
 /// The place that has the job which `word` names, if one does.
 pub fn to_job(ws: Workspace, word: &str, here: &Path) -> Result<Option<Route>> {
-    let (mut places, _) = Place::all(ws.store, ws.resolver)?;
+    let survey = Survey::new(ws, Reach::Nearby, [here])?;
+    let mut places = survey.places();
+    places.extend(survey.bases()?.into_iter().map(Place::Base));
     places.retain(|place| jobs::has(place.dir(), word));
     match &places[..] {
         [] => Ok(None),
-        [Place::Instance(instance)] => {
-            to_instance(&mut Locator::new(ws).near(Some(here)), instance, None, here).map(Some)
-        }
+        [Place::Instance(instance)] => to_instance(&survey, instance, None, here).map(Some),
         [Place::Base(base)] => Ok(Some(to_base(ws, base, None, here))),
         _ => {
             let failure = Failure::general(format!("`{word}` fits jobs in {} instances", places.len()));
@@ -128,17 +126,17 @@ fn to_base(ws: Workspace, base: &InstanceKey, cwd: Option<&Path>, here: &Path) -
 }
 
 /// Goes through the project where a launch there leads to this instance, and otherwise straight to it.
-fn to_instance(locator: &mut Locator, instance: &Instance, cwd: Option<&Path>, here: &Path) -> Result<Route> {
-    let ws = locator.ws;
-    let root = locator.root_now(instance);
+fn to_instance(survey: &Survey, instance: &Instance, cwd: Option<&Path>, here: &Path) -> Result<Route> {
+    let ws = survey.ws;
+    let root = survey.root_now(instance);
     let project = ws.resolver.project_at(&root);
-    let renames = project.renames_since(&instance.root, &instance.record.seen);
-    let cwd = cwd.map(|cwd| Rename::apply(&renames, cwd));
+    let map = PathMap::of_instance(instance, survey.project_of(instance).as_ref());
+    let cwd = cwd.map(|cwd| map.apply(cwd));
     let checkout = project.claude_keys().pop().filter(|key| key.join(".git").exists());
     for dir in cwd.iter().chain(&checkout).chain([&root]).filter_map(|dir| dir.canonicalize().ok()) {
         let target = Target::usual(ws.resolver, ws.store, ws.resolver.project_at(&dir)).like(&instance.record.key);
         let plan = choose::plan(ws, &target)?;
-        if plan.recorded.iter().chain(&plan.left_behind).any(|reached| reached.dir == instance.dir) {
+        if plan.recorded.is_some_and(|reached| reached.dir == instance.dir) {
             return Ok(Route::to(dir, target));
         }
     }

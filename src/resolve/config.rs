@@ -8,12 +8,11 @@ use serde::Deserialize;
 
 use super::env::{self, Env};
 use super::rule::{FullPath, Keys, Rule, RuleOrigin, Setting};
-use crate::claude::Base;
 use crate::failure::Failure;
-use crate::model::{Account, Name, Scope};
+use crate::model::{Account, Identity, Name, Scope};
 use crate::os::fs::{self, Optional};
 use crate::os::path::expand;
-use crate::store::{FormerRules, Store};
+use crate::store::{GivenSetting, Store};
 
 pub struct Config {
     /// The file that was read, if there is one.
@@ -25,6 +24,7 @@ pub struct Config {
     pub accounts: BTreeMap<Name, PathBuf>,
     /// In the order of the file.
     pub rules: Vec<Rule>,
+    pub(super) home: PathBuf,
 }
 
 impl Config {
@@ -42,7 +42,14 @@ impl Config {
         let home = &store.home;
         let source = Source::read(Self::path(env, home), env.path(env::CONFIG).is_some())?;
         let Some(source) = source else { return Ok(Self::empty(home)) };
-        let config = Self::new(source.parse()?, home, |offset| source.line_at(offset));
+        let mut config = Self::new(source.parse()?, home, |offset| source.line_at(offset));
+        // A launch says so if the notes cannot be read.
+        for noted in store.rule_folders().unwrap_or_default().iter().filter(|it| it.config == source.path) {
+            if Identity::of(&noted.folder.path).as_ref() != Some(&noted.folder) {
+                let rules = config.rules.iter_mut().filter(|rule| rule.origin.path == noted.folder.path);
+                rules.for_each(|rule| rule.former_folders.push(noted.folder.id));
+            }
+        }
         Ok(Self { file: Some(source.path), ..config })
     }
 
@@ -58,6 +65,7 @@ impl Config {
             import: file.import.unwrap_or(true),
             accounts: file.accounts.into_iter().map(|(name, dir)| (name.0, dir.expand(home))).collect(),
             rules: file.project.into_iter().map(|keys| Rule::new(keys, home, &line_at)).collect(),
+            home: home.into(),
         }
     }
 
@@ -65,11 +73,6 @@ impl Config {
     pub fn fault(&self, rule: &RuleOrigin, cause: &str) -> Failure {
         let file = self.file.as_deref().unwrap_or(Path::new("the config"));
         Failure::usage(format!("{}:{}: {cause}", file.display(), rule.line))
-    }
-
-    /// Drops the rules whose paths fail the test.
-    pub fn retain_rules(&mut self, is_kept: impl Fn(&Path) -> bool) {
-        self.rules.retain(|rule| is_kept(&rule.origin.path));
     }
 
     pub fn origins(&self) -> impl Iterator<Item = &RuleOrigin> {
@@ -100,7 +103,11 @@ impl Config {
     }
 
     pub fn settings_for(&self, root: &Path) -> ProjectSettings {
-        let mut rules: Vec<_> = self.rules.iter().filter(|rule| rule.covers(root)).cloned().collect();
+        let (rules, others): (Vec<_>, Vec<_>) = self.rules.iter().partition(|rule| rule.covers(root));
+        // A rule for the folder's new path is the user's word on the rename.
+        let is_unmended = |followed: &Rule| rules.iter().all(|rule| rule.origin.path != followed.origin.path);
+        let followed = others.iter().filter_map(|rule| rule.followed_to(root)).filter(is_unmended);
+        let mut rules: Vec<_> = rules.iter().copied().cloned().chain(followed).collect();
         rules.sort_by_key(|rule| rule.origin.path.components().count());
         ProjectSettings { rules }
     }
@@ -199,15 +206,8 @@ impl ProjectSettings {
     }
 
     /// What a project is to keep if it leaves `root`, where it has these.
-    pub fn as_former(&self, root: &Path) -> FormerRules {
-        FormerRules {
-            root: root.into(),
-            account: self.named_account().cloned(),
-            base: self.base().map(|base| Base::custom(&base.value)),
-            guard: self.guard(),
-            layers: self.layers().map(|layer| layer.value).collect(),
-            isolate: self.isolate(),
-        }
+    pub fn given(&self, root: &Path) -> Vec<GivenSetting> {
+        self.rules.iter().flat_map(|rule| rule.given(root)).collect()
     }
 }
 

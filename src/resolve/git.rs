@@ -1,5 +1,5 @@
-//! Reading git's files. Neither `GIT_*` variables nor the user's git config take part, so that a hook
-//! or a broken config cannot change which project this is.
+//! Reading git's files. Neither `GIT_*` variables nor the user's git config take part in finding a
+//! repository, so that a hook or a broken config cannot change which project this is.
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
@@ -105,7 +105,10 @@ pub fn is_checked_out_at(common: &Path, top: &Path) -> bool {
 /// The branch of the checkout at `top`. `None` if `HEAD` is detached, or is kept in a reftable.
 pub fn branch(top: &Path) -> Option<String> {
     let dot_git = top.join(".git");
-    let git_dir = if dot_git.is_dir() { dot_git } else { read_git_file(&dot_git).ok()? };
+    branch_in(&if dot_git.is_dir() { dot_git } else { read_git_file(&dot_git).ok()? })
+}
+
+pub fn branch_in(git_dir: &Path) -> Option<String> {
     let head = read_short(&git_dir.join("HEAD")).ok()?;
     let name = head.trim_ascii_end().strip_prefix(b"ref: refs/heads/").filter(|name| *name != b".invalid")?;
     Some(String::from_utf8_lossy(name).into())
@@ -115,6 +118,23 @@ pub fn branch(top: &Path) -> Option<String> {
 pub fn config(common: &Path) -> Option<gix::config::File> {
     let bytes = fs::read_small(&common.join("config")).ok()?;
     gix::config::File::from_bytes_no_includes(&bytes, gix::config::file::Metadata::api(), Default::default()).ok()
+}
+
+/// The machine's and the user's config files, with what they include. They only say how a remote's URL is rewritten.
+pub fn user_configs(home: &Path) -> Vec<gix::config::File> {
+    use gix::config::file::{Metadata, includes, init};
+
+    let read = |file: PathBuf| {
+        let mut bytes = fs::read_small(&file).ok()?;
+        let interpolate = gix::config::path::interpolate::Context { home_dir: Some(home), ..Default::default() };
+        let includes = includes::Options::follow(interpolate, Default::default());
+        let options = init::Options { includes, ..Default::default() };
+        gix::config::File::from_bytes_owned(&mut bytes, Metadata::api().at(file), options).ok()
+    };
+    ["/etc/gitconfig".into(), home.join(".config/git/config"), home.join(".gitconfig")]
+        .into_iter()
+        .filter_map(read)
+        .collect()
 }
 
 /// `core.worktree`, which is how a submodule's git dir names its checkout.

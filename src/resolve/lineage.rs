@@ -1,8 +1,10 @@
 //! Telling a fresh clone or a restored copy of a repository from an unrelated one.
 
+use std::cmp::Reverse;
 use std::path::Path;
 
 use gix::ObjectId;
+use gix::bstr::BStr;
 use gix::objs::{Exists, FindExt, FindHeader};
 
 use super::git;
@@ -14,33 +16,56 @@ use crate::os::lines::Lines;
 const MOST_STEPS: usize = 1000;
 
 /// `known_commit` is what an earlier reading of this very repository gave.
-pub fn read(git_dir: &Path, known_commit: Option<&str>) -> Lineage {
+pub fn read(git_dir: &Path, home: &Path, known_commit: Option<&str>) -> Lineage {
     let commit = first_in_reflog(git_dir).map(|id| id.to_string());
     let commit = commit.or(known_commit.map(String::from)).or_else(|| Some(early_commit(git_dir)?.to_string()));
-    let remotes = configured_remotes(git_dir);
-    let mut lineage = Lineage::new(remotes.iter().flat_map(Remote::digests).collect(), commit);
-    lineage.remote_paths = remotes.iter().flat_map(Remote::without_host).collect();
-    lineage
+    Lineage { commit, ..of_remote(git_dir, home) }
 }
 
-pub fn remotes(git_dir: &Path) -> Vec<String> {
-    configured_remotes(git_dir).iter().flat_map(Remote::digests).collect()
+/// The part of a lineage that the remote gives. A URL counts as it is written and as `insteadOf` rewrites it, since
+/// another machine may lack that setting.
+pub fn of_remote(git_dir: &Path, home: &Path) -> Lineage {
+    let Some(config) = git::config(git_dir) else { return Lineage::default() };
+    let Some(url) = fetch_url(git_dir, &config) else { return Lineage::default() };
+    let rewritten = rewrite(&url, git::user_configs(home).iter().chain([&config]));
+    let remotes: Vec<_> = rewritten.iter().chain([&url]).filter_map(|url| Remote::parse(url)).collect();
+    Lineage {
+        remotes: remotes.iter().flat_map(Remote::digests).collect(),
+        remote_paths: remotes.iter().flat_map(Remote::without_host).collect(),
+        commit: None,
+    }
+}
+
+/// The first URL of the remote that the project is fetched from. Any other remote may be a template that unrelated
+/// projects share.
+fn fetch_url(git_dir: &Path, config: &gix::config::File) -> Option<Vec<u8>> {
+    let url_of = |name: &BStr| Some(config.strings_by("remote", Some(name), "url")?.first()?.to_vec());
+    let of_branch = || {
+        let branch = git::branch_in(git_dir)?;
+        url_of(config.string_by("branch", Some(branch.as_str().into()), "remote")?.as_ref())
+    };
+    let of_first = || url_of(config.sections_by_name("remote")?.next()?.header().subsection_name()?);
+    url_of("origin".into()).or_else(of_branch).or_else(of_first)
+}
+
+/// Applies the longest `insteadOf` that matches, as git does.
+fn rewrite<'c>(url: &[u8], configs: impl Iterator<Item = &'c gix::config::File>) -> Option<Vec<u8>> {
+    let sections = configs.flat_map(|config| config.sections_by_name("url").into_iter().flatten());
+    let matches = sections.filter_map(|section| {
+        let prefixes = section.values("insteadOf").into_iter().filter(|prefix| url.starts_with(prefix));
+        Some((prefixes.map(|prefix| prefix.len()).max()?, section.header().subsection_name()?.to_vec()))
+    });
+    matches.min_by_key(|(length, _)| Reverse(*length)).map(|(length, base)| [&base, &url[length..]].concat())
 }
 
 /// Whether a remote has the path of one that was seen then, and an ssh alias hides the host of either. The path alone
 /// proves nothing, so the repository must have the recorded commit too.
-pub fn matches_through_alias(git_dir: &Path, then: &Lineage) -> bool {
-    let was_seen = |now: RemotePath| {
+pub fn matches_through_alias(git_dir: &Path, home: &Path, then: &Lineage) -> bool {
+    let was_seen = |now: &RemotePath| {
         then.remote_paths.iter().any(|it| it.digest == now.digest && (it.is_through_alias || now.is_through_alias))
     };
-    configured_remotes(git_dir).iter().flat_map(Remote::without_host).any(was_seen)
+    of_remote(git_dir, home).remote_paths.iter().any(was_seen)
         && then.commit.as_ref().is_some_and(|commit| has_commit(git_dir, commit))
-}
-
-fn configured_remotes(git_dir: &Path) -> Vec<Remote> {
-    let config = git::config(git_dir);
-    let sections = config.iter().flat_map(|config| config.sections_by_name("remote").into_iter().flatten());
-    sections.filter_map(|remote| Remote::parse(&remote.value("url")?)).collect()
 }
 
 /// Finding the root commit would mean walking the whole history. The reflog's first entry costs one

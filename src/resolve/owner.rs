@@ -3,20 +3,37 @@
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use itertools::Itertools;
 
 use super::project::Project;
 use super::resolver::Resolver;
 use crate::claude::folder;
-use crate::model::Scope;
-use crate::os::path::resolve;
+use crate::model::{Period, Rename, Scope};
+use crate::os::path::{rebase, resolve};
 
 /// What one project has in a config dir, once every path in that dir has been assigned to a project.
 pub struct ProjectHistory {
     pub project: Project,
-    /// As that config dir spells them, which may be as on another machine.
-    pub paths: Vec<PathBuf>,
+    /// As that config dir spells them, which may be as on another machine; each with the time for which it was the project's.
+    pub paths: Vec<(PathBuf, Period)>,
     /// The names of the folders under `projects/` that have anything of theirs.
     pub folders: BTreeSet<String>,
+}
+
+impl ProjectHistory {
+    pub fn cwds(&self) -> impl Iterator<Item = &PathBuf> {
+        self.paths.iter().map(|(path, _)| path).dedup()
+    }
+}
+
+/// A checkout's path, now or earlier, and for which time a base's history under it is the project's.
+pub struct Tenancy {
+    /// From that path to the one that the checkout has now.
+    pub path: Rename,
+    pub is_former: bool,
+    pub period: Period,
 }
 
 pub struct Owner<'a> {
@@ -28,6 +45,8 @@ pub struct Owner<'a> {
     pub claude_keys: Vec<PathBuf>,
     /// How the names of the project's folders under `projects/` begin.
     stems: Vec<String>,
+    /// A path that none of these covers has been the project's all along, if it is now.
+    tenancies: Vec<Tenancy>,
     verdicts: RefCell<HashMap<PathBuf, bool>>,
     /// If given, it lists the project's paths, and the disk is not consulted.
     history: Option<&'a ProjectHistory>,
@@ -41,11 +60,56 @@ impl<'a> Owner<'a> {
         }
         let claude_keys: Vec<_> = project.claude_keys().iter().map(|key| as_claude_spells_it(key)).collect();
         let stems = places.iter().chain(&claude_keys).map(|place| folder::stem(place)).collect();
-        Self { resolver, project, places, claude_keys, stems, verdicts: RefCell::default(), history: None }
+        let verdicts = RefCell::default();
+        Self { resolver, project, places, claude_keys, stems, tenancies: Vec::new(), verdicts, history: None }
+    }
+
+    /// For a base, where other projects may have history under the same paths.
+    pub fn during(mut self, tenancies: Vec<Tenancy>) -> Self {
+        self.stems.extend(tenancies.iter().filter(|it| it.is_former).map(|it| folder::stem(&it.path.from)));
+        Self { tenancies, ..self }
+    }
+
+    /// The renames from its former paths, the latest first.
+    pub fn renames(&self) -> Vec<Rename> {
+        let is_taken_again = |path: &Path| self.tenancies.iter().any(|it| !it.is_former && it.path.from == path);
+        let moved = self.tenancies.iter().rev().map(|it| &it.path).filter(|path| path.from != path.to);
+        moved.filter(|path| !is_taken_again(&path.from)).cloned().collect()
+    }
+
+    /// The times for which what Claude did in `cwd` was done in this project.
+    pub fn periods(&self, cwd: &Path) -> Vec<Period> {
+        if let Some(history) = self.history {
+            return history.paths.iter().filter(|(path, _)| path == cwd).map(|(_, period)| *period).collect();
+        }
+        let covers = |it: &&Tenancy| cwd.starts_with(as_claude_spells_it(&it.path.from));
+        let (former, present): (Vec<_>, Vec<_>) = self.tenancies.iter().filter(covers).partition(|it| it.is_former);
+        // A project that lay inside this one has come along, and is still another.
+        let was_own = |it: &&&Tenancy| {
+            let now = rebase(cwd, &as_claude_spells_it(&it.path.from), &as_claude_spells_it(&it.path.to));
+            it.path.from == it.path.to || now.is_some_and(|now| self.owns_or_is_keyed_by(&now))
+        };
+        let mut periods: Vec<_> = former.iter().filter(was_own).map(|it| it.period).collect();
+        if self.owns_or_is_keyed_by(cwd) {
+            periods.extend(present.iter().map(|it| it.period));
+            periods.extend(present.is_empty().then(Period::default));
+        }
+        periods
+    }
+
+    /// Whether a conversation or a prompt that was begun in `cwd` at that time is the project's.
+    pub fn owned_at(&self, cwd: &Path, time: SystemTime) -> bool {
+        // Under `scope = "worktree"`, only memory and trust are shared with the main checkout.
+        let is_only_a_key = self.history.is_none() && self.claude_keys.iter().any(|key| key == cwd) && !self.owns(cwd);
+        !is_only_a_key && self.periods(cwd).iter().any(|period| period.includes(time))
     }
 
     pub fn of_history(resolver: &'a Resolver, history: &'a ProjectHistory) -> Self {
-        Self { claude_keys: history.paths.clone(), history: Some(history), ..Self::new(resolver, &history.project) }
+        Self {
+            claude_keys: history.cwds().cloned().collect(),
+            history: Some(history),
+            ..Self::new(resolver, &history.project)
+        }
     }
 
     /// True for a backup and a restore. If two projects' paths give one folder name, both then get its memory, so
@@ -62,7 +126,7 @@ impl<'a> Owner<'a> {
     /// Whether a launch in `cwd` would be, or would have been, a launch of this project.
     pub fn owns(&self, cwd: &Path) -> bool {
         if let Some(history) = self.history {
-            return history.paths.iter().any(|path| path == cwd);
+            return history.paths.iter().any(|(path, _)| path == cwd);
         }
         self.places.iter().any(|place| cwd.starts_with(place))
             && *self.verdicts.borrow_mut().entry(cwd.into()).or_insert_with(|| self.judge(cwd))
@@ -86,7 +150,7 @@ impl<'a> Owner<'a> {
     }
 
     /// Whether Claude's own idea of the project includes `path`, whatever our `scope` says.
-    pub fn owns_or_is_keyed_by(&self, path: &Path) -> bool {
+    fn owns_or_is_keyed_by(&self, path: &Path) -> bool {
         self.claude_keys.iter().any(|key| key == path) || self.owns(path)
     }
 

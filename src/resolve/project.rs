@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::config::{Config, ProjectSettings};
 use super::repo::{self, Found, Repo};
 use super::{git, lineage};
-use crate::model::{Identity, Lineage, Scope};
+use crate::model::{FolderId, Identity, Lineage, Scope};
 use crate::os::{machine, mount};
 use crate::store::{Instance, LastSeen};
 
@@ -21,6 +21,7 @@ pub struct Project {
     /// The repository's own folder, or the root where the project is not one whole repository.
     pub identity: Option<Identity>,
     pub(super) repo: Option<Repo>,
+    pub(super) home: PathBuf,
 }
 
 impl Project {
@@ -38,14 +39,15 @@ impl Project {
             _ => (natural_root.clone(), repo.as_ref().map(|repo| &repo.common)),
         };
         let identity = Identity::of(own_folder.unwrap_or(&root));
-        Self { root, natural_root, settings, broken, identity, repo }
+        Self { root, natural_root, settings, broken, identity, repo, home: home.into() }
     }
 
     /// A project that is no longer at its root, or not yet. It has its rules, and nothing else.
     pub fn absent(root: &Path, config: &Config) -> Self {
         let settings = config.settings_for(root);
         let root = root.to_owned();
-        Self { natural_root: root.clone(), root, settings, broken: None, identity: None, repo: None }
+        let home = config.home.clone();
+        Self { natural_root: root.clone(), root, settings, broken: None, identity: None, repo: None, home }
     }
 
     /// The same for an instance's project. A worktree that has been removed still has its repository's rules.
@@ -111,13 +113,13 @@ impl Project {
         self.own_repo().is_some()
     }
 
-    /// Its remotes, unless it is no repository.
+    /// The digests of its remote, if it has one.
     pub fn remotes(&self) -> Vec<String> {
-        self.repo.as_ref().map(|repo| lineage::remotes(&repo.git_dir())).unwrap_or_default()
+        self.repo.as_ref().map(|repo| lineage::of_remote(&repo.git_dir(), &self.home).remotes).unwrap_or_default()
     }
 
     pub fn matches_through_alias(&self, then: &Lineage) -> bool {
-        self.repo.as_ref().is_some_and(|repo| lineage::matches_through_alias(&repo.git_dir(), then))
+        self.repo.as_ref().is_some_and(|repo| lineage::matches_through_alias(&repo.git_dir(), &self.home, then))
     }
 
     pub fn has_commit(&self, commit: &str) -> bool {
@@ -126,23 +128,33 @@ impl Project {
 
     /// Where it is now, and how to know it again. `before` is the last such record of it.
     pub fn seen(&self, home: &Path, before: Option<&LastSeen>) -> LastSeen {
-        let same_repository = before.filter(|before| before.identity == self.identity && self.has_reliable_identity());
-        let known_commit = same_repository.and_then(|before| before.lineage.as_ref()?.commit.as_deref());
+        let folder = |identity: &Option<Identity>| identity.as_ref().map(|it| it.id).filter(|id| id.is_reliable());
+        let earlier_folder = before.and_then(|before| folder(&before.identity));
+        let is_replaced = earlier_folder != folder(&self.identity);
+        let known_commit = match before {
+            Some(before) if earlier_folder.is_some() && !is_replaced => {
+                before.lineage.as_ref().and_then(|it| it.commit.as_deref())
+            }
+            _ => None,
+        };
+        let mount = mount::holding(&self.root);
         let mut seen = LastSeen {
-            former_checkouts: Vec::new(),
             host: machine::THIS.clone(),
             home: home.into(),
-            mount: mount::holding(&self.root),
+            mount_folder: mount_folder(&mount),
+            mount,
             volume: mount::volume(&self.root),
             identity: self.identity.clone(),
             checkouts: self.checkouts(before),
+            former_paths: Vec::new(),
+            replaced: if is_replaced { earlier_folder } else { before.and_then(|before| before.replaced) },
             main_checkout: self.main_checkout(),
-            lineage: self.own_repo().map(|repo| lineage::read(&repo.git_dir(), known_commit)),
+            lineage: self.own_repo().map(|repo| lineage::read(&repo.git_dir(), &self.home, known_commit)),
             is_waiting: false,
             goes_by_path: false,
         };
         if let Some(before) = before {
-            seen.remember_checkouts(before.other_checkouts().map(PathBuf::from));
+            seen.remember_paths_of(before);
         }
         seen
     }
@@ -150,4 +162,11 @@ impl Project {
     pub fn has_reliable_identity(&self) -> bool {
         self.identity.as_ref().is_some_and(|identity| identity.id.is_reliable())
     }
+}
+
+/// What tells the file system at a mount point from another in its place. `None` for those that a machine or a
+/// container makes anew at each start, where nothing comes back.
+pub fn mount_folder(mount: &Path) -> Option<FolderId> {
+    let is_made_anew = ["/", "/tmp", "/var/tmp", "/dev/shm"].iter().any(|it| mount == *it);
+    if is_made_anew { None } else { Some(Identity::of(mount)?.id) }
 }

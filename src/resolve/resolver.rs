@@ -21,7 +21,8 @@ impl Resolver {
 
     /// Forgets the rules for the projects that a confined window does not see.
     pub fn confine(&mut self, confinement: &Confinement) {
-        let own = self.project_at(&confinement.root).natural_root;
-        self.config.retain_rules(|path| own.starts_with(path) || confinement.includes(path));
+        let own = self.project_at(&confinement.root).settings.rules;
+        let is_own = |line| own.iter().any(|rule| rule.origin.line == line);
+        self.config.rules.retain(|rule| is_own(rule.origin.line) || confinement.includes(&rule.origin.path));
     }
 }

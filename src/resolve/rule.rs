@@ -13,9 +13,9 @@ use toml::Spanned;
 use crate::claude::CONFIG_DIR;
 use crate::claude::entries::SETTINGS;
 use crate::claude::settings::Settings;
-use crate::model::{Account, Name, Scope};
+use crate::model::{Account, FolderId, Identity, Name, Scope};
 use crate::os::path::{expand, resolve, tidy};
-use crate::store::inventory;
+use crate::store::{GivenSetting, inventory};
 
 /// A rule as the user wrote it.
 #[derive(Clone, Default, Deserialize)]
@@ -57,6 +57,7 @@ pub struct Setting {
     /// The rule's value, or else the default. A variable shows only as "set" or "unset".
     pub value: Value,
     pub is_set: bool,
+    is_default: bool,
     stake: Stake,
 }
 
@@ -76,8 +77,7 @@ impl Setting {
     fn new(key: &'static str, given: &Option<impl Serialize>, default: impl Serialize, stake: Stake) -> Self {
         let default = json!(default);
         let value = given.as_ref().map_or(default.clone(), |given| json!(given));
-        let stake = if value == default { Stake::Nothing } else { stake };
-        Self { key, value, is_set: given.is_some(), stake }
+        Self { key, is_default: value == default, value, is_set: given.is_some(), stake }
     }
 }
 
@@ -87,12 +87,16 @@ pub struct RuleOrigin {
     /// The canonical folder that the rule covers.
     pub path: PathBuf,
     pub line: usize,
+    /// The path that the config has, where the rule has followed its folder from there.
+    pub renamed_from: Option<PathBuf>,
 }
 
 #[derive(Clone)]
 pub struct Rule {
     pub origin: RuleOrigin,
     pub keys: Keys,
+    /// The folders that launches have seen at its path, and that are no longer there.
+    pub former_folders: Vec<FolderId>,
     /// What `~` stands for.
     home: PathBuf,
 }
@@ -100,12 +104,26 @@ pub struct Rule {
 impl Rule {
     /// `line_at` turns an offset in the config into the number of its line.
     pub fn new(keys: Keys, home: &Path, line_at: impl Fn(usize) -> usize) -> Self {
-        let origin = RuleOrigin { path: resolve(&keys.path.folder.expand(home)), line: line_at(keys.path.offset) };
-        Self { origin, keys, home: home.into() }
+        let origin = RuleOrigin {
+            path: resolve(&keys.path.folder.expand(home)),
+            line: line_at(keys.path.offset),
+            renamed_from: None,
+        };
+        Self { origin, keys, former_folders: Vec::new(), home: home.into() }
     }
 
     pub fn covers(&self, root: &Path) -> bool {
         root.starts_with(&self.origin.path)
+    }
+
+    /// The rule as it applies in its own folder, if that has been renamed and holds `root`.
+    pub fn followed_to(&self, root: &Path) -> Option<Self> {
+        let is_its_folder = |dir: &Identity| self.former_folders.iter().any(|folder| folder.is_same_folder(dir.id));
+        let above = root.ancestors().take_while(|_| !self.former_folders.is_empty());
+        let folder = above.filter_map(Identity::of).find(is_its_folder)?;
+        let origin =
+            RuleOrigin { path: folder.path, line: self.origin.line, renamed_from: Some(self.origin.path.clone()) };
+        Some(Self { origin, ..self.clone() })
     }
 
     /// As the user spelled it, but for `~`.
@@ -122,28 +140,21 @@ impl Rule {
         self.keys.table().into_iter().filter(|setting| setting.is_set)
     }
 
-    /// Whether another party may pay for a launch without this rule.
-    #[cfg_attr(not(test), expect(dead_code))]
-    pub fn chooses_payer(&self) -> bool {
-        self.has_stake(Stake::Payer, Settings::chooses_payer)
-    }
-
-    /// Whether a launch without this rule may do what the user has ruled out.
-    #[cfg_attr(not(test), expect(dead_code))]
-    pub fn restricts(&self) -> bool {
-        self.has_stake(Stake::Restriction, Settings::restricts)
-    }
-
-    /// A layer whose settings cannot be read may hold anything.
-    fn has_stake(&self, stake: Stake, is_in_layer: fn(&Settings) -> bool) -> bool {
-        let layer_has_it = |dir: PathBuf| match Settings::read(&dir.join(SETTINGS)) {
-            Ok(settings) if dir.is_dir() => is_in_layer(&settings),
-            _ => true,
+    /// What it gives the project at `root`, beyond the defaults.
+    pub fn given(&self, root: &Path) -> Vec<GivenSetting> {
+        // A layer whose settings cannot be read may hold anything.
+        let layer_has = |is_in: fn(&Settings) -> bool| {
+            self.layer()
+                .is_some_and(|dir| !dir.is_dir() || Settings::read(&dir.join(SETTINGS)).map_or(true, |it| is_in(&it)))
         };
-        self.settings().any(|setting| match setting.stake {
-            Stake::AsTheLayerSays => self.layer().is_some_and(layer_has_it),
-            own => own == stake,
-        })
+        let given = |Setting { key, value, stake, .. }| {
+            let (pays, restricts) = match stake {
+                Stake::AsTheLayerSays => (layer_has(Settings::chooses_payer), layer_has(Settings::restricts)),
+                _ => (stake == Stake::Payer, stake == Stake::Restriction),
+            };
+            GivenSetting { root: root.into(), key: String::from(key), value, pays, restricts }
+        };
+        self.settings().filter(|setting| !setting.is_default).map(given).collect()
     }
 }
 
@@ -295,6 +306,8 @@ fn a_rule_knows_whether_it_chooses_the_payer_or_restricts() {
         ("layer = '~/missing'", true, true),
     ] {
         let rule = Rule::new(toml::from_str(&format!("path = '~'\n{keys}")).unwrap(), home.path(), |_| 1);
-        assert_eq!((rule.chooses_payer(), rule.restricts()), (chooses_payer, restricts), "{keys}");
+        let given = rule.given(home.path());
+        let stakes = (given.iter().any(|it| it.pays), given.iter().any(|it| it.restricts));
+        assert_eq!(stakes, (chooses_payer, restricts), "{keys}");
     }
 }

@@ -10,9 +10,9 @@ use super::resolver::Resolver;
 use crate::claude::entries::{self, Kind};
 use crate::claude::{self, Base};
 use crate::failure::Failure;
-use crate::model::{Account, FolderId, Name};
+use crate::model::{Account, Id, Name};
 use crate::os::path::{expand, resolve};
-use crate::store::{Instance, InstanceKey, LastSeen, MCP, PendingCopy, Record, Rules, Store};
+use crate::store::{FORMAT, Instance, InstanceKey, LastSeen, MCP, PendingCopy, Record, Rules, Store};
 
 /// What the first arguments ask for.
 #[derive(Clone, Default, PartialEq)]
@@ -53,7 +53,7 @@ pub enum BaseSource {
 #[derive(Clone)]
 pub struct Target {
     pub project: Project,
-    /// The slot in it is 0. Which slot is the project's depends on what the store holds.
+
     pub key: InstanceKey,
     pub base_source: BaseSource,
     /// The account to launch with. `None` leaves the instance with the one that it has.
@@ -62,8 +62,6 @@ pub struct Target {
     pub pinned: Option<PathBuf>,
     /// A copy that the user has asked for, beyond what the instance needs by itself.
     pub extra_copy: Option<PendingCopy>,
-    /// If that is an adoption, the very folder that it copies from.
-    pub adopted_folder: Option<FolderId>,
 }
 
 impl Target {
@@ -107,7 +105,6 @@ impl Target {
             account: None,
             pinned: None,
             extra_copy: None,
-            adopted_folder: None,
         }
     }
 
@@ -120,7 +117,13 @@ impl Target {
         if self.key.has_same_base(key) {
             return self.named(key.name.clone(), key.temp);
         }
-        Self { key: key.in_slot(0), base_source: BaseSource::Record, ..self.clone() }
+        Self { key: key.clone(), base_source: BaseSource::Record, ..self.clone() }
+    }
+
+    /// Whether it is a launch that the project's own rules decide. One that goes to an instance for a conversation's
+    /// sake, away from the project or on a former base, is not.
+    pub fn settles_rules(&self) -> bool {
+        self.account.is_some() && self.pinned.is_none() && self.base_source != BaseSource::Record
     }
 
     /// The account to launch with, unless that is the base's own.
@@ -142,7 +145,7 @@ impl Target {
 
     /// Refuses an `isolate` entry that names nothing, since what the user meant to isolate would stay shared.
     /// `recorded` is the project's instance, which may have had the entry since the base lost it.
-    pub fn check_isolation(&self, resolver: &Resolver, recorded: &[&Instance]) -> Result<(), Failure> {
+    pub fn check_isolation(&self, resolver: &Resolver, recorded: Option<&Instance>) -> Result<(), Failure> {
         let Some(isolate) = self.project.settings.deepest(|rule| rule.keys.isolate.as_ref()) else { return Ok(()) };
         let is_in = |dir: &Path, name: &str| dir.join(name).symlink_metadata().is_ok();
         let is_known = |name: &&String| {
@@ -150,17 +153,17 @@ impl Target {
                 || entries::kind(name) != Kind::Unknown
                 || is_in(self.base().dir(), name)
                 || is_in(Base::default_in(&resolver.home).dir(), name)
-                || recorded.iter().any(|it| it.record.rules.was_ever_isolated(name) || is_in(&it.dir, name))
+                || recorded.is_some_and(|it| it.record.rules.was_ever_isolated(name) || is_in(&it.dir, name))
         };
         let Some(name) = isolate.value.iter().map(|entry| &entry.0).find(|name| !is_known(name)) else { return Ok(()) };
         let cause = format!("cannot isolate `{name}`: expected `{MCP}`, or an entry of the base");
         Err(resolver.config.fault(isolate.rule, &cause))
     }
 
-    /// The instance in `slot` as a launch here and now would record it.
-    pub fn instance(&self, resolver: &Resolver, store: &Store, slot: u32, before: Option<&Record>) -> Instance {
+    /// The instance with this id, as a launch here and now would record it.
+    pub fn instance(&self, resolver: &Resolver, store: &Store, id: Id, before: Option<&Record>) -> Instance {
         let project = &self.project;
-        let mut key = self.key.in_slot(slot);
+        let mut key = self.key.clone();
         key.temp |= before.is_some_and(|before| before.key.temp);
         let isolate = project.settings.isolate();
         let earlier = before.iter().flat_map(|before| before.rules.once_isolated.iter().chain(&before.rules.isolate));
@@ -169,22 +172,20 @@ impl Target {
             scope: project.settings.scope(),
             isolate,
             layers: project.settings.layers().map(|layer| layer.value).collect(),
-            share: Vec::new(),
             base_from_rule: match self.base_source {
                 BaseSource::Record => before.is_some_and(|before| before.rules.base_from_rule),
                 source => source == BaseSource::Rule,
             },
-            account: project.settings.named_account().cloned(),
-            guard: project.settings.guard(),
+
             once_isolated: once_isolated.into_iter().collect(),
         };
-        let id = key.id(&project.root);
+
         let seen = match before.map(|before| &before.seen) {
             Some(seen) if self.pinned.is_some() => LastSeen { home: resolver.home.clone(), ..seen.clone() },
             before => project.seen(&resolver.home, before),
         };
         let record = match before {
-            Some(before) => Record { key, rules, seen, ..before.clone() },
+            Some(before) => Record { format: FORMAT, key, rules, seen, ..before.clone() },
             None => Record::new(key, rules, seen),
         };
         Instance { id, dir: store.instance_dir(id), root: project.root.clone(), record, stamp: 0 }

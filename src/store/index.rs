@@ -12,7 +12,7 @@ use super::instance::Instance;
 use super::layout::Store;
 use crate::model::{FolderId, Id, Lineage, short_digest};
 use crate::os::fs;
-use crate::os::lock::Lock;
+use crate::os::lock::{Access, Lock, LockBudget};
 
 const HEADER: usize = 17;
 
@@ -21,8 +21,6 @@ pub enum Key<'a> {
     Root(&'a Path),
     /// Any folder above the root.
     Under(&'a Path),
-    /// A checkout outside the root, now or earlier.
-    Checkout(&'a Path),
     /// The root, relative to the home folder.
     InHome(&'a Path),
     /// The inode of the root, of a checkout or of the repository's own folder.
@@ -45,21 +43,21 @@ impl<'a> Key<'a> {
         let seen = &instance.record.seen;
         let mut keys = vec![Self::Root(root)];
         keys.extend(root.ancestors().skip(1).map(Self::Under));
-        keys.extend(seen.all_checkouts().filter(|path| !path.starts_with(root)).map(Self::Checkout));
+
         keys.extend(instance.record.home().and_then(|home| root.strip_prefix(home).ok()).map(Self::InHome));
         let folders = seen.identity.iter().chain(&seen.checkouts).chain(&seen.main_checkout);
         keys.extend(folders.map(|folder| Self::of_folder(folder.id)));
-        keys.extend(instance.record.rules_by_repository.folders().map(Self::of_folder));
+        keys.extend(seen.replaced.map(Self::of_folder));
         keys.extend(seen.lineage.iter().flat_map(Self::of_lineage));
         keys
     }
 
-    pub(super) fn word(self) -> String {
+    fn word(self) -> String {
         let tagged = |tag: &[u8], path: &Path| [tag, path.as_os_str().as_encoded_bytes()].concat();
         let bytes = match self {
             Self::Root(path) => tagged(b"root ", path),
             Self::Under(path) => tagged(b"under ", path),
-            Self::Checkout(path) => tagged(b"checkout ", path),
+
             Self::InHome(path) => tagged(b"home ", path),
             Self::Inode(inode) => format!("inode {inode}").into(),
             Self::Lineage(mark) => format!("lineage {mark}").into(),
@@ -82,15 +80,6 @@ impl Store {
     /// delete list the folders themselves, and fail where they cannot.
     pub fn find(&self, keys: &[Key]) -> Vec<Instance> {
         let has_key = |instance: &Instance| Key::of_instance(instance).iter().any(|key| keys.contains(key));
-        if let Some(table) = self.lookup_table.get() {
-            let dirs = table.dirs_with(keys.iter().map(|key| key.word()));
-            return dirs
-                .into_iter()
-                .filter(|dir| self.sees(dir))
-                .filter_map(|dir| Instance::load(dir).ok())
-                .filter(has_key)
-                .collect();
-        }
         let index = self.complete_index().0;
         let mut ids = BTreeSet::new();
         for word in keys.iter().map(|key| key.word()) {
@@ -119,6 +108,14 @@ impl Store {
             _ = self.open_index(false).and_then(|mut file| file.write_all(self.header().as_bytes()));
         }
         Ok(changed)
+    }
+
+    /// The same without a wait for the store's lock, which only keeps the index marked as complete.
+    pub fn change_instances_soon<T>(&self, change: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        match Lock::take(&self.dir, Access::Exclusive, &LockBudget::none()) {
+            Ok(Some(lock)) => self.change_instances(&lock, change),
+            _ => change(),
+        }
     }
 
     /// Drops the lines of instances that are gone.
@@ -162,7 +159,7 @@ impl Store {
         format!("#{:016x}", fs::stamp_at(&self.instances_dir()).unwrap_or(0))
     }
 
-    fn index_file(&self) -> PathBuf {
+    pub(super) fn index_file(&self) -> PathBuf {
         self.dir.join("instances.index")
     }
 }

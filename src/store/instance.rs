@@ -5,25 +5,26 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::former_rules::FormerRules;
 use super::record::{FORMAT, Record};
 use crate::claude::{Base, entries};
 use crate::model::Id;
+
+use crate::os::path::exact;
 use crate::os::{draft, fs, path};
 
-/// The root's bytes and a newline. Its mtime is the last launch.
+/// The root's bytes and a newline, for people and scripts. Its mtime is the last launch.
 const ROOT_FILE: &str = "project-root";
 pub const OUR_DIR: &str = ".claudebox";
 /// In [`OUR_DIR`] of an instance that has been merged with a named account.
 pub const ACCOUNT_ANCESTOR: &str = "account-ancestor.json";
 const RECORD: &str = "instance.json";
-/// A record lists each conversation of a checkout that is being moved.
+/// While a project is being moved, its record lists each conversation.
 const RECORD_LIMIT: u64 = 64 << 20;
 
 pub fn is_our_entry(name: &str) -> bool {
@@ -40,8 +41,17 @@ impl Display for NewerFormat {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+struct RecordFile<R> {
+    #[serde(with = "exact")]
+    root: PathBuf,
+    #[serde(flatten)]
+    record: R,
+}
+
 #[derive(Clone)]
 pub struct Instance {
+    /// The name of its folder, which no rename changes.
     pub id: Id,
     /// Where it is now, which may be the trash or the staging folder.
     pub dir: PathBuf,
@@ -52,44 +62,31 @@ pub struct Instance {
 }
 
 impl Instance {
-    /// What its project is to keep wherever its history goes.
-    pub fn rules_to_pass_on(&self) -> Option<FormerRules> {
-        let rules = &self.record.rules;
-        let base = Some(self.base().clone()).filter(|base| rules.base_from_rule && matches!(base, Base::Custom(_)));
-        let current = FormerRules { base, ..rules.as_former(self.record.seen.natural_root(&self.root)) };
-        FormerRules::union(self.record.former_rules.clone().into_iter().chain([current]))
-    }
-
-    /// Puts on record the rules under which some history was made. The caller holds the lock exclusively.
-    pub fn inherit_rules(&mut self, former: Option<FormerRules>) -> io::Result<()> {
-        let before = self.record.former_rules.clone();
-        self.record.add_former_rules(former);
-        if self.record.former_rules == before { Ok(()) } else { self.save_record() }
-    }
-
     pub fn load(dir: &Path) -> Result<Self> {
-        let (record, stamp) = Self::load_record(dir)?;
-        let root = recorded_root(dir)?;
-        let id = record.key.id(&root);
-        ensure!(Id::at(dir) == Some(id), "{} does not match the id", dir.join(ROOT_FILE).display());
-        Ok(Self { id, dir: dir.into(), root, record, stamp })
-    }
-
-    pub fn load_record(dir: &Path) -> Result<(Record, u64)> {
         #[derive(Deserialize)]
         struct RecordFormat {
             format: u32,
         }
+
         let file = dir.join(OUR_DIR).join(RECORD);
+        let id = Id::at(dir).with_context(|| format!("{} is not an instance's own folder", dir.display()))?;
         let (bytes, metadata) = fs::read_with_metadata(&file, RECORD_LIMIT)?;
-        let record = Record::parse(&bytes);
-        if !record.as_ref().is_ok_and(|record| record.format == FORMAT)
-            && let Ok(RecordFormat { format }) = serde_json::from_slice(&bytes)
-            && format > FORMAT
-        {
-            bail!(NewerFormat(file, format));
-        }
-        Ok((record.with_context(|| file.display().to_string())?, fs::stamp(&metadata)))
+        let (root, record) = match serde_json::from_slice::<RecordFile<Record>>(&bytes) {
+            Ok(RecordFile { root, record }) if record.format == FORMAT => (root, record),
+            parsed => match serde_json::from_slice(&bytes) {
+                Ok(RecordFormat { format }) if format > FORMAT => bail!(NewerFormat(file, format)),
+                Ok(RecordFormat { format }) if format < FORMAT => {
+                    Self::read_older_record(dir, &bytes).with_context(|| file.display().to_string())?
+                }
+                _ => parsed.map(|it| (it.root, it.record)).with_context(|| file.display().to_string())?,
+            },
+        };
+        Ok(Self { id, dir: dir.into(), root, record, stamp: fs::stamp(&metadata) })
+    }
+
+    /// Whether both have the same on record.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.root == other.root && self.record == other.record
     }
 
     /// Whether the record on disk is still the one that was read.
@@ -97,14 +94,21 @@ impl Instance {
         fs::stamp_at(&self.our_file(RECORD)).is_ok_and(|stamp| stamp == self.stamp)
     }
 
-    pub fn save_root(&self) -> io::Result<()> {
-        fs::create_private_dir(&self.dir.join(OUR_DIR))?;
-        draft::write(&self.dir.join(ROOT_FILE), &[self.root.as_os_str().as_encoded_bytes(), b"\n"].concat())
-    }
-
     /// The caller holds the instance's lock exclusively.
     pub fn save_record(&self) -> io::Result<()> {
-        draft::write_json(&self.our_file(RECORD), &self.record)
+        fs::create_private_dir(&self.dir.join(OUR_DIR))?;
+        draft::write_json(&self.record_file(), &RecordFile { root: self.root.clone(), record: &self.record })?;
+        if self.has_root_file() {
+            return Ok(());
+        }
+        let launched = self.last_launched();
+        draft::write(&root_file(&self.dir), &[self.root.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
+        launched.map_or(Ok(()), |time| self.set_last_launched(time))
+    }
+
+    /// Whether `project-root` says what the record does.
+    pub fn has_root_file(&self) -> bool {
+        recorded_root(&self.dir).is_ok_and(|root| root == self.root)
     }
 
     pub fn mark_launched(&self) -> io::Result<()> {

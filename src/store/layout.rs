@@ -4,23 +4,43 @@ use std::fs::Permissions;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::confinement::Confinement;
 use super::instance::{Instance, recorded_root};
-use super::lookup_table::LookupTable;
+use super::record::FORMAT;
 use crate::claude::Base;
 use crate::model::Id;
+use crate::os::fs::Optional;
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::{draft, fs, path};
 
 const INSTANCES: &str = "instances";
 const IGNORE_ALL: &[u8] = b"*\n";
-pub(super) const TOMBSTONE: &str = "removed-";
-/// All that we keep directly in the store, tombstones aside.
-const ENTRIES: [&str; 11] =
-    [INSTANCES, "trash", "moved", "windows", "tmp", "backups", "bases", "accounts", "bin", "cache", "instances.index"];
+/// Holds the number of the store's format.
+const FORMAT_FILE: &str = "format";
+/// All that we keep directly in the store.
+const ENTRIES: [&str; 15] = [
+    INSTANCES,
+    FORMAT_FILE,
+    "trash",
+    "claims",
+    "rules",
+    "moved",
+    "moving",
+    "windows",
+    "tmp",
+    "backups",
+    "bases",
+    "accounts",
+    "bin",
+    "cache",
+    "instances.index",
+];
 
 /// The store, as one run sees it.
 pub struct Store {
@@ -35,7 +55,6 @@ pub struct Store {
     pub copy_budget: LockBudget,
     /// With this, the listings leave out the other projects, and the store cannot be locked for a change.
     pub confinement: Option<Confinement>,
-    pub(super) lookup_table: OnceLock<LookupTable>,
 }
 
 impl Store {
@@ -46,7 +65,7 @@ impl Store {
         let dir = dir.unwrap_or_else(|| Base::default_in(home).dir().join(Self::DEFAULT_NAME));
         let budget = LockBudget::of(LockBudget::BRIEF);
         let copy_budget = LockBudget::of(Duration::from_secs(10));
-        Self { dir, home: home.into(), now, budget, copy_budget, confinement: None, lookup_table: OnceLock::new() }
+        Self { dir, home: home.into(), now, budget, copy_budget, confinement: None }
     }
 
     pub fn exists(&self) -> bool {
@@ -63,11 +82,36 @@ impl Store {
             fs_err::set_permissions(&self.dir, Permissions::from_mode(0o700))?;
             draft::write(&self.dir.join(".gitignore"), IGNORE_ALL)?;
         }
+        self.mark_format()?;
         fs::create_private_dir(&self.instances_dir())
     }
 
+    pub(super) fn format_file(&self) -> PathBuf {
+        self.dir.join(FORMAT_FILE)
+    }
+
+    pub(super) fn mark_format(&self) -> io::Result<()> {
+        draft::write(&self.format_file(), format!("{FORMAT}\n").as_bytes())
+    }
+
+    /// Reads one of the small JSON files beside the instances.
+    pub(super) fn read_note<T: DeserializeOwned>(&self, file: &Path) -> io::Result<Option<T>> {
+        let Some(bytes) = fs::read_small(file).optional()? else { return Ok(None) };
+        serde_json::from_slice(&bytes).map(Some).map_err(|e| fs::error(file, ErrorKind::InvalidData, e))
+    }
+
+    pub(super) fn write_note(&self, file: &Path, note: &impl Serialize) -> io::Result<()> {
+        fs::create_private_dir(file.parent().unwrap_or(&self.dir))?;
+        draft::write_json(file, note)
+    }
+
+    #[expect(clippy::disallowed_methods, reason = "a note is ours, and holds no history")]
+    pub(super) fn remove_note(&self, file: &Path) -> io::Result<()> {
+        fs::remove(file)
+    }
+
     pub fn is_our_name(name: &str) -> bool {
-        ENTRIES.contains(&name) || name.strip_prefix(TOMBSTONE).and_then(Id::parse).is_some()
+        ENTRIES.contains(&name)
     }
 
     pub(super) fn holds_config_dirs(folder: &str) -> bool {
@@ -90,7 +134,9 @@ impl Store {
             "bin" => name != "claudebox" && leads_to_us(),
             "cache" => name.strip_prefix("help-").is_some_and(|rest| starts_with_hex(rest, 8)),
             "moved" => uuid::Uuid::try_parse(name).is_ok(),
-            "tmp" | "windows" => starts_with_hex(name, 16),
+            "rules" if name == "folders" => true,
+            "claims" | "rules" => Id::parse(name).is_some(),
+            "moving" | "tmp" | "windows" => starts_with_hex(name, 16),
             _ => false,
         }
     }
@@ -139,10 +185,19 @@ impl Store {
         recorded_root(dir).is_ok_and(|root| confinement.includes(&root))
     }
 
-    /// Everything in `instances/` that this run may see, whatever it is.
+    /// Everything in `instances/` that this run may see, whatever it is, but for our links.
     pub fn instance_dirs(&self) -> io::Result<Vec<PathBuf>> {
-        let mut dirs = fs::entries(&self.instances_dir())?;
-        dirs.retain(|dir| self.sees(dir));
+        let mut dirs = Vec::new();
+        for (name, kind) in fs::list(&self.instances_dir())? {
+            let is_our_link = match name.to_str().and_then(Id::parse) {
+                Some(slot) if kind.is_symlink() => self.link_target(slot)?.is_some(),
+                _ => false,
+            };
+            let dir = self.instances_dir().join(name);
+            if !is_our_link && self.sees(&dir) {
+                dirs.push(dir);
+            }
+        }
         Ok(dirs)
     }
 

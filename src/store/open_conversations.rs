@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use super::instance::Instance;
 use super::layout::Store;
@@ -11,9 +11,6 @@ use super::window::Window;
 use crate::claude::records;
 use crate::claude::sessions::{self, Session};
 use crate::os::fs::Optional;
-
-/// A file's time comes from a clock that lags by up to a tick.
-const TICK: Duration = Duration::from_millis(20);
 
 pub struct OpenConversations {
     ids: HashSet<String>,
@@ -38,7 +35,7 @@ impl OpenConversations {
     fn new(sessions: Vec<Session>, mut windows: Vec<Window>) -> Self {
         windows.retain(|window| !sessions.iter().any(|it| it.pid == window.pid && it.session_id.is_some()));
         let unnamed = sessions.iter().filter(|it| it.session_id.is_none()).map(|it| Session::time(it.started_at));
-        let unknown_since = windows.iter().map(|window| window.started).chain(unnamed).min();
+        let unknown_since = windows.iter().map(Window::opened).chain(unnamed).min();
         Self { ids: sessions.into_iter().filter_map(|session| session.session_id).collect(), unknown_since }
     }
 
@@ -46,6 +43,6 @@ impl OpenConversations {
         let Some(metadata) = fs_err::metadata(transcript).optional()? else { return Ok(false) };
         let written = metadata.modified()?;
         Ok(records::conversation_id(transcript).is_some_and(|id| self.ids.contains(id))
-            || self.unknown_since.is_some_and(|since| written + TICK >= since))
+            || self.unknown_since.is_some_and(|since| written >= since))
     }
 }

@@ -1,17 +1,19 @@
 //! What we keep on record about an instance, in `.claudebox/instance.json`.
 
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::former_rules::{FormerRules, RulesByRepository};
 use crate::claude::Base;
 use crate::model::{Account, FolderId, Id, Identity, Lineage, Name, Rename, Scope};
 use crate::os::machine::Machine;
 use crate::os::path::exact;
 
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// The `isolate` entry that stands for the user-scope MCP servers.
 pub const MCP: &str = "mcp";
@@ -30,17 +32,15 @@ pub struct Record {
     /// The copies into this instance that have yet to finish, in order.
     #[serde(default)]
     pub pending: Vec<PendingCopy>,
-    /// The folders that the pending adoptions copy from. An id is not enough, since the trash may have it too.
+    /// The renames whose history has yet to be filed under the new paths, the earliest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub adopted_folders: Vec<FolderId>,
-    /// What a pending [`PendingCopy::Checkouts`] has left to do.
+    pub moves: Vec<Move>,
+    /// The rules under which history from elsewhere was made, until a launch has checked that none is lost.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub moved_checkouts: Vec<MovedCheckout>,
-    /// From a move or a restore until the next launch, which checks that nothing of them is lost.
+    pub given: Vec<GivenSetting>,
+    /// What a base got before this time counts as taken.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub former_rules: Option<FormerRules>,
-    #[serde(default, skip_serializing_if = "RulesByRepository::is_empty")]
-    pub rules_by_repository: RulesByRepository,
+    pub taken_until: Option<SystemTime>,
 }
 
 /// Which of a root's instances this is.
@@ -52,32 +52,30 @@ pub struct InstanceKey {
     /// A custom base as the user spelled it, which on macOS names its Keychain item.
     #[serde(with = "exact")]
     pub spelling: PathBuf,
-    /// 0 for the first project at this root. Each further one takes the lowest number that is free.
-    #[serde(default)]
-    pub slot: u32,
 }
 
 impl InstanceKey {
     /// The unnamed instance on a base.
     pub fn usual(base: Base, spelling: PathBuf) -> Self {
-        Self { name: None, temp: false, base, spelling, slot: 0 }
+        Self { name: None, temp: false, base, spelling }
     }
 
-    pub fn id(&self, root: &Path) -> Id {
+    /// The names in `instances/` at which to look for this instance of the project at `root`, in order.
+    pub fn slots(&self, root: &Path) -> impl Iterator<Item = Id> {
+        (0..u32::MAX).map(move |slot| self.slot(root, slot))
+    }
+
+    pub fn slot(&self, root: &Path, slot: u32) -> Id {
         let mut ingredients = root.as_os_str().as_encoded_bytes().to_vec();
         let custom = self.custom_base().unwrap_or(Path::new(""));
-        if self.name.is_some() || self.custom_base().is_some() || self.slot > 0 {
+        if self.name.is_some() || self.custom_base().is_some() || slot > 0 {
             ingredients.extend(format!("\0{}\0", self.name.as_deref().unwrap_or("")).bytes());
             ingredients.extend(custom.as_os_str().as_encoded_bytes());
         }
-        if self.slot > 0 {
-            ingredients.extend(format!("\0{}", self.slot).bytes());
+        if slot > 0 {
+            ingredients.extend(format!("\0{slot}").bytes());
         }
         Id::from_digest_of(&ingredients)
-    }
-
-    pub fn in_slot(&self, slot: u32) -> Self {
-        Self { slot, ..self.clone() }
     }
 
     /// The default base is the same one under any home.
@@ -104,16 +102,11 @@ impl InstanceKey {
 pub struct Rules {
     pub scope: Scope,
     pub isolate: Vec<String>,
-    pub share: Vec<String>,
+
     #[serde(default, with = "exact::list")]
     pub layers: Vec<PathBuf>,
     #[serde(default)]
     pub base_from_rule: bool,
-    /// The named account that a rule gave, whichever the launch used.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub account: Option<Name>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub guard: bool,
     /// All that was ever isolated, here or in an instance that this one carries on. What the project has
     /// under those names stays its own.
     #[serde(default)]
@@ -121,11 +114,6 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn as_former(&self, root: &Path) -> FormerRules {
-        let Self { account, guard, layers, isolate, .. } = self.clone();
-        FormerRules { root: root.into(), account, base: None, guard, layers, isolate }
-    }
-
     pub fn isolates(&self, entry: &str) -> bool {
         self.isolate.iter().any(|isolated| isolated == entry)
     }
@@ -141,6 +129,22 @@ impl Rules {
     }
 }
 
+/// One key that a rule gave a project, for where that config may not be at hand: in a backup, and in an instance that
+/// got its history from elsewhere.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct GivenSetting {
+    /// Where the project was.
+    #[serde(with = "exact")]
+    pub root: PathBuf,
+    pub key: String,
+    /// As `--info` shows it, and so with no variable's value.
+    pub value: Value,
+    /// Without it, another party may pay.
+    pub pays: bool,
+    /// Without it, Claude may do what the user has ruled out.
+    pub restricts: bool,
+}
+
 /// Where the project was at the last launch, and how to know it again.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct LastSeen {
@@ -149,17 +153,23 @@ pub struct LastSeen {
     pub home: PathBuf,
     #[serde(with = "exact")]
     pub mount: PathBuf,
+    /// The top folder of the file system at `mount`, by which another disk in its place is told from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mount_folder: Option<FolderId>,
     /// The btrfs subvolume or ZFS dataset, which tells the project from a snapshot of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub volume: Option<u64>,
     /// The repository's own folder, such as `.git`, or else the root.
     pub identity: Option<Identity>,
-    /// The root, then each checkout. Version 0.1.0 recorded none.
+    /// The root, then each checkout.
     #[serde(default)]
     pub checkouts: Vec<Identity>,
-    /// The latest paths outside the root that were its checkouts once. What is filed under them is still its own.
-    #[serde(default, with = "exact::list", skip_serializing_if = "Vec::is_empty")]
-    pub former_checkouts: Vec<PathBuf>,
+    /// The paths that its checkouts have left, the latest last. What a base has under them may still be its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_paths: Vec<FormerPath>,
+    /// The repository that a clone has taken this instance over from. It may yet turn up at another path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaced: Option<FolderId>,
     /// Only of a worktree with an instance of its own. Claude files its memory and trust under that path.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub main_checkout: Option<Identity>,
@@ -168,67 +178,98 @@ pub struct LastSeen {
     /// Its history was restored from a backup, and no launch has found the project since.
     #[serde(default)]
     pub is_waiting: bool,
-    /// Nothing but its path is known: it was restored from a config dir, or recorded by version 0.1.0.
+    /// Nothing but its path is known, as after a restore from a config dir.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub goes_by_path: bool,
 }
 
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct FormerPath {
+    /// For a worktree that was removed, both paths are the same.
+    #[serde(flatten)]
+    pub rename: Rename,
+    pub folder: FolderId,
+}
+
 impl LastSeen {
     /// Every launch reads them.
-    const MOST_FORMER_CHECKOUTS: usize = 200;
+    const MOST_REMOVED_WORKTREES: usize = 50;
 
-    /// What the rules were matched against, for a project with this root. Under `scope = "path"` there were several.
-    pub fn natural_root<'a>(&'a self, root: &'a Path) -> &'a Path {
-        self.main_checkout.as_ref().map_or(root, |main| &main.path)
+    /// The folder that the rules were matched against. Under `scope = "path"` there were several.
+    pub fn repository(&self) -> Option<&Identity> {
+        self.main_checkout.as_ref().or(self.checkouts.first())
     }
 
-    /// The paths that are its checkouts, or were.
-    pub fn all_checkouts(&self) -> impl Iterator<Item = &Path> {
-        self.checkouts.iter().map(|checkout| &checkout.path).chain(&self.former_checkouts).map(PathBuf::as_path)
-    }
-
-    /// The same without the root, the latest last.
-    pub fn other_checkouts(&self) -> impl Iterator<Item = &Path> {
-        let current = self.checkouts.iter().skip(1).map(|checkout| &checkout.path);
-        self.former_checkouts.iter().chain(current).map(PathBuf::as_path)
-    }
-
-    /// Puts these among the former checkouts, as far as they are in none of the current ones.
-    pub fn remember_checkouts(&mut self, paths: impl Iterator<Item = PathBuf>) {
-        for path in paths {
-            if !self.former_checkouts.contains(&path) && !self.checkouts.iter().any(|it| path.starts_with(&it.path)) {
-                self.former_checkouts.push(path);
-            }
-        }
-        self.former_checkouts.drain(..self.former_checkouts.len().saturating_sub(Self::MOST_FORMER_CHECKOUTS));
+    /// The root, and the checkouts outside it. Each has a claim on its path.
+    pub fn outermost_checkouts(&self) -> impl Iterator<Item = &Identity> {
+        let root = self.checkouts.first();
+        let is_outside = move |it: &&Identity| root.is_some_and(|root| !it.path.starts_with(&root.path));
+        root.into_iter().chain(self.checkouts.iter().filter(is_outside))
     }
 
     /// The checkouts that were seen then, and that `later` has at other paths.
     pub fn moved_checkouts(&self, later: &Self) -> Vec<Rename> {
-        self.moves_to(&Vec::from_iter(later.checkouts.iter().chain(&later.main_checkout).cloned()))
+        self.moves_to(&later.checkouts.iter().chain(&later.main_checkout).cloned().collect::<Vec<_>>())
     }
 
     pub fn moves_to(&self, now: &[Identity]) -> Vec<Rename> {
+        let paths: HashMap<_, _> = now.iter().map(|new| (new.id, &new.path)).collect();
         let moved = |old: &Identity| {
-            let new = now.iter().find(|new| new.id.is_same_folder(old.id))?;
-            let has_moved = new.path != old.path && !old.is_in_place();
-            if has_moved { Some(Rename { from: old.path.clone(), to: new.path.clone() }) } else { None }
+            let new = *paths.get(&old.id)?;
+            let has_moved = *new != old.path && old.id.is_reliable() && !old.is_in_place();
+            has_moved.then(|| Rename { from: old.path.clone(), to: new.clone() })
         };
-        self.checkouts.iter().chain(&self.main_checkout).filter_map(moved).collect()
+        let mut renames: Vec<_> = self.checkouts.iter().chain(&self.main_checkout).filter_map(moved).collect();
+        renames.sort_by_key(|rename| Reverse(rename.from.components().count()));
+        renames
+    }
+
+    /// Takes over the former paths of `before`, and adds those that its checkouts have left since.
+    pub fn remember_paths_of(&mut self, before: &Self) {
+        let renames = before.moved_checkouts(self);
+        let present: HashSet<_> = self.checkouts.iter().map(|checkout| &checkout.path).collect();
+        let has_moved = |old: &&Identity| renames.iter().any(|rename| rename.from == old.path);
+        let is_removed = |old: &&Identity| !has_moved(old) && !present.contains(&old.path);
+        let left = before.checkouts.iter().filter(has_moved).chain(before.outermost_checkouts().filter(is_removed));
+        let left = left
+            .map(|old| FormerPath { rename: Rename { from: old.path.clone(), to: old.path.clone() }, folder: old.id });
+        let mut all: Vec<FormerPath> = Vec::new();
+        for mut former in before.former_paths.iter().cloned().chain(left) {
+            former.rename.to = Rename::apply(&renames, &former.rename.to);
+            all.retain(|earlier| *earlier != former);
+            all.push(former);
+        }
+        let is_of_a_removed_worktree = |former: &FormerPath| former.rename.from == former.rename.to;
+        let removed = all.iter().filter(|former| is_of_a_removed_worktree(former)).count();
+        let excess = removed.saturating_sub(Self::MOST_REMOVED_WORKTREES);
+        all.extract_if(.., |former| is_of_a_removed_worktree(former)).take(excess).for_each(drop);
+        self.former_paths = all;
+    }
+
+    /// The renames from its former paths, the latest first, as far as a path alone tells which is meant.
+    pub fn former_renames(&self) -> Vec<Rename> {
+        self.former_paths.iter().rev().map(|former| former.rename.clone()).filter(|it| self.has_vacated(it)).collect()
+    }
+
+    /// Whether none of the project's checkouts can have filed anything under the rename's old path since. To follow
+    /// such a rename a second time does no harm.
+    pub fn has_vacated(&self, rename: &Rename) -> bool {
+        !rename.from.starts_with(&rename.to) && !self.checkouts.iter().any(|it| it.path.starts_with(&rename.from))
     }
 }
 
-/// A checkout that has moved within its project, and what is still filed under its old path.
+/// Checkouts that have moved, the root among them or not, and what has yet to follow them.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct MovedCheckout {
-    #[serde(flatten)]
-    pub rename: Rename,
-    /// The transcripts and memory folders that it had, relative to `projects/`. The old path may be another
+pub struct Move {
+    /// They have happened all at once, as in a swap.
+    pub renames: Vec<Rename>,
+    /// The transcripts and memory folders from before, relative to `projects/`. An old path may be another
     /// checkout's by now, so only this list tells what is to move.
-    pub files: Vec<String>,
-    /// When the move was seen. A window from before goes on writing under the old path.
+    #[serde(with = "exact::list")]
+    pub files: Vec<PathBuf>,
+    /// When a launch saw the move. A window from before goes on writing under the old paths.
     pub noticed: SystemTime,
-    /// Whether the prompts and the settings for the old path have been dealt with.
+    /// Whether the prompts and the entries of `.claude.json` have had their turn.
     pub is_begun: bool,
 }
 
@@ -247,19 +288,10 @@ pub struct Login {
 pub enum PendingCopy {
     /// The project's history, from this base, or else from its own and from the `[accounts]` folders.
     Import(Option<Base>),
-    /// The conversation with this id, from its base. Only version 0.2.0 put this on record.
-    Conversation(String),
-    /// The history of the instance with this id.
-    Adopt(Id),
-    /// Everything, from the instances that the project with this identity had at earlier paths.
-    Move {
-        project: FolderId,
-        /// One copy has been made. Another is pointless until the old instance's last window closes.
-        copied_once: bool,
-    },
-    /// Within the instance: the history of checkouts that have moved while their repository has not.
-    /// Version 0.2.0 listed them here; [`Record::moved_checkouts`] has them now.
-    Checkouts(Vec<Rename>),
+    /// The history of another instance. The trash may have the same id, so its folder is on record too.
+    Adopt { id: Id, folder: Option<FolderId> },
+    /// That of each other instance of this very project, once its windows have closed.
+    Duplicates,
 }
 
 impl Record {
@@ -271,59 +303,34 @@ impl Record {
             seen,
             login: Login::default(),
             pending: Vec::new(),
-            adopted_folders: Vec::new(),
-            moved_checkouts: Vec::new(),
-            former_rules: None,
-            rules_by_repository: RulesByRepository::default(),
+            moves: Vec::new(),
+            given: Vec::new(),
+            taken_until: None,
         }
     }
 
-    /// Reads a record of any release so far.
-    pub(super) fn parse(bytes: &[u8]) -> serde_json::Result<Self> {
-        /// Version 0.1.0 had these two keys for what is now `pending`.
-        #[derive(Deserialize)]
-        struct OldKeys {
-            #[serde(default)]
-            unsettled: bool,
-            errand: Option<Errand>,
+    pub fn add_given(&mut self, more: impl IntoIterator<Item = GivenSetting>) {
+        for setting in more {
+            if !self.given.contains(&setting) {
+                self.given.push(setting);
+            }
         }
-        #[derive(Deserialize)]
-        struct Errand {
-            source: Option<Id>,
-        }
-        let mut record: Self = serde_json::from_slice(bytes)?;
-        if !record.seen.checkouts.is_empty() {
-            return Ok(record);
-        }
-        // It recorded no checkouts, nor anything that a clone would have.
-        record.seen.goes_by_path |= !record.seen.is_waiting;
-        let OldKeys { unsettled, errand } = serde_json::from_slice(bytes)?;
-        let moved = record.seen.identity.as_ref().filter(|_| unsettled);
-        record.pending.extend(moved.map(|identity| PendingCopy::Move { project: identity.id, copied_once: true }));
-        record.pending.extend(errand.map(|errand| errand.source.map_or(PendingCopy::Import(None), PendingCopy::Adopt)));
-        Ok(record)
-    }
-
-    pub fn add_former_rules(&mut self, more: Option<FormerRules>) {
-        self.former_rules = FormerRules::union(self.former_rules.take().into_iter().chain(more));
     }
 
     pub fn add_pending(&mut self, copy: PendingCopy) {
-        let is_same = |other: &PendingCopy| match (other, &copy) {
-            (PendingCopy::Move { project: a, .. }, PendingCopy::Move { project: b, .. }) => a == b,
-            _ => *other == copy,
-        };
-        if !self.pending.iter().any(is_same) {
+        if !self.pending.contains(&copy) {
             self.pending.push(copy);
         }
     }
 
-    /// The home folder of the last launch. Version 0.1.0 recorded it only as part of the default base.
+    /// The home folder of the last launch, if that is known.
     pub fn home(&self) -> Option<&Path> {
-        match &self.key.base {
-            _ if self.seen.home.is_absolute() => Some(&self.seen.home),
-            Base::Default(dir) => dir.parent(),
-            Base::Custom(_) => None,
-        }
+        Some(&*self.seen.home).filter(|home| home.is_absolute())
+    }
+
+    /// The renames that history in the instance may still be behind on.
+    pub fn unfollowed_renames(&self) -> Vec<Rename> {
+        let renames = self.moves.iter().flat_map(|moved| &moved.renames);
+        renames.filter(|rename| self.seen.has_vacated(rename)).cloned().collect()
     }
 }

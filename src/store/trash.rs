@@ -73,11 +73,6 @@ impl TrashEntry {
         self.reason().map_or(true, Reason::may_return)
     }
 
-    /// The name has whole seconds only.
-    pub fn was_trashed_since(&self, time: SystemTime) -> bool {
-        self.trashed_at() + Duration::from_secs(1) >= time
-    }
-
     fn trashed_at(&self) -> SystemTime {
         UNIX_EPOCH + Duration::from_secs(self.seconds)
     }
@@ -139,6 +134,7 @@ impl Store {
     pub fn restore(&self, entry: &TrashEntry) -> io::Result<()> {
         let dir = self.instance_dir(entry.id);
         self.create()?;
+        self.free_slot(entry.id)?;
         fs_err::rename(&entry.dir, &dir)?;
         fs::remove(&reason_file(&dir))
     }

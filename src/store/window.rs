@@ -18,12 +18,13 @@ use crate::os::machine::{self, PID_NAMESPACE};
 use crate::os::path::{self, exact};
 use crate::os::process;
 
-/// Digests of this machine and PID namespace, within which a pid means something. New windows get the
-/// first. The second goes by the machine's name, as version 0.1.0 did.
-static PID_SCOPES: LazyLock<[String; 2]> = LazyLock::new(|| {
-    let machine::Machine { name, id } = &*machine::THIS;
-    [id.as_ref().unwrap_or(name), name].map(|machine| short_digest(format!("{machine} {}", *PID_NAMESPACE).as_bytes()))
-});
+/// A digest of this machine and PID namespace, within which a pid means something.
+pub(super) static PID_SCOPE: LazyLock<String> =
+    LazyLock::new(|| pid_scope(machine::THIS.id.as_ref().unwrap_or(&machine::THIS.name)));
+
+pub(super) fn pid_scope(machine: &str) -> String {
+    short_digest(format!("{machine} {}", *PID_NAMESPACE).as_bytes())
+}
 
 pub struct Window {
     /// `<instance>.<pid scope>.<pid>.<the process's start>.<microseconds since 1970>`
@@ -63,7 +64,7 @@ impl Window {
             started: UNIX_EPOCH.checked_add(Duration::from_micros(micros.parse().ok()?))?,
             scratch: dir.join(id),
             process_start: start.parse().ok()?,
-            is_checkable: PID_SCOPES.iter().any(|ours| ours == scope),
+            is_checkable: *PID_SCOPE == scope,
         })
     }
 
@@ -75,7 +76,12 @@ impl Window {
         }
     }
 
-    fn record(&self) -> PathBuf {
+    /// When it was opened, by the clock that dates files. Whatever its Claude wrote is no older than this.
+    pub fn opened(&self) -> SystemTime {
+        self.record().metadata().and_then(|record| record.modified()).unwrap_or(self.started)
+    }
+
+    pub(super) fn record(&self) -> PathBuf {
         self.scratch.with_added_extension("json")
     }
 
@@ -135,7 +141,7 @@ impl Store {
     /// The window that this process will be, once it is opened.
     pub fn new_window(&self, instance: Id) -> io::Result<Window> {
         let us = process::current()?;
-        let id = format!("{instance}.{}.{}.{}.{}", PID_SCOPES[0], us.pid, us.start, self.micros_since_1970());
+        let id = format!("{instance}.{}.{}.{}.{}", *PID_SCOPE, us.pid, us.start, self.micros_since_1970());
         Window::parse(&self.windows_dir(), &id).ok_or_else(|| io::Error::other("the clock is out of range"))
     }
 }

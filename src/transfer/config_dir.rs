@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use super::history_index::ProjectIndex;
 use super::prompts;
@@ -13,7 +12,7 @@ use crate::claude::Base;
 use crate::claude::entries::PER_CONVERSATION;
 use crate::claude::records::{self, Prompt};
 use crate::model::Account;
-use crate::os::path::{rebase, resolve};
+use crate::os::path::rebase;
 use crate::store::inventory::{self, Entry};
 use crate::store::{Instance, InstanceKey, Store};
 use crate::user_state::servers;
@@ -37,37 +36,9 @@ pub struct ConfigDir {
     pub has_links: bool,
     /// Files and folders in it that no copy is to take. With a transcript goes all that belongs to it.
     pub withheld: Vec<PathBuf>,
-    pub period: Period,
+
     /// Where it has the part of the one project that is to be copied, if that is known already.
     pub index: Option<Arc<ProjectIndex>>,
-}
-
-/// Which of the history under a project's paths is meant, where another project had them first.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Period {
-    Any,
-    After(SystemTime),
-    Until(SystemTime),
-}
-
-impl Period {
-    pub fn includes(self, time: SystemTime) -> bool {
-        match self {
-            Self::Any => true,
-            Self::After(change) => time > change,
-            Self::Until(change) => time <= change,
-        }
-    }
-
-    /// Goes by when the earliest of the files at `path` was begun.
-    pub fn includes_files_at(self, path: &Path) -> bool {
-        let begun = |file: PathBuf| {
-            let metadata = file.metadata().ok()?;
-            metadata.created().into_iter().chain(metadata.modified()).min()
-        };
-        self == Self::Any
-            || inventory::files_at(&resolve(path)).flatten().filter_map(begun).min().is_none_or(|it| self.includes(it))
-    }
 }
 
 impl ConfigDir {
@@ -83,7 +54,7 @@ impl ConfigDir {
             private_servers: None,
             has_links: true,
             withheld: Vec::new(),
-            period: Period::Any,
+
             index: None,
         }
     }
@@ -117,7 +88,7 @@ impl ConfigDir {
             private_servers: Some(servers::private_file(instance)),
             has_links: true,
             withheld: Vec::new(),
-            period: Period::Any,
+
             index: None,
         }
     }

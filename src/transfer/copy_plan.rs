@@ -67,13 +67,6 @@ impl CopyPlan {
         self.project_entries.is_empty() && self.copies.is_empty() && self.prompts.is_none() && !self.adds_servers
     }
 
-    /// Drops what `other`, a plan from the same source, has no need to copy.
-    pub fn narrow_to(&mut self, other: &Self) {
-        let needed: HashSet<_> = other.copies.iter().map(|copy| &copy.from).collect();
-        self.copies.retain(|copy| needed.contains(&copy.from));
-        self.prompts.take_if(|_| other.prompts.is_none());
-    }
-
     /// What applying it would report, if all went well.
     pub fn into_forecast(self) -> Report {
         let mut report = self.exceptions;

@@ -10,7 +10,7 @@ use super::report::{Item, Report};
 use super::rewrite::Rewriter;
 use super::select::{Selected, SelectedTranscript, Selection, Transfer};
 use super::{history_index, project_entries, prompts};
-use crate::claude::entries::{Kind, PASTES, PER_CONVERSATION, PLANS, PROJECTS, PROMPTS};
+use crate::claude::entries::{MEMORY, PASTES, PER_CONVERSATION, PLANS, PROJECTS, PROMPTS};
 use crate::claude::records::{self, Prompt};
 use crate::os::fs::{self, Optional};
 use crate::os::{draft, path};
@@ -29,7 +29,7 @@ impl Transfer<'_> {
 
         let Self { from, to, selection, map } = self;
         let rewriter = Rewriter::new(map, &from.known_as, &to.known_as);
-        let handled = from.withheld.iter().cloned().collect();
+        let handled = from.withheld.iter().chain(&selected.withheld).cloned().collect();
         let plan = CopyPlan {
             from,
             to,
@@ -63,14 +63,22 @@ impl Planner<'_> {
         for transcript in &selected.transcripts {
             self.attempt(|planner| planner.conversation(transcript));
         }
-        for (from, to) in &selected.memories {
-            self.tree(from, to, Item::MemoryFile, Clash::KeepBoth);
+        for (from, to) in &selected.folders {
+            let item = if from.ends_with(MEMORY) { Item::MemoryFile } else { Item::OtherFile };
+            if self.selection.owner().is_some()
+                && from.is_symlink()
+                && selected.withheld.iter().any(|it| it.starts_with(from))
+            {
+                continue;
+            }
+            self.tree(from, to, item, Clash::KeepBoth);
         }
         if self.plan.from.dir != self.plan.to.dir {
             self.attempt(|planner| planner.prompts(&selected.transcripts));
         }
         match self.selection {
-            Selection::AllHistory | Selection::AllOwn | Selection::Everything => self.attempt(Self::other_entries),
+            Selection::AllHistory | Selection::AllOwn => self.attempt(Self::other_entries),
+            _ if self.plan.from.dir == self.plan.to.dir => {}
             _ => self.attempt(|planner| planner.plans_of(&selected.transcripts)),
         }
     }
@@ -224,12 +232,12 @@ impl Planner<'_> {
         let withheld: HashSet<_> =
             self.plan.from.withheld.iter().filter_map(|it| records::conversation_id(it)).collect();
         let is_wanted = |prompt: Option<&Prompt>| match (self.selection, self.selection.owner()) {
-            (Selection::Only(_), _) => prompt.and_then(Prompt::conversation).is_some_and(|id| ids.contains(&*id)),
+            (Selection::Only(picked), _) => prompt
+                .and_then(Prompt::conversation)
+                .is_some_and(|id| ids.contains(&*id) || picked.prompts_of.contains(&id)),
             (_, Some(owner)) => prompt
-                .filter(|it| self.plan.from.period.includes(it.time()))
                 .filter(|it| it.conversation().is_none_or(|id| !withheld.contains(&*id)))
-                .and_then(Prompt::cwd)
-                .is_some_and(|cwd| owner.owns(&cwd)),
+                .is_some_and(|it| it.cwd().is_some_and(|cwd| owner.owned_at(&cwd, it.time()))),
             (_, None) => {
                 prompt.and_then(Prompt::conversation).is_none_or(|id| ids.contains(&*id) || !withheld.contains(&*id))
             }
@@ -287,12 +295,6 @@ impl Planner<'_> {
                     self.tree(&entry.path, &beside, Item::OtherFile, Clash::KeepBoth);
                 }
                 Label::Own(Content::Files) => self.tree(&entry.path, &to, Item::OtherFile, Clash::KeepBoth),
-                Label::Derived
-                    if matches!(self.selection, Selection::Everything)
-                        && inventory::kind(entry.name()) == Kind::Runtime =>
-                {
-                    self.tree(&entry.path, &to, Item::OtherFile, Clash::LaterWins);
-                }
                 Label::Shared(_) | Label::Derived | Label::Secret => {}
             }
         }
@@ -312,7 +314,7 @@ impl Planner<'_> {
             }
         } else if name == PASTES || PER_CONVERSATION.contains(&name) {
             // A task list that the user has named, unlike a conversation's, may be another project's at the destination.
-            if name != PASTES && !entry.path.is_symlink() && !matches!(self.selection, Selection::Everything) {
+            if name != PASTES && !entry.path.is_symlink() {
                 for list in fs::entries(&entry.path)?.iter().filter(|it| !records::is_conversation_id(path::name(it))) {
                     self.tree(list, &to.join(list.file_name().unwrap_or_default()), Item::OtherFile, Clash::KeepBoth);
                 }

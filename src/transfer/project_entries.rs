@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::config_dir::Period;
 use super::report::Report;
 use super::select::{Selection, Transfer};
 use crate::claude::json::Json;
@@ -16,6 +15,9 @@ use crate::os::lock::LockBudget;
 
 /// The source's entries that add something to the destination, and the paths of all those that were looked at.
 pub fn lacking(transfer: &Transfer, exceptions: &mut Report) -> io::Result<(IndexMap<String, String>, Vec<PathBuf>)> {
+    if matches!(transfer.selection, Selection::Only(_)) {
+        return Ok(Default::default());
+    }
     let source;
     let entries: Vec<(PathBuf, Json)> = match &transfer.from.index {
         Some(index) => {
@@ -44,18 +46,9 @@ pub fn lacking(transfer: &Transfer, exceptions: &mut Report) -> io::Result<(Inde
 }
 
 fn select<'j>(transfer: &Transfer, path: &Path, mut entry: Json<'j>) -> Option<(String, Json<'j>)> {
-    if let Selection::Only(picked) = transfer.selection
-        && picked.settings_of.as_deref() != Some(path)
-    {
-        return None;
-    }
-    // An entry has no date, so it may be the trust that an earlier project at the path was given.
-    if matches!(transfer.from.period, Period::After(_)) {
-        return None;
-    }
     let entry = match transfer.selection.owner() {
-        Some(owner) if owner.owns_or_is_keyed_by(path) => entry,
-        Some(owner) if owner.inherits_trust_from(path) => state::trust_only(entry)?,
+        Some(owner) if owner.periods(path).iter().any(|period| !period.is_shared) => entry,
+        Some(owner) if owner.inherits_trust_from(path) && path != owner.project.root => state::trust_only(entry)?,
         Some(_) => return None,
         // An ancestor's flag was only lent to the instance. The user may have withdrawn it since.
         None if transfer.from.is_above_root(path) && entry.open().is_some_and(|entry| entry.len() == 1) => return None,
@@ -78,4 +71,27 @@ pub fn add(entries: &IndexMap<String, String>, state_file: &Path, budget: &LockB
         state.save(state_file)?;
     }
     Ok(added)
+}
+
+/// Gives entries another path, all at once. `new_path` returns `None` for those that keep theirs.
+pub fn refile(state_file: &Path, budget: &LockBudget, new_path: impl Fn(&Path) -> Option<PathBuf>) -> io::Result<()> {
+    let is_moved = |path: &str| new_path(path.as_ref()).is_some();
+    if !StateFile::read(state_file)?.parse()?.projects().keys().any(|path| is_moved(path)) {
+        return Ok(());
+    }
+    let _lock = lock::take(state_file, budget)?;
+    let file = StateFile::read(state_file)?;
+    let mut state = file.parse()?;
+    let entries = state.projects();
+    state.remove_projects(is_moved);
+    for (old, entry) in entries {
+        let Some(new) = new_path(old.as_ref()) else { continue };
+        let new = folder::spelling(&new);
+        // Two servers cannot have one name, so the entry also stays where it was.
+        if !state.clashing_servers(&new, entry.clone()).is_empty() {
+            state.add_project(&old, entry.clone());
+        }
+        state.add_project(&new, entry);
+    }
+    state.save(state_file).map(drop)
 }

@@ -228,7 +228,7 @@ pub fn refile(file: &Path, budget: &LockBudget, new_path: impl Fn(&Prompt) -> Op
         edited.edit(project, |_| Some(path.to_string_lossy().into()));
         let line = edited.into_bytes();
         // Two copies of a conversation may each have brought the prompt, under different paths.
-        if refiled.insert(line.to_vec()) { write_line(&mut draft, &line) } else { Ok(()) }
+        if refiled.insert(digest(&line)) { write_line(&mut draft, &line) } else { Ok(()) }
     })?;
     if refiled.is_empty() { Ok(()) } else { draft.replace().map(drop) }
 }

@@ -8,11 +8,13 @@ use std::path::Path;
 use memchr::memmem::Finder;
 use serde_json::value::RawValue;
 
-use super::foreign_path::is_from_windows;
-use super::path_map::PathMap;
 use crate::claude::entries::{MEMORY, PROJECTS};
 use crate::claude::folder;
 use crate::claude::records::{self, TranscriptRecord};
+use crate::os::draft::Replacement;
+use crate::os::lines::Lines;
+use crate::resolve::PathMap;
+use crate::resolve::foreign_path::is_from_windows;
 
 /// A line, with the JSON strings in it that are to be replaced.
 pub struct Edited<'a> {
@@ -103,6 +105,26 @@ impl Rewriter {
             }
         }
         edited
+    }
+
+    /// Brings a transcript up to date where it is, unless it is so already.
+    pub fn rewrite_in_place(&self, transcript: &Path) -> io::Result<()> {
+        let mut lines = Lines::open(transcript)?;
+        let mut is_outdated = false;
+        while !is_outdated && let Some(line) = lines.read()? {
+            is_outdated = *self.record(line).into_bytes() != *line;
+        }
+        if !is_outdated {
+            return Ok(());
+        }
+        let mut lines = Lines::open(transcript)?;
+        let metadata = lines.metadata.clone();
+        let mut draft = Replacement::of(transcript, Some(metadata.clone()), 0o600)?;
+        while let Some(line) = lines.read()? {
+            self.record(line).write_to(&mut *draft)?;
+        }
+        draft.keep_mtime(&metadata)?;
+        draft.finish()
     }
 
     /// `text` with each path under the source's `projects/` leading to its copy.

@@ -4,14 +4,15 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::config_dir::ConfigDir;
-use super::path_map::PathMap;
 use super::report::Report;
 use crate::catalog::{self, Transcript};
 use crate::claude::entries::{MEMORY, PROJECTS};
 use crate::claude::folder;
 use crate::claude::records::{self, Origin};
+use crate::model::Period;
 use crate::os::{fs, path};
 use crate::resolve::Owner;
+use crate::resolve::PathMap;
 
 #[derive(Clone, Copy)]
 pub enum Selection<'a> {
@@ -25,31 +26,29 @@ pub enum Selection<'a> {
     AllHistory,
     /// All history, and the files and servers that the project has for itself.
     AllOwn,
-    /// The same with Claude's caches and background jobs, from an instance that will not be launched again.
-    Everything,
 }
 
 /// Some conversations, with all that belongs to them.
 #[derive(Default)]
 pub struct Picked {
     pub transcripts: Vec<PathBuf>,
-    /// Memory folders.
-    pub memories: Vec<PathBuf>,
-    /// The folder whose trust and local servers come along, if any do.
-    pub settings_of: Option<PathBuf>,
+    /// Further files and folders of the config dir, such as memory.
+    pub others: Vec<PathBuf>,
+    /// The ids of further conversations whose prompts come along.
+    pub prompts_of: Vec<String>,
 }
 
 impl<'a> Selection<'a> {
     pub fn owner(self) -> Option<&'a Owner<'a>> {
         match self {
             Self::Settings(owner) | Self::HistoryOf(owner) => Some(owner),
-            Self::Only(_) | Self::AllHistory | Self::AllOwn | Self::Everything => None,
+            Self::Only(_) | Self::AllHistory | Self::AllOwn => None,
         }
     }
 
     /// Whether the project's own files and servers come along.
     pub fn takes_own_files(self) -> bool {
-        matches!(self, Self::AllOwn | Self::Everything)
+        matches!(self, Self::AllOwn)
     }
 }
 
@@ -73,8 +72,10 @@ pub struct SelectedTranscript {
 #[derive(Default)]
 pub struct Selected {
     pub transcripts: Vec<SelectedTranscript>,
-    /// From a memory folder to its counterpart.
-    pub memories: Vec<(PathBuf, PathBuf)>,
+    /// From a memory folder, or from another entry that was picked, to its counterpart.
+    pub folders: Vec<(PathBuf, PathBuf)>,
+    /// The files in those that another project wrote, when it had the path.
+    pub withheld: Vec<PathBuf>,
 }
 
 impl Transfer<'_> {
@@ -82,9 +83,7 @@ impl Transfer<'_> {
     pub(super) fn select(&mut self, keys: &[PathBuf], report: &mut Report) -> Selected {
         let owner = self.selection.owner();
         let listed = match (self.selection, owner) {
-            (Selection::Only(picked), _) => {
-                Ok(picked.memories.iter().filter_map(|it| Some(it.parent()?.into())).collect())
-            }
+            (Selection::Only(_), _) => Ok(Vec::new()),
             (_, Some(owner)) => catalog::folders_of(&self.from.dir, owner),
             (_, None) => catalog::folders(&self.from.dir, |_| true),
         };
@@ -96,7 +95,7 @@ impl Transfer<'_> {
             _ => folders.iter().flat_map(|folder| catalog::transcripts_in(folder)).collect(),
         };
         let withheld: HashSet<_> = self.from.withheld.iter().collect();
-        let is_meant = |it: &Transcript| !withheld.contains(&it.file) && self.from.period.includes_files_at(&it.file);
+        let is_meant = |it: &Transcript| !withheld.contains(&it.file);
         let mut transcripts = Vec::new();
         for transcript in listed {
             let Some(transcript) = report.attempt(transcript).filter(is_meant) else {
@@ -119,22 +118,46 @@ impl Transfer<'_> {
         self.map.learn_folders(filed_under.iter().flatten().map(PathBuf::as_path));
 
         let mut finder = folder::Finder::default();
-        let memories = self.select_memories(&folders, &mentioned, &mut finder, report);
+        let mut rest = self.select_memories(&folders, &mentioned, &mut finder, report);
+        if let Selection::Only(picked) = self.selection {
+            rest.folders.extend(picked.others.iter().map(|entry| (entry.clone(), self.counterpart(entry))));
+        }
+        // An instance has each conversation once, wherever `/cd` or a rename has filed it.
+        let is_into_an_instance = self.to.root.is_some() && self.to.dir != self.from.dir && !transcripts.is_empty();
+        let held =
+            if is_into_an_instance { catalog::folders_by_conversation(&self.to.dir) } else { Ok(HashMap::new()) };
+        let held = report.attempt(held).unwrap_or_default();
         let selected = |((transcript, origin), filed_under): ((Transcript, Option<Origin>), Option<PathBuf>)| {
             let name = match (&origin, owner) {
                 (None, Some(_)) => return None,
                 (Some(origin), Some(owner))
-                    if !transcript.resumed_in(&origin.cwd, &mut finder).iter().any(|dir| owner.owns(dir)) =>
+                    if !transcript
+                        .resumed_in(&origin.cwd, &mut finder)
+                        .iter()
+                        .any(|dir| owner.owned_at(dir, transcript.begun())) =>
                 {
                     return None;
                 }
                 _ => self.map.folder_of(transcript.folder_name(), filed_under.as_deref()),
             };
-            let folder = self.to.dir.join(PROJECTS).join(name);
+            let held = transcript.id().and_then(|id| held.get(id));
+            let folder = match held {
+                Some(folder) if !self.map.is_refiled(transcript.folder_name()) => folder.clone(),
+                _ => self.to.dir.join(PROJECTS).join(name),
+            };
             let original_id = origin.and_then(|origin| origin.id);
             Some(SelectedTranscript { transcript, folder, original_id })
         };
-        Selected { transcripts: transcripts.into_iter().zip(filed_under).filter_map(selected).collect(), memories }
+        Selected { transcripts: transcripts.into_iter().zip(filed_under).filter_map(selected).collect(), ..rest }
+    }
+
+    /// Where an entry of the source goes that is no transcript.
+    pub fn counterpart(&self, entry: &Path) -> PathBuf {
+        let in_projects = entry.strip_prefix(self.from.dir.join(PROJECTS)).ok().map(Path::iter);
+        match in_projects.and_then(|mut parts| Some((parts.next()?.to_str()?, parts.as_path()))) {
+            Some((folder, rest)) => self.to.dir.join(PROJECTS).join(self.map.folder(folder)).join(rest),
+            None => path::rebase(entry, &self.from.dir, &self.to.dir).unwrap_or_default(),
+        }
     }
 
     /// Memory has no `cwd` to tell whose it is, and the names of folders collide. So it is copied only if
@@ -145,22 +168,22 @@ impl Transfer<'_> {
         mentioned: &BTreeSet<&Path>,
         finder: &mut folder::Finder,
         report: &mut Report,
-    ) -> Vec<(PathBuf, PathBuf)> {
+    ) -> Selected {
         let owner = self.selection.owner();
+        let keys = owner.iter().flat_map(|owner| owner.claude_keys.clone());
+        let known: Vec<_> = keys.chain(owner.iter().flat_map(|it| it.renames()).map(|rename| rename.from)).collect();
         let mut paths_by_name = HashMap::<String, Vec<PathBuf>>::new();
-        for path in mentioned.iter().copied().chain(owner.iter().flat_map(|o| &o.claude_keys).map(PathBuf::as_path)) {
+        for path in mentioned.iter().copied().chain(known.iter().map(PathBuf::as_path)) {
             paths_by_name.entry(folder::name(path)).or_default().push(path.into());
         }
-        let mut memories = Vec::new();
+        let mut selected = Selected::default();
         for dir in folders.iter().filter(|dir| !fs::entries(&dir.join(MEMORY)).is_ok_and(|files| files.is_empty())) {
             let name = path::name(dir);
             let memory = dir.join(MEMORY);
-            if !self.from.period.includes_files_at(&memory) {
-                continue;
-            }
+
             if let Some(owner) = owner {
                 let paths = paths_by_name.remove(name).unwrap_or_else(|| finder.find(name));
-                match paths.iter().filter(|path| owner.owns_or_is_keyed_by(path)).count() {
+                match paths.iter().filter(|path| !owner.periods(path).is_empty()).count() {
                     0 => continue,
                     ours if ours == paths.len() || owner.takes_contested_memory() => {}
                     _ => {
@@ -168,9 +191,28 @@ impl Transfer<'_> {
                         continue;
                     }
                 }
+                let periods: Vec<_> = paths.iter().flat_map(|path| owner.periods(path)).collect();
+                selected.withheld.extend(others_files(&memory, &periods, owner));
             }
-            memories.push((memory, self.to.dir.join(PROJECTS).join(self.map.folder(name)).join(MEMORY)));
+            selected.folders.push((memory.clone(), self.counterpart(&memory)));
         }
-        memories
+        selected
     }
+}
+
+/// The files of a memory folder that are not from these periods. A file that two projects have written to stays out of
+/// both their instances. In a backup it goes by who began it, so that it is not dropped.
+fn others_files(memory: &Path, periods: &[Period], owner: &Owner) -> Vec<PathBuf> {
+    if periods.contains(&Period::default()) {
+        return Vec::new();
+    }
+    let is_own = |file: &Transcript| {
+        let is_unmixed =
+            |period: &Period| !period.is_shared || period.includes(file.modified) || owner.takes_contested_memory();
+        periods.iter().any(|period| period.includes(file.begun()) && is_unmixed(period))
+    };
+    // The plan reports what cannot be read.
+    let files = fs::walk(memory).flatten().filter(|entry| entry.file_type().is_file());
+    let files = files.filter_map(|entry| Transcript::at(entry.into_path()).ok()?);
+    files.filter(|file| !is_own(file)).map(|file| file.file).collect()
 }

@@ -236,11 +236,12 @@ fn a_credential_in_settings_is_overridden_or_else_refuses_the_launch() {
 }
 
 const CLIENT: &str =
-    "[[project]]\npath = '~/app'\naccount = 'work'\nguard = true\nlayer = '~/acme'\nisolate = ['skills']";
+    "[[project]]\npath = '~/client'\naccount = 'work'\nguard = true\nlayer = '~/acme'\nisolate = ['skills']";
 
 /// A project with one conversation, launched once under all that a rule can protect it with.
 fn client() -> (World, PathBuf) {
-    let (w, _, app) = two();
+    let (w, _, _) = two();
+    let app = w.repo("client/app");
     w.folder("acme");
     w.config(CLIENT);
     talk(&w.launch(&app), &app, 1, &["for the client"]);
@@ -259,7 +260,7 @@ fn a_move_away_from_the_rule_refuses_until_an_account_is_chosen_once() {
     for args in [&["--temp"][..], &["--resume", &id(1)], &["--exec", "true"]] {
         w.run(&moved, args).exits(2).says("the account work");
     }
-    w.run(&moved, ["--doctor"]).exits(1).prints("the account work").prints("is for ~/app, which does not exist");
+    w.run(&moved, ["--doctor"]).exits(1).prints("the account work");
     // Another command carries the history over, and the project moves on before any launch.
     w.run(&moved, ["--import"]).ok();
     let moved = rename(moved, w.home.join("again"));
@@ -274,9 +275,9 @@ fn a_move_away_from_the_rule_refuses_until_an_account_is_chosen_once() {
 fn mending_the_rule_or_editing_the_config_needs_nothing_more() {
     let (w, app) = client();
     let moved = rename(app, w.home.join("moved"));
-    w.config(CLIENT.replace("~/app", "~/mvoed"));
+    w.config(CLIENT.replace("~/client", "~/mvoed"));
     w.run(&moved, NO_ARGS).exits(2);
-    w.config(CLIENT.replace("~/app", "~/moved"));
+    w.config(CLIENT.replace("~/client", "~/moved"));
     let mended = w.run(&moved, NO_ARGS);
     assert!(!mended.err.contains("warning"), "{mended}");
     assert_eq!(account_of(mended), "work");
@@ -289,7 +290,7 @@ fn mending_the_rule_or_editing_the_config_needs_nothing_more() {
 fn a_move_to_a_rule_with_another_account_gets_one_warning() {
     let (w, app) = client();
     w.add_account("own");
-    w.config(format!("{CLIENT}\n[[project]]\npath = '~'\naccount = 'own'"));
+    w.config(format!("{CLIENT}\n[[project]]\npath = '~/moved'\naccount = 'own'\nguard = true"));
     let moved = rename(app, w.home.join("moved"));
     assert_eq!(account_of(w.run(&moved, NO_ARGS).says("do not hold: the account work")), "own");
     w.run(&moved, NO_ARGS).quiet().ok();
@@ -301,12 +302,12 @@ fn a_backup_and_an_adoption_carry_the_rules_account() {
     old.run(&app, ["--backup", "~/all.tgz"]).ok();
     let new = World::new();
     new.command(&new.home, ["--restore"]).arg(old.home.join("all.tgz")).run().ok();
-    old.sh(&old.home, &format!("cp -a app {}", new.home.display())).ok();
-    new.run(&new.home.join("app"), NO_ARGS).exits(2).says("the account work");
-    new.run(&new.home.join("app"), ["--account", "default"]).ok().says("the guard");
+    old.sh(&old.home, &format!("cp -a client {}", new.home.display())).ok();
+    new.run(&new.home.join("client/app"), NO_ARGS).exits(2).says("the account work");
+    new.run(&new.home.join("client/app"), ["--account", "default"]).ok().says("the guard");
 
     let copy = old.repo("copy");
-    old.run(&copy, ["--adopt", "~/app"]).ok();
+    old.run(&copy, ["--adopt", "~/client/app"]).ok();
     old.run(&copy, NO_ARGS).exits(2).says("the account work");
 }
 
@@ -398,14 +399,56 @@ fn settings_are_read_as_loosely_as_claude_reads_them_or_else_named() {
 #[test]
 fn resuming_a_project_that_cannot_be_found_neither_drops_nor_settles_its_rules() {
     let (w, app) = client();
-    let moved = rename(app, w.folder("a/b/c").join("moved"));
-    w.config(CLIENT.replace("~/app", "~/elsewhere"));
+    let moved = rename(app, w.folder(".hidden/away").join("moved"));
+    w.config(CLIENT.replace("~/client", "~/elsewhere"));
     let other = w.repo("other");
     for _ in 0..2 {
-        w.run(&other, ["--resume", &id(1)]).exits(2).says("the account work");
-        w.run(&other, ["--account", "work", "--resume", &id(1)]).ok().says("the guard");
+        w.run(&other, ["--resume", &id(1)]).exits(2).says("and nor is its rule");
+        w.run(&other, ["--account", "work", "--resume", &id(1)]).ok();
     }
     w.run(&moved, NO_ARGS).exits(2).says("the account work");
+}
+
+#[test]
+fn a_rule_follows_its_own_folder_with_all_its_keys_until_it_is_mended() {
+    let (w, _) = client();
+    let rule = format!("{CLIENT}\nenv = {{ AWS_PROFILE = 'acme' }}\nargs = ['--model=opus']");
+    w.config(&rule);
+    w.repo("client/unlaunched");
+    let top = rename(w.home.join("client"), w.home.join("archive/corp"));
+    for project in ["app", "unlaunched", "app"] {
+        let run = w.run(&top.join(project), NO_ARGS).says("where its rule still applies").says("config.toml:2");
+        assert!(run.out.contains("--model=opus") && run.out.contains("CLAUDEBOX_ONLY_ROOT"), "{run}");
+        let call = run.call();
+        assert_eq!([call.var("CLAUDEBOX_ACCOUNT"), call.var("AWS_PROFILE")], [Some("work"), Some("acme")]);
+    }
+    assert_eq!(account_of(w.run(&w.repo("client/newcomer"), NO_ARGS).quiet()), "work");
+    w.config(rule.replace("~/client", "~/archive/corp"));
+    assert_eq!(account_of(w.run(&top.join("app"), NO_ARGS).quiet()), "work");
+}
+
+#[test]
+fn leaving_a_rule_stops_the_launch_only_for_a_payer_or_a_restriction() {
+    let stakes = [
+        ("env = { AWS_PROFILE = 'acme' }", 2),
+        ("layer = '~/key'", 2),
+        ("guard = true", 2),
+        ("args = ['--disallowedTools=Bash']", 2),
+        ("layer = '~/notes'", 0),
+        ("recall = true", 0),
+    ];
+    for (key, code) in stakes {
+        let w = World::new();
+        write(w.home.join("key/settings.json"), r#"{"apiKeyHelper": "pass show acme"}"#);
+        write(w.home.join("notes/CLAUDE.md"), "Be brief.");
+        w.config(format!("[[project]]\npath = '~/client'\n{key}"));
+        let app = w.repo("client/app");
+        w.launch(&app);
+        let moved = rename(app, w.home.join("app"));
+        w.run(&moved, NO_ARGS).exits(code).says("was at");
+        w.run(&moved, ["--account", "default"]).ok();
+        w.run(&moved, NO_ARGS).ok().quiet();
+    }
 }
 
 #[test]
@@ -424,8 +467,12 @@ fn a_lookalike_of_a_project_with_an_account_needs_one_chosen_once() {
     old.run(&app, ["--backup", "~/all.tgz"]).ok();
     let new = World::new();
     new.command(&new.home, ["--restore"]).arg(old.home.join("all.tgz")).run().ok();
-    old.sh(&old.home, &format!("cp -a app {}/copy; cp -a app copy; rm -rf app", new.home.display())).ok();
-    for (w, offer) in [(&old, "~/app is gone"), (&new, "restored history is waiting for ~/app")] {
+    old.sh(
+        &old.home,
+        &format!("cp -a client/app {}/copy; cp -a client/app copy; rm -rf client/app", new.home.display()),
+    )
+    .ok();
+    for (w, offer) in [(&old, "~/client/app is gone"), (&new, "restored history is waiting for ~/client/app")] {
         let copy = w.home.join("copy");
         for args in [&[][..], &["--temp"], &["--plain"]] {
             w.run(&copy, args).exits(2).says("the account work");
@@ -470,7 +517,8 @@ fn a_moved_conversation_has_its_account_from_the_first_resume() {
 fn a_refused_launch_does_not_say_that_it_goes_on() {
     let (w, app, _) = begun_by_work();
     w.add_account("client");
-    w.config("[[project]]\npath = '~/app'\naccount = 'client'");
+    w.config("[[project]]\npath = '~/clients'\naccount = 'client'");
+    let app = rename(app, w.home.join("clients/app"));
     w.launch(&app);
     rename(app, w.home.join("moved"));
     let run = w.run(&w.home, ["--resume", &id(1)]).exits(2).says("the account client");

@@ -146,7 +146,7 @@ fn the_originals_of_a_renamed_project_are_no_project_of_their_own() {
     let held = |row: &Value| (name(Path::new(row["root"].as_str().unwrap())).to_owned(), row["conversations"].clone());
     let mut held: Vec<_> = listed.as_array().unwrap().iter().map(held).collect();
     held.sort_by_key(|(root, _)| root.clone());
-    assert_eq!(held, [("app".into(), json!(1)), ("renamed".into(), json!(1))]);
+    assert_eq!(held, [("renamed".into(), json!(2))]);
 }
 
 #[test]

@@ -130,7 +130,7 @@ fn windows_and_relative_paths_are_carried_and_a_map_places_them() {
             assert_eq!(numbers(&instance), [1]);
             assert!(read(transcript(&instance, &app, 1)).contains(app.join("sub").to_str().unwrap()));
             assert_eq!(numbers(&new.launch(&plain)), [2]);
-            assert_eq!(entries(new.store.join("instances")).len(), 2);
+            assert_eq!(instances(&new.store).len(), 2);
         }
     }
 }
@@ -289,6 +289,6 @@ fn a_swapped_map_is_put_right_or_named() {
         }
         assert_eq!(numbers(&new.launch(&new.home.join("x"))), [1]);
         assert_eq!(numbers(&new.launch(&new.home.join("y"))), [2]);
-        assert_eq!(entries(new.store.join("instances")).len(), 2);
+        assert_eq!(instances(&new.store).len(), 2);
     }
 }

@@ -19,15 +19,12 @@ fn a_conversation_follows_cd_once_its_window_has_closed() {
     let window = w.hold(&spike, &[]);
     let holder = window.instance.clone();
     change_directory(&w, &holder);
-    assert_eq!(found(&w, &shop, &["--here"])[0]["root"], json!(shop));
-    assert_eq!(found(&w, &spike, &["--here"]).len(), 0);
-    w.run(&w.home, ["--backup", "../b.tgz", "shop"]).ok().prints("1 conversation");
-    w.run(&w.home, ["--backup", "../b.tgz", "spike"]).exits(1);
-    w.run(&w.home, ["--forget", "shop", "--yes"]).exits(1).says("in use");
+    assert_eq!(found(&w, &spike, &["--here"])[0]["root"], json!(spike));
     assert_eq!(numbers(&w.launch(&shop)), [0; 0]);
-    drop(window);
 
-    let instance = w.run(&shop, NO_ARGS).says("to ~/shop, where /cd had gone").call().path("CLAUDE_CONFIG_DIR");
+    drop(window);
+    w.run(&shop, ["--find", "--here"]).says("to ~/shop, where /cd had gone").prints("moving");
+    let instance = w.launch(&shop);
     assert!(transcript(&instance, &shop, 1).exists());
     assert_eq!(read(instance.join("file-history").join(id(1)).join("a@v1")), "rewind point");
     assert_eq!(history_in(&holder), []);
@@ -36,7 +33,7 @@ fn a_conversation_follows_cd_once_its_window_has_closed() {
 #[test]
 fn what_cd_took_away_outlives_its_old_project_and_goes_with_its_new_one() {
     let survives =
-        ["claudebox --forget spike -y", "rm -rf spike; claudebox --gc --now", "mv shop shop2; claudebox --gc"];
+        ["claudebox --forget spike -y", "rm -rf spike; claudebox --gc --now", "claudebox --gc; mv shop shop2"];
     for script in survives.into_iter().chain(["claudebox --forget shop -y"]) {
         let w = World::new();
         let [spike, shop] = ["spike", "shop"].map(|name| w.repo(name));
@@ -103,22 +100,6 @@ fn a_conversation_that_entered_its_own_worktree_stays_when_another_project_takes
 }
 
 #[test]
-fn cd_into_a_worktree_that_is_then_removed_still_reaches_its_project() {
-    let w = World::new();
-    let [spike, other] = ["spike", "other"].map(|name| w.repo(name));
-    talk(&w.base, &spike, 1, &["imported"]);
-    talk(&w.base, &spike, 2, &["stays"]);
-    w.launch(&w.worktree(&other, "shop"));
-    change_directory(&w, &w.launch(&spike));
-    w.git(&other, "worktree remove ../shop");
-    assert_eq!(numbers(&w.launch(&other)), [1]);
-    w.run(&spike, ["--import"]).ok().prints("nothing new");
-    remove(spike);
-    w.run(&w.home, ["--forget", "other", "--yes"]).ok();
-    assert_eq!(numbers(&w.base), [2]);
-}
-
-#[test]
 fn a_conversation_begun_by_clear_after_cd_is_the_other_projects_too() {
     let w = World::new();
     let first = w.repo("first");
@@ -133,67 +114,6 @@ fn a_conversation_begun_by_clear_after_cd_is_the_other_projects_too() {
     assert_eq!(numbers(&w.launch(&second)), [1]);
     assert_eq!(numbers(&w.launch(&nested)), [2, 3]);
     assert_eq!(numbers(&holder), [] as [u32; 0]);
-}
-
-#[test]
-fn cd_is_followed_to_a_project_at_a_former_worktrees_path() {
-    let w = World::new();
-    let app = w.repo("app");
-    let tree = w.worktree(&app, "tree");
-    let instance = w.launch(&tree);
-    talk(&instance, &app, 1, &["while it was a worktree"]);
-    relocate(&instance, &app, 1, &tree);
-    age(&folder(&instance, &tree), std::time::Duration::from_secs(60));
-    w.git(&app, &format!("worktree remove {}", tree.display()));
-    w.launch(&app);
-    let other = w.launch(&w.repo("tree"));
-    w.launch(&app);
-    talk(&instance, &app, 2, &["once it was a project"]);
-    relocate(&instance, &app, 2, &tree);
-    talk(&instance, &tree, 3, &["after /clear"]);
-    w.gc(&[]);
-    assert_eq!(numbers(&instance), [1]);
-    assert_eq!(numbers(&other), [2, 3]);
-}
-
-#[test]
-fn cd_is_followed_to_the_project_that_had_the_path_at_the_time() {
-    for (from, to) in [("code/api", "code/api-v1"), ("code", "archive")] {
-        for (is_cd_first, is_rename_followed) in [(true, false), (true, true), (false, false), (false, true)] {
-            let w = World::new();
-            let api = w.repo("code/api");
-            w.launch(&api);
-            w.repo("next/code/api");
-            let app = w.repo("app");
-            let window = w.hold(&app, &[]);
-            let instance = window.instance.clone();
-            talk(&instance, &app, 1, &["hello"]);
-            let renamed = w.home.join("code/api".replacen(from, to, 1));
-            let replace = || {
-                w.sh(&w.home, &format!("sleep .05; mv {from} {to}; mv next/{from} {from}; sleep .05")).ok();
-                if is_rename_followed {
-                    w.launch(&renamed);
-                }
-            };
-            if !is_cd_first {
-                replace();
-            }
-            let file = relocate(&instance, &app, 1, &api);
-            let now = humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string();
-            append(&file, format!("{}\n", json!({"type": "system", "timestamp": now})));
-            if is_cd_first {
-                replace();
-            }
-            talk(&instance, &api, 1, &["and so on"]);
-            drop(window);
-            w.gc(&[]);
-
-            let case = format!("{to}, {is_cd_first}, {is_rename_followed}");
-            let (owner, other) = if is_cd_first { (renamed, api) } else { (api, renamed) };
-            assert_eq!(numbers(&w.launch(&owner)), [1], "{case}");
-            assert!(numbers(&w.launch(&other)).is_empty(), "{case}");
-        }
-    }
 }
 
 #[test]
@@ -270,21 +190,6 @@ fn a_project_that_takes_an_unrepaired_worktrees_path_gets_nothing() {
 }
 
 #[test]
-fn cd_to_another_projects_broken_worktree_is_followed_after_the_repair() {
-    let w = World::new();
-    let [spike, other] = ["spike", "other"].map(|name| w.repo(name));
-    let shop = w.worktree(&other, "shop");
-    let other = rename(other, w.folder("far/away").join("other"));
-    let holder = w.launch(&spike);
-    change_directory(&w, &holder);
-    w.sh(&w.home, "sleep 1.1; claudebox --gc").ok();
-    assert_eq!(numbers(&holder), [1]);
-    w.git(&other, "worktree repair");
-    w.gc(&[]);
-    assert_eq!(numbers(&w.launch(&shop)), [1]);
-}
-
-#[test]
 fn the_prompts_and_the_memory_folder_follow_cd_and_a_move_also_through_a_backup() {
     let moved = format!("claudebox --move {} tree", id(1));
     let restored = "claudebox --backup all.tgz; rm -r .claude/claudebox; claudebox --restore all.tgz";
@@ -326,23 +231,6 @@ fn a_worktree_with_an_instance_of_its_own_keeps_its_memory_after_cd_to_the_main_
 }
 
 #[test]
-fn cd_from_a_plain_folder_to_a_project_inside_it_is_followed_through_a_rename() {
-    for (script, there) in [("mv src/api src/backend", "src/backend"), ("mv src code", "code/api")] {
-        let w = World::new();
-        let api = w.repo("src/api");
-        w.launch(&api);
-        let src = w.home.join("src");
-        let holder = w.launch(&src);
-        talk(&holder, &src, 1, &["hello"]);
-        relocate(&holder, &src, 1, &api);
-        w.sh(&w.home, script).ok();
-        let there = w.home.join(there);
-        assert!(transcript(&w.launch(&there), &there, 1).exists(), "{script}");
-        assert!(numbers(&holder).is_empty());
-    }
-}
-
-#[test]
 fn cd_is_followed_between_projects_whose_letters_give_one_folder_name() {
     let w = World::new();
     let [spike, shop] = ["试验", "商店"].map(|name| w.repo(name));
@@ -358,23 +246,36 @@ fn cd_is_followed_between_projects_whose_letters_give_one_folder_name() {
 }
 
 #[test]
-fn a_conversation_follows_the_checkout_that_it_went_to() {
-    let moves = [
-        ("", "src/tree", "git -C src/shop worktree move ../tree ../fix", "src/fix"),
-        ("", "src/tree", "mv src code; git -C code/shop worktree repair ../tree", "code/tree"),
-        ("[[project]]\npath = '~/src'\nscope = 'path'\n", "src/shop", "mv src/shop src/store", "src/store"),
+fn it_stays_with_the_line_that_moves_it_if_its_destination_has_moved_since() {
+    let scripts = [
+        "mv code/shop code/store",
+        "mv code/shop code/store; git init -q code/shop",
+        "mv code/shop code/store; mv next/shop code/shop",
+        "mv code old; mv next code",
     ];
-    for (config, went_to, script, now) in moves {
+    for script in scripts {
         let w = World::new();
-        w.config(config);
-        w.launch(&w.worktree(&w.repo("src/shop"), "src/tree"));
+        w.repo("next/shop");
+        let shop = w.repo("code/shop");
+        w.launch(&shop);
         let spike = w.repo("spike");
         let holder = w.launch(&spike);
-        talk(&holder, &spike, 1, &["moving"]);
-        relocate(&holder, &spike, 1, &w.home.join(went_to));
-        w.sh(&w.home, script).ok();
-        let now = w.home.join(now);
-        let instance = w.launch(&now);
-        assert_eq!(transcripts(&instance), [transcript(&instance, &now, 1)], "{script}");
+        talk(&holder, &spike, 1, &["hello"]);
+        relocate(&holder, &spike, 1, &shop);
+        w.sh(&w.home, &format!("sleep .05; {script}")).ok();
+        w.run(&spike, NO_ARGS).says(&format!("claudebox --move {} PATH", id(1)));
+        w.run(&spike, NO_ARGS).ok().quiet();
+        assert_eq!(numbers(&holder), [1], "{script}");
     }
+}
+
+#[test]
+fn forgetting_its_new_project_erases_the_original_too() {
+    let w = World::new();
+    let [spike, _] = ["spike", "shop"].map(|name| w.repo(name));
+    talk(&w.base, &spike, 1, &["imported"]);
+    talk(&w.base, &spike, 2, &["stays"]);
+    change_directory(&w, &w.launch(&spike));
+    w.run(&w.home, ["--forget", "shop", "--yes"]).ok();
+    assert_eq!(numbers(&w.base), [2]);
 }

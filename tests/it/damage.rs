@@ -123,7 +123,7 @@ fn the_state_files() {
 
 #[test]
 fn our_own_records() {
-    try_all(Expected::failing(&[GC_DRY_RUN]).named_by_the_launch(), |_, instance, _| instance.join("project-root"));
+    try_all(Expected::default(), |_, instance, _| instance.join("project-root"));
     try_all(Expected::failing(&[GC_DRY_RUN]).named_by_the_launch(), |_, instance, _| record(instance));
     try_all(Expected::default().named_by_the_launch(), |_, instance, _| instance.join(".claudebox/ancestor.json"));
 }
@@ -176,7 +176,7 @@ fn something_else_in_an_instances_place() {
     remove(&instance);
     for damage in [Damage::Empty, Damage::Fifo] {
         damage.put(&w, &instance);
-        capped(&w, &w.home, "", 1).says("is not a folder").says("--plain");
+        capped(&w, &w.home, "", 0);
         capped(&w, &w.home, "--gc --now", 1);
     }
 }

@@ -104,6 +104,7 @@ fn what_cannot_be_read_is_named_and_stops_the_command() {
     w.launch(&old);
     let instance = w.launch(&rename(old, w.home.join("app")));
     w.add_account("work");
+    mkdir(w.store.join("trash"));
     for path in [w.base.join("projects"), w.store.join("accounts"), w.store.join("trash"), record(&instance)] {
         let chmod = |mode: &str| w.program(w.bin.join("chmod"), &w.home).arg(mode).arg(&path).run().ok();
         chmod("0");

@@ -250,7 +250,7 @@ fn after_a_folder_is_renamed_each_of_its_names_leads_to_the_other() {
 }
 
 #[test]
-fn it_names_what_the_base_has_under_a_former_worktrees_path() {
+fn it_erases_what_the_base_has_under_a_former_worktrees_path() {
     let w = World::new();
     let app = w.repo("app");
     let tree = w.worktree(&app, "tree");
@@ -258,7 +258,6 @@ fn it_names_what_the_base_has_under_a_former_worktrees_path() {
     let original = talk(&w.base, &tree, 1, &["with plain Claude"]);
     w.git(&app, "worktree remove ../tree");
     w.launch(&app);
-    w.run(&w.home, ["--forget", "app", "--yes"]).ok().prints("--forget it by this path");
-    w.run(&w.home, ["--forget", "tree", "--yes"]).ok();
+    w.run(&w.home, ["--forget", "app", "--yes"]).ok();
     assert!(!original.exists());
 }

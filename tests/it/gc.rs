@@ -110,7 +110,6 @@ fn another_host_an_unmounted_disk_and_an_error_all_keep() {
         kept("host", &|_, instance| edit(record(instance), |meta| meta["host"] = json!("laptop"))),
         kept("disk/app", &|_, instance| edit(record(instance), |meta| meta["mount"] = json!(w.home.join("disk")))),
         kept("loop", &|dir, _| symlink(dir, dir).unwrap()).split(": Too many").next().unwrap().to_owned() + "\n",
-        kept("mismatch", &|_, instance| _ = write(instance.join("project-root"), "/elsewhere\n")),
         kept("foreign", &|_, instance| remove(instance.join(".claudebox"))),
     ];
     w.snapshot("gc_keeps", verdicts.concat());

@@ -171,6 +171,7 @@ fn adopt_by_path_takes_the_instance_that_a_launch_there_would_use() {
             remove(&app);
         }
         w.run(&w.repo(name), ["--adopt", "../work/app"]).ok();
+        w.run(&w.home.join(name), ["--account", "default"]).ok().says("the base");
         assert_eq!(numbers(&w.launch(&w.home.join(name))), [2]);
     }
 }
@@ -280,6 +281,8 @@ fn a_store_in_a_folder_that_holds_other_things_changes_none_of_them() {
     w.run(&w.home, ["--install-shim"]).exits(1).says("not a link to claudebox");
     w.gc(&["--now", "--idle", "0s"]);
     let mut after = contents(&theirs);
-    after.retain(|file, _| name(file) != "instances.index" && !name(file).starts_with("removed-"));
+    after.retain(|file, _| {
+        !["instances.index", "format"].contains(&name(file)) && !file.starts_with(theirs.join("claims"))
+    });
     assert_eq!(((after, mode(&theirs)), theirs.join("bin/claude").read_link().unwrap()), (before, stand_in()));
 }

@@ -136,7 +136,7 @@ fn a_newer_format_is_refused_and_left_alone() {
     let w = World::new();
     let app = w.repo("app");
     let instance = w.launch(&app);
-    write(record(&instance), r#"{"format": 2, "anything": "else"}"#);
+    write(record(&instance), r#"{"format": 3, "anything": "else"}"#);
     let before = contents(&instance);
     for args in [&[][..], &["--remove"], &["--import"], &["--export"]] {
         w.run(&app, args).exits(1).says("needs a newer claudebox");

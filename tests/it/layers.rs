@@ -92,9 +92,10 @@ fn an_edit_holds_at_the_next_launch_and_all_goes_with_the_rule() {
 
 #[test]
 fn a_project_that_moves_out_from_under_a_rule_takes_nothing_of_the_layer() {
-    let (w, api, _) = layered();
-    w.launch(&api);
-    let instance = w.launch(&rename(api, w.home.join("api")));
+    let (w, _, _) = layered();
+    let web = w.repo("acme/web");
+    w.launch(&web);
+    let instance = w.run(&rename(web, w.home.join("web")), ["--account", "default"]).call().path("CLAUDE_CONFIG_DIR");
     assert!(instance.join("rules").is_symlink());
     assert!(!walk(&instance).iter().any(|path| name(path).contains("claudebox-") || name(path).contains(".from-")));
 }

@@ -84,9 +84,9 @@ fn uninstalling_stops_before_anything_is_lost() {
     let in_the_way = write(w.base.join("projects"), "a file");
     stops("would be lost");
     remove(in_the_way);
-    edit(record(&instance), |record| record["format"] = json!(2));
+    edit(record(&instance), |record| record["format"] = json!(3));
     stops("newer claudebox");
-    edit(record(&instance), |record| record["format"] = json!(1));
+    edit(record(&instance), |record| record["format"] = json!(2));
     w.run(&w.home, ["--uninstall", "--yes"]).ok();
 }
 
@@ -144,6 +144,7 @@ fn an_uninstall_keeps_each_projects_named_task_list_and_files_a_moved_conversati
     let instance = w.launch(&a);
     talk(&instance, &a, 1, &["hello"]);
     relocate(&instance, &a, 1, &b);
+    w.launch(&a);
     let renamed = rename(&b, w.home.join("c"));
     w.run(&w.home, ["--uninstall", "--yes"]).ok();
     let mut tasks: Vec<_> = entries(w.base.join("tasks/main")).iter().map(read).collect();

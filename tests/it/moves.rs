@@ -1,5 +1,7 @@
 //! History follows a project that is renamed.
 
+use sha2::{Digest, Sha256};
+
 use crate::support::history::*;
 use crate::support::*;
 
@@ -13,7 +15,7 @@ fn a_renamed_project_takes_everything_along_even_from_the_trash() {
         edit(state(&old), |state| state["mcpServers"] = json!({"private": {}}));
         let extras = ["skills/own/SKILL.md", "todos/x.json", "unknown", "plans/orphan.md"];
         extras.iter().for_each(|name| _ = write(old.join(name), name));
-        write(old.join(".credentials.json"), "never copied");
+
         talk(&w.run(&old_root, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR"), &old_root, 2, &["named"]);
 
         let root = rename(&old_root, w.home.join("archive/re\"named"));
@@ -26,7 +28,9 @@ fn a_renamed_project_takes_everything_along_even_from_the_trash() {
         assert_arrived(&new, &root, &root);
         assert_eq!(extras.map(|name| read(new.join(name))), extras);
         assert!(read_json(state(&new))["mcpServers"]["private"].is_object());
-        assert!(!new.join(".credentials.json").exists());
+        assert_eq!((&new, entries(w.store.join("trash")).len()), (&old, 0));
+        let hash = hex::encode(&Sha256::digest(root.to_str().unwrap())[..8]);
+        assert_eq!(read(w.store.join("instances").join(hash).join("project-root")), format!("{}\n", root.display()));
         let named = w.run(&root, ["--instance", "review"]).quiet().call().path("CLAUDE_CONFIG_DIR");
         assert!(transcript(&named, &root, 2).exists());
 
@@ -138,15 +142,20 @@ fn what_an_open_window_writes_after_the_move_arrives_later() {
         w.run(&root, NO_ARGS).ok().quiet();
         w.gc(&["--now"]);
 
-        talk(&old, &app, 1, &["late"]);
+        talk(&old, &app, 3, &["late"]);
+        w.launch(&root);
+        assert!(transcript(&old, &app, 3).exists(), "an open conversation waits");
         talk(&old, &app, 2, &["later"]);
-        append(&memory(&old, &app), " and more");
-        edit(state(&old), |state| state["projects"][app.to_str().unwrap()]["mcpServers"]["late"] = json!({}));
+        write(memory(&old, &app).with_file_name("late.md"), "late");
+        edit(state(&old), |state| state["projects"][app.to_str().unwrap()] = json!({"mcpServers": {"late": {}}}));
         drop(held);
         w.run(&root, finish).ok();
-        assert!(read(transcript(&new, &root, 1)).contains("late"));
-        assert!(!old.exists());
-        assert_eq!((numbers(&new), read(memory(&new, &root))), (vec![1, 2], "known and more".into()));
+        assert!(read(transcript(&new, &root, 3)).contains("late"));
+        assert!(!folder(&old, &app).exists());
+        assert_eq!(
+            (numbers(&new), read(memory(&new, &root).with_file_name("late.md"))),
+            (vec![1, 2, 3], "late".into())
+        );
         assert!(read_json(state(&new))["projects"][root.to_str().unwrap()]["mcpServers"]["late"].is_object());
     }
 }
@@ -168,17 +177,106 @@ fn a_project_can_move_back() {
 }
 
 #[test]
-fn an_old_instance_that_could_not_be_read_in_full_is_not_pruned() {
+fn a_file_that_cannot_be_moved_is_named_and_holds_up_no_other() {
     let w = World::new();
     let app = w.repo("app");
-    let old = live_in(&w, &app, &app);
-    w.sh(&folder(&old, &app), "mkfifo bad.jsonl").ok();
+    let instance = live_in(&w, &app, &app);
+    w.sh(&folder(&instance, &app), "mkfifo bad.jsonl").ok();
     let root = rename(&app, w.home.join("new"));
     w.run(&root, NO_ARGS).ok().says("bad.jsonl");
-    w.run(&root, ["--gc", "--now"]).prints("not yet copied in full");
-    remove(folder(&old, &app).join("bad.jsonl"));
+    assert_arrived(&instance, &root, &root);
+    assert_eq!(entries(folder(&instance, &app)), [folder(&instance, &app).join("bad.jsonl")]);
+    remove(folder(&instance, &app).join("bad.jsonl"));
     w.launch(&root);
-    assert!(!old.exists());
+    assert!(!folder(&instance, &app).exists());
+}
+
+#[test]
+fn what_is_removed_after_a_rename_stays_removed_when_an_older_window_closes() {
+    let w = World::new();
+    let app = w.repo("app");
+    let instance = live_in(&w, &app, &app);
+    let window = w.hold(&app, &[]);
+    let root = rename(&app, w.home.join("new"));
+    w.launch(&root);
+    remove(memory(&instance, &root));
+    remove(transcript(&instance, &root, 1));
+    edit(state(&instance), |state| state["projects"] = json!({}));
+    drop(window);
+    w.run(&root, NO_ARGS).ok().quiet();
+    assert!(numbers(&instance).is_empty() && !memory(&instance, &root).exists());
+    assert_eq!(read_json(state(&instance))["projects"], json!({}));
+}
+
+#[test]
+fn a_conversation_that_keeps_its_folder_names_the_renamed_root_too() {
+    let w = World::new();
+    let app = w.repo("app");
+    let tree = w.worktree(&app, "tree");
+    let instance = w.launch(&tree);
+    let file = talk(&instance, &tree, 1, &["hello"]);
+    append(&file, format!("{}\n", json!({"attachment": {"systemPrompt": memory(&instance, &app)}})));
+    let root = rename(&app, w.home.join("new"));
+    w.launch(&root);
+    assert!(read(&file).contains(memory(&instance, &root).to_str().unwrap()));
+}
+
+#[test]
+fn an_original_that_a_clone_has_replaced_has_its_history_or_is_told_where_that_is() {
+    for (away, is_found) in [("archive/2025/app", true), (".hidden/2025/app", false)] {
+        let w = World::new();
+        w.repo("origin");
+        w.sh(&w.home, "git clone -q origin src/app").ok();
+        let app = w.home.join("src/app");
+        let instance = w.launch(&app);
+        talk(&instance, &app, 1, &["hello"]);
+        let original = rename(&app, w.home.join(away));
+        w.sh(&w.home, "git clone -q origin src/app").ok();
+        assert_eq!(w.launch(&app) != instance, is_found);
+        if !is_found {
+            w.run(&original, NO_ARGS).says(&format!("--adopt {}", name(&instance)));
+            w.run(&original, ["--adopt", name(&instance)]).ok();
+        }
+        assert_eq!(numbers(&w.launch(&original)), [1]);
+    }
+}
+
+#[test]
+fn gc_finds_a_project_that_was_moved_far() {
+    let w = World::new();
+    let app = w.repo("src/app");
+    let instance = live_in(&w, &app, &app);
+    let root = rename(&app, w.home.join("archive/2025/clients/acme/app"));
+    assert_eq!(w.gc(&["--now"])[0]["action"], "keep");
+    assert_eq!(w.launch(&root), instance);
+    assert_arrived(&instance, &root, &root);
+}
+
+#[test]
+fn a_clone_carries_on_only_if_git_fetches_it_from_the_same_place() {
+    let template = "git remote add upstream https://example.invalid/starter";
+    let shop = "git remote add origin git@example.invalid:acme/shop";
+    let cases = [
+        (format!("{shop}; git remote set-url --add origin git@mirror.invalid:shop"), shop.to_owned(), true),
+        ("git remote add origin acme:shop".into(), shop.into(), true),
+        (
+            format!("{template}; {shop}"),
+            format!("{template}; git remote add origin git@example.invalid:globex/site"),
+            false,
+        ),
+    ];
+    for (first, second, carries_on) in cases {
+        let w = World::new();
+        write(w.home.join(".config/git/config"), "[url \"git@example.invalid:acme/\"]\ninsteadOf = acme:\n");
+        w.repo("seed");
+        let app = w.home.join("app");
+        let launch_in_a_clone = |remotes: &str| {
+            w.sh(&w.home, &format!("rm -rf app; git clone -q seed app; cd app; git remote remove origin; {remotes}"))
+                .ok();
+            w.launch(&app)
+        };
+        assert_eq!(launch_in_a_clone(&first) == launch_in_a_clone(&second), carries_on, "{first}");
+    }
 }
 
 #[test]

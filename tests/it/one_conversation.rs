@@ -132,7 +132,7 @@ fn the_prompts_of_a_swept_conversation_are_erased_by_its_whole_id() {
 }
 
 #[test]
-fn a_restore_does_not_undo_a_move_and_an_original_that_goes_on_is_not_withheld() {
+fn a_restore_does_not_undo_a_move_and_an_original_that_goes_on_is_its_holders() {
     let w = World::new();
     let [wrong, right] = ["wrong", "right"].map(|name| w.repo(name));
     let original = talk(&w.base, &wrong, 1, &["hello"]);
@@ -146,7 +146,10 @@ fn a_restore_does_not_undo_a_move_and_an_original_that_goes_on_is_not_withheld()
     talk(&w.base, &wrong, 1, &["in plain Claude"]);
     let later = std::time::SystemTime::now() + std::time::Duration::from_secs(2);
     std::fs::File::open(original).unwrap().set_modified(later).unwrap();
-    w.run(&wrong, ["--import"]).ok().prints("1 conversation");
+    w.run(&wrong, ["--import"]).ok().prints("nothing new");
+    assert_eq!(found(&w, &w.home, &["plain"])[0]["root"], json!(right));
+    let resumed_in = w.run(&w.home, ["--resume", &id(1)]).call().path("CLAUDE_CONFIG_DIR");
+    assert!(read(transcript(&resumed_in, &right, 1)).contains("in plain Claude"));
 }
 
 #[test]
@@ -189,7 +192,7 @@ fn forgetting_names_a_fork_in_any_project() {
 }
 
 #[test]
-fn a_backup_with_more_turns_than_the_moved_conversation_is_restored() {
+fn a_backup_with_more_turns_than_the_moved_conversation_adds_them_where_it_is() {
     let w = World::new();
     let [wrong, right] = ["wrong", "right"].map(|name| w.repo(name));
     let file = talk(&w.launch(&wrong), &wrong, 1, &["hello"]);
@@ -198,8 +201,9 @@ fn a_backup_with_more_turns_than_the_moved_conversation_is_restored() {
     w.run(&w.home, ["--backup", "laptop.tgz"]).ok();
     write(&file, shorter);
     w.run(&right, ["--move", &id(1)]).ok();
-    w.run(&w.home, ["--restore", "laptop.tgz"]).ok().says("has a copy");
-    assert!(read(file).contains("on the laptop"));
+    w.run(&w.home, ["--restore", "laptop.tgz"]).ok().quiet();
+    assert!(!file.exists());
+    assert!(read(transcript(&w.launch(&right), &right, 1)).contains("on the laptop"));
 }
 
 #[test]

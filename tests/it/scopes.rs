@@ -18,7 +18,7 @@ fn client(w: &World) -> PathBuf {
 
 #[test]
 fn a_repository_that_leaves_its_path_rule_behind_stops_before_another_login() {
-    for (script, there) in [("mv acme acme-corp", "acme-corp/shop"), ("mv acme/shop store", "store")] {
+    for (script, there) in [("mkdir own; mv acme/shop own", "own/shop"), ("mv acme/shop store", "store")] {
         let w = World::new();
         client(&w);
         w.sh(&w.home, script).ok();
@@ -100,29 +100,33 @@ fn commands_know_of_a_rename_under_a_path_rule_before_any_launch() {
 }
 
 #[test]
-fn forget_waits_until_every_instance_knows_which_repository_has_a_path() {
-    let w = World::new();
-    let shop = client(&w);
-    talk(&w.run(&shop, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR"), &shop, 2, &["a review"]);
-    let legacy = rename(shop, w.home.join("acme/legacy"));
-    let shop = w.repo("acme/shop");
-    let newcomers = talk(&w.launch(&shop), &shop, 3, &["the rewrite"]);
-    for path in ["acme/shop", "acme/legacy"] {
-        w.run(&w.home, ["--forget", path, "--yes"]).exits(1).says("claudebox --instance review");
+fn forget_tells_a_renamed_repository_from_the_one_that_took_its_path() {
+    for (forgotten, left) in [("acme/shop", 2), ("acme/legacy", 1)] {
+        let w = World::new();
+        let shop = client(&w);
+        talk(&w.run(&shop, ["--instance", "review"]).call().path("CLAUDE_CONFIG_DIR"), &shop, 2, &["a review"]);
+        rename(shop, w.home.join("acme/legacy"));
+        let shop = w.repo("acme/shop");
+        let newcomers = talk(&w.launch(&shop), &shop, 3, &["the rewrite"]);
+        w.run(&w.home, ["--forget", forgotten, "--yes"]).ok();
+        assert_eq!((found(&w, &w.home, &[]).len(), newcomers.exists()), (left, left == 1), "{forgotten}");
     }
-    assert_eq!(found(&w, &w.home, &[]).len(), 3);
-    w.run(&legacy, ["--instance", "review"]).ok();
-    w.run(&w.home, ["--forget", "acme/legacy", "--yes"]).ok();
-    assert_eq!(found(&w, &w.home, &[]).len(), 1);
-    assert!(newcomers.exists());
+}
+
+#[test]
+fn a_path_rule_follows_its_own_folder_with_its_instance() {
+    let w = World::new();
+    let instance = w.launch(&client(&w));
+    let shop = rename(w.home.join("acme"), w.home.join("acme-corp")).join("shop");
+    assert_eq!(w.run(&shop, NO_ARGS).call().var("CLAUDEBOX_ACCOUNT"), Some("work"));
+    assert_eq!(transcripts(&instance), [transcript(&instance, &shop, 1)]);
 }
 
 #[test]
 fn a_repository_that_leaves_an_account_rule_within_a_path_rule_stops_and_no_other_does() {
     let moves = [
-        ("mv src/acme src/acme-corp; mv src/blog src/site", "src", "src/site", "src/acme-corp/shop"),
-        ("mv src/acme src/a; cd src/a/shop; claudebox --import", "src", "src/blog", "src/a/shop"),
-        ("mv src code", "code", "code/blog", "code/acme/shop"),
+        ("mv src/acme/shop src; mv src/blog src/site", "src", "src/site", "src/shop"),
+        ("mv src/acme/shop src; cd src/shop; claudebox --import", "src", "src/blog", "src/shop"),
         ("mv src/blog src/acme/shop .; git init -q src/acme/shop; cd src/acme/shop; claudebox", "src", "blog", "shop"),
     ];
     for (script, top, blog, shop) in moves {
@@ -157,18 +161,15 @@ fn so_does_one_that_joins_a_path_rule_without_its_account() {
 
 #[test]
 fn so_does_a_worktree_with_an_instance_of_its_own_whose_repository_has_left_the_rule() {
-    let scripts = [
-        "mv acme acme-corp",
-        "mv acme acme-corp; git -C acme-corp/shop worktree repair",
-        "mkdir acme/old; mv acme/shop acme/old",
-    ];
+    let scripts = ["mv acme/work/shop acme/store; git -C acme/store worktree repair", "mv acme/work/shop far/away"];
     for scope_at in ["~/", "~/acme"] {
         for script in scripts {
             let w = World::new();
             w.add_account("work");
-            let account = "[[project]]\npath = '~/acme/shop'\naccount = 'work'\n";
+            w.folder("far/away");
+            let account = "[[project]]\npath = '~/acme/work'\naccount = 'work'\n";
             w.config(format!("[[project]]\npath = '{scope_at}'\nscope = 'worktree'\n{account}"));
-            let tree = w.worktree(&w.repo("acme/shop"), "tree");
+            let tree = w.worktree(&w.repo("acme/work/shop"), "tree");
             w.launch(&tree);
             w.sh(&w.home, script).ok();
             w.run(&tree, NO_ARGS).exits(2).says("the account work");
@@ -234,28 +235,21 @@ fn the_end_of_a_worktree_scope_offers_the_worktrees_history() {
 }
 
 #[test]
-fn a_project_that_leaves_its_base_rule_behind_stops_if_that_base_has_a_login() {
-    for (has_login, code) in [(true, 2), (false, 0)] {
-        let w = World::new();
-        w.config("[[project]]\npath = '~/acme'\nbase = '~/.claude-work'\n");
-        if has_login {
-            write(w.home.join(".claude-work/.credentials.json"), "{}");
-        }
-        w.launch(&w.repo("acme/shop"));
-        let shop = rename(w.home.join("acme"), w.home.join("acme-corp")).join("shop");
-        w.run(&shop, NO_ARGS).exits(code).says("this does not hold: the base");
-        w.run(&shop, ["--account", "default"]).ok();
-        w.run(&shop, NO_ARGS).ok().quiet();
-    }
+fn a_project_that_leaves_its_base_rule_behind_stops() {
+    let w = World::new();
+    let shop = leave_the_base(&w, "");
+    w.run(&shop, NO_ARGS).exits(2).says("this does not hold: the base");
+    w.run(&shop, ["--account", "default"]).ok();
+    w.run(&shop, NO_ARGS).ok().quiet();
 }
 
-/// `acme/shop` has conversation 1 on a base with a login, and is then renamed out from under that rule.
+/// `acme/shop` has conversation 1 on a base with a login, and is then moved out from under that rule.
 fn leave_the_base(w: &World, other_rules: &str) -> PathBuf {
     w.config(format!("{other_rules}[[project]]\npath = '~/acme'\nbase = '~/.claude-work'\n"));
     write(w.home.join(".claude-work/.credentials.json"), "{}");
     let shop = w.repo("acme/shop");
     talk(&w.launch(&shop), &shop, 1, &["hello"]);
-    rename(w.home.join("acme"), w.home.join("acme-corp")).join("shop")
+    rename(shop, w.home.join("other/shop"))
 }
 
 #[test]
@@ -270,7 +264,7 @@ fn it_still_stops_after_a_resume_on_that_base_and_with_the_variable_set() {
 #[test]
 fn it_is_warned_where_a_rule_gives_another_base() {
     let w = World::new();
-    let shop = leave_the_base(&w, "[[project]]\npath = '~/'\nbase = '~/own'\n");
+    let shop = leave_the_base(&w, "[[project]]\npath = '~/other'\nbase = '~/own'\n");
     w.run(&shop, NO_ARGS).ok().says("this does not hold: the base");
     w.run(&shop, NO_ARGS).ok().quiet();
 }
@@ -320,13 +314,12 @@ fn a_base_from_before_an_edit_of_the_config_troubles_no_rename_and_no_resume() {
 }
 
 #[test]
-fn a_path_rule_that_is_mended_wrongly_stops_also_a_repository_without_a_launch() {
+fn a_path_rule_that_is_mended_wrongly_stops_the_launch() {
     let w = World::new();
     client(&w);
-    w.repo("acme/api");
     w.sh(&w.home, "mv acme corp").ok();
     w.config(CLIENT.replace("acme", "crop"));
-    w.run(&w.home.join("corp/api"), NO_ARGS).exits(2).says("the account work");
+    w.run(&w.home.join("corp/shop"), NO_ARGS).exits(2).says("the account work");
 }
 
 #[test]

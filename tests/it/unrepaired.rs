@@ -55,7 +55,7 @@ fn it_joins_no_copy_of_its_repository_and_no_stranger() {
 #[test]
 fn it_never_runs_under_another_login() {
     let scripts =
-        [("mv acme/app acme/shop", Some("work")), ("mv acme acme-corp", None), ("mv acme/app far/away", None)];
+        [("mv acme/app acme/shop", Some("work")), ("mv acme acme-corp", Some("work")), ("mv acme/app far/away", None)];
     for (script, account) in scripts {
         let w = World::new();
         w.add_account("work");

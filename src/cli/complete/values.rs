@@ -51,7 +51,7 @@ pub fn conversations(cx: &Context, start: &str) -> Result<Words> {
     };
     let places = instances_here(cx)?.into_iter().map(|instance| Place::Instance(instance.into())).collect();
     let here = latest(catalog::conversations(places).0);
-    Ok(if here.is_empty() { latest(cx.attribution(&Projects::All).list(&Projects::All)?) } else { here })
+    Ok(if here.is_empty() { latest(cx.attribution(&Projects::All)?.list(&Projects::All)?) } else { here })
 }
 
 fn instances_here(cx: &Context) -> Result<Vec<Instance>> {

@@ -9,9 +9,9 @@ use crate::disposal::{self, Grounds, Verified};
 use crate::failure::Failure;
 use crate::lifecycle::accounts::{take_out, windows_of};
 use crate::model::Account;
-use crate::resolve::Workspace;
+use crate::resolve::{PathMap, Workspace};
 use crate::store::{Instance, Store};
-use crate::transfer::{ConfigDir, CopyPlan, PathMap, Report, Selection, Transfer};
+use crate::transfer::{ConfigDir, CopyPlan, Report, Selection, Transfer};
 use crate::user_state;
 
 /// Deletes an account that claudebox made, and takes it out of every instance. History that `--plain`

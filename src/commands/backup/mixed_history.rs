@@ -5,51 +5,52 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::catalog::{Folder, Survey};
+use crate::catalog::{Contents, Folder};
 use crate::claude::entries::{HISTORY, MEMORY, PASTES, PER_CONVERSATION, PLANS, PROJECTS, PROMPTS};
 use crate::claude::records;
 use crate::model::Rename;
 use crate::os::{draft, fs, path, workers};
-use crate::resolve::ProjectHistory;
-use crate::transfer::{ConfigDir, HistoryIndex, Report, foreign_path};
+use crate::resolve::foreign_path;
+use crate::transfer::{ConfigDir, HistoryIndex, Report};
 
 const NO_OWNER: &str = "there is no telling whose it is";
 
 pub struct MixedHistory {
     dir: PathBuf,
     /// Its paths include those that are not absolute here.
-    pub survey: Survey,
+    pub contents: Contents,
     index: HistoryIndex,
 }
 
 impl MixedHistory {
     /// `report` gets what cannot be read.
     pub fn read(dir: &Path, state_file: &Path, report: &mut Report) -> Self {
-        let mut survey = Survey::of(dir, state_file);
+        let mut contents = Contents::of(dir, state_file);
         let mut trouble = Report::default();
         let index = HistoryIndex::of(dir, state_file, &mut trouble);
         // Both read the state file and the prompts.
-        let known: HashSet<_> = survey.errors.iter().map(ToString::to_string).collect();
+        let known: HashSet<_> = contents.errors.iter().map(ToString::to_string).collect();
         trouble.failures.retain(|failure| !known.contains(&failure.to_string()));
-        report.failures.append(&mut survey.errors);
+        report.failures.append(&mut contents.errors);
         report.absorb(trouble);
 
-        let cwds = survey.folders.iter().flat_map(|folder| &folder.transcripts).flat_map(|(_, cwds)| cwds);
+        let cwds = contents.folders.iter().flat_map(|folder| &folder.transcripts).flat_map(|(_, cwds)| cwds);
         let foreign = cwds.chain(index.paths()).filter(|path| path.is_relative() && !path.as_os_str().is_empty());
-        survey.paths.extend(Vec::from_iter(foreign.cloned()));
-        Self { dir: dir.into(), survey, index }
+        contents.paths.extend(Vec::from_iter(foreign.cloned()));
+        Self { dir: dir.into(), contents, index }
     }
 
-    /// `whole`, which is this config dir, as the source of a copy of one project.
-    pub fn source_for(&self, history: &ProjectHistory, whole: &ConfigDir) -> ConfigDir {
-        ConfigDir { index: Some(Arc::new(self.index.for_paths(&history.paths))), ..whole.clone() }
+    /// `whole`, which is this config dir, as the source of a copy of what was done in these paths.
+    pub fn source_for<'p>(&self, paths: impl IntoIterator<Item = &'p PathBuf>, whole: &ConfigDir) -> ConfigDir {
+        let paths: Vec<_> = paths.into_iter().cloned().collect();
+        ConfigDir { index: Some(Arc::new(self.index.for_paths(&paths))), ..whole.clone() }
     }
 
     /// Names the history that no project's copy will have.
     pub fn name_unclaimed(&self, report: &mut Report) {
-        report.left.extend(self.survey.unclaimed_memory().map(|memory| (memory, NO_OWNER)));
-        for folder in &self.survey.folders {
-            // The survey has reported a folder that cannot be listed.
+        report.left.extend(self.contents.unclaimed_memory().map(|memory| (memory, NO_OWNER)));
+        for folder in &self.contents.folders {
+            // `Contents` has reported a folder that cannot be listed.
             report.left.extend(unclaimed_in(folder).unwrap_or_default().into_iter().map(|entry| (entry, NO_OWNER)));
         }
         let loose = self.loose_entries();
@@ -58,7 +59,7 @@ impl MixedHistory {
     }
 
     fn loose_entries(&self) -> io::Result<Vec<PathBuf>> {
-        let transcripts = self.survey.folders.iter().flat_map(|folder| &folder.transcripts).map(|(it, _)| it);
+        let transcripts = self.contents.folders.iter().flat_map(|folder| &folder.transcripts).map(|(it, _)| it);
         let transcripts: Vec<_> = transcripts.collect();
         let mut loose = Vec::new();
         let ids: HashSet<_> = transcripts.iter().filter_map(|transcript| transcript.id()).collect();
@@ -66,7 +67,7 @@ impl MixedHistory {
             loose.extend(fs::entries(&self.dir.join(name))?.into_iter().filter(|it| !ids.contains(path::name(it))));
         }
         if !self.index.plans.is_empty() {
-            // The survey has reported a transcript that cannot be read.
+            // `Contents` has reported a transcript that cannot be read.
             let slugs = workers::map(&transcripts, |transcript| records::plan_slugs(&transcript.file));
             let slugs: HashSet<_> = slugs.into_iter().flatten().flatten().collect();
             let unnamed = self.index.plans.iter().filter(|(slug, _)| !slugs.contains(*slug));

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 
-use super::context::{self, Context};
+use super::context;
 use super::events;
 use super::run::Run;
 use super::setup::PackedSetup;
@@ -38,7 +38,7 @@ pub struct Backup {
 impl Run for Backup {
     fn run(self, _: &Choice) -> Result<ExitStatus> {
         draft::discard_at_interruption()?;
-        let cx = Context::load()?;
+        let cx = super::run::with_history()?;
         let is_streamed = self.file.as_os_str() == "-";
         let file = if is_streamed { Path::new("stdout").into() } else { cx.given_path(&self.file)? };
         if cx.store.confinement.is_some() && self.path.is_none() && !is_streamed && file.is_file() {

@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 use crate::model::Rename;
 use crate::os::path::resolve;
 use crate::resolve::Project;
-use crate::store::{FormerRules, Instance, InstanceKey, LastSeen, Store};
+use crate::store::{Instance, InstanceKey, LastSeen, Store};
 use crate::transfer::ConfigDir;
 use crate::transfer::archive::BackupPart;
 
@@ -23,14 +23,17 @@ pub fn of_instance(store: &Store, instance: &Instance) -> BackupPart {
         lineage: instance.record.seen.lineage.clone(),
         last_launched: launched.unwrap_or_default().as_secs() as u32,
         seen: Some(instance.record.seen.clone()),
-        moves: Vec::new(),
-        rules: instance.rules_to_pass_on(),
+        moves: instance.record.unfollowed_renames(),
+        given: instance.record.given.clone(),
+        rules: None,
     }
 }
 
 /// For history of `project` that lies in the config dir `known_as`, among that of others.
 pub fn of_project(project: &Project, key: InstanceKey, home: &Path, known_as: &Path) -> BackupPart {
-    let by_config = FormerRules { base: None, ..project.settings.as_former(&project.root) };
+    let mut given = project.settings.given(&project.root);
+    // The history is in this base, whichever one a rule names.
+    given.retain(|setting| setting.key != "base");
     let part = BackupPart {
         folder: PathBuf::new(),
         instance: None,
@@ -42,7 +45,8 @@ pub fn of_project(project: &Project, key: InstanceKey, home: &Path, known_as: &P
         last_launched: 0,
         seen: None,
         moves: Vec::new(),
-        rules: FormerRules::union([by_config]),
+        given,
+        rules: None,
     };
     seen_as(part, project.seen(home, None))
 }

@@ -6,27 +6,32 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use indexmap::{IndexMap, IndexSet};
 
 use super::mixed_history::{self, MixedHistory};
 use super::parts;
-use crate::catalog::salvage::{Salvaged, salvage};
 use crate::catalog::{self, Footprint};
-use crate::claude::entries::{PLANS, PROJECTS};
 use crate::commands::export::copy;
 use crate::commands::setup::{self, PackedSetup};
 use crate::commands::tally::Tally;
 use crate::commands::worktrees;
 use crate::disposal::BackupFile;
 use crate::failure::Failure;
-use crate::lifecycle::{Event, collect, handover};
-use crate::model::Scope;
 use crate::os::path::resolve;
-use crate::ownership::{Locator, Projects, Whereabouts, in_base, strays};
-use crate::resolve::{Owner, Project, ProjectHistory, Workspace, account};
-use crate::store::{self, Instance, InstanceKey, LastSeen};
 use crate::transfer::archive::{BackupPart, Output, Writer};
-use crate::transfer::{ConfigDir, CopyPlan, Item, PathMap, Period, Picked, Selection, Transfer, foreign_path};
 use crate::user_state::Merger;
+
+use crate::claude::entries::PROJECTS;
+use crate::lifecycle::{Event, collect};
+use crate::model::{Period, Scope};
+use crate::os::fs;
+use crate::ownership::claims::Tenant;
+use crate::ownership::{Projects, Survey, Surveyed, rules};
+use crate::resolve::search::Reach;
+use crate::resolve::{Owner, PathMap, Project, ProjectHistory, Workspace, foreign_path};
+use crate::store::trash::TrashEntry;
+use crate::store::{self, Instance, InstanceKey};
+use crate::transfer::{ConfigDir, CopyPlan, Picked, Selection, Transfer};
 
 const OUTSIDE_WORKTREE: &str = "a worktree outside that path, and a project of its own";
 
@@ -59,15 +64,11 @@ pub fn run(ws: Workspace, request: BackupRequest, cwd: Option<&Path>) -> Result<
         collect::from_windows(store, &mut merger)?;
         tally.events.extend(merger.warnings.into_iter().map(Event::Warning));
     }
-    // What `/cd` has taken away is whole only in its new project, where its prompts and memory have their new paths.
-    if store.confinement.is_none() {
-        handover::after_closed_windows(ws, &mut tally.events)?;
-    }
     let _stays_in_place = copy::hold_history(ws)?;
-    let known: Vec<_> = store.current_dirs()?.iter().filter_map(|dir| Instance::load(dir).ok()).collect();
-    store.search_only(&known)?;
-    let bases = catalog::bases(store, ws.resolver, &known, account::all(ws.resolver, store)?);
-    let dirs = known.iter().map(|instance| &*instance.dir).chain(bases.iter().map(|key| key.base.dir()));
+    let mut survey = Survey::new(ws, Reach::Nearby, cwd.into_iter().chain(projects.path()))?;
+    survey.trash_error.take().map_or(Ok(()), Err)?;
+    let bases = survey.bases()?;
+    let dirs = survey.current().map(|instance| &*instance.dir).chain(bases.iter().map(|key| key.base.dir()));
     let bytes = dirs.map(|dir| Footprint::of(&dir.join(PROJECTS)).bytes).sum();
     ws.progress.as_one("backing up", bytes, |progress| {
         let mut replaced = None;
@@ -83,11 +84,12 @@ pub fn run(ws: Workspace, request: BackupRequest, cwd: Option<&Path>) -> Result<
                 Writer::new(Output::Stdout { stream, bytes: 0 }, std::env::temp_dir(), store.now, progress)
             }
         };
-        let locator = Locator::new(ws).near(cwd).among(&projects);
-        let mut backup = Packer { ws, locator, projects: &projects, known: &known, writer, tally, has_history: false };
+        let mut by_root = HashMap::<_, Vec<_>>::new();
+        survey.current().for_each(|instance| by_root.entry(&*instance.root).or_default().push(instance));
+        let mut backup =
+            Packer { ws, survey: &survey, by_root, projects: &projects, writer, tally, has_history: false };
         // The bases come first. What is left out of them because an instance has it, that instance will still have.
-        let holders = Holders::of(&known);
-        bases.iter().try_for_each(|base| backup.base(base, &holders))?;
+        bases.iter().try_for_each(|base| backup.base(base))?;
         backup.instances()?;
         backup.name_removed_instances()?;
         let mut packed = None;
@@ -107,33 +109,13 @@ fn take_wider_project(ws: Workspace, projects: &mut Projects) -> Option<PathBuf>
 
 struct Packer<'a> {
     ws: Workspace<'a>,
-    locator: Locator<'a>,
+    survey: &'a Survey<'a>,
+    by_root: HashMap<&'a Path, Vec<&'a Instance>>,
     projects: &'a Projects,
-    /// The instances that there were at the start.
-    known: &'a [Instance],
+
     writer: Writer<'a>,
     tally: Tally,
     has_history: bool,
-}
-
-/// The instances, by what a base's history can be matched with.
-struct Holders<'a> {
-    by_root: HashMap<&'a Path, Vec<&'a Instance>>,
-    by_conversation: HashMap<String, Vec<&'a Instance>>,
-}
-
-impl<'a> Holders<'a> {
-    fn of(instances: &'a [Instance]) -> Self {
-        let mut holders = Self { by_root: HashMap::new(), by_conversation: HashMap::new() };
-        for instance in instances {
-            holders.by_root.entry(&instance.root).or_default().push(instance);
-            // What cannot be listed is reported when the instance's turn comes.
-            for transcript in catalog::conversations_in(&instance.dir).into_iter().flatten() {
-                holders.by_conversation.entry(transcript.id().unwrap_or_default().into()).or_default().push(instance);
-            }
-        }
-        holders
-    }
 }
 
 impl Packer<'_> {
@@ -167,82 +149,74 @@ impl Packer<'_> {
     }
 
     fn instance(&mut self, dir: &Path) -> Result<()> {
-        let ws = self.ws;
+        let Workspace { store, resolver, .. } = self.ws;
         let is_elsewhere = store::recorded_root(dir).is_ok_and(|root| !self.projects.include(&root));
-        let Salvaged { instance, damage } = match salvage(ws.store, ws.resolver, dir) {
+        let Surveyed { instance, damage, .. } = match Surveyed::at(store, resolver, dir) {
             Err(_) if is_elsewhere => return Ok(()),
-            salvaged => salvaged?,
+            surveyed => surveyed?,
         };
-        if !dir.exists() {
+        if !fs::is_dir(dir)? {
             return Ok(());
         }
-        let is_wanted = self.locator.is_among(self.projects, &instance)?;
-        let mut from = ConfigDir::instance(ws.store, &instance);
-        // If this instance is wanted, its own plan reports what cannot be read.
-        for strays in strays::find(&mut self.locator, &instance).unwrap_or_default().strays {
-            let picked = Picked {
-                transcripts: strays.transcripts.into_keys().collect(),
-                memories: strays.memories,
-                settings_of: None,
-            };
-            let selection = Selection::Only(&picked);
-            let plan =
-                Transfer { from: from.clone(), to: ConfigDir::empty(), selection, map: PathMap::default() }.plan();
-            // Another conversation may name the same plan.
-            from.withheld.extend(plan.counterparts.keys().filter(|it| !it.starts_with(dir.join(PLANS))).cloned());
-            if self.projects.include(&strays.target.project.root) {
-                let part = parts::of_project(
-                    &strays.target.project,
-                    strays.target.key,
-                    &resolve(&ws.store.home),
-                    &from.known_as,
-                );
-                self.add(BackupPart { instance: Some(instance.id), moves: strays.renames, ..part }, plan)?;
-            }
-        }
-        if !is_wanted {
-            if let Some(root) = worktrees::outside(&mut self.locator, self.projects, self.known, &instance) {
+        if !self.survey.is_among(self.projects, &instance)? {
+            if let Some(root) = worktrees::outside(self.survey, self.projects, &instance) {
                 self.name_worktree(root);
             }
             return Ok(());
         }
         self.tally.damaged.extend(damage);
-        let part = self.up_to_date(parts::of_instance(ws.store, &instance), &instance);
-        self.add(
-            part,
-            Transfer { from, to: ConfigDir::empty(), selection: Selection::AllOwn, map: PathMap::default() }.plan(),
-        )
+        let from = ConfigDir::instance(store, &instance);
+        let plan =
+            Transfer { from, to: ConfigDir::empty(), selection: Selection::AllOwn, map: PathMap::default() }.plan();
+        self.add(self.part_of(&instance), plan)
     }
 
-    /// Since its last launch, the project may have moved, or have got its first commit.
-    fn up_to_date(&mut self, part: BackupPart, instance: &Instance) -> BackupPart {
+    /// Since its last launch, the project may have moved, or have got its first commit or other rules.
+    fn part_of(&self, instance: &Instance) -> BackupPart {
         let store = self.ws.store;
-        let seen = &instance.record.seen;
-        match self
-            .locator
-            .whereabouts(instance)
-            .ok()
-            .and_then(Whereabouts::project)
-            .filter(|_| store.is_local(instance))
-        {
-            Some(project) => {
-                let moves = PathMap::since(&instance.root, seen, project).into_renames();
-                let now = LastSeen { checkouts: project.find_checkouts(seen), ..project.seen(&store.home, Some(seen)) };
-                parts::seen_as(BackupPart { moves, ..part }, now)
-            }
-            None => part,
-        }
+        let mut part =
+            BackupPart { given: rules::to_pass_on(self.ws, instance), ..parts::of_instance(store, instance) };
+        let Some(project) = self.survey.project_of(instance).filter(|_| store.is_local(instance)) else { return part };
+        part.moves = PathMap::of_instance(instance, Some(&project)).into_renames();
+        part.given.extend(project.settings.given(&project.natural_root));
+        part.given.dedup();
+        parts::seen_as(part, project.seen(&store.home, Some(&instance.record.seen)))
     }
 
-    fn base(&mut self, base: &InstanceKey, holders: &Holders) -> Result<()> {
+    fn base(&mut self, base: &InstanceKey) -> Result<()> {
+        let survey = self.survey;
         let whole = ConfigDir::base_of(base);
         let mixed = MixedHistory::read(&whole.dir, &whole.state_file, &mut self.tally.rest);
-        let roots: Vec<_> = holders.by_root.keys().map(PathBuf::from).collect();
-        for history in mixed.survey.split(self.ws.resolver, foreign_path::stand_in, &roots) {
-            if self.projects.include(&history.project.root) {
-                self.project_in_base(&history, mixed.source_for(&history, &whole), base, holders)?;
-            } else if worktrees::is_outside(self.projects, &history.project) {
-                self.name_worktree(history.project.root);
+        // An original is its holder's, whatever its path.
+        let mut by_holder = IndexMap::<&Path, (&Instance, Picked, IndexSet<&PathBuf>)>::new();
+        let mut by_folder = HashMap::<&str, Vec<PathBuf>>::new();
+        for (transcript, cwds) in mixed.contents.folders.iter().flat_map(|folder| &folder.transcripts) {
+            let holders = survey.holders(transcript.id().unwrap_or_default()).filter(|it| it.record.key.name.is_none());
+            let moved_to = transcript.id().map(|id| survey.was_moved(id)).transpose()?.unwrap_or(false);
+            let holder = holders.max_by_key(|holder| holder.last_launched());
+            if holder.is_some() || (moved_to && self.ws.store.confinement.is_some()) {
+                by_folder.entry(transcript.folder_name()).or_default().push(transcript.file.clone());
+            }
+            if let Some(holder) = holder {
+                let (_, picked, paths) =
+                    by_holder.entry(&holder.dir).or_insert((holder, Picked::default(), IndexSet::new()));
+                picked.transcripts.push(transcript.file.clone());
+                paths.extend(cwds);
+            }
+        }
+        for (holder, picked, paths) in by_holder.into_values() {
+            if survey.is_among(self.projects, holder)? {
+                self.add_for(holder, mixed.source_for(paths, &whole), Selection::Only(&picked))?;
+            }
+        }
+
+        let roots: Vec<_> = self.by_root.keys().map(PathBuf::from).collect();
+        for history in mixed.contents.split(self.ws.resolver, foreign_path::stand_in, &roots) {
+            let withheld: Vec<_> =
+                history.folders.iter().filter_map(|name| by_folder.get(&**name)).flatten().cloned().collect();
+            for (tenant, history) in self.by_tenant(history)? {
+                let from = ConfigDir { withheld: withheld.clone(), ..mixed.source_for(history.cwds(), &whole) };
+                self.project_in_base(&history, tenant, from, base)?;
             }
         }
         if self.projects.include(Path::new("/")) {
@@ -251,71 +225,92 @@ impl Packer<'_> {
         Ok(())
     }
 
+    /// Splits what a base has under one project's paths among those who have had them. `None` is that project itself.
+    fn by_tenant(&self, history: ProjectHistory) -> Result<Vec<(Option<Tenant>, ProjectHistory)>> {
+        let mut shares = IndexMap::<Option<PathBuf>, (Option<Tenant>, ProjectHistory)>::new();
+        for (path, _) in &history.paths {
+            let tenants = if path.is_absolute() { self.survey.tenants(path)? } else { Vec::new() };
+            let tenants = tenants.into_iter().map(|(tenant, period)| (Some(tenant), period));
+            for (tenant, period) in tenants.chain(path.is_relative().then(Default::default)) {
+                let (key, tenant) = match tenant {
+                    Some(Tenant::Instance(instance)) => (Some(instance.dir.clone()), Some(Tenant::Instance(instance))),
+                    Some(Tenant::Gone { root, was_launched }) if was_launched || period != Period::default() => {
+                        (Some(root.clone()), Some(Tenant::Gone { root, was_launched }))
+                    }
+                    _ => (None, None),
+                };
+                let project = match &tenant {
+                    Some(Tenant::Gone { root, .. }) => Project::absent(root, &self.ws.resolver.config),
+                    _ => history.project.clone(),
+                };
+                let empty = ProjectHistory { project, paths: Vec::new(), folders: history.folders.clone() };
+                shares.entry(key).or_insert((tenant, empty)).1.paths.push((path.clone(), period));
+            }
+        }
+        Ok(shares.into_values().collect())
+    }
+
     fn project_in_base(
         &mut self,
         history: &ProjectHistory,
-        mut from: ConfigDir,
+        tenant: Option<Tenant>,
+        from: ConfigDir,
         base: &InstanceKey,
-        holders: &Holders,
     ) -> Result<()> {
         let ws = self.ws;
         let project = &history.project;
-        let is_gone = project.identity.is_none();
-        let is_on_base = |it: &&Instance| it.record.key.has_same_name_and_base(base);
-        let here: Vec<_> =
-            holders.by_root.get(&*project.root).into_iter().flatten().copied().filter(is_on_base).collect();
-        let own = here.iter().filter(|it| is_gone || self.locator.relate_to(project, it).is_proved());
-        let own = own.copied().max_by_key(|instance| instance.last_launched());
-
+        let is_wanted = match &tenant {
+            Some(tenant) => self.survey.is_tenant_among(self.projects, tenant)?,
+            None => self.projects.include(&project.root),
+        };
+        if !is_wanted {
+            if tenant.is_none() && worktrees::is_outside(self.projects, project) {
+                self.name_worktree(project.root.clone());
+            }
+            return Ok(());
+        }
         let owner = Owner::of_history(ws.resolver, history);
-        from.withheld = in_base::moved_on(ws.store, &from.dir, &owner, own)?;
-        let lacking_in = |instance: Option<&Instance>, period, map| {
-            let to = instance.map_or_else(ConfigDir::empty, |it| ConfigDir::instance(ws.store, it));
-            let to = ConfigDir { has_links: false, ..to };
-            let from = ConfigDir { period, ..from.clone() };
-            let mut plan = Transfer { from, to, selection: Selection::HistoryOf(&owner), map }.plan();
-            // The survey has named these once.
-            plan.exceptions.failures.retain(|failure| failure.kind() != ErrorKind::InvalidData);
-            plan
+        let is_own = |it: &&Instance| {
+            let is_there = self.survey.project_of(it).is_some_and(|found| found.root == project.root);
+            it.record.key.has_same_name_and_base(base) && (is_there || project.identity.is_none())
         };
-        // What a project that has left this path did not take along. The base has the originals of the rest.
-        let left_behind = |period| {
-            let mut plan = lacking_in(own.filter(|_| is_gone), period, PathMap::default());
-            let conversations = plan.copies.iter().filter(|copy| copy.item == Item::Conversation);
-            let holding =
-                conversations.filter_map(|copy| holders.by_conversation.get(copy.from.file_stem()?.to_str()?));
-            let others =
-                holding.flatten().copied().filter(is_on_base).filter(|it| own.is_none_or(|own| own.dir != it.dir));
-            if let Some(moved_on) = others.max_by_key(|instance| instance.last_launched()) {
-                let map = PathMap::between(&project.root, &ws.resolver.project_at(&moved_on.root), Vec::new());
-                plan.narrow_to(&lacking_in(Some(moved_on), period, map));
-            }
-            if plan.copies.is_empty() && plan.prompts.is_none() {
-                plan.project_entries.clear();
-            }
-            plan
+        let own = match &tenant {
+            Some(Tenant::Instance(instance)) => Some(&**instance),
+            Some(_) => None,
+            None => self
+                .by_root
+                .get(&*project.root)
+                .into_iter()
+                .flatten()
+                .copied()
+                .filter(is_own)
+                .max_by_key(|it| it.last_launched()),
         };
-        let key = base.in_slot(own.map_or(0, |own| own.record.key.slot));
-        let part_of =
-            |project: &Project| parts::of_project(project, key.clone(), &resolve(&ws.store.home), &from.known_as);
-        let placed = |part| parts::with_stand_ins(part, mixed_history::moves_to_stand_ins(&history.paths));
-        if is_gone {
-            let part = match own {
-                Some(own) => {
-                    let part = BackupPart { rules: own.rules_to_pass_on(), ..part_of(project) };
-                    self.up_to_date(parts::seen_as(part, own.record.seen.clone()), own)
-                }
-                None => part_of(project),
-            };
-            return self.add(placed(part), left_behind(Period::Any));
+        if let Some(own) = own {
+            return self.add_for(own, from, Selection::HistoryOf(&owner));
         }
-        let others_until = in_base::others_until(&mut self.locator, project, base)?;
-        if let Some(time) = others_until.filter(|_| self.projects.path() != Some(&project.root)) {
-            let predecessor = Project::absent(&project.root, &ws.resolver.config);
-            self.add(placed(part_of(&predecessor)), left_behind(Period::Until(time)))?;
-        }
-        let period = others_until.map_or(Period::Any, Period::After);
-        self.add(placed(part_of(project)), lacking_in(own, period, PathMap::default()))
+        let part = parts::of_project(project, base.clone(), &resolve(&ws.store.home), &from.known_as);
+        let part = parts::with_stand_ins(part, mixed_history::moves_to_stand_ins(history.cwds()));
+        let mut plan =
+            Transfer { from, to: ConfigDir::empty(), selection: Selection::HistoryOf(&owner), map: PathMap::default() }
+                .plan();
+        // The listing of the base has named these once.
+        plan.exceptions.failures.retain(|failure| failure.kind() != ErrorKind::InvalidData);
+        self.add(part, plan)
+    }
+
+    /// Adds what a base has of an instance's project, and the instance lacks.
+    fn add_for(&mut self, instance: &Instance, from: ConfigDir, selection: Selection) -> Result<()> {
+        let former = PathMap::new(instance.record.seen.former_renames());
+        let own = self.part_of(instance);
+        let moves = former.clone().then(PathMap::new(own.moves.clone())).into_renames();
+        let part = BackupPart { instance: None, known_as: from.known_as.clone(), last_launched: 0, moves, ..own };
+        let is_in_backup = TrashEntry::at(&instance.dir).is_none_or(|entry| entry.may_return());
+        let to = if is_in_backup { ConfigDir::instance(self.ws.store, instance) } else { ConfigDir::empty() };
+        let mut plan = Transfer { from, to: ConfigDir { has_links: false, ..to }, selection, map: former }.plan();
+        // The listing of the base has named these once.
+        plan.exceptions.failures.retain(|failure| failure.kind() != ErrorKind::InvalidData);
+        self.add(part, plan)
     }
 
     fn add(&mut self, part: BackupPart, mut plan: CopyPlan) -> Result<()> {

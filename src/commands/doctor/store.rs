@@ -1,6 +1,6 @@
 //! The checks on instances and on this project's history, in words.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -10,9 +10,9 @@ use crate::claude::entries::SETTINGS;
 use crate::commands::context::{self, Context};
 use crate::commands::events;
 use crate::launch::env::command_for;
-use crate::os::path;
-use crate::ownership::status::{Examined, Status};
+use crate::ownership::Status;
 use crate::resolve::Target;
+use crate::store::Instance;
 use crate::ui::{count, quote};
 
 pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
@@ -26,7 +26,8 @@ pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
         checks.push(Check::advice("history", detail, fix));
     }
 
-    let mut instances: Vec<_> = found.examined.iter().filter_map(|(dir, it)| of_instance(cx, dir, it)).collect();
+    let mut instances: Vec<_> = found.examined.iter().filter_map(|(it, status)| of_instance(cx, it, status)).collect();
+    instances.extend(found.foreign.iter().map(|why| Check::advice("instances", why, "claudebox leaves it alone")));
     instances.extend(found.unparseable_states.into_iter().map(|e| unparseable("instances", e)));
     for home in found.old_homes {
         let detail =
@@ -45,16 +46,18 @@ pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
-fn of_instance(cx: &Context, dir: &Path, examined: &Examined) -> Option<Check> {
-    let (instance, status) = match examined {
-        Examined::Damaged(e) => {
-            let fix = format!("launch in its project to repair it, or: claudebox --remove {}", path::name(dir));
+fn of_instance(cx: &Context, instance: &Instance, status: &Result<Status>) -> Option<Check> {
+    let status = match status {
+        Ok(status) => status,
+        Err(e) => {
+            let fix = format!("launch in its project to repair it, or: claudebox --remove {}", instance.id);
             return Some(Check::fail("instances", e, fix));
         }
-        Examined::Foreign(why) => return Some(Check::advice("instances", why, "claudebox leaves it alone")),
-        Examined::Ours(instance, status) => (instance, status),
     };
     let fix = match status {
+        Status::Foreign(_) => {
+            return Some(Check::advice("instances", status.explain(instance)?, "claudebox leaves it alone"));
+        }
         Status::Moved(root) => format!("cd {} && {}", quote(root), command_for(instance.record.key.name.as_ref())),
         Status::Unreachable(_) => {
             format!("in the project that is to have its history: claudebox --adopt {}", instance.id)

@@ -7,7 +7,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use crate::catalog::Footprint;
-use crate::catalog::salvage::{Salvaged, salvage};
 use crate::claude::Base;
 use crate::claude::entries::PROJECTS;
 use crate::commands::tally::Tally;
@@ -16,10 +15,10 @@ use crate::lifecycle::Event;
 use crate::model::Rename;
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::path::resolve;
-use crate::ownership::{Locator, Whereabouts, strays};
-use crate::resolve::Workspace;
+use crate::ownership::{Survey, Surveyed};
+use crate::resolve::{PathMap, Workspace};
 use crate::store::{Instance, InstanceKey};
-use crate::transfer::{ConfigDir, CopyPlan, PathMap, Report, Selection, Transfer};
+use crate::transfer::{ConfigDir, CopyPlan, Report, Selection, Transfer};
 use crate::user_state::Merger;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,19 +37,17 @@ impl Pass {
 
 /// An instance's base, and the copy to it. Paths become those under which plain Claude will look: in this
 /// home, and where the project is now.
-pub fn transfer(locator: &mut Locator, instance: &Instance) -> (Base, Transfer<'static>) {
-    let store = locator.ws.store;
+pub fn transfer(survey: &Survey, instance: &Instance) -> (Base, Transfer<'static>) {
+    let store = survey.ws.store;
     let key = &instance.record.key;
     let other_home = instance.record.home().filter(|_| !store.has_same_home(instance));
-    let map = match (other_home, locator.whereabouts(instance).ok().and_then(Whereabouts::project)) {
-        (Some(old), _) => PathMap::new(vec![Rename { from: old.into(), to: resolve(&store.home) }]),
-        (None, Some(project)) => PathMap::since(&instance.root, &instance.record.seen, project),
-        (None, None) => PathMap::default(),
+    let map = match other_home {
+        Some(old) => {
+            let new_home = PathMap::new(vec![Rename { from: old.into(), to: resolve(&store.home) }]);
+            PathMap::of_instance(instance, None).then(new_home)
+        }
+        None => PathMap::of_instance(instance, survey.project_of(instance).as_ref()),
     };
-    // What `/cd` has taken to another project follows that one's renames. The plan reports what cannot be read.
-    let strays = strays::find(locator, instance).unwrap_or_default().strays;
-    let map =
-        PathMap::new(map.into_renames().into_iter().chain(strays.into_iter().flat_map(|it| it.renames)).collect());
     let base = match &key.base {
         Base::Default(_) => InstanceKey::usual(Base::default_in(&store.home), PathBuf::new()),
         Base::Custom(_) if other_home.is_none() => key.clone(),
@@ -61,14 +58,14 @@ pub fn transfer(locator: &mut Locator, instance: &Instance) -> (Base, Transfer<'
     (base.base, Transfer { from, to, selection: Selection::AllHistory, map })
 }
 
-pub fn run(locator: &mut Locator, dirs: &[PathBuf], pass: Pass) -> Result<Tally> {
-    let ws = locator.ws;
+pub fn run(survey: &Survey, dirs: &[PathBuf], pass: Pass) -> Result<Tally> {
+    let ws = survey.ws;
     let _stays_in_place = hold_history(ws)?;
     let mut tally = Tally::default();
     let bytes = dirs.iter().map(|dir| Footprint::of(&dir.join(PROJECTS)).bytes).sum();
     ws.progress.as_one("exporting", bytes, |progress| {
         for dir in dirs {
-            if let Err(e) = one(Workspace { progress, ..ws }, locator, dir, pass, &mut tally) {
+            if let Err(e) = one(Workspace { progress, ..ws }, survey, dir, pass, &mut tally) {
                 tally.fail(e);
             }
         }
@@ -87,23 +84,23 @@ pub fn hold_history(ws: Workspace) -> io::Result<Option<Lock>> {
     }
 }
 
-fn one(ws: Workspace, locator: &mut Locator, dir: &Path, pass: Pass, tally: &mut Tally) -> Result<()> {
+fn one(ws: Workspace, survey: &Survey, dir: &Path, pass: Pass, tally: &mut Tally) -> Result<()> {
     ensure!(dir.is_dir(), "{} has just been moved; run this again", dir.display());
-    let Salvaged { instance, damage } = salvage(ws.store, ws.resolver, dir)?.unless_denied()?;
+    let Surveyed { instance, damage, .. } = survey.at(dir)?;
     if let Some(damage) = damage {
-        tally.events.push(Event::Warning(damage));
+        tally.events.push(Event::warning(damage));
     } else if pass == Pass::Copy && !instance.is_in_trash() {
-        let merged = Merger::new(ws.store).merge(&instance).context("cannot merge the user-wide state")?;
+        let merged = Merger::new(ws.store).merge(instance).context("cannot merge the user-wide state")?;
         tally.events.extend(merged.unparseable.map(Event::warning));
     }
-    let (base, transfer) = transfer(locator, &instance);
+    let (base, transfer) = transfer(survey, instance);
     let mut plan = transfer.plan();
     if pass == Pass::Forecast {
         disposal::forecast(&mut plan, |copy| ws.store.encloses(copy));
     }
     tally.check_sweep(ws.store, &base, &plan);
     let report = tally.counted.once(plan, |plan| pass.finish(ws, plan));
-    let line = tally.line(locator.root_now(&instance), instance.record.key.name);
+    let line = tally.line(survey.root_now(instance), instance.record.key.name.clone());
     line.report.absorb(report);
     line.remarks.insert(format!("to {}", base.dir().display()));
     Ok(())

@@ -7,15 +7,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 
-use super::context::{self, Context};
+use super::context::Context;
 use super::events;
 use super::run::{DryRun, PATH_OR_INSTANCE, Run};
-use crate::catalog::salvage::{Salvaged, salvage};
 use crate::failure::ExitStatus;
 use crate::launch::env::command_for;
-use crate::ownership::Locator;
 use crate::ownership::ids::Ids;
+use crate::ownership::{Projects, Surveyed};
 use crate::resolve::Choice;
+use crate::resolve::search::Reach;
 use crate::store::trash::Reason;
 use crate::store::{Instance, Key};
 use crate::ui;
@@ -37,9 +37,9 @@ impl Run for Export {
     const ACTS_ON_ONE_INSTANCE: bool = true;
 
     fn run(self, choice: &Choice) -> Result<ExitStatus> {
-        let cx = Context::load()?;
+        let cx = super::run::with_history()?;
         let named = self.path_or_id.as_deref().map(|path| cx.given_path(path)).transpose()?;
-        let mut locator = Locator::new(cx.ws()).near(context::cwd().ok().as_deref()).near(named.as_deref());
+        let survey = cx.survey(Reach::Thorough, &named.map_or(Projects::All, Projects::At))?;
         if self.all {
             let ids = Ids::of(&cx.store);
             for entry in cx.store.trash()?.iter().filter(|entry| entry.reason().is_ok_and(|it| it == Reason::Removed)) {
@@ -49,23 +49,18 @@ impl Run for Export {
                 ));
             }
             let (pass, heading) = if self.dry_run.on { (Pass::DryRun, "Would copy") } else { (Pass::Copy, "Copied") };
-            return events::print_tally(&cx, heading, copy::run(&mut locator, &cx.store.current_dirs()?, pass)?);
+            return events::print_tally(&cx, heading, copy::run(&survey, &cx.store.current_dirs()?, pass)?);
         }
-        let mut status = ExitStatus::Success;
-        for dir in cx.instances_meant(choice, self.path_or_id.as_deref())? {
-            let Salvaged { instance, damage } = salvage(&cx.store, &cx.resolver, &dir)?.unless_denied()?;
-            name_the_others(&cx, &instance);
-            let (base, transfer) = copy::transfer(&mut locator, &instance);
-            let base = cx.short(base.dir());
-            let copied = if self.dry_run.on {
-                damage.iter().for_each(ui::warn);
-                events::print_plan(&format!("Would copy to {base}"), transfer.plan())?
-            } else {
-                events::print_total(&cx, &format!("Copied to {base}"), copy::run(&mut locator, &[dir], Pass::Copy)?)?
-            };
-            status = status.and(copied);
+        let dir = cx.instance_meant(choice, self.path_or_id.as_deref())?;
+        let Surveyed { instance, damage, .. } = survey.at(&dir)?;
+        name_the_others(&cx, instance);
+        let (base, transfer) = copy::transfer(&survey, instance);
+        let base = cx.short(base.dir());
+        if self.dry_run.on {
+            damage.iter().for_each(ui::warn);
+            return events::print_plan(&format!("Would copy to {base}"), transfer.plan());
         }
-        Ok(status)
+        events::print_total(&cx, &format!("Copied to {base}"), copy::run(&survey, &[dir], Pass::Copy)?)
     }
 }
 

@@ -69,13 +69,13 @@ struct FindRow {
 
 impl Run for Find {
     fn run(self, choice: &Choice) -> Result<ExitStatus> {
-        let cx = Context::load()?;
+        let cx = super::run::with_history()?;
         let projects = if self.here {
             Projects::At(cx.resolver.project_at(&context::cwd()?).root)
         } else {
             cx.projects_at(self.under.as_deref())?
         };
-        let mut attribution = cx.attribution(&projects);
+        let mut attribution = cx.attribution(&projects)?;
         let conversations = attribution.list(&projects)?;
         attribution.errors.iter().for_each(ui::warn);
         if !self.json.on && std::io::stdin().is_terminal() && ui::is_stdout_a_terminal() {

@@ -7,21 +7,21 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::plan::{Erasure, ForgetPlan};
-use crate::catalog::salvage::{Salvaged, salvage};
 use crate::catalog::{self, Conversation, Place, Version};
 use crate::claude::records;
 use crate::commands::leftovers;
-use crate::model::Id;
-use crate::resolve::{Workspace, account};
-use crate::store::{Instance, NewerFormat};
+use crate::ownership::Survey;
+use crate::resolve::Workspace;
+use crate::resolve::search::Reach;
 use crate::{lifecycle, transfer};
 
 pub fn plan(ws: Workspace, start_of_id: &str) -> Result<ForgetPlan> {
     let mut plan = ForgetPlan::default();
-    let instances = all_instances(ws, &mut plan)?;
-    let bases = catalog::bases(ws.store, ws.resolver, &instances, account::all(ws.resolver, ws.store)?);
-    let in_instances = instances.iter().map(|instance| Place::Instance(instance.clone().into()));
-    let places: Vec<_> = in_instances.chain(bases.into_iter().map(Place::Base)).collect();
+    let survey = Survey::new(ws, Reach::Beside, [])?;
+    plan.note_unreadable(&survey);
+    let instances = || survey.instances.iter().map(|it| &it.instance);
+    let in_instances = instances().map(|instance| Place::Instance(instance.clone().into()));
+    let places: Vec<_> = in_instances.chain(survey.bases()?.into_iter().map(Place::Base)).collect();
     let dirs: Vec<PathBuf> = places.iter().map(|place| place.dir().into()).collect();
     let (all, errors) = catalog::all_copies(places);
     plan.unreadable.extend(errors);
@@ -53,21 +53,9 @@ pub fn plan(ws: Workspace, start_of_id: &str) -> Result<ForgetPlan> {
     }
     name_branches(&copies, &others, &mut plan)?;
     if !plan.erasures.is_empty() {
-        plan.erasures.extend(leftovers::find(ws.store, &instances).into_iter().map(Erasure::Leftover));
+        plan.erasures.extend(leftovers::find(ws.store, instances()).into_iter().map(Erasure::Leftover));
     }
     Ok(plan)
-}
-
-fn all_instances(ws: Workspace, plan: &mut ForgetPlan) -> Result<Vec<Instance>> {
-    let mut all = Vec::new();
-    for dir in ws.store.live_and_trashed_dirs()?.into_iter().filter(|dir| Id::at(dir).is_some()) {
-        match salvage(ws.store, ws.resolver, &dir).and_then(Salvaged::unless_denied) {
-            Ok(salvaged) => all.push(salvaged.instance),
-            Err(e) if e.is::<NewerFormat>() => plan.leave(dir, "a newer claudebox wrote it"),
-            Err(e) => plan.unreadable.push(io::Error::other(format!("{e:#}"))),
-        }
-    }
-    Ok(all)
 }
 
 /// Where two copies had both gone on, a merge has kept the second under a new id.

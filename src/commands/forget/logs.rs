@@ -52,8 +52,8 @@ fn erasable_in(extent: &Extent, dir: &Path) -> io::Result<Vec<PathBuf>> {
             origin => origin?,
         };
         let Some(origin) = origin.or_else(|| origin_in_array(&file)) else { continue };
-        let is_predecessors = origin.id.is_some_and(|id| extent.predecessors_conversations.contains(&id));
-        if extent.covers(&origin.cwd) && !is_predecessors {
+        let written = fs_err::metadata(&file)?.modified()?;
+        if extent.covers_conversation(&origin.id.unwrap_or_default(), &origin.cwd, written) {
             theirs.push(file);
         } else {
             has_others = true;

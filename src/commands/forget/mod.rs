@@ -69,7 +69,7 @@ enum Questions {
 
 impl Run for Forget {
     fn run(self, _: &Choice) -> Result<ExitStatus> {
-        let cx = Context::load()?;
+        let cx = super::run::with_history()?;
         let subject = match self.path {
             Some(path) => Subject::Projects(Projects::under(resolve(&cx.given_path(&path)?))),
             None => Subject::Conversation(self.conversation.unwrap_or_default()),
@@ -80,7 +80,7 @@ impl Run for Forget {
 
 impl Run for Purge {
     fn run(self, _: &Choice) -> Result<ExitStatus> {
-        let cx = Context::load()?;
+        let cx = super::run::with_history()?;
         let questions = if self.interactive { Questions::OnePerItem } else { Questions::One };
         if self.all {
             return erase(&cx, &Subject::Projects(Projects::All), &self.asking, questions);

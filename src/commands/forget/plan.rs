@@ -9,8 +9,9 @@ use crate::catalog::belongings;
 use crate::claude::entries::{NAMED_BY_CONVERSATION, PER_CONVERSATION, PROMPTS};
 use crate::claude::records::{self, Prompt};
 use crate::disposal;
-use crate::model::digest;
+use crate::model::{Id, digest};
 use crate::os::path::resolve;
+use crate::ownership::{Survey, Surveyed};
 use crate::store::Instance;
 use crate::transfer::prompts;
 
@@ -59,6 +60,15 @@ impl Erasure {
 }
 
 impl ForgetPlan {
+    /// Notes the parts of the store that cannot be searched.
+    pub(super) fn note_unreadable(&mut self, survey: &Survey) {
+        for (dir, _) in survey.foreign.iter().filter(|(dir, _)| Id::at(dir).is_some()) {
+            self.leave(dir.clone(), "a newer claudebox wrote it");
+        }
+        self.unreadable.extend(survey.instances.iter().filter_map(Surveyed::denial));
+        self.unreadable.extend(survey.trash_error.iter().map(|e| io::Error::other(e.to_string())));
+    }
+
     pub(super) fn add_files(&mut self, top: &Path, path: PathBuf) {
         if path.symlink_metadata().is_err() {
             return;

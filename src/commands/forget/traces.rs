@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::extent::Extent;
 use super::plan::ForgetPlan;
-use crate::catalog::{Folder, Survey};
+use crate::catalog::{Contents, Folder};
 use crate::claude::entries::{MEMORY, NAMED_BY_CONVERSATION};
 use crate::claude::{folder, records};
 use crate::os::{fs, path};
@@ -19,19 +19,18 @@ pub fn find(extent: &Extent, dir: &Path, state_file: &Path, plan: &mut ForgetPla
     if matches!(extent.projects, Projects::All) {
         return all_history(dir, plan);
     }
-    let mut survey = Survey::of(dir, state_file);
-    plan.unreadable.extend(survey.errors.drain(..).filter(|e| e.kind() != io::ErrorKind::InvalidData));
+    let mut contents = Contents::of(dir, state_file);
+    plan.unreadable.extend(contents.errors.drain(..).filter(|e| e.kind() != io::ErrorKind::InvalidData));
     let mut transcripts = Vec::new();
     let mut kept = HashSet::new();
     let mut in_projects = Vec::new();
-    for folder in &survey.folders {
+    for folder in &contents.folders {
         let owns_folder = owns_folder(extent, folder, plan);
         let mut theirs = Vec::new();
         for (transcript, cwds) in &folder.transcripts {
             let id = transcript.id().unwrap_or_default();
-            let is_covered = (cwds.is_empty() && owns_folder)
-                || cwds.iter().any(|it| extent.covers(it) || extent.has_moved_from(it, id));
-            if is_covered && !extent.predecessors_conversations.contains(id) {
+            let is_covered = cwds.iter().any(|cwd| extent.covers_conversation(id, cwd, transcript.begun()));
+            if is_covered || (cwds.is_empty() && owns_folder) {
                 theirs.push(transcript.file.clone());
             } else {
                 kept.insert(id);
@@ -52,14 +51,16 @@ pub fn find(extent: &Extent, dir: &Path, state_file: &Path, plan: &mut ForgetPla
         transcripts.extend(theirs);
     }
     // Claude's sweep takes a transcript long before its prompts.
-    let swept = extent.conversations.iter().filter(|id| !kept.contains(id.as_str())).cloned();
+    let is_only_theirs =
+        |id: &&String| extent.survey.holders(id).all(|it| extent.instances.iter().any(|own| own.dir == it.dir));
+    let swept = extent.conversations.iter().filter(|id| !kept.contains(id.as_str())).filter(is_only_theirs).cloned();
     around_conversations(extent, dir, &transcripts, swept.collect(), plan)?;
     in_projects.into_iter().for_each(|entry| plan.add_files(dir, entry));
     Ok(())
 }
 
 /// Adds what `dir` keeps for these transcripts and these further conversations, outside `projects/`.
-pub fn around_conversations(
+fn around_conversations(
     extent: &Extent,
     dir: &Path,
     transcripts: &[PathBuf],
@@ -68,7 +69,10 @@ pub fn around_conversations(
 ) -> io::Result<()> {
     ids.extend(transcripts.iter().filter_map(|file| records::conversation_id(file)).map(String::from));
     plan.add_belongings(dir, transcripts, &ids)?;
-    plan.add_prompts(dir, |prompt| extent.covers_prompt(&ids, prompt))
+    plan.add_prompts(dir, |prompt| {
+        let id = prompt.conversation().unwrap_or_default();
+        ids.contains(&id) || prompt.cwd().is_some_and(|cwd| extent.covers_conversation(&id, &cwd, prompt.time()))
+    })
 }
 
 fn all_history(dir: &Path, plan: &mut ForgetPlan) -> io::Result<()> {
@@ -94,11 +98,12 @@ fn owns_folder(extent: &Extent, folder: &Folder, plan: &mut ForgetPlan) -> bool 
     let theirs = paths.iter().filter(|path| extent.covers(path)).count();
     let may_be_theirs = theirs > 0
         || (paths.is_empty() && extent.projects.path().is_some_and(|top| folder::is_under(name, &folder::stem(top))));
-    let mut ids = folder.transcripts.iter().filter_map(|(transcript, _)| transcript.id());
-    let is_theirs =
-        theirs > 0 && theirs == paths.len() && !ids.any(|id| extent.predecessors_conversations.contains(id));
+    let is_theirs = theirs > 0 && paths.iter().all(|path| extent.covers_wholly(path));
     if may_be_theirs && !is_theirs && folder.has_memory() {
-        plan.not_ours.push((folder.dir.join(MEMORY), "it may be another project's, whose path gives the same name"));
+        plan.not_ours.push((
+            folder.dir.join(MEMORY),
+            "it may be another project's, which had this path, or whose path gives the same name",
+        ));
     }
     is_theirs
 }

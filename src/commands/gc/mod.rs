@@ -45,7 +45,7 @@ struct GcRow {
 
 impl Run for Gc {
     fn run(self, _: &Choice) -> Result<ExitStatus> {
-        let cx = Context::load()?;
+        let cx = super::run::with_history()?;
         // Pruning also works from a folder that has been deleted.
         let cwd = context::cwd().ok();
         let idle = self.idle.map(|since| cx.store.now.duration_since(since.time(cx.store.now)).unwrap_or_default());

@@ -1,6 +1,5 @@
 //! `--gc`: finish what launches left for later, judge each instance, and act. A dry run only judges.
 
-use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,13 +10,14 @@ use super::prune::{Action, IN_USE, Policy, Verdict};
 use crate::catalog::Footprint;
 use crate::commands::leftovers;
 use crate::disposal::Grounds;
-use crate::lifecycle::{Claim, Event, collect, discard, handover, prepare};
-use crate::os::lock::LockBudget;
-use crate::ownership::choose;
+use crate::lifecycle::{Event, Hold, collect, discard, handover, prepare};
+use crate::os::lock::{self, LockBudget};
 use crate::ownership::ids::Ids;
-use crate::ownership::status::{Examined, Examiner, Status};
-use crate::resolve::Workspace;
+use crate::ownership::{Survey, Surveyed, choose};
+use crate::resolve::search::Reach;
+use crate::resolve::{Target, Workspace};
 use crate::store::trash::TrashEntry;
+use crate::store::window::OpenWindows;
 use crate::store::{self, Instance, PendingCopy};
 use crate::user_state::{Merger, secrets};
 
@@ -46,50 +46,56 @@ pub struct Outcome {
 }
 
 pub fn run(ws: Workspace, options: &Options) -> Result<Outcome> {
-    let mut examiner = Examiner::new(ws, options.cwd)?;
+    let Options { idle, at_once, dry_run, cwd } = *options;
     let mut outcome = Outcome::default();
-    let instances = ws.store.instances()?;
-    let mut unfinished: Vec<_> =
-        instances.iter().filter(|instance| !instance.record.pending.is_empty()).cloned().collect();
-    unfinished.retain(|instance| {
-        matches!(examiner.status(instance), Ok(Status::Present | Status::InUse)) && instance.root.exists()
-    });
-    if !options.dry_run {
+    let whole = |survey: &Survey| -> Vec<_> {
+        let live = survey.instances.iter().filter(|it| it.damage.is_none() && !it.instance.is_in_trash());
+        live.map(|it| it.instance.clone()).collect()
+    };
+    let mut survey = Survey::new(ws, Reach::Thorough, cwd)?;
+    if !dry_run {
+        let mut instances = whole(&survey);
         tidy(ws, &instances, &mut outcome);
-        unfinished.retain(|instance| !finish_moves(ws, instance, &mut outcome));
-        examiner.look_again()?;
+        instances.retain(|it| !it.record.moves.is_empty() || it.record.pending.contains(&PendingCopy::Duplicates));
+        for instance in &instances {
+            outcome.errors.extend(finish_moves(&survey, instance, &mut outcome.events).err());
+        }
+        if !instances.is_empty() {
+            survey = Survey::new(ws, Reach::Thorough, cwd)?;
+        }
     }
-    let Options { idle, at_once, dry_run, .. } = *options;
-    let policy = Policy { idle, at_once, trash_life: ws.resolver.config.trash_life, now: ws.store.now, unfinished };
-    let mut collector = Collector { ws, policy, examiner, ids: Ids::of(ws.store), dry_run, outcome };
+    outcome.errors.extend(survey.trash_error.take().map(Into::into));
+    let mut unfinished = whole(&survey);
+    unfinished.retain(|instance| !instance.record.pending.is_empty() && survey.project_of(instance).is_some());
+    let policy = Policy { idle, at_once, survey: &survey, unfinished };
+    let windows = ws.store.open_windows()?;
+    let mut collector = Collector { ws, policy, windows, ids: Ids::of(ws.store), dry_run, outcome };
 
-    let trash = ws.store.trash().map_err(|e| collector.outcome.errors.push(e.into())).unwrap_or_default();
-    let dirs = ws.store.instance_dirs()?;
-    ws.progress.start("pruning", (dirs.len() + trash.len()) as u64);
-    dirs.iter().for_each(|dir| collector.instance(dir));
-    trash.iter().for_each(|entry| collector.trashed(entry));
+    ws.progress.start("pruning", survey.instances.len() as u64);
+    for (dir, why) in &survey.foreign {
+        collector.note(dir, Footprint::of(dir).bytes, Verdict::keep(format!("{why:#}")));
+    }
+    survey.instances.iter().for_each(|surveyed| collector.collect(surveyed));
     ws.progress.finish();
     Ok(collector.outcome)
 }
 
-/// Clears what kills left, follows `/cd`, and gathers every instance's changes into its base. The base's changes reach
+/// Clears what kills left, and gathers every instance's changes into its base. The base's changes reach
 /// an idle instance at its next launch; only a logout is handed out now.
 fn tidy(ws: Workspace, instances: &[Instance], outcome: &mut Outcome) {
-    let Outcome { errors, events, .. } = outcome;
+    let errors = &mut outcome.errors;
     let store = ws.store;
     let mut merger = Merger::new(store);
     errors.extend(leftovers::clear(store, instances).into_iter().map(Into::into));
-    let windows = collect::from_windows(store, &mut merger).map_err(|e| errors.push(e.into())).unwrap_or_default();
-    let mut unfinished = HashSet::new();
-    let returning = store.returning_dirs().unwrap_or_default().into_iter().filter_map(|dir| Instance::load(&dir).ok());
-    for holder in instances.iter().cloned().chain(returning) {
-        if !handover::from(ws, &holder, events).map_err(|e| errors.push(e)).unwrap_or(false) {
-            unfinished.insert(holder.id);
+    errors.extend(store.clear_stale_links().err().map(Into::into));
+    match collect::from_windows(store, &mut merger) {
+        Ok(windows) => {
+            // The command has told the user of the handovers already.
+            let closed = handover::after_windows(ws, windows, &mut Vec::new());
+            errors.extend(closed.iter().filter_map(|window| window.clear().err()).map(Into::into));
         }
+        Err(e) => errors.push(e.into()),
     }
-    let finished = windows.closed.iter().filter(|window| !unfinished.contains(&window.instance));
-    errors.extend(finished.filter_map(|window| window.clear().err()).map(Into::into));
-
     let local = || instances.iter().filter(|instance| store.is_local(instance));
     let mut failures = merger.merge_all(local().filter(|instance| Merger::has_news(instance)));
     failures.extend(merger.merge_all(Merger::with_old_login(local()).into_iter()));
@@ -101,120 +107,91 @@ fn tidy(ws: Workspace, instances: &[Instance], outcome: &mut Outcome) {
     }
 }
 
-/// Returns whether nothing is pending any more. Other copies wait for a launch, which can tell the user.
-fn finish_moves(ws: Workspace, instance: &Instance, outcome: &mut Outcome) -> bool {
-    if !instance.record.pending.iter().any(|copy| matches!(copy, PendingCopy::Move { .. })) {
-        return false;
+/// Other pending copies wait for a launch, which can tell the user.
+fn finish_moves(survey: &Survey, instance: &Instance, events: &mut Vec<Event>) -> Result<()> {
+    let ws = survey.ws;
+    let Some(project) = survey.project_of(instance).filter(|it| it.root == instance.root) else { return Ok(()) };
+    let target = Target::usual(ws.resolver, ws.store, project).like(&instance.record.key);
+    let plan = choose::plan(ws, &target)?;
+    if ws.store.is_local(instance) && plan.wanted.id == instance.id {
+        prepare::open_to_change(ws, &target, plan, events)?;
     }
-    let target = ws.target_like(instance);
-    let mut finish = || {
-        let plan = choose::plan(ws, &target)?;
-        let is_its_own = plan.recorded.as_ref().is_some_and(|recorded| recorded.dir == instance.dir);
-        Ok(is_its_own
-            && prepare::open_to_change(ws, &target, plan, &mut outcome.events)?.instance.record.pending.is_empty())
-    };
-    finish().map_err(|e| outcome.errors.push(e)).unwrap_or(false)
+    Ok(())
 }
 
 struct Collector<'a> {
     ws: Workspace<'a>,
-    policy: Policy,
-    examiner: Examiner<'a>,
+    policy: Policy<'a>,
+    windows: OpenWindows,
     ids: Ids,
     dry_run: bool,
     outcome: Outcome,
 }
 
 impl Collector<'_> {
-    fn instance(&mut self, dir: &Path) {
-        let examined = self.examiner.examine(dir);
+    fn collect(&mut self, surveyed: &Surveyed) {
+        self.ws.progress.advance(1);
+        let dir = &surveyed.instance.dir;
         let footprint = Footprint::of(dir);
-        if !self.dry_run
-            && let Examined::Ours(instance, status) = &examined
-        {
-            let mut cleared = footprint.abandoned.iter().try_for_each(|draft| leftovers::remove(self.ws.store, draft));
-            if *status != Status::InUse && footprint.has_state_copies && !secrets::has_api_key(instance) {
-                cleared = cleared.and_then(|()| secrets::remove_copies_with_key(dir));
-            }
+        if !self.dry_run && surveyed.damage.is_none() && !dir.is_symlink() {
+            let cleared = self.clear_leftovers(&surveyed.instance, &footprint);
             self.outcome.events.extend(cleared.err().map(Event::warning));
         }
-        let verdict = self.policy.judge(&self.examiner.locator, &examined, &footprint);
-        self.conclude(dir, footprint.bytes, verdict, |this| {
-            let examined = this.examiner.examine(dir);
-            this.policy.judge(&this.examiner.locator, &examined, &Footprint::of(dir))
-        });
-    }
-
-    fn trashed(&mut self, entry: &TrashEntry) {
-        let verdict = self.policy.judge_trashed(&mut self.examiner, entry);
-        let footprint = Footprint::of(&entry.dir);
-        let is_ours =
-            !entry.dir.is_symlink() && !Instance::load(&entry.dir).is_err_and(|e| e.is::<store::NewerFormat>());
-        if !self.dry_run && verdict.action == Action::Keep && is_ours {
-            // No merge reaches the trash, and version 0.1.0 left the key in what it put there.
-            let claim = Claim::take(self.ws.store, &entry.dir, &LockBudget::none()).ok().flatten();
-            let clear = |_claim| {
-                footprint
-                    .abandoned
-                    .iter()
-                    .try_for_each(|draft| leftovers::remove(self.ws.store, draft))
-                    .and(secrets::remove_api_key(&entry.dir))
-            };
-            self.outcome.errors.extend(claim.and_then(|claim| clear(claim).err()).map(Into::into));
+        let Some(verdict) = self.policy.judge(surveyed, &self.windows, &footprint) else { return };
+        if verdict.action == Action::Keep || self.dry_run {
+            return self.note(dir, footprint.bytes, verdict);
         }
-        let judge_again = |this: &mut Self| Some(this.policy.judge_trashed(&mut this.examiner, entry));
-        self.conclude(&entry.dir, footprint.bytes, Some(verdict), judge_again);
+        let root = store::recorded_root(dir).ok();
+        let verdict = self.enforce(dir).unwrap_or_else(|e| Some(Verdict::fault(e)));
+        let judged = verdict.map(|verdict| Judged { id: self.ids.of_dir(dir), root, bytes: footprint.bytes, verdict });
+        self.outcome.judged.extend(judged.filter(|it| !it.verdict.is_fault || dir.symlink_metadata().is_ok()));
     }
 
-    fn conclude(
-        &mut self,
-        dir: &Path,
-        bytes: u64,
-        verdict: Option<Verdict>,
-        judge_again: impl FnOnce(&mut Self) -> Option<Verdict>,
-    ) {
-        self.ws.progress.advance(1);
-        let Some(verdict) = verdict else { return };
-        let root = store::recorded_root(dir).ok();
-        let verdict = match verdict.action {
-            Action::Keep => Some(verdict),
-            _ if self.dry_run => Some(verdict),
-            _ => self.enforce(dir, judge_again).unwrap_or_else(|e| Some(Verdict::fault(e))),
-        };
+    fn note(&mut self, dir: &Path, bytes: u64, verdict: Verdict) {
         // One that a launch or another `--gc` took away while we looked at it is not damaged.
-        let verdict = verdict.filter(|verdict| !verdict.is_fault || dir.symlink_metadata().is_ok());
-        self.outcome.judged.extend(verdict.map(|verdict| Judged { id: self.ids.of_dir(dir), root, bytes, verdict }));
+        if dir.symlink_metadata().is_ok() {
+            let root = store::recorded_root(dir).ok();
+            self.outcome.judged.push(Judged { id: self.ids.of_dir(dir), root, bytes, verdict });
+        }
+    }
+
+    /// Abandoned drafts, and Claude's copies of a state file with a key that has been logged out since.
+    fn clear_leftovers(&self, instance: &Instance, footprint: &Footprint) -> io::Result<()> {
+        let store = self.ws.store;
+        footprint.abandoned.iter().try_for_each(|draft| leftovers::remove(store, draft))?;
+        if footprint.has_state_copies
+            && !secrets::has_api_key(instance)
+            && !store.is_in_use(&instance.dir, &self.windows)?
+        {
+            secrets::remove_copies_with_key(&instance.dir)?;
+        }
+        Ok(())
     }
 
     /// Judges again under the folder's lock, since a launch may have come between, and then acts.
     /// Whoever else holds that lock is using the instance, and is not waited for.
-    fn enforce(
-        &mut self,
-        dir: &Path,
-        judge_again: impl FnOnce(&mut Self) -> Option<Verdict>,
-    ) -> Result<Option<Verdict>> {
-        let store = self.ws.store;
-        let claim = match Claim::take(store, dir, &LockBudget::none()) {
-            Err(e) if e.kind() == io::ErrorKind::WouldBlock => return Ok(Some(Verdict::keep(IN_USE))),
-            claim => claim?,
+    fn enforce(&mut self, dir: &Path) -> Result<Option<Verdict>> {
+        let Workspace { store, resolver, .. } = self.ws;
+        let act = || -> Result<_> {
+            let Some(hold) = Hold::take(store, dir, &LockBudget::none())? else { return Ok(None) };
+            let surveyed = Surveyed::at(store, resolver, dir)?;
+            let Some(verdict) = self.policy.judge(&surveyed, &store.open_windows()?, &Footprint::of(dir)) else {
+                return Ok(None);
+            };
+            let events = match verdict.action {
+                Action::Keep => Vec::new(),
+                Action::Trash(reason) => discard::trash(self.ws, hold, reason)?,
+                Action::Delete => discard::delete(self.ws, hold, Grounds::Expired)?,
+                Action::Restore => TrashEntry::at(dir).map_or(Ok(()), |it| store.restore(&it)).map(|()| Vec::new())?,
+            };
+            Ok(Some((verdict, events)))
         };
-        let Some(claim) = claim else { return Ok(None) };
-        self.examiner.look_again()?;
-        let verdict = judge_again(self);
-        let done = match verdict.as_ref().map_or(Action::Keep, |verdict| verdict.action) {
-            Action::Keep => Ok(Vec::new()),
-            Action::Trash(reason) => discard::trash(self.ws, claim, reason),
-            Action::Delete => discard::delete(self.ws, claim, Grounds::Expired),
-            Action::Restore => {
-                Ok(TrashEntry::at(dir).map_or(Ok(()), |entry| store.restore(&entry)).map(|()| Vec::new())?)
-            }
-        };
-        let is_busy =
-            |e: &anyhow::Error| e.downcast_ref().is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::WouldBlock);
-        match done {
-            Err(e) if is_busy(&e) => return Ok(Some(Verdict::keep(IN_USE))),
-            done => self.outcome.events.extend(done?),
+        match act() {
+            Err(e) if lock::is_busy(&e) => Ok(Some(Verdict::keep(IN_USE))),
+            done => Ok(done?.map(|(verdict, events)| {
+                self.outcome.events.extend(events);
+                verdict
+            })),
         }
-        Ok(verdict)
     }
 }

@@ -1,25 +1,26 @@
 //! What `--gc` makes of each instance and trash entry. Judging changes nothing.
 
 use std::fmt::Display;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Result, bail, ensure};
 
 use crate::catalog::Footprint;
-use crate::ownership::Locator;
-use crate::ownership::status::{Examined, Examiner, Status};
+use crate::lifecycle::adopt;
+use crate::ownership::{Status, Survey, Surveyed};
+use crate::resolve::Workspace;
+use crate::store::Instance;
 use crate::store::trash::{Reason, TrashEntry};
-use crate::store::{Instance, NewerFormat, PendingCopy};
+use crate::store::window::OpenWindows;
 
 pub const IN_USE: &str = "in use";
 const BEING_COPIED: &str = "moved, and not yet copied in full";
 
-pub struct Policy {
+pub struct Policy<'a> {
     pub idle: Option<Duration>,
     /// Wait for nothing.
     pub at_once: bool,
-    pub trash_life: Duration,
-    pub now: SystemTime,
+    pub survey: &'a Survey<'a>,
     /// The instances that are present and have a copy pending. What they still need is kept.
     pub unfinished: Vec<Instance>,
 }
@@ -53,25 +54,30 @@ impl Verdict {
     }
 }
 
-impl Policy {
+impl Policy<'_> {
     /// `None` for an instance that is simply present.
-    pub fn judge(&self, locator: &Locator, examined: &Examined, footprint: &Footprint) -> Option<Verdict> {
-        let (instance, status) = match examined {
-            Examined::Ours(instance, status) => (instance, status),
-            Examined::Foreign(why) => return Some(Verdict::keep(why)),
-            Examined::Damaged(e) => return Some(Verdict::fault(e)),
+    pub fn judge(&self, surveyed: &Surveyed, windows: &OpenWindows, footprint: &Footprint) -> Option<Verdict> {
+        let instance = &surveyed.instance;
+        if let Some(entry) = TrashEntry::at(&instance.dir).filter(|_| instance.is_in_trash()) {
+            return Some(self.judge_trashed(surveyed, windows, &entry).unwrap_or_else(Verdict::fault));
+        }
+        let status = match self.survey.status(surveyed, windows) {
+            Ok(status) => status,
+            Err(e) => return Some(Verdict::fault(e)),
         };
-        let unused = self.now.duration_since(footprint.last_used).unwrap_or_default();
+        let unused = self.survey.ws.store.now.duration_since(footprint.last_used).unwrap_or_default();
         let is_spent = instance.record.key.temp && (self.at_once || unused >= Duration::from_hours(24));
         let is_idle = self.idle.is_some_and(|idle| unused >= idle);
         let discard = |reason: Reason| {
             Verdict::new(if self.at_once { Action::Delete } else { Action::Trash(reason) }, reason.describe())
         };
-        Some(match (status, &footprint.error) {
+        Some(match (&status, &footprint.error) {
             (Status::InUse, _) => Verdict::keep(IN_USE),
-            (Status::OtherHost | Status::Offline | Status::Waiting, _) => Verdict::keep(status.explain(instance)?),
+            (Status::Foreign(_) | Status::OtherHost | Status::Offline | Status::Waiting, _) => {
+                Verdict::keep(status.explain(instance)?)
+            }
             (Status::Unreachable(_), _) if instance.record.seen.is_waiting => Verdict::keep(status.explain(instance)?),
-            _ if self.is_needed(locator, instance) => Verdict::keep(BEING_COPIED),
+            _ if self.is_needed(instance) => Verdict::keep(BEING_COPIED),
             (_, None) if is_spent => Verdict::new(Action::Delete, "temporary"),
             (Status::Lost, _) => discard(Reason::Lost),
             // Where a part cannot be read, there is no telling when it was last written.
@@ -81,41 +87,35 @@ impl Policy {
         })
     }
 
-    pub fn judge_trashed(&self, examiner: &mut Examiner, entry: &TrashEntry) -> Verdict {
-        let mut judge = || {
-            ensure!(!entry.dir.is_symlink(), "{} is a link", entry.dir.display());
-            let reason = entry.reason()?;
-            match Instance::load(&entry.dir) {
-                Err(e) if e.is::<NewerFormat>() => return Ok(Verdict::keep(e.to_string())),
-                Err(e) if reason.may_return() => return Err(e),
-                Ok(instance) if reason != Reason::Moved && self.is_needed(&examiner.locator, &instance) => {
-                    return Ok(Verdict::keep(BEING_COPIED));
+    fn judge_trashed(&self, surveyed: &Surveyed, windows: &OpenWindows, entry: &TrashEntry) -> Result<Verdict> {
+        let Workspace { store, resolver, .. } = self.survey.ws;
+        ensure!(!entry.dir.is_symlink(), "{} is a link", entry.dir.display());
+        let reason = entry.reason()?;
+        if let Some(damage) = surveyed.damage.as_ref().filter(|_| reason.may_return()) {
+            bail!("{damage:#}");
+        } else if reason != Reason::Moved && self.is_needed(&surveyed.instance) {
+            return Ok(Verdict::keep(BEING_COPIED));
+        } else if reason == Reason::Lost {
+            match self.survey.status(surveyed, windows)? {
+                Status::Present => return Ok(Verdict::new(Action::Restore, "root is back")),
+                found @ (Status::Moved(_) | Status::Offline) => {
+                    return Ok(Verdict::keep(found.explain(&surveyed.instance).unwrap_or_default()));
                 }
-                Ok(instance) if reason == Reason::Lost => match examiner.status(&instance)? {
-                    Status::Present => return Ok(Verdict::new(Action::Restore, "root is back")),
-                    moved @ Status::Moved(_) => return Ok(Verdict::keep(moved.explain(&instance).unwrap_or_default())),
-                    _ => {}
-                },
                 _ => {}
             }
-            Ok(match entry.days_left(self.trash_life, self.now) {
-                0 => Verdict::new(Action::Delete, "expired from the trash"),
-                _ if self.at_once => Verdict::new(Action::Delete, "in the trash"),
-                1 => Verdict::keep("in the trash, 1 day left"),
-                days => Verdict::keep(format!("in the trash, {days} days left")),
-            })
-        };
-        judge().unwrap_or_else(Verdict::fault)
+        }
+        Ok(match entry.days_left(resolver.config.trash_life, store.now) {
+            0 => Verdict::new(Action::Delete, "expired from the trash"),
+            _ if self.at_once => Verdict::new(Action::Delete, "in the trash"),
+            1 => Verdict::keep("in the trash, 1 day left"),
+            days => Verdict::keep(format!("in the trash, {days} days left")),
+        })
     }
 
-    fn is_needed(&self, locator: &Locator, source: &Instance) -> bool {
-        let needs_it = |into: &Instance| {
-            into.record.pending.iter().any(|copy| match copy {
-                PendingCopy::Adopt(id) => *id == source.id && into.dir != source.dir,
-                PendingCopy::Move { project, .. } => locator.is_earlier_instance(source, into, *project),
-                PendingCopy::Import(_) | PendingCopy::Conversation(_) | PendingCopy::Checkouts(_) => false,
-            })
-        };
-        self.unfinished.iter().any(needs_it)
+    fn is_needed(&self, source: &Instance) -> bool {
+        let store = self.survey.ws.store;
+        self.unfinished
+            .iter()
+            .any(|into| into.record.pending.iter().any(|copy| adopt::takes_from(store, into, copy, source)))
     }
 }

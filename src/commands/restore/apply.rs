@@ -14,13 +14,14 @@ use crate::claude::entries::PROJECTS;
 use crate::claude::records;
 use crate::commands::tally::Tally;
 use crate::failure::Failure;
-use crate::lifecycle::{Event, adopt, transfers};
-use crate::model::Rename;
+use crate::lifecycle::{Event, Hold, adopt, transfers};
+use crate::model::{Id, Rename};
 use crate::os::path::resolve;
-use crate::ownership::{Locator, Sighting, in_base};
-use crate::resolve::Workspace;
+use crate::ownership::{Sighting, Survey};
+use crate::resolve::search::Reach;
+use crate::resolve::{Workspace, foreign_path};
 use crate::store::Instance;
-use crate::transfer::{ConfigDir, CopyPlan, Item, foreign_path};
+use crate::transfer::{ConfigDir, CopyPlan, Item, Picked, Selection, Transfer};
 use anyhow::{Context, Result, bail};
 
 pub fn run(ws: Workspace, source: &RestoreSource, renames: &[Rename], dry_run: bool) -> Result<Tally> {
@@ -31,13 +32,16 @@ pub fn run(ws: Workspace, source: &RestoreSource, renames: &[Rename], dry_run: b
     // A new named instance takes its trust from the usual one, so that comes first.
     pieces.sort_by_key(|piece| (piece.part.key.name.is_some(), Reverse(piece.part.last_launched)));
 
-    let waiting = waiting_elsewhere(ws, &pieces)?;
+    let survey = Survey::new(ws, Reach::Nearby, [])?;
+    let moved = ws.store.moved_conversations()?;
+    let waiting = waiting_elsewhere(&survey, &pieces);
     let dirs: HashSet<_> = pieces.iter().map(|piece| piece.from.dir.join(PROJECTS)).collect();
     ws.progress.as_one("restoring", dirs.iter().map(|dir| Footprint::of(dir).bytes).sum(), |progress| {
         let ws = Workspace { progress, ..ws };
         let mut restore = Restorer {
             ws,
-            locator: Locator::new(ws),
+            survey: &survey,
+            moved,
             waiting,
             placed: Placed::new(),
             cautioned: HashSet::new(),
@@ -85,27 +89,30 @@ fn why_it_waits(piece: &Piece, instance: &Instance) -> String {
 
 /// The instances that an earlier restore left waiting, and that are not those of this one's pieces, by their
 /// conversations' ids. A new `--map` may have sent those conversations elsewhere.
-fn waiting_elsewhere(ws: Workspace, pieces: &[Piece]) -> Result<HashMap<String, Instance>> {
+fn waiting_elsewhere(survey: &Survey, pieces: &[Piece]) -> HashMap<String, Instance> {
     let mut by_root = HashMap::<_, Vec<_>>::new();
     for piece in pieces {
         by_root.entry(&piece.root).or_default().push(piece);
     }
     let is_still_meant = |instance: &Instance| {
-        let sighting = Sighting::of(ws.store, instance);
+        let sighting = Sighting::of(survey.ws.store, instance);
         let mut here = by_root.get(&instance.root).into_iter().flatten();
         here.any(|piece| piece.seen.goes_by_path || piece.sighting().agrees_with(sighting))
     };
     let mut waiting = HashMap::new();
-    for instance in ws.store.instances()?.iter().filter(|it| it.record.seen.is_waiting && !is_still_meant(it)) {
+    for instance in survey.current().filter(|it| it.record.seen.is_waiting && !it.is_in_trash() && !is_still_meant(it))
+    {
         let transcripts = catalog::conversations_in(&instance.dir).into_iter().flatten();
         waiting.extend(transcripts.filter_map(|it| Some((it.id()?.to_owned(), instance.clone()))));
     }
-    Ok(waiting)
+    waiting
 }
 
 struct Restorer<'a> {
     ws: Workspace<'a>,
-    locator: Locator<'a>,
+    survey: &'a Survey<'a>,
+    /// The instance that each moved conversation went to.
+    moved: HashMap<String, Id>,
     waiting: HashMap<String, Instance>,
     placed: Placed,
     /// The instances whose base has been looked at.
@@ -117,10 +124,9 @@ struct Restorer<'a> {
 impl Restorer<'_> {
     fn piece(&mut self, piece: &mut Piece) -> Result<()> {
         let ws = self.ws;
-        let destination = Destination::of(&mut self.locator, piece)?;
+        let destination = Destination::of(self.survey, piece)?;
         let instance = destination.instance().clone();
-        let moved = in_base::moved_since(ws.store, &piece.from.dir, &instance)?;
-        piece.from.withheld.extend(source::superseded(moved)?);
+        self.follow_moved_conversations(piece, &instance)?;
         let is_in_base = || piece.plan(ws, ConfigDir::base_of(&instance.record.key)).is_empty();
         // What a base had is no news where this machine's base has it too.
         if resolve(&instance.dir) == resolve(&piece.from.dir) || (piece.part.instance.is_none() && is_in_base()) {
@@ -151,8 +157,7 @@ impl Restorer<'_> {
         } else {
             let project = destination.project(ws);
             let mut opened = destination.open(ws, piece, &mut self.tally.events)?;
-            opened.instance.inherit_rules(piece.part.rules.clone())?;
-            transfers::remember_checkouts(piece.seen.other_checkouts().map(PathBuf::from), &mut opened.instance)?;
+            transfers::inherit_rules(piece.part.given.clone(), &mut opened.instance)?;
             let has_own_files = piece.has_own_files() && plan.copies.iter().any(|copy| copy.item == Item::OtherFile);
             if has_own_files {
                 transfers::make_room(ws, &piece.from, &mut opened.instance)?;
@@ -168,13 +173,40 @@ impl Restorer<'_> {
             report
         };
         let remark = if is_waiting { Some(why_it_waits(piece, &instance)) } else { None };
-        let root = if is_waiting { instance.root.clone() } else { self.locator.root_now(&instance) };
+        let root = if is_waiting { instance.root.clone() } else { self.survey.root_now(&instance) };
         for id in ids {
             self.placed.entry(id).or_default().extend([root.clone(), instance.root.clone()]);
         }
         let line = self.tally.line(root, instance.record.key.name);
         line.report.absorb(report);
         line.remarks.extend(remark);
+        Ok(())
+    }
+
+    /// Takes out of the piece each conversation that has gone to another project since. That project gets what is new of it.
+    fn follow_moved_conversations(&mut self, piece: &mut Piece, own: &Instance) -> Result<()> {
+        let ws = self.ws;
+        // The copy plan reports what cannot be listed.
+        for transcript in catalog::conversations_in(&piece.from.dir).into_iter().flatten() {
+            let id = transcript.id().unwrap_or_default();
+            let Some(holder) = self.moved.get(id).filter(|holder| **holder != own.id) else { continue };
+            let Some(holder) = self.survey.holders(id).find(|it| it.id == *holder) else { continue };
+            if piece.from.withheld.contains(&transcript.file) {
+                continue;
+            }
+            let picked = Picked { transcripts: vec![transcript.file.clone()], ..Picked::default() };
+            let to = ConfigDir::instance(ws.store, holder);
+            let plan =
+                Transfer { from: piece.from.clone(), to, selection: Selection::Only(&picked), map: piece.map.clone() }
+                    .plan();
+            piece.from.withheld.push(transcript.file);
+            if plan.copies.iter().any(|copy| copy.item == Item::Conversation) {
+                let _hold = Hold::take(ws.store, &holder.dir, &ws.store.budget)?;
+                let report =
+                    if self.dry_run { plan.into_forecast() } else { plan.apply(&ws.store.budget, ws.progress) };
+                self.tally.line(self.survey.root_now(holder), None).report.absorb(report);
+            }
+        }
         Ok(())
     }
 

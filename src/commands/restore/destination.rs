@@ -11,10 +11,9 @@ use crate::lifecycle::prepare::{self, Opened};
 use crate::lifecycle::{Event, create};
 use crate::model::Scope;
 use crate::ownership::choose::{self, Preparation};
-use crate::ownership::{Locator, Sighting, Whereabouts};
-use crate::resolve::{BaseSource, Project, Target, Workspace};
+use crate::ownership::{Sighting, Survey, Whereabouts};
+use crate::resolve::{BaseSource, PathMap, Project, Target, Workspace};
 use crate::store::{Instance, InstanceKey, Key};
-use crate::transfer::PathMap;
 
 pub enum Destination {
     /// Whichever instance a launch in the project would get.
@@ -25,10 +24,10 @@ pub enum Destination {
 
 impl Destination {
     /// A piece goes to a project only on proof. Its map is extended by the moves since the backup.
-    pub fn of(locator: &mut Locator, piece: &mut Piece) -> Result<Self> {
-        let ws = locator.ws;
-        let project = match locator.locate(piece.sighting())? {
-            Whereabouts::At(project) | Whereabouts::Moved(project) => {
+    pub fn of(survey: &Survey, piece: &mut Piece) -> Result<Self> {
+        let ws = survey.ws;
+        let project = match survey.locate(piece.sighting())? {
+            Whereabouts::Found(project) => {
                 piece.map = piece.map.clone().then(PathMap::since(&piece.root, &piece.seen, &project));
                 Some(project)
             }
@@ -51,13 +50,13 @@ impl Destination {
             let sighting = Sighting::of(ws.store, other);
             let is_its_own =
                 piece.sighting().agrees_with(sighting) || (piece.seen.goes_by_path && other.record.seen.is_waiting);
-            if is_its_own && locator.locate(sighting)?.project().is_none() {
+            if is_its_own && survey.locate(sighting)?.project().is_none() {
                 let moves = PathMap::new(piece.seen.moved_checkouts(&other.record.seen));
                 piece.map = piece.map.clone().then(moves);
                 return Ok(Self::Waiting(other.clone().into()));
             }
         }
-        let mut new = choose::new_instance(locator, &target, &here, &[])?;
+        let mut new = choose::new_instance(ws, &target)?;
         new.record.seen = piece.seen.clone();
         Ok(Self::Waiting(new.into()))
     }

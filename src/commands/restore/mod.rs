@@ -3,6 +3,7 @@
 mod apply;
 mod cautions;
 mod destination;
+mod homes;
 mod input;
 mod misplaced;
 mod source;
@@ -21,9 +22,8 @@ use super::setup::install;
 use crate::failure::{ExitStatus, Failure};
 use crate::model::Rename;
 use crate::os::{draft, path};
-use crate::resolve::Choice;
 use crate::resolve::config::Config;
-use crate::transfer::foreign_path;
+use crate::resolve::{Choice, foreign_path};
 use crate::ui;
 use input::RestoreSource;
 
@@ -67,6 +67,7 @@ impl Run for Restore {
             }
             None => {}
         }
+        super::run::catch_up(&cx);
         let tally = apply::run(cx.ws(), &source, &renames, self.dry_run.on)?;
         status =
             status.and(events::print_tally(&cx, if self.dry_run.on { "Would restore" } else { "Restored" }, tally)?);

@@ -1,10 +1,13 @@
 //! What `--restore` was given, as a list of pieces: a backup, a copied store, or a config dir.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use super::homes;
+use crate::catalog;
 use crate::catalog::salvage::{Salvaged, salvage};
 use crate::claude::entries::{INSTRUCTIONS, PROJECTS, PROMPTS, SETTINGS, STATE};
 use crate::claude::{Base, folder};
@@ -13,12 +16,13 @@ use crate::commands::backup::parts;
 use crate::commands::tally::Tally;
 use crate::model::Rename;
 use crate::os::fs;
-use crate::os::path::{rebase, resolve};
-use crate::ownership::{Sighting, homes, in_base};
-use crate::resolve::{Owner, Project, ProjectHistory, Workspace};
+use crate::os::path::{self, rebase, resolve};
+use crate::ownership::Sighting;
+use crate::resolve::{Owner, PathMap, Project, ProjectHistory, Workspace, foreign_path};
+use crate::store::migrate::FormerRules;
 use crate::store::{InstanceKey, LastSeen, Store};
 use crate::transfer::archive::{BackupPart, Manifest};
-use crate::transfer::{self, ConfigDir, CopyPlan, PathMap, Selection, Transfer, foreign_path};
+use crate::transfer::{self, ConfigDir, CopyPlan, Selection, Transfer};
 use crate::user_state::servers;
 
 /// History of one project, from one place.
@@ -35,7 +39,8 @@ pub struct Piece {
 }
 
 impl Piece {
-    fn of_part(ws: Workspace, part: BackupPart, dir: PathBuf, given: &[Rename]) -> Self {
+    fn of_part(ws: Workspace, mut part: BackupPart, dir: PathBuf, given: &[Rename]) -> Self {
+        part.given.extend(part.rules.take().into_iter().flat_map(FormerRules::into_settings));
         let moved = PathMap::new(part.moves.clone());
         let old_root = moved.apply(&part.root);
         let mut renames = renames(ws, &part.home, given);
@@ -49,9 +54,7 @@ impl Piece {
             Some(seen) if root == old_root && seen.host.is_this() && seen.home == ws.store.home => seen.clone(),
             seen => {
                 let goes_by_path = seen.as_ref().is_some_and(|seen| seen.goes_by_path);
-                let checkouts = seen.iter().flat_map(LastSeen::all_checkouts).map(|path| map.apply(path));
-                let former_checkouts = checkouts.filter(|path| !path.starts_with(&root)).collect();
-                LastSeen { lineage: part.lineage.clone(), goes_by_path, former_checkouts, ..unseen(ws, &root) }
+                LastSeen { lineage: part.lineage.clone(), goes_by_path, ..unseen(ws, &root) }
             }
         };
         let seen = LastSeen { is_waiting: true, ..seen };
@@ -64,7 +67,7 @@ impl Piece {
 
     /// Its working directories that are not absolute here, as they were recorded.
     fn foreign_paths(&self) -> impl Iterator<Item = &PathBuf> {
-        let in_history = self.history.iter().flat_map(|history| &history.paths);
+        let in_history = self.history.iter().flat_map(ProjectHistory::cwds);
         self.part.moves.iter().map(|moved| &moved.from).chain(in_history).filter(|path| path.is_relative())
     }
 
@@ -92,17 +95,6 @@ impl Piece {
         let selection = owner.as_ref().map_or(Selection::AllOwn, Selection::HistoryOf);
         Transfer { from: self.from.clone(), to, selection, map: self.map.clone() }.plan()
     }
-}
-
-/// Of these transcripts, each with a copy in another folder, those that have no turn which the copy lacks.
-pub fn superseded(pairs: Vec<(PathBuf, PathBuf)>) -> io::Result<Vec<PathBuf>> {
-    let mut found = Vec::new();
-    for (original, copy) in pairs {
-        if transfer::has_every_turn(&copy, &original)? {
-            found.push(original);
-        }
-    }
-    Ok(found)
 }
 
 /// The record of a project that has never been seen on this machine.
@@ -189,26 +181,26 @@ fn of_config_dir(ws: Workspace, dir: &Path, given: &[Rename], others: &[Piece], 
     let is_default = dir.ends_with(".claude") && !dir.join(STATE).exists();
     let base = if is_default { Base::Default(dir.into()) } else { Base::Custom(dir.into()) };
     let mixed = MixedHistory::read(dir, &base.state_file(), &mut tally.rest);
-    let survey = &mixed.survey;
+    let contents = &mixed.contents;
     let home = resolve(&ws.store.home);
     let recorded = others.iter().map(|piece| &*piece.part.home).filter(|old| *old != home);
-    let old_home = homes::guess(recorded.chain(dir.parent().filter(|_| is_default)), &survey.paths).unwrap_or(home);
+    let old_home = homes::guess(recorded.chain(dir.parent().filter(|_| is_default)), &contents.paths).unwrap_or(home);
     let known_as = if dir.starts_with(&old_home) { dir.into() } else { Base::default_in(&old_home).dir().to_owned() };
     let mut whole = ConfigDir { known_as, has_links: false, ..ConfigDir::base(&base) };
     let usual = others.iter().filter(|piece| piece.history.is_none() && piece.part.key.name.is_none());
-    let moved = in_base::filed_elsewhere(dir, usual.map(|piece| &*piece.from.dir));
-    whole.withheld = tally.rest.attempt(superseded(moved)).unwrap_or_default();
-    let to_stand_ins = PathMap::new(mixed_history::moves_to_stand_ins(&survey.paths));
-    let map = to_stand_ins.then(PathMap::new(renames(ws, &old_home, given))).onto_disk(survey.paths.iter());
+    whole.withheld = tally.rest.attempt(filed_elsewhere(dir, usual.map(|piece| &*piece.from.dir))).unwrap_or_default();
+    let to_stand_ins = PathMap::new(mixed_history::moves_to_stand_ins(&contents.paths));
+    let map = to_stand_ins.then(PathMap::new(renames(ws, &old_home, given))).onto_disk(contents.paths.iter());
 
     let roots: Vec<_> = others.iter().map(|piece| piece.root.clone()).collect();
-    let histories = survey.split(ws.resolver, |path| map.apply(path), &roots);
+    let histories = contents.split(ws.resolver, |path| map.apply(path), &roots);
     mixed.name_unclaimed(&mut tally.rest);
     let piece = |history: ProjectHistory| {
-        let from = mixed.source_for(&history, &whole);
+        let from = mixed.source_for(history.cwds(), &whole);
         let key = InstanceKey::usual(Base::default_in(&old_home), PathBuf::new());
         // This machine's config says nothing of what the project had there.
-        let part = BackupPart { rules: None, ..parts::of_project(&history.project, key, &old_home, &from.known_as) };
+        let part =
+            BackupPart { given: Vec::new(), ..parts::of_project(&history.project, key, &old_home, &from.known_as) };
         // A store that came with it knows more of the project than its path.
         let known = others.iter().filter(|other| other.root == part.root).max_by_key(|other| other.part.last_launched);
         let seen =
@@ -216,4 +208,23 @@ fn of_config_dir(ws: Workspace, dir: &Path, given: &[Rename], others: &[Piece], 
         Piece { root: part.root.clone(), seen, part, from, map: map.clone(), history: Some(history) }
     };
     histories.into_iter().map(piece).collect()
+}
+
+/// The originals in a copied base that these instances, copied with it, have whole in another folder.
+fn filed_elsewhere<'d>(base: &Path, instances: impl Iterator<Item = &'d Path>) -> io::Result<Vec<PathBuf>> {
+    let mut held = HashMap::new();
+    for dir in instances {
+        held.extend(catalog::folders_by_conversation(dir)?);
+    }
+    let mut found = Vec::new();
+    // The copy plan reports what cannot be listed.
+    for original in catalog::conversations_in(base).into_iter().flatten() {
+        if let Some(folder) =
+            original.id().and_then(|id| held.get(id)).filter(|it| !it.ends_with(original.folder_name()))
+            && transfer::has_every_turn(&folder.join(path::name(&original.file)), &original.file)?
+        {
+            found.push(original.file);
+        }
+    }
+    Ok(found)
 }

@@ -51,7 +51,7 @@ pub struct Boundaries<'a> {
 
 impl<'a> Boundaries<'a> {
     pub fn of(ws: Workspace<'a>) -> io::Result<Self> {
-        let bases = catalog::bases(ws.store, ws.resolver, &[], account::all(ws.resolver, ws.store)?);
+        let bases = catalog::bases(ws.store, ws.resolver, [].iter(), account::all(ws.resolver, ws.store)?);
         let mut config_dirs: Vec<_> = bases.iter().map(|key| resolve(key.base.dir())).collect();
         config_dirs.retain(|dir| !ws.store.encloses(dir));
         Ok(Self { store: ws.store, config_dirs })

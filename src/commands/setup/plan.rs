@@ -21,10 +21,10 @@ use crate::os::draft::Draft;
 use crate::os::fs::{self, Optional};
 use crate::os::path::{self, resolve};
 use crate::resolve::config::Config;
-use crate::resolve::{Workspace, env};
+use crate::resolve::{PathMap, Workspace, env};
+use crate::transfer::Report;
 use crate::transfer::archive::keys::{self, LARGEST};
 use crate::transfer::archive::{Role, SetupFolder, SetupManifest};
-use crate::transfer::{PathMap, Report};
 
 /// Others may never write to what Claude runs.
 const MODE_MASK: u32 = 0o775;

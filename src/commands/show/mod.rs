@@ -8,7 +8,6 @@ use clap::{Args, ValueHint};
 use paging::Page;
 use render::Heading;
 
-use super::context::Context;
 use super::run::{JsonFlag, Run};
 use crate::catalog::{self, Extract, Query};
 use crate::claude::reader::Detail;
@@ -42,8 +41,8 @@ pub struct Show {
 
 impl Run for Show {
     fn run(self, _: &Choice) -> Result<ExitStatus> {
-        let cx = Context::load()?;
-        let mut attribution = cx.attribution(&Projects::All);
+        let cx = super::run::with_history()?;
+        let mut attribution = cx.attribution(&Projects::All)?;
         let conversations = attribution.list(&Projects::All)?;
         attribution.errors.iter().for_each(ui::warn);
         let version = catalog::by_id(conversations, &self.id)?.0.remove(0);

@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::catalog::salvage::salvage;
 use crate::claude::entries::{LOGIN, SETTINGS, STATE};
 use crate::commands::accounts::manage;
 use crate::commands::export::copy::{self, Pass};
@@ -18,10 +17,11 @@ use crate::commands::leftovers;
 use crate::commands::tally::Tally;
 use crate::disposal::{self, Consent, Grounds};
 use crate::failure::Failure;
-use crate::lifecycle::{self, Claim, Event, collect, discard};
+use crate::lifecycle::{self, Event, Hold, collect, discard};
 use crate::model::{Account, Id};
 use crate::os::{fs, path};
-use crate::ownership::Locator;
+use crate::ownership::Survey;
+use crate::resolve::search::Reach;
 use crate::resolve::{Workspace, account};
 use crate::store::Store;
 use crate::store::trash::TrashEntry;
@@ -58,7 +58,7 @@ impl Holdings {
         if pass == Pass::Copy {
             collect::from_windows(ws.store, &mut Merger::new(ws.store))?;
         }
-        let mut tally = copy::run(&mut Locator::new(ws), &self.exported, pass)?;
+        let mut tally = copy::run(&Survey::new(ws, Reach::Thorough, [])?, &self.exported, pass)?;
         for account in &self.accounts {
             let plan = manage::export_plan(ws.store, account);
             if !plan.is_empty() || plan.exceptions.has_losses() {
@@ -91,12 +91,11 @@ impl Holdings {
     ) -> Result<Vec<PathBuf>> {
         let store = ws.store;
         let stopped = |e| Failure::general(e).hint("nothing was deleted; mend that, and run this again");
-        let mut locator = Locator::new(ws);
+        let survey = Survey::new(ws, Reach::Thorough, [])?;
         let mut instances = Vec::new();
         ws.progress.start("checking", self.exported.len() as u64);
         for dir in &self.exported {
-            let (_, transfer) =
-                copy::transfer(&mut locator, &salvage(store, ws.resolver, dir)?.unless_denied()?.instance);
+            let (_, transfer) = copy::transfer(&survey, &survey.at(dir)?.instance);
             instances.push((dir, disposal::verify(transfer, |copy| store.encloses(copy)).map_err(stopped)?));
             ws.progress.advance(1);
         }
@@ -105,8 +104,8 @@ impl Holdings {
         let logins = logins.map_err(stopped)?;
 
         for (dir, verified) in &instances {
-            let Some(claim) = Claim::unused(store, dir)? else { continue };
-            events.extend(discard::delete(ws, claim, Grounds::Copied(verified))?);
+            let Some(hold) = Hold::unused(store, dir)? else { continue };
+            events.extend(discard::delete(ws, hold, Grounds::Copied(verified))?);
         }
         for entry in &self.discarded {
             disposal::delete_folder(store, &entry.dir, Grounds::Confirmed(consent))?;
@@ -115,6 +114,7 @@ impl Holdings {
             manage::delete_folder(store, account, verified, &log_out)?;
         }
         events.extend(leftovers::clear(store, &[]).into_iter().map(Event::warning));
+        store.clear_stale_links()?;
         delete_our_files(store)
     }
 }

@@ -34,7 +34,7 @@ pub struct Uninstall {
 
 impl Run for Uninstall {
     fn run(self, _: &Choice) -> Result<ExitStatus> {
-        let cx = Context::load()?;
+        let cx = super::run::with_history()?;
         let store = cx.short(&cx.store.dir);
         if !cx.store.exists() {
             ui::print(format!("There is no store at {store}.\n{}", last_steps(&cx)))?;

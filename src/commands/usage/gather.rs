@@ -29,7 +29,7 @@ pub fn billed_transcripts(attribution: &mut Attribution, projects: &Projects) ->
         attribution.list(projects)?.into_iter().flat_map(|it| it.0).map(|it| it.transcript.file).collect();
     // The listing of all projects meets the same errors again.
     attribution.errors.clear();
-    let resolver = attribution.locator.ws.resolver;
+    let resolver = attribution.survey.ws.resolver;
     let mut rules = HashMap::new();
     let mut transcripts = Vec::new();
     for Conversation(versions) in attribution.list(&Projects::All)? {

@@ -47,14 +47,14 @@ pub struct Usage {
 
 impl Run for Usage {
     fn run(self, _: &Choice) -> Result<ExitStatus> {
-        let cx = Context::load()?;
+        let cx = super::run::with_history()?;
         let zone = TimeZone::system();
         let period = self.period.range(cx.store.now, &zone);
         if period.is_empty() {
             bail!(Failure::usage("that period ends before it starts"));
         }
         let projects = cx.projects_at(self.path.as_deref())?;
-        let mut attribution = cx.attribution(&projects);
+        let mut attribution = cx.attribution(&projects)?;
         let transcripts = gather::billed_transcripts(&mut attribution, &projects)?;
         if let Some(path) = projects.path().filter(|path| !path.exists() && !transcripts.iter().any(|it| it.is_wanted))
         {

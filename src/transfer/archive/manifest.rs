@@ -12,7 +12,8 @@ use crate::claude::plugin::PluginList;
 use crate::model::{Id, Lineage, Rename};
 use crate::os::fs::{self, Optional};
 use crate::os::path::{self, exact};
-use crate::store::{FormerRules, InstanceKey, LastSeen};
+use crate::store::migrate::FormerRules;
+use crate::store::{GivenSetting, InstanceKey, LastSeen};
 use crate::transfer::config_dir::ConfigDir;
 use crate::user_state::servers;
 
@@ -115,7 +116,10 @@ pub struct BackupPart {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub moves: Vec<Rename>,
     /// What rules gave its project, which the config on another machine may not.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub given: Vec<GivenSetting>,
+    /// The same, in a backup by version 0.3.0.
+    #[serde(default, skip_serializing)]
     pub rules: Option<FormerRules>,
 }
 

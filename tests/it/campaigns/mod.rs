@@ -145,7 +145,7 @@ fn recovers(w: &World, app: &Path, args: &[&str], seed: u64) {
     let leftovers: Vec<_> =
         stray.chain(["tmp", "trash", "windows"].iter().flat_map(|dir| entries(w.store.join(dir)))).collect();
     assert!(leftovers.is_empty(), "seed {seed}: {leftovers:?}");
-    assert_eq!(entries(w.store.join("instances")).len(), 2, "seed {seed}");
+    assert_eq!(instances(&w.store).len(), 2, "seed {seed}");
 }
 
 #[test]

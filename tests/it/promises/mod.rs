@@ -27,11 +27,13 @@ impl Stored {
         let git_dir = root.join(".git").metadata().unwrap();
         let born = git_dir.created().unwrap().duration_since(UNIX_EPOCH).unwrap();
         let host = if cfg!(target_os = "macos") { "macos".into() } else { w.sh(root, "uname -n").ok().out };
+        let is_a_mount = |dir: &&Path| dir.parent().is_none_or(|it| it.metadata().unwrap().dev() != git_dir.dev());
+        let mount = root.ancestors().find(is_a_mount);
         let fields = json!({
             "format": 1, "name": name, "temp": false,
             "base": base.map_or(json!({"default": w.base}), |base| json!({"custom": base})),
             "spelling": base.unwrap_or(Path::new("")), "scope": "repo", "isolate": [], "share": [],
-            "host": host.trim(), "mount": "/", "unsettled": false, "errand": null,
+            "host": host.trim(), "mount": mount, "unsettled": false, "errand": null,
             "identity": {"path": root.join(".git"), "inode": git_dir.ino(), "born": [born.as_secs(), born.subsec_nanos()]},
         });
         write(record(&dir), fields.to_string());

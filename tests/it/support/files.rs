@@ -71,6 +71,11 @@ pub fn entries(dir: impl AsRef<Path>) -> Vec<PathBuf> {
     paths
 }
 
+/// The instances' own folders, without the links that lead to them.
+pub fn instances(store: &Path) -> Vec<PathBuf> {
+    entries(store.join("instances")).into_iter().filter(|entry| !entry.is_symlink()).collect()
+}
+
 pub fn walk(dir: &Path) -> Vec<PathBuf> {
     WalkDir::new(dir).into_iter().flatten().map(|entry| entry.into_path()).collect()
 }

@@ -14,7 +14,8 @@ use crate::commands::doctor::setup::check_state_file;
 use crate::lifecycle::copies;
 use crate::os::{fs, path};
 use crate::ownership::choose;
-use crate::ownership::status::{Examined, Examiner, Status};
+use crate::ownership::{Status, Survey};
+use crate::resolve::search::Reach;
 use crate::resolve::{Target, Workspace};
 use crate::sharing::links::Links;
 use crate::store::{Instance, Key, PendingCopy, Store, inventory};
@@ -23,7 +24,8 @@ use crate::transfer::Item;
 #[derive(Default)]
 pub struct StoreFindings {
     /// Each folder in `instances/`, and what it is.
-    pub examined: Vec<(PathBuf, Examined)>,
+    pub examined: Vec<(Instance, Result<Status>)>,
+    pub foreign: Vec<anyhow::Error>,
     pub unparseable_states: Vec<io::Error>,
     pub links: Vec<LinkFinding>,
     /// The homes that the store was copied from, whose history no launch here finds.
@@ -51,27 +53,30 @@ impl StoreFindings {
     /// `here` is where the command was typed.
     pub fn of(ws: Workspace, target: &Target, here: &Path) -> Result<Self> {
         let store = ws.store;
-        let mut examiner = Examiner::new(ws, Some(here))?;
+        let survey = Survey::new(ws, Reach::Thorough, [here])?;
+        let windows = store.open_windows()?;
         let mut found = Self::default();
         found.check_sweep(store, target.base(), target.base().dir());
-        for dir in store.instance_dirs()? {
-            let examined = examiner.examine(&dir);
-            if let Examined::Ours(instance, _) = &examined {
+        for surveyed in survey.instances.iter().filter(|it| !it.instance.is_in_trash()) {
+            let instance = &surveyed.instance;
+            let status = survey.status(surveyed, &windows);
+            if status.as_ref().is_ok_and(|status| !matches!(status, Status::Foreign(_))) {
                 found.old_homes.extend(unrestored_home(store, instance));
                 found.unparseable_states.extend(check_state_file(&instance.state_file()).err());
                 if store.is_local(instance) {
                     found.check_links(store, instance);
-                    found.check_sweep(store, instance.base(), &dir);
+                    found.check_sweep(store, instance.base(), &instance.dir);
                 }
             }
-            found.examined.push((dir, examined));
+            found.examined.push((instance.clone(), status));
         }
+        found.foreign = survey.foreign.into_iter().map(|(_, why)| why).collect();
         Ok(found)
     }
 
     /// How many instances have a project that is gone.
     pub fn lost(&self) -> usize {
-        self.examined.iter().filter(|(_, examined)| matches!(examined, Examined::Ours(_, Status::Lost))).count()
+        self.examined.iter().filter(|(_, status)| matches!(status, Ok(Status::Lost))).count()
     }
 
     fn check_sweep(&mut self, store: &Store, base: &Base, config_dir: &Path) {

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::foreign_path::comparable;
+use super::project::Project;
 use crate::claude::folder;
 use crate::model::Rename;
 use crate::os::path::rebase;
-use crate::resolve::Project;
-use crate::store::LastSeen;
+use crate::store::{Instance, LastSeen};
 
 /// The default moves nothing.
 #[derive(Clone, Default)]
@@ -30,6 +32,7 @@ impl PathMap {
         for rename in &mut renames {
             rename.from = comparable(&rename.from).into();
         }
+        let mut renames: Vec<_> = renames.into_iter().unique_by(|rename| rename.from.clone()).collect();
         for Rename { from, to } in renames.clone() {
             for from in folder::other_forms(&from) {
                 if renames.iter().all(|known| known.from != from) {
@@ -76,7 +79,14 @@ impl PathMap {
 
     /// For a project that was seen at `old_root`, and whose checkouts may have moved too.
     pub fn since(old_root: &Path, seen: &LastSeen, project: &Project) -> Self {
-        Self::between(old_root, project, project.moves_since(seen))
+        let now: Vec<_> = project.find_checkouts(seen).into_iter().chain(project.main_checkout()).collect();
+        Self::between(old_root, project, seen.moves_to(&now))
+    }
+
+    /// From the paths under which an instance has its history, to those that `project`, its own, has now.
+    pub fn of_instance(instance: &Instance, project: Option<&Project>) -> Self {
+        let since = project.map(|project| Self::since(&instance.root, &instance.record.seen, project));
+        Self::new(instance.record.unfollowed_renames()).then(since.unwrap_or_default())
     }
 
     /// This map, and after it `next`.
@@ -124,6 +134,10 @@ impl PathMap {
         self.refiled.insert(name.into(), folder::name(to));
     }
 
+    pub fn is_refiled(&self, name: &str) -> bool {
+        self.refiled.contains_key(name)
+    }
+
     /// Has a transcript that names the memory which Claude keeps for `old` name that for `new`.
     pub fn redirect_memory(&mut self, old: &Path, new: &Path) {
         self.memories.insert(folder::name(old), folder::name(new));
@@ -138,7 +152,7 @@ impl PathMap {
     pub fn folder_of(&self, name: &str, filed_under: Option<&Path>) -> String {
         match filed_under {
             // Two paths can share a folder and still move apart.
-            Some(cwd) if !self.refiled.contains_key(name) => folder::name(&self.apply(cwd)),
+            Some(cwd) if !self.is_refiled(name) => folder::name(&self.apply(cwd)),
             _ => self.folder(name),
         }
     }

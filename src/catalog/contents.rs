@@ -11,13 +11,14 @@ use crate::claude::entries::{MEMORY, PROMPTS};
 use crate::claude::folder;
 use crate::claude::records::{self, Prompt};
 use crate::claude::state::StateFile;
+use crate::model::Period;
 use crate::os::fs::{self, Optional};
 use crate::os::lines::Lines;
 use crate::os::path;
 use crate::resolve::{Owner, Project, ProjectHistory, Resolver};
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Contents {
     pub folders: Vec<Folder>,
     /// The paths of the state file's `projects` entries. For a repository, that is its main checkout.
     keys: BTreeSet<PathBuf>,
@@ -41,35 +42,35 @@ impl Folder {
     }
 }
 
-impl Survey {
+impl Contents {
     pub fn of(dir: &Path, state_file: &Path) -> Self {
-        let mut survey = Self::default();
+        let mut contents = Self::default();
         let mut finder = folder::Finder::default();
         let keys =
             StateFile::read(state_file).and_then(|file| Ok(file.parse()?.projects().into_keys().map_into().collect()));
-        survey.keys = survey.or_note_error(keys);
-        survey.paths = survey.keys.clone();
-        let prompts = survey.add_prompts(&dir.join(PROMPTS));
-        survey.or_note_error(prompts);
-        for dir in survey.or_note_error(transcript::folders(dir, |_| true)) {
+        contents.keys = contents.or_note_error(keys);
+        contents.paths = contents.keys.clone();
+        let prompts = contents.add_prompts(&dir.join(PROMPTS));
+        contents.or_note_error(prompts);
+        for dir in contents.or_note_error(transcript::folders(dir, |_| true)) {
             let mut transcripts = Vec::new();
             for transcript in transcript::transcripts_in(&dir) {
-                let Some(transcript) = survey.or_note_error(transcript.map(Some)) else { continue };
-                let origin = survey.or_note_error(records::origin(&transcript.file));
+                let Some(transcript) = contents.or_note_error(transcript.map(Some)) else { continue };
+                let origin = contents.or_note_error(records::origin(&transcript.file));
                 let cwds = origin.map(|origin| transcript.resumed_in(&origin.cwd, &mut finder)).unwrap_or_default();
-                survey.paths.extend(cwds.iter().cloned());
+                contents.paths.extend(cwds.iter().cloned());
                 transcripts.push((transcript, cwds));
             }
-            survey.folders.push(Folder { dir, transcripts, paths: Vec::new() });
+            contents.folders.push(Folder { dir, transcripts, paths: Vec::new() });
         }
-        let mut by_name = survey.paths.iter().cloned().into_group_map_by(|path| folder::name(path));
-        for folder in &mut survey.folders {
+        let mut by_name = contents.paths.iter().cloned().into_group_map_by(|path| folder::name(path));
+        for folder in &mut contents.folders {
             let name = path::name(&folder.dir);
             folder.paths = by_name.remove(name).unwrap_or_else(|| finder.find(name));
-            survey.paths.extend(folder.paths.iter().cloned());
+            contents.paths.extend(folder.paths.iter().cloned());
         }
-        survey.paths.retain(|path| path.is_absolute());
-        survey
+        contents.paths.retain(|path| path.is_absolute());
+        contents
     }
 
     fn or_note_error<T: Default>(&mut self, result: io::Result<T>) -> T {
@@ -102,7 +103,7 @@ impl Survey {
             let project = project_of(resolver, &here(path), &roots);
             root_of.insert(path, project.root.clone());
             let empty = || ProjectHistory { project: project.clone(), paths: Vec::new(), folders: BTreeSet::new() };
-            histories.entry(project.root.clone()).or_insert_with(empty).paths.push(path.clone());
+            histories.entry(project.root.clone()).or_insert_with(empty).paths.push((path.clone(), Period::default()));
         }
         for folder in &self.folders {
             for path in folder.transcripts.iter().flat_map(|(_, cwds)| cwds).chain(&folder.paths) {

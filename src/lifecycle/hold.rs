@@ -45,13 +45,13 @@ pub fn check_closed(store: &Store, version: &Version) -> Result<()> {
 }
 
 /// Exclusive hold on an instance: while it lasts, no window of it can open.
-pub struct Claim<'a> {
+pub struct Hold<'a> {
     store: &'a Store,
     pub(super) dir: &'a Path,
     _lock: Lock,
 }
 
-impl<'a> Claim<'a> {
+impl<'a> Hold<'a> {
     /// `None` if the folder is gone. The caller then checks that the instance is not in use.
     pub fn take(store: &'a Store, dir: &'a Path, budget: &LockBudget) -> io::Result<Option<Self>> {
         Ok(Lock::take(dir, Access::Exclusive, budget)?.map(|lock| Self { store, dir, _lock: lock }))
@@ -59,9 +59,9 @@ impl<'a> Claim<'a> {
 
     /// For a command that the user typed, which refuses an instance in use.
     pub fn unused(store: &'a Store, dir: &'a Path) -> Result<Option<Self>> {
-        let claim = Self::take(store, dir, &store.budget)?;
+        let hold = Self::take(store, dir, &store.budget)?;
         check_unused(store, &[dir.into()])?;
-        Ok(claim)
+        Ok(hold)
     }
 
     pub(super) fn trash(self, reason: Reason) -> Result<Vec<Event>> {
@@ -79,11 +79,8 @@ impl<'a> Claim<'a> {
 
     /// For an instance that another has taken over from. It goes to the trash, and with [`Reason::Moved`] it
     /// never comes back, which is why this takes proof of the copy.
-    pub(super) fn retire(self, old: &Instance, reason: Reason, _: &Verified) -> Result<Vec<Event>> {
-        // What the base holds for the old path has come along, and is not for the next project there.
-        if old.record.key.name.is_none() {
-            self.store.note_departure(old)?;
-        }
+    pub(super) fn retire(self, old: &Instance, reason: Reason, verified: &Verified) -> Result<Vec<Event>> {
+        Grounds::Copied(verified).check(self.store, self.dir)?;
         if !old.is_in_trash() {
             return self.trash(reason);
         } else if reason == Reason::Moved {
@@ -102,6 +99,8 @@ impl<'a> Claim<'a> {
             refresh::refresh(store, &instance).into_error().map_or(Ok(()), Err)?;
         }
         let store_lock = store.lock()?;
+        // If the instance stays after all, its next launch makes the link again.
+        store.unlink(&instance)?;
         if Merger::has_news(&instance) {
             user_state::merge_locked(store, self.dir, &store_lock)?;
         }
