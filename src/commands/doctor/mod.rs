@@ -2,7 +2,6 @@
 
 mod check;
 mod claude;
-mod findings;
 mod rules;
 mod setup;
 mod store;

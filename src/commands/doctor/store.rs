@@ -1,49 +1,137 @@
-//! The checks on instances and on this project's history, in words.
+//! The state of every instance, and of this project's history.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::check::{Check, or_else, unparseable};
-use super::findings::store::{self, LinkFinding, OwnEntry, StoreFindings};
-use crate::claude::entries::SETTINGS;
+use super::setup::check_state_file;
+use crate::catalog::{self, Sweep};
+use crate::claude::Base;
+use crate::claude::entries::{Kind, SETTINGS};
 use crate::commands::context::{self, Context};
 use crate::commands::events;
 use crate::launch::env::command_for;
-use crate::ownership::Status;
+use crate::lifecycle::copies;
+use crate::os::{fs, path};
+use crate::ownership::{Status, Survey, choose};
 use crate::resolve::Target;
-use crate::store::Instance;
+use crate::resolve::search::Reach;
+use crate::sharing::links::Links;
+use crate::store::{Instance, Key, PendingCopy, Store, inventory};
+use crate::transfer::Item;
 use crate::ui::{count, quote};
 
 pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
-    let found = StoreFindings::of(cx.ws(), target, &context::cwd()?)?;
-    let lost = found.lost();
-    let links = found.links.into_iter().map(|finding| of_link(cx, finding));
-    let mut checks = or_else(links, Check::ok("links", "your settings and skills reach every project"));
-    checks.extend(history(cx, target));
-    for (base, (sweep, ids)) in found.sweeps.iter().filter(|(_, (_, ids))| !ids.is_empty()) {
-        let (detail, fix) = events::sweep_warning(cx, base, sweep, ids.len());
-        checks.push(Check::advice("history", detail, fix));
-    }
+    let survey = Survey::new(cx.ws(), Reach::Thorough, [context::cwd()?.as_path()])?;
+    let windows = cx.store.open_windows()?;
+    let live = survey.instances.iter().filter(|surveyed| !surveyed.instance.is_in_trash());
+    let all = live.map(|surveyed| (&surveyed.instance, survey.status(surveyed, &windows))).collect_vec();
+    let readable = all.iter().filter(|(_, status)| !matches!(status, Err(_) | Ok(Status::Foreign(_))));
+    let readable = readable.map(|(instance, _)| *instance).collect_vec();
+    let local = readable.iter().copied().filter(|instance| cx.store.is_local(instance)).collect_vec();
 
-    let mut instances: Vec<_> = found.examined.iter().filter_map(|(it, status)| of_instance(cx, it, status)).collect();
-    instances.extend(found.foreign.iter().map(|why| Check::advice("instances", why, "claudebox leaves it alone")));
-    instances.extend(found.unparseable_states.into_iter().map(|e| unparseable("instances", e)));
-    for home in found.old_homes {
-        let detail =
-            format!("the store was copied from the home {}, and no launch here finds that history", home.display());
-        let base = cx.store.dir.parent().filter(|parent| *parent == target.base().dir());
-        let fix = events::restore_command(cx, base.unwrap_or(&cx.store.dir), &home);
-        instances.push(Check::advice("instances", detail, fix));
-    }
+    let links = local.iter().flat_map(|instance| links(cx, instance));
+    let mut checks = or_else(links, Check::ok("links", "your settings and skills reach every project"));
+    checks.extend(match only_in_base(cx, target) {
+        Ok(found) => or_else(found, Check::ok("history", "no conversation of this project is only in the base")),
+        Err(e) => vec![Check::advice("history", format!("cannot compare it with the base: {e:#}"), "mend that first")],
+    });
+    checks.extend(sweeps(cx, target.base(), &local));
+
+    let mut instances = all.iter().filter_map(|(instance, status)| of_instance(cx, instance, status)).collect_vec();
+    instances
+        .extend(survey.foreign.iter().map(|(_, why)| Check::advice("instances", why, "claudebox leaves it alone")));
+    let state_errors = readable.iter().filter_map(|instance| check_state_file(&instance.state_file()).err());
+    instances.extend(state_errors.map(|e| unparseable("instances", e)));
+    instances.extend(old_homes(cx, target.base(), &readable));
+    let lost = all.iter().filter(|(_, status)| matches!(status, Ok(Status::Lost))).count();
     if lost > 0 {
         let detail = format!("{} whose project is gone", count(lost, "instance"));
         let fix = "claudebox --gc; or where one has moved, claudebox --adopt OLD_PATH";
         instances.push(Check::advice("instances", detail, fix));
     }
-    let all_well = Check::ok("instances", format!("{}, none damaged or prunable", found.examined.len()));
-    checks.extend(or_else(instances, all_well));
+    checks.extend(or_else(instances, Check::ok("instances", format!("{}, none damaged or prunable", all.len()))));
     Ok(checks)
+}
+
+/// Names each real entry that keeps the shared set-up out of the instance, and each that the base lacks.
+fn links(cx: &Context, instance: &Instance) -> Vec<Check> {
+    let links = match Links::of(&cx.store, instance) {
+        Ok(links) => links,
+        Err(e) => return vec![Check::fail("links", e, "make that folder readable")],
+    };
+    let project = cx.short(&instance.root);
+    let base = instance.base().dir();
+    let mut checks = Vec::new();
+    for name in links.linkable() {
+        let entry = instance.dir.join(name);
+        let is_real = links.in_instance.get(name).is_some_and(|kind| !kind.is_symlink());
+        let has_only_rule_links =
+            || fs::entries(&entry).is_ok_and(|all| all.iter().all(|path| inventory::is_rule_link(path)));
+        if is_real && !links.is_isolated(name) && !(links.is_layered(name) && has_only_rule_links()) {
+            let detail = format!("{project} has its own {} in place of the shared one", name.display());
+            let fix =
+                format!("move what you want to keep to {}, then: rm -r {}", cx.short(&base.join(name)), quote(&entry));
+            // Only the settings hold deny rules.
+            checks.push(if name == SETTINGS {
+                Check::fail("links", detail, fix)
+            } else {
+                Check::advice("links", detail, fix)
+            });
+        }
+    }
+    // An installer that ran inside Claude may have left these.
+    for name in links.in_instance.keys() {
+        let entry = instance.dir.join(name);
+        if matches!(inventory::kind(name), Kind::Setup | Kind::Unknown)
+            && !links.linkable().any(|linkable| linkable == name)
+            && !name.to_str().is_some_and(|name| instance.record.rules.was_ever_isolated(name))
+            && entry.exists()
+        {
+            let detail = format!("only {project} has {} in its config dir", name.display());
+            let fix = format!("if it is for all projects: mv {} {}", quote(&entry), quote(base));
+            checks.push(Check::advice("links", detail, fix));
+        }
+    }
+    checks
+}
+
+/// Names each folder from which `--import` would bring conversations of this project.
+fn only_in_base(cx: &Context, target: &Target) -> Result<Vec<Check>> {
+    let instance = choose::plan(cx.ws(), target)?.wanted;
+    let mut checks = Vec::new();
+    for (from, plan) in copies::plans(cx.ws(), target, &instance, &PendingCopy::Import(None))? {
+        let number = plan.into_forecast().count(Item::Conversation);
+        if number > 0 {
+            let detail = format!("{} of this project only in {}", count(number, "conversation"), cx.short(&from));
+            checks.push(Check::advice(
+                "history",
+                detail,
+                format!("{} --import", command_for(target.key.name.as_ref())),
+            ));
+        }
+    }
+    Ok(checks)
+}
+
+/// Warns of each base whose sweep will soon delete conversations, in `base` itself or in an instance.
+fn sweeps(cx: &Context, base: &Base, instances: &[&Instance]) -> Vec<Check> {
+    let config_dirs = instances.iter().map(|instance| (instance.base(), instance.dir.as_path()));
+    let config_dirs: Vec<(&Base, &Path)> = config_dirs.chain([(base, base.dir())]).sorted().collect();
+    let mut checks = Vec::new();
+    for (base, dirs) in &config_dirs.into_iter().chunk_by(|(base, _)| *base) {
+        let sweep = Sweep::of(base);
+        let transcripts = dirs.flat_map(|(_, dir)| sweep.threatened_in(dir, cx.store.now));
+        let number = transcripts.filter_map(|transcript| transcript.id().map(String::from)).unique().count();
+        if number > 0 {
+            let (detail, fix) = events::sweep_warning(cx, base, &sweep, number);
+            checks.push(Check::advice("history", detail, fix));
+        }
+    }
+    checks
 }
 
 fn of_instance(cx: &Context, instance: &Instance, status: &Result<Status>) -> Option<Check> {
@@ -69,33 +157,25 @@ fn of_instance(cx: &Context, instance: &Instance, status: &Result<Status>) -> Op
     Some(Check::advice("instances", format!("the history of {root} is not in use: {why}"), fix))
 }
 
-fn of_link(cx: &Context, finding: LinkFinding) -> Check {
-    match finding {
-        LinkFinding::InTheWay(OwnEntry { root, path, base, name }) => {
-            let detail = format!("{} has its own {} in place of the shared one", cx.short(&root), name.display());
-            let fix =
-                format!("move what you want to keep to {}, then: rm -r {}", cx.short(&base.join(&name)), quote(path));
-            // Only the settings hold deny rules.
-            if name == SETTINGS { Check::fail("links", detail, fix) } else { Check::advice("links", detail, fix) }
-        }
-        LinkFinding::OnlyHere(OwnEntry { root, path, base, name }) => {
-            let detail = format!("only {} has {} in its config dir", cx.short(&root), name.display());
-            Check::advice("links", detail, format!("if it is for all projects: mv {} {}", quote(path), quote(base)))
-        }
-        LinkFinding::Unreadable(e) => Check::fail("links", e, "make that folder readable"),
-    }
+/// Names the homes that the store was copied from, whose history no launch here finds.
+fn old_homes(cx: &Context, base: &Base, instances: &[&Instance]) -> Vec<Check> {
+    let homes: BTreeSet<_> = instances.iter().filter_map(|instance| unrestored_home(&cx.store, instance)).collect();
+    let copied_folder = if cx.store.dir.parent() == Some(base.dir()) { base.dir() } else { &cx.store.dir };
+    let advice = |home: &PathBuf| {
+        let detail =
+            format!("the store was copied from the home {}, and no launch here finds that history", home.display());
+        Check::advice("instances", detail, events::restore_command(cx, copied_folder, home))
+    };
+    homes.iter().map(advice).collect()
 }
 
-fn history(cx: &Context, target: &Target) -> Vec<Check> {
-    let advice = |(from, number): (PathBuf, usize)| {
-        let detail = format!("{} of this project only in {}", count(number, "conversation"), cx.short(&from));
-        Check::advice("history", detail, format!("{} --import", command_for(target.key.name.as_ref())))
-    };
-    match store::not_imported(cx.ws(), target) {
-        Ok(found) => or_else(
-            found.into_iter().map(advice),
-            Check::ok("history", "no conversation of this project is only in the base"),
-        ),
-        Err(e) => vec![Check::advice("history", format!("cannot compare it with the base: {e:#}"), "mend that first")],
+/// The other home that an instance is from, unless its project has an instance in this home too.
+fn unrestored_home(store: &Store, instance: &Instance) -> Option<PathBuf> {
+    if store.has_same_home(instance) {
+        return None;
     }
+    let home = instance.record.home()?;
+    let root = path::rebase(&instance.root, home, &path::resolve(&store.home))?;
+    let has_history = !catalog::conversations_in(&instance.dir).is_empty();
+    if has_history && store.find(&[Key::Root(&root)]).is_empty() { Some(home.into()) } else { None }
 }

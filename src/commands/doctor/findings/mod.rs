@@ -1,3 +1,0 @@
-//! What `--doctor` finds on disk. Nothing here writes.
-
-pub mod store;
