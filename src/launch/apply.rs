@@ -39,8 +39,11 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     }
     let LaunchPlan { request, cwd, target, preparation, mut command, .. } = plan;
     let mut merger = Merger::new(ws.store);
-    let windows = collect::from_windows(ws.store, &mut merger).map_err(|e| events.push(Event::warning(e)));
-    let closed = handover::after_windows(ws, windows.unwrap_or_default(), events);
+    let windows = collect::from_windows(ws.store, &mut merger).unwrap_or_else(|e| {
+        events.push(Event::warning(e));
+        Default::default()
+    });
+    let closed = handover::after_windows(ws, windows, events);
     events.extend(moves::renamed_rules(ws, &target));
     warn_of_defeated(&command.requirements, events);
     let Some(preparation) = preparation else {

@@ -37,10 +37,11 @@ pub fn lost_account(ws: Workspace, target: &Target) -> Vec<Requirement> {
 pub fn remember(ws: Workspace, target: &Target) -> io::Result<()> {
     let Workspace { store, resolver, .. } = ws;
     let project = &target.project;
-    let Some(repository) = Identity::of(&project.natural_root).filter(|_| target.settles_rules()) else {
+    if !target.settles_rules() {
         return Ok(());
-    };
-    let config = resolver.config.file.as_ref().filter(|_| !project.settings.rules.is_empty());
+    }
+    let Some(repository) = Identity::of(&project.natural_root) else { return Ok(()) };
+    let config = if project.settings.rules.is_empty() { None } else { resolver.config.file.as_ref() };
     let note = config.map(|config| RepositoryNote { config: config.clone(), path: repository.path });
     if store.repository_note(repository.id).ok().as_ref() != Some(&note) {
         store.save_repository_note(repository.id, note.as_ref())?;
@@ -75,7 +76,8 @@ pub fn renamed_rules(ws: Workspace, target: &Target) -> impl Iterator<Item = Eve
 fn check(ws: Workspace, preparation: &Preparation, target: &Target) -> io::Result<Vec<Requirement>> {
     let project = &target.project;
     let has_chosen = target.account.as_ref().is_some_and(|chosen| chosen.source == AccountSource::Flag);
-    if let Some(absent) = preparation.recorded.as_ref().filter(|_| target.pinned.is_some())
+    if let Some(absent) = &preparation.recorded
+        && target.pinned.is_some()
         && !has_chosen
         && project.settings.rules.is_empty()
         && !ws.resolver.config.rules.is_empty()

@@ -92,7 +92,9 @@ impl LaunchPlan {
         if request.choice.instance == Wanted::Plain && !args::changes_login(&request.args) {
             command.requirements.extend(moves::lost_account(ws, &target));
         }
-        if let Some(gone) = missing_folder.as_ref().filter(|_| !args::names_a_job(&request.args)) {
+        if let Some(gone) = &missing_folder
+            && !args::names_a_job(&request.args)
+        {
             command.requirements.splice(..0, resume::guard_of_host(ws, &target, gone, &cwd));
         }
         Ok(Self { request, cwd, target, preparation, command, is_elsewhere, missing_folder })
@@ -100,7 +102,7 @@ impl LaunchPlan {
 
     /// The way to the conversation or job that the arguments name, unless this instance has it.
     fn route_to_resumed(&self, ws: Workspace) -> Result<Option<Route>> {
-        let Some(preparation) = self.preparation.as_ref().filter(|_| self.request.program == Program::Claude) else {
+        let (Some(preparation), Program::Claude) = (&self.preparation, &self.request.program) else {
             return Ok(None);
         };
         let own = preparation.recorded.as_ref().unwrap_or(&preparation.wanted);

@@ -18,7 +18,7 @@ use crate::resolve::search::Reach;
 use crate::resolve::{Target, Workspace};
 use crate::store::Instance;
 
-enum Beginner {
+enum StartingAccount {
     /// The base's own login, or there is no telling.
     Default,
     Named(Account),
@@ -57,14 +57,14 @@ pub fn keep_account(
         Resumed::File(file) => Some(cwd.join(file)),
         Resumed::Name(_) => None,
     };
-    let cause = match beginner(ws, target, preparation, transcript) {
-        Ok(Beginner::Default) => return None,
-        Ok(Beginner::Named(account)) => {
+    let cause = match starting_account(ws, target, preparation, transcript) {
+        Ok(StartingAccount::Default) => return None,
+        Ok(StartingAccount::Named(account)) => {
             target.account = Some(ChosenAccount { account: Some(account), source: AccountSource::Conversation });
             return None;
         }
-        Ok(Beginner::Unknown) => "none of your accounts has that login now".into(),
-        Ok(Beginner::Any) => "claudebox finds a conversation by its id or its file, not by its name".into(),
+        Ok(StartingAccount::Unknown) => "none of your accounts has that login now".into(),
+        Ok(StartingAccount::Any) => "claudebox finds a conversation by its id or its file, not by its name".into(),
         Err(e) => e.to_string(),
     };
     let hindrance =
@@ -79,23 +79,23 @@ fn transcript(preparation: &Preparation, id: &str) -> Option<PathBuf> {
     Some(catalog::with_id(&preparation.recorded.as_ref()?.dir, id).pop()?.file)
 }
 
-fn beginner(
+fn starting_account(
     ws: Workspace,
     target: &Target,
     preparation: &Preparation,
     transcript: Option<PathBuf>,
-) -> io::Result<Beginner> {
+) -> io::Result<StartingAccount> {
     let mut accounts = account::all(ws.resolver, ws.store)?;
     accounts.retain(|account| account.dir.is_dir());
     let Some(transcript) = transcript else {
-        return Ok(if accounts.is_empty() { Beginner::Default } else { Beginner::Any });
+        return Ok(if accounts.is_empty() { StartingAccount::Default } else { StartingAccount::Any });
     };
     let Some(login) = LoginId::that_began(&transcript)? else {
         let is_in_folder = |account: &Account| {
             let dir = resolve(&account.dir);
             resolve(&transcript).starts_with(&dir) && dir != resolve(target.base().dir())
         };
-        return Ok(accounts.into_iter().find(is_in_folder).map_or(Beginner::Default, Beginner::Named));
+        return Ok(accounts.into_iter().find(is_in_folder).map_or(StartingAccount::Default, StartingAccount::Named));
     };
 
     let own: Vec<_> = preparation.recorded.iter().chain(&preparation.left_behind).collect();
@@ -111,7 +111,7 @@ fn beginner(
         return Ok(found);
     }
     let may_be_default = accounts.is_empty() && LoginId::in_state_file(&target.base().state_file())?.is_none();
-    Ok(if may_be_default { Beginner::Default } else { Beginner::Unknown })
+    Ok(if may_be_default { StartingAccount::Default } else { StartingAccount::Unknown })
 }
 
 /// The account that has this login, by the profile in its own folder or in one of `holders`.
@@ -120,14 +120,14 @@ fn with_login(
     target: &Target,
     accounts: &[Account],
     holders: &[&Instance],
-) -> io::Result<Option<Beginner>> {
+) -> io::Result<Option<StartingAccount>> {
     for account in [None].into_iter().chain(accounts.iter().map(Some)) {
         let own = account.map_or(target.base().clone(), |account| Base::Custom(account.dir.clone())).state_file();
         let held =
             holders.iter().filter(|it| !it.record.login.is_contested && it.record.login.account.as_ref() == account);
         for file in [own].into_iter().chain(held.map(|holder| holder.state_file())) {
             if LoginId::in_state_file(&file)?.is_some_and(|known| known.matches(login)) {
-                return Ok(Some(account.cloned().map_or(Beginner::Default, Beginner::Named)));
+                return Ok(Some(account.cloned().map_or(StartingAccount::Default, StartingAccount::Named)));
             }
         }
     }

@@ -82,7 +82,8 @@ pub fn copy(
     let transfer = transfers::from_instance(ws, source, &owner, into);
     let mut report = transfers::apply(ws, transfer.clone(), into)?;
     let doomed = resolve(&source.dir);
-    if let Some(reason) = fate(ws, source, into)?.filter(|_| report.failures.is_empty())
+    if report.failures.is_empty()
+        && let Some(reason) = fate(ws, source, into)?
         && let Some(verified) = report.attempt(disposal::verify(transfer, |copy| copy.starts_with(&doomed)))
     {
         events.extend(hold.retire(source, reason, &verified)?);

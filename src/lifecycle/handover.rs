@@ -86,9 +86,10 @@ pub fn check_done(ws: Workspace, instance: &Instance) -> io::Result<()> {
 }
 
 fn strays_of(ws: Workspace, holder: &Instance, windows: &[Window]) -> io::Result<Vec<Stray>> {
-    let Some(since) = windows.iter().map(Window::opened).min().filter(|_| ws.store.is_local(holder)) else {
+    let Some(since) = windows.iter().map(Window::opened).min() else { return Ok(Vec::new()) };
+    if !ws.store.is_local(holder) {
         return Ok(Vec::new());
-    };
+    }
     let launched_in: Vec<_> = windows.iter().filter_map(|window| Some(window.details().ok()??.cwd)).collect();
     strays::find(ws, holder, since, &launched_in)
 }

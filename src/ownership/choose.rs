@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::offers::{self, Offer};
-use super::relation::{Relation, Sighting};
+use super::relation::{self, Relation, Sighting};
 use super::{claims, rules};
 use crate::catalog::{Version, salvage};
 use crate::claude::entries::PROJECTS;
@@ -21,7 +21,7 @@ use crate::model::{Id, Identity, Rename, Scope};
 use crate::os::fs;
 use crate::resolve::search::{Reach, Search};
 use crate::resolve::{PathMap, Target, Workspace};
-use crate::store::{ACCOUNT_ANCESTOR, GivenSetting, Instance, Key, Move, NewerFormat, PendingCopy};
+use crate::store::{ACCOUNT_ANCESTOR, GivenSetting, Instance, Key, Move, NewerFormat, PendingCopy, recorded_root};
 
 pub struct Preparation {
     pub step: Step,
@@ -78,8 +78,11 @@ fn choose(ws: Workspace, target: &Target) -> Result<Preparation> {
     let project = &target.project;
     if let Some(pinned) = &target.pinned {
         // By now it may be back from the trash.
-        let live = Id::at(pinned).map(|id| store.instance_dir(id)).filter(|_| !pinned.exists());
-        return Ok(existing(ws, target, Instance::load(live.as_ref().unwrap_or(pinned))?));
+        let dir = match Id::at(pinned) {
+            Some(id) if !pinned.exists() => store.instance_dir(id),
+            _ => pinned.clone(),
+        };
+        return Ok(existing(ws, target, Instance::load(&dir)?));
     }
 
     let mut known = Vec::new();
@@ -210,7 +213,7 @@ pub fn new_instance(ws: Workspace, target: &Target) -> io::Result<Instance> {
     // have noted the id, and it must not come to name this one.
     let trash = store.trash().unwrap_or_default();
     let is_reserved = |id: Id| {
-        let is_own = |it: Instance| super::relation::of(ws, project, &it).is_ok_and(Relation::is_proved);
+        let is_own = |it: Instance| relation::of(ws, project, &it).is_ok_and(Relation::is_proved);
         trash.iter().any(|it| it.id == id && (it.may_return() || !Instance::load(&it.dir).is_ok_and(is_own)))
     };
     let mut id = target.key.slot(&project.root, 0);
@@ -235,10 +238,13 @@ pub fn new_instance(ws: Workspace, target: &Target) -> io::Result<Instance> {
 
 /// A slot of this root leads to the folder, so a damaged record of this project's can be written again.
 fn repair(ws: Workspace, target: &Target, dir: PathBuf, damage: anyhow::Error) -> Option<Preparation> {
-    let has_left = crate::store::recorded_root(&dir).is_ok_and(|root| root != target.project.root && root.is_dir());
-    let mut recorded = salvage::guess(ws.store, ws.resolver, target, &dir).filter(|_| dir.is_dir() && !has_left)?;
+    let has_left = recorded_root(&dir).is_ok_and(|root| root != target.project.root && root.is_dir());
+    if has_left || !dir.is_dir() {
+        return None;
+    }
+    let mut recorded = salvage::guess(ws.store, ws.resolver, target, &dir)?;
     // There is no telling whose login it holds.
     recorded.record.login.is_contested = recorded.our_file(ACCOUNT_ANCESTOR).exists();
-    let is_its_own = super::relation::of(ws, &target.project, &recorded).is_ok_and(Relation::is_proved);
+    let is_its_own = relation::of(ws, &target.project, &recorded).is_ok_and(Relation::is_proved);
     is_its_own.then(|| Preparation { damage: Some(damage), ..existing(ws, target, recorded) })
 }

@@ -55,7 +55,7 @@ pub fn resolve(store: &Store, word: &Path, own: Option<&Path>) -> Result<Option<
     }
     let is_one_project =
         live.as_ref().is_none_or(|live| trashed.iter().all(|it| are_of_one_project(store, live, &it.dir)));
-    match (live.clone().filter(|live| Some(&**live) != own), &trashed[..]) {
+    match (live.clone().filter(|live| Some(live.as_path()) != own), &trashed[..]) {
         (live, []) => Ok(live),
         (Some(live), _) if is_one_project => Ok(Some(live)),
         (None, [only]) if is_one_project => Ok(Some(only.dir.clone())),

@@ -120,7 +120,7 @@ fn old_home(ws: Workspace, base: &Path, project: &Project) -> Option<PathBuf> {
     folders.iter().find_map(|folder| {
         let mut transcripts = catalog::transcripts_in(folder).into_iter().flatten();
         let cwd = transcripts.find_map(|transcript| records::origin(&transcript.file).ok()?)?.cwd;
-        let home = cwd.ancestors().nth(inside.components().count()).filter(|_| cwd.ends_with(inside))?;
+        let home = cwd.ancestors().find(|home| home.join(inside) == cwd)?;
         let was_ours = ws.store.find(&[Key::Under(home)]).iter().any(|other| other.record.home() == Some(home));
         (was_ours && !home.starts_with(&ws.store.home)).then(|| home.into())
     })

@@ -120,7 +120,7 @@ fn to_base(ws: Workspace, base: &InstanceKey, cwd: Option<&Path>, here: &Path) -
         (None, Some(gone)) => Project::absent(gone, &ws.resolver.config),
         _ => ws.resolver.project_at(existing.as_deref().unwrap_or(here)),
     };
-    let missing_folder = cwd.filter(|_| existing.is_none()).map(Into::into);
+    let missing_folder = if existing.is_some() { None } else { cwd.map(Into::into) };
     let target = Target::usual(ws.resolver, ws.store, project).like(base);
     Route { is_on_base: true, missing_folder, ..Route::to(existing.unwrap_or(here.into()), target) }
 }

@@ -36,7 +36,9 @@ impl Project {
         let mut checkouts: Vec<_> = listed.iter().filter_map(|place| Identity::of(place)).collect();
         let mut ids = HashSet::new();
         checkouts.retain(|checkout| ids.insert(checkout.id));
-        if let Some(before) = before.filter(|_| self.settings.scope() != Scope::Worktree) {
+        if let Some(before) = before
+            && self.settings.scope() != Scope::Worktree
+        {
             let listed: HashSet<_> = listed.iter().collect();
             let mut search = None;
             for old in before.checkouts.iter().filter(|old| ids.insert(old.id)) {

@@ -161,8 +161,7 @@ impl PathMap {
     pub fn folder(&self, name: &str) -> String {
         let by_stem = |rename: &Rename| {
             let stem = folder::stem(&rename.from);
-            let rest = name.strip_prefix(&stem).filter(|_| folder::is_under(name, &stem))?;
-            Some(folder::stem(&rename.to) + rest)
+            folder::is_under(name, &stem).then(|| folder::stem(&rename.to) + &name[stem.len()..])
         };
         let known = self.refiled.get(name).or(self.folders.get(name));
         known.cloned().or_else(|| self.renames.iter().find_map(by_stem)).unwrap_or_else(|| name.into())

@@ -101,7 +101,7 @@ impl Project {
 
     /// The repository that the project is, or is a worktree of. Under `scope = "path"` there is none.
     pub(super) fn own_repo(&self) -> Option<&Repo> {
-        self.repo.as_ref().filter(|_| self.settings.scope() != Scope::Path)
+        if self.settings.scope() == Scope::Path { None } else { self.repo.as_ref() }
     }
 
     /// Whether the folder that it was found from is in one, whatever its `scope`.

@@ -25,7 +25,7 @@ impl Remote {
         let path = url.path.to_string();
         let is_in_home = url.scheme == Scheme::Ssh && (path.starts_with("~/") || !path.starts_with(['/', '~']));
         Some(Self {
-            home_of: url.user().filter(|_| is_in_home).map(String::from),
+            home_of: if is_in_home { url.user().map(String::from) } else { None },
             host: url.host().unwrap_or_default().to_lowercase(),
             path: path.trim_matches('/').trim_end_matches(".git").trim_end_matches('/').to_lowercase(),
             is_ssh: url.scheme == Scheme::Ssh,
@@ -39,7 +39,7 @@ impl Remote {
         let mut digests: Vec<_> = self.spellings().iter().map(|spelling| hex_digest(spelling)).collect();
         if let Some((kind, detail)) = self.detail() {
             let detailed = |digest: &String| Lineage::detailed_remote(digest, kind, &hex_digest(&detail));
-            digests.extend(Vec::from_iter(digests.iter().map(detailed)));
+            digests.extend(digests.iter().map(detailed).collect::<Vec<_>>());
         }
         digests
     }

@@ -55,7 +55,10 @@ impl Search {
         known: &[PathBuf],
         is_possible: impl Fn(&Path) -> bool,
     ) -> Option<PathBuf> {
-        let inside = wanted.path.strip_prefix(root).ok().filter(|_| wanted.id.is_reliable())?;
+        if !wanted.id.is_reliable() {
+            return None;
+        }
+        let inside = wanted.path.strip_prefix(root).ok()?;
         let (parent, name) = root.parent().zip(root.file_name())?;
         let is_it = |dir: &PathBuf| {
             dir != root && Identity::of(&dir.join(inside)).is_some_and(|it| it.id == wanted.id) && is_possible(dir)

@@ -28,7 +28,7 @@ pub fn common_dir(top: &Path, dot_git: &Metadata) -> Option<PathBuf> {
             }
         }
     }
-    found.pop_first().filter(|_| found.is_empty())
+    if found.len() == 1 { found.pop_first() } else { None }
 }
 
 /// git makes the record before the worktree's `.git`, so the one in a copy of the repository is younger.

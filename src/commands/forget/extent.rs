@@ -114,7 +114,7 @@ impl<'a> Extent<'a> {
         };
         let is_others = |holder: &Instance| {
             let is_in = |all: &[&Instance]| all.iter().any(|it| it.dir == holder.dir);
-            !is_in(&self.instances) && !(is_in(&self.wider) && self.conversations.contains(id))
+            !(is_in(&self.instances) || (is_in(&self.wider) && self.conversations.contains(id)))
         };
         match (self.conversations.contains(id), self.survey.holders(id).any(is_others)) {
             (true, false) => true,
