@@ -60,12 +60,12 @@ pub fn bases<'i>(
 
 /// One file of a conversation.
 #[derive(Clone)]
-pub struct Version {
+pub struct TranscriptCopy {
     pub transcript: Transcript,
     pub place: Arc<Place>,
 }
 
-impl Version {
+impl TranscriptCopy {
     /// The folder in which the conversation would be resumed. `None` for a file that holds no turn.
     pub fn cwd(&self, finder: &mut folder::Finder) -> io::Result<Option<PathBuf>> {
         let origin = records::origin(&self.transcript.file)?;
@@ -75,7 +75,7 @@ impl Version {
 
 /// The files that share an id, the latest first. There are several if a copy has gone on by itself.
 #[derive(Clone)]
-pub struct Conversation(pub Vec<Version>);
+pub struct Conversation(pub Vec<TranscriptCopy>);
 
 impl Conversation {
     pub fn id(&self) -> &str {
@@ -84,7 +84,7 @@ impl Conversation {
 
     /// Sorts the files, and leaves out a base's original if the usual instance has an unchanged copy. A copy keeps its
     /// source's mtime.
-    pub fn of(mut versions: Vec<Version>) -> Self {
+    pub fn of(mut versions: Vec<TranscriptCopy>) -> Self {
         versions.sort_by_key(|version| {
             let is_live = version.place.instance().map(|instance| TrashEntry::at(&instance.dir).is_none());
             Reverse((version.transcript.modified, is_live))
@@ -108,14 +108,14 @@ pub fn conversations(places: Vec<Place>) -> (Vec<Conversation>, Vec<io::Error>) 
 /// As [`conversations`], but in no order, and with the originals that [`Conversation::of`] leaves out.
 pub fn all_copies(places: Vec<Place>) -> (Vec<Conversation>, Vec<io::Error>) {
     let listed = workers::map(&places, |place| transcript::conversations_in(place.dir()));
-    let mut by_id = IndexMap::<String, Vec<Version>>::new();
+    let mut by_id = IndexMap::<String, Vec<TranscriptCopy>>::new();
     let mut errors = Vec::new();
     for (place, transcripts) in places.into_iter().map(Arc::new).zip(listed) {
         let (transcripts, unlisted): (Vec<_>, Vec<_>) = transcripts.into_iter().partition_result();
         errors.extend(unlisted);
         for transcript in transcripts {
             let versions = by_id.entry(transcript.id().unwrap_or_default().into()).or_default();
-            versions.push(Version { transcript, place: Arc::clone(&place) });
+            versions.push(TranscriptCopy { transcript, place: Arc::clone(&place) });
         }
     }
     (by_id.into_values().map(Conversation).collect(), errors)

@@ -16,7 +16,7 @@ mod word;
 pub use contents::{Contents, Folder};
 pub use extract::Extract;
 pub use footprint::Footprint;
-pub use listing::{Conversation, Place, Version, all_copies, bases, by_id, conversations};
+pub use listing::{Conversation, Place, TranscriptCopy, all_copies, bases, by_id, conversations};
 pub use query::{Query, clip};
 pub use search::{Candidate, DatedVersion, Hit, by_last_turn, search};
 pub use sweep::Sweep;

@@ -11,7 +11,7 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use super::listing::{Conversation, Version};
+use super::listing::{Conversation, TranscriptCopy};
 use super::query::{Match, Query};
 use crate::claude::{folder, turns};
 use crate::os::fs::Optional;
@@ -19,7 +19,7 @@ use crate::os::workers;
 
 /// A file of a conversation, and what its last turn tells.
 pub struct DatedVersion {
-    pub version: Version,
+    pub version: TranscriptCopy,
     /// The time of the last turn, or the file's mtime if no turn has one.
     pub updated: SystemTime,
     pub branch: Option<String>,
@@ -28,7 +28,7 @@ pub struct DatedVersion {
 }
 
 impl DatedVersion {
-    pub fn of(version: &Version) -> io::Result<Self> {
+    pub fn of(version: &TranscriptCopy) -> io::Result<Self> {
         let file = &version.transcript.file;
         let last = turns::last_turn(file)?.unwrap_or_default();
         let is_scripted = last.is_scripted && turns::first_turn(file)?.is_some_and(|first| first.is_scripted);
@@ -68,13 +68,13 @@ pub fn by_last_turn(
 
 /// A file to search.
 pub struct Candidate {
-    pub version: Version,
+    pub version: TranscriptCopy,
     /// Other names that a search finds the file by, such as its project's.
     pub labels: Vec<String>,
 }
 
-impl From<Version> for Candidate {
-    fn from(version: Version) -> Self {
+impl From<TranscriptCopy> for Candidate {
+    fn from(version: TranscriptCopy) -> Self {
         Self { version, labels: Vec::new() }
     }
 }

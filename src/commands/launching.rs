@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::context::{self, Context};
 use super::events;
-use crate::catalog::Version;
+use crate::catalog::TranscriptCopy;
 use crate::claude::args;
 use crate::launch::{self, ExecChain, LaunchPlan, Program, Request};
 use crate::ownership::route;
@@ -33,7 +33,7 @@ pub fn run(cx: &Context, request: Request) -> Result<Infallible> {
 }
 
 /// Resumes this very version of a conversation, in its own folder.
-pub fn resume(choice: &Choice, version: &Version) -> Result<Infallible> {
+pub fn resume(choice: &Choice, version: &TranscriptCopy) -> Result<Infallible> {
     let cx = &Context::for_launch()?;
     let args = vec!["--resume".into(), version.transcript.id().unwrap_or_default().into()];
     let request = Request { choice: choice.clone(), program: Program::Claude, args };

@@ -8,7 +8,7 @@ use clap::{Args, ValueHint};
 
 use super::events;
 use super::run::{DryRun, Run};
-use crate::catalog::{self, Version};
+use crate::catalog::{self, TranscriptCopy};
 use crate::claude::{folder, turns};
 use crate::failure::{ExitStatus, Failure};
 use crate::lifecycle::{self, Event, handover};
@@ -65,7 +65,7 @@ impl Run for Move {
 
 /// A copy of the conversation that is to move.
 struct Departure {
-    version: Version,
+    version: TranscriptCopy,
     /// The root of the project that has it now.
     root: PathBuf,
 }

@@ -123,8 +123,9 @@ fn with_login(
 ) -> io::Result<Option<StartingAccount>> {
     for account in [None].into_iter().chain(accounts.iter().map(Some)) {
         let own = account.map_or(target.base().clone(), |account| Base::Custom(account.dir.clone())).state_file();
-        let held =
-            holders.iter().filter(|it| !it.record.login.is_contested && it.record.login.account.as_ref() == account);
+        let held = holders
+            .iter()
+            .filter(|it| !it.record.login.may_mix_accounts && it.record.login.account.as_ref() == account);
         for file in [own].into_iter().chain(held.map(|holder| holder.state_file())) {
             if LoginId::in_state_file(&file)?.is_some_and(|known| known.matches(login)) {
                 return Ok(Some(account.cloned().map_or(StartingAccount::Default, StartingAccount::Named)));

@@ -24,14 +24,14 @@ const START_UP: Duration = Duration::from_secs(3);
 /// exclusively, and keeps it until `exec`.
 ///
 /// Claude keeps all those in the config dir under no account's name. So while a window of another account
-/// is on record there, the instance is contested: the account's files still overwrite its own at each
+/// is on record there, the instance may mix accounts: the account's files still overwrite its own at each
 /// launch, but nothing goes back.
 pub fn install(store: &Store, instance: &mut Instance, account: Option<&Account>) -> Result<()> {
     let name = account.map(|account| &account.name);
     let mut others = store.windows()?;
     others.retain(|window| window.instance == instance.id && !is_of(window, name));
     let is_live = |window: &Window| window.is_open(store.now) || has_background_session(store, instance);
-    let is_contested = others.iter().any(is_live);
+    let may_mix_accounts = others.iter().any(is_live);
 
     if instance.record.login.account.as_ref() != account {
         others.iter().for_each(|window| wait_for_start(store, instance, window));
@@ -41,8 +41,8 @@ pub fn install(store: &Store, instance: &mut Instance, account: Option<&Account>
     Mirror::policy(instance).sync(store)?;
     let store_lock = store.lock()?;
     user_state::account::overwrite(store, instance, &store_lock)?;
-    if !is_contested {
-        instance.record.login.is_contested = false;
+    if !may_mix_accounts {
+        instance.record.login.may_mix_accounts = false;
         instance.save_record()?;
     }
     Ok(())

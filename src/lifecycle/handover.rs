@@ -18,7 +18,7 @@ use super::event::Event;
 use super::hold::{Hold, check_closed};
 use super::prepare::{self, Opened};
 use super::transfers;
-use crate::catalog::{Place, Transcript, Version};
+use crate::catalog::{Place, Transcript, TranscriptCopy};
 use crate::claude::entries::{MEMORY, PROJECTS, PROMPTS};
 use crate::claude::folder;
 use crate::claude::records::{self, Prompt};
@@ -108,7 +108,7 @@ fn give_strays(ws: Workspace, holder: &Instance, closed: &[Window], events: &mut
             is_done = false;
         } else if let Some(target) = target {
             let root = target.project.root.clone();
-            let version = Version { transcript, place: Place::Instance(holder.clone().into()).into() };
+            let version = TranscriptCopy { transcript, place: Place::Instance(holder.clone().into()).into() };
             let moved =
                 open_destination(ws, &target, events).and_then(|into| give(ws, &version, &into.instance, &cwd, events));
             moved.with_context(|| format!("cannot move a conversation to {}", root.display()))?;
@@ -132,7 +132,13 @@ pub fn open_destination(ws: Workspace, target: &Target, events: &mut Vec<Event>)
 
 /// Moves a copy of a conversation, so that it goes on in `cwd`. The caller holds the lock of `into`, that folder's
 /// instance, exclusively. A base keeps its original, which is that instance's from now on.
-pub fn give(ws: Workspace, version: &Version, into: &Instance, cwd: &Path, events: &mut Vec<Event>) -> Result<Report> {
+pub fn give(
+    ws: Workspace,
+    version: &TranscriptCopy,
+    into: &Instance,
+    cwd: &Path,
+    events: &mut Vec<Event>,
+) -> Result<Report> {
     let store = ws.store;
     let file = &version.transcript.file;
     let conversation = version.transcript.id().unwrap_or_default();
@@ -211,7 +217,7 @@ fn carry_out(
     let mut report = Report::default();
     let new_place = place_in(into, &handover.conversation, &handover.cwd);
     if let Some(transcript) = Transcript::at(holder.dir.join(&handover.transcript))? {
-        let version = Version { transcript, place: Place::Instance(holder.clone().into()).into() };
+        let version = TranscriptCopy { transcript, place: Place::Instance(holder.clone().into()).into() };
         match move_transcript(ws, &version, into, &handover.cwd) {
             Ok(moved) => report = moved,
             Err(e) => {
@@ -233,7 +239,7 @@ fn carry_out(
     Ok(report)
 }
 
-fn move_transcript(ws: Workspace, version: &Version, into: &Instance, cwd: &Path) -> Result<Report> {
+fn move_transcript(ws: Workspace, version: &TranscriptCopy, into: &Instance, cwd: &Path) -> Result<Report> {
     check_closed(ws.store, version)?;
     let file = &version.transcript.file;
     let report = copy(ws, version, into, cwd)?;
@@ -249,7 +255,7 @@ fn move_transcript(ws: Workspace, version: &Version, into: &Instance, cwd: &Path
     Ok(report)
 }
 
-fn copy(ws: Workspace, version: &Version, into: &Instance, cwd: &Path) -> Result<Report> {
+fn copy(ws: Workspace, version: &TranscriptCopy, into: &Instance, cwd: &Path) -> Result<Report> {
     let file = &version.transcript.file;
     let picked = Picked { transcripts: vec![file.clone()], ..Picked::default() };
     let plan = transfer(ws, version, &picked, into, cwd)?.plan();
@@ -270,7 +276,7 @@ fn copy(ws: Workspace, version: &Version, into: &Instance, cwd: &Path) -> Result
 /// it names that of the project at `cwd`.
 fn transfer<'p>(
     ws: Workspace,
-    version: &Version,
+    version: &TranscriptCopy,
     picked: &'p Picked,
     into: &Instance,
     cwd: &Path,

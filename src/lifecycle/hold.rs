@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::event::Event;
 use super::references;
-use crate::catalog::Version;
+use crate::catalog::TranscriptCopy;
 use crate::disposal::{self, Grounds, Verified};
 use crate::failure::Failure;
 use crate::os::lock::{Access, Lock, LockBudget};
@@ -31,7 +31,7 @@ pub fn check_unused(store: &Store, dirs: &[PathBuf]) -> Result<()> {
 }
 
 /// Refuses a command that would take a conversation away from a running Claude.
-pub fn check_closed(store: &Store, version: &Version) -> Result<()> {
+pub fn check_closed(store: &Store, version: &TranscriptCopy) -> Result<()> {
     let open = match version.place.instance() {
         Some(instance) => OpenConversations::of(store, instance)?,
         None => OpenConversations::in_base(store, version.place.dir())?,

@@ -16,7 +16,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::event::Event;
 use super::{accounts, claims, copies, create, sweep_notice, transfers};
-use crate::catalog::Version;
+use crate::catalog::TranscriptCopy;
 use crate::failure::Failure;
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::ownership::choose::{self, Preparation, Step};
@@ -128,7 +128,7 @@ fn follow_with_other_instances(ws: Workspace, target: &Target, plan: &Preparatio
     }
 }
 
-fn fetch(ws: Workspace, version: &Version, into: &Instance, events: &mut Vec<Event>) {
+fn fetch(ws: Workspace, version: &TranscriptCopy, into: &Instance, events: &mut Vec<Event>) {
     let plan = transfers::of_conversation(ws, version, into);
     let copy = PendingCopy::Import(None);
     let from = plan.from.dir.clone();
@@ -171,7 +171,7 @@ fn enter(
         || if damage.is_some() { Instance::load(&recorded.dir).is_err() } else { recorded.is_current() };
     let login = &instance.record.login;
     let needs_account =
-        target.account.is_some() && (login.is_contested || login.account.as_ref() != target.named_account());
+        target.account.is_some() && (login.may_mix_accounts || login.account.as_ref() != target.named_account());
     let has_work = !instance.record.pending.is_empty() || !instance.record.moves.is_empty();
     let is_urgent = access == Access::Exclusive || needs_account || has_work;
     let needs_change = is_urgent || damage.is_some() || !instance.is_like(&recorded) || !recorded.has_root_file();

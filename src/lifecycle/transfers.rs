@@ -5,7 +5,7 @@ use std::io;
 
 use anyhow::Result;
 
-use crate::catalog::{self, Place, Version};
+use crate::catalog::{self, Place, TranscriptCopy};
 use crate::claude::records;
 use crate::os::fs;
 use crate::ownership::{Likeness, Relation, Whereabouts, claims, relation};
@@ -56,7 +56,7 @@ pub fn import(ws: Workspace, plan: CopyPlan, into: &Instance) -> Report {
 }
 
 /// One conversation, and none of the trust or the servers around it.
-pub fn of_conversation(ws: Workspace, version: &Version, into: &Instance) -> CopyPlan {
+pub fn of_conversation(ws: Workspace, version: &TranscriptCopy, into: &Instance) -> CopyPlan {
     let picked = Picked { transcripts: vec![version.transcript.file.clone()], ..Picked::default() };
     from_place(ws, &version.place, &picked, into).plan()
 }

@@ -15,7 +15,7 @@ use anyhow::Result;
 use super::offers::{self, Offer};
 use super::relation::{self, Relation, Sighting};
 use super::{claims, rules};
-use crate::catalog::{Version, salvage};
+use crate::catalog::{TranscriptCopy, salvage};
 use crate::claude::entries::PROJECTS;
 use crate::model::{Id, Identity, Rename, Scope};
 use crate::os::fs;
@@ -37,7 +37,7 @@ pub struct Preparation {
     pub left_behind: Vec<Instance>,
     pub offers: Vec<Offer>,
     /// A conversation that is to be resumed in it, and that it has to get a copy of first.
-    pub resumed: Option<Version>,
+    pub resumed: Option<TranscriptCopy>,
     /// The rules under which history from elsewhere was made. A launch checks these, and takes them off the record.
     pub given: Vec<GivenSetting>,
 }
@@ -244,7 +244,7 @@ fn repair(ws: Workspace, target: &Target, dir: PathBuf, damage: anyhow::Error) -
     }
     let mut recorded = salvage::guess(ws.store, ws.resolver, target, &dir)?;
     // There is no telling whose login it holds.
-    recorded.record.login.is_contested = recorded.our_file(ACCOUNT_ANCESTOR).exists();
+    recorded.record.login.may_mix_accounts = recorded.our_file(ACCOUNT_ANCESTOR).exists();
     let is_its_own = relation::of(ws, &target.project, &recorded).is_ok_and(Relation::is_proved);
     is_its_own.then(|| Preparation { damage: Some(damage), ..existing(ws, target, recorded) })
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::claims::Tenant;
 use super::projects::Projects;
 use super::survey::Survey;
-use crate::catalog::{self, Conversation, Place, Version};
+use crate::catalog::{self, Conversation, Place, TranscriptCopy};
 use crate::claude::folder;
 use crate::resolve::Workspace;
 use crate::store::Instance;
@@ -46,10 +46,10 @@ impl<'a> Attribution<'a> {
     }
 
     /// The copy of the conversation with this id that a launch would open.
-    pub fn with_id(&mut self, id: &str) -> Option<Version> {
+    pub fn with_id(&mut self, id: &str) -> Option<TranscriptCopy> {
         let versions = self.places().into_iter().map(Arc::new).flat_map(|place| {
             let transcripts = catalog::with_id(place.dir(), id).into_iter();
-            transcripts.map(move |transcript| Version { transcript, place: Arc::clone(&place) })
+            transcripts.map(move |transcript| TranscriptCopy { transcript, place: Arc::clone(&place) })
         });
         let mut conversation = Conversation::of(versions.collect());
         self.rank(&mut conversation);
@@ -57,7 +57,7 @@ impl<'a> Attribution<'a> {
     }
 
     /// The root of the project that this copy belongs to now. `cwd` is the folder in which it goes on.
-    pub fn root_of(&mut self, version: &Version, cwd: &Path) -> PathBuf {
+    pub fn root_of(&mut self, version: &TranscriptCopy, cwd: &Path) -> PathBuf {
         match self.holder_of(version) {
             Some(holder) => self.survey.root_now(holder),
             None => self.tenant(version, cwd).map_or(cwd.into(), |tenant| self.survey.root_of(&tenant)),
@@ -66,7 +66,7 @@ impl<'a> Attribution<'a> {
 
     /// As [`Self::root_of`], for one who has not read the copy. `None` for a base's file that holds no turn, or that
     /// cannot be read, which is noted in `errors`.
-    pub fn root(&mut self, version: &Version) -> Option<PathBuf> {
+    pub fn root(&mut self, version: &TranscriptCopy) -> Option<PathBuf> {
         if let Some(holder) = self.holder_of(version) {
             return Some(self.survey.root_now(holder));
         }
@@ -80,7 +80,7 @@ impl<'a> Attribution<'a> {
     }
 
     /// The instance of the project that this copy belongs to, unless that is simply the project at its path.
-    pub fn instance_for(&mut self, version: &Version, cwd: &Path) -> Option<Instance> {
+    pub fn instance_for(&mut self, version: &TranscriptCopy, cwd: &Path) -> Option<Instance> {
         match self.holder_of(version) {
             Some(holder) => Some(holder.clone()),
             None => match self.tenant(version, cwd)? {
@@ -90,11 +90,11 @@ impl<'a> Attribution<'a> {
         }
     }
 
-    fn holder_of<'v>(&'v self, version: &'v Version) -> Option<&'v Instance> {
+    fn holder_of<'v>(&'v self, version: &'v TranscriptCopy) -> Option<&'v Instance> {
         version.place.instance().or_else(|| self.holders.get(&version.transcript.file)?.instance())
     }
 
-    fn tenant(&mut self, version: &Version, cwd: &Path) -> Option<Tenant> {
+    fn tenant(&mut self, version: &TranscriptCopy, cwd: &Path) -> Option<Tenant> {
         let transcript = &version.transcript;
         match self.survey.tenant(transcript.id().unwrap_or_default(), cwd, transcript.begun()) {
             Ok(tenant) => Some(tenant),
@@ -118,7 +118,7 @@ impl<'a> Attribution<'a> {
     }
 
     fn keep_those_of(&mut self, projects: &Projects, Conversation(versions): &mut Conversation) {
-        let holds = |version: &Version| version.place.instance().is_some();
+        let holds = |version: &TranscriptCopy| version.place.instance().is_some();
         if versions.iter().any(holds) {
             let is_among = |holder: &Instance| self.survey.is_among(projects, holder).unwrap_or(true);
             versions.retain(|version| version.place.instance().is_none_or(is_among));
@@ -155,7 +155,7 @@ impl<'a> Attribution<'a> {
         });
         let Some(holder) = versions[0].place.instance() else { return };
         let Some(in_base) = versions.iter().position(|version| version.place.instance().is_none()) else { return };
-        let born = |version: &Version| version.transcript.file.metadata().and_then(|it| it.created()).ok();
+        let born = |version: &TranscriptCopy| version.transcript.file.metadata().and_then(|it| it.created()).ok();
         if holder.record.key.name.is_some() && born(&versions[in_base]) <= born(&versions[0]) {
             return versions[..=in_base].rotate_right(1);
         }

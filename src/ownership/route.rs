@@ -9,7 +9,7 @@ use super::choose;
 use super::conversations::Attribution;
 use super::projects::Projects;
 use super::survey::Survey;
-use crate::catalog::{self, Place, Version};
+use crate::catalog::{self, Place, TranscriptCopy};
 use crate::claude::{folder, jobs};
 use crate::failure::Failure;
 use crate::model::Rename;
@@ -26,7 +26,7 @@ pub struct Route {
     /// The conversation's own folder, if that is gone and the launch stays where it was typed.
     pub missing_folder: Option<PathBuf>,
     /// The conversation, if the target's instance has to get a copy of it first.
-    pub resumed: Option<Version>,
+    pub resumed: Option<TranscriptCopy>,
 }
 
 impl Route {
@@ -37,7 +37,7 @@ impl Route {
 
 /// The copy of a conversation that `--resume` is to go to, unless `own`, the instance that the launch would
 /// use anyway, has it. `here` is where the command was typed.
-pub fn find_conversation(ws: Workspace, id: &str, own: &Instance, here: &Path) -> Result<Option<Version>> {
+pub fn find_conversation(ws: Workspace, id: &str, own: &Instance, here: &Path) -> Result<Option<TranscriptCopy>> {
     if !catalog::with_id(&own.dir, id).is_empty() {
         return Ok(None);
     }
@@ -61,7 +61,7 @@ pub fn whole_id(ws: Workspace, start: &str, here: &Path) -> Result<Option<String
 }
 
 /// `here` is where the command was typed.
-pub fn to_conversation(ws: Workspace, version: &Version, here: &Path) -> Result<Route> {
+pub fn to_conversation(ws: Workspace, version: &TranscriptCopy, here: &Path) -> Result<Route> {
     let cwd = version.cwd(&mut folder::Finder::default()).ok().flatten();
     let mut attribution = attribution(ws, here)?;
     let base = match &*version.place {
@@ -85,7 +85,7 @@ pub fn to_conversation(ws: Workspace, version: &Version, here: &Path) -> Result<
 }
 
 /// The way to a copy of a conversation, in its project's instance with the name that `wanted` has.
-pub fn to_copy(ws: Workspace, version: &Version, wanted: &InstanceKey, here: &Path) -> Result<Route> {
+pub fn to_copy(ws: Workspace, version: &TranscriptCopy, wanted: &InstanceKey, here: &Path) -> Result<Route> {
     let route = to_conversation(ws, version, here)?;
     if !route.is_on_base && route.target.key.name == wanted.name {
         return Ok(route);

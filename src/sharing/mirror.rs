@@ -51,7 +51,7 @@ impl<'a> Mirror<'a> {
         let originals = login.account.as_ref().map_or(instance.base().dir(), |account| &account.dir).into();
         let copies = instance.dir.clone();
         let record = instance.our_file(POLICY_RECORD);
-        Self { instance, originals, copies, record, kind: Kind::Policy, is_one_way: login.is_contested }
+        Self { instance, originals, copies, record, kind: Kind::Policy, is_one_way: login.may_mix_accounts }
     }
 
     pub fn agent_memory(instance: &'a Instance) -> Self {

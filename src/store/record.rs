@@ -279,7 +279,8 @@ pub struct Login {
     /// `None` is the base's own.
     pub account: Option<Account>,
     /// Another account's window may have written there too, so nothing of it may go back to the account.
-    pub is_contested: bool,
+    #[serde(rename = "is_contested")]
+    pub may_mix_accounts: bool,
 }
 
 /// A copy into an instance. It is on record before it begins, so that a later launch can finish it.

@@ -24,7 +24,7 @@ pub fn switch(store: &Store, instance: &mut Instance, account: Option<Account>, 
         bail!(e);
     }
     MergeCache::forget(&instance.dir)?;
-    instance.record.login = Login { account, is_contested: true };
+    instance.record.login = Login { account, may_mix_accounts: true };
     Ok(instance.save_record()?)
 }
 

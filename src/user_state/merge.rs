@@ -69,7 +69,7 @@ impl Partner {
 }
 
 fn account_flow(record: &Record) -> Flow {
-    if record.login.is_contested { Flow::ToInstance } else { Flow::BothWays }
+    if record.login.may_mix_accounts { Flow::ToInstance } else { Flow::BothWays }
 }
 
 fn base_flows(record: &Record) -> Flows {

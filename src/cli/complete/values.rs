@@ -43,7 +43,7 @@ pub fn instance_ids(cx: &Context) -> Result<Words> {
 pub fn conversations(cx: &Context, start: &str) -> Result<Words> {
     let latest = |conversations: Vec<Conversation>| -> Words {
         let all = conversations.into_iter().filter_map(|versions| versions.0.into_iter().next());
-        let with_title = |version: catalog::Version| {
+        let with_title = |version: catalog::TranscriptCopy| {
             let id = version.transcript.id().filter(|id| id.starts_with(start))?;
             Some((id.into(), turns::title(&version.transcript.file).unwrap_or_default()))
         };

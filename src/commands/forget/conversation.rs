@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::plan::{Erasure, ForgetPlan};
-use crate::catalog::{self, Conversation, Place, Version};
+use crate::catalog::{self, Conversation, Place, TranscriptCopy};
 use crate::claude::records;
 use crate::commands::leftovers;
 use crate::ownership::Survey;
@@ -65,7 +65,7 @@ fn is_a_copy(conversation: &Conversation, id: &str) -> bool {
 }
 
 /// Claude's `/branch` and `--fork-session` begin a conversation of its own with the same turns, in whatever project it is now.
-fn name_branches(copies: &[Version], others: &[Conversation], plan: &mut ForgetPlan) -> io::Result<()> {
+fn name_branches(copies: &[TranscriptCopy], others: &[Conversation], plan: &mut ForgetPlan) -> io::Result<()> {
     let mut first_turns = HashSet::new();
     for copy in copies {
         first_turns.extend(records::first_uuid(&copy.transcript.file)?);

@@ -13,7 +13,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 
-use crate::catalog::{DatedVersion, Extract, Version};
+use crate::catalog::{DatedVersion, Extract, TranscriptCopy};
 use crate::claude::reader::Part;
 use crate::claude::turns::Passage;
 use crate::claude::{folder, turns};
@@ -36,7 +36,7 @@ pub struct Heading {
 }
 
 impl Heading {
-    pub fn of(attribution: &mut Attribution, version: &Version) -> io::Result<Self> {
+    pub fn of(attribution: &mut Attribution, version: &TranscriptCopy) -> io::Result<Self> {
         let file = &version.transcript.file;
         let dated = DatedVersion::of(version)?;
         Ok(Self {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::catalog::{self, Conversation, Version};
+use crate::catalog::{self, Conversation, TranscriptCopy};
 use crate::model::Scope;
 use crate::ownership::Projects;
 use crate::ownership::conversations::Attribution;
@@ -13,7 +13,7 @@ use crate::store::{self, Store};
 
 /// One file of a conversation, and the project that it is billed to.
 pub struct BilledTranscript {
-    pub version: Version,
+    pub version: TranscriptCopy,
     pub root: PathBuf,
     /// The path of the deepest rule that covers the project.
     pub rule: Option<PathBuf>,
@@ -47,7 +47,7 @@ pub fn billed_transcripts(attribution: &mut Attribution, projects: &Projects) ->
 }
 
 /// The rule that covers the project at `root`, which has these versions. A worktree goes by its repository.
-fn rule_of(resolver: &Resolver, root: &Path, versions: &[Version]) -> Option<PathBuf> {
+fn rule_of(resolver: &Resolver, root: &Path, versions: &[TranscriptCopy]) -> Option<PathBuf> {
     let holder = versions.iter().filter_map(|it| it.place.instance()).find(|holder| holder.root == root);
     let project = match holder {
         _ if root.is_dir() => resolver.project_at(root),

@@ -201,10 +201,10 @@ fn nothing_of_one_account_reaches_the_other() {
         let mut ancestors: [Option<Ancestor>; 2] = Default::default();
         let mut rng = Rng::with_seed(seed);
         let mut holder = 0;
-        let mut is_contested = false;
+        let mut may_mix_accounts = false;
         let mut has_window = [false; 2];
-        let mut merge_all = |files: &mut [Value; 3], holder: usize, is_contested: bool, later: Side| {
-            let own = if is_contested { Flow::ToInstance } else { Flow::BothWays };
+        let mut merge_all = |files: &mut [Value; 3], holder: usize, may_mix_accounts: bool, later: Side| {
+            let own = if may_mix_accounts { Flow::ToInstance } else { Flow::BothWays };
             let account = |partner| if partner == holder { own } else { Flow::Never };
             let named = Flows { servers: Flow::Never, account: account(1), rest: Flow::Never };
             for (partner, flows) in
@@ -226,8 +226,8 @@ fn nothing_of_one_account_reaches_the_other() {
             let later = if rng.bool() { Side::Base } else { Side::Instance };
             match rng.u8(..8) {
                 0..2 => {
-                    merge_all(&mut files, holder, is_contested, later);
-                    (holder, is_contested, has_window[account]) = (account, has_window[1 - account], true);
+                    merge_all(&mut files, holder, may_mix_accounts, later);
+                    (holder, may_mix_accounts, has_window[account]) = (account, has_window[1 - account], true);
                     merge_all(&mut files, holder, true, later);
                     assert!(ACCOUNT_KEYS.iter().all(|key| files[2][key] == files[account][key]), "seed {seed}");
                 }
@@ -237,7 +237,7 @@ fn nothing_of_one_account_reaches_the_other() {
                     files[2]["hasCompletedOnboarding"] = json!(false);
                 }
                 5 => has_window[account] = false,
-                _ => merge_all(&mut files, holder, is_contested, later),
+                _ => merge_all(&mut files, holder, may_mix_accounts, later),
             }
             for (account, key) in [0, 1].into_iter().flat_map(|account| ACCOUNT_KEYS.map(|key| (account, key))) {
                 assert!(files[account][key].is_null() || files[account][key][0] == account, "seed {seed}: {key}");

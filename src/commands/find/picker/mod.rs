@@ -14,12 +14,12 @@ use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 use state::{BackgroundSearch, Picker};
 pub use state::{Menu, MenuEntry};
 
-use crate::catalog::Version;
+use crate::catalog::TranscriptCopy;
 use crate::commands::context::Context;
 use crate::ui;
 
 pub enum Pick {
-    Chosen(Version),
+    Chosen(TranscriptCopy),
     Left { had_matches: bool },
 }
 
