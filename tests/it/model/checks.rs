@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::ledger::{Cd, Kind, ProjectId};
+use super::ledger::{Kind, ProjectId};
 use super::life::Life;
 use super::marks::{self, MarkId};
 use super::step::{Place, ROOTS, WORKTREES};
@@ -19,12 +19,22 @@ pub enum FaultKind {
     NotInItsCheckout,
     InAnotherCheckout,
     NotFound,
+    NotErased,
+    InstanceMoved,
+    WrongRules,
+    WrongLogin,
+    Refused,
+    NotRefused,
     Failed,
 }
 
 impl FaultKind {
     pub fn with(self, detail: String) -> Fault {
         Fault { kind: self, detail }
+    }
+
+    pub fn unless(self, holds: bool, detail: impl FnOnce() -> String) -> Result<(), Fault> {
+        if holds { Ok(()) } else { Err(self.with(detail())) }
     }
 }
 
@@ -107,28 +117,23 @@ impl Life {
         self.ledger.allow_for_heirs();
         let project = self.ledger.project_at(place);
         let found = self.find(&self.path(place), &["--here"])?;
-        let said: BTreeSet<_> = found.iter().flat_map(|file| marks::in_file(file)).collect();
-        let context = format!("by --find --here in {place}");
-        let is_foreign = |mark: &&MarkId| !self.ledger.marks[**mark].allowed_in.contains(&project);
-        self.demand(FaultKind::Foreign, &context, said.iter().filter(is_foreign))?;
-        if self.ledger.is_lost(project) { Ok(()) } else { self.check_found(project, &found, &context) }
+        let said = found.iter().flat_map(|file| marks::in_file(file).into_iter().map(|mark| (mark, file.clone())));
+        self.check_nothing_foreign(project, said.collect())?;
+        self.check_found(project, &found, &format!("by --find --here in {place}"))
     }
 
-    /// Returns what is the project's of `held`. A conversation that `/cd` filed elsewhere only lodges there.
+    /// Returns what is the project's of `held`. The rest has to be of those that share its instance.
     pub fn check_nothing_foreign(
         &self,
         project: ProjectId,
         mut held: Vec<(MarkId, PathBuf)>,
     ) -> Result<Vec<(MarkId, PathBuf)>, Fault> {
-        let places = self.ledger.places_of(project);
-        held.retain(|(id, file)| {
-            let mark = &self.ledger.marks[*id];
-            mark.cd == Cd::Never
-                || mark.owed_to.contains(&project)
-                || places.iter().any(|place| self.is_filed_under(file, place))
-        });
-        let is_foreign = |mark: &&MarkId| !self.ledger.marks[**mark].allowed_in.contains(&project);
-        self.demand(FaultKind::Foreign, &format!("in {places:?}"), marks::ids(&held).iter().filter(is_foreign))?;
+        let pool = self.ledger.pool_of(project);
+        let is_foreign = |mark: &&MarkId| self.ledger.marks[**mark].allowed_in.is_disjoint(&pool);
+        let context = format!("in {:?}", self.ledger.places_of(project));
+        self.demand(FaultKind::Foreign, &context, marks::ids(&held).iter().filter(is_foreign))?;
+        let is_shared = pool.len() > 1;
+        held.retain(|(mark, _)| !is_shared || self.ledger.marks[*mark].owed_to.contains(&project));
         Ok(held)
     }
 

@@ -1,9 +1,11 @@
 //! What the manual promises of each mark, and what it leaves open. Nothing here touches the disk.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use super::marks::MarkId;
-use super::step::{Place, ROOTS, WORKTREES};
+use super::rules::Rules;
+use super::step::{POOL, Place, ROOTS, parent};
 
 pub type ProjectId = usize;
 
@@ -20,12 +22,10 @@ pub struct Project {
     pub family: ProjectId,
     /// Every place where it has had a checkout.
     pub has_been_at: BTreeSet<Place>,
-    /// Those of them that a checkout has left, even if another has come since.
-    pub has_left: BTreeSet<Place>,
-    /// The roots that its instances may have on record.
-    pub recorded_at: BTreeSet<Place>,
-    /// `--adopt` has made the paths of another project's worktrees its own too.
-    pub has_adopted: bool,
+    /// Its root at its last launch.
+    pub launched_at: Option<Place>,
+    /// The config dir that every launch must get, until the user does away with it.
+    pub instance: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,11 +55,13 @@ pub struct Mark {
     pub owed_to: BTreeSet<ProjectId>,
     /// A launch of any other must not.
     pub allowed_in: BTreeSet<ProjectId>,
-    /// Where nothing but a path says whose it is, as in the base. Any project there may take it.
+    /// The projects that it was moved out of. A restore may bring it back there once no other project has it.
+    pub former_owners: BTreeSet<ProjectId>,
+    /// The paths that it is filed under in the base.
     pub filed_under: BTreeSet<Place>,
     /// Where `--continue` must find it.
     pub checkout: Option<Checkout>,
-    /// A window wrote it, so it may arrive only when this family's windows have closed.
+    /// A window wrote it, so it may arrive only when this project's windows have closed.
     pub waits_for: Option<ProjectId>,
     /// The user had it copied, so it may turn up twice.
     pub has_copies: bool,
@@ -67,14 +69,24 @@ pub struct Mark {
 }
 
 impl Mark {
-    /// `/cd` records a path and no time, so it cannot be told which of the checkouts that were there it meant.
-    pub fn leave_owner_open(&mut self) {
-        if let Cd::UnderWay { from, to } = self.cd {
-            self.owed_to.clear();
+    /// The destination of its `/cd` has moved or gone, perhaps before the handover. It is in one of the two
+    /// projects, and in no third.
+    fn leave_owner_open(&mut self) {
+        if let Cd::UnderWay { from, .. } = self.cd {
+            self.owed_to.retain(|project| *project == from);
             self.checkout = None;
-            self.allowed_in.insert(from);
-            self.filed_under.insert(to);
         }
+    }
+
+    pub fn conversation(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::Turn { conversation } => Some(conversation),
+            Kind::Memory | Kind::OwnFile => None,
+        }
+    }
+
+    pub fn is_only_for(&self, project: ProjectId) -> bool {
+        self.allowed_in == [project].into()
     }
 }
 
@@ -83,7 +95,9 @@ pub struct Ledger {
     pub projects: Vec<Project>,
     pub checkouts: BTreeMap<Place, Checkout>,
     pub marks: Vec<Mark>,
+    pub rules: Rules,
     pub has_restored: bool,
+    pub has_adopted: bool,
     serials: usize,
 }
 
@@ -93,6 +107,9 @@ impl Ledger {
         let family = copy_of.map_or(project, |original| self.projects[original].family);
         self.projects.push(Project { family, ..Project::default() });
         self.add_checkout(root, project);
+        if copy_of.is_some() {
+            self.rules.may_inherit(project);
+        }
     }
 
     pub fn add_checkout(&mut self, place: Place, project: ProjectId) {
@@ -111,9 +128,7 @@ impl Ledger {
                 mark.leave_owner_open();
             }
         }
-        let checkout = self.checkouts.remove(place).unwrap();
-        self.projects[checkout.project].has_left.insert(place);
-        checkout
+        self.checkouts.remove(place).unwrap()
     }
 
     pub fn add_mark(&mut self, kind: Kind, checkout: Checkout) -> MarkId {
@@ -123,6 +138,7 @@ impl Ledger {
             is_protected: true,
             owed_to: [checkout.project].into(),
             allowed_in: [checkout.project].into(),
+            former_owners: BTreeSet::new(),
             filed_under: BTreeSet::new(),
             waits_for: None,
             has_copies: false,
@@ -147,34 +163,54 @@ impl Ledger {
         (0..self.projects.len()).filter(|project| self.root_of(*project).is_some()).collect()
     }
 
-    /// Deleted, or out of reach of the search, which allows for one renamed part of a path.
-    pub fn is_lost(&self, project: ProjectId) -> bool {
-        let Some(root) = self.root_of(project) else { return true };
-        let is_far = |then: &Place| root.split('/').zip(then.split('/')).all(|(now, then)| now != then);
-        self.projects[project].recorded_at.iter().any(is_far)
+    pub fn parent_of(&self, project: ProjectId) -> Place {
+        parent(self.root_of(project).unwrap())
     }
 
-    pub fn lost(&self) -> Vec<ProjectId> {
-        (0..self.projects.len()).filter(|project| self.is_lost(*project)).collect()
+    pub fn deleted(&self) -> Vec<ProjectId> {
+        (0..self.projects.len()).filter(|project| self.root_of(*project).is_none()).collect()
+    }
+
+    /// The projects that share this one's instance, itself among them.
+    pub fn pool_of(&self, project: ProjectId) -> BTreeSet<ProjectId> {
+        let is_pooled = |id: ProjectId| self.projects[id].has_been_at.iter().any(|place| parent(place) == POOL);
+        (0..self.projects.len()).filter(|other| *other == project || is_pooled(project) && is_pooled(*other)).collect()
     }
 
     pub fn have_shared_a_place(&self, a: ProjectId, b: ProjectId) -> bool {
         !self.projects[a].has_been_at.is_disjoint(&self.projects[b].has_been_at)
     }
 
-    /// Notes that a command may have put the project's present root on record.
-    pub fn record_root(&mut self, project: ProjectId) {
-        let root = self.root_of(project);
-        self.projects[project].recorded_at.extend(root);
-    }
-
-    pub fn note_adoption(&mut self, project: ProjectId) {
-        self.projects[project].has_adopted = true;
-        for mark in &mut self.marks {
-            if matches!(mark.cd, Cd::UnderWay { from, to } if from == project && WORKTREES.contains(&to)) {
-                mark.leave_owner_open();
+    /// The conversations that are this project's alone, with their marks.
+    pub fn own_conversations(&self, project: ProjectId) -> Vec<(&str, Vec<MarkId>)> {
+        let mut conversations: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (id, mark) in self.marks.iter().enumerate() {
+            if let Some(conversation) = mark.conversation() {
+                conversations.entry(conversation).or_default().push(id);
             }
         }
+        let is_own = |id: &MarkId| {
+            let mark = &self.marks[*id];
+            mark.is_only_for(project) && mark.owed_to.contains(&project) && !matches!(mark.cd, Cd::UnderWay { .. })
+        };
+        conversations.into_iter().filter(|(_, marks)| marks.iter().all(is_own)).collect()
+    }
+
+    /// What `--forget` of the project must leave nowhere. In the base, a conversation is its holder's, and a
+    /// memory goes by its path.
+    pub fn erasable(&self, project: ProjectId) -> BTreeSet<MarkId> {
+        let root = self.root_of(project).into_iter().collect();
+        let is_known_as_its_own = |mark: &Mark| {
+            mark.filed_under.is_empty()
+                || mark.owed_to.contains(&project) && (mark.conversation().is_some() || mark.filed_under == root)
+        };
+        // A backup from another machine knows only the root that the project had then, and waits for a clone there.
+        let roots = self.projects[project].has_been_at.iter().filter(|place| ROOTS.contains(place));
+        let may_have_a_waiting_copy = self.has_restored && roots.count() > 1;
+        let is_erasable = |mark: &Mark| {
+            mark.is_only_for(project) && is_known_as_its_own(mark) && !(mark.has_copies && may_have_a_waiting_copy)
+        };
+        (0..self.marks.len()).filter(|id| is_erasable(&self.marks[*id])).collect()
     }
 
     /// What a launch of the project must have by now.
@@ -185,6 +221,8 @@ impl Ledger {
 
     /// The project may start empty, though its marks must stay on disk.
     pub fn stop_owing(&mut self, project: ProjectId) {
+        self.projects[project].instance = None;
+        self.rules.may_forget(project);
         for mark in &mut self.marks {
             mark.owed_to.remove(&project);
             mark.checkout.take_if(|checkout| checkout.project == project);
@@ -201,26 +239,26 @@ impl Ledger {
         }
     }
 
-    /// Allows for the two ways in which history passes to another project without being asked for: by a
-    /// path alone, and to a copy in the place of an original that is lost or is known only from a backup.
+    /// Allows for the two ways in which history passes to another project without being asked for: by its path in
+    /// the base, unless it is a conversation that a project holds; and to a copy in the place of an original that is
+    /// deleted or is known only from a backup.
     pub fn allow_for_heirs(&mut self) {
         for heir in self.living() {
             let Project { family, has_been_at, .. } = &self.projects[heir];
             for mark in self.marks.iter_mut().filter(|mark| !mark.filed_under.is_disjoint(has_been_at)) {
-                mark.allowed_in.insert(heir);
+                if mark.conversation().is_none() || mark.owed_to.is_empty() {
+                    mark.allowed_in.insert(heir);
+                }
             }
             let is_relative = |other: &ProjectId| *other != heir && self.projects[*other].family == *family;
             let relatives: Vec<_> = (0..self.projects.len()).filter(is_relative).collect();
             for original in relatives {
-                let is_lost = self.is_lost(original);
-                if !self.have_shared_a_place(heir, original) || !(is_lost || self.has_restored) {
+                let is_deleted = self.root_of(original).is_none();
+                if !self.have_shared_a_place(heir, original) || !(is_deleted || self.has_restored) {
                     continue;
                 }
                 for mark in self.marks.iter_mut().filter(|mark| mark.allowed_in.contains(&original)) {
                     mark.allowed_in.insert(heir);
-                }
-                if is_lost {
-                    self.stop_owing(original);
                 }
             }
         }

@@ -1,27 +1,26 @@
 //! Carries out the steps: what the user does to folders, and what Claude writes.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::checks::Fault;
+use super::launches::Launched;
 use super::ledger::{Cd, Checkout, Kind, Ledger, Mark, ProjectId};
 use super::marks::{self, MarkId};
-use super::step::{Command, PARENTS, Place, ROOTS, Rule, Step, WORKTREES};
+use super::rules::ISOLATED;
+use super::step::{Command, Key, PARENTS, POOL, Place, ROOTS, Step, WORKTREES, parent};
 use crate::support::history::*;
 use crate::support::*;
-
-/// The entries of the base that [`Rule::Isolate`] names: one that instances copy, and one that they link.
-const ISOLATED: [&str; 2] = ["agent-memory", "hooks"];
 
 pub struct Window {
     held: Held,
     /// The project that it was opened in, and that project's root at the time.
-    project: ProjectId,
+    pub project: ProjectId,
     root: PathBuf,
     cwd: PathBuf,
-    conversation: u32,
+    pub conversation: u32,
     /// Whose its conversation is, which `/cd` changes.
-    checkout: Checkout,
+    pub checkout: Checkout,
     last_turn: MarkId,
 }
 
@@ -33,7 +32,6 @@ pub struct Life {
     pub in_base: BTreeSet<MarkId>,
     /// How long the quickest launch so far took.
     pub launch_time: Duration,
-    rules: BTreeSet<(Place, Rule)>,
 }
 
 impl Life {
@@ -44,19 +42,18 @@ impl Life {
             ledger: Ledger::default(),
             in_base: BTreeSet::new(),
             launch_time: Duration::from_millis(50),
-            rules: BTreeSet::new(),
         };
         life.set_up_home();
         life
     }
 
     pub fn set_up_home(&self) {
-        write(self.w.base_state(), r#"{"firstStartTime": "t"}"#);
+        write(self.w.base_state(), r#"{"firstStartTime": "t", "primaryApiKey": "default-key"}"#);
         write(self.w.home.join("layer/CLAUDE.md"), "from the layer");
         for entry in ISOLATED {
             write(self.w.base.join(entry).join("reviewer/shared.md"), "for every project");
         }
-        for parent in PARENTS.into_iter().chain(["trees"]) {
+        for parent in PARENTS.into_iter().chain([POOL, "trees"]) {
             self.w.folder(parent);
         }
         self.w.add_account("work");
@@ -64,47 +61,45 @@ impl Life {
     }
 
     fn write_config(&self) {
-        let mut config = String::new();
-        for parent in PARENTS {
-            config += &format!("[[project]]\npath = '~/{parent}'\n");
-            for (_, rule) in self.rules.iter().filter(|(place, _)| *place == parent) {
-                config += &match rule {
-                    Rule::Isolate => format!("isolate = {ISOLATED:?}\n"),
-                    Rule::Account => "account = 'work'\n".into(),
-                    Rule::Layer => "layer = '~/layer'\n".into(),
-                };
-            }
-        }
-        self.w.config(config);
+        self.w.config(self.ledger.rules.config());
     }
 
     pub fn path(&self, place: Place) -> PathBuf {
         self.w.home.join(place)
     }
 
+    /// Whether a window may be open in the project's instance, which a copy can have taken over.
     pub fn has_windows(&self, project: ProjectId) -> bool {
         let family = |project: ProjectId| self.ledger.projects[project].family;
-        self.windows.iter().any(|window| family(window.project) == family(project))
+        let pool = self.ledger.pool_of(project);
+        self.windows.iter().any(|window| pool.iter().any(|sharer| family(window.project) == family(*sharer)))
     }
 
     pub fn allows(&self, step: Step) -> bool {
         let is_taken = |place: Place| self.ledger.checkouts.contains_key(place);
+        let keeps_its_scope = |from: Place, to: Place| (parent(from) == POOL) == (parent(to) == POOL);
         match step {
             Step::Init(place) => !is_taken(place),
-            Step::Copy { from, to } | Step::Move { from, to } | Step::AddWorktree { root: from, at: to } => {
-                is_taken(from) && !is_taken(to)
-            }
+            Step::Move { from, to } => is_taken(from) && !is_taken(to) && keeps_its_scope(from, to),
+            Step::MoveParent(from, to) => from != to && self.holds_projects(from),
+            Step::Copy { from, to } | Step::AddWorktree { root: from, at: to } => is_taken(from) && !is_taken(to),
             Step::ReplaceByCopy(place) => is_taken(place) && self.is_at_rest(place),
-            Step::Swap(a, b) => a != b && is_taken(a) && is_taken(b),
+            Step::Swap(a, b) => a != b && is_taken(a) && is_taken(b) && keeps_its_scope(a, b),
             Step::Continue(place) => is_taken(place) && !self.has_windows(self.ledger.project_at(place)),
             Step::Type(window) | Step::Close(window) => window < self.windows.len(),
-            Step::Cd { window, to } => window < self.windows.len() && is_taken(to),
+            Step::Cd { window, to } => {
+                is_taken(to) && self.windows.get(window).is_some_and(|it| it.cwd != self.path(to))
+            }
             Step::Resume(place, _) => is_taken(place) && !self.resumable(place).is_empty(),
             Step::Run(command) | Step::Kill(command, _) => match command {
-                Command::Launch(place)
-                | Command::Adopt { into: place, .. }
-                | Command::Remove(place)
-                | Command::Forget(place) => is_taken(place),
+                Command::Adopt { into, .. } => is_taken(into) && parent(into) != POOL,
+                Command::Launch(place) | Command::Remove(place) | Command::Forget(place) => is_taken(place),
+                Command::Move { from, to, .. } => {
+                    is_taken(from)
+                        && is_taken(to)
+                        && self.ledger.project_at(from) != self.ledger.project_at(to)
+                        && !self.ledger.own_conversations(self.ledger.project_at(from)).is_empty()
+                }
                 Command::Restore => self.backup_file().exists(),
                 Command::Gc | Command::GcNow | Command::Export | Command::Backup | Command::Uninstall => true,
             },
@@ -114,14 +109,18 @@ impl Life {
             | Step::Remember(place)
             | Step::Open(place)
             | Step::FindHere(place) => is_taken(place),
-            Step::SwapParents | Step::ToggleRule(..) | Step::UninstallAndReturn | Step::NewMachine { .. } => true,
+            Step::ToggleKey(..) | Step::UninstallAndReturn | Step::NewMachine { .. } => true,
         }
+    }
+
+    fn holds_projects(&self, folder: Place) -> bool {
+        self.ledger.checkouts.keys().any(|place| parent(place) == folder)
     }
 
     /// Whether the project was last launched at this root, and has no window and no worktree.
     fn is_at_rest(&self, root: Place) -> bool {
         let project = self.ledger.project_at(root);
-        self.ledger.projects[project].recorded_at == [root].into()
+        self.ledger.projects[project].launched_at == Some(root)
             && self.ledger.places_of(project) == [root]
             && !self.has_windows(project)
     }
@@ -133,11 +132,13 @@ impl Life {
                 self.ledger.add_project(place, None);
             }
             Step::Copy { from, to } => {
+                self.w.folder(parent(to));
                 self.w.sh(&self.w.home, &format!("cp -a {from} {to} && rm -rf {to}/.git/worktrees")).ok();
                 self.ledger.add_project(to, Some(self.ledger.project_at(from)));
             }
             Step::ReplaceByCopy(place) => {
                 self.w.sh(&self.w.home, &format!("cp -a {place} copy && rm -rf {place} && mv copy {place}")).ok();
+                self.ledger.rules.may_forget(self.ledger.project_at(place));
                 self.launch(place)?;
             }
             Step::AddWorktree { root, at } => {
@@ -146,14 +147,18 @@ impl Life {
             }
             Step::Move { from, to } => self.move_checkouts(&[(from, to)]),
             Step::Swap(a, b) => self.move_checkouts(&[(a, b), (b, a)]),
-            Step::SwapParents => self.swap_parents(),
+            Step::MoveParent(from, to) => self.move_parent(from, to),
             Step::Delete(place) => self.delete(place),
-            Step::ToggleRule(parent, rule) => {
-                self.rules = &self.rules ^ &[(parent, rule)].into();
+            Step::ToggleKey(rule, key) => {
+                self.ledger.rules.toggle(rule, key);
                 self.write_config();
             }
-            Step::Talk(place) => self.talk(place, &[])?,
-            Step::TalkOnAnotherAccount(place) => self.talk(place, &["--account", "work"])?,
+            Step::Talk(place) => self.talk(place, None)?,
+            Step::TalkOnAnotherAccount(place) => {
+                // The launch before it settles any question of a rule that the project has left.
+                self.launch(place)?;
+                self.talk(place, Some("work"))?;
+            }
             Step::Continue(place) => self.go_on(place)?,
             Step::Remember(place) => self.remember(place)?,
             Step::Open(place) => self.open(place)?,
@@ -192,12 +197,20 @@ impl Life {
         self.note_moves(moves);
     }
 
-    fn swap_parents(&mut self) {
-        let [a, b] = PARENTS.map(|parent| self.path(parent));
-        rename_at_once(&[(a.clone(), b.clone()), (b, a)]);
-        let counterparts = ROOTS.into_iter().cycle().skip(ROOTS.len() / 2);
-        let moves = ROOTS.into_iter().zip(counterparts).filter(|(from, _)| self.ledger.checkouts.contains_key(from));
-        self.note_moves(&moves.collect::<Vec<_>>());
+    fn move_parent(&mut self, from: Place, to: Place) {
+        let [old, new] = [from, to].map(|folder| self.w.folder(folder));
+        if self.holds_projects(to) {
+            rename_at_once(&[(old.clone(), new.clone()), (new, old)]);
+        } else {
+            remove(&new);
+            self.ledger.rules.delete_folder(to);
+            rename(old, new);
+        }
+        self.ledger.rules.swap_folders(from, to);
+        let roots_in = |folder: Place| ROOTS.into_iter().filter(move |root| parent(root) == folder);
+        let moves = roots_in(from).zip(roots_in(to)).chain(roots_in(to).zip(roots_in(from)));
+        let moves: Vec<_> = moves.filter(|(root, _)| self.ledger.checkouts.contains_key(root)).collect();
+        self.note_moves(&moves);
     }
 
     fn note_moves(&mut self, moves: &[(Place, Place)]) {
@@ -234,8 +247,8 @@ impl Life {
         self.ledger.stop_owing(project);
     }
 
-    fn talk(&mut self, place: Place, args: &[&str]) -> Result<(), Fault> {
-        let instance = self.launch_with(place, args)?;
+    fn talk(&mut self, place: Place, account: Option<&str>) -> Result<(), Fault> {
+        let instance = self.launch_as(place, account)?.instance;
         self.start_conversation(&instance, place);
         Ok(())
     }
@@ -244,12 +257,18 @@ impl Life {
     fn start_conversation(&mut self, instance: &Path, place: Place) -> MarkId {
         let number = self.ledger.marks.len() as u32;
         let mark = self.ledger.add_mark(Kind::Turn { conversation: id(number) }, self.ledger.checkouts[place]);
+        // The stand-in does not say which conversation it has, so any that is newer than a window may be its own.
+        let project = self.ledger.project_at(place);
+        self.ledger.marks[mark].waits_for = self.has_windows(project).then_some(project);
+        let now = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+        let first_line = json!({"type": "queue-operation", "timestamp": now, "sessionId": id(number)});
+        append(&transcript(instance, &self.path(place), number), format!("{first_line}\n"));
         talk(instance, &self.path(place), number, &[&marks::text(mark)]);
         mark
     }
 
     fn go_on(&mut self, place: Place) -> Result<(), Fault> {
-        let instance = self.launch(place)?;
+        let instance = self.launch(place)?.instance;
         let cwd = self.path(place);
         let is_here = |file: &PathBuf| file.starts_with(folder(&instance, &cwd));
         let Some(file) = transcripts(&instance).into_iter().filter(is_here).max_by_key(|file| marks::in_file(file))
@@ -265,12 +284,12 @@ impl Life {
     }
 
     fn remember(&mut self, place: Place) -> Result<(), Fault> {
-        let instance = self.launch(place)?;
+        let Launched { instance, rules } = self.launch(place)?;
         let checkout = self.ledger.checkouts[place];
         let root = self.ledger.root_of(checkout.project).unwrap();
         let mark = self.ledger.add_mark(Kind::Memory, checkout);
         append(&memory(&instance, &self.path(root)), marks::text(mark) + "\n");
-        if self.rules.iter().any(|(parent, rule)| *rule == Rule::Isolate && root.starts_with(parent)) {
+        if self.ledger.rules.give(&rules, Key::Isolate) {
             for entry in ISOLATED {
                 let mark = self.ledger.add_mark(Kind::OwnFile, checkout);
                 append(&instance.join(entry).join(format!("reviewer/{}.md", mark % 3)), marks::text(mark) + "\n");
@@ -287,7 +306,7 @@ impl Life {
         let project = checkout.project;
         let root = self.path(self.ledger.root_of(project).unwrap());
         let last_turn = self.start_conversation(&held.instance, place);
-        self.ledger.marks[last_turn].waits_for = Some(self.ledger.projects[project].family);
+        self.ledger.marks[last_turn].waits_for = Some(project);
         self.windows.push(Window { held, project, root, cwd, conversation: last_turn as u32, checkout, last_turn });
         Ok(())
     }
@@ -320,34 +339,27 @@ impl Life {
         let file = relocate(&window.held.instance, &window.cwd, window.conversation, &cwd);
         window.last_turn = self.ledger.add_mark(Kind::Turn { conversation: id(window.conversation) }, checkout);
         talk(&window.held.instance, &cwd, window.conversation, &[&marks::text(window.last_turn)]);
-        window.checkout = checkout;
+        let left = std::mem::replace(&mut window.checkout, checkout).project;
         window.cwd = cwd;
-        // Only the folders' times tell which of the two was there, and a later step may change those.
-        let mut others = self.ledger.projects.iter().enumerate().filter(|(id, _)| *id != checkout.project);
-        let was_anothers_place = others.any(|(_, other)| other.has_left.contains(to));
         for mark in marks::in_file(&file) {
             let mark = &mut self.ledger.marks[mark];
-            mark.owed_to = [checkout.project].into();
-            mark.allowed_in.insert(checkout.project);
-            mark.checkout = Some(checkout);
-            mark.waits_for = Some(self.ledger.projects[window.project].family);
-            mark.cd = Cd::UnderWay { from: window.project, to };
-            let carrier = &self.ledger.projects[window.project];
-            if was_anothers_place || (carrier.has_adopted && WORKTREES.contains(&to)) {
-                mark.leave_owner_open();
-            } else if carrier.has_left.contains(to) {
-                mark.checkout = None;
+            // A project that the window only passed through never had it.
+            if !mark.has_copies {
+                mark.allowed_in.remove(&left);
             }
+            mark.allowed_in.extend([window.project, checkout.project]);
+            mark.owed_to = [checkout.project].into();
+            mark.checkout = Some(checkout);
+            mark.waits_for = Some(window.project);
+            mark.cd = Cd::UnderWay { from: window.project, to };
         }
     }
 
     fn close(&mut self, window: usize) {
-        let project = self.windows.remove(window).project;
-        if !self.has_windows(project) {
-            let closed = self.ledger.projects[project].family;
-            for mark in &mut self.ledger.marks {
-                mark.waits_for.take_if(|family| *family == closed);
-            }
+        self.windows.remove(window);
+        let at_rest: Vec<_> = (0..self.ledger.projects.len()).filter(|project| !self.has_windows(*project)).collect();
+        for mark in &mut self.ledger.marks {
+            mark.waits_for.take_if(|project| at_rest.contains(project));
         }
     }
 }

@@ -1,14 +1,16 @@
-//! Random lives of a few projects, held to one rule: every marked file still exists unless it was erased
-//! on request, and is visible in no other project.
+//! Random lives of a few projects. A ledger says after each step which marked files must exist, which project may
+//! see them, which commands must be refused, and who pays.
 //!
 //! `LIVES=200` makes it a long run, and `SEED=7 LIVES=1` repeats one life. A failure is cut down to the steps that
 //! matter, for at most `SHRINK_SECONDS`.
 
 mod checks;
 mod commands;
+mod launches;
 mod ledger;
 mod life;
 mod marks;
+mod rules;
 mod step;
 
 use std::mem::discriminant;

@@ -5,10 +5,19 @@ use fastrand::Rng;
 /// A path below the home folder.
 pub type Place = &'static str;
 
-pub const PARENTS: [Place; 2] = ["code", "clients"];
-/// The first half is in the first parent, and the second half has the same names in the other.
-pub const ROOTS: [Place; 6] = ["code/api", "code/web", "code/cli", "clients/api", "clients/web", "clients/cli"];
+/// The folders that hold projects and can be renamed.
+pub const PARENTS: [Place; 3] = ["code", "clients", "misc"];
+/// A folder whose rule has `scope = "path"`. Its repositories share an instance, and none moves in or out.
+pub const POOL: Place = "mono";
+/// The folders that a rule names.
+pub const RULED: [Place; 3] = ["code", "clients", POOL];
+pub const ROOTS: [Place; 8] =
+    ["code/api", "code/web", "clients/api", "clients/web", "misc/api", "misc/web", "mono/api", "mono/web"];
 pub const WORKTREES: [Place; 3] = ["trees/red", "trees/green", "trees/blue"];
+
+pub fn parent(place: Place) -> Place {
+    place.split_once('/').unwrap().0
+}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Step {
@@ -28,9 +37,10 @@ pub enum Step {
         to: Place,
     },
     Swap(Place, Place),
-    SwapParents,
+    /// Renames the first to the second, or swaps them if that holds a project.
+    MoveParent(Place, Place),
     Delete(Place),
-    ToggleRule(Place, Rule),
+    ToggleKey(Place, Key),
 
     Talk(Place),
     TalkOnAnotherAccount(Place),
@@ -69,17 +79,27 @@ pub enum Command {
     Export,
     Backup,
     Restore,
-    Adopt { into: Place, row: usize },
+    Adopt {
+        into: Place,
+        row: usize,
+    },
+    /// `--move`, of one of the conversations of the project at `from`.
+    Move {
+        from: Place,
+        choice: usize,
+        to: Place,
+    },
     Remove(Place),
     Forget(Place),
     Uninstall,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rule {
+pub enum Key {
     Isolate,
     Account,
     Layer,
+    Guard,
 }
 
 type Weighted<T> = (usize, fn(&mut Rng) -> T);
@@ -88,7 +108,7 @@ const ALWAYS: [Weighted<Step>; 3] =
     [(2, |rng| Step::Init(root(rng))), (10, |rng| Step::Talk(checkout(rng))), (3, |rng| Step::Close(rng.usize(..2)))];
 
 #[rustfmt::skip]
-const SOMETIMES: [Weighted<Step>; 22] = [
+const SOMETIMES: [Weighted<Step>; 23] = [
     (2, |rng| Step::Copy { from: root(rng), to: root(rng) }),
     (1, |rng| Step::ReplaceByCopy(root(rng))),
     (6, |rng| Step::AddWorktree { root: root(rng), at: worktree(rng) }),
@@ -96,10 +116,11 @@ const SOMETIMES: [Weighted<Step>; 22] = [
     (10, |rng| Step::Move { from: worktree(rng), to: worktree(rng) }),
     (4, |rng| Step::Swap(root(rng), root(rng))),
     (8, |rng| Step::Swap(worktree(rng), worktree(rng))),
-    (1, |_| Step::SwapParents),
+    (2, |rng| Step::MoveParent(pick(rng, &PARENTS), pick(rng, &PARENTS))),
     (2, |rng| Step::Delete(checkout(rng))),
-    (2, |rng| Step::ToggleRule(pick(rng, &PARENTS), Rule::Isolate)),
-    (2, |rng| Step::ToggleRule(pick(rng, &PARENTS), pick(rng, &[Rule::Account, Rule::Layer]))),
+    (2, |rng| Step::ToggleKey(pick(rng, &["code", "clients"]), Key::Isolate)),
+    (3, |rng| Step::ToggleKey(pick(rng, &RULED), Key::Account)),
+    (3, |rng| Step::ToggleKey(pick(rng, &RULED), pick(rng, &[Key::Guard, Key::Guard, Key::Layer]))),
     (2, |rng| Step::TalkOnAnotherAccount(checkout(rng))),
     (3, |rng| Step::Continue(checkout(rng))),
     (6, |rng| Step::Remember(checkout(rng))),
@@ -113,15 +134,16 @@ const SOMETIMES: [Weighted<Step>; 22] = [
     (1, |rng| Step::NewMachine { restore_first: rng.bool() }),
 ];
 
-const COMMANDS: [Weighted<Command>; 9] = [
+const COMMANDS: [Weighted<Command>; 10] = [
     (2, |_| Command::Gc),
     (2, |_| Command::GcNow),
     (1, |_| Command::Export),
     (2, |_| Command::Backup),
     (2, |_| Command::Restore),
     (3, |rng| Command::Adopt { into: root(rng), row: rng.usize(..8) }),
+    (8, |rng| Command::Move { from: root(rng), choice: rng.usize(..8), to: checkout(rng) }),
     (1, |rng| Command::Remove(root(rng))),
-    (2, |rng| Command::Forget(root(rng))),
+    (4, |rng| Command::Forget(root(rng))),
     (1, |_| Command::Uninstall),
 ];
 
@@ -133,7 +155,7 @@ pub fn random(seed: u64) -> impl Iterator<Item = Step> {
     let commands: Vec<_> = COMMANDS.into_iter().filter(|_| rng.u8(..3) > 0).collect();
     let steps = repeated_by_weight(steps);
     let commands = repeated_by_weight(commands);
-    let first = [Step::Init(ROOTS[0]), Step::Init(ROOTS[4])];
+    let first = [Step::ToggleKey("clients", Key::Account), Step::Init("code/api"), Step::Init("clients/web")];
     first.into_iter().chain(std::iter::repeat_with(move || {
         let choice = rng.usize(..steps.len() + commands.len());
         match choice.checked_sub(steps.len()) {

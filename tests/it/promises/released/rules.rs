@@ -69,15 +69,16 @@ fn a_project_that_was_restored_where_no_rule_names_its_account() {
     }
 }
 
+/// No release noted which folder a rule named, so the rule cannot follow it.
 #[test]
 #[ignore = "needs the released binaries"]
-fn a_rule_whose_folder_is_renamed_after_the_upgrade_goes_on_applying() {
+fn a_rules_folder_that_is_renamed_before_its_first_launch_after_the_upgrade() {
     for release in since("0.2.0") {
         let w = world_of(release);
         rename(leave_the_rule(&w, ""), w.home.join("clients/shop"));
         upgrade(&w);
         w.launch(&w.repo("other"));
         let shop = rename(w.home.join("clients"), w.home.join("customers")).join("shop");
-        assert_eq!(w.run(&shop, NO_ARGS).call().var("CLAUDEBOX_ACCOUNT"), Some("work"));
+        w.run(&shop, NO_ARGS).exits(2).says("--account");
     }
 }
