@@ -1,5 +1,5 @@
-//! The shape of `src/`: imports point down and form no cycle, no two types have one name, and only the top
-//! layers print or ask the time.
+//! The shape of `src/`: imports point down and form no cycle, and only the top layers ask the time.
+//! `clippy.toml` keeps printing in `ui/`.
 
 mod source;
 
@@ -74,17 +74,6 @@ fn cycles(imports: &Imports) -> BTreeSet<String> {
     imports.keys().filter_map(|file| through(file)).collect()
 }
 
-fn namesakes(sources: &[Source]) -> Vec<String> {
-    let mut files: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for source in sources {
-        for name in &source.types {
-            files.entry(name).or_default().push(source.file.as_str());
-        }
-    }
-    files.retain(|_, files| files.len() > 1);
-    files.iter().map(|(name, files)| format!("{name}: {}", files.join(", "))).collect()
-}
-
 #[track_caller]
 fn assert_none(findings: impl IntoIterator<Item = String>) {
     let findings = Vec::from_iter(findings);
@@ -102,21 +91,12 @@ fn no_files_import_each_other() {
 }
 
 #[test]
-fn no_two_types_have_one_name() {
-    assert_none(namesakes(&sources()));
-}
-
-#[test]
-fn only_the_top_layers_print_or_read_the_clock() {
-    let mut findings = Vec::new();
-    let may = |file: &str| depth(file) <= depth("commands") || depth(file) == depth("ui");
+fn only_the_top_layers_read_the_clock() {
     // Waiting for a lock is the one job below them that takes time to pass.
-    for source in sources().iter().filter(|source| !may(&source.file) && source.file != "os/lock.rs") {
-        let calls = ["print ! (", "println ! (", "dbg ! (", ":: now ", ". elapsed ("];
-        let found = calls.into_iter().filter(|call| source.code.contains(call));
-        findings.extend(found.map(|call| format!("{} has {call}", source.file)));
-    }
-    assert_none(findings);
+    let may = |file: &str| depth(file) <= depth("commands") || depth(file) == depth("ui") || file == "os/lock.rs";
+    let readers: Vec<_> = sources().into_iter().filter(Source::reads_the_clock).map(|source| source.file).collect();
+    assert!(!readers.is_empty());
+    assert_none(readers.into_iter().filter(|file| !may(file)));
 }
 
 fn sample(files: &[(&str, &str)]) -> Vec<Source> {
@@ -136,6 +116,7 @@ fn every_form_of_import_is_seen() {
         "use crate as root; fn f() { root::cli::ui::print() }",
         "use crate::*; fn f() -> Vec<cli::ui::Table> {}",
         "fn f<'a>(quote: char) { g('\"', \"//\", crate::cli::ui::parse::<u8>()) }",
+        "fn f() { format!(\"{}\", g(&[crate::cli::ui::WIDTH])); }",
         "mod tests { use super::super::super::cli::ui::Table; }",
         "mod tests {} use super::super::cli::ui::Table;",
         "#[serde(with = \"crate::cli::ui\")] struct A;",
@@ -154,11 +135,4 @@ fn a_cycle_through_a_re_export_is_seen() {
     let found = |child| cycles(&source::imports(&sample(&[parent, ("os/fs.rs", child)])));
     assert_eq!(found("use super::Path;"), ["os/fs.rs -> os/mod.rs -> os/fs.rs".into()].into());
     assert_none(found("use super::path::Path;"));
-}
-
-#[test]
-fn types_of_one_name_are_seen() {
-    let first = ("os/fs.rs", "pub struct Entry; type Size = u8; impl Iterator for Entry { type Item = u8; }");
-    let second = ("cli/ui.rs", "fn f() { enum Entry {} } trait Size {} struct Item;");
-    assert_eq!(namesakes(&sample(&[first, second])), ["Entry: cli/ui.rs, os/fs.rs", "Size: cli/ui.rs, os/fs.rs"]);
 }

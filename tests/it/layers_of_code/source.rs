@@ -1,35 +1,24 @@
-//! Reads enough of a Rust file to tell which types it declares and which other files it names.
+//! Reads which paths a Rust file names, and so which other files.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use proc_macro2::{TokenStream, TokenTree};
+use syn::UseTree;
+use syn::visit::{self, Visit};
 
 /// For each file, the other files that it names.
 pub type Imports = BTreeMap<String, BTreeSet<String>>;
 
 type Segments = Vec<String>;
 
-/// A comment, a raw string, a string, a character, a word, `::`, or any other sign.
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let patterns = [
-        r"//[^\n]*|/\*.*?\*/",
-        r###"b?r##".*?"##|b?r#".*?"#|b?r"[^"]*""###,
-        r#""(\\.|[^"\\])*""#,
-        r"'(\\.[^']*|[^'\\])'",
-        r"[A-Za-z0-9_]+|::|[^ \t\r\n]",
-    ];
-    Regex::new(&format!("(?s){}", patterns.join("|"))).unwrap()
-});
-
 pub struct Source {
     /// Relative to `src/`.
     pub file: String,
-    /// Its tokens, with a space between each two, less comments and literals.
-    pub code: String,
-    pub types: Vec<String>,
     module: Segments,
     mentions: Vec<Mention>,
+    calls_elapsed: bool,
+    /// The module that the visitor is in.
+    scope: Segments,
 }
 
 /// A path as it is written, in a `use` or in the code.
@@ -45,47 +34,36 @@ impl Source {
     pub fn parse(file: &str, text: &str) -> Self {
         let mut module: Segments = file.trim_end_matches(".rs").split('/').map(String::from).collect();
         module.pop_if(|last| last == "mod" || file == "lib.rs");
-        let tokens = tokens(text);
         let mut source =
-            Self { file: file.into(), code: tokens.join(" "), types: Vec::new(), module, mentions: Vec::new() };
-        source.scan(&tokens);
+            Self { file: file.into(), scope: module.clone(), module, mentions: Vec::new(), calls_elapsed: false };
+        source.visit_file(&syn::parse_file(text).unwrap_or_else(|error| panic!("{file}: {error}")));
         source
     }
 
-    fn scan(&mut self, mut rest: &[&str]) {
-        // For each open brace, the module that it opens.
-        let mut braces: Vec<Option<&str>> = Vec::new();
-        loop {
-            match rest {
-                [] => return,
-                ["mod", name, "{", ..] => {
-                    braces.push(Some(name));
-                    rest = &rest[2..];
-                }
-                ["{", ..] => braces.push(None),
-                ["}", ..] => _ = braces.pop(),
-                ["pub", "(", ..] => rest = &rest[rest.iter().position(|token| *token == ")").unwrap()..],
-                ["struct" | "enum" | "trait" | "union", name, ..] if name.starts_with(char::is_uppercase) => {
-                    self.types.push(name.to_string())
-                }
-                // Inside an `impl` or a trait it is an associated type.
-                ["type", name, ..] if braces.iter().all(Option::is_some) => self.types.push(name.to_string()),
-                [first, second, ..] if is_word(first) && (*first == "use" && is_word(second) || *second == "::") => {
-                    let is_use = *first == "use";
-                    if is_use {
-                        rest = &rest[1..];
-                    }
-                    let inner = braces.iter().flatten().map(|name| name.to_string());
-                    let scope: Segments = self.module.iter().cloned().chain(inner).collect();
-                    for (path, name) in take_tree(&mut rest, Vec::new()) {
-                        self.mentions.push(Mention { scope: scope.clone(), path, binds: is_use.then_some(name) });
-                    }
-                    continue;
-                }
-                _ => {}
+    pub fn reads_the_clock(&self) -> bool {
+        self.calls_elapsed || self.mentions.iter().any(|mention| mention.path.last().is_some_and(|last| last == "now"))
+    }
+
+    fn mention(&mut self, path: Segments, binds: Option<String>) {
+        self.mentions.push(Mention { scope: self.scope.clone(), path, binds });
+    }
+
+    fn import(&mut self, mut path: Segments, tree: &UseTree) {
+        let (last, alias) = match tree {
+            UseTree::Path(step) => {
+                path.push(step.ident.to_string());
+                return self.import(path, &step.tree);
             }
-            rest = &rest[1..];
+            UseTree::Group(group) => return group.items.iter().for_each(|item| self.import(path.clone(), item)),
+            UseTree::Glob(_) => return self.mention(path, Some("*".into())),
+            UseTree::Name(name) => (&name.ident, None),
+            UseTree::Rename(rename) => (&rename.ident, Some(rename.rename.to_string())),
+        };
+        if last != "self" {
+            path.push(last.to_string());
         }
+        let name = alias.or(path.last().cloned());
+        self.mention(path, name);
     }
 
     /// Each absolute path that a mention may stand for. Most lead to no module, and so count for nothing.
@@ -105,6 +83,62 @@ impl Source {
     }
 }
 
+impl Visit<'_> for Source {
+    fn visit_item_mod(&mut self, module: &syn::ItemMod) {
+        self.scope.push(module.ident.to_string());
+        visit::visit_item_mod(self, module);
+        self.scope.pop();
+    }
+
+    fn visit_item_use(&mut self, item: &syn::ItemUse) {
+        self.import(Vec::new(), &item.tree);
+    }
+
+    fn visit_path(&mut self, path: &syn::Path) {
+        if path.segments.len() > 1 {
+            self.mention(path.segments.iter().map(|segment| segment.ident.to_string()).collect(), None);
+        }
+        visit::visit_path(self, path);
+    }
+
+    fn visit_expr_method_call(&mut self, call: &syn::ExprMethodCall) {
+        self.calls_elapsed |= call.method == "elapsed";
+        visit::visit_expr_method_call(self, call);
+    }
+
+    /// `pub(in path)` imports nothing.
+    fn visit_visibility(&mut self, _: &syn::Visibility) {}
+
+    /// The arguments of macros and attributes, which syn leaves unparsed.
+    fn visit_token_stream(&mut self, stream: &TokenStream) {
+        let mut path = Segments::new();
+        let mut colons = 0;
+        for token in stream.clone().into_iter().map(Some).chain([None]) {
+            if matches!(&token, Some(TokenTree::Punct(sign)) if sign.as_char() == ':') {
+                colons += 1;
+                continue;
+            }
+            if std::mem::take(&mut colons) != 2 || !matches!(token, Some(TokenTree::Ident(_))) {
+                if path.len() > 1 {
+                    self.mention(path.clone(), None);
+                }
+                path.clear();
+            }
+            match token {
+                Some(TokenTree::Ident(word)) => path.push(word.to_string()),
+                Some(TokenTree::Group(group)) => self.visit_token_stream(&group.stream()),
+                // serde's attributes give paths as strings.
+                Some(TokenTree::Literal(text)) => {
+                    if let Ok(path) = syn::parse_str(text.to_string().trim_matches('"')) {
+                        self.visit_path(&path);
+                    }
+                }
+                Some(TokenTree::Punct(_)) | None => {}
+            }
+        }
+    }
+}
+
 /// A path names the file of the deepest module in it, so one through a re-export names the `mod.rs`.
 pub fn imports(sources: &[Source]) -> Imports {
     let files: BTreeMap<_, _> = sources.iter().map(|source| (&source.module[..], &source.file)).collect();
@@ -114,63 +148,6 @@ pub fn imports(sources: &[Source]) -> Imports {
         paths.filter_map(file_of).filter(|file| **file != source.file).cloned().collect()
     };
     sources.iter().map(|source| (source.file.clone(), named_by(source))).collect()
-}
-
-fn tokens(text: &str) -> Vec<&str> {
-    let mut tokens = Vec::new();
-    for token in TOKEN.find_iter(text).map(|found| found.as_str()) {
-        let is_comment = token.starts_with("//") || token.starts_with("/*");
-        let is_literal = token.len() > 1 && token.ends_with(['"', '#', '\'']);
-        // serde's attributes give paths as strings.
-        if tokens.last() == Some(&"=") && ["\"crate::", "\"super::"].iter().any(|start| token.starts_with(start)) {
-            tokens.extend(self::tokens(token.trim_matches('"')));
-        } else if !is_comment && !is_literal {
-            tokens.push(token);
-        }
-    }
-    tokens
-}
-
-fn is_word(token: &str) -> bool {
-    token.starts_with(|first: char| first.is_alphabetic() || first == '_')
-}
-
-/// Takes `a::b`, `a::b as c`, `a::*` or `a::{…}` off the front, and returns each path with its name.
-fn take_tree(rest: &mut &[&str], mut path: Segments) -> Vec<(Segments, String)> {
-    loop {
-        match *rest {
-            ["{", after @ ..] => {
-                *rest = after;
-                let mut leaves = Vec::new();
-                while rest[0] != "}" {
-                    leaves.extend(take_tree(rest, path.clone()));
-                    *rest = rest.strip_prefix(&[","]).unwrap_or(rest);
-                }
-                *rest = &rest[1..];
-                return leaves;
-            }
-            ["*", after @ ..] => {
-                *rest = after;
-                return vec![(path, "*".into())];
-            }
-            [word, "::", after @ ..] if after[0] != "<" => {
-                path.push(word.to_string());
-                *rest = after;
-            }
-            [word, after @ ..] => {
-                if *word != "self" || path.is_empty() {
-                    path.push(word.to_string());
-                }
-                let (name, after) = match after {
-                    ["as", name, after @ ..] => (name.to_string(), after),
-                    _ => (path.last().unwrap().clone(), after),
-                };
-                *rest = after;
-                return vec![(path, name)];
-            }
-            [] => panic!("the file ends inside the path {path:?}"),
-        }
-    }
 }
 
 fn absolute(scope: &[String], path: &[String]) -> Segments {
