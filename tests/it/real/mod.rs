@@ -11,6 +11,7 @@ mod mock;
 mod parity;
 mod recall;
 mod recipes;
+mod renames;
 mod rules;
 mod same;
 mod setup;

@@ -102,9 +102,11 @@ fn trust_up_arrow_and_rewind_survive_the_switch_and_a_rename() {
         tmux.see("CALL Write");
         quit(&w, &tmux);
     }
+    let strangers = write(w.repo("app").join("made.txt"), "another project's");
     continue_and_rewind(&tmux);
     eventually(|| tmux.screen(), || !w.home.join("moved/made.txt").exists());
     quit(&w, &tmux);
+    assert_eq!(read(strangers), "another project's");
 }
 
 #[test]

@@ -55,9 +55,9 @@ fn an_unfinished_rename_survives_another() {
 pub fn move_worktrees_under_a_window(w: &World, moves: &[&str]) -> Held {
     let app = w.repo("app");
     let [red, blue] = ["red", "blue"].map(|name| w.worktree(&app, name));
-    talk(&w.launch(&red), &red, 1, &["red"]);
     talk(&w.launch(&blue), &blue, 2, &["blue"]);
     let window = w.hold(&red, &[]);
+    talk(&window.instance, &red, 1, &["red"]);
     for paths in moves {
         w.git(&app, &format!("worktree move {paths}"));
     }
