@@ -249,7 +249,6 @@ impl Life {
         // Left unfinished, it would also fetch what the source is told later.
         if ending != Ending::Done {
             self.launch(into)?;
-            self.ledger.rules.may_inherit(project);
         }
         Ok(ending)
     }
