@@ -95,6 +95,20 @@ fn the_whole_setup_arrives_with_its_modes_and_the_new_home() {
 }
 
 #[test]
+fn a_config_with_the_former_key_share_arrives_without_it() {
+    let backup = unpacked(&furnished());
+    let config = backup.join("setup/config.toml");
+    let rules = "[[project]]\npath = '~/clients/acme'\nlayer = '~/layers/acme'\nenv = { share = 'kept' }\n";
+    for (before, share) in [("", "share = ['notes']\n"), ("\u{feff}", "'share' = [\r\n  'a]',\r\n] # why\r\n")] {
+        write(&config, format!("{before}{share}{rules}"));
+        let new = World::new();
+        restore(&new, &backup, &["--yes"]).ok().says("its key `share`");
+        assert_eq!(read(new.home.join(".config/claudebox/config.toml")), format!("{before}{rules}"));
+        restore(&new, &backup, &[]).ok().prints("nothing to add");
+    }
+}
+
+#[test]
 fn without_the_flag_both_say_what_they_leave_out() {
     let old = furnished();
     let new = World::new();

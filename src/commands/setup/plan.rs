@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind, Write};
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -145,7 +146,12 @@ impl SetupPlanner<'_> {
     fn config(&mut self) -> Result<Config> {
         let ws = self.ws;
         let name = SetupManifest::config_file();
-        let Some((content, mode)) = self.read(&name).optional()? else { return Ok(Config::empty(&ws.store.home)) };
+        let Some((mut content, mode)) = self.read(&name).optional()? else { return Ok(Config::empty(&ws.store.home)) };
+        if let Some(lines) = lines_of_share(&content) {
+            content.drain(lines);
+            let why = "its key `share`, which no longer exists, since all of your set-up is shared";
+            self.plan.exceptions.left.push((name.clone(), why));
+        }
         let mut copy = tempfile::NamedTempFile::new()?;
         copy.write_all(&content)?;
         let mut variables = ws.resolver.env.clone();
@@ -309,4 +315,18 @@ impl SetupPlanner<'_> {
         let (content, metadata) = fs::read_with_metadata(&file, LARGEST)?;
         Ok((self.text_map.apply_to(name, content), metadata.mode() & MODE_MASK))
     }
+}
+
+/// The bytes of the lines that set `share`, in a config that version 0.3.0 or an earlier one backed up.
+fn lines_of_share(config: &[u8]) -> Option<Range<usize>> {
+    #[derive(serde::Deserialize)]
+    struct FormerKeys {
+        share: toml::Spanned<Vec<String>>,
+    }
+    let text = str::from_utf8(fs::without_bom(config)).ok()?;
+    let value = toml::from_str::<FormerKeys>(text).ok()?.share.span();
+    let start = text[..value.start].rfind('\n').map_or(0, |newline| newline + 1);
+    let end = text[value.end..].find('\n').map_or(text.len(), |newline| value.end + newline + 1);
+    let bom = config.len() - text.len();
+    Some(bom + start..bom + end)
 }
