@@ -1,11 +1,10 @@
 //! `--adopt`: a move that claudebox could not recognise by itself, or history back from the trash.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 
-use super::context::Context;
 use super::import::copy_into;
 use super::run::{DryRun, PATH_OR_INSTANCE, Run};
 use crate::claude::Base;
@@ -36,15 +35,17 @@ impl Run for Adopt {
         let target = cx.target(choice)?;
         let sources = lookup::to_adopt(cx.ws(), &target, &cx.path_or_id(&self.path_or_id)?)?;
         if sources.is_empty() {
-            let base = base_at(&cx, &cx.given_path(&self.path_or_id)?);
-            let Some(base) = base else {
+            let dir = cx.given_path(&self.path_or_id)?;
+            if !dir.join(PROJECTS).is_dir() || cx.store.encloses(&dir) {
                 let message =
                     format!("there is no other instance for {}, in the trash or out of it", self.path_or_id.display());
                 bail!(Failure::general(message).hint(SEE_LIST));
-            };
+            }
+            let base = Base::at(&dir, &cx.store.home);
             return copy_into(&cx, &target, PendingCopy::Import(Some(base)), &self.dry_run);
         }
-        lifecycle::check_unused(&cx.store, &Vec::from_iter(sources.iter().map(|(source, _)| source.dir.clone())))?;
+        let dirs: Vec<_> = sources.iter().map(|(source, _)| source.dir.clone()).collect();
+        lifecycle::check_unused(&cx.store, &dirs)?;
         let mut status = ExitStatus::Success;
         for (source, destination) in sources {
             let goes_to_trash = !source.is_in_trash()
@@ -59,9 +60,4 @@ impl Run for Adopt {
         }
         Ok(status)
     }
-}
-
-fn base_at(cx: &Context, dir: &Path) -> Option<Base> {
-    let base = Base::at(dir, &cx.store.home);
-    (dir.join(PROJECTS).is_dir() && !cx.store.encloses(dir)).then_some(base)
 }

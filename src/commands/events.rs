@@ -1,11 +1,10 @@
 //! Putting what happened, and what a copy would do, into words.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use itertools::Itertools;
 
 use super::context::Context;
-use super::tally::{Line, Tally};
 use crate::catalog::Sweep;
 use crate::claude::Base;
 use crate::claude::entries::SETTINGS;
@@ -129,50 +128,6 @@ pub fn offer_text(cx: &Context, name: Option<&Name>, offer: &Offer) -> String {
 pub fn restore_command(cx: &Context, from: &Path, old_home: &Path) -> String {
     let map = std::ffi::OsString::from_iter([old_home.as_os_str(), "=".as_ref(), cx.store.home.as_os_str()]);
     format!("claudebox --restore {} --map {}", ui::quote(from), ui::quote(map))
-}
-
-/// Prints a line for each project and one for all.
-pub fn print_tally(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<ExitStatus> {
-    ui::print(tally_table(cx, &all))?;
-    print_total(cx, heading, all)
-}
-
-/// Empty where there is no project.
-pub fn tally_table(cx: &Context, all: &Tally) -> String {
-    let row = |((root, name), line): (&(PathBuf, Option<Name>), &Line)| {
-        let remark = cx.short_text(&line.remarks.iter().join("; "));
-        [cx.short(root), name.as_deref().unwrap_or("-").into(), summary(&line.report), remark]
-    };
-    if all.projects.is_empty() {
-        return String::new();
-    }
-    ui::Table::new(["PROJECT", "NAME", "HISTORY", ""], all.projects.iter().map(row)).to_string()
-}
-
-/// Prints one line for all projects.
-pub fn print_total(cx: &Context, heading: &str, all: Tally) -> anyhow::Result<ExitStatus> {
-    let (total, status) = tell_tally(cx, all);
-    ui::print(format!("{heading}: {}\n", summary(&total)))?;
-    Ok(status)
-}
-
-/// Tells the user of each event, failure and warning, and returns the sum over all projects.
-pub fn tell_tally(cx: &Context, all: Tally) -> (Report, ExitStatus) {
-    let mut total = all.rest;
-    tell(cx, None, all.events);
-    all.projects.into_values().for_each(|line| total.absorb(line.report));
-    for damage in &all.damaged {
-        ui::warn(damage);
-        ui::hint("a launch in that project writes its record again");
-    }
-    tell_exceptions(&total);
-    let status = ExitStatus::failure_if(!total.failures.is_empty() || !all.damaged.is_empty());
-    for (base, &conversations) in &all.threatened {
-        let (warning, fix) = sweep_warning(cx, base, &Sweep::of(base), conversations);
-        ui::warn(warning);
-        ui::hint(fix);
-    }
-    (total, status)
 }
 
 /// As "2 conversations, 1 memory file", or "nothing new".

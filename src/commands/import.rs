@@ -27,7 +27,7 @@ impl Run for Import {
     }
 }
 
-/// Makes one copy into the target's instance, or prints its plan. Returns the exit code.
+/// Makes one copy into the target's instance, or prints its plan.
 pub fn copy_into(cx: &Context, target: &Target, copy: PendingCopy, dry_run: &DryRun) -> Result<ExitStatus> {
     let name = target.key.name.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();
     let heading = |verb: &str, from: &std::path::Path| format!("{verb} from {}{name}", cx.short(from));

@@ -12,7 +12,7 @@ use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::{draft, fs, path};
 use crate::store::{Instance, Store};
 
-/// Removes them along with stale locks, and returns what went wrong.
+/// Removes the leftovers along with stale locks, and returns what went wrong.
 pub fn clear(store: &Store, instances: &[Instance]) -> Vec<io::Error> {
     let in_bases = bases(store, instances).into_iter().flat_map(|base| locked_files(base.dir(), base.state_file()));
     let in_instances = instances.iter().flat_map(|instance| locked_files(&instance.dir, instance.state_file()));
@@ -40,7 +40,7 @@ pub fn find<'a>(store: &Store, instances: impl IntoIterator<Item = &'a Instance>
 
 pub fn remove(store: &Store, leftover: &Path) -> io::Result<()> {
     if draft::is_draft(leftover) {
-        // Its name says that it is ours, wherever it lies.
+        // A draft's name proves that claudebox wrote it, wherever it lies.
         disposal::delete_in(store, leftover.parent().unwrap_or(leftover), leftover, Grounds::Derived)
     } else {
         hold(leftover)?.map_or(Ok(()), |_lock| disposal::delete(store, leftover, Grounds::Derived))

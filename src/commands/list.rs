@@ -263,16 +263,16 @@ fn live_table(cx: &Context, rows: &[InstanceRow], is_narrowed: bool) -> String {
     };
     let headings = ["PROJECT", "NAME", "STATUS", ">WINDOWS", ">CONVERSATIONS", ">SIZE", "LAST USED", "ID"];
     let note = |row: &InstanceRow| {
-        let base = row.base.as_ref().filter(|_| matches!(row.status, RowStatus::Moved | RowStatus::Unreachable))?;
         Some(format!(
             "{} (base {}) is {}: {}\n",
             row.id,
-            cx.short(&base.0),
+            cx.short(&row.base.as_ref()?.0),
             <&str>::from(row.status),
             cx.short_text(row.reason.as_ref()?)
         ))
     };
-    let notes: String = rows.iter().filter_map(note).collect();
+    let astray = rows.iter().filter(|row| matches!(row.status, RowStatus::Moved | RowStatus::Unreachable));
+    let notes: String = astray.filter_map(note).collect();
     format!("{}{}\n{notes}", Table::new(headings, rows.iter().map(cells)), totals(rows))
 }
 

@@ -1,10 +1,10 @@
 //! `--move`: a conversation that was begun in the wrong folder.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
+use itertools::Itertools;
 
 use super::events;
 use super::run::{DryRun, Run};
@@ -42,13 +42,13 @@ impl Run for Move {
         let target = Target::at(&cx.resolver, &cx.store, &cwd, choice)?.named(None, false);
         cx.warn_if_broken(&target);
         let departures = plan(cx.ws(), &self.id, &target, &cwd)?;
-        let Some(first) = departures.first().map(|it| &it.version.transcript) else {
+        let Some(first) = departures.first().map(|it| &it.copy.transcript) else {
             ui::print(format!("That conversation is in {} already.\n", cx.short(&cwd)))?;
             return Ok(ExitStatus::Success);
         };
         let id = first.id().unwrap_or_default();
         let title = ui::printable(turns::title(&first.file)?);
-        let from = Vec::from_iter(BTreeSet::from_iter(departures.iter().map(|it| cx.short(&it.root)))).join(" and ");
+        let from = departures.iter().map(|it| cx.short(&it.root)).sorted().dedup().join(" and ");
         let what = format!("\"{title}\" from {from} to {}", cx.short(&cwd));
         if self.dry_run.on {
             ui::print(format!("Would move {what}\n"))?;
@@ -65,12 +65,12 @@ impl Run for Move {
 
 /// A copy of the conversation that is to move.
 struct Departure {
-    version: TranscriptCopy,
+    copy: TranscriptCopy,
     /// The root of the project that has it now.
     root: PathBuf,
 }
 
-/// Works it out without writing. It is empty if the conversation goes on in `cwd` already, and fails while it is open.
+/// The copies to move. There are none if the conversation goes on in `cwd` already. Fails while it is open.
 fn plan(ws: Workspace, start_of_id: &str, target: &Target, cwd: &Path) -> Result<Vec<Departure>> {
     let mut attribution = Attribution::new(Survey::new(ws, Reach::Nearby, [cwd])?);
     let all = attribution.list(&Projects::All)?;
@@ -79,20 +79,20 @@ fn plan(ws: Workspace, start_of_id: &str, target: &Target, cwd: &Path) -> Result
     }
     let own = choose::plan(ws, target)?.recorded;
     let mut departures = Vec::new();
-    for (rank, version) in catalog::by_id(all, start_of_id)?.0.into_iter().enumerate() {
-        lifecycle::check_closed(ws.store, &version)?;
-        let is_in_destination = own.as_ref().is_some_and(|own| own.dir == version.place.dir());
-        if is_in_destination && version.cwd(&mut folder::Finder::default())?.as_deref() == Some(cwd) {
+    for (rank, copy) in catalog::by_id(all, start_of_id)?.0.into_iter().enumerate() {
+        lifecycle::check_closed(ws.store, &copy)?;
+        let is_in_destination = own.as_ref().is_some_and(|own| own.dir == copy.place.dir());
+        if is_in_destination && copy.cwd(&mut folder::Finder::default())?.as_deref() == Some(cwd) {
             continue;
         }
         // A base's original stays, and so does a working copy in this project, unless it is the one that counts.
-        let may_stay = match version.place.instance() {
+        let may_stay = match copy.place.instance() {
             Some(holder) => holder.record.key.name.is_some() && relation::of(ws, &target.project, holder)?.is_proved(),
             None => true,
         };
         if rank == 0 || !may_stay {
-            let Some(root) = attribution.root(&version) else { bail!("that conversation holds no turn") };
-            departures.push(Departure { version, root });
+            let Some(root) = attribution.root(&copy) else { bail!("that conversation holds no turn") };
+            departures.push(Departure { copy, root });
         }
     }
     Ok(departures)
@@ -103,7 +103,7 @@ fn apply(ws: Workspace, id: &str, target: &Target, cwd: &Path, events: &mut Vec<
     let opened = handover::open_destination(ws, target, events)?;
     let mut report = Report::default();
     for departure in plan(ws, id, target, cwd)? {
-        report.absorb(handover::give(ws, &departure.version, &opened.instance, cwd, events)?);
+        report.absorb(handover::give(ws, &departure.copy, &opened.instance, cwd, events)?);
     }
     Ok(report)
 }

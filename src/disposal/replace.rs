@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::grounds::Grounds;
+use super::Grounds;
 use crate::claude::lock;
 use crate::claude::state::StateFile;
 use crate::os::draft::{self, Draft};

@@ -41,7 +41,7 @@ pub fn verify(transfer: Transfer, is_doomed: impl Fn(&Path) -> bool) -> io::Resu
     Ok(Verified([(from.dir.clone(), Doomed { whole: Some(from), fingerprint })].into()))
 }
 
-/// The same for some of the source's files and folders. Its prompt history is checked if it is among them,
+/// As [`verify`], for some of the source's files and folders. Its prompt history is checked if it is among them,
 /// but only for the prompts that the transfer selects.
 pub fn verify_files(transfer: Transfer, doomed: &[PathBuf]) -> io::Result<Verified> {
     let mut verified = HashMap::new();
@@ -57,7 +57,7 @@ pub fn verify_files(transfer: Transfer, doomed: &[PathBuf]) -> io::Result<Verifi
     Ok(Verified(verified))
 }
 
-/// The same for a folder of copies, each of which has the size and mtime of its original.
+/// As [`verify`], for a folder of copies, each of which has the size and mtime of its original.
 pub fn verify_mirror(copies: &Path, originals: &Path) -> io::Result<Verified> {
     let fingerprint = fingerprint(copies, None)?;
     let version = |file: &Path| fs_err::metadata(file).and_then(|it| Ok((it.len(), it.modified()?))).optional();
@@ -76,7 +76,7 @@ pub fn forecast(plan: &mut CopyPlan, is_doomed: impl Fn(&Path) -> bool) {
     let files = plan.exceptions.attempt(own_files(&plan.from, |_| true)).unwrap_or_default();
     for file in files {
         let is_named = plan.exceptions.left.iter().any(|(left, _)| file.starts_with(left));
-        if let Some(why) = why_not_kept(plan, &file, &is_doomed).filter(|_| !is_named) {
+        if !is_named && let Some(why) = why_not_kept(plan, &file, &is_doomed) {
             plan.exceptions.left.push((file, why));
         }
     }

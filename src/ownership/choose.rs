@@ -42,7 +42,8 @@ pub struct Preparation {
     pub given: Vec<GivenSetting>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Step {
     Ready,
     /// Bring it back from the trash.

@@ -4,12 +4,10 @@
 //!
 //! Start at [`Transfer::plan`], which lists the copies without writing. [`CopyPlan::apply`] makes them.
 
-mod apply;
 pub mod archive;
 mod compare;
 mod config_dir;
 mod copy_plan;
-mod counted;
 mod history_index;
 mod plan;
 pub mod project_entries;
@@ -21,8 +19,7 @@ mod select;
 pub use compare::{has_every_turn, is_fork};
 pub use config_dir::ConfigDir;
 pub use copy_plan::{Copy, CopyPlan};
-pub use counted::Counted;
 pub use history_index::HistoryIndex;
-pub use report::{Item, Report};
+pub use report::{Counted, Item, Report};
 pub use rewrite::Rewriter;
 pub use select::{Picked, Selection, Transfer};

@@ -273,8 +273,8 @@ impl Planner<'_> {
     /// What the inventory has beyond conversations and memory.
     fn other_entries(&mut self) -> io::Result<()> {
         let from = &self.plan.from;
-        let withheld =
-            Vec::from_iter(from.withheld.iter().filter(|it| records::conversation_id(it).is_some()).cloned());
+        let withheld: Vec<_> =
+            from.withheld.iter().filter(|it| records::conversation_id(it).is_some()).cloned().collect();
         if !withheld.is_empty() {
             self.handled.extend(from.belongings(&withheld)?);
             self.handled.extend(withheld.iter().map(|transcript| transcript.with_extension("")));
@@ -341,7 +341,7 @@ impl Planner<'_> {
     fn private_servers(&mut self) -> io::Result<()> {
         let CopyPlan { from, to, exceptions, .. } = &mut self.plan;
         let Some(private) = &from.private_servers else { return Ok(()) };
-        let place = to.private_servers.as_ref().filter(|_| self.selection.takes_own_files());
+        let place = if self.selection.takes_own_files() { to.private_servers.as_ref() } else { None };
         let destination = place.unwrap_or(&to.state_file);
         for name in servers::clashing(private, destination)? {
             exceptions.leave_server(private, &name);

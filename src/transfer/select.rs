@@ -112,7 +112,7 @@ impl Transfer<'_> {
         self.map.learn_folders(mentioned.iter().copied());
         let moves_any = self.map.old_paths().next().is_some();
         let filed_under = |(transcript, origin): &(Transcript, Option<Origin>)| {
-            transcript.filed_under(&origin.as_ref().filter(|_| moves_any)?.cwd).ok()?
+            if moves_any { transcript.filed_under(&origin.as_ref()?.cwd).ok()? } else { None }
         };
         let filed_under: Vec<_> = transcripts.iter().map(filed_under).collect();
         self.map.learn_folders(filed_under.iter().flatten().map(PathBuf::as_path));

@@ -17,7 +17,7 @@ const NO_OWNER: &str = "there is no telling whose it is";
 
 pub struct MixedHistory {
     dir: PathBuf,
-    /// Its paths include those that are not absolute here.
+    /// `contents.paths` includes paths that are not absolute here, such as those from Windows.
     pub contents: Contents,
     index: HistoryIndex,
 }
@@ -28,7 +28,7 @@ impl MixedHistory {
         let mut contents = Contents::of(dir, state_file);
         let mut trouble = Report::default();
         let index = HistoryIndex::of(dir, state_file, &mut trouble);
-        // Both read the state file and the prompts.
+        // `Contents` and the index both read the state file and the prompts, so each failure would come twice.
         let known: HashSet<_> = contents.errors.iter().map(ToString::to_string).collect();
         trouble.failures.retain(|failure| !known.contains(&failure.to_string()));
         report.failures.append(&mut contents.errors);
@@ -36,7 +36,7 @@ impl MixedHistory {
 
         let cwds = contents.folders.iter().flat_map(|folder| &folder.transcripts).flat_map(|(_, cwds)| cwds);
         let foreign = cwds.chain(index.paths()).filter(|path| path.is_relative() && !path.as_os_str().is_empty());
-        contents.paths.extend(Vec::from_iter(foreign.cloned()));
+        contents.paths.extend(foreign.cloned());
         Self { dir: dir.into(), contents, index }
     }
 
@@ -102,7 +102,7 @@ fn unclaimed_in(folder: &Folder) -> io::Result<Vec<PathBuf>> {
     Ok(entries)
 }
 
-/// In doubt, it does.
+/// A file that cannot be read counts as content.
 fn holds_anything(top: &Path) -> bool {
     let has_content = |entry: walkdir::DirEntry| {
         !draft::is_draft(entry.path()) && entry.metadata().map_or(true, |it| !it.is_dir() && it.len() > 0)

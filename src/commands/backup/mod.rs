@@ -1,5 +1,6 @@
 //! `--backup`: all history, in one file.
 
+mod bases;
 pub mod mixed_history;
 pub mod parts;
 mod write;
@@ -11,7 +12,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 
-use super::context;
 use super::events;
 use super::run::Run;
 use super::setup::PackedSetup;
@@ -20,7 +20,7 @@ use crate::failure::{ExitStatus, Failure};
 use crate::os::draft;
 use crate::resolve::Choice;
 use crate::ui::{self, count};
-use write::{BackupPlace, BackupRequest};
+use write::BackupPlace;
 
 #[derive(Args)]
 pub struct Backup {
@@ -50,8 +50,8 @@ impl Run for Backup {
         }
         let place = if is_streamed { stdout()? } else { BackupPlace::File(BackupFile::at(&file)?) };
         let projects = cx.projects_at(self.path.as_deref())?;
-        let cwd = context::cwd().ok();
-        let done = write::run(cx.ws(), BackupRequest { place, projects, with_setup: self.setup }, cwd.as_deref())?;
+
+        let done = write::run(cx.ws(), place, projects, self.setup)?;
         let Some(size) = done.size else {
             done.tally.reports().for_each(events::tell_exceptions);
             let problem = if is_streamed {
@@ -63,8 +63,8 @@ impl Run for Backup {
         };
 
         let print = |text: String| if is_streamed { ui::print_to_stderr(&text) } else { ui::print(text) };
-        print(events::tally_table(&cx, &done.tally))?;
-        let (total, status) = events::tell_tally(&cx, done.tally);
+        print(done.tally.table(&cx))?;
+        let (total, status) = done.tally.tell(&cx);
         let history = if total.added.is_empty() { "no history".into() } else { events::summary(&total) };
         print(format!("Wrote {} ({}): {history}\n", cx.short(&file), ui::size(size)))?;
         print(closing_lines(done.setup.as_ref()))?;

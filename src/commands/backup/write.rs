@@ -6,40 +6,27 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use indexmap::{IndexMap, IndexSet};
 
-use super::mixed_history::{self, MixedHistory};
 use super::parts;
 use crate::catalog::{self, Footprint};
-use crate::commands::export::copy;
+use crate::claude::entries::PROJECTS;
 use crate::commands::setup::{self, PackedSetup};
 use crate::commands::tally::Tally;
-use crate::commands::worktrees;
+use crate::commands::{context, export, worktrees};
 use crate::disposal::BackupFile;
 use crate::failure::Failure;
-use crate::os::path::resolve;
-use crate::transfer::archive::{BackupPart, Output, Writer};
-use crate::user_state::Merger;
-
-use crate::claude::entries::PROJECTS;
 use crate::lifecycle::{Event, collect};
-use crate::model::{Period, Scope};
+use crate::model::Scope;
 use crate::os::fs;
-use crate::ownership::claims::Tenant;
 use crate::ownership::{Projects, Survey, Surveyed, rules};
 use crate::resolve::search::Reach;
-use crate::resolve::{Owner, PathMap, Project, ProjectHistory, Workspace, foreign_path};
-use crate::store::trash::TrashEntry;
-use crate::store::{self, Instance, InstanceKey};
-use crate::transfer::{ConfigDir, CopyPlan, Picked, Selection, Transfer};
+use crate::resolve::{PathMap, Workspace};
+use crate::store::{self, Instance};
+use crate::transfer::archive::{BackupPart, Output, Writer};
+use crate::transfer::{ConfigDir, CopyPlan, Selection, Transfer};
+use crate::user_state::Merger;
 
 const OUTSIDE_WORKTREE: &str = "a worktree outside that path, and a project of its own";
-
-pub struct BackupRequest {
-    pub place: BackupPlace,
-    pub projects: Projects,
-    pub with_setup: bool,
-}
 
 pub enum BackupPlace {
     File(BackupFile),
@@ -53,9 +40,9 @@ pub struct BackedUp {
     pub size: Option<u64>,
 }
 
-pub fn run(ws: Workspace, request: BackupRequest, cwd: Option<&Path>) -> Result<BackedUp> {
+pub fn run(ws: Workspace, place: BackupPlace, mut projects: Projects, with_setup: bool) -> Result<BackedUp> {
     let store = ws.store;
-    let BackupRequest { place, mut projects, with_setup } = request;
+    let cwd = context::cwd().ok();
     let mut tally = Tally::default();
     let wider = take_wider_project(ws, &mut projects);
     if with_setup {
@@ -64,8 +51,8 @@ pub fn run(ws: Workspace, request: BackupRequest, cwd: Option<&Path>) -> Result<
         collect::from_windows(store, &mut merger)?;
         tally.events.extend(merger.warnings.into_iter().map(Event::Warning));
     }
-    let _stays_in_place = copy::hold_history(ws)?;
-    let mut survey = Survey::new(ws, Reach::Nearby, cwd.into_iter().chain(projects.path()))?;
+    let _stays_in_place = export::hold_history(ws)?;
+    let mut survey = Survey::new(ws, Reach::Nearby, cwd.as_deref().into_iter().chain(projects.path()))?;
     survey.trash_error.take().map_or(Ok(()), Err)?;
     let bases = survey.bases()?;
     let dirs = survey.current().map(|instance| &*instance.dir).chain(bases.iter().map(|key| key.base.dir()));
@@ -88,7 +75,7 @@ pub fn run(ws: Workspace, request: BackupRequest, cwd: Option<&Path>) -> Result<
         survey.current().for_each(|instance| by_root.entry(&*instance.root).or_default().push(instance));
         let mut backup =
             Packer { ws, survey: &survey, by_root, projects: &projects, writer, tally, has_history: false };
-        // The bases come first. What is left out of them because an instance has it, that instance will still have.
+        // Bases go first: a base's part omits what an instance has, and that instance is packed only afterwards.
         bases.iter().try_for_each(|base| backup.base(base))?;
         backup.instances()?;
         backup.name_removed_instances()?;
@@ -107,14 +94,13 @@ fn take_wider_project(ws: Workspace, projects: &mut Projects) -> Option<PathBuf>
     enclosing.take_if(|root| root != folder && ws.resolver.project_at(folder).settings.scope() == Scope::Path)
 }
 
-struct Packer<'a> {
-    ws: Workspace<'a>,
-    survey: &'a Survey<'a>,
-    by_root: HashMap<&'a Path, Vec<&'a Instance>>,
-    projects: &'a Projects,
-
+pub struct Packer<'a> {
+    pub ws: Workspace<'a>,
+    pub survey: &'a Survey<'a>,
+    pub by_root: HashMap<&'a Path, Vec<&'a Instance>>,
+    pub projects: &'a Projects,
     writer: Writer<'a>,
-    tally: Tally,
+    pub tally: Tally,
     has_history: bool,
 }
 
@@ -142,7 +128,7 @@ impl Packer<'_> {
         Ok(())
     }
 
-    fn name_worktree(&mut self, root: PathBuf) {
+    pub fn name_worktree(&mut self, root: PathBuf) {
         if !self.tally.rest.left.iter().any(|(named, _)| *named == root) {
             self.tally.rest.left.push((root, OUTSIDE_WORKTREE));
         }
@@ -172,148 +158,21 @@ impl Packer<'_> {
     }
 
     /// Since its last launch, the project may have moved, or have got its first commit or other rules.
-    fn part_of(&self, instance: &Instance) -> BackupPart {
+    pub fn part_of(&self, instance: &Instance) -> BackupPart {
         let store = self.ws.store;
         let mut part =
             BackupPart { given: rules::to_pass_on(self.ws, instance), ..parts::of_instance(store, instance) };
-        let Some(project) = self.survey.project_of(instance).filter(|_| store.is_local(instance)) else { return part };
+        if !store.is_local(instance) {
+            return part;
+        }
+        let Some(project) = self.survey.project_of(instance) else { return part };
         part.moves = PathMap::of_instance(instance, Some(&project)).into_renames();
         part.given.extend(project.settings.given(&project.natural_root));
         part.given.dedup();
         parts::seen_as(part, project.seen(&store.home, Some(&instance.record.seen)))
     }
 
-    fn base(&mut self, base: &InstanceKey) -> Result<()> {
-        let survey = self.survey;
-        let whole = ConfigDir::base_of(base);
-        let mixed = MixedHistory::read(&whole.dir, &whole.state_file, &mut self.tally.rest);
-        // An original is its holder's, whatever its path.
-        let mut by_holder = IndexMap::<&Path, (&Instance, Picked, IndexSet<&PathBuf>)>::new();
-        let mut by_folder = HashMap::<&str, Vec<PathBuf>>::new();
-        for (transcript, cwds) in mixed.contents.folders.iter().flat_map(|folder| &folder.transcripts) {
-            let holders = survey.holders(transcript.id().unwrap_or_default()).filter(|it| it.record.key.name.is_none());
-            let moved_to = transcript.id().map(|id| survey.was_moved(id)).transpose()?.unwrap_or(false);
-            let holder = holders.max_by_key(|holder| holder.last_launched());
-            if holder.is_some() || (moved_to && self.ws.store.confinement.is_some()) {
-                by_folder.entry(transcript.folder_name()).or_default().push(transcript.file.clone());
-            }
-            if let Some(holder) = holder {
-                let (_, picked, paths) =
-                    by_holder.entry(&holder.dir).or_insert((holder, Picked::default(), IndexSet::new()));
-                picked.transcripts.push(transcript.file.clone());
-                paths.extend(cwds);
-            }
-        }
-        for (holder, picked, paths) in by_holder.into_values() {
-            if survey.is_among(self.projects, holder)? {
-                self.add_for(holder, mixed.source_for(paths, &whole), Selection::Only(&picked))?;
-            }
-        }
-
-        let roots: Vec<_> = self.by_root.keys().map(PathBuf::from).collect();
-        for history in mixed.contents.split(self.ws.resolver, foreign_path::stand_in, &roots) {
-            let withheld: Vec<_> =
-                history.folders.iter().filter_map(|name| by_folder.get(&**name)).flatten().cloned().collect();
-            for (tenant, history) in self.by_tenant(history)? {
-                let from = ConfigDir { withheld: withheld.clone(), ..mixed.source_for(history.cwds(), &whole) };
-                self.project_in_base(&history, tenant, from, base)?;
-            }
-        }
-        if self.projects.include(Path::new("/")) {
-            mixed.name_unclaimed(&mut self.tally.rest);
-        }
-        Ok(())
-    }
-
-    /// Splits what a base has under one project's paths among those who have had them. `None` is that project itself.
-    fn by_tenant(&self, history: ProjectHistory) -> Result<Vec<(Option<Tenant>, ProjectHistory)>> {
-        let mut shares = IndexMap::<Option<PathBuf>, (Option<Tenant>, ProjectHistory)>::new();
-        for (path, _) in &history.paths {
-            let tenants = if path.is_absolute() { self.survey.tenants(path)? } else { Vec::new() };
-            let tenants = tenants.into_iter().map(|(tenant, period)| (Some(tenant), period));
-            for (tenant, period) in tenants.chain(path.is_relative().then(Default::default)) {
-                let (key, tenant) = match tenant {
-                    Some(Tenant::Instance(instance)) => (Some(instance.dir.clone()), Some(Tenant::Instance(instance))),
-                    Some(Tenant::Gone { root, was_launched }) if was_launched || period != Period::default() => {
-                        (Some(root.clone()), Some(Tenant::Gone { root, was_launched }))
-                    }
-                    _ => (None, None),
-                };
-                let project = match &tenant {
-                    Some(Tenant::Gone { root, .. }) => Project::absent(root, &self.ws.resolver.config),
-                    _ => history.project.clone(),
-                };
-                let empty = ProjectHistory { project, paths: Vec::new(), folders: history.folders.clone() };
-                shares.entry(key).or_insert((tenant, empty)).1.paths.push((path.clone(), period));
-            }
-        }
-        Ok(shares.into_values().collect())
-    }
-
-    fn project_in_base(
-        &mut self,
-        history: &ProjectHistory,
-        tenant: Option<Tenant>,
-        from: ConfigDir,
-        base: &InstanceKey,
-    ) -> Result<()> {
-        let ws = self.ws;
-        let project = &history.project;
-        let is_wanted = match &tenant {
-            Some(tenant) => self.survey.is_tenant_among(self.projects, tenant)?,
-            None => self.projects.include(&project.root),
-        };
-        if !is_wanted {
-            if tenant.is_none() && worktrees::is_outside(self.projects, project) {
-                self.name_worktree(project.root.clone());
-            }
-            return Ok(());
-        }
-        let owner = Owner::of_history(ws.resolver, history);
-        let is_own = |it: &&Instance| {
-            let is_there = self.survey.project_of(it).is_some_and(|found| found.root == project.root);
-            it.record.key.has_same_name_and_base(base) && (is_there || project.identity.is_none())
-        };
-        let own = match &tenant {
-            Some(Tenant::Instance(instance)) => Some(&**instance),
-            Some(_) => None,
-            None => self
-                .by_root
-                .get(&*project.root)
-                .into_iter()
-                .flatten()
-                .copied()
-                .filter(is_own)
-                .max_by_key(|it| it.last_launched()),
-        };
-        if let Some(own) = own {
-            return self.add_for(own, from, Selection::HistoryOf(&owner));
-        }
-        let part = parts::of_project(project, base.clone(), &resolve(&ws.store.home), &from.known_as);
-        let part = parts::with_stand_ins(part, mixed_history::moves_to_stand_ins(history.cwds()));
-        let mut plan =
-            Transfer { from, to: ConfigDir::empty(), selection: Selection::HistoryOf(&owner), map: PathMap::default() }
-                .plan();
-        // The listing of the base has named these once.
-        plan.exceptions.failures.retain(|failure| failure.kind() != ErrorKind::InvalidData);
-        self.add(part, plan)
-    }
-
-    /// Adds what a base has of an instance's project, and the instance lacks.
-    fn add_for(&mut self, instance: &Instance, from: ConfigDir, selection: Selection) -> Result<()> {
-        let former = PathMap::new(instance.record.seen.former_renames());
-        let own = self.part_of(instance);
-        let moves = former.clone().then(PathMap::new(own.moves.clone())).into_renames();
-        let part = BackupPart { instance: None, known_as: from.known_as.clone(), last_launched: 0, moves, ..own };
-        let is_in_backup = TrashEntry::at(&instance.dir).is_none_or(|entry| entry.may_return());
-        let to = if is_in_backup { ConfigDir::instance(self.ws.store, instance) } else { ConfigDir::empty() };
-        let mut plan = Transfer { from, to: ConfigDir { has_links: false, ..to }, selection, map: former }.plan();
-        // The listing of the base has named these once.
-        plan.exceptions.failures.retain(|failure| failure.kind() != ErrorKind::InvalidData);
-        self.add(part, plan)
-    }
-
-    fn add(&mut self, part: BackupPart, mut plan: CopyPlan) -> Result<()> {
+    pub fn add(&mut self, part: BackupPart, mut plan: CopyPlan) -> Result<()> {
         let root = PathMap::new(part.moves.clone()).apply(&part.root);
         let name = part.key.name.clone();
         self.has_history |= !plan.copies.is_empty() || plan.prompts.is_some();
@@ -333,15 +192,17 @@ impl Packer<'_> {
     /// `replaced` is the earlier backup that this is to replace, and `wider` the project that was not taken in.
     fn finish(self, setup: Option<PackedSetup>, replaced: Option<&Path>, wider: Option<PathBuf>) -> Result<BackedUp> {
         let Self { writer, mut tally, projects, has_history, .. } = self;
-        // A file that makes no sense holds no history, and would stand in the way of every backup.
+        // A file that cannot be parsed holds no history, and would stand in the way of every backup.
         for report in tally.projects.values_mut().map(|line| &mut line.report).chain([&mut tally.rest]) {
-            let senseless = report.failures.extract_if(.., |failure| failure.kind() == ErrorKind::InvalidData);
-            tally.events.extend(senseless.map(|e| Event::warning(format_args!("left out {e}"))));
+            let unparseable = report.failures.extract_if(.., |failure| failure.kind() == ErrorKind::InvalidData);
+            tally.events.extend(unparseable.map(|e| Event::warning(format_args!("left out {e}"))));
         }
         if tally.has_failed() {
             return Ok(BackedUp { tally, setup, size: None });
         }
-        if let Some(path) = projects.path().filter(|_| tally.projects.is_empty()) {
+        if tally.projects.is_empty()
+            && let Some(path) = projects.path()
+        {
             let failure = Failure::general(format!("no project at or under {} has any history", path.display()));
             bail!(failure.hint(match wider {
                 Some(root) => format!("it is a part of the project {}, which is backed up only whole", root.display()),
@@ -351,7 +212,7 @@ impl Packer<'_> {
         if let Some(root) = wider {
             tally.rest.left.push((root, "the project around that path, which is backed up only whole"));
         }
-        if let Some(file) = replaced.filter(|_| !has_history) {
+        if !has_history && let Some(file) = replaced {
             let failure =
                 Failure::general(format!("there is no history to back up, so {} stays as it is", file.display()));
             bail!(failure.hint("to bring in the history that it holds: claudebox --restore FILE"));

@@ -5,10 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, bail};
+
 use super::extent::Extent;
-use super::plan::{Erasure, ForgetPlan};
-use super::remains::Remains;
-use super::{conversation, logs, traces};
+use super::plan::{Erasure, ForgetPlan, Remains};
+use super::{conversation, traces};
 use crate::catalog::{self, Footprint};
 use crate::claude::entries::{BACKUPS, MEMORY, PROJECTS, STATE};
 use crate::claude::state::StateFile;
@@ -24,7 +25,6 @@ use crate::ownership::{Projects, Survey, Surveyed};
 use crate::resolve::Workspace;
 use crate::resolve::search::Reach;
 use crate::store::Instance;
-use anyhow::{Result, bail};
 
 /// What is to be forgotten.
 pub enum Subject {
@@ -33,7 +33,7 @@ pub enum Subject {
     Conversation(String),
 }
 
-/// Works it out without writing. Fails while the subject is in use.
+/// Lists what would be erased, without writing. Fails while the subject is in use.
 pub fn plan(ws: Workspace, subject: &Subject, cwd: Option<&Path>) -> Result<ForgetPlan> {
     match subject {
         Subject::Projects(projects) => plan_for_projects(ws, projects, cwd),
@@ -47,8 +47,11 @@ fn plan_for_projects(ws: Workspace, projects: &Projects, cwd: Option<&Path>) -> 
     let survey = Survey::new(ws, Reach::Thorough, cwd.into_iter().chain(projects.path()))?;
     plan.note_unreadable(&survey);
     for Surveyed { instance, damage, .. } in &survey.instances {
-        // Without its record, one whose root is gone may be theirs under an earlier name.
-        if let Some(damage) = damage.as_ref().filter(|_| !projects.include(&instance.root) && !instance.root.exists()) {
+        // An instance with a damaged record and no root may be one of these projects under an earlier name.
+        if let Some(damage) = damage
+            && !projects.include(&instance.root)
+            && !instance.root.exists()
+        {
             plan.unreadable.push(io::Error::other(format!("{damage:#}")));
         }
     }
@@ -63,7 +66,7 @@ fn plan_for_projects(ws: Workspace, projects: &Projects, cwd: Option<&Path>) -> 
         traces::find(&extent.within(dir), dir, state_file, &mut plan)?;
     }
 
-    logs::find(ws, &extent, &mut plan);
+    traces::find_logs(ws, &extent, &mut plan);
     plan.erasures.extend(leftovers::find(store, extent.instances.iter().copied()).into_iter().map(Erasure::Leftover));
 
     let others = extent.other_instances.iter().filter(|it| !projects.include(&it.root)).map(|it| it.state_file());
@@ -133,15 +136,11 @@ fn name_former_folders(extent: &Extent, shared: &[(PathBuf, PathBuf)], plan: &mu
 }
 
 fn check_no_session(ws: Workspace, extent: &Extent, config_dir: &Path) -> Result<()> {
-    match sessions::live(config_dir, ws.store.now)?.iter().find(|session| extent.covers(&session.cwd)) {
-        Some(session) => bail!(in_use(&session.cwd, format_args!("Claude, with pid {}", session.pid))),
-        None => Ok(()),
+    if let Some(session) = sessions::live(config_dir, ws.store.now)?.iter().find(|it| extent.covers(&it.cwd)) {
+        let message = format!("{} is in use by Claude, with pid {}", session.cwd.display(), session.pid);
+        bail!(Failure::general(message).hint("close it first, or it would write its history again"));
     }
-}
-
-fn in_use(place: &Path, by: std::fmt::Arguments) -> Failure {
-    Failure::general(format!("{} is in use by {by}", place.display()))
-        .hint("close it first, or it would write its history again")
+    Ok(())
 }
 
 fn entries_in(extent: &Extent, state_file: &Path) -> io::Result<Vec<String>> {
@@ -156,7 +155,7 @@ fn claudes_copies(dir: &Path, state_file: &Path) -> impl Iterator<Item = PathBuf
 
 pub struct Erased {
     pub items: usize,
-    /// What is theirs, and had no consent.
+    /// How many items belong to the subject, but had no consent.
     pub left: usize,
     pub events: Vec<Event>,
 }

@@ -19,14 +19,14 @@ use crate::store::trash::TrashEntry;
 pub struct Extent<'a> {
     pub survey: &'a Survey<'a>,
     pub projects: Projects,
-    /// Their instances, with those that a second run would go by last.
+    /// The projects' instances, in the order of erasing: those that a second run would need come last.
     pub instances: Vec<&'a Instance>,
     pub other_instances: Vec<&'a Instance>,
-    /// Those of the others that lie above them, as under `scope = "path"`. Such a one holds their history as a base does.
+    /// Other instances whose root is above the projects, as under `scope = "path"`. These hold history as a base does.
     pub wider: Vec<&'a Instance>,
-    /// The conversations in their instances, and theirs in the wider ones.
+    /// The ids of the projects' conversations, in `instances` and in `wider`.
     pub conversations: HashSet<String>,
-    /// Where they are and have been.
+    /// Where the projects are and have been.
     pub places: HashSet<PathBuf>,
     /// The moves that the config dir in question has yet to follow.
     renames: Vec<Rename>,
@@ -44,7 +44,7 @@ impl<'a> Extent<'a> {
             |instance: &Instance| catalog::folders_by_conversation(&instance.dir).unwrap_or_default().into_keys();
         let mut conversations: HashSet<_> = instances.iter().flat_map(|instance| ids_in(instance)).collect();
 
-        // One that another has taken over from is a copy of theirs, though their project is not to be found by it.
+        // An instance that another has taken over from still holds the projects' history, though it no longer leads to them.
         let folders: HashSet<_> = instances.iter().filter_map(|it| Sighting::of(ws.store, it).folder()).collect();
         let is_their_copy = |it: &mut &Instance| {
             let has_their_folder = Sighting::of(ws.store, it).folder().is_some_and(|id| folders.contains(&id));
@@ -86,7 +86,7 @@ impl<'a> Extent<'a> {
         Ok(extent)
     }
 
-    /// As it holds in one config dir. A wider instance has a renamed repository under its old path until a launch there.
+    /// The extent for one config dir. A wider instance has a renamed repository under its old path until a launch there.
     pub fn within(&self, config_dir: &Path) -> Self {
         let Some(instance) = self.wider.iter().find(|it| it.dir == config_dir) else { return self.clone() };
         let there =
@@ -96,7 +96,7 @@ impl<'a> Extent<'a> {
         Self { renames: PathMap::of_instance(instance, project.as_ref()).into_renames(), ..self.clone() }
     }
 
-    /// Whether `cwd` is theirs now, or was last.
+    /// Whether the latest project to have `cwd` is one of the projects.
     pub fn covers(&self, cwd: &Path) -> bool {
         self.tenants(cwd).last() == Some(&true)
     }
@@ -124,7 +124,7 @@ impl<'a> Extent<'a> {
         }
     }
 
-    /// For each who has had `cwd`, whether that is one of the projects. A claim that cannot be read gives it to none.
+    /// For each project that has had `cwd`, whether it is to be forgotten. A claim that cannot be read gives it to none.
     fn tenants(&self, cwd: &Path) -> Vec<bool> {
         let Ok(tenants) = self.survey.tenants(&self.now_at(cwd)) else { return vec![false] };
         let is_vacant = |tenant: &Tenant, period: Period| {
@@ -153,13 +153,11 @@ impl<'a> Extent<'a> {
             }
             // The nearest of the missing folders that we know of settles it.
             Tenant::Gone { root, .. } => {
-                let mut missing = root.ancestors().take_while(|dir| dir == root || !dir.exists());
-                let verdict =
-                    |dir: &Path| match self.other_instances.iter().any(|other| other.root == dir && !dir.exists()) {
-                        true => Some(false),
-                        false => (self.places.contains(dir) && !dir.exists() || include(dir)).then_some(true),
-                    };
-                missing.find_map(verdict).unwrap_or(false)
+                let missing = root.ancestors().take_while(|dir| dir == root || !dir.exists());
+                let is_others =
+                    |dir: &Path| self.other_instances.iter().any(|other| other.root == dir && !dir.exists());
+                let is_theirs = |dir: &Path| (self.places.contains(dir) && !dir.exists()) || include(dir);
+                missing.take_while(|dir| !is_others(dir)).any(is_theirs)
             }
         }
     }

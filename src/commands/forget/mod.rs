@@ -3,15 +3,14 @@
 mod conversation;
 mod erase;
 mod extent;
-mod logs;
 mod plan;
-mod remains;
 mod traces;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
+use itertools::Itertools;
 
 use super::context::{self, Context};
 use super::events;
@@ -25,8 +24,7 @@ use crate::ownership::Projects;
 use crate::resolve::Choice;
 use crate::ui::{self, count};
 use erase::Subject;
-use plan::Erasure;
-use remains::Remains;
+use plan::{Erasure, Remains};
 
 #[derive(Args)]
 pub struct Forget {
@@ -118,7 +116,7 @@ fn erase(cx: &Context, subject: &Subject, asking: &Asking, questions: Questions)
         print_remains(cx, "Still there", &plan.remains)?;
         let around = path.filter(|path| path.is_dir()).map(|path| cx.resolver.project_at(path).root);
         let failure = Failure::general(format!("there is nothing to erase for {place}"));
-        bail!(match around.filter(|root| Some(&**root) != path) {
+        bail!(match around.filter(|root| Some(root.as_path()) != path) {
             Some(root) => failure.hint(format!("it is a part of the project {}", cx.short(&root))),
             None => failure,
         });
@@ -165,7 +163,7 @@ fn print_remains(cx: &Context, heading: &str, remains: &Remains) -> Result<()> {
     for base in &remains.bases {
         lines += &format!("  the base {}, with its login and set-up\n", cx.short(base));
     }
-    for name in remains.accounts.iter().map(|name| &**name) {
+    for name in &remains.accounts {
         lines += &format!("  the login of the account {name}; to delete it: claudebox --accounts --remove {name}\n");
     }
     if !lines.is_empty() {
@@ -183,8 +181,8 @@ fn describe(cx: &Context, erasure: &Erasure) -> String {
         Erasure::Leftover(path) => format!("{}, left by a run that was cut short", cx.short(path)),
         Erasure::Prompts { file, lines } => format!("{} in {}", count(lines.len(), "prompt"), cx.short(file)),
         Erasure::Entries { file, paths } => {
-            let paths: Vec<_> = paths.iter().map(|path| cx.short(path.as_ref())).collect();
-            format!("the settings for {} in {}", paths.join(", "), cx.short(file))
+            let paths = paths.iter().map(|path| cx.short(path.as_ref())).join(", ");
+            format!("the settings for {paths} in {}", cx.short(file))
         }
         Erasure::Instance(instance) => {
             let name = instance.record.key.name.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();

@@ -1,20 +1,25 @@
-//! What a config dir that stays holds of the projects that are to be forgotten.
+//! What the projects that are to be forgotten have left outside their instances: in config dirs that stay, and in logs.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
 
 use super::extent::Extent;
 use super::plan::ForgetPlan;
 use crate::catalog::{Contents, Folder};
-use crate::claude::entries::{MEMORY, NAMED_BY_CONVERSATION};
+use crate::claude::entries::{self, MEMORY, NAMED_BY_CONVERSATION};
 use crate::claude::{folder, records};
 use crate::os::{fs, path};
 use crate::ownership::Projects;
+use crate::resolve::Workspace;
 use crate::store::inventory::{self, Content, Label};
 
-/// Adds them to the plan. Whatever tells whose a file is comes after that file, so that a run which is killed
-/// leaves the next one enough to go by.
+const CACHE_HOME: &str = "XDG_CACHE_HOME";
+
+/// Adds the projects' traces in the config dir `dir`. A transcript shows whose the other files are, so it is erased after
+/// them, and a killed run leaves the next one enough to go by.
 pub fn find(extent: &Extent, dir: &Path, state_file: &Path, plan: &mut ForgetPlan) -> io::Result<()> {
     if matches!(extent.projects, Projects::All) {
         return all_history(dir, plan);
@@ -94,7 +99,7 @@ fn owns_folder(extent: &Extent, folder: &Folder, plan: &mut ForgetPlan) -> bool 
         .map(PathBuf::as_path)
         .chain(extent.projects.path())
         .filter(|place| folder::name(place) == name);
-    let paths = BTreeSet::from_iter(folder.paths.iter().map(PathBuf::as_path).chain(known));
+    let paths: BTreeSet<_> = folder.paths.iter().map(PathBuf::as_path).chain(known).collect();
     let theirs = paths.iter().filter(|path| extent.covers(path)).count();
     let may_be_theirs = theirs > 0
         || (paths.is_empty() && extent.projects.path().is_some_and(|top| folder::is_under(name, &folder::stem(top))));
@@ -106,4 +111,72 @@ fn owns_folder(extent: &Extent, folder: &Folder, plan: &mut ForgetPlan) -> bool 
         ));
     }
     is_theirs
+}
+
+/// Adds the logs of MCP servers, which Claude keeps by working directory in the user's cache folder. They hold whatever
+/// a server wrote to stderr.
+pub fn find_logs(ws: Workspace, extent: &Extent, plan: &mut ForgetPlan) {
+    let config = &ws.resolver.config;
+    let ruled =
+        config.origins().filter_map(|rule| config.settings_for(&rule.path).variable(CACHE_HOME).map(String::from));
+    let ruled = ruled.map(|dir| path::expand(dir.as_ref(), &ws.store.home));
+    let caches = ruled.chain(ws.resolver.env.path(CACHE_HOME)).map(Some).chain([None]);
+    for top in caches.map(|cache| entries::logs_dir(&ws.store.home, cache)).sorted().dedup() {
+        find_logs_in(top, extent, plan);
+    }
+}
+
+fn find_logs_in(top: PathBuf, extent: &Extent, plan: &mut ForgetPlan) {
+    let folders = match fs::entries(&top) {
+        Ok(folders) => folders,
+        Err(_) => return plan.leave(top, "it cannot be read, and may hold logs of MCP servers"),
+    };
+    for dir in folders {
+        match erasable_logs(extent, &dir) {
+            Ok(paths) => paths.into_iter().for_each(|path| plan.add_files(&top, path)),
+            Err(_) if may_hold_their_logs(extent, &dir) => plan.leave(dir, "these logs cannot be read"),
+            Err(_) => {}
+        }
+    }
+}
+
+/// The whole folder, unless it has another project's logs too: the names of folders collide. So each log goes by
+/// the `cwd` in it, and only one without any by the folder's name.
+fn erasable_logs(extent: &Extent, dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut theirs = Vec::new();
+    let mut has_others = false;
+    for file in inventory::files_at(dir) {
+        let file = file?;
+        let origin = match records::origin(&file) {
+            Err(e) if e.kind() == ErrorKind::InvalidData => None,
+            origin => origin?,
+        };
+        let Some(origin) = origin.or_else(|| origin_in_array(&file)) else { continue };
+        let written = fs_err::metadata(&file)?.modified()?;
+        if extent.covers_conversation(&origin.id.unwrap_or_default(), &origin.cwd, written) {
+            theirs.push(file);
+        } else {
+            has_others = true;
+        }
+    }
+    let is_all_theirs = !has_others && (!theirs.is_empty() || is_named_after_a_project(extent, dir));
+    Ok(if is_all_theirs { vec![dir.into()] } else { theirs })
+}
+
+/// Older versions of Claude wrote each log as one JSON array.
+fn origin_in_array(file: &Path) -> Option<records::Origin> {
+    let (bytes, _) = fs::read_with_metadata(file, 256 << 20).ok()?;
+    let entries: Vec<&serde_json::value::RawValue> = serde_json::from_slice(&bytes).ok()?;
+    entries.iter().find_map(|entry| serde_json::from_str(entry.get()).ok())
+}
+
+fn is_named_after_a_project(extent: &Extent, dir: &Path) -> bool {
+    let mut places = extent.places.iter().map(PathBuf::as_path).chain(extent.projects.path());
+    matches!(extent.projects, Projects::All)
+        || places.any(|place| folder::name(place) == path::name(dir) && extent.covers(place))
+}
+
+fn may_hold_their_logs(extent: &Extent, dir: &Path) -> bool {
+    is_named_after_a_project(extent, dir)
+        || extent.projects.path().is_some_and(|top| folder::is_under(path::name(dir), &folder::stem(top)))
 }

@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
+use anyhow::{Context, Result, bail};
+
+use super::RestoreSource;
+use super::cautions::{self, Placed};
 use super::destination::Destination;
-use super::input::RestoreSource;
-use super::misplaced::Placed;
-use super::source::Piece;
-use super::{cautions, misplaced, source};
+use super::pieces::{self, Piece};
 use crate::catalog::{self, Footprint};
 use crate::claude::entries::PROJECTS;
 use crate::claude::records;
@@ -22,11 +23,10 @@ use crate::resolve::search::Reach;
 use crate::resolve::{Workspace, foreign_path};
 use crate::store::Instance;
 use crate::transfer::{ConfigDir, CopyPlan, Item, Picked, Selection, Transfer};
-use anyhow::{Context, Result, bail};
 
 pub fn run(ws: Workspace, source: &RestoreSource, renames: &[Rename], dry_run: bool) -> Result<Tally> {
     let mut tally = Tally::default();
-    let pieces = source::pieces(ws, &source.dir, source.manifest.as_ref(), renames, &mut tally);
+    let pieces = pieces::of_source(ws, &source.dir, source.manifest.as_ref(), renames, &mut tally);
     let mut pieces = pieces.with_context(|| source.failure())?;
     check_relative_renames(renames, &pieces)?;
     // A new named instance takes its trust from the usual one, so that comes first.
@@ -55,7 +55,7 @@ pub fn run(ws: Workspace, source: &RestoreSource, renames: &[Rename], dry_run: b
         }
         restore.tally.events.retain(|event| !matches!(event, Event::Offer(_)));
         if !dry_run {
-            restore.tally.events.extend(misplaced::warnings(ws.store, &restore.placed)?);
+            restore.tally.events.extend(cautions::about_misplaced(ws.store, &restore.placed)?);
         }
         Ok(restore.tally)
     })
@@ -87,7 +87,7 @@ fn why_it_waits(piece: &Piece, instance: &Instance) -> String {
     }
 }
 
-/// The instances that an earlier restore left waiting, and that are not those of this one's pieces, by their
+/// The instances that an earlier restore left waiting, and that no piece of this restore goes to, by their
 /// conversations' ids. A new `--map` may have sent those conversations elsewhere.
 fn waiting_elsewhere(survey: &Survey, pieces: &[Piece]) -> HashMap<String, Instance> {
     let mut by_root = HashMap::<_, Vec<_>>::new();
@@ -128,7 +128,7 @@ impl Restorer<'_> {
         let instance = destination.instance().clone();
         self.follow_moved_conversations(piece, &instance)?;
         let is_in_base = || piece.plan(ws, ConfigDir::base_of(&instance.record.key)).is_empty();
-        // What a base had is no news where this machine's base has it too.
+        // History from the other machine's base needs no copy if this machine's base has it too.
         if resolve(&instance.dir) == resolve(&piece.from.dir) || (piece.part.instance.is_none() && is_in_base()) {
             return Ok(());
         }

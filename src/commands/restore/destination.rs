@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 
-use super::source::Piece;
+use super::pieces::Piece;
 use crate::claude::Base;
 use crate::commands::setup;
 use crate::lifecycle::prepare::{self, Opened};
@@ -31,7 +31,7 @@ impl Destination {
                 piece.map = piece.map.clone().then(PathMap::since(&piece.root, &piece.seen, &project));
                 Some(project)
             }
-            // It has another scope here.
+            // The project has another scope here.
             Whereabouts::Absorbed(project) => {
                 let was_a_folder = piece.seen.lineage.is_none() && project.settings.scope() == Scope::Path;
                 Some(project).filter(|project| was_a_folder || piece.sighting().is_succeeded_by(project))
@@ -61,7 +61,7 @@ impl Destination {
         Ok(Self::Waiting(new.into()))
     }
 
-    /// As it is now, which may be in the trash or nowhere.
+    /// The instance may be in the trash, or not exist yet.
     pub fn instance(&self) -> &Instance {
         match self {
             Self::Project(found) => found.1.recorded.as_ref().unwrap_or(&found.1.wanted),
@@ -98,8 +98,10 @@ impl Destination {
 fn target(ws: Workspace, piece: &Piece, project: Project) -> Target {
     let InstanceKey { name, temp, spelling, .. } = &piece.part.key;
     let usual = Target::usual(ws.resolver, ws.store, project).named(name.clone(), *temp);
-    let kept = piece.custom_base().filter(|dir| setup::may_be_a_base(ws.store, dir));
-    let Some(dir) = kept.filter(|_| usual.base_source != BaseSource::Rule) else { return usual };
+    if usual.base_source == BaseSource::Rule {
+        return usual;
+    }
+    let Some(dir) = piece.custom_base().filter(|dir| setup::may_be_a_base(ws.store, dir)) else { return usual };
     let base = Base::custom(&dir);
     let spelling = piece.map.apply(spelling);
     let spelling = if Base::custom(&spelling) == base { spelling } else { base.dir().into() };

@@ -3,29 +3,26 @@
 mod apply;
 mod cautions;
 mod destination;
-mod homes;
-mod input;
-mod misplaced;
-mod source;
+mod pieces;
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use clap::{Args, ValueHint};
 
 use super::context::Context;
-use super::events;
 use super::run::{DryRun, Run, Yes};
-use super::setup::install;
+use super::setup::{SetupPlan, install};
 use crate::failure::{ExitStatus, Failure};
 use crate::model::Rename;
-use crate::os::{draft, path};
+use crate::os::draft::{self, DraftFolder};
+use crate::os::{fs, path};
 use crate::resolve::config::Config;
-use crate::resolve::{Choice, foreign_path};
+use crate::resolve::{Choice, Workspace, foreign_path};
+use crate::transfer::archive::{self, Manifest};
 use crate::ui;
-use input::RestoreSource;
 
 #[derive(Args)]
 pub struct Restore {
@@ -69,8 +66,7 @@ impl Run for Restore {
         }
         super::run::catch_up(&cx);
         let tally = apply::run(cx.ws(), &source, &renames, self.dry_run.on)?;
-        status =
-            status.and(events::print_tally(&cx, if self.dry_run.on { "Would restore" } else { "Restored" }, tally)?);
+        status = status.and(tally.print(&cx, if self.dry_run.on { "Would restore" } else { "Restored" })?);
         match &setup {
             Some(plan) => install::print_next_steps(&cx, plan, &self.file)?,
             None if source.has_setup() => ui::print("Left out: the set-up that it holds, which --setup adds.\n")?,
@@ -88,7 +84,7 @@ impl Restore {
         if io::stdin().is_terminal() {
             bail!(Failure::usage("a backup is not read from a terminal").hint("pipe it in, or name a file"));
         }
-        RestoreSource::from_stdin(cx.ws(), io::stdin().lock())
+        RestoreSource::unpack(cx.ws(), Path::new("stdin"), io::stdin().lock())
     }
 }
 
@@ -102,4 +98,57 @@ fn rename(cx: &Context, pair: &OsString) -> Result<Rename> {
     let old = path::tidy(&path::expand(&path::from_bytes(bytes[..at].into()), &cx.store.home));
     let new = cx.given_path(&path::from_bytes(bytes[at + 1..].into()))?;
     Ok(Rename { from: foreign_path::stand_in(&old), to: path::resolve(&new) })
+}
+
+/// What `--restore` was given, as a folder on disk.
+struct RestoreSource {
+    /// The path that the user gave, or `stdin`.
+    name: PathBuf,
+    dir: PathBuf,
+    /// A copied store or config dir has none.
+    manifest: Option<Manifest>,
+    _unpacked: Option<DraftFolder>,
+}
+
+impl RestoreSource {
+    fn at(ws: Workspace, path: &Path) -> Result<Self> {
+        if path.is_dir() {
+            return Self::new(path, path::resolve(path), None);
+        }
+        let (file, metadata) = fs::open(path).with_context(|| failure(path))?;
+        ws.progress.as_one("unpacking", metadata.len(), |_| Self::unpack(ws, path, ws.progress.reading(file)))
+    }
+
+    fn unpack(ws: Workspace, name: &Path, content: impl Read) -> Result<Self> {
+        let unpacked = archive::unpack(content, &ws.store.dir).with_context(|| failure(name))?;
+        Self::new(name, unpacked.path().into(), Some(unpacked))
+    }
+
+    fn new(name: &Path, dir: PathBuf, unpacked: Option<DraftFolder>) -> Result<Self> {
+        let (dir, manifest) = match Manifest::find(&dir).with_context(|| failure(name))? {
+            Some((dir, manifest)) => (dir, Some(manifest)),
+            None => (dir, None),
+        };
+        Ok(Self { name: name.into(), dir, manifest, _unpacked: unpacked })
+    }
+
+    fn has_setup(&self) -> bool {
+        self.manifest.as_ref().is_some_and(|manifest| manifest.setup.is_some())
+    }
+
+    /// `None` if it holds no set-up.
+    fn plan_setup(&self, ws: Workspace, given: &[Rename]) -> Result<Option<SetupPlan>> {
+        let Some(setup) = self.manifest.as_ref().and_then(|manifest| manifest.setup.as_ref()) else { return Ok(None) };
+        let renames = setup.homes.iter().flat_map(|home| pieces::renames(ws, home, given)).collect();
+        SetupPlan::new(ws, &self.dir, setup, renames).map(Some)
+    }
+
+    /// The start of any error message about this source.
+    fn failure(&self) -> String {
+        failure(&self.name)
+    }
+}
+
+fn failure(name: &Path) -> String {
+    format!("nothing was restored from {}", name.display())
 }

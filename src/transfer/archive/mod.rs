@@ -4,11 +4,9 @@
 mod gzip;
 pub mod keys;
 mod manifest;
-mod output;
 mod pack;
 mod unpack;
 
 pub use manifest::{BackupPart, Manifest, Role, SetupFolder, SetupManifest};
-pub use output::Output;
-pub use pack::Writer;
+pub use pack::{Output, Writer};
 pub use unpack::{is_backup, unpack};

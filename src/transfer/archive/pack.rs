@@ -1,6 +1,7 @@
 //! Applying copy plans to a backup, which is whole only once it has its manifest.
 
-use std::io::{self, ErrorKind, Read, Seek};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -8,10 +9,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use flate2::write::GzEncoder;
 
 use super::manifest::{self, BackupPart, Limits, MANIFEST, Manifest, SetupManifest};
-use super::output::Output;
 use super::{gzip, keys};
 use crate::claude::entries::{PROMPTS, STATE};
 use crate::claude::state::{State, StateFile};
+use crate::os::draft::Draft;
 use crate::os::fs::{self, Optional};
 use crate::os::path;
 use crate::progress::Progress;
@@ -49,7 +50,9 @@ impl<'a> Writer<'a> {
         }
         state.write_to(&mut text)?;
         self.add_file(&part.folder.join(STATE), &text, 0o600)?;
-        if let Some(file) = plan.from.private_servers.as_ref().filter(|_| plan.adds_servers) {
+        if plan.adds_servers
+            && let Some(file) = &plan.from.private_servers
+        {
             let all = StateFile::read(file)?.parse()?.servers_as_text()?;
             let kept = keys::without_keyed_servers(&all, file, &mut plan.exceptions)?;
             self.add_file(&servers::aside_in(&part.folder), kept.as_bytes(), 0o600)?;
@@ -113,5 +116,44 @@ impl<'a> Writer<'a> {
         let manifest = Manifest::of(std::mem::take(&mut self.parts), self.setup.take());
         self.add_file(MANIFEST.as_ref(), &serde_json::to_vec_pretty(&manifest)?, 0o600)?;
         self.tar.into_inner()?.finish()?.finish()
+    }
+}
+
+/// Where a backup's bytes go.
+pub enum Output {
+    File(Draft),
+    /// Unlike a file, it cannot be taken back. A restore refuses what ends before the manifest.
+    Stdout {
+        stream: File,
+        bytes: u64,
+    },
+}
+
+impl Output {
+    /// Returns the size.
+    fn finish(self) -> io::Result<u64> {
+        match self {
+            Self::File(draft) => Ok(draft.replace()?.len()),
+            Self::Stdout { bytes, .. } => Ok(bytes),
+        }
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, content: &[u8]) -> io::Result<usize> {
+        match self {
+            Self::File(draft) => draft.write(content),
+            Self::Stdout { stream, bytes } => {
+                let named = |e: io::Error| io::Error::new(e.kind(), format!("cannot write to stdout: {e}"));
+                stream.write(content).map_err(named).inspect(|&written| *bytes += written as u64)
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        match self {
+            Self::File(draft) => draft.flush(),
+            Self::Stdout { .. } => Ok(()),
+        }
     }
 }

@@ -93,8 +93,9 @@ fn write(entry: &mut tar::Entry<impl Read>, folder: &DraftFolder, name: &Path) -
 
 fn modified(entry: &mut tar::Entry<impl Read>) -> io::Result<SystemTime> {
     let whole_seconds = Duration::from_secs(entry.header().mtime()?);
-    let exact = entry.pax_extensions()?.into_iter().flatten().flatten().find_map(|extension| {
-        let (seconds, fraction) = extension.value().ok().filter(|_| extension.key() == Ok("mtime"))?.split_once('.')?;
+    let extensions = entry.pax_extensions()?.into_iter().flatten().flatten();
+    let exact = extensions.filter(|extension| extension.key() == Ok("mtime")).find_map(|extension| {
+        let (seconds, fraction) = extension.value().ok()?.split_once('.')?;
         Duration::from_secs(seconds.parse().ok()?)
             .checked_add(Duration::from_nanos(format!("{fraction:0<9.9}").parse().ok()?))
     });

@@ -4,22 +4,86 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context as _, Result, ensure};
+use clap::{Args, ValueHint};
 
+use super::context::Context;
+use super::events;
+use super::run::{DryRun, PATH_OR_INSTANCE, Run};
+use super::tally::Tally;
 use crate::catalog::Footprint;
 use crate::claude::Base;
 use crate::claude::entries::PROJECTS;
-use crate::commands::tally::Tally;
 use crate::disposal;
+use crate::failure::ExitStatus;
+use crate::launch::env::command_for;
 use crate::lifecycle::Event;
 use crate::model::Rename;
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::path::resolve;
-use crate::ownership::{Survey, Surveyed};
-use crate::resolve::{PathMap, Workspace};
-use crate::store::{Instance, InstanceKey};
+use crate::ownership::ids::Ids;
+use crate::ownership::{Projects, Survey, Surveyed};
+use crate::resolve::search::Reach;
+use crate::resolve::{Choice, PathMap, Workspace};
+use crate::store::trash::Reason;
+use crate::store::{Instance, InstanceKey, Key};
 use crate::transfer::{ConfigDir, CopyPlan, Report, Selection, Transfer};
+use crate::ui;
 use crate::user_state::Merger;
+
+#[derive(Args)]
+pub struct Export {
+    /// A project's folder, or an instance's id from --list
+    #[arg(value_name = PATH_OR_INSTANCE, value_hint = ValueHint::DirPath)]
+    path_or_id: Option<PathBuf>,
+    /// Every instance, and those that --gc has put in the trash
+    #[arg(long, conflicts_with = "path_or_id")]
+    all: bool,
+    #[command(flatten)]
+    dry_run: DryRun,
+}
+
+impl Run for Export {
+    const ACTS_ON_ONE_INSTANCE: bool = true;
+
+    fn run(self, choice: &Choice) -> Result<ExitStatus> {
+        let cx = super::run::with_history()?;
+        let named = self.path_or_id.as_deref().map(|path| cx.given_path(path)).transpose()?;
+        let survey = cx.survey(Reach::Thorough, &named.map_or(Projects::All, Projects::At))?;
+        if self.all {
+            let ids = Ids::of(&cx.store);
+            for entry in cx.store.trash()?.iter().filter(|entry| entry.reason().is_ok_and(|it| it == Reason::Removed)) {
+                ui::note(format_args!(
+                    "left in the trash, since you removed it: claudebox --export {}",
+                    ids.of_dir(&entry.dir)
+                ));
+            }
+            let (pass, heading) = if self.dry_run.on { (Pass::DryRun, "Would copy") } else { (Pass::Copy, "Copied") };
+            return to_bases(&survey, &cx.store.current_dirs()?, pass)?.print(&cx, heading);
+        }
+        let dir = cx.instance_meant(choice, self.path_or_id.as_deref())?;
+        let Surveyed { instance, damage, .. } = survey.at(&dir)?;
+        name_other_instances(&cx, instance);
+        let (base, transfer) = transfer(&survey, instance);
+        let base = cx.short(base.dir());
+        if self.dry_run.on {
+            damage.iter().for_each(ui::warn);
+            return events::print_plan(&format!("Would copy to {base}"), transfer.plan());
+        }
+        to_bases(&survey, &[dir], Pass::Copy)?.print_total(&cx, &format!("Copied to {base}"))
+    }
+}
+
+fn name_other_instances(cx: &Context, instance: &Instance) {
+    for other in cx.store.find(&[Key::Root(&instance.root)]).iter().filter(|other| other.id != instance.id) {
+        if other.record.key.has_same_name_and_base(&instance.record.key) {
+            ui::note(format_args!("this path has another instance: claudebox --export {}", other.id));
+        } else if other.record.key.has_same_base(&instance.record.key) {
+            let command = command_for(other.record.key.name.as_ref());
+            ui::note(format_args!("this project has another instance: {command} --export"));
+        }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pass {
@@ -40,7 +104,7 @@ impl Pass {
 pub fn transfer(survey: &Survey, instance: &Instance) -> (Base, Transfer<'static>) {
     let store = survey.ws.store;
     let key = &instance.record.key;
-    let other_home = instance.record.home().filter(|_| !store.has_same_home(instance));
+    let other_home = if store.has_same_home(instance) { None } else { instance.record.home() };
     let map = match other_home {
         Some(old) => {
             let new_home = PathMap::new(vec![Rename { from: old.into(), to: resolve(&store.home) }]);
@@ -58,14 +122,15 @@ pub fn transfer(survey: &Survey, instance: &Instance) -> (Base, Transfer<'static
     (base.base, Transfer { from, to, selection: Selection::AllHistory, map })
 }
 
-pub fn run(survey: &Survey, dirs: &[PathBuf], pass: Pass) -> Result<Tally> {
+/// Exports the instances in `dirs`, and goes on past one that fails.
+pub fn to_bases(survey: &Survey, dirs: &[PathBuf], pass: Pass) -> Result<Tally> {
     let ws = survey.ws;
     let _stays_in_place = hold_history(ws)?;
     let mut tally = Tally::default();
     let bytes = dirs.iter().map(|dir| Footprint::of(&dir.join(PROJECTS)).bytes).sum();
     ws.progress.as_one("exporting", bytes, |progress| {
         for dir in dirs {
-            if let Err(e) = one(Workspace { progress, ..ws }, survey, dir, pass, &mut tally) {
+            if let Err(e) = export_one(Workspace { progress, ..ws }, survey, dir, pass, &mut tally) {
                 tally.fail(e);
             }
         }
@@ -84,7 +149,7 @@ pub fn hold_history(ws: Workspace) -> io::Result<Option<Lock>> {
     }
 }
 
-fn one(ws: Workspace, survey: &Survey, dir: &Path, pass: Pass, tally: &mut Tally) -> Result<()> {
+fn export_one(ws: Workspace, survey: &Survey, dir: &Path, pass: Pass, tally: &mut Tally) -> Result<()> {
     ensure!(dir.is_dir(), "{} has just been moved; run this again", dir.display());
     let Surveyed { instance, damage, .. } = survey.at(dir)?;
     if let Some(damage) = damage {

@@ -1,12 +1,11 @@
 //! What `--restore` was given, as a list of pieces: a backup, a copied store, or a config dir.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::homes;
 use crate::catalog;
 use crate::catalog::salvage::{Salvaged, salvage};
 use crate::claude::entries::{INSTRUCTIONS, PROJECTS, PROMPTS, SETTINGS, STATE};
@@ -34,7 +33,7 @@ pub struct Piece {
     pub seen: LastSeen,
     pub from: ConfigDir,
     pub map: PathMap,
-    /// Where `from` has other projects' history too.
+    /// This project's share, where `from` has other projects' history too.
     history: Option<ProjectHistory>,
 }
 
@@ -71,7 +70,7 @@ impl Piece {
         self.part.moves.iter().map(|moved| &moved.from).chain(in_history).filter(|path| path.is_relative())
     }
 
-    /// Whether it was at or under this stand-in, before any `--map`.
+    /// Whether the project was at or under this stand-in, before any `--map`.
     pub fn was_under(&self, dir: &Path) -> bool {
         self.foreign_paths().chain([&self.part.root]).any(|path| foreign_path::stand_in(path).starts_with(dir))
     }
@@ -117,7 +116,7 @@ pub fn renames(ws: Workspace, old_home: &Path, given: &[Rename]) -> Vec<Rename> 
     all
 }
 
-pub fn pieces(
+pub fn of_source(
     ws: Workspace,
     dir: &Path,
     manifest: Option<&Manifest>,
@@ -183,8 +182,9 @@ fn of_config_dir(ws: Workspace, dir: &Path, given: &[Rename], others: &[Piece], 
     let mixed = MixedHistory::read(dir, &base.state_file(), &mut tally.rest);
     let contents = &mixed.contents;
     let home = resolve(&ws.store.home);
+    let parent = if is_default { dir.parent() } else { None };
     let recorded = others.iter().map(|piece| &*piece.part.home).filter(|old| *old != home);
-    let old_home = homes::guess(recorded.chain(dir.parent().filter(|_| is_default)), &contents.paths).unwrap_or(home);
+    let old_home = guess_home(recorded.chain(parent), &contents.paths).unwrap_or(home);
     let known_as = if dir.starts_with(&old_home) { dir.into() } else { Base::default_in(&old_home).dir().to_owned() };
     let mut whole = ConfigDir { known_as, has_links: false, ..ConfigDir::base(&base) };
     let usual = others.iter().filter(|piece| piece.history.is_none() && piece.part.key.name.is_none());
@@ -227,4 +227,18 @@ fn filed_elsewhere<'d>(base: &Path, instances: impl Iterator<Item = &'d Path>) -
         }
     }
     Ok(found)
+}
+
+/// The home folder in which a copied config dir's `paths` were written: the first candidate that holds one of them, or
+/// else the usual home that holds most.
+fn guess_home<'a>(mut candidates: impl Iterator<Item = &'a Path>, paths: &'a BTreeSet<PathBuf>) -> Option<PathBuf> {
+    let held_by = |home: &Path| paths.iter().filter(|path| path.starts_with(home)).count();
+    let usual: BTreeSet<_> = paths.iter().filter_map(|path| path.ancestors().find(|dir| is_usual_home(dir))).collect();
+    let likeliest = || usual.iter().copied().max_by_key(|home| held_by(home));
+    candidates.find(|home| held_by(home) > 0).or_else(likeliest).map(Into::into)
+}
+
+/// Whether Linux or macOS would put a home folder there.
+fn is_usual_home(dir: &Path) -> bool {
+    dir == "/root" || dir.parent().is_some_and(|parent| ["/home", "/Users", "/var/home"].iter().any(|it| parent == *it))
 }

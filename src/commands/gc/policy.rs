@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use serde::Serialize;
 
 use crate::catalog::Footprint;
 use crate::lifecycle::adopt;
@@ -25,7 +26,9 @@ pub struct Policy<'a> {
     pub unfinished: Vec<Instance>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr, Serialize)]
+#[strum(serialize_all = "lowercase")]
+#[serde(into = "&'static str")]
 pub enum Action {
     Keep,
     Trash(Reason),
@@ -33,10 +36,12 @@ pub enum Action {
     Restore,
 }
 
+#[derive(Serialize)]
 pub struct Verdict {
     pub action: Action,
     pub reason: String,
     /// Something is wrong, and the exit code is to say so.
+    #[serde(skip)]
     pub is_fault: bool,
 }
 
@@ -58,7 +63,9 @@ impl Policy<'_> {
     /// `None` for an instance that is simply present.
     pub fn judge(&self, surveyed: &Surveyed, windows: &OpenWindows, footprint: &Footprint) -> Option<Verdict> {
         let instance = &surveyed.instance;
-        if let Some(entry) = TrashEntry::at(&instance.dir).filter(|_| instance.is_in_trash()) {
+        if instance.is_in_trash()
+            && let Some(entry) = TrashEntry::at(&instance.dir)
+        {
             return Some(self.judge_trashed(surveyed, windows, &entry).unwrap_or_else(Verdict::fault));
         }
         let status = match self.survey.status(surveyed, windows) {
@@ -91,7 +98,9 @@ impl Policy<'_> {
         let Workspace { store, resolver, .. } = self.survey.ws;
         ensure!(!entry.dir.is_symlink(), "{} is a link", entry.dir.display());
         let reason = entry.reason()?;
-        if let Some(damage) = surveyed.damage.as_ref().filter(|_| reason.may_return()) {
+        if reason.may_return()
+            && let Some(damage) = &surveyed.damage
+        {
             bail!("{damage:#}");
         } else if reason != Reason::Moved && self.is_needed(&surveyed.instance) {
             return Ok(Verdict::keep(BEING_COPIED));

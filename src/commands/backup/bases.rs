@@ -1,0 +1,149 @@
+//! Backing up what a base has beyond the instances, as a part for each project.
+
+use std::collections::HashMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use indexmap::{IndexMap, IndexSet};
+
+use super::mixed_history::{self, MixedHistory};
+use super::parts;
+use super::write::Packer;
+use crate::commands::worktrees;
+use crate::model::Period;
+use crate::os::path::resolve;
+use crate::ownership::claims::Tenant;
+use crate::resolve::{Owner, PathMap, Project, ProjectHistory, foreign_path};
+use crate::store::trash::TrashEntry;
+use crate::store::{Instance, InstanceKey};
+use crate::transfer::archive::BackupPart;
+use crate::transfer::{ConfigDir, Picked, Selection, Transfer};
+
+impl Packer<'_> {
+    pub fn base(&mut self, base: &InstanceKey) -> Result<()> {
+        let survey = self.survey;
+        let whole = ConfigDir::base_of(base);
+        let mixed = MixedHistory::read(&whole.dir, &whole.state_file, &mut self.tally.rest);
+        // A conversation that an instance has a copy of goes with that instance, whatever its path.
+        let mut by_holder = IndexMap::<&Path, (&Instance, Picked, IndexSet<&PathBuf>)>::new();
+        let mut by_folder = HashMap::<&str, Vec<PathBuf>>::new();
+        for (transcript, cwds) in mixed.contents.folders.iter().flat_map(|folder| &folder.transcripts) {
+            let holders = survey.holders(transcript.id().unwrap_or_default()).filter(|it| it.record.key.name.is_none());
+            let moved_to = transcript.id().map(|id| survey.was_moved(id)).transpose()?.unwrap_or(false);
+            let holder = holders.max_by_key(|holder| holder.last_launched());
+            if holder.is_some() || (moved_to && self.ws.store.confinement.is_some()) {
+                by_folder.entry(transcript.folder_name()).or_default().push(transcript.file.clone());
+            }
+            if let Some(holder) = holder {
+                let (_, picked, paths) =
+                    by_holder.entry(&holder.dir).or_insert((holder, Picked::default(), IndexSet::new()));
+                picked.transcripts.push(transcript.file.clone());
+                paths.extend(cwds);
+            }
+        }
+        for (holder, picked, paths) in by_holder.into_values() {
+            if survey.is_among(self.projects, holder)? {
+                self.add_for(holder, mixed.source_for(paths, &whole), Selection::Only(&picked))?;
+            }
+        }
+
+        let roots: Vec<_> = self.by_root.keys().map(PathBuf::from).collect();
+        for history in mixed.contents.split(self.ws.resolver, foreign_path::stand_in, &roots) {
+            let withheld: Vec<_> =
+                history.folders.iter().filter_map(|name| by_folder.get(name.as_str())).flatten().cloned().collect();
+            for (tenant, history) in self.by_tenant(history)? {
+                let from = ConfigDir { withheld: withheld.clone(), ..mixed.source_for(history.cwds(), &whole) };
+                self.project_in_base(&history, tenant, from, base)?;
+            }
+        }
+        if self.projects.include(Path::new("/")) {
+            mixed.name_unclaimed(&mut self.tally.rest);
+        }
+        Ok(())
+    }
+
+    /// Splits what a base has under one project's paths among the projects that have had those paths. `None` is that project itself.
+    fn by_tenant(&self, history: ProjectHistory) -> Result<Vec<(Option<Tenant>, ProjectHistory)>> {
+        let mut shares = IndexMap::<Option<PathBuf>, (Option<Tenant>, ProjectHistory)>::new();
+        for (path, _) in &history.paths {
+            let tenants = if path.is_absolute() { self.survey.tenants(path)? } else { Vec::new() };
+            let tenants = tenants.into_iter().map(|(tenant, period)| (Some(tenant), period));
+            for (tenant, period) in tenants.chain(path.is_relative().then(Default::default)) {
+                let (key, tenant) = match tenant {
+                    Some(Tenant::Instance(instance)) => (Some(instance.dir.clone()), Some(Tenant::Instance(instance))),
+                    Some(Tenant::Gone { root, was_launched }) if was_launched || period != Period::default() => {
+                        (Some(root.clone()), Some(Tenant::Gone { root, was_launched }))
+                    }
+                    _ => (None, None),
+                };
+                let project = match &tenant {
+                    Some(Tenant::Gone { root, .. }) => Project::absent(root, &self.ws.resolver.config),
+                    _ => history.project.clone(),
+                };
+                let empty = ProjectHistory { project, paths: Vec::new(), folders: history.folders.clone() };
+                shares.entry(key).or_insert((tenant, empty)).1.paths.push((path.clone(), period));
+            }
+        }
+        Ok(shares.into_values().collect())
+    }
+
+    fn project_in_base(
+        &mut self,
+        history: &ProjectHistory,
+        tenant: Option<Tenant>,
+        from: ConfigDir,
+        base: &InstanceKey,
+    ) -> Result<()> {
+        let ws = self.ws;
+        let project = &history.project;
+        let is_wanted = match &tenant {
+            Some(tenant) => self.survey.is_tenant_among(self.projects, tenant)?,
+            None => self.projects.include(&project.root),
+        };
+        if !is_wanted {
+            if tenant.is_none() && worktrees::is_outside(self.projects, project) {
+                self.name_worktree(project.root.clone());
+            }
+            return Ok(());
+        }
+        let owner = Owner::of_history(ws.resolver, history);
+        let is_own = |it: &&Instance| {
+            let is_there = self.survey.project_of(it).is_some_and(|found| found.root == project.root);
+            it.record.key.has_same_name_and_base(base) && (is_there || project.identity.is_none())
+        };
+        let own = match &tenant {
+            Some(Tenant::Instance(instance)) => Some(instance.as_ref()),
+            Some(_) => None,
+            None => {
+                let at_root = self.by_root.get(project.root.as_path()).into_iter().flatten().copied();
+                at_root.filter(is_own).max_by_key(|it| it.last_launched())
+            }
+        };
+        if let Some(own) = own {
+            return self.add_for(own, from, Selection::HistoryOf(&owner));
+        }
+        let part = parts::of_project(project, base.clone(), &resolve(&ws.store.home), &from.known_as);
+        let part = parts::with_stand_ins(part, mixed_history::moves_to_stand_ins(history.cwds()));
+        let selection = Selection::HistoryOf(&owner);
+        self.add_from_base(part, Transfer { from, to: ConfigDir::empty(), selection, map: PathMap::default() })
+    }
+
+    /// Adds what a base has of an instance's project, and the instance lacks.
+    fn add_for(&mut self, instance: &Instance, from: ConfigDir, selection: Selection) -> Result<()> {
+        let former = PathMap::new(instance.record.seen.former_renames());
+        let own = self.part_of(instance);
+        let moves = former.clone().then(PathMap::new(own.moves.clone())).into_renames();
+        let part = BackupPart { instance: None, known_as: from.known_as.clone(), last_launched: 0, moves, ..own };
+        let is_in_backup = TrashEntry::at(&instance.dir).is_none_or(|entry| entry.may_return());
+        let to = if is_in_backup { ConfigDir::instance(self.ws.store, instance) } else { ConfigDir::empty() };
+        self.add_from_base(part, Transfer { from, to: ConfigDir { has_links: false, ..to }, selection, map: former })
+    }
+
+    fn add_from_base(&mut self, part: BackupPart, transfer: Transfer) -> Result<()> {
+        let mut plan = transfer.plan();
+        // `MixedHistory::read` has reported the files that cannot be parsed.
+        plan.exceptions.failures.retain(|failure| failure.kind() != ErrorKind::InvalidData);
+        self.add(part, plan)
+    }
+}
