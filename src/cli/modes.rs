@@ -153,7 +153,7 @@ pub static MODES: &[Mode] = &[
     mode("--adopt", Group::History, command::<commands::adopt::Adopt>(),
         "Copy another path's or instance's history into this project",
         "The source may be in the trash, and goes there if its project is gone. It may also be a config dir."),
-    mode("--move", Group::History, command::<commands::move_conversation::Move>(),
+    mode("--move", Group::History, command::<commands::move_conversation::MoveConversation>(),
         "Give one conversation to the project at PATH, or to this one",
         "Its rewind points, tasks, plans and prompts go with it, and --continue finds it there. It must be closed."),
     mode("--remove", Group::History, command::<commands::remove::Remove>(),

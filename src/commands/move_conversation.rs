@@ -21,7 +21,7 @@ use crate::transfer::Report;
 use crate::ui;
 
 #[derive(Args)]
-pub struct Move {
+pub struct MoveConversation {
     /// A conversation's id, or the start of it
     #[arg(value_name = "ID")]
     id: String,
@@ -32,7 +32,7 @@ pub struct Move {
     dry_run: DryRun,
 }
 
-impl Run for Move {
+impl Run for MoveConversation {
     fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = super::run::with_history()?;
         let cwd = resolve(&cx.given_path(self.path.as_deref().unwrap_or(Path::new(".")))?);

@@ -6,10 +6,8 @@
 
 #![expect(clippy::disallowed_methods, reason = "this is the gate")]
 
-mod replace;
 mod verify;
 
-pub use replace::{BackupFile, erase_project_entries, erase_prompts};
 pub use verify::{Verified, forecast, verify, verify_files, verify_mirror};
 
 use std::collections::HashSet;
@@ -17,13 +15,16 @@ use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use crate::claude::lock;
+use crate::claude::state::StateFile;
 use crate::model::Id;
+use crate::os::draft::{self, Draft};
 use crate::os::fs::{self, Optional};
 use crate::os::lock::{Access, Lock};
 use crate::os::path;
 use crate::store::trash::Reason;
 use crate::store::{OUR_DIR, Store};
-use crate::transfer::has_every_turn;
+use crate::transfer::{archive, has_every_turn, prompts};
 
 #[derive(Clone, Copy)]
 pub enum Grounds<'a> {
@@ -171,5 +172,62 @@ fn refuse_links(top: &Path, path: &Path) -> io::Result<()> {
     match link_above(top, path) {
         Some(link) => Err(fs::error(link, ErrorKind::InvalidInput, "is a link, and nothing is deleted through one")),
         None => Ok(()),
+    }
+}
+
+/// Rewrites a prompt history under Claude's lock, without the lines that `is_erased` picks.
+pub fn erase_prompts(
+    store: &Store,
+    file: &Path,
+    grounds: Grounds,
+    is_erased: impl Fn(&[u8]) -> bool,
+) -> io::Result<()> {
+    let _lock = lock::take(file, &store.budget)?;
+    grounds.check(store, file)?;
+    let mut draft = Draft::revise(file)?;
+    let mut is_changed = false;
+    prompts::each_line(file, |line| {
+        if is_erased(line) {
+            is_changed = true;
+            return Ok(());
+        }
+        prompts::write_line(&mut draft, line)
+    })?;
+    if is_changed { draft.replace().map(drop) } else { Ok(()) }
+}
+
+/// Rewrites a state file under Claude's lock, without what it has on these paths.
+pub fn erase_project_entries(store: &Store, file: &Path, grounds: Grounds, paths: &[String]) -> io::Result<()> {
+    let _lock = lock::take(file, &store.budget)?;
+    grounds.check(store, file)?;
+    let current = StateFile::read(file)?;
+    let mut state = current.parse()?;
+    let erased = state.remove_projects(|path| paths.iter().any(|erased| erased == path));
+    if erased.is_empty() { Ok(()) } else { state.save(file).map(drop) }
+}
+
+/// The place for a new backup, where there is nothing to lose but an earlier one.
+pub struct BackupFile {
+    pub path: PathBuf,
+    pub replaces_a_backup: bool,
+}
+
+impl BackupFile {
+    pub fn at(file: &Path) -> io::Result<Self> {
+        let path = path::resolve(file);
+        let replaces_a_backup = fs::open(&path).optional()?.is_some_and(|(_, existing)| existing.len() > 0);
+        if replaces_a_backup && !archive::is_backup(&path)? {
+            return Err(fs::error(&path, ErrorKind::AlreadyExists, "exists, and is not an earlier backup"));
+        }
+        Ok(Self { path, replaces_a_backup })
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    pub fn draft(&self) -> io::Result<Draft> {
+        draft::clear_abandoned(self.dir());
+        Draft::new(&self.path, 0o600)
     }
 }

@@ -36,8 +36,7 @@ pub struct ConfigDir {
     pub has_links: bool,
     /// Files and folders in it that no copy is to take. With a transcript goes all that belongs to it.
     pub withheld: Vec<PathBuf>,
-
-    /// Where it has the part of the one project that is to be copied, if that is known already.
+    /// Where the prompts, plans and settings of the project to be copied are, if they have been indexed.
     pub index: Option<Arc<ProjectIndex>>,
 }
 
@@ -54,7 +53,6 @@ impl ConfigDir {
             private_servers: None,
             has_links: true,
             withheld: Vec::new(),
-
             index: None,
         }
     }
@@ -88,7 +86,6 @@ impl ConfigDir {
             private_servers: Some(servers::private_file(instance)),
             has_links: true,
             withheld: Vec::new(),
-
             index: None,
         }
     }
@@ -97,7 +94,7 @@ impl ConfigDir {
         inventory::of(&self.dir, self.base.as_deref())
     }
 
-    /// What it keeps outside `projects/` for these conversations and for no other, but for their prompts.
+    /// What this config dir keeps outside `projects/` for these conversations and for no other, but for their prompts.
     pub fn belongings(&self, transcripts: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
         let ids: HashSet<_> =
             transcripts.iter().filter_map(|it| records::conversation_id(it)).map(String::from).collect();

@@ -6,7 +6,7 @@ use std::fs::Metadata;
 use std::io::{self, ErrorKind, Write};
 use std::ops::ControlFlow;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use indexmap::IndexMap;
@@ -194,4 +194,40 @@ fn write(copy: &Copy, source: &Metadata, content: impl FnOnce(&mut Draft) -> io:
     content(&mut draft)?;
     draft.keep_mtime(source)?;
     draft.finish()
+}
+
+/// Counts once what several plans bring to one place, as when two instances have a conversation after `--adopt`. It
+/// holds a digest of each file, prompt and project setting so far.
+#[derive(Default)]
+pub struct Counted(HashSet<u64>);
+
+impl Counted {
+    /// The report that `finish` makes of the plan, less what an earlier plan has brought already.
+    pub fn once(&mut self, plan: CopyPlan, finish: impl FnOnce(CopyPlan) -> Report) -> Report {
+        let mut repeats = Vec::new();
+        let listed = self.note(&plan, &mut repeats);
+        let mut report = finish(plan);
+        report.attempt(listed);
+        repeats.into_iter().for_each(|item| report.take_one(item));
+        report
+    }
+
+    fn note(&mut self, plan: &CopyPlan, repeats: &mut Vec<Item>) -> io::Result<()> {
+        let mut note = |item, file: &Path, part: &[u8]| {
+            if !self.0.insert(digest(&[file.as_os_str().as_encoded_bytes(), part].concat())) {
+                repeats.push(item);
+            }
+        };
+        for copy in &plan.copies {
+            note(copy.item, &copy.to, b"");
+        }
+        for path in plan.project_entries.keys() {
+            note(Item::ProjectSetting, &plan.to.state_file, path.as_bytes());
+        }
+        let Some(prompts) = &plan.prompts else { return Ok(()) };
+        prompts.each(&plan.rewriter, |_, line| {
+            note(Item::Prompt, &plan.to.dir, line);
+            Ok(())
+        })
+    }
 }

@@ -18,8 +18,8 @@ mod select;
 
 pub use compare::{has_every_turn, is_fork};
 pub use config_dir::ConfigDir;
-pub use copy_plan::{Copy, CopyPlan};
+pub use copy_plan::{Copy, CopyPlan, Counted};
 pub use history_index::HistoryIndex;
-pub use report::{Counted, Item, Report};
+pub use report::{Item, Report};
 pub use rewrite::Rewriter;
 pub use select::{Picked, Selection, Transfer};

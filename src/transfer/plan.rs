@@ -13,7 +13,7 @@ use super::{history_index, project_entries, prompts};
 use crate::claude::entries::{MEMORY, PASTES, PER_CONVERSATION, PLANS, PROJECTS, PROMPTS};
 use crate::claude::records::{self, Prompt};
 use crate::os::fs::{self, Optional};
-use crate::os::{draft, path};
+use crate::os::{draft, path, workers};
 use crate::store::inventory::{self, Content, Entry, Label};
 use crate::user_state::servers;
 
@@ -199,27 +199,18 @@ impl Planner<'_> {
     }
 
     fn link(&mut self, from: &Path, to: &Path, target: PathBuf, item: Item) -> io::Result<()> {
-        self.push(Copy {
-            item,
-            from: from.into(),
-            to: to.into(),
-            bytes: 0,
-            content: Payload::Link { target },
-            replaces: None,
-        })
+        let content = Payload::Link { target };
+        self.push(Copy { item, from: from.into(), to: to.into(), bytes: 0, content, replaces: None })
     }
 
     fn push(&mut self, copy: Copy) -> io::Result<()> {
         match self.sources.insert(copy.to.clone(), copy.from.clone()) {
             None => self.plan.copies.push(copy),
             Some(other) if other == copy.from => {}
-            // The next run finds the first one in place, and compares with it.
+            // The next run finds the other file in place, and compares with it.
             Some(_) => {
-                return Err(fs::error(
-                    &copy.from,
-                    ErrorKind::ResourceBusy,
-                    "another file goes to the same place first",
-                ));
+                let cause = "another file goes to the same place first";
+                return Err(fs::error(&copy.from, ErrorKind::ResourceBusy, cause));
             }
         }
         Ok(())
@@ -231,15 +222,16 @@ impl Planner<'_> {
         let ids: HashSet<_> = transcripts.iter().filter_map(|selected| selected.transcript.id()).collect();
         let withheld: HashSet<_> =
             self.plan.from.withheld.iter().filter_map(|it| records::conversation_id(it)).collect();
-        let is_wanted = |prompt: Option<&Prompt>| match (self.selection, self.selection.owner()) {
-            (Selection::Only(picked), _) => prompt
-                .and_then(Prompt::conversation)
-                .is_some_and(|id| ids.contains(&*id) || picked.prompts_of.contains(&id)),
-            (_, Some(owner)) => prompt
-                .filter(|it| it.conversation().is_none_or(|id| !withheld.contains(&*id)))
-                .is_some_and(|it| it.cwd().is_some_and(|cwd| owner.owned_at(&cwd, it.time()))),
-            (_, None) => {
-                prompt.and_then(Prompt::conversation).is_none_or(|id| ids.contains(&*id) || !withheld.contains(&*id))
+        let is_wanted = |prompt: Option<&Prompt>| {
+            let id = prompt.and_then(Prompt::conversation);
+            let is_among = |all: &HashSet<&str>| id.as_deref().is_some_and(|id| all.contains(id));
+            match self.selection {
+                Selection::Only(picked) => is_among(&ids) || id.is_some_and(|id| picked.prompts_of.contains(&id)),
+                Selection::Settings(owner) | Selection::HistoryOf(owner) => {
+                    let is_owned = |it: &Prompt| it.cwd().is_some_and(|cwd| owner.owned_at(&cwd, it.time()));
+                    !is_among(&withheld) && prompt.is_some_and(is_owned)
+                }
+                Selection::AllHistory | Selection::AllOwn => is_among(&ids) || !is_among(&withheld),
             }
         };
         let among = self.plan.from.index.as_ref().map(|index| &index.prompts);
@@ -262,7 +254,7 @@ impl Planner<'_> {
             return Ok(());
         }
         // A transcript that cannot be read has been reported already.
-        let slugs = crate::os::workers::map(transcripts, |selected| records::plan_slugs(&selected.transcript.file));
+        let slugs = workers::map(transcripts, |selected| records::plan_slugs(&selected.transcript.file));
         let slugs: BTreeSet<_> = slugs.into_iter().flatten().flatten().collect();
         for plan in slugs.iter().filter_map(|slug| plans.get(slug)).flatten() {
             self.tree(plan, &self.plan.to.dir.join(PLANS).join(path::name(plan)), Item::OtherFile, Clash::KeepBoth);

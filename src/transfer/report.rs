@@ -1,11 +1,9 @@
 //! What a copy added or would add, and what it did not.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::copy_plan::CopyPlan;
-use crate::model::digest;
 use crate::os::fs;
 
 /// What a user would call a thing that is copied.
@@ -61,7 +59,7 @@ impl Report {
         }
     }
 
-    fn take_one(&mut self, item: Item) {
+    pub(super) fn take_one(&mut self, item: Item) {
         let before = self.added.remove(&item).unwrap_or(0);
         self.add(item, before.saturating_sub(1));
     }
@@ -85,41 +83,5 @@ impl Report {
         self.left.extend(other.left);
         self.failures.extend(other.failures);
         self.is_worth_retrying |= other.is_worth_retrying;
-    }
-}
-
-/// Counts once what several plans bring to one place, as when two instances have a conversation after `--adopt`. It
-/// holds a digest of each file, prompt and project setting so far.
-#[derive(Default)]
-pub struct Counted(HashSet<u64>);
-
-impl Counted {
-    /// The report that `finish` makes of the plan, less what an earlier plan has brought already.
-    pub fn once(&mut self, plan: CopyPlan, finish: impl FnOnce(CopyPlan) -> Report) -> Report {
-        let mut repeats = Vec::new();
-        let listed = self.note(&plan, &mut repeats);
-        let mut report = finish(plan);
-        report.attempt(listed);
-        repeats.into_iter().for_each(|item| report.take_one(item));
-        report
-    }
-
-    fn note(&mut self, plan: &CopyPlan, repeats: &mut Vec<Item>) -> io::Result<()> {
-        let mut note = |item, file: &Path, part: &[u8]| {
-            if !self.0.insert(digest(&[file.as_os_str().as_encoded_bytes(), part].concat())) {
-                repeats.push(item);
-            }
-        };
-        for copy in &plan.copies {
-            note(copy.item, &copy.to, b"");
-        }
-        for path in plan.project_entries.keys() {
-            note(Item::ProjectSetting, &plan.to.state_file, path.as_bytes());
-        }
-        let Some(prompts) = &plan.prompts else { return Ok(()) };
-        prompts.each(&plan.rewriter, |_, line| {
-            note(Item::Prompt, &plan.to.dir, line);
-            Ok(())
-        })
     }
 }

@@ -11,8 +11,7 @@ use crate::claude::folder;
 use crate::claude::records::{self, Origin};
 use crate::model::Period;
 use crate::os::{fs, path};
-use crate::resolve::Owner;
-use crate::resolve::PathMap;
+use crate::resolve::{Owner, PathMap};
 
 #[derive(Clone, Copy)]
 pub enum Selection<'a> {
@@ -74,7 +73,7 @@ pub struct Selected {
     pub transcripts: Vec<SelectedTranscript>,
     /// From a memory folder, or from another entry that was picked, to its counterpart.
     pub folders: Vec<(PathBuf, PathBuf)>,
-    /// The files in those that another project wrote, when it had the path.
+    /// The files in `folders` that another project wrote, when it had the path.
     pub withheld: Vec<PathBuf>,
 }
 
@@ -102,7 +101,7 @@ impl Transfer<'_> {
                 continue;
             };
             match records::origin(&transcript.file) {
-                // With all else in the instance, even a file that makes no sense comes along.
+                // When a whole instance is copied, a transcript that cannot be parsed comes along too.
                 Err(_) if owner.is_none() => transcripts.push((transcript, None)),
                 origin => transcripts.extend(report.attempt(origin).map(|origin| (transcript, origin))),
             }
@@ -128,18 +127,13 @@ impl Transfer<'_> {
             if is_into_an_instance { catalog::folders_by_conversation(&self.to.dir) } else { Ok(HashMap::new()) };
         let held = report.attempt(held).unwrap_or_default();
         let selected = |((transcript, origin), filed_under): ((Transcript, Option<Origin>), Option<PathBuf>)| {
-            let name = match (&origin, owner) {
-                (None, Some(_)) => return None,
-                (Some(origin), Some(owner))
-                    if !transcript
-                        .resumed_in(&origin.cwd, &mut finder)
-                        .iter()
-                        .any(|dir| owner.owned_at(dir, transcript.begun())) =>
-                {
+            if let Some(owner) = owner {
+                let cwds = transcript.resumed_in(&origin.as_ref()?.cwd, &mut finder);
+                if !cwds.iter().any(|cwd| owner.owned_at(cwd, transcript.begun())) {
                     return None;
                 }
-                _ => self.map.folder_of(transcript.folder_name(), filed_under.as_deref()),
-            };
+            }
+            let name = self.map.folder_of(transcript.folder_name(), filed_under.as_deref());
             let held = transcript.id().and_then(|id| held.get(id));
             let folder = match held {
                 Some(folder) if !self.map.is_refiled(transcript.folder_name()) => folder.clone(),

@@ -96,7 +96,8 @@ fn the_whole_setup_arrives_with_its_modes_and_the_new_home() {
 
 #[test]
 fn a_config_with_the_former_key_share_arrives_without_it() {
-    let backup = unpacked(&furnished());
+    let old = furnished();
+    let backup = unpacked(&old);
     let config = backup.join("setup/config.toml");
     let rules = "[[project]]\npath = '~/clients/acme'\nlayer = '~/layers/acme'\nenv = { share = 'kept' }\n";
     for (before, share) in [("", "share = ['notes']\n"), ("\u{feff}", "'share' = [\r\n  'a]',\r\n] # why\r\n")] {

@@ -6,10 +6,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
-use super::RestoreSource;
 use super::cautions::{self, Placed};
 use super::destination::Destination;
-use super::pieces::{self, Piece};
+use super::source::{Piece, RestoreSource};
 use crate::catalog::{self, Footprint};
 use crate::claude::entries::PROJECTS;
 use crate::claude::records;
@@ -26,8 +25,7 @@ use crate::transfer::{ConfigDir, CopyPlan, Item, Picked, Selection, Transfer};
 
 pub fn run(ws: Workspace, source: &RestoreSource, renames: &[Rename], dry_run: bool) -> Result<Tally> {
     let mut tally = Tally::default();
-    let pieces = pieces::of_source(ws, &source.dir, source.manifest.as_ref(), renames, &mut tally);
-    let mut pieces = pieces.with_context(|| source.failure())?;
+    let mut pieces = source.pieces(ws, renames, &mut tally).with_context(|| source.failure())?;
     check_relative_renames(renames, &pieces)?;
     // A new named instance takes its trust from the usual one, so that comes first.
     pieces.sort_by_key(|piece| (piece.part.key.name.is_some(), Reverse(piece.part.last_launched)));

@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 
-use super::pieces::Piece;
+use super::source::Piece;
 use crate::claude::Base;
 use crate::commands::setup;
 use crate::lifecycle::prepare::{self, Opened};

@@ -3,10 +3,10 @@
 mod apply;
 mod cautions;
 mod destination;
-mod pieces;
+mod source;
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
@@ -14,15 +14,14 @@ use clap::{Args, ValueHint};
 
 use super::context::Context;
 use super::run::{DryRun, Run, Yes};
-use super::setup::{SetupPlan, install};
+use super::setup::install;
 use crate::failure::{ExitStatus, Failure};
 use crate::model::Rename;
-use crate::os::draft::{self, DraftFolder};
-use crate::os::{fs, path};
+use crate::os::{draft, path};
 use crate::resolve::config::Config;
-use crate::resolve::{Choice, Workspace, foreign_path};
-use crate::transfer::archive::{self, Manifest};
+use crate::resolve::{Choice, foreign_path};
 use crate::ui;
+use source::RestoreSource;
 
 #[derive(Args)]
 pub struct Restore {
@@ -98,57 +97,4 @@ fn rename(cx: &Context, pair: &OsString) -> Result<Rename> {
     let old = path::tidy(&path::expand(&path::from_bytes(bytes[..at].into()), &cx.store.home));
     let new = cx.given_path(&path::from_bytes(bytes[at + 1..].into()))?;
     Ok(Rename { from: foreign_path::stand_in(&old), to: path::resolve(&new) })
-}
-
-/// What `--restore` was given, as a folder on disk.
-struct RestoreSource {
-    /// The path that the user gave, or `stdin`.
-    name: PathBuf,
-    dir: PathBuf,
-    /// A copied store or config dir has none.
-    manifest: Option<Manifest>,
-    _unpacked: Option<DraftFolder>,
-}
-
-impl RestoreSource {
-    fn at(ws: Workspace, path: &Path) -> Result<Self> {
-        if path.is_dir() {
-            return Self::new(path, path::resolve(path), None);
-        }
-        let (file, metadata) = fs::open(path).with_context(|| failure(path))?;
-        ws.progress.as_one("unpacking", metadata.len(), |_| Self::unpack(ws, path, ws.progress.reading(file)))
-    }
-
-    fn unpack(ws: Workspace, name: &Path, content: impl Read) -> Result<Self> {
-        let unpacked = archive::unpack(content, &ws.store.dir).with_context(|| failure(name))?;
-        Self::new(name, unpacked.path().into(), Some(unpacked))
-    }
-
-    fn new(name: &Path, dir: PathBuf, unpacked: Option<DraftFolder>) -> Result<Self> {
-        let (dir, manifest) = match Manifest::find(&dir).with_context(|| failure(name))? {
-            Some((dir, manifest)) => (dir, Some(manifest)),
-            None => (dir, None),
-        };
-        Ok(Self { name: name.into(), dir, manifest, _unpacked: unpacked })
-    }
-
-    fn has_setup(&self) -> bool {
-        self.manifest.as_ref().is_some_and(|manifest| manifest.setup.is_some())
-    }
-
-    /// `None` if it holds no set-up.
-    fn plan_setup(&self, ws: Workspace, given: &[Rename]) -> Result<Option<SetupPlan>> {
-        let Some(setup) = self.manifest.as_ref().and_then(|manifest| manifest.setup.as_ref()) else { return Ok(None) };
-        let renames = setup.homes.iter().flat_map(|home| pieces::renames(ws, home, given)).collect();
-        SetupPlan::new(ws, &self.dir, setup, renames).map(Some)
-    }
-
-    /// The start of any error message about this source.
-    fn failure(&self) -> String {
-        failure(&self.name)
-    }
-}
-
-fn failure(name: &Path) -> String {
-    format!("nothing was restored from {}", name.display())
 }

@@ -1,10 +1,10 @@
 //! What `--restore` was given, as a list of pieces: a backup, a copied store, or a config dir.
 
 use std::collections::{BTreeSet, HashMap};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::catalog;
 use crate::catalog::salvage::{Salvaged, salvage};
@@ -12,17 +12,104 @@ use crate::claude::entries::{INSTRUCTIONS, PROJECTS, PROMPTS, SETTINGS, STATE};
 use crate::claude::{Base, folder};
 use crate::commands::backup::mixed_history::{self, MixedHistory};
 use crate::commands::backup::parts;
+use crate::commands::setup::SetupPlan;
 use crate::commands::tally::Tally;
 use crate::model::Rename;
+use crate::os::draft::DraftFolder;
 use crate::os::fs;
 use crate::os::path::{self, rebase, resolve};
 use crate::ownership::Sighting;
 use crate::resolve::{Owner, PathMap, Project, ProjectHistory, Workspace, foreign_path};
 use crate::store::migrate::FormerRules;
 use crate::store::{InstanceKey, LastSeen, Store};
-use crate::transfer::archive::{BackupPart, Manifest};
+use crate::transfer::archive::{self, BackupPart, Manifest};
 use crate::transfer::{self, ConfigDir, CopyPlan, Selection, Transfer};
 use crate::user_state::servers;
+
+/// What `--restore` was given, as a folder on disk.
+pub struct RestoreSource {
+    /// The path that the user gave, or `stdin`.
+    name: PathBuf,
+    dir: PathBuf,
+    /// A copied store or config dir has none.
+    manifest: Option<Manifest>,
+    _unpacked: Option<DraftFolder>,
+}
+
+impl RestoreSource {
+    pub fn at(ws: Workspace, path: &Path) -> Result<Self> {
+        if path.is_dir() {
+            return Self::new(path, resolve(path), None);
+        }
+        let (file, metadata) = fs::open(path).with_context(|| failure(path))?;
+        ws.progress.as_one("unpacking", metadata.len(), |_| Self::unpack(ws, path, ws.progress.reading(file)))
+    }
+
+    pub fn unpack(ws: Workspace, name: &Path, content: impl Read) -> Result<Self> {
+        let unpacked = archive::unpack(content, &ws.store.dir).with_context(|| failure(name))?;
+        Self::new(name, unpacked.path().into(), Some(unpacked))
+    }
+
+    fn new(name: &Path, dir: PathBuf, unpacked: Option<DraftFolder>) -> Result<Self> {
+        let (dir, manifest) = match Manifest::find(&dir).with_context(|| failure(name))? {
+            Some((dir, manifest)) => (dir, Some(manifest)),
+            None => (dir, None),
+        };
+        Ok(Self { name: name.into(), dir, manifest, _unpacked: unpacked })
+    }
+
+    pub fn has_setup(&self) -> bool {
+        self.manifest.as_ref().is_some_and(|manifest| manifest.setup.is_some())
+    }
+
+    /// `None` if it holds no set-up.
+    pub fn plan_setup(&self, ws: Workspace, given: &[Rename]) -> Result<Option<SetupPlan>> {
+        let Some(setup) = self.manifest.as_ref().and_then(|manifest| manifest.setup.as_ref()) else { return Ok(None) };
+        let renames = setup.homes.iter().flat_map(|home| renames(ws, home, given)).collect();
+        SetupPlan::new(ws, &self.dir, setup, renames).map(Some)
+    }
+
+    /// `given` are the renames from `--map`.
+    pub fn pieces(&self, ws: Workspace, given: &[Rename], tally: &mut Tally) -> Result<Vec<Piece>> {
+        let dir = self.dir.as_path();
+        if let Some(Manifest { parts, .. }) = &self.manifest {
+            return Ok(parts
+                .iter()
+                .map(|part| Piece::of_part(ws, part.clone(), dir.join(&part.folder), given))
+                .collect());
+        }
+        let stores =
+            [dir.into(), dir.join(Store::DEFAULT_NAME)].map(|dir| Store::new(Some(dir), &ws.store.home, ws.store.now));
+        let mut store = None;
+        for candidate in stores.iter().rev() {
+            if fs::is_dir(&candidate.instances_dir())? {
+                store = Some(candidate);
+            }
+        }
+        let is_config_dir = fs::is_dir(&dir.join(PROJECTS))? || dir.join(PROMPTS).is_file();
+        ensure!(store.is_some() || is_config_dir, "it is neither a backup with its manifest, a store nor a config dir");
+
+        let mut pieces = store.map_or(Ok(Vec::new()), |store| of_store(ws, store, given, tally))?;
+        if is_config_dir {
+            let more = of_config_dir(ws, dir, given, &pieces, tally);
+            pieces.extend(more);
+            let is_our_base = resolve(dir) == resolve(Base::default_in(&ws.store.home).dir());
+            if !is_our_base && [SETTINGS, INSTRUCTIONS].iter().any(|name| dir.join(name).exists()) {
+                tally.rest.left.push((dir.into(), "its settings, instructions and other set-up; copy those by hand"));
+            }
+        }
+        Ok(pieces)
+    }
+
+    /// The start of any error message about this source.
+    pub fn failure(&self) -> String {
+        failure(&self.name)
+    }
+}
+
+fn failure(name: &Path) -> String {
+    format!("nothing was restored from {}", name.display())
+}
 
 /// History of one project, from one place.
 pub struct Piece {
@@ -102,7 +189,7 @@ fn unseen(ws: Workspace, root: &Path) -> LastSeen {
 }
 
 /// The user's renames, and the old home to this one. An old path may be given as if in this home.
-pub fn renames(ws: Workspace, old_home: &Path, given: &[Rename]) -> Vec<Rename> {
+fn renames(ws: Workspace, old_home: &Path, given: &[Rename]) -> Vec<Rename> {
     let home = resolve(&ws.store.home);
     let in_old_home = |it: &Rename| Some(Rename { from: rebase(&it.from, &home, old_home)?, to: it.to.clone() });
     let mut all: Vec<_> = given.iter().cloned().chain(given.iter().filter_map(in_old_home)).collect();
@@ -114,39 +201,6 @@ pub fn renames(ws: Workspace, old_home: &Path, given: &[Rename]) -> Vec<Rename> 
         all.push(Rename { from: old_home.into(), to: home });
     }
     all
-}
-
-pub fn of_source(
-    ws: Workspace,
-    dir: &Path,
-    manifest: Option<&Manifest>,
-    given: &[Rename],
-    tally: &mut Tally,
-) -> Result<Vec<Piece>> {
-    if let Some(Manifest { parts, .. }) = manifest {
-        return Ok(parts.iter().map(|part| Piece::of_part(ws, part.clone(), dir.join(&part.folder), given)).collect());
-    }
-    let stores =
-        [dir.into(), dir.join(Store::DEFAULT_NAME)].map(|dir| Store::new(Some(dir), &ws.store.home, ws.store.now));
-    let mut store = None;
-    for candidate in stores.iter().rev() {
-        if fs::is_dir(&candidate.instances_dir())? {
-            store = Some(candidate);
-        }
-    }
-    let is_config_dir = fs::is_dir(&dir.join(PROJECTS))? || dir.join(PROMPTS).is_file();
-    ensure!(store.is_some() || is_config_dir, "it is neither a backup with its manifest, a store nor a config dir");
-
-    let mut pieces = store.map_or(Ok(Vec::new()), |store| of_store(ws, store, given, tally))?;
-    if is_config_dir {
-        let more = of_config_dir(ws, dir, given, &pieces, tally);
-        pieces.extend(more);
-        let is_our_base = resolve(dir) == resolve(Base::default_in(&ws.store.home).dir());
-        if !is_our_base && [SETTINGS, INSTRUCTIONS].iter().any(|name| dir.join(name).exists()) {
-            tally.rest.left.push((dir.into(), "its settings, instructions and other set-up; copy those by hand"));
-        }
-    }
-    Ok(pieces)
 }
 
 fn of_store(ws: Workspace, store: &Store, given: &[Rename], tally: &mut Tally) -> Result<Vec<Piece>> {
