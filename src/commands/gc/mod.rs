@@ -176,7 +176,10 @@ impl Collector<'_> {
             self.outcome.events.extend(cleared.err().map(Event::warning));
         }
         let Some(verdict) = self.policy.judge(surveyed, &self.windows, &footprint) else { return };
-        if verdict.action == Action::Keep || self.dry_run {
+        // A record seems to be missing while another run moves the folder, so that verdict too is checked under the lock.
+        let cause = surveyed.damage.as_ref().and_then(|damage| damage.downcast_ref::<io::Error>());
+        let may_be_stale = verdict.is_fault && cause.is_some_and(|e| e.kind() == io::ErrorKind::NotFound);
+        if self.dry_run || (verdict.action == Action::Keep && !may_be_stale) {
             return self.note(dir, footprint.bytes, verdict);
         }
         let root = store::recorded_root(dir).ok().map(JsonPath);
