@@ -12,8 +12,8 @@ use crate::claude::entries::PROJECTS;
 use crate::failure::{ExitStatus, Failure};
 use crate::lifecycle::{self, adopt};
 use crate::model::Identity;
-use crate::ownership::choose;
 use crate::ownership::lookup::{self, SEE_LIST};
+use crate::ownership::{choose, rules};
 use crate::resolve::Choice;
 use crate::store::PendingCopy;
 use crate::ui;
@@ -47,7 +47,13 @@ impl Run for Adopt {
         let dirs: Vec<_> = sources.iter().map(|(source, _)| source.dir.clone()).collect();
         lifecycle::check_unused(&cx.store, &dirs)?;
         let mut status = ExitStatus::Success;
-        for (source, destination) in sources {
+        for (source, mut destination) in sources {
+            // At the same root, other rules are the user's own edit.
+            destination.extra_given = if source.root == destination.project.root {
+                source.record.given.clone()
+            } else {
+                rules::to_pass_on(cx.ws(), &source)
+            };
             let goes_to_trash = !source.is_in_trash()
                 && adopt::fate(cx.ws(), &source, &choose::plan(cx.ws(), &destination)?.wanted)?.is_some();
             let copy = PendingCopy::Adopt { id: source.id, folder: Identity::of(&source.dir).map(|it| it.id) };

@@ -66,7 +66,11 @@ impl Context {
         self.resolver.config = Config::load(&self.resolver.env, &self.store)?;
         if let Some(confinement) = &self.store.confinement {
             self.resolver.confine(confinement);
-        } else if let Err(e) = migrate::run(&self.store, &Config::path(&self.resolver.env, &self.store.home)) {
+            return Ok(());
+        }
+        let file = &Config::path(&self.resolver.env, &self.store.home);
+        let given_at = &|root: &Path| self.resolver.config.settings_for(root).given(root);
+        if let Err(e) = migrate::run(&self.store, &migrate::Config { file, given_at }) {
             ui::warn(format_args!("{e:#}; the next run tries again"));
         }
         Ok(())

@@ -42,7 +42,9 @@ pub fn remember(ws: Workspace, target: &Target) -> io::Result<()> {
     }
     let Some(repository) = Identity::of(&project.natural_root) else { return Ok(()) };
     let config = if project.settings.rules.is_empty() { None } else { resolver.config.file.as_ref() };
-    let note = config.map(|config| RepositoryNote { config: config.clone(), path: repository.path });
+    let given = project.settings.given(&repository.path);
+    let rules = project.settings.rules.iter().map(|rule| rule.origin.path.clone()).collect();
+    let note = config.map(|config| RepositoryNote { config: config.clone(), path: repository.path, rules, given });
     if store.repository_note(repository.id).ok().as_ref() != Some(&note) {
         store.save_repository_note(repository.id, note.as_ref())?;
     }

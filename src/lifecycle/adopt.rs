@@ -9,7 +9,7 @@ use crate::catalog::salvage::salvage;
 use crate::disposal;
 use crate::model::{Id, Identity};
 use crate::os::path::resolve;
-use crate::ownership::{Sighting, Whereabouts, relation, rules};
+use crate::ownership::{Sighting, Whereabouts, relation};
 use crate::resolve::{Owner, Project, Workspace};
 use crate::store::trash::Reason;
 use crate::store::{Instance, PendingCopy, Store};
@@ -75,9 +75,6 @@ pub fn copy(
     events: &mut Vec<Event>,
 ) -> Result<Report> {
     let hold = Hold::unused(ws.store, &source.dir)?.with_context(|| format!("{} has moved", source.dir.display()))?;
-    // At the same root, other rules are the user's own edit.
-    let given = if source.root == into.root { source.record.given.clone() } else { rules::to_pass_on(ws, source) };
-    transfers::inherit_rules(given, into)?;
     let owner = Owner::new(ws.resolver, project);
     let transfer = transfers::from_instance(ws, source, &owner, into);
     let mut report = transfers::apply(ws, transfer.clone(), into)?;

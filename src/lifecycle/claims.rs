@@ -5,7 +5,7 @@ use std::io;
 use crate::model::Identity;
 use crate::ownership::claims;
 use crate::resolve::Workspace;
-use crate::store::{Instance, Store, Tenure};
+use crate::store::{Instance, LastSeen, Store, Tenure};
 
 /// Claims the paths that are new to `wanted`, and notes which its checkouts have left since `recorded` was written.
 pub fn update(ws: Workspace, recorded: Option<&Instance>, wanted: &Instance) -> io::Result<()> {
@@ -14,12 +14,14 @@ pub fn update(ws: Workspace, recorded: Option<&Instance>, wanted: &Instance) -> 
     }
     let (before, now) = (recorded.map(|it| &it.record.seen), &wanted.record.seen);
     for checkout in now.outermost_checkouts() {
-        if before.is_some_and(|before| before.checkouts.contains(checkout) && before.lineage == now.lineage) {
+        let is_unchanged = |then: &LastSeen| then.lineage == now.lineage && then.identity == now.identity;
+        if before.is_some_and(|before| before.checkouts.contains(checkout) && is_unchanged(before)) {
             continue;
         }
         let mut claim = claims::of_checkout(ws, &checkout.path, before, now)?;
         if let Some(tenure) = claim.tenure_of(checkout.id) {
             tenure.lineage = now.lineage.clone();
+            tenure.repository = now.identity.as_ref().map(|it| it.id);
         }
         if claim != ws.store.claim(&checkout.path)? {
             ws.store.save_claim(&checkout.path, &claim)?;

@@ -47,8 +47,8 @@ fn account_folders(ws: Workspace, target: &Target) -> impl Iterator<Item = Base>
     folders.into_iter().filter(|dir| dir.is_dir()).map(Base::Custom)
 }
 
-/// Follows the moves on record and makes every pending copy, and leaves on record those that a later launch should try again. The caller
-/// holds the instance's lock exclusively.
+/// Follows the moves on record and makes every pending copy. What a later launch should try again stays on record.
+/// The caller holds the instance's lock exclusively.
 pub fn finish_pending(ws: Workspace, target: &Target, into: &mut Instance, events: &mut Vec<Event>) {
     follow::all(ws, into, events);
     let mut still_pending = Vec::new();

@@ -24,7 +24,7 @@ use crate::os::fs::{self, Optional};
 use crate::os::lock::Access;
 use crate::os::{path, workers};
 use crate::resolve::{PathMap, Workspace};
-use crate::store::{Instance, Move, OpenConversations};
+use crate::store::{Instance, Move, OpenConversations, inventory};
 use crate::transfer::{ConfigDir, Picked, Report, Rewriter, Selection, Transfer, project_entries, prompts};
 
 /// The path that a move is told by: the root's old one, or else the first checkout's.
@@ -64,7 +64,8 @@ fn one(ws: Workspace, instance: &mut Instance, at: usize, report: &mut Report) -
     let moved = &mut instance.record.moves[at];
     moved.files.extend(late);
     let mut renames = moved.renames.clone();
-    if std::mem::replace(&mut moved.is_begun, true) {
+    let was_begun = std::mem::replace(&mut moved.is_begun, true);
+    if was_begun {
         renames.retain(|rename| instance.record.seen.has_vacated(rename));
     } else {
         // To follow a swap twice would undo it.
@@ -73,7 +74,11 @@ fn one(ws: Workspace, instance: &mut Instance, at: usize, report: &mut Report) -
     let map = PathMap::new(renames);
     let new_path = |old: &Path| map.moved(old).filter(|new| new != old);
     report.attempt(project_entries::refile(&instance.state_file(), &ws.store.budget, new_path));
-    report.attempt(prompts::refile(&instance.dir.join(PROMPTS), &ws.store.budget, |prompt| new_path(&prompt.cwd()?)));
+    // The file can be huge, so what an earlier window adds to it waits until that has closed.
+    if !(was_begun && has_earlier_window) {
+        let file = instance.dir.join(PROMPTS);
+        report.attempt(prompts::refile(&file, &ws.store.budget, |prompt| new_path(&prompt.cwd()?)));
+    }
 
     let projects = instance.dir.join(PROJECTS);
     let listed: HashSet<_> = instance.record.moves[at].files.iter().map(|file| projects.join(file)).collect();
@@ -88,6 +93,8 @@ fn one(ws: Workspace, instance: &mut Instance, at: usize, report: &mut Report) -
             waiting.insert(file.clone());
         } else if *file == transcript {
             picked.transcripts.push(transcript);
+        } else if transcript.metadata().is_ok_and(|it| it.len() == 0) {
+            picked.others.push(file.clone());
         }
     }
     picked.transcripts.sort();
@@ -171,7 +178,10 @@ impl<'a> Refiling<'a> {
             }
             let picked = Picked { others: ready, ..Picked::default() };
             self.copy(&picked, report);
-            report.attempt(self.delete(&picked, &picked.others));
+            if report.attempt(self.delete(&picked)).is_none() {
+                let files = picked.others.iter().flat_map(|entry| inventory::files_at(entry)).flatten();
+                self.delete_singly(files.map(|file| Picked { others: vec![file], ..Picked::default() }));
+            }
             entries = blocked;
         }
     }
@@ -197,8 +207,12 @@ impl<'a> Refiling<'a> {
         workers::map(&staying, |transcript| rewriter.rewrite_in_place(transcript))
             .into_iter()
             .collect::<io::Result<()>>()?;
-        let doomed: Vec<_> = moved.transcripts.iter().flat_map(|it| [it.with_extension(""), it.clone()]).collect();
-        self.delete(&moved, &doomed)
+        let deleted = self.delete(&moved);
+        if deleted.is_err() {
+            let singly = moved.transcripts.into_iter();
+            self.delete_singly(singly.map(|file| Picked { transcripts: vec![file], ..Picked::default() }));
+        }
+        deleted
     }
 
     /// Returns where each file's copy is to be.
@@ -209,12 +223,24 @@ impl<'a> Refiling<'a> {
         copies
     }
 
-    fn delete(&self, picked: &Picked, doomed: &[PathBuf]) -> io::Result<()> {
+    /// After a failure, which has been reported: one file that cannot be read must not hold up the others.
+    fn delete_singly(&self, each: impl Iterator<Item = Picked>) {
+        let is_busy = |e: io::Error| e.kind() == io::ErrorKind::WouldBlock;
+        for picked in each {
+            if self.delete(&picked).is_err_and(is_busy) {
+                return;
+            }
+        }
+    }
+
+    fn delete(&self, picked: &Picked) -> io::Result<()> {
+        let conversations = picked.transcripts.iter().flat_map(|it| [it.with_extension(""), it.clone()]);
+        let doomed: Vec<_> = conversations.chain(picked.others.iter().cloned()).collect();
         if doomed.is_empty() {
             return Ok(());
         }
         let (store, top) = (self.ws.store, &self.dir.dir);
-        let verified = disposal::verify_files(self.transfer(picked), doomed)?;
+        let verified = disposal::verify_files(self.transfer(picked), &doomed)?;
         let _no_backup_reads = store.lock_history(Access::Exclusive, &store.budget)?;
         let mut reachable = doomed.iter().filter(|path| disposal::link_above(top, path).is_none());
         reachable.try_for_each(|path| disposal::delete_in(store, top, path, Grounds::Copied(&verified)))

@@ -118,7 +118,8 @@ fn carry_out(
 /// own, before the target's is locked.
 fn follow_with_other_instances(ws: Workspace, target: &Target, plan: &Preparation, events: &mut Vec<Event>) {
     for old in &plan.left_behind {
-        let sibling = Target { account: None, extra_copy: None, ..target.like(&old.record.key) };
+        let sibling =
+            Target { account: None, extra_copy: None, extra_given: Vec::new(), ..target.like(&old.record.key) };
         let mut happened = Vec::new();
         let moved =
             choose::plan(ws, &sibling).and_then(|plan| carry_out(ws, &sibling, plan, Access::Exclusive, &mut happened));

@@ -67,6 +67,7 @@ pub fn plan(ws: Workspace, target: &Target) -> Result<Preparation> {
     }
     if let Some(copy) = &target.extra_copy {
         plan.wanted.record.add_pending(copy.clone());
+        plan.wanted.record.add_given(target.extra_given.iter().cloned());
     }
     if plan.step == Step::Ready && !(plan.wanted.record.pending.is_empty() && plan.wanted.record.moves.is_empty()) {
         plan.step = Step::FinishCopy;
@@ -129,6 +130,7 @@ fn choose(ws: Workspace, target: &Target) -> Result<Preparation> {
         let mut plan = existing(ws, target, recorded);
         if own.iter().any(|other| other.root != project.root) {
             plan.wanted.record.add_pending(PendingCopy::Duplicates);
+            plan.wanted.record.add_given(own.into_iter().flat_map(|other| other.record.given));
         }
         plan
     } else if let Some(plan) = damaged.into_iter().find_map(|(dir, damage)| repair(ws, target, dir, damage)) {

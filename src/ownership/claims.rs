@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::relation::has_common_past;
+use super::relation::{has_common_past, is_a_strangers_clone};
 use crate::model::{FolderId, Id, Identity, Period, Rename};
 use crate::os::fs::{self, Optional};
 use crate::resolve::{Owner, Project, Tenancy, Workspace};
@@ -37,7 +37,17 @@ pub(super) struct Originals {
 pub fn as_of_now(ws: Workspace, path: &Path, mut claim: Claim, replaced: &[FolderId]) -> io::Result<Claim> {
     let Some(metadata) = fs_err::symlink_metadata(path).optional()?.filter(|it| it.is_dir()) else { return Ok(claim) };
     let folder = FolderId::of(&metadata);
-    let Some(last) = claim.tenures.last_mut() else { return Ok(Claim { tenures: vec![Tenure::of(folder, None)] }) };
+    let Some(last) = claim.tenures.last_mut() else {
+        let since = if lay_in_another(ws, path)? { folder.born() } else { None };
+        return Ok(Claim { tenures: vec![Tenure { since, ..Tenure::of(folder, None) }] });
+    };
+    if last.folder == folder
+        && let Some(clone) = strangers_clone(ws, path, last)
+    {
+        last.folder = last.repository.unwrap_or(folder);
+        claim.tenures.push(Tenure { since: clone.born(), ..Tenure::of(folder, None) });
+        return Ok(claim);
+    }
     if last.until.is_none() && (last.folder == folder || replaced.contains(&last.folder)) {
         last.folder = folder;
         return Ok(claim);
@@ -47,18 +57,49 @@ pub fn as_of_now(ws: Workspace, path: &Path, mut claim: Claim, replaced: &[Folde
         last.folder = folder;
         return Ok(claim);
     }
-    // A folder that is older than the last launch there was moved in, which set its ctime.
     let is_there = |it: &&Instance| it.record.seen.checkouts.iter().any(|checkout| checkout.path == path);
     let launched = holders.iter().filter(is_there).filter_map(Instance::last_launched).chain(last.last_launch).max();
-    let since = folder.born().filter(|born| Some(*born) > launched).or(launched.max(Some(fs::ctime(&metadata))));
+    let mut since = folder.born().filter(|born| Some(*born) > launched);
+    if since.is_none() {
+        // An older folder was moved in, which set its ctime. A new entry in it sets that again, along with the mtime,
+        // and then nothing tells whose the time in between was.
+        since = launched.max(Some(fs::ctime(&metadata)));
+        if metadata.modified()? >= fs::ctime(&metadata) {
+            last.until = last.until.or(launched);
+        }
+    }
     let since = since.max(last.since);
     claim.tenures.push(Tenure { since, ..Tenure::of(folder, None) });
     Ok(claim)
 }
 
-/// A plain folder has only its path to go by.
+/// A plain folder has only its path to go by, and so has a removed project of which nothing else is known.
 fn is_a_clone(project: &Project, pruned: &Tenure) -> bool {
-    pruned.lineage.as_ref().map_or(!project.is_a_repository(), |then| has_common_past(project, then))
+    match &pruned.lineage {
+        Some(then) => has_common_past(project, then),
+        None => !project.is_a_repository() || pruned.removed.is_some(),
+    }
+}
+
+/// The repository that has been cloned into the tenant's folder after that was emptied, if it is another project's.
+fn strangers_clone(ws: Workspace, path: &Path, tenure: &Tenure) -> Option<FolderId> {
+    let (repository, lineage) = tenure.repository.zip(tenure.lineage.as_ref())?;
+    if Identity::of(&path.join(".git")).is_none_or(|now| now.id == repository) {
+        return None;
+    }
+    let project = ws.resolver.project_at(path);
+    let now = project.identity.as_ref()?.id;
+    (now != repository && is_a_strangers_clone(&project, lineage)).then_some(now)
+}
+
+/// Whether a repository that is no longer there had a folder above `path`. What it did in `path` is its own.
+fn lay_in_another(ws: Workspace, path: &Path) -> io::Result<bool> {
+    for dir in path.ancestors().skip(1) {
+        if let Some(last) = ws.store.claim(dir)?.tenures.last() {
+            return Ok(last.lineage.is_some() && Identity::of(dir).is_none_or(|now| now.id != last.folder));
+        }
+    }
+    Ok(false)
 }
 
 /// The same as [`as_of_now`], for a checkout of the project that `before` is the last record of.
@@ -78,14 +119,14 @@ pub fn owner<'a>(ws: Workspace<'a>, project: &'a Project, seen: &LastSeen) -> io
     let mut tenancies = Vec::new();
     for (path, folder, is_former) in former.chain(present) {
         let mut claim = ws.store.claim(&path.from)?;
-        if claim.tenures.is_empty() {
+        if claim.tenures.is_empty() && is_former {
             claim.tenures.push(Tenure::of(folder, seen.lineage.clone()));
         }
         let claim = as_of_now(ws, &path.from, claim, &[])?;
         let own = claim.periods().into_iter().filter(|(tenant, _)| *tenant == Some(folder));
         tenancies.extend(own.map(|(_, period)| Tenancy { path: path.clone(), is_former, period }));
     }
-    Ok(Owner::new(ws.resolver, project).during(tenancies))
+    Ok(Owner::new(ws.resolver, project).during(ws.store, tenancies))
 }
 
 /// The instances of the other folders that have been at these paths. A base's original is theirs if they hold it.

@@ -180,15 +180,8 @@ impl<'a> Sighting<'a> {
         // `git init` changes the identity and keeps the root. So does cloning into an emptied folder.
         let has_same_root = || {
             let then_root = self.seen.checkouts.first().unwrap_or(then);
-            let is_a_strangers_clone = |then: &Lineage| {
-                let remotes = project.remotes();
-                match then.has_common_remote(&remotes) {
-                    Some(is_common) => !is_common,
-                    None => !remotes.is_empty() && then.commit.as_ref().is_some_and(|it| !project.has_commit(it)),
-                }
-            };
             Identity::of(&project.root).is_some_and(|root| root.id.is_same_folder(then_root.id))
-                && !self.seen.lineage.as_ref().is_some_and(is_a_strangers_clone)
+                && !self.seen.lineage.as_ref().is_some_and(|then| is_a_strangers_clone(project, then))
         };
         project.identity.is_some() && (is_its_folder(project, then.id) || has_same_root())
     }
@@ -258,6 +251,15 @@ impl<'a> Sighting<'a> {
 
 fn is_its_folder(project: &Project, folder: FolderId) -> bool {
     project.identity.as_ref().is_some_and(|identity| identity.id.is_same_folder(folder))
+}
+
+/// Whether a repository that is new in its folder is proved to be another than the one that was there.
+pub(super) fn is_a_strangers_clone(project: &Project, then: &Lineage) -> bool {
+    let remotes = project.remotes();
+    match then.has_common_remote(&remotes) {
+        Some(is_common) => !is_common,
+        None => !remotes.is_empty() && then.commit.as_ref().is_some_and(|it| !project.has_commit(it)),
+    }
 }
 
 /// The absence of a conflict proves nothing: it takes a shared remote or a shared commit.

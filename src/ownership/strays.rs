@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::{claims, relation};
@@ -46,25 +46,20 @@ pub fn find(ws: Workspace, holder: &Instance, since: SystemTime, launched_in: &[
     Ok(strays)
 }
 
-/// A folder for another project is new, since the last handover has removed it. Two are there all along: the main
-/// checkout's, for its memory, and one whose name has dropped the letters that tell two projects apart.
+/// The folders that no checkout of the holder is named by, as far as they have changed. One that is named by a checkout
+/// counts too if its name has dropped the letters that tell two projects apart.
 fn folders_to_check(holder: &Instance, since: SystemTime, launched_in: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
     let projects = holder.dir.join(PROJECTS);
-    let has_changed = |dir: &Path| -> io::Result<bool> {
-        Ok(fs_err::metadata(dir).optional()?.is_some_and(|it| it.is_dir() && it.modified().is_ok_and(|it| it >= since)))
-    };
     let seen = &holder.record.seen;
     let checkouts = || seen.checkouts.iter().map(|checkout| &checkout.path);
     let launched_in: Vec<_> = launched_in.iter().filter(|cwd| checkouts().any(|it| cwd.starts_with(it))).collect();
-    let mut candidates: Vec<_> =
-        seen.main_checkout.iter().map(|main| projects.join(folder::name(&main.path))).collect();
-    if has_changed(&projects)? {
-        let own: HashSet<_> = checkouts().chain(launched_in.iter().copied()).map(|path| folder::name(path)).collect();
-        candidates = fs::entries(&projects)?.into_iter().filter(|dir| !own.contains(path::name(dir))).collect();
-    }
+    let own: HashSet<_> = checkouts().chain(launched_in.iter().copied()).map(|path| folder::name(path)).collect();
     let mut folders = Vec::new();
-    for dir in candidates {
-        if has_changed(&dir)? {
+    for dir in fs::entries(&projects)?.into_iter().filter(|dir| !own.contains(path::name(dir))) {
+        if let Some(metadata) = fs_err::metadata(&dir).optional()?
+            && metadata.is_dir()
+            && metadata.modified()? >= since
+        {
             folders.push(dir);
         }
     }

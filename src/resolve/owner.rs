@@ -10,8 +10,9 @@ use itertools::Itertools;
 use super::project::Project;
 use super::resolver::Resolver;
 use crate::claude::folder;
-use crate::model::{Period, Rename, Scope};
+use crate::model::{Identity, Period, Rename, Scope};
 use crate::os::path::{rebase, resolve};
+use crate::store::Store;
 
 /// What one project has in a config dir, once every path in that dir has been assigned to a project.
 pub struct ProjectHistory {
@@ -47,7 +48,10 @@ pub struct Owner<'a> {
     stems: Vec<String>,
     /// A path that none of these covers has been the project's all along, if it is now.
     tenancies: Vec<Tenancy>,
+    /// Where the claims on the folders inside the project are, if the history is a base's.
+    claims: Option<&'a Store>,
     verdicts: RefCell<HashMap<PathBuf, bool>>,
+    periods: RefCell<HashMap<PathBuf, Vec<Period>>>,
     /// If given, it lists the project's paths, and the disk is not consulted.
     history: Option<&'a ProjectHistory>,
 }
@@ -60,14 +64,25 @@ impl<'a> Owner<'a> {
         }
         let claude_keys: Vec<_> = project.claude_keys().iter().map(|key| as_claude_spells_it(key)).collect();
         let stems = places.iter().chain(&claude_keys).map(|place| folder::stem(place)).collect();
-        let verdicts = RefCell::default();
-        Self { resolver, project, places, claude_keys, stems, tenancies: Vec::new(), verdicts, history: None }
+        let (tenancies, verdicts, periods) = Default::default();
+        Self {
+            resolver,
+            project,
+            places,
+            claude_keys,
+            stems,
+            tenancies,
+            claims: None,
+            verdicts,
+            periods,
+            history: None,
+        }
     }
 
     /// For a base, where other projects may have history under the same paths.
-    pub fn during(mut self, tenancies: Vec<Tenancy>) -> Self {
+    pub fn during(mut self, store: &'a Store, tenancies: Vec<Tenancy>) -> Self {
         self.stems.extend(tenancies.iter().filter(|it| it.is_former).map(|it| folder::stem(&it.path.from)));
-        Self { tenancies, ..self }
+        Self { tenancies, claims: Some(store), ..self }
     }
 
     /// The renames from its former paths, the latest first.
@@ -82,6 +97,10 @@ impl<'a> Owner<'a> {
         if let Some(history) = self.history {
             return history.paths.iter().filter(|(path, _)| path == cwd).map(|(_, period)| *period).collect();
         }
+        self.periods.borrow_mut().entry(cwd.into()).or_insert_with(|| self.look_up_periods(cwd)).clone()
+    }
+
+    fn look_up_periods(&self, cwd: &Path) -> Vec<Period> {
         let covers = |it: &&Tenancy| cwd.starts_with(as_claude_spells_it(&it.path.from));
         let (former, present): (Vec<_>, Vec<_>) = self.tenancies.iter().filter(covers).partition(|it| it.is_former);
         // A project that lay inside this one has come along, and is still another.
@@ -94,7 +113,30 @@ impl<'a> Owner<'a> {
             periods.extend(present.iter().map(|it| it.period));
             periods.extend(present.is_empty().then(Period::default));
         }
+        if !periods.is_empty()
+            && let Some(left) = self.inner_project_left(cwd)
+        {
+            periods.iter_mut().for_each(|it| *it = Period { since: it.since.max(Some(left)), is_shared: true, ..*it });
+        }
         periods
+    }
+
+    /// When another project, which lay inside this one and had `cwd`, was gone from there at the latest.
+    fn inner_project_left(&self, cwd: &Path) -> Option<SystemTime> {
+        let store = self.claims?;
+        let is_inside = |dir: &&Path| self.tenancies.iter().any(|it| dir.starts_with(&it.path.from));
+        let is_own = |dir: &Path| self.tenancies.iter().any(|it| it.path.from == dir);
+        for dir in cwd.ancestors().take_while(is_inside).take_while(|dir| !is_own(dir)) {
+            // Under a claim that cannot be read, the history stays in the base.
+            let Ok(claim) = store.claim(dir) else { return Some(store.now) };
+            if let Some(tenure) = claim.tenures.last() {
+                return match Identity::of(dir) {
+                    Some(now) if now.id == tenure.folder => None,
+                    now => Some(now.and_then(|it| it.id.born()).unwrap_or(store.now)),
+                };
+            }
+        }
+        None
     }
 
     /// Whether a conversation or a prompt that was begun in `cwd` at that time is the project's.

@@ -12,7 +12,7 @@ use crate::claude::{self, Base};
 use crate::failure::Failure;
 use crate::model::{Account, Id, Name};
 use crate::os::path::{expand, resolve};
-use crate::store::{FORMAT, Instance, InstanceKey, LastSeen, MCP, PendingCopy, Record, Rules, Store};
+use crate::store::{FORMAT, GivenSetting, Instance, InstanceKey, LastSeen, MCP, PendingCopy, Record, Rules, Store};
 
 /// What the first arguments ask for.
 #[derive(Clone, Default, PartialEq)]
@@ -62,6 +62,8 @@ pub struct Target {
     pub pinned: Option<PathBuf>,
     /// A copy that the user has asked for, beyond what the instance needs by itself.
     pub extra_copy: Option<PendingCopy>,
+    /// The rules under which the history of `extra_copy` was made. They go on record together with it.
+    pub extra_given: Vec<GivenSetting>,
 }
 
 impl Target {
@@ -105,6 +107,7 @@ impl Target {
             account: None,
             pinned: None,
             extra_copy: None,
+            extra_given: Vec::new(),
         }
     }
 

@@ -20,6 +20,8 @@ pub struct Claim {
 pub struct Tenure {
     /// The checkout's own folder, which is the same under any `scope`.
     pub folder: FolderId,
+    /// The repository's own folder. It stands in for `folder` once another repository has been cloned into that.
+    pub repository: Option<FolderId>,
     /// By this, a clone carries on the tenure of a project that has been pruned.
     pub lineage: Option<Lineage>,
     /// `None` for the first folder at the path, which has all the history from before.
@@ -34,7 +36,7 @@ pub struct Tenure {
 
 impl Tenure {
     pub fn of(folder: FolderId, lineage: Option<Lineage>) -> Self {
-        Self { folder, lineage, since: None, until: None, last_launch: None, removed: None }
+        Self { folder, repository: None, lineage, since: None, until: None, last_launch: None, removed: None }
     }
 }
 

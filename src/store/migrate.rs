@@ -9,18 +9,19 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::claims::Tenure;
 use super::instance::{Instance, recorded_root};
 use super::layout::Store;
-use super::record::{FORMAT, FormerPath, GivenSetting, Move, PendingCopy, Record};
+use super::record::{FORMAT, FormerPath, GivenSetting, Move, PendingCopy, Record, Rules};
 use super::rule_notes::RepositoryNote;
 use super::trash::{Reason, TrashEntry};
 use super::window::{PID_SCOPE, pid_scope};
-use crate::claude::Base;
 use crate::claude::entries::PROJECTS;
+use crate::claude::{Base, records};
 use crate::model::{FolderId, Id, Identity, Lineage, Rename};
 use crate::os::fs::{self, Optional};
 use crate::os::lock::{Access, Lock};
@@ -40,6 +41,8 @@ struct OldKeys {
     moved_checkouts: Vec<MovedCheckout>,
     former_rules: Option<FormerRules>,
     rules_by_repository: Vec<(FolderId, FormerRules)>,
+    account: Option<String>,
+    guard: bool,
 }
 
 #[derive(Deserialize)]
@@ -130,9 +133,13 @@ impl Instance {
                 OldCopy::Import(base) => record.add_pending(PendingCopy::Import(base)),
                 OldCopy::Adopt(id) => record.add_pending(PendingCopy::Adopt { id, folder }),
                 OldCopy::Move {} => record.add_pending(PendingCopy::Duplicates),
-                // A move takes all that is under a vacated path, listed or not.
                 OldCopy::Checkouts(renames) if !renames.is_empty() => {
-                    record.moves.push(Move { renames, files: Vec::new(), noticed: created, is_begun: true });
+                    record.moves.push(Move {
+                        renames,
+                        files: copied_transcripts(dir)?,
+                        noticed: created,
+                        is_begun: true,
+                    });
                 }
                 OldCopy::Checkouts(_) | OldCopy::Conversation(_) => {}
             }
@@ -148,8 +155,30 @@ impl Instance {
     }
 }
 
-/// Brings the store to format 2, unless it is there. `config` is the file that has the rules.
-pub fn run(store: &Store, config: &Path) -> Result<()> {
+/// Version 0.2.0 copied a moved worktree's conversations at once, and deleted their sources later. Returns the sources,
+/// relative to `projects/`. A move finds all else that is under a vacated path by itself.
+fn copied_transcripts(instance: &Path) -> io::Result<Vec<PathBuf>> {
+    let projects = instance.join(PROJECTS);
+    let mut by_name = HashMap::<String, Vec<PathBuf>>::new();
+    for folder in fs::entries(&projects)?.into_iter().filter(|it| it.is_dir()) {
+        for file in fs::entries(&folder)?.into_iter().filter(|file| records::is_transcript(file)) {
+            by_name.entry(path::name(&file).into()).or_default().push(file);
+        }
+    }
+    let born = |file: &PathBuf| file.metadata().and_then(|it| it.created()).ok();
+    let sources =
+        by_name.into_values().filter(|copies| copies.len() > 1).filter_map(|it| it.into_iter().min_by_key(born));
+    Ok(sources.filter_map(|file| path::rebase(&file, &projects, "".as_ref())).sorted().collect())
+}
+
+/// The config file, and what its rules give a project at some path.
+pub struct Config<'a> {
+    pub file: &'a Path,
+    pub given_at: &'a dyn Fn(&Path) -> Vec<GivenSetting>,
+}
+
+/// Brings the store to format 2, unless it is there.
+pub fn run(store: &Store, config: &Config) -> Result<()> {
     let is_done = || Ok::<_, io::Error>(fs_err::symlink_metadata(store.format_file()).optional()?.is_some());
     if is_done()? || !fs::is_dir(&store.instances_dir())? {
         return Ok(());
@@ -177,7 +206,7 @@ pub fn run(store: &Store, config: &Path) -> Result<()> {
     steps().with_context(|| format!("cannot upgrade {} to format {FORMAT}", store.dir.display()))
 }
 
-fn upgrade(store: &Store, listed: &Instance, all: &[Instance], config: &Path) -> Result<()> {
+fn upgrade(store: &Store, listed: &Instance, all: &[Instance], config: &Config) -> Result<()> {
     let Some(_lock) = Lock::take(&listed.dir, Access::Exclusive, &store.copy_budget)? else { return Ok(()) };
     let mut instance = Instance::load(&listed.dir)?;
     let reason = TrashEntry::at(&instance.dir).and_then(|entry| entry.reason().ok());
@@ -185,11 +214,7 @@ fn upgrade(store: &Store, listed: &Instance, all: &[Instance], config: &Path) ->
         claim_paths(store, &instance, reason)?;
     }
     if reason != Some(Reason::Moved) {
-        let old: OldKeys = serde_json::from_slice(&fs_err::read(instance.record_file())?)?;
-        let by_repository = old.rules_by_repository.into_iter().map(|(id, rules)| Identity { path: rules.root, id });
-        for Identity { path, id } in repository_of(&instance).into_iter().chain(by_repository) {
-            store.save_repository_note(id, Some(&RepositoryNote { config: config.into(), path }))?;
-        }
+        note_rules(store, &instance, config)?;
     }
     // A rename's spare is the only record of the path that the project had.
     let is_its_spare = |other: &&Instance| {
@@ -205,6 +230,27 @@ fn upgrade(store: &Store, listed: &Instance, all: &[Instance], config: &Path) ->
     instance.record.seen.former_paths = former_paths;
     instance.record.format = FORMAT;
     Ok(instance.save_record()?)
+}
+
+/// Version 0.2.0 recorded only the account of the last launch, whether a rule had given it or not.
+fn note_rules(store: &Store, instance: &Instance, config: &Config) -> Result<()> {
+    let OldKeys { account, guard, mut rules_by_repository, .. } =
+        serde_json::from_slice(&fs_err::read(instance.record_file())?)?;
+    if let Some(Identity { path: root, id }) = repository_of(instance) {
+        let account = account.or(instance.record.login.account.as_ref().map(|it| it.name.to_string()));
+        let Rules { layers, isolate, base_from_rule, .. } = instance.record.rules.clone();
+        let base = base_from_rule.then(|| instance.base().clone());
+        rules_by_repository.insert(0, (id, FormerRules { root, account, base, guard, layers, isolate }));
+    }
+    for (id, rules) in rules_by_repository {
+        let path = rules.root.clone();
+        let given = [(config.given_at)(&path), rules.into_settings()].concat();
+        if !given.is_empty() {
+            let note = RepositoryNote { config: config.file.into(), path, rules: Vec::new(), given };
+            store.save_repository_note(id, Some(&note))?;
+        }
+    }
+    Ok(())
 }
 
 fn identity_of(instance: &Instance) -> Option<FolderId> {
@@ -268,7 +314,9 @@ fn claim_from_tombstones(store: &Store) -> io::Result<()> {
             Ok(Tombstone { folder, deleted: None }) => Tenure { until: Some(store.now), ..Tenure::of(folder, None) },
             // The removed instance has the rest, for as long as the trash keeps it.
             Err(_) if store.trash()?.iter().any(|entry| entry.id == id) => continue,
-            Err(_) => Tenure { until: last_launch, ..Tenure::of(FolderId::of(&metadata), None) },
+            Err(_) => {
+                Tenure { removed: last_launch.map(|time| (id, time)), ..Tenure::of(FolderId::of(&metadata), None) }
+            }
         };
         store.start_claim(id, Tenure { last_launch, ..tenure })?;
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::layout::Store;
-
+use super::record::GivenSetting;
 use crate::model::{FolderId, Id, Identity};
 use crate::os::path::exact;
 
@@ -19,13 +19,17 @@ pub struct RuleFolder {
     pub folder: Identity,
 }
 
-/// Where a repository was at its last launch under a rule. The config says what it had there.
+/// Where a repository was at its last launch under a rule, and what it got there.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct RepositoryNote {
     #[serde(with = "exact")]
     pub config: PathBuf,
     #[serde(with = "exact")]
     pub path: PathBuf,
+    /// The rules' paths. None are known for a launch from before format 2.
+    #[serde(with = "exact::list")]
+    pub rules: Vec<PathBuf>,
+    pub given: Vec<GivenSetting>,
 }
 
 impl Store {

@@ -546,3 +546,18 @@ fn a_change_of_plan_between_two_answers_is_not_another_login() {
     w.script(&w.bin.join("claude"), &format!(r#"[ "$1" = auth ] && {answer} || echo 2.1.358"#));
     w.run(&w.repo("app"), ["--doctor"]).prints("the same on the base and in an instance");
 }
+
+#[test]
+fn a_repository_that_is_moved_into_a_new_folder_still_misses_its_rule() {
+    let (w, _) = client();
+    w.sh(&w.home, "mkdir new && mv client/app/.git new").ok();
+    w.run(&w.home.join("new"), NO_ARGS).exits(2).says("the account work");
+}
+
+#[test]
+fn a_rule_is_missed_also_where_it_has_been_given_another_path_since() {
+    let (w, _) = client();
+    let customer = rename(w.home.join("client"), w.home.join("customer"));
+    w.config(format!("[[project]]\npath = '~'\nrecall = true\n{}", CLIENT.replace("~/client", "~/customer")));
+    w.run(&rename(customer.join("app"), w.home.join("moved")), NO_ARGS).exits(2).says("the account work");
+}

@@ -279,3 +279,18 @@ fn forgetting_its_new_project_erases_the_original_too() {
     w.run(&w.home, ["--forget", "shop", "--yes"]).ok();
     assert_eq!(numbers(&w.base), [2]);
 }
+
+#[test]
+fn a_folder_that_an_earlier_cd_left_behind_hides_no_later_one() {
+    let w = World::new();
+    let [spike, shop] = ["spike", "shop"].map(|name| w.repo(name));
+    let holder = w.launch(&spike);
+    for cwd in [&spike, &shop] {
+        mkdir(folder(&holder, cwd));
+    }
+    age(&holder.join("projects"), DAY);
+    let window = w.hold(&spike, &[]);
+    change_directory(&w, &holder);
+    drop(window);
+    assert_eq!(numbers(&w.launch(&shop)), [1]);
+}

@@ -149,6 +149,9 @@ fn in_an_instance_of_several_projects_only_the_one_is_erased() {
     leave_traces(&instance, &state(&instance), &a, 1, "secret");
     leave_traces(&instance, &state(&instance), &b, 2, "innocent");
     let innocent = holding(&w, "innocent");
+    let window = w.hold(&a, &[]);
+    w.run(&a, ["purge", "-y", "."]).exits(1).says("in use");
+    drop(window);
     w.run(&a, ["purge", "-y", "."]).ok();
     assert_eq!(holding(&w, "secret").len(), 0);
     assert_eq!(holding(&w, "innocent"), innocent);

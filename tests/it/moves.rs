@@ -192,6 +192,24 @@ fn a_file_that_cannot_be_moved_is_named_and_holds_up_no_other() {
 }
 
 #[test]
+fn nor_does_one_beside_a_conversation_or_among_the_memory() {
+    let w = World::new();
+    let app = w.repo("app");
+    let instance = live_in(&w, &app, &app);
+    talk(&instance, &app, 2, &["held up"]);
+    write(transcript(&instance, &app, 3), "");
+    write(folder(&instance, &app).join(id(3)).join("result.txt"), "of an empty one");
+    w.sh(&folder(&instance, &app), &format!("mkdir {0}; mkfifo {0}/bad memory/bad", id(2))).ok();
+    let root = rename(&app, w.home.join("new"));
+    w.run(&root, NO_ARGS).ok().says("bad");
+    remove(transcript(&instance, &root, 1));
+    remove(memory(&instance, &root));
+    w.launch(&root);
+    assert!(!transcript(&instance, &root, 1).exists() && !memory(&instance, &root).exists());
+    assert!(!folder(&instance, &app).join(id(3)).exists() && folder(&instance, &root).join(id(3)).exists());
+}
+
+#[test]
 fn what_is_removed_after_a_rename_stays_removed_when_an_older_window_closes() {
     let w = World::new();
     let app = w.repo("app");

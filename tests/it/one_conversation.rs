@@ -277,3 +277,18 @@ fn two_copies_of_a_moved_conversation_bring_each_prompt_once() {
     w.run(&other, ["--move", &id(1)]).ok();
     assert_eq!(prompts(&w.launch(&other)), ["hello"]);
 }
+
+#[test]
+fn a_move_that_a_backup_holds_up_leaves_the_conversation_in_one_project() {
+    let w = World::new();
+    let [wrong, right] = ["wrong", "right"].map(|name| w.repo(name));
+    let (from, to) = (w.launch(&wrong), w.launch(&right));
+    talk(&from, &wrong, 1, &["hello"]);
+    let reading = std::fs::File::open(w.store.join("instances")).unwrap();
+    reading.lock_shared().unwrap();
+    w.run(&right, ["--move", &id(1)]).exits(1).says("locked by another process");
+    assert_eq!((numbers(&w.launch(&wrong)), numbers(&to)), (vec![1], vec![]));
+    drop(reading);
+    w.run(&right, ["--move", &id(1)]).ok();
+    assert_eq!((numbers(&from), numbers(&to)), (vec![], vec![1]));
+}

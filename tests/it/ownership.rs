@@ -351,11 +351,42 @@ fn a_stranger_cloned_into_an_emptied_folder_starts_clean() {
     let w = World::new();
     let app = w.repo("app");
     w.repo("stranger");
+    talk(&w.base, &app, 2, &["original"]);
+    write(memory(&w.base, &app), "known");
     talk(&w.launch(&app), &app, 1, &["hello"]);
+    talk(&w.base, &app, 3, &["never imported"]);
     remove(app.join(".git"));
     w.git(&w.home, "clone -q stranger app");
     let run = w.run(&app, NO_ARGS).says("--adopt");
-    assert!(numbers(&run.call().path("CLAUDE_CONFIG_DIR")).is_empty());
+    assert_eq!(history_in(&run.call().path("CLAUDE_CONFIG_DIR")), []);
+}
+
+#[test]
+fn what_a_project_left_in_the_base_goes_to_no_project_around_its_old_path_or_inside_that() {
+    for newcomer in ["notes", "notes/client/api"] {
+        let w = World::new();
+        let client = w.repo("notes/client");
+        let api = mkdir(client.join("api"));
+        w.launch(&client);
+        talk(&w.base, &api, 1, &["for the client"]);
+        prompt(&w.base, &api, 1, "for the client");
+        rename(client, w.home.join("client"));
+        assert_eq!(history_in(&w.launch(&w.repo(newcomer))), [], "{newcomer}");
+    }
+}
+
+#[test]
+fn forget_spares_what_may_be_from_the_folder_that_was_moved_into_the_old_path() {
+    let w = World::new();
+    let [app, next] = ["app", "next"].map(|name| w.repo(name));
+    w.launch(&app);
+    let old = rename(&app, w.home.join("old"));
+    rename(next, &app);
+    let only_copy = talk(&w.base, &app, 1, &["the newcomer's"]);
+    w.sh(&app, "sleep 0.02; touch new-file").ok();
+    w.launch(&app);
+    w.command(&w.home, ["--forget", "--yes"]).arg(old).run().ok();
+    assert!(only_copy.exists());
 }
 
 #[test]

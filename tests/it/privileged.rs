@@ -68,6 +68,21 @@ fn a_project_on_an_unmounted_disk_is_kept() {
 
 #[test]
 #[ignore = "needs root"]
+fn a_project_whose_disk_has_another_in_its_place_is_kept() {
+    let w = World::new();
+    let _disk = Mount::tmpfs(&w, w.home.join("disk"));
+    let app = w.repo("disk/app");
+    let instance = w.launch(&app);
+    talk(&instance, &app, 1, &["hello"]);
+    let other = Mount::tmpfs(&w, w.home.join("disk"));
+    assert_eq!(w.gc(&["--now"])[0]["action"], "keep");
+    drop(other);
+    remove(&app);
+    assert_eq!(w.gc(&[])[0]["action"], "trash");
+}
+
+#[test]
+#[ignore = "needs root"]
 fn a_move_across_file_systems_takes_adopt() {
     let w = World::new();
     let app = w.repo("app");
@@ -120,13 +135,13 @@ fn with_no_room_for_an_import_or_a_move_claude_starts_and_the_history_comes_late
     let _disk = Mount::tmpfs(&w, w.store.clone());
     talk(&w.base, &app, 1, &["a"]);
     talk(&w.base, &app, 2, &[&"x".repeat(1_100_000)]);
-    for (instances, size) in [(1, "3m"), (2, "8m")] {
+    for size in ["3m", "8m"] {
         let instance =
             w.run(&app, NO_ARGS).says("No space left").says("a later launch").call().path("CLAUDE_CONFIG_DIR");
-        assert_eq!((entries(w.store.join("instances")).len(), numbers(&instance)), (instances, vec![]));
+        assert_eq!(entries(folder(&instance, &app)), [] as [PathBuf; 0]);
         assert!(!w.gc(&["--now"]).iter().any(|row| row["action"] == "delete"));
         w.sh(&w.store, &format!("mount -o remount,size={size} .")).ok();
-        assert_eq!(numbers(&w.launch(&app)), [1, 2]);
+        assert_eq!(transcripts(&w.launch(&app)), [1, 2].map(|number| transcript(&instance, &app, number)));
         app = rename(app, w.home.join(size));
     }
 }

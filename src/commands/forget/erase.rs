@@ -135,9 +135,17 @@ fn name_former_folders(extent: &Extent, shared: &[(PathBuf, PathBuf)], plan: &mu
     }
 }
 
+/// A window counts from its launch, since Claude records its session only after the trust dialog.
 fn check_no_session(ws: Workspace, extent: &Extent, config_dir: &Path) -> Result<()> {
-    if let Some(session) = sessions::live(config_dir, ws.store.now)?.iter().find(|it| extent.covers(&it.cwd)) {
-        let message = format!("{} is in use by Claude, with pid {}", session.cwd.display(), session.pid);
+    let mut running: Vec<_> =
+        sessions::live(config_dir, ws.store.now)?.into_iter().map(|it| (it.cwd, it.pid)).collect();
+    for window in ws.store.windows()? {
+        if ws.store.instance_dir(window.instance) == config_dir && window.is_open(ws.store.now) {
+            running.extend(window.details()?.map(|details| (details.cwd, window.pid)));
+        }
+    }
+    if let Some((cwd, pid)) = running.iter().find(|(cwd, _)| extent.covers(cwd)) {
+        let message = format!("{} is in use by Claude, with pid {pid}", cwd.display());
         bail!(Failure::general(message).hint("close it first, or it would write its history again"));
     }
     Ok(())

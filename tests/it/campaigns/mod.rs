@@ -321,6 +321,20 @@ fn a_killed_restore() {
 }
 
 #[test]
+fn a_killed_move_of_one_conversation() {
+    second_run_finishes(
+        &["--move", &id(0), "other"],
+        |_| {},
+        |w, app| {
+            let other = w.home.join("other");
+            let [from, to] = [app, &other].map(|cwd| w.launch(cwd));
+            assert_eq!((numbers(&from), numbers(&to)), (Vec::from_iter(1..CONVERSATIONS), vec![0, 99]));
+            assert_eq!(read(transcript(&to, &other, 0)).matches("\"turn ").count(), 80);
+        },
+    );
+}
+
+#[test]
 fn a_killed_forget() {
     let prepare = |w: &World| _ = w.launch(&rename(w.home.join("app"), w.home.join("moved")));
     second_run_finishes(&["--forget", "moved", "--yes"], prepare, |w, _| {

@@ -196,6 +196,21 @@ fn a_removed_instance_still_keeps_the_base_from_being_imported() {
 
 #[test]
 #[ignore = "needs the released binaries"]
+fn what_a_release_removed_and_purged_can_still_be_imported() {
+    let w = world_of("0.3.0");
+    let app = w.repo("app");
+    talk(&w.base, &app, 1, &["original"]);
+    w.launch(&app);
+    w.run(&app, ["--remove"]).ok();
+    w.gc(&["--now"]);
+    upgrade(&w);
+    assert_eq!(numbers(&w.launch(&app)), [0; 0]);
+    w.run(&app, ["--import"]).ok();
+    assert_eq!(numbers(&w.launch(&app)), [1]);
+}
+
+#[test]
+#[ignore = "needs the released binaries"]
 fn what_was_imported_and_then_deleted_stays_deleted() {
     for release in RELEASES {
         let w = world_of(release);

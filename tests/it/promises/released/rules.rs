@@ -82,3 +82,18 @@ fn a_rules_folder_that_is_renamed_before_its_first_launch_after_the_upgrade() {
         w.run(&shop, NO_ARGS).exits(2).says("--account");
     }
 }
+
+#[test]
+#[ignore = "needs the released binaries"]
+fn a_project_that_never_had_a_rule_is_not_stopped() {
+    for release in since("0.2.0") {
+        let w = world_of(release);
+        w.add_account("work");
+        w.config(RULE);
+        let hobby = w.repo("hobby");
+        w.launch(&hobby);
+        upgrade(&w);
+        w.launch(&w.repo("other"));
+        w.launch(&rename(hobby, w.home.join("renamed")));
+    }
+}
