@@ -52,6 +52,31 @@ impl<'a> TranscriptRecord<'a> {
         [self.cwd, self.worktree, self.relocated_cwd].into_iter().chain(rewind).flatten()
     }
 
+    /// The folders of the files that a rewind point found gone. A window that was open during a rename finds every file
+    /// gone, and with the new folder here, a rewind would delete them all. With the old one, Claude skips them.
+    pub fn folders_of_vanished_files(&self) -> Vec<&'a RawValue> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Snapshot<'a> {
+            #[serde(borrow)]
+            tracked_file_backups: BTreeMap<String, Backup<'a>>,
+        }
+
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Backup<'a> {
+            backup_file_name: Option<IgnoredAny>,
+            version: Option<u64>,
+            #[serde(borrow)]
+            real_parent_dir: Option<&'a RawValue>,
+        }
+
+        let snapshot = self.snapshot.and_then(|it| parse::<Snapshot>(it.get().as_bytes()));
+        let backups = snapshot.into_iter().flat_map(|it| it.tracked_file_backups.into_values());
+        let vanished = backups.filter(|it| it.backup_file_name.is_none() && it.version > Some(1));
+        vanished.filter_map(|it| it.real_parent_dir).collect()
+    }
+
     /// The fields whose text may name a path under `projects/`: the system prompt names the memory
     /// folder, and a long tool result the file that holds the rest. What the user and the model said
     /// is not among them; the API checks the signature of a thinking block.

@@ -116,9 +116,10 @@ impl Settings {
         self.merge(Self(Map::from_iter([("env".into(), json!({name: value}))])));
     }
 
-    pub fn remove_variables(&mut self, names: &[&str]) {
+    /// Gives the variables under `env` names that mean nothing to Claude. Their values stay, to be validated.
+    pub fn disarm_variables(&mut self) {
         if let Some(Value::Object(env)) = self.0.get_mut("env") {
-            env.retain(|name, _| !names.contains(&name.as_str()));
+            *env = std::mem::take(env).into_iter().map(|(name, value)| (format!("{name}_UNUSED"), value)).collect();
         }
     }
 

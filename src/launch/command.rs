@@ -275,7 +275,7 @@ impl<'a> Builder<'a> {
         let lost_rules = self.add_counterparts(instance);
         let Some(merged) = self.merge_settings() else { return Ok(()) };
         let (Some(at), None) = (self.sources.flags_at, self.sources.hindrance()) else { return Ok(()) };
-        self.validate();
+        self.validate(&merged);
 
         let args = &mut self.command.args;
         let fallback = if is_asked_for { None } else { Some(WithoutSettings { args: args.clone(), lost_rules }) };
@@ -315,8 +315,10 @@ impl<'a> Builder<'a> {
     }
 
     /// If Claude rejects a file, that replaces the requirement which said that its settings hold.
-    fn validate(&mut self) {
-        let validation = validate::for_launch(self.ws, self.request, self.sources.files_to_merge());
+    fn validate(&mut self, merged: &Settings) {
+        let is_at_stake = merged.restricts() || merged.chooses_payer() || self.target.named_account().is_some();
+        let effect = if is_at_stake { Effect::Refuse } else { Effect::Warn };
+        let validation = validate::for_launch(self.ws, self.request, self.sources.files_to_merge(), effect);
         for problem in validation.problems {
             self.command.requirements.retain(|earlier| earlier.what != problem.what);
             self.command.requirements.push(problem);

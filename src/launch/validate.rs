@@ -16,7 +16,7 @@ use super::find_claude::ExecChain;
 use super::request::{Program, Request};
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use crate::claude;
-use crate::claude::credentials::{self, HELPER_KEY};
+use crate::claude::credentials::HELPER_KEY;
 use crate::claude::entries::SETTINGS;
 use crate::claude::policy::ManagedPolicy;
 use crate::claude::settings::{self, Settings, SettingsFile};
@@ -38,7 +38,13 @@ pub struct Validation {
     pub newly_accepted: Accepted,
 }
 
-pub fn for_launch<'f>(ws: Workspace, request: &Request, files: impl Iterator<Item = &'f SettingsFile>) -> Validation {
+/// `effect` is what a file costs the launch if Claude rejects it, or cannot be asked.
+pub fn for_launch<'f>(
+    ws: Workspace,
+    request: &Request,
+    files: impl Iterator<Item = &'f SettingsFile>,
+    effect: Effect,
+) -> Validation {
     let mut validation = Validation::default();
     let mut files = files.peekable();
     if files.peek().is_none() {
@@ -57,13 +63,14 @@ pub fn for_launch<'f>(ws: Workspace, request: &Request, files: impl Iterator<Ite
         match verdict(&claude, &ws.resolver.env, settings) {
             Ok(SettingsVerdict::Loads) => validation.newly_accepted.0.push(key),
             Ok(SettingsVerdict::Rejects(keys)) => {
-                let fix = "mend that; Claude would drop this launch's other settings too, such as deny rules";
-                let hindrance = Hindrance::new(Effect::Refuse, format_args!("Claude rejects {keys}"), fix);
+                let fix = "mend that; Claude would drop this launch's other settings too";
+                let hindrance = Hindrance::new(effect, format_args!("Claude rejects {keys}"), fix);
                 validation.problems.push(Requirement::defeated(hindrance, Topic::Settings, settings_in(path)));
             }
             Err(e) => {
-                let fix = "a bad value there would make Claude drop all of this launch's settings";
-                let hindrance = Hindrance::new(Effect::Warn, format_args!("Claude gave no answer ({e:#})"), fix);
+                let fix =
+                    "if `claude` is a shim that works only in this folder, set CLAUDEBOX_CLAUDE to the program itself";
+                let hindrance = Hindrance::new(effect, format_args!("Claude gave no answer ({e:#})"), fix);
                 let what = format_args!("the check of {}", settings_in(path));
                 validation.problems.push(Requirement::defeated(hindrance, Topic::Settings, what));
             }
@@ -118,7 +125,7 @@ pub enum SettingsVerdict {
 pub fn verdict(claude: &[PathBuf], user: &Env, settings: &Settings) -> Result<SettingsVerdict> {
     let trial = Trial { claude, user, dir: tempfile::tempdir()? };
     let mut settings = settings.clone();
-    settings.remove_variables(&credentials::VARIABLES);
+    settings.disarm_variables();
     if trial.shows_marker(&settings)? {
         return Ok(SettingsVerdict::Loads);
     }

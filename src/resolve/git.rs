@@ -34,7 +34,8 @@ pub fn checkout(top: &Path, dot_git_metadata: &Metadata) -> Result<Option<Checko
 /// The same, as if `top/.git` led to `git_dir`.
 pub fn checkout_through(top: &Path, dot_git_metadata: &Metadata, git_dir: &Path) -> Result<Option<Checkout>> {
     let dot_git = top.join(".git");
-    let pointer = read_pointer(&git_dir.join("commondir"))?;
+    // Claude's sandbox leaves one that leads to the git dir itself.
+    let pointer = read_pointer(&git_dir.join("commondir"))?.filter(|pointer| pointer != Path::new("."));
     let common = pointer.as_ref().map_or_else(|| git_dir.into(), |pointer| git_dir.join(pointer));
     if !is_git_dir(&common) {
         ensure!(git_dir == dot_git, "{} leads to {}, which is no git dir", dot_git.display(), common.display());

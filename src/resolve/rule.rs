@@ -13,7 +13,7 @@ use toml::Spanned;
 use crate::claude::CONFIG_DIR;
 use crate::claude::entries::SETTINGS;
 use crate::claude::settings::Settings;
-use crate::model::{Account, FolderId, Identity, Name, Scope};
+use crate::model::{Account, FolderId, Identity, Name, Scope, short_digest};
 use crate::os::path::{expand, resolve, tidy};
 use crate::store::{GivenSetting, inventory};
 
@@ -152,6 +152,8 @@ impl Rule {
                 Stake::AsTheLayerSays => (layer_has(Settings::chooses_payer), layer_has(Settings::restricts)),
                 _ => (stake == Stake::Payer, stake == Stake::Restriction),
             };
+            // An argument may hold a key, and this goes into backups.
+            let value = if key == "args" { json!([short_digest(value.to_string().as_bytes())]) } else { value };
             GivenSetting { root: root.into(), key: String::from(key), value, pays, restricts }
         };
         self.settings().filter(|setting| !setting.is_default).map(given).collect()

@@ -29,7 +29,7 @@ impl<'a> Edited<'a> {
 
     /// Offers `change` each string within `field`, which is a part of this line.
     pub fn edit(&mut self, field: &'a RawValue, change: impl Fn(&str) -> Option<String>) {
-        let mut at = field.get().as_ptr().addr() - self.line.as_ptr().addr();
+        let mut at = self.offset_of(field);
         let end = at + field.get().len();
         while let Some(quote) = memchr::memchr(b'"', &self.line[at..end]) {
             let start = at + quote;
@@ -40,6 +40,16 @@ impl<'a> Edited<'a> {
                 self.edits.push((start..at, serde_json::Value::String(changed).to_string()));
             }
         }
+    }
+
+    /// Takes back the edit of one string.
+    fn keep(&mut self, string: &'a RawValue) {
+        let at = self.offset_of(string);
+        self.edits.retain(|(range, _)| range.start != at);
+    }
+
+    fn offset_of(&self, field: &'a RawValue) -> usize {
+        field.get().as_ptr().addr() - self.line.as_ptr().addr()
     }
 
     pub fn into_bytes(self) -> Cow<'a, [u8]> {
@@ -100,6 +110,7 @@ impl Rewriter {
             && let Some(record) = records::parse::<TranscriptRecord>(line)
         {
             record.project_paths().for_each(|field| edited.edit(field, |text| self.path(text)));
+            record.folders_of_vanished_files().into_iter().for_each(|folder| edited.keep(folder));
             if memchr::memmem::find(line, b"/projects/").is_some() {
                 record.config_dir_mentions().for_each(|field| edited.edit(field, |text| self.mentions(text)));
             }

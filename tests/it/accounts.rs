@@ -561,3 +561,13 @@ fn a_rule_is_missed_also_where_it_has_been_given_another_path_since() {
     w.config(format!("[[project]]\npath = '~'\nrecall = true\n{}", CLIENT.replace("~/client", "~/customer")));
     w.run(&rename(customer.join("app"), w.home.join("moved")), NO_ARGS).exits(2).says("the account work");
 }
+
+#[test]
+fn no_value_in_a_rules_args_reaches_the_store_or_a_backup() {
+    let (w, app) = client();
+    w.config(format!("{CLIENT}\nargs = ['--mcp-config=hush']"));
+    w.launch(&app);
+    w.run(&app, ["--backup", "~/all.tgz"]).ok();
+    w.sh(&w.folder(".claude/unpacked"), "tar xzf ~/all.tgz").ok();
+    assert!(!contents(&w.base).keys().any(|file| read(file).contains("hush")));
+}

@@ -118,6 +118,7 @@ fn another_host_an_unmounted_disk_and_an_error_all_keep() {
 #[test]
 fn only_an_explicit_idle_trashes_a_present_project() {
     let w = World::new();
+    w.run(&w.home, ["--gc", "--idle", "2962-03-31", "--now"]).exits(2).says("still to come");
     let [(dir, idle), (busy, written), (launched, old)] = ["idle", "written", "launched"].map(|name| project(&w, name));
     [&idle, &written, &old].into_iter().for_each(|instance| age(instance, DAY * 91));
     talk(&written, &busy, 2, &["a long session"]);

@@ -267,13 +267,17 @@ fn the_question_reaches_an_editors_claude_and_one_behind_a_shim() {
 }
 
 #[test]
-fn a_claude_that_gives_no_answer_costs_a_warning() {
+fn settings_in_doubt_refuse_a_guarded_launch_and_cost_any_other_a_warning() {
     let (w, app, layer) = guarded();
-    write(layer.join("settings.json"), r#"{"model": "opus"}"#);
+    write(layer.join("settings.json"), r#"{"model": "bad"}"#);
+    let unguarded = w.repo("unguarded");
+    w.config("[[project]]\npath = '~'\nlayer = '~/acme'\n[[project]]\npath = '~/app'\nguard = true");
     w.script(&w.bin.join("claude"), &format!(r#"[ $# = 1 ] && exec {} "$@""#, stand_in().display()));
-    for _ in 0..2 {
-        let call = w.run(&app, NO_ARGS).says("Claude gave no answer").says("acme/settings.json").call();
-        assert_eq!(settings_of(&call)["model"], "opus");
+    for message in ["Claude gave no answer", "Claude rejects"] {
+        w.run(&app, NO_ARGS).exits(2).says(message);
+        let call = w.run(&unguarded, NO_ARGS).says(message).says("acme/settings.json").call();
+        assert_eq!(settings_of(&call)["model"], "bad");
+        strict_claude(&w, &w.bin.join("claude"));
     }
 }
 

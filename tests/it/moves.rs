@@ -53,6 +53,7 @@ fn paths_are_rewritten_and_nothing_else_is() {
 {{"cwd":"{was}-2"}}
 {{"type":"file-history-delta","trackingPath":"{root}/a","backup":{{"realParentDir":"{root}"}}}}
 {{"type":"file-history-snapshot","snapshot":{{"trackedFileBackups":{{"a":{{"realParentDir":"{root}/sub"}}}}}}}}
+{{"type":"file-history-snapshot","snapshot":{{"trackedFileBackups":{{"new":{{"backupFileName":null,"version":1,"realParentDir":"{root}"}},"gone":{{"backupFileName":null,"version":3,"realParentDir":"{was}"}}}}}}}}
 {{"attachment":{{"type":"prompt_snapshot","systemPrompt":["keep","memory at `{memory}`."]}},"cwd":"{root}"}}
 {{"cwd":"{was}","torn"#
         )

@@ -246,3 +246,12 @@ fn jj_marks_a_root_and_its_workspaces_share_one() {
         }
     }
 }
+
+#[test]
+fn a_git_dir_may_name_itself_as_the_common_one() {
+    let w = World::new();
+    let app = w.repo("app");
+    write(app.join(".git/commondir"), ".");
+    w.run(&app, NO_ARGS).ok().quiet();
+    assert_root(&w, &mkdir(app.join("sub")), &app);
+}

@@ -19,7 +19,7 @@ use crate::catalog::Footprint;
 use crate::claude::records;
 use crate::disposal::Consent;
 use crate::failure::{ExitStatus, Failure};
-use crate::os::path::resolve;
+use crate::os::path::{self, resolve};
 use crate::ownership::Projects;
 use crate::resolve::Choice;
 use crate::ui::{self, count};
@@ -118,6 +118,9 @@ fn erase(cx: &Context, subject: &Subject, asking: &Asking, questions: Questions)
         let failure = Failure::general(format!("there is nothing to erase for {place}"));
         bail!(match around.filter(|root| Some(root.as_path()) != path) {
             Some(root) => failure.hint(format!("it is a part of the project {}", cx.short(&root))),
+            None if path.is_some_and(|path| records::is_conversation_id(path::name(path))) => {
+                failure.hint("to erase one conversation: claudebox --forget --conversation ID")
+            }
             None => failure,
         });
     }

@@ -260,8 +260,12 @@ fn claude_says_which_settings_it_would_drop() {
         w.run(&app, ["-p", "ping"]).exits(2).says(&format!("Claude rejects {keys},"));
     }
     w.run(&w.home, ["--doctor"]).exits(1).prints("Claude rejects permissions.defaultMode in ~/acme/settings.json");
-    layer(json!({"apiKeyHelper": touch, "hooks": hook("SessionStart", &touch), "env": {"ANTHROPIC_API_KEY": "key"}}));
+    layer(
+        json!({"apiKeyHelper": touch, "hooks": hook("SessionStart", &touch), "env": {"ANTHROPIC_API_KEY": "key", "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB": "1"}}),
+    );
+    let before = entries(&w.home);
     w.run(&app, ["--info"]).ok().prints("holds     the settings in");
+    assert_eq!(entries(&w.home), before);
     assert!(!ran.exists());
 
     // Claude skips the rule and the event that it does not understand, and loads the rest.

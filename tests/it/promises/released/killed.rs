@@ -92,7 +92,8 @@ fn with_a_rename_that_0_3_0_left_pending() {
 #[test]
 #[ignore = "needs the released binaries and strace"]
 fn with_a_swap_of_worktrees_pending_and_a_project_that_left_its_rule() {
-    for release in since("0.2.0") {
+    // Only birth times tell the direction of a swap that 0.2.0 left, and the saved store is a copy.
+    for release in since("0.3.0") {
         let w = world_of(release);
         let shop = leave_the_rule(&w, "");
         drop(move_worktrees_under_a_window(&w, &SWAP));
