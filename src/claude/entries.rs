@@ -26,6 +26,9 @@ pub const SESSIONS: &str = "sessions";
 pub const BACKUPS: &str = "backups";
 /// Inside a project's folder under [`PROJECTS`].
 pub const MEMORY: &str = "memory";
+pub const MEMORY_INDEX: &str = "MEMORY.md";
+/// Holds a list for each conversation, and those that the user has named.
+pub const TASKS: &str = "tasks";
 /// The history that is not kept by conversation.
 pub const HISTORY: [&str; 10] = [
     PROJECTS,
@@ -40,7 +43,7 @@ pub const HISTORY: [&str; 10] = [
     "feedback-bundles",
 ];
 /// Each holds one folder per conversation, named by its id.
-pub const PER_CONVERSATION: [&str; 5] = ["file-history", "tasks", "session-env", "uploads", "image-cache"];
+pub const PER_CONVERSATION: [&str; 5] = ["file-history", TASKS, "session-env", "uploads", "image-cache"];
 /// Logs and lists whose names start with a conversation's id. They are not worth copying.
 pub const NAMED_BY_CONVERSATION: [&str; 2] = ["debug", "todos"];
 

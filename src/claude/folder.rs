@@ -68,6 +68,11 @@ pub fn drops_letters(cwd: &Path) -> bool {
     !cwd.as_os_str().is_ascii()
 }
 
+/// Whether `name` can be that of the folder with this stem.
+pub fn has_stem(name: &str, stem: &str) -> bool {
+    name.get(..LONGEST).unwrap_or(name) == stem
+}
+
 /// Whether `name` can be that of the folder with this stem, or of one under it.
 pub fn is_under(name: &str, stem: &str) -> bool {
     name.strip_prefix(stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('-') || stem == "-")

@@ -26,6 +26,8 @@ pub const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
 /// Moves the login and its refresh lock. Set but empty, it means the default place.
 pub const STORAGE_DIR: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
 pub const PLUGIN_DIR: &str = "CLAUDE_CODE_PLUGIN_CACHE_DIR";
+/// Names a task list that outlasts its conversations.
+pub const TASK_LIST: &str = "CLAUDE_CODE_TASK_LIST_ID";
 /// More plugins for this launch, each a folder.
 pub const PLUGIN_DIRS: &str = "CLAUDE_CODE_PLUGIN_DIRS";
 /// Replaces `claude` in the hint printed at exit, if it is one plain word; Claude ignores other values.

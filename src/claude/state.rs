@@ -1,6 +1,6 @@
 //! `.claude.json`: which keys are the user's, which a project's, and which the file's own.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind, Write};
@@ -289,6 +289,13 @@ impl<'a> State<'a> {
         incoming.into_keys().collect()
     }
 
+    /// Removes each part of the entry for `path` that has its digest in `outdated`, and says whether there was any.
+    pub fn remove_outdated(&mut self, path: &str, outdated: &EntryDigests) -> bool {
+        let entry = child(&mut self.0, PROJECTS).and_then(|projects| projects.get_mut(path));
+        let is_outdated = |name: &str, digest: &str| outdated.get(name).is_some_and(|it| it == digest);
+        !outdated.is_empty() && entry.is_some_and(|entry| remove_parts(entry, is_outdated))
+    }
+
     /// Adds what this file's entry for `path` lacks, and says whether there was any such thing.
     pub fn add_project(&mut self, path: &str, entry: Json<'a>) -> bool {
         let Some(projects) = child(&mut self.0, PROJECTS) else { return false };
@@ -300,6 +307,37 @@ impl<'a> State<'a> {
             }
         }
     }
+}
+
+/// A digest of each value in a project's entry, and of each of its local servers.
+pub type EntryDigests = BTreeMap<String, String>;
+
+pub fn entry_digests(mut entry: Json) -> EntryDigests {
+    let mut digests = EntryDigests::new();
+    remove_parts(&mut entry, |name, digest| {
+        digests.insert(name.into(), digest.into());
+        false
+    });
+    digests
+}
+
+/// The entry, less each part that is as it was `before`.
+pub fn changes_in<'a>(mut entry: Json<'a>, before: &EntryDigests) -> Json<'a> {
+    remove_parts(&mut entry, |name, digest| before.get(name).is_some_and(|it| it == digest));
+    entry
+}
+
+/// Offers `is_removed` the name and digest of each value and each server, and returns whether it picked any.
+fn remove_parts(entry: &mut Json, mut is_removed: impl FnMut(&str, &str) -> bool) -> bool {
+    let Some(entry) = entry.open() else { return false };
+    let mut removed =
+        entry.extract_if(.., |key, value| key != SERVERS && is_removed(key, &digest(&[Some(value)]))).count();
+    if let Some(servers) = entry.get_mut(SERVERS).and_then(Json::open) {
+        let is_picked =
+            |name: &String, server: &mut Json| is_removed(&format!("{SERVERS}.{name}"), &digest(&[Some(server)]));
+        removed += servers.extract_if(.., is_picked).count();
+    }
+    removed > 0
 }
 
 /// Takes the servers whose text is picked out of a state file or a project's entry, and returns their names.

@@ -7,20 +7,22 @@ use clap::{Args, ValueHint};
 
 use super::import::copy_into;
 use super::run::{DryRun, PATH_OR_INSTANCE, Run};
-use crate::claude::Base;
+use crate::catalog;
 use crate::claude::entries::PROJECTS;
+use crate::claude::{Base, folder};
 use crate::failure::{ExitStatus, Failure};
 use crate::lifecycle::{self, adopt};
 use crate::model::Identity;
+use crate::os::path::resolve;
 use crate::ownership::lookup::{self, SEE_LIST};
 use crate::ownership::{choose, rules};
-use crate::resolve::Choice;
+use crate::resolve::{Choice, ExtraCopy};
 use crate::store::PendingCopy;
 use crate::ui;
 
 #[derive(Args)]
 pub struct Adopt {
-    /// A project's folder, a config dir, or an instance's id from --list
+    /// A project's folder or former path, a config dir, or an instance's id from --list
     #[arg(value_name = PATH_OR_INSTANCE, value_hint = ValueHint::DirPath)]
     path_or_id: PathBuf,
     #[command(flatten)]
@@ -36,20 +38,25 @@ impl Run for Adopt {
         let sources = lookup::to_adopt(cx.ws(), &target, &cx.path_or_id(&self.path_or_id)?)?;
         if sources.is_empty() {
             let dir = cx.given_path(&self.path_or_id)?;
+            let folders = catalog::folders(target.base().dir(), |name| folder::is_under(name, &folder::stem(&dir)))?;
+            if !folders.is_empty() && !dir.try_exists()? {
+                let extra = ExtraCopy { former_root: Some(resolve(&dir)), ..PendingCopy::Import(None).into() };
+                return copy_into(&cx, &target, extra, &self.dry_run);
+            }
             if !dir.join(PROJECTS).is_dir() || cx.store.encloses(&dir) {
                 let message =
                     format!("there is no other instance for {}, in the trash or out of it", self.path_or_id.display());
                 bail!(Failure::general(message).hint(SEE_LIST));
             }
             let base = Base::at(&dir, &cx.store.home);
-            return copy_into(&cx, &target, PendingCopy::Import(Some(base)), &self.dry_run);
+            return copy_into(&cx, &target, PendingCopy::Import(Some(base)).into(), &self.dry_run);
         }
         let dirs: Vec<_> = sources.iter().map(|(source, _)| source.dir.clone()).collect();
         lifecycle::check_unused(&cx.store, &dirs)?;
         let mut status = ExitStatus::Success;
-        for (source, mut destination) in sources {
+        for (source, destination) in sources {
             // At the same root, other rules are the user's own edit.
-            destination.extra_given = if source.root == destination.project.root {
+            let given = if source.root == destination.project.root {
                 source.record.given.clone()
             } else {
                 rules::to_pass_on(cx.ws(), &source)
@@ -57,7 +64,7 @@ impl Run for Adopt {
             let goes_to_trash = !source.is_in_trash()
                 && adopt::fate(cx.ws(), &source, &choose::plan(cx.ws(), &destination)?.wanted)?.is_some();
             let copy = PendingCopy::Adopt { id: source.id, folder: Identity::of(&source.dir).map(|it| it.id) };
-            let copied = copy_into(&cx, &destination, copy, &self.dry_run)?;
+            let copied = copy_into(&cx, &destination, ExtraCopy { given, ..copy.into() }, &self.dry_run)?;
             if copied == ExitStatus::Success && goes_to_trash {
                 let goes = if self.dry_run.on { "would go" } else { "went" };
                 ui::print(format!("Its project is gone, so that instance {goes} to the trash.\n"))?;

@@ -9,7 +9,7 @@ use super::run::{DryRun, Run};
 use crate::failure::ExitStatus;
 use crate::lifecycle::{Event, copies, prepare};
 use crate::ownership::choose;
-use crate::resolve::{Choice, Target};
+use crate::resolve::{Choice, ExtraCopy, Target};
 use crate::store::PendingCopy;
 
 #[derive(Args)]
@@ -23,16 +23,17 @@ impl Run for Import {
 
     fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = super::run::with_history()?;
-        copy_into(&cx, &cx.target(choice)?, PendingCopy::Import(None), &self.dry_run)
+        copy_into(&cx, &cx.target(choice)?, PendingCopy::Import(None).into(), &self.dry_run)
     }
 }
 
 /// Makes one copy into the target's instance, or prints its plan.
-pub fn copy_into(cx: &Context, target: &Target, copy: PendingCopy, dry_run: &DryRun) -> Result<ExitStatus> {
+pub fn copy_into(cx: &Context, target: &Target, extra: ExtraCopy, dry_run: &DryRun) -> Result<ExitStatus> {
     let name = target.key.name.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();
     let heading = |verb: &str, from: &std::path::Path| format!("{verb} from {}{name}", cx.short(from));
     let mut status = ExitStatus::Success;
-    let target = &Target { extra_copy: Some(copy.clone()), ..target.clone() };
+    let copy = extra.copy.clone();
+    let target = &Target { extra_copy: Some(extra), ..target.clone() };
     if dry_run.on {
         for (from, plan) in copies::plans(cx.ws(), target, &choose::plan(cx.ws(), target)?.wanted, &copy)? {
             status = status.and(events::print_plan(&heading("Would copy", &from), plan)?);

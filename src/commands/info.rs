@@ -19,7 +19,7 @@ use crate::launch::requirement::{Effect, Requirement, Topic};
 use crate::launch::{ExecChain, LaunchPlan, Program, Request};
 
 use crate::claude::records;
-use crate::lifecycle::{copies, follow};
+use crate::lifecycle::{copies, follow, inbox};
 use crate::model::{Account, Name};
 use crate::ownership::choose::{Preparation, Step};
 use crate::resolve::account::{AccountSource, ChosenAccount};
@@ -162,6 +162,12 @@ fn describe(cx: &Context, target: &Target, preparation: &Preparation) -> Result<
             if !report.added.is_empty() {
                 lines.push(format!("would {verb} {} from {}", events::summary(&report), cx.short(&from)));
             }
+        }
+    }
+    for inbox in inbox::with_news(cx.ws(), target, &preparation.wanted)? {
+        let report = inbox.plan_for_news()?.into_forecast();
+        if !report.added.is_empty() {
+            lines.push(format!("would import {} from {}", events::summary(&report), cx.short(inbox.dir())));
         }
     }
     lines.extend(preparation.offers.iter().map(|offer| events::offer_text(cx, target.key.name.as_ref(), offer)));

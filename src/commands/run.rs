@@ -100,9 +100,6 @@ impl FromStr for Since {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match parse_date(text) {
-            Some(day) if day > TimeZone::system().to_datetime(Timestamp::now()).date() => {
-                Err("that day is still to come")
-            }
             Some(day) => Ok(Self::Day(day)),
             None if humantime::parse_duration(text).is_ok() => parse_age(text).map(Self::Age),
             None => Err("expected an age such as 2w, or a day such as 2026-03-31"),

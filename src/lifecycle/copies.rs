@@ -1,20 +1,17 @@
 //! The pending copies into an instance.
 //!
-//! An import and an adoption go the same way. The copy is put on record as pending, a
+//! `--import` and an adoption go the same way. The copy is put on record as pending, a
 //! [`CopyPlan`] is made and applied, and the record is cleared. So a later launch finishes what a kill or a
 //! full disk has cut short.
 
-use std::collections::BTreeSet;
+use std::io;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::event::Event;
+use super::inbox::{self, Inbox};
 use super::{adopt, follow, transfers};
-
-use crate::claude::Base;
-use crate::os::path::resolve;
-
 use crate::resolve::{Owner, Target, Workspace};
 use crate::store::{Instance, PendingCopy};
 use crate::transfer::{ConfigDir, CopyPlan};
@@ -22,17 +19,9 @@ use crate::transfer::{ConfigDir, CopyPlan};
 /// The plans that a pending copy stands for, each with the base or root that it copies from.
 pub fn plans(ws: Workspace, target: &Target, into: &Instance, copy: &PendingCopy) -> Result<Vec<(PathBuf, CopyPlan)>> {
     let owner = Owner::new(ws.resolver, &target.project);
-    let bases = match copy {
-        PendingCopy::Import(Some(base)) => vec![ConfigDir::base(base)],
-        PendingCopy::Import(None) => {
-            let accounts = account_folders(ws, target).map(|dir| ConfigDir::base(&dir));
-            [ConfigDir::base_of(&target.key)].into_iter().chain(accounts).collect()
-        }
-        PendingCopy::Adopt { .. } | PendingCopy::Duplicates => Vec::new(),
-    };
     let mut plans = Vec::new();
-    for base in bases {
-        plans.push((base.dir.clone(), transfers::from_base(ws, &target.project, into, base)?));
+    for inbox in inboxes(ws, target, into, copy)? {
+        plans.push((inbox.dir().into(), inbox.plan_for_all()?));
     }
     for source in adopt::sources(ws, into, copy)? {
         plans.push((source.root.clone(), transfers::from_instance(ws, &source, &owner, into).plan()));
@@ -40,14 +29,21 @@ pub fn plans(ws: Workspace, target: &Target, into: &Instance, copy: &PendingCopy
     Ok(plans)
 }
 
-/// The config dirs under `[accounts]`, in which the user ran Claude before there was claudebox.
-fn account_folders(ws: Workspace, target: &Target) -> impl Iterator<Item = Base> + use<> {
-    let mut folders: BTreeSet<_> = ws.resolver.config.accounts.values().map(|dir| resolve(dir)).collect();
-    folders.remove(&resolve(target.base().dir()));
-    folders.into_iter().filter(|dir| dir.is_dir()).map(Base::Custom)
+fn inboxes<'a>(
+    ws: Workspace<'a>,
+    target: &'a Target,
+    into: &'a Instance,
+    copy: &PendingCopy,
+) -> io::Result<Vec<Inbox<'a>>> {
+    let dirs = match copy {
+        PendingCopy::Import(Some(base)) => vec![ConfigDir::base(base)],
+        PendingCopy::Import(None) => inbox::usual(ws, target),
+        PendingCopy::Adopt { .. } | PendingCopy::Duplicates => Vec::new(),
+    };
+    dirs.into_iter().map(|from| Inbox::look(ws, target, into, from)).collect()
 }
 
-/// Follows the moves on record and makes every pending copy. What a later launch should try again stays on record.
+/// Follows the moves on record, makes every pending copy, and catches up. What a later launch should try again stays on record.
 /// The caller holds the instance's lock exclusively.
 pub fn finish_pending(ws: Workspace, target: &Target, into: &mut Instance, events: &mut Vec<Event>) {
     follow::all(ws, into, events);
@@ -65,6 +61,9 @@ pub fn finish_pending(ws: Workspace, target: &Target, into: &mut Instance, event
         into.record.pending = still_pending;
         events.extend(into.save_record().err().map(Event::warning));
     }
+    if let Err(e) = inbox::catch_up(ws, target, into, events) {
+        events.push(Event::warning(format_args!("cannot look for what plain Claude has added to this project: {e}")));
+    }
 }
 
 /// Returns whether the copy is finished.
@@ -77,10 +76,9 @@ fn make(
 ) -> Result<bool> {
     let mut is_finished = true;
     let mut reports = Vec::new();
-    if matches!(copy, PendingCopy::Import(_)) {
-        for (from, plan) in plans(ws, target, into, copy)? {
-            reports.push((from, transfers::import(ws, plan, into)));
-        }
+    for inbox in inboxes(ws, target, into, copy)? {
+        let plan = inbox.plan_for_all()?;
+        reports.push((inbox.dir().into(), inbox.take(plan)));
     }
     for source in adopt::sources(ws, into, copy)? {
         if *copy == PendingCopy::Duplicates && ws.store.is_in_use_now(&source.dir)? {

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result};
 
-use super::{claims, transfers};
+use super::{claims, inbox, transfers};
 use crate::disposal::{self, Grounds};
 use crate::os::fs;
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::ownership::choose::{self, Preparation};
 use crate::resolve::{Target, Workspace};
 use crate::sharing::links::Links;
-use crate::store::{Instance, PendingCopy};
+use crate::store::Instance;
 use crate::user_state;
 
 /// Creates the planned instance, with its copies pending. Returns false if the plan no longer holds.
@@ -25,7 +25,7 @@ pub fn create(ws: Workspace, target: &Target, plan: &Preparation) -> Result<bool
         }
         claims::update(ws, None, staged)?;
         save_and_seed(ws, staged)?;
-        if !staged.record.pending.contains(&PendingCopy::Import(None)) && staged.record.taken_until.is_none() {
+        if !inbox::is_on(ws, target) && staged.record.taken_until.is_none() {
             transfers::copy_project_settings(ws, target, staged);
         }
         // Whatever is wrong with the links, the launch tries again and says so.

@@ -18,6 +18,8 @@ pub enum Event {
         /// If not, a later launch goes on with it.
         is_finished: bool,
     },
+    /// What plain Claude has added in this config dir has been copied.
+    CaughtUp { from: PathBuf, report: Report, is_first: bool },
     /// History has been filed under a checkout's new path.
     Followed {
         from: PathBuf,
@@ -45,7 +47,7 @@ impl Event {
     /// Only the trouble, of something that happened to another instance than the one being launched.
     pub fn into_warnings(self) -> Vec<Self> {
         match self {
-            Self::Copied { report, .. } | Self::Followed { report, .. } => {
+            Self::Copied { report, .. } | Self::CaughtUp { report, .. } | Self::Followed { report, .. } => {
                 report.failures.into_iter().map(Self::warning).collect()
             }
             Self::Warning(_) => vec![self],

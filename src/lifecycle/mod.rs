@@ -3,6 +3,7 @@
 //! | To follow | Start at |
 //! |---|---|
 //! | A first launch | [`prepare`] |
+//! | What plain Claude has added | [`inbox`] |
 //! | A renamed project, or a moved worktree | [`follow`] |
 //! | Claude's `/cd`, and `--move` | [`handover`] |
 //! | The way to the trash | [`discard`] |
@@ -24,6 +25,7 @@ mod event;
 pub mod follow;
 pub mod handover;
 mod hold;
+pub mod inbox;
 pub mod prepare;
 pub mod references;
 

@@ -1,13 +1,13 @@
 //! Getting hold of a target's instance, and making it ready.
 //!
-//! A first launch comes here from `cli::launching`, by way of `launch::apply` and [`open`]:
+//! A first launch comes here from `commands::launching`, by way of `launch::apply` and [`open`]:
 //!
 //! 1. The launch's plan has asked [`choose::plan`], which found no instance and said [`Step::Create`].
-//! 2. [`create::create`] builds one in a staging folder, with an import pending, and renames it into place.
-//! 3. [`carry_out`] plans again, and gets [`Step::FinishCopy`]. A launch after a kill or a full disk starts here.
-//! 4. [`enter`] locks the instance, and [`copies::finish_pending`] imports the project's history from the base.
+//! 2. [`create::create`] builds an empty one in a staging folder, and renames it into place.
+//! 3. [`carry_out`] plans again, and gets [`Step::Ready`]. Every later launch starts here.
+//! 4. [`enter`] locks the instance, and [`inbox`] copies what the base has for the project, if anything is new.
 //! 5. Back in `launch::apply`, the set-up is linked, `.claude.json` is merged and the window is recorded. Then
-//!    `cli::launching` runs Claude in our place.
+//!    `commands::launching` runs Claude in our place.
 
 use std::io::{self, ErrorKind, IsTerminal};
 use std::path::Path;
@@ -15,7 +15,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::event::Event;
-use super::{accounts, claims, copies, create, sweep_notice, transfers};
+use super::{accounts, claims, copies, create, inbox, sweep_notice, transfers};
 use crate::catalog::TranscriptCopy;
 use crate::failure::Failure;
 use crate::os::lock::{Access, Lock, LockBudget};
@@ -118,8 +118,7 @@ fn carry_out(
 /// own, before the target's is locked.
 fn follow_with_other_instances(ws: Workspace, target: &Target, plan: &Preparation, events: &mut Vec<Event>) {
     for old in &plan.left_behind {
-        let sibling =
-            Target { account: None, extra_copy: None, extra_given: Vec::new(), ..target.like(&old.record.key) };
+        let sibling = Target { account: None, extra_copy: None, ..target.like(&old.record.key) };
         let mut happened = Vec::new();
         let moved =
             choose::plan(ws, &sibling).and_then(|plan| carry_out(ws, &sibling, plan, Access::Exclusive, &mut happened));
@@ -175,7 +174,9 @@ fn enter(
         target.account.is_some() && (login.may_mix_accounts || login.account.as_ref() != target.named_account());
     let has_work = !instance.record.pending.is_empty() || !instance.record.moves.is_empty();
     let is_urgent = access == Access::Exclusive || needs_account || has_work;
-    let needs_change = is_urgent || damage.is_some() || !instance.is_like(&recorded) || !recorded.has_root_file();
+    let is_outdated = is_urgent || damage.is_some() || !instance.is_like(&recorded) || !recorded.has_root_file();
+    let has_news = || !inbox::with_news(ws, target, &recorded).is_ok_and(|inboxes| inboxes.is_empty());
+    let needs_change = is_outdated || has_news();
 
     let brief = LockBudget::of(LockBudget::BRIEF);
     let budget = if is_urgent || !needs_change { &ws.store.copy_budget } else { &brief };
@@ -187,7 +188,10 @@ fn enter(
         Err(e) if needs_account => bail!(wrong_account(e.into())),
         Err(e) => {
             let lock = unless_busy(wait_for(ws, &instance.dir, Access::Shared, &ws.store.copy_budget, || true))?;
-            go_on_as_recorded(&recorded, &mut instance, e.into(), events)?;
+            // The run that held the lock may have been a launch, and have taken the news.
+            if is_outdated || lock.is_none() || has_news() {
+                go_on_as_recorded(&recorded, &mut instance, e.into(), events)?;
+            }
             return Ok(Some(Opened { instance, was_changed: false, lock }));
         }
     };
@@ -195,11 +199,15 @@ fn enter(
         events.push(Event::warning(format_args!("{damage:#}; writing the instance's record again")));
         events.extend(recorded.save_record().err().map(Event::warning));
     }
-    let was_changed = !instance.is_like(&recorded) || has_work || needs_account;
+    let mut was_changed = !instance.is_like(&recorded) || has_work || needs_account;
     if needs_change {
         match update_record(ws, &recorded, &instance) {
             Ok(()) => {
+                let before = events.len();
                 copies::finish_pending(ws, target, &mut instance, events);
+                was_changed |= events[before..]
+                    .iter()
+                    .any(|it| matches!(it, Event::CaughtUp { report, .. } if report.has_history()));
                 events.extend(unrepaired_worktrees(&target.project, &recorded, &instance));
             }
             Err(e) if access == Access::Exclusive => return Err(e),

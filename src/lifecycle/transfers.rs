@@ -1,59 +1,15 @@
-//! What a copy into an instance takes from a base, from another instance, or of one conversation.
+//! What a copy into an instance takes from another instance, or of one conversation.
 
-use std::collections::HashSet;
 use std::io;
 
 use anyhow::Result;
 
-use crate::catalog::{self, Place, TranscriptCopy};
-use crate::claude::records;
-use crate::os::fs;
+use crate::catalog::{Place, TranscriptCopy};
 use crate::ownership::{Likeness, Relation, Whereabouts, claims, relation};
-use crate::resolve::{Owner, PathMap, Project, Target, Workspace};
+use crate::resolve::{Owner, PathMap, Target, Workspace};
 use crate::sharing::refresh;
-use crate::store::{GivenSetting, Instance, Key, Taken, inventory, recorded_root};
+use crate::store::{GivenSetting, Instance, Key, inventory};
 use crate::transfer::{ConfigDir, CopyPlan, Picked, Report, Selection, Transfer};
-
-/// The project's history in a base, under the paths that it has and has had.
-pub fn from_base(ws: Workspace, project: &Project, into: &Instance, mut from: ConfigDir) -> io::Result<CopyPlan> {
-    let owner = claims::owner(ws, project, &into.record.seen)?;
-    let others = others_conversations(ws, into)?;
-    if !others.is_empty() {
-        // The plan reports what cannot be listed.
-        let folders = catalog::folders_of(&from.dir, &owner).unwrap_or_default();
-        from.withheld = folders.iter().flat_map(|folder| fs::entries(folder).unwrap_or_default()).collect();
-        from.withheld.retain(|file| records::conversation_id(file).is_some_and(|id| others.contains(id)));
-    }
-    let to = ConfigDir::instance(ws.store, into);
-    Ok(Transfer { from, to, selection: Selection::HistoryOf(&owner), map: PathMap::new(owner.renames()) }.plan())
-}
-
-/// The conversations that may have an original under this project's paths, and that another project holds.
-fn others_conversations(ws: Workspace, own: &Instance) -> io::Result<HashSet<String>> {
-    let is_anothers = |holder| recorded_root(&ws.store.instance_dir(holder)).map_or(true, |root| root != own.root);
-    let moved =
-        ws.store.moved_conversations()?.into_iter().filter(|(_, holder)| *holder != own.id && is_anothers(*holder));
-    let mut others: HashSet<_> = moved.map(|(conversation, _)| conversation).collect();
-    for other in claims::other_tenants(ws, own)? {
-        others.extend(catalog::folders_by_conversation(&other.dir)?.into_keys());
-    }
-    Ok(others)
-}
-
-/// Applies a plan of [`from_base`], and puts on record what it took.
-pub fn import(ws: Workspace, plan: CopyPlan, into: &Instance) -> Report {
-    // A file that changes from here on is taken again.
-    let sources: Vec<_> =
-        plan.counterparts.keys().filter_map(|file| Some((file.clone(), file.metadata().ok()?))).collect();
-    let mut report = plan.apply(&ws.store.budget, ws.progress);
-    if report.failures.is_empty() && !sources.is_empty() {
-        report.attempt(Taken::of(into).and_then(|mut taken| {
-            sources.iter().for_each(|(file, metadata)| taken.add(file, metadata));
-            taken.save(into)
-        }));
-    }
-    report
-}
 
 /// One conversation, and none of the trust or the servers around it.
 pub fn of_conversation(ws: Workspace, version: &TranscriptCopy, into: &Instance) -> CopyPlan {

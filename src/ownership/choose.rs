@@ -20,7 +20,7 @@ use crate::claude::entries::PROJECTS;
 use crate::model::{Id, Identity, Rename, Scope};
 use crate::os::fs;
 use crate::resolve::search::{Reach, Search};
-use crate::resolve::{PathMap, Target, Workspace};
+use crate::resolve::{ExtraCopy, PathMap, Target, Workspace};
 use crate::store::{ACCOUNT_ANCESTOR, GivenSetting, Instance, Key, Move, NewerFormat, PendingCopy, recorded_root};
 
 pub struct Preparation {
@@ -65,9 +65,13 @@ pub fn plan(ws: Workspace, target: &Target) -> Result<Preparation> {
     if target.settles_rules() {
         plan.wanted.record.given.clear();
     }
-    if let Some(copy) = &target.extra_copy {
-        plan.wanted.record.add_pending(copy.clone());
-        plan.wanted.record.add_given(target.extra_given.iter().cloned());
+    if let Some(ExtraCopy { copy, given, former_root }) = target.extra_copy.clone() {
+        let record = &mut plan.wanted.record;
+        record.add_pending(copy);
+        record.add_given(given);
+        if let Some(from) = former_root {
+            record.seen.add_former_root(from);
+        }
     }
     if plan.step == Step::Ready && !(plan.wanted.record.pending.is_empty() && plan.wanted.record.moves.is_empty()) {
         plan.step = Step::FinishCopy;
@@ -208,7 +212,7 @@ fn note_move(ws: Workspace, instance: &Instance, renames: Vec<Rename>, moves: &m
     moves.push(Move { renames, files, noticed: ws.store.now, is_begun: false });
 }
 
-/// The instance that a project would get beside any others at its root, with its first import pending.
+/// The instance that a project would get beside any others at its root.
 pub fn new_instance(ws: Workspace, target: &Target) -> io::Result<Instance> {
     let Workspace { store, resolver, .. } = ws;
     let project = &target.project;
@@ -232,9 +236,6 @@ pub fn new_instance(ws: Workspace, target: &Target) -> io::Result<Instance> {
         let claim = claims::of_checkout(ws, &project.root, None, &wanted.record.seen).unwrap_or_default();
         let removed = claim.tenures.last().and_then(|tenure| tenure.removed);
         wanted.record.taken_until = removed.filter(|(id, _)| *id == target.key.slot(&project.root, 0)).map(|it| it.1);
-        if resolver.config.import && wanted.record.taken_until.is_none() {
-            wanted.record.add_pending(PendingCopy::Import(None));
-        }
     }
     Ok(wanted)
 }

@@ -27,5 +27,5 @@ pub use path_map::PathMap;
 pub use project::{Project, mount_folder};
 pub use repo::Head;
 pub use resolver::Resolver;
-pub use target::{BaseSource, Choice, Target, Wanted};
+pub use target::{BaseSource, Choice, ExtraCopy, Target, Wanted};
 pub use workspace::Workspace;

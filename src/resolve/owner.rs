@@ -80,9 +80,15 @@ impl<'a> Owner<'a> {
     }
 
     /// For a base, where other projects may have history under the same paths.
-    pub fn during(mut self, store: &'a Store, tenancies: Vec<Tenancy>) -> Self {
-        self.stems.extend(tenancies.iter().filter(|it| it.is_former).map(|it| folder::stem(&it.path.from)));
-        Self { tenancies, claims: Some(store), ..self }
+    pub fn during(self, store: &'a Store, tenancies: Vec<Tenancy>) -> Self {
+        let owner = self.once_at(tenancies.iter().filter(|it| it.is_former).map(|it| &*it.path.from));
+        Self { tenancies, claims: Some(store), ..owner }
+    }
+
+    /// Has [`Owner::may_have_folder`] count these former paths too.
+    pub fn once_at<'p>(mut self, paths: impl Iterator<Item = &'p Path>) -> Self {
+        self.stems.extend(paths.map(folder::stem));
+        self
     }
 
     /// The renames from its former paths, the latest first.
@@ -205,7 +211,8 @@ impl<'a> Owner<'a> {
     pub fn may_have_folder(&self, name: &str) -> bool {
         match self.history {
             Some(history) => history.folders.contains(name),
-            None => self.stems.iter().any(|stem| folder::is_under(name, stem)),
+            None if self.project.has_subfolders() => self.stems.iter().any(|stem| folder::is_under(name, stem)),
+            None => self.stems.iter().any(|stem| folder::has_stem(name, stem)),
         }
     }
 }

@@ -61,9 +61,23 @@ pub struct Target {
     /// The folder of the instance to use, where its project is not there to be recognised.
     pub pinned: Option<PathBuf>,
     /// A copy that the user has asked for, beyond what the instance needs by itself.
-    pub extra_copy: Option<PendingCopy>,
-    /// The rules under which the history of `extra_copy` was made. They go on record together with it.
-    pub extra_given: Vec<GivenSetting>,
+    pub extra_copy: Option<ExtraCopy>,
+}
+
+/// A copy, and what goes on record together with it.
+#[derive(Clone)]
+pub struct ExtraCopy {
+    pub copy: PendingCopy,
+    /// The rules under which its history was made.
+    pub given: Vec<GivenSetting>,
+    /// A path that the project had before claudebox knew it.
+    pub former_root: Option<PathBuf>,
+}
+
+impl From<PendingCopy> for ExtraCopy {
+    fn from(copy: PendingCopy) -> Self {
+        Self { copy, given: Vec::new(), former_root: None }
+    }
 }
 
 impl Target {
@@ -107,7 +121,6 @@ impl Target {
             account: None,
             pinned: None,
             extra_copy: None,
-            extra_given: Vec::new(),
         }
     }
 

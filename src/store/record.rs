@@ -246,6 +246,14 @@ impl LastSeen {
         self.former_paths = all;
     }
 
+    pub fn add_former_root(&mut self, from: PathBuf) {
+        let Some(root) = self.checkouts.first() else { return };
+        let former = FormerPath { rename: Rename { from, to: root.path.clone() }, folder: root.id };
+        if !self.former_paths.contains(&former) {
+            self.former_paths.insert(0, former);
+        }
+    }
+
     /// The renames from its former paths, the latest first, as far as a path alone tells which is meant.
     pub fn former_renames(&self) -> Vec<Rename> {
         self.former_paths.iter().rev().map(|former| former.rename.clone()).filter(|it| self.has_vacated(it)).collect()

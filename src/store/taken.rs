@@ -1,36 +1,95 @@
-//! What an instance has taken from the bases, in `.claudebox/taken.json`. By this, only a change there is taken again.
+//! What an instance has taken from one config dir, in `.claudebox/taken-<digest>.json`. By this, only a change there is
+//! taken again, and what the user has removed from the instance stays removed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fs::Metadata;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::instance::Instance;
-use super::inventory::{SizeAndTime, size_and_time};
+use super::inventory::{FileStates, SizeAndTime, size_and_time};
+use super::layout::Store;
+use crate::claude::state::EntryDigests;
+use crate::model::{FolderId, Id};
 use crate::os::draft;
 use crate::os::fs::{self, Optional};
 
-const FILE: &str = "taken.json";
+const LIMIT: u64 = 256 << 20;
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Taken {
-    /// Each file by its absolute path, as it was when it was taken.
-    files: BTreeMap<String, SizeAndTime>,
+    /// When the config dir was looked at.
+    pub time: Option<SystemTime>,
+    /// Changes with the project's paths, and with the entries of `projects/`.
+    pub listing: u64,
+    /// The folders of `projects/` that may hold something of the project's.
+    pub folders: Vec<String>,
+    /// Each file that was looked at, whether or not it was the project's.
+    files: FileStates,
+    /// A digest of each line of each memory index.
+    index_lines: BTreeMap<String, BTreeSet<u64>>,
+    /// The prompt history's own identity. While that holds, Claude has only added to the file.
+    pub prompts_file: Option<FolderId>,
+    /// The project's entries in `.claude.json`, by their paths there.
+    pub entries: BTreeMap<String, EntryDigests>,
+    /// Only `time` is known, as after an upgrade or `--remove`.
+    #[serde(skip)]
+    pub is_estimate: bool,
+    /// The files that are still as they were taken.
+    #[serde(skip)]
+    pub unchanged: HashSet<PathBuf>,
+    #[serde(skip)]
+    dir: PathBuf,
 }
 
 impl Taken {
     /// Without the record, everything is compared again, which adds nothing twice.
-    pub fn of(instance: &Instance) -> io::Result<Self> {
-        let read = fs::read_with_metadata(&instance.our_file(FILE), 256 << 20).optional()?;
-        Ok(read.and_then(|(bytes, _)| serde_json::from_slice(&bytes).ok()).unwrap_or_default())
+    pub fn of(store: &Store, instance: &Instance, dir: &Path) -> io::Result<Self> {
+        let read = fs::read_with_metadata(&file_for(store, instance, dir), LIMIT).optional()?;
+        let taken = read.and_then(|(bytes, _)| serde_json::from_slice(&bytes).ok()).unwrap_or_else(|| {
+            let time = instance.record.taken_until;
+            Self { time, is_estimate: time.is_some(), ..Self::default() }
+        });
+        Ok(Self { dir: dir.into(), ..taken })
     }
 
-    pub fn save(&self, instance: &Instance) -> io::Result<()> {
-        draft::write(&instance.our_file(FILE), &serde_json::to_vec(self)?)
+    pub fn save(&self, store: &Store, instance: &Instance) -> io::Result<()> {
+        draft::write(&file_for(store, instance, &self.dir), &serde_json::to_vec(self)?)
     }
 
-    pub fn add(&mut self, file: &Path, metadata: &std::fs::Metadata) {
-        self.files.insert(file.to_string_lossy().into(), size_and_time(metadata));
+    /// A copy keeps its original's size and mtime, so these also tell a copy that nobody has written to since.
+    pub fn state_of(&self, file: &Path) -> Option<SizeAndTime> {
+        self.files.get(&*self.key(file)).copied()
     }
+
+    pub fn note(&mut self, file: &Path, metadata: &Metadata) {
+        self.files.insert(self.key(file).into(), size_and_time(metadata));
+    }
+
+    pub fn lines_of(&self, index: &Path) -> Option<&BTreeSet<u64>> {
+        self.index_lines.get(&*self.key(index))
+    }
+
+    pub fn note_lines(&mut self, index: &Path, lines: BTreeSet<u64>) {
+        self.index_lines.insert(self.key(index).into(), lines);
+    }
+
+    /// Drops the files that have left the config dir.
+    pub fn prune(&mut self) {
+        self.files.retain(|file, _| !matches!(self.dir.join(file).try_exists(), Ok(false)));
+        self.index_lines.retain(|file, _| self.files.contains_key(file));
+    }
+
+    fn key<'f>(&self, file: &'f Path) -> std::borrow::Cow<'f, str> {
+        file.strip_prefix(&self.dir).unwrap_or(file).to_string_lossy()
+    }
+}
+
+/// The name stays the same in a copy of the home folder.
+fn file_for(store: &Store, instance: &Instance, dir: &Path) -> PathBuf {
+    let dir = dir.strip_prefix(&store.home).unwrap_or(dir);
+    instance.our_file(&format!("taken-{}.json", Id::from_digest_of(dir.as_os_str().as_encoded_bytes())))
 }

@@ -8,11 +8,13 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 use sha2::{Digest, Sha256};
 
+use super::config_dir::ConfigDir;
 use super::rewrite::Rewriter;
 use crate::claude::reader::Reader;
 use crate::model::digest;
 use crate::os::fs::{self, Optional};
 use crate::os::path;
+use crate::store::inventory::size_and_time;
 
 /// What happens where both sides have a plain file, and neither version just continues the other.
 #[derive(Clone, Copy)]
@@ -23,8 +25,9 @@ pub enum Clash {
     LaterWins,
 }
 
-/// The path that is to hold a plain file, and what is there now.
-pub fn place_file(from: &Path, to: &Path, clash: Clash, label: &str) -> io::Result<(PathBuf, Placement)> {
+/// The path that is to hold a plain file, and what is there now. A copy that is still as it was taken from `source`
+/// gives way to any later version.
+pub fn place_file(from: &Path, to: &Path, clash: Clash, source: &ConfigDir) -> io::Result<(PathBuf, Placement)> {
     let is_in = |original: &PathBuf| matches!(compare_bytes(from, original), Ok(Overlap::Contained));
     if let Some(original) = original_name(to).filter(is_in) {
         return Ok((original, Placement::Known));
@@ -32,17 +35,19 @@ pub fn place_file(from: &Path, to: &Path, clash: Clash, label: &str) -> io::Resu
     let mut target = to.to_owned();
     let mut attempt = 0;
     while let Some(existing) = fs_err::metadata(&target).optional()? {
-        let is_later = fs_err::metadata(from)?.modified()? > existing.modified()?;
+        let offered = fs_err::metadata(from)?;
+        let is_as_taken = source.taken.state_of(from) == Some(size_and_time(&existing));
         match (compare_bytes(from, &target)?, clash) {
-            (Overlap::Differs, Clash::KeepBoth) => attempt += 1,
-            (Overlap::Differs, Clash::LaterWins) if !is_later => return Ok((target, Placement::Known)),
-            (Overlap::Contained, _) => return Ok((target, Placement::Known)),
-            (Overlap::Extends | Overlap::Differs, _) => {
-                let replaced = Replaced { metadata: existing, own_lines: HashSet::new() };
-                return Ok((target, Placement::Replaces(replaced.into())));
+            (Overlap::Contained, _) if !is_as_taken || offered.len() == existing.len() => {
+                return Ok((target, Placement::Known));
             }
+            (Overlap::Differs, Clash::KeepBoth) if !is_as_taken => attempt += 1,
+            (Overlap::Differs, Clash::LaterWins) if offered.modified()? <= existing.modified()? => {
+                return Ok((target, Placement::Known));
+            }
+            _ => return Ok((target, Placement::replacing(existing))),
         }
-        target = second_name(to, label, attempt);
+        target = second_name(to, &source.label, attempt);
     }
     Ok((target, Placement::New))
 }
@@ -91,6 +96,12 @@ pub enum Placement {
     Replaces(Box<Replaced>),
     /// The destination has all that the source has.
     Known,
+}
+
+impl Placement {
+    pub fn replacing(metadata: Metadata) -> Self {
+        Self::Replaces(Replaced { metadata, own_lines: HashSet::new() }.into())
+    }
 }
 
 pub struct Replaced {

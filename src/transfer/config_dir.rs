@@ -14,7 +14,7 @@ use crate::claude::records::{self, Prompt};
 use crate::model::Account;
 use crate::os::path::rebase;
 use crate::store::inventory::{self, Entry};
-use crate::store::{Instance, InstanceKey, Store};
+use crate::store::{Instance, InstanceKey, Store, Taken};
 use crate::user_state::servers;
 
 #[derive(Clone)]
@@ -38,6 +38,10 @@ pub struct ConfigDir {
     pub withheld: Vec<PathBuf>,
     /// Where the prompts, plans and settings of the project to be copied are, if they have been indexed.
     pub index: Option<Arc<ProjectIndex>>,
+    /// What the destination has taken from it before, and is not to get again.
+    pub taken: Arc<Taken>,
+    /// The task lists in it that the project to be copied uses by name.
+    pub task_lists: Vec<PathBuf>,
 }
 
 impl ConfigDir {
@@ -54,6 +58,8 @@ impl ConfigDir {
             has_links: true,
             withheld: Vec::new(),
             index: None,
+            taken: Arc::default(),
+            task_lists: Vec::new(),
         }
     }
 
@@ -87,6 +93,8 @@ impl ConfigDir {
             has_links: true,
             withheld: Vec::new(),
             index: None,
+            taken: Arc::default(),
+            task_lists: Vec::new(),
         }
     }
 

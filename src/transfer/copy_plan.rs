@@ -9,11 +9,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
-use indexmap::IndexMap;
 use parking_lot::Mutex;
 
 use super::config_dir::ConfigDir;
-use super::project_entries;
+use super::project_entries::{self, Entries};
 use super::prompts::NewPrompts;
 use super::report::{Item, Report};
 use super::rewrite::Rewriter;
@@ -30,8 +29,7 @@ use crate::user_state::servers;
 pub struct CopyPlan {
     pub from: ConfigDir,
     pub to: ConfigDir,
-    /// The `projects` entries of `.claude.json` that add something, as JSON text by their new paths.
-    pub project_entries: IndexMap<String, String>,
+    pub project_entries: Entries,
     pub copies: Vec<Copy>,
     pub prompts: Option<NewPrompts>,
     /// Whether the source has private servers that the destination is to get.
@@ -62,6 +60,8 @@ pub enum Payload {
     Link {
         target: PathBuf,
     },
+    /// A memory index with the lines of both sides.
+    Merged(Vec<u8>),
 }
 
 impl Copy {
@@ -80,13 +80,16 @@ impl CopyPlan {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.project_entries.is_empty() && self.copies.is_empty() && self.prompts.is_none() && !self.adds_servers
+        self.project_entries.lacking.is_empty()
+            && self.copies.is_empty()
+            && self.prompts.is_none()
+            && !self.adds_servers
     }
 
     /// What applying it would report, if all went well.
     pub fn into_forecast(self) -> Report {
         let mut report = self.exceptions;
-        report.add(Item::ProjectSetting, self.project_entries.len() + usize::from(self.adds_servers));
+        report.add(Item::ProjectSetting, self.project_entries.lacking.len() + usize::from(self.adds_servers));
         report.add(Item::Prompt, self.prompts.map_or(0, |prompts| prompts.len()));
         self.copies.iter().for_each(|copy| copy.add_to(&mut report));
         report
@@ -95,7 +98,7 @@ impl CopyPlan {
     /// Goes on past a file that fails, and stops when the destination can take no more.
     pub fn apply(mut self, budget: &LockBudget, progress: &dyn Progress) -> Report {
         let mut report = std::mem::take(&mut self.exceptions);
-        if !self.project_entries.is_empty() {
+        if !self.project_entries.lacking.is_empty() {
             let added = report.attempt(project_entries::add(&self.project_entries, &self.to.state_file, budget));
             report.add(Item::ProjectSetting, added.unwrap_or(0));
         }
@@ -159,6 +162,11 @@ impl CopyPlan {
                 let (mut source, metadata) = fs::open(&copy.from)?;
                 write(copy, &metadata, |draft| io::copy(&mut source, draft).map(|bytes| progress.advance(bytes)))
             }
+            Payload::Merged(text) => {
+                let mut draft = Replacement::of(&copy.to, copy.replaces.clone(), 0o600)?;
+                draft.write_all(text)?;
+                draft.finish()
+            }
             Payload::Transcript { own_lines } => {
                 let mut lines = Lines::open(&copy.from)?;
                 write(copy, &lines.metadata.clone(), |draft| {
@@ -221,7 +229,7 @@ impl Counted {
         for copy in &plan.copies {
             note(copy.item, &copy.to, b"");
         }
-        for path in plan.project_entries.keys() {
+        for path in plan.project_entries.lacking.keys() {
             note(Item::ProjectSetting, &plan.to.state_file, path.as_bytes());
         }
         let Some(prompts) = &plan.prompts else { return Ok(()) };

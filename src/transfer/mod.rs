@@ -9,6 +9,7 @@ mod compare;
 mod config_dir;
 mod copy_plan;
 mod history_index;
+pub mod memory_index;
 mod plan;
 pub mod project_entries;
 pub mod prompts;

@@ -9,7 +9,7 @@ use super::copy_plan::{Copy, CopyPlan, Payload};
 use super::report::{Item, Report};
 use super::rewrite::Rewriter;
 use super::select::{Selected, SelectedTranscript, Selection, Transfer};
-use super::{history_index, project_entries, prompts};
+use super::{history_index, memory_index, project_entries, prompts};
 use crate::claude::entries::{MEMORY, PASTES, PER_CONVERSATION, PLANS, PROJECTS, PROMPTS};
 use crate::claude::records::{self, Prompt};
 use crate::os::fs::{self, Optional};
@@ -20,16 +20,17 @@ use crate::user_state::servers;
 impl Transfer<'_> {
     pub fn plan(mut self) -> CopyPlan {
         let mut exceptions = Report::default();
-        let entries = project_entries::lacking(&self, &mut exceptions);
-        // A state file that is torn now will be whole again soon.
-        exceptions.is_worth_retrying = entries.is_err();
-        let (project_entries, keys) = exceptions.attempt(entries).unwrap_or_default();
+        let entries = project_entries::compare(&self, &mut exceptions);
+        // A state file that is torn now will be whole again soon. A base's is looked at again once it has changed.
+        exceptions.is_worth_retrying = entries.is_err() && self.from.root.is_some();
+        let project_entries = exceptions.attempt(entries).unwrap_or_default();
         let wants_history = !matches!(self.selection, Selection::Settings(_));
-        let selected = if wants_history { self.select(&keys, &mut exceptions) } else { Selected::default() };
+        let selected =
+            if wants_history { self.select(&project_entries.paths, &mut exceptions) } else { Selected::default() };
 
         let Self { from, to, selection, map } = self;
         let rewriter = Rewriter::new(map, &from.known_as, &to.known_as);
-        let handled = from.withheld.iter().chain(&selected.withheld).cloned().collect();
+        let handled = from.withheld.iter().chain(&selected.withheld).chain(&from.taken.unchanged).cloned().collect();
         let plan = CopyPlan {
             from,
             to,
@@ -72,6 +73,10 @@ impl Planner<'_> {
                 continue;
             }
             self.tree(from, to, item, Clash::KeepBoth);
+        }
+        for list in self.plan.from.task_lists.clone() {
+            let to = path::rebase(&list, &self.plan.from.dir, &self.plan.to.dir).unwrap_or_default();
+            self.tree(&list, &to, Item::OtherFile, Clash::KeepBoth);
         }
         if self.plan.from.dir != self.plan.to.dir {
             self.attempt(|planner| planner.prompts(&selected.transcripts));
@@ -188,10 +193,35 @@ impl Planner<'_> {
             && item == Item::OtherFile
         {
             self.transcript(source, to, None, item).map(drop)
+        } else if memory_index::is_index(source) {
+            self.memory_index(source, &to, item)
         } else {
-            let (to, placement) = compare::place_file(source, &to, clash, &self.plan.from.label)?;
-            self.place(source, &to, placement, item, |_| Payload::Bytes)
+            self.file(source, &to, item, clash)
         }
+    }
+
+    fn file(&mut self, from: &Path, to: &Path, item: Item, clash: Clash) -> io::Result<()> {
+        let (to, placement) = compare::place_file(from, to, clash, &self.plan.from)?;
+        self.place(from, &to, placement, item, |_| Payload::Bytes)
+    }
+
+    fn memory_index(&mut self, from: &Path, to: &Path, item: Item) -> io::Result<()> {
+        let taken = &self.plan.from.taken;
+        let taken_lines = taken.lines_of(from).cloned().unwrap_or_default();
+        let existing = fs_err::metadata(to).optional()?;
+        let own = match &existing {
+            Some(it) if taken.state_of(from) != Some(inventory::size_and_time(it)) => memory_index::read(to)?,
+            None if !taken_lines.is_empty() => Vec::new(),
+            // With no lines of the destination's own to keep or to leave out, it is a file like any other.
+            Some(_) | None => return self.file(from, to, item, Clash::KeepBoth),
+        };
+        let merged = memory_index::merge(&own, &memory_index::read(from)?, &taken_lines);
+        let placement = match existing {
+            _ if merged == own => Placement::Known,
+            Some(metadata) => Placement::replacing(metadata),
+            None => Placement::New,
+        };
+        self.place(from, to, placement, item, |_| Payload::Merged(merged))
     }
 
     fn copies_links(&self) -> bool {
@@ -234,9 +264,9 @@ impl Planner<'_> {
                 Selection::AllHistory | Selection::AllOwn => is_among(&ids) || !is_among(&withheld),
             }
         };
-        let among = self.plan.from.index.as_ref().map(|index| &index.prompts);
+        let (among, taken) = (self.plan.from.index.as_ref().map(|index| &index.prompts), &self.plan.from.taken);
         let (new, pastes) =
-            prompts::lacking(&from.join(PROMPTS), among, &to.join(PROMPTS), is_wanted, &self.plan.rewriter)?;
+            prompts::lacking(&from.join(PROMPTS), among, taken, &to.join(PROMPTS), is_wanted, &self.plan.rewriter)?;
         self.plan.prompts = new;
         for name in pastes.iter().filter(|name| !name.contains('/')) {
             self.tree(&from.join(PASTES).join(name), &to.join(PASTES).join(name), Item::OtherFile, Clash::LaterWins);

@@ -1,5 +1,6 @@
 //! The `projects` entries of `.claude.json`: trust, local MCP servers and approvals.
 
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -8,13 +9,25 @@ use indexmap::IndexMap;
 use super::report::Report;
 use super::select::{Selection, Transfer};
 use crate::claude::json::Json;
-use crate::claude::state::{self, StateFile};
+use crate::claude::state::{self, EntryDigests, State, StateFile};
 use crate::claude::{folder, lock};
 use crate::os::fs;
 use crate::os::lock::LockBudget;
 
-/// The source's entries that add something to the destination, and the paths of all those that were looked at.
-pub fn lacking(transfer: &Transfer, exceptions: &mut Report) -> io::Result<(IndexMap<String, String>, Vec<PathBuf>)> {
+#[derive(Default)]
+pub struct Entries {
+    /// The source's entries that change the destination, as JSON text by their new paths.
+    pub lacking: IndexMap<String, String>,
+    /// For each of those, the parts that were taken before and have changed in the source since. They give way, unless
+    /// they have changed in the destination too.
+    pub outdated: HashMap<String, EntryDigests>,
+    /// All that the source has for the project, by its paths there. `None` if the source could not be read.
+    pub offered: Option<BTreeMap<String, EntryDigests>>,
+    /// The paths of all the source's entries.
+    pub paths: Vec<PathBuf>,
+}
+
+pub fn compare(transfer: &Transfer, exceptions: &mut Report) -> io::Result<Entries> {
     if matches!(transfer.selection, Selection::Only(_)) {
         return Ok(Default::default());
     }
@@ -30,19 +43,52 @@ pub fn lacking(transfer: &Transfer, exceptions: &mut Report) -> io::Result<(Inde
             source.parse()?.projects().into_iter().map(|(path, entry)| (path.into(), entry)).collect()
         }
     };
-    let keys = entries.iter().map(|(path, _)| path.clone()).collect();
-    let mut wanted: Vec<_> = entries.into_iter().filter_map(|(path, entry)| select(transfer, &path, entry)).collect();
-    if !wanted.is_empty() {
-        let destination = StateFile::read(&transfer.to.state_file)?;
-        let mut state = destination.parse()?;
-        for (path, entry) in &wanted {
-            for name in state.clashing_servers(path, entry.clone()) {
-                exceptions.leave_server(&transfer.from.state_file, &name);
+    let taken = &transfer.from.taken;
+    let mut found = Entries { paths: entries.iter().map(|(path, _)| path.clone()).collect(), ..Entries::default() };
+    let mut offered = BTreeMap::new();
+    let mut wanted = Vec::new();
+    for (old_path, entry) in entries {
+        let Some((path, entry)) = select(transfer, &old_path, entry) else { continue };
+        let (old_path, now) = (old_path.to_string_lossy().into_owned(), state::entry_digests(entry.clone()));
+        match taken.entries.get(&old_path) {
+            None => wanted.push((path, entry)),
+            Some(before) if *before == now => {}
+            Some(before) => {
+                let outdated = before.iter().filter(|(name, digest)| now.get(*name) != Some(digest));
+                found.outdated.entry(path.clone()).or_default().extend(outdated.map(|(a, b)| (a.clone(), b.clone())));
+                wanted.push((path, state::changes_in(entry, before)));
             }
         }
-        wanted.retain(|(path, entry)| state.add_project(path, entry.clone()));
+        offered.insert(old_path, now);
     }
-    Ok((wanted.into_iter().map(|(path, entry)| (path, entry.text().into_owned())).collect(), keys))
+    found.offered = Some(offered);
+    if wanted.is_empty() {
+        return Ok(found);
+    }
+    let destination = StateFile::read(&transfer.to.state_file)?;
+    let mut state = destination.parse()?;
+    if taken.is_estimate {
+        // There is no telling what the user has removed from an entry since it was taken.
+        let own = state.projects();
+        wanted.retain(|(path, _)| !own.is_empty() && !own.contains_key(path));
+    }
+    for (path, entry) in wanted {
+        let has_lost = found.outdated.get(&path).is_some_and(|outdated| state.remove_outdated(&path, outdated));
+        for name in state.clashing_servers(&path, entry.clone()) {
+            exceptions.leave_server(&transfer.from.state_file, &name);
+        }
+        if state.add_project(&path, entry.clone()) || has_lost {
+            // The entries of a former path and of the present one come to the same place.
+            let mut joined = State::default();
+            let earlier = found.lacking.get(&path).cloned();
+            if let Some(text) = &earlier {
+                joined.add_project(&path, serde_json::from_str(text)?);
+            }
+            joined.add_project(&path, entry);
+            found.lacking.extend(joined.projects().into_iter().map(|(path, entry)| (path, entry.text().into_owned())));
+        }
+    }
+    Ok(found)
 }
 
 fn select<'j>(transfer: &Transfer, path: &Path, mut entry: Json<'j>) -> Option<(String, Json<'j>)> {
@@ -57,15 +103,16 @@ fn select<'j>(transfer: &Transfer, path: &Path, mut entry: Json<'j>) -> Option<(
     Some((folder::spelling(&transfer.map.apply(path)).into(), entry))
 }
 
-/// Returns how many of the entries added something.
-pub fn add(entries: &IndexMap<String, String>, state_file: &Path, budget: &LockBudget) -> io::Result<usize> {
+/// Returns how many of the entries changed something.
+pub fn add(entries: &Entries, state_file: &Path, budget: &LockBudget) -> io::Result<usize> {
     fs::create_private_dir(state_file.parent().unwrap_or(state_file))?;
     let _lock = lock::take(state_file, budget)?;
     let file = StateFile::read(state_file)?;
     let mut state = file.parse()?;
     let mut added = 0;
-    for (path, entry) in entries {
-        added += usize::from(state.add_project(path, serde_json::from_str(entry)?));
+    for (path, entry) in &entries.lacking {
+        let has_lost = entries.outdated.get(path).is_some_and(|outdated| state.remove_outdated(path, outdated));
+        added += usize::from(state.add_project(path, serde_json::from_str(entry)?) || has_lost);
     }
     if added > 0 {
         state.save(state_file)?;

@@ -10,11 +10,12 @@ use super::rewrite::{Edited, Rewriter};
 use crate::claude::entries::{PASTES, PROMPTS};
 use crate::claude::lock;
 use crate::claude::records::{self, Prompt};
-use crate::model::digest;
+use crate::model::{FolderId, digest};
 use crate::os::draft::Draft;
 use crate::os::fs::{self, Optional};
 use crate::os::lines::{LONGEST_LINE, Lines};
 use crate::os::lock::LockBudget;
+use crate::store::Taken;
 
 /// The lines of one prompt history that another lacks.
 pub struct NewPrompts {
@@ -66,11 +67,12 @@ impl PromptIndex {
     }
 }
 
-/// The new lines, and the files of the paste cache that the wanted prompts need. With `among`, no other line is read.
-/// `is_wanted` gets `None` for a line that is no prompt.
+/// The new lines, and the files of the paste cache that the wanted prompts need. No line is read that is not `among`
+/// those given, or that has been taken before. `is_wanted` gets `None` for a line that is no prompt.
 pub fn lacking(
     from: &Path,
     among: Option<&PromptOffsets>,
+    taken: &Taken,
     to: &Path,
     is_wanted: impl Fn(Option<&Prompt>) -> bool,
     rewriter: &Rewriter,
@@ -82,17 +84,23 @@ pub fn lacking(
     if among.is_some_and(|among| among.inode != inode(&source)) {
         return Err(replaced(from));
     }
-    let mut present = Vec::new();
-    each_line(to, |line| {
-        present.push(digest(line));
-        Ok(())
-    })?;
-    present.sort_unstable();
+    // In a file that has been rewritten since, only its time tells whether a prompt is new.
+    let mut taken_until = None;
+    match taken.state_of(from) {
+        Some((size, ..))
+            if taken.prompts_file == Some(FolderId::of(&source.metadata)) && size <= source.metadata.len() =>
+        {
+            source.seek(size);
+        }
+        None if !taken.is_estimate => {}
+        Some(_) | None => taken_until = taken.time,
+    }
+    let mut present = None;
 
     let mut new = NewPrompts { source: from.into(), inode: inode(&source), lines: Vec::new(), bytes: 0 };
     let mut pastes = BTreeSet::new();
     let mut time = 0;
-    let mut is_readable = source.metadata.len() == 0;
+    let mut is_readable = source.metadata.len() == 0 || source.position() > 0;
     let mut listed = among.map(|among| among.offsets.iter().copied());
     while let Some(offset) = listed.as_mut().map_or(Some(source.position()), Iterator::next) {
         if offset != source.position() {
@@ -101,13 +109,17 @@ pub fn lacking(
         let Some(line) = next_line(&mut source, from)? else { break };
         let prompt = records::parse::<Prompt>(line);
         is_readable |= prompt.is_some();
-        if !is_wanted(prompt.as_ref()) {
+        if prompt.as_ref().is_some_and(|it| Some(it.time()) <= taken_until) || !is_wanted(prompt.as_ref()) {
             continue;
         }
         if let Some(prompt) = &prompt {
             pastes.extend(prompt.paste_files());
             time = prompt.timestamp as i64;
         }
+        let present = match &mut present {
+            Some(known) => known,
+            None => present.insert(sorted_digests(to)?),
+        };
         if present.is_empty() || present.binary_search(&digest(&rewritten(line, prompt, rewriter))).is_err() {
             new.lines.push((time, offset));
             new.bytes += line.len() as u64 + 1;
@@ -118,6 +130,16 @@ pub fn lacking(
     }
     new.lines.sort_unstable();
     Ok((if new.lines.is_empty() { None } else { Some(new) }, pastes))
+}
+
+fn sorted_digests(file: &Path) -> io::Result<Vec<u64>> {
+    let mut digests = Vec::new();
+    each_line(file, |line| {
+        digests.push(digest(line));
+        Ok(())
+    })?;
+    digests.sort_unstable();
+    Ok(digests)
 }
 
 fn replaced(file: &Path) -> io::Error {

@@ -94,7 +94,17 @@ impl Transfer<'_> {
             _ => folders.iter().flat_map(|folder| catalog::transcripts_in(folder)).collect(),
         };
         let withheld: HashSet<_> = self.from.withheld.iter().collect();
-        let is_meant = |it: &Transcript| !withheld.contains(&it.file);
+        let taken = self.from.taken.clone();
+        let is_new = |file: &Path| !taken.unchanged.contains(file);
+        let has_new_memory = |dir: &&PathBuf| {
+            let is_news = |entry: walkdir::DirEntry| !entry.path().is_dir() && is_new(entry.path());
+            fs::walk(&dir.join(MEMORY)).any(|entry| entry.map_or(true, is_news))
+        };
+        let with_memory: Vec<_> = folders.iter().filter(has_new_memory).cloned().collect();
+        // The transcripts beside a memory folder tell whose it is.
+        let is_meant = |it: &Transcript| {
+            !withheld.contains(&it.file) && (is_new(&it.file) || with_memory.iter().any(|dir| it.file.starts_with(dir)))
+        };
         let mut transcripts = Vec::new();
         for transcript in listed {
             let Some(transcript) = report.attempt(transcript).filter(is_meant) else {
@@ -107,8 +117,9 @@ impl Transfer<'_> {
             }
         }
         let cwds = transcripts.iter().filter_map(|(_, origin)| Some(&origin.as_ref()?.cwd));
-        let mentioned: BTreeSet<&Path> = cwds.chain(keys).map(PathBuf::as_path).collect();
-        self.map.learn_folders(mentioned.iter().copied());
+        let mentioned: BTreeSet<_> = cwds.chain(keys).cloned().collect();
+        transcripts.retain(|(transcript, _)| is_new(&transcript.file));
+        self.map.learn_folders(mentioned.iter().map(PathBuf::as_path));
         let moves_any = self.map.old_paths().next().is_some();
         let filed_under = |(transcript, origin): &(Transcript, Option<Origin>)| {
             if moves_any { transcript.filed_under(&origin.as_ref()?.cwd).ok()? } else { None }
@@ -117,7 +128,7 @@ impl Transfer<'_> {
         self.map.learn_folders(filed_under.iter().flatten().map(PathBuf::as_path));
 
         let mut finder = folder::Finder::default();
-        let mut rest = self.select_memories(&folders, &mentioned, &mut finder, report);
+        let mut rest = self.select_memories(&with_memory, &mentioned, &mut finder, report);
         if let Selection::Only(picked) = self.selection {
             rest.folders.extend(picked.others.iter().map(|entry| (entry.clone(), self.counterpart(entry))));
         }
@@ -159,7 +170,7 @@ impl Transfer<'_> {
     fn select_memories(
         &self,
         folders: &[PathBuf],
-        mentioned: &BTreeSet<&Path>,
+        mentioned: &BTreeSet<PathBuf>,
         finder: &mut folder::Finder,
         report: &mut Report,
     ) -> Selected {
@@ -167,11 +178,11 @@ impl Transfer<'_> {
         let keys = owner.iter().flat_map(|owner| owner.claude_keys.clone());
         let known: Vec<_> = keys.chain(owner.iter().flat_map(|it| it.renames()).map(|rename| rename.from)).collect();
         let mut paths_by_name = HashMap::<String, Vec<PathBuf>>::new();
-        for path in mentioned.iter().copied().chain(known.iter().map(PathBuf::as_path)) {
+        for path in mentioned.iter().chain(&known) {
             paths_by_name.entry(folder::name(path)).or_default().push(path.into());
         }
         let mut selected = Selected::default();
-        for dir in folders.iter().filter(|dir| !fs::entries(&dir.join(MEMORY)).is_ok_and(|files| files.is_empty())) {
+        for dir in folders {
             let name = path::name(dir);
             let memory = dir.join(MEMORY);
 

@@ -347,8 +347,7 @@ fn a_listed_folder_brings_its_history_and_a_conversation_there_resumes_in_the_in
     assert_eq!(numbers(&instance), [1, 2]);
 
     talk(&old, &app, 4, &["later"]);
-    w.run(&app, ["--doctor"]).prints("1 conversation of this project only in ~/.claude-old");
-    w.run(&app, ["--import"]).ok().prints("Copied from ~/.claude-old: 1 conversation");
+    assert_eq!(numbers(&w.launch(&app)), [1, 2, 4]);
     talk(&old, &app, 5, &["later still"]);
     let call = w.run(&w.home, ["--resume", &id(5)]).call();
     assert_eq!(call.path("CLAUDE_CONFIG_DIR"), instance);

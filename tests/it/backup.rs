@@ -169,9 +169,8 @@ fn two_laptops_swap_backups_until_neither_has_news() {
         restore(to, &back_up(from), &[]).ok().prints("Restored: nothing new");
         let app = to.home.join("app");
         let instance = to.launch(&to.home.join("app"));
-        let memories = entries(folder(&instance, &app).join("memory"));
         assert_eq!(transcripts(&instance).len(), 4);
-        assert_eq!(memories.len(), 2);
+        assert_eq!(read(memory(&instance, &app)).lines().count(), 2);
         assert_eq!(prompts(&instance).len(), 2);
     }
 }

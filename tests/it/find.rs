@@ -247,8 +247,7 @@ fn resume_goes_to_the_conversations_own_folder_instance_and_rules() {
     assert_eq!(resume(&app.join("sub"), 1), (String::new(), app.join("sub"), vec![1], "src".into()));
     assert_eq!(resume(&elsewhere, 4).2, [4]);
 
-    // From the base, only the one that was asked for comes into an instance that exists.
-    (5..=6).for_each(|number| _ = talk(&w.base, &app, number, &["later"]));
+    talk(&w.base, &app, 5, &["only in the base"]);
     assert_eq!(resume(&elsewhere, 5).2, [1, 5]);
     let moved = rename(&app, w.home.join("src/moved"));
     assert_eq!(resume(&elsewhere, 1).1, moved);

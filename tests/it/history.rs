@@ -129,12 +129,12 @@ fn where_both_sides_went_on_both_are_kept_once() {
     assert_eq!(texts(&instance), expected);
     let fork = transcripts(&instance).into_iter().find(|file| !name(file).contains("-0000-4000")).unwrap();
     assert_eq!(read(instance.join("file-history").join(fork.file_stem().unwrap()).join("x@v2")), "base");
-    assert_eq!(read(memory(&instance, &app).with_file_name("MEMORY.from-base.md")), "base");
+    assert_eq!(read(memory(&instance, &app)), "instance\nbase");
     assert_eq!(prompts(&instance), ["shared", "early", "late"]);
 
     w.run(&app, ["--export"]).ok();
     assert_eq!((texts(&w.base), transcripts(&w.base).len()), (expected, 4));
-    assert_eq!(entries(memory(&w.base, &app).parent().unwrap()).len(), 2);
+    assert_eq!(read(memory(&w.base, &app)), "base\ninstance\n");
     for command in ["--import", "--export"] {
         w.run(&app, [command]).ok().prints("nothing new");
     }

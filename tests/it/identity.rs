@@ -260,7 +260,7 @@ fn with_a_torn_base_the_history_comes_now_and_the_trust_later() {
     let app = w.repo("app");
     talk(&w.base, &app, 1, &["a"]);
     write(w.base_state(), "{torn");
-    let instance = w.run(&app, NO_ARGS).says("a later launch").call().path("CLAUDE_CONFIG_DIR");
+    let instance = w.run(&app, NO_ARGS).says("not a whole JSON object").call().path("CLAUDE_CONFIG_DIR");
     assert_eq!(numbers(&instance), [1]);
     write(w.base_state(), json!({"projects": {app.to_str().unwrap(): {"hasTrustDialogAccepted": true}}}).to_string());
     w.run(&app, NO_ARGS).ok().quiet();

@@ -17,6 +17,7 @@ mod gc;
 mod generated;
 mod history;
 mod identity;
+mod inbox;
 mod instance;
 mod laptop;
 mod launch;

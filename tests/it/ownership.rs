@@ -163,6 +163,7 @@ fn a_damaged_instance_is_found_and_goes_to_no_stranger() {
 fn a_resume_copies_one_conversation_and_nothing_else() {
     let w = World::new();
     let app = w.repo("app");
+    w.config("import = false");
     let usual = w.launch(&app);
     write(state(&usual), r#"{"theme": "dark"}"#);
     write(w.base_state(), json!({"projects": {app.to_str().unwrap(): {"hasTrustDialogAccepted": true}}}).to_string());

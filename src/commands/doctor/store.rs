@@ -14,7 +14,7 @@ use crate::claude::entries::{Kind, SETTINGS};
 use crate::commands::context::{self, Context};
 use crate::commands::events;
 use crate::launch::env::command_for;
-use crate::lifecycle::copies;
+use crate::lifecycle::{copies, inbox};
 use crate::os::{fs, path};
 use crate::ownership::{Status, Survey, choose};
 use crate::resolve::Target;
@@ -99,8 +99,11 @@ fn links(cx: &Context, instance: &Instance) -> Vec<Check> {
     checks
 }
 
-/// Names each folder from which `--import` would bring conversations of this project.
+/// Where launches do not catch up, names each folder from which `--import` would bring conversations of this project.
 fn only_in_base(cx: &Context, target: &Target) -> Result<Vec<Check>> {
+    if inbox::is_on(cx.ws(), target) {
+        return Ok(vec![Check::ok("history", "each launch takes what plain Claude has added to this project")]);
+    }
     let instance = choose::plan(cx.ws(), target)?.wanted;
     let mut checks = Vec::new();
     for (from, plan) in copies::plans(cx.ws(), target, &instance, &PendingCopy::Import(None))? {

@@ -16,7 +16,7 @@ use super::run::{DryRun, JsonFlag, Run, Since};
 use super::{events, leftovers};
 use crate::catalog::Footprint;
 use crate::disposal::Grounds;
-use crate::failure::ExitStatus;
+use crate::failure::{ExitStatus, Failure};
 use crate::lifecycle::{Event, Hold, collect, discard, handover, prepare};
 use crate::os::lock::{self, LockBudget};
 use crate::ownership::ids::Ids;
@@ -103,7 +103,8 @@ impl Gc {
         let mut unfinished = undamaged(&survey);
         unfinished.retain(|instance| !instance.record.pending.is_empty() && survey.project_of(instance).is_some());
         let now = ws.store.now;
-        let idle = self.idle.map(|since| now.duration_since(since.time(now)).unwrap_or_default());
+        let idle = self.idle.map(|since| now.duration_since(since.time(now))).transpose();
+        let idle = idle.map_err(|_| Failure::usage("the day given to --idle is still to come"))?;
         let policy = Policy { idle, at_once: self.now, survey: &survey, unfinished };
         let windows = ws.store.open_windows()?;
         let mut collector = Collector { ws, policy, windows, ids: Ids::of(ws.store), dry_run, outcome };

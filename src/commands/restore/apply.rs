@@ -135,7 +135,7 @@ impl Restorer<'_> {
         let has_history = !plan.copies.is_empty() || plan.prompts.is_some();
         if !has_history && is_waiting && !instance.dir.exists() && piece.part.instance.is_none() {
             // A base has an entry for every folder that Claude ever ran in. Those are not worth an instance.
-            if !plan.project_entries.is_empty() {
+            if !plan.project_entries.lacking.is_empty() {
                 let why = "this folder is not here, and the backup has only its trust and local servers";
                 self.tally.rest.left.push((instance.root, why));
             }

@@ -45,7 +45,7 @@ pub fn about_base(ws: Workspace, piece: &Piece, into: &Instance) -> Option<Event
 
 /// For each local or isolated server that `plan` adds with a path in it that has moved.
 pub fn about_servers(piece: &Piece, plan: &CopyPlan, root: &Path) -> io::Result<Vec<Event>> {
-    let mut holders: Vec<_> = plan.project_entries.values().cloned().collect();
+    let mut holders: Vec<_> = plan.project_entries.lacking.values().cloned().collect();
     if plan.adds_servers
         && let Some(file) = &plan.from.private_servers
     {

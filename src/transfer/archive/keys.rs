@@ -48,7 +48,7 @@ pub fn masked(content: &[u8]) -> Option<Vec<u8>> {
 /// Masked, they would clash with their originals at a restore.
 pub(super) fn leave_out(plan: &mut CopyPlan) -> io::Result<()> {
     let CopyPlan { from, project_entries, copies, exceptions, .. } = plan;
-    for entry in project_entries.values_mut() {
+    for entry in project_entries.lacking.values_mut() {
         *entry = without_keyed_servers(entry, &from.state_file, exceptions)?;
     }
     let is_own_file = |file: &Path| {

@@ -45,7 +45,7 @@ impl<'a> Writer<'a> {
 
         let mut state = State::default();
         let mut text = Vec::new();
-        for (path, entry) in &plan.project_entries {
+        for (path, entry) in &plan.project_entries.lacking {
             state.add_project(path, serde_json::from_str(entry)?);
         }
         state.write_to(&mut text)?;

@@ -17,6 +17,7 @@ mod same;
 mod setup;
 mod terminal;
 mod usage;
+mod week;
 
 use std::process::Command;
 

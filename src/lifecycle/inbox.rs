@@ -1,0 +1,233 @@
+//! The config dirs in which plain Claude works, as inboxes of a project's instance.
+//!
+//! Each launch compares the size and mtime of what may be the project's there with what the instance has taken before.
+//! If anything differs, it copies the changes, and puts the new state on record. A first import is the same with nothing
+//! taken yet. Nothing is moved or sent back: an editor's list of conversations stays whole, and the projects stay apart.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs::Metadata;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::event::Event;
+use crate::catalog;
+use crate::claude::entries::{MEMORY, PLANS, PROJECTS, PROMPTS, SETTINGS, TASKS};
+use crate::claude::settings::{self, Settings};
+use crate::claude::{self, Base, records};
+use crate::model::FolderId;
+use crate::os::path::resolve;
+use crate::os::{fs, path};
+use crate::ownership::claims;
+use crate::resolve::{Owner, PathMap, Target, Workspace};
+use crate::store::inventory::size_and_time;
+use crate::store::{Instance, Taken, recorded_root};
+use crate::transfer::{ConfigDir, CopyPlan, Report, Selection, Transfer, memory_index};
+
+pub struct Inbox<'a> {
+    ws: Workspace<'a>,
+    target: &'a Target,
+    into: &'a Instance,
+    from: ConfigDir,
+    taken: Taken,
+    /// What may be the project's there now, and the files that all projects share.
+    files: Vec<(PathBuf, Metadata)>,
+    has_news: bool,
+}
+
+/// Whether the target's launches catch up by themselves.
+pub fn is_on(ws: Workspace, target: &Target) -> bool {
+    ws.resolver.config.import && target.key.name.is_none() && target.pinned.is_none()
+}
+
+/// The base, and the config dirs under `[accounts]`.
+pub fn usual(ws: Workspace, target: &Target) -> Vec<ConfigDir> {
+    let mut accounts: BTreeSet<_> = ws.resolver.config.accounts.values().map(|dir| resolve(dir)).collect();
+    accounts.retain(|dir| dir.is_dir() && *dir != resolve(target.base().dir()));
+    let accounts = accounts.into_iter().map(|dir| ConfigDir::base(&Base::Custom(dir)));
+    [ConfigDir::base_of(&target.key)].into_iter().chain(accounts).collect()
+}
+
+/// Claude trusts a plain folder if it trusts one above, which here has an instance of its own.
+fn instances_above(ws: Workspace, target: &Target) -> Vec<ConfigDir> {
+    let above = target.project.root.ancestors().skip(1).take_while(|_| target.project.inherits_trust());
+    let instance_at = |root: &Path| {
+        let mut instances = ws.store.in_slots(&target.key, root).map_while(Result::ok);
+        let is_there =
+            |it: &Instance| it.root == root && it.record.seen.repository().is_some_and(|it| it.is_in_place());
+        instances.find_map(|id| Instance::load(&ws.store.instance_dir(id)).ok().filter(is_there))
+    };
+    above.filter_map(instance_at).map(|instance| ConfigDir::instance(ws.store, &instance)).collect()
+}
+
+/// The inboxes in which something has changed since the instance last looked.
+pub fn with_news<'a>(ws: Workspace<'a>, target: &'a Target, into: &'a Instance) -> io::Result<Vec<Inbox<'a>>> {
+    let mut inboxes = Vec::new();
+    if is_on(ws, target) {
+        for from in usual(ws, target).into_iter().chain(instances_above(ws, target)) {
+            inboxes.push(Inbox::look(ws, target, into, from)?);
+        }
+    }
+    inboxes.retain(|inbox| inbox.has_news);
+    Ok(inboxes)
+}
+
+/// Takes all that is new. The caller holds the instance's lock exclusively.
+pub fn catch_up(ws: Workspace, target: &Target, into: &Instance, events: &mut Vec<Event>) -> io::Result<()> {
+    for inbox in with_news(ws, target, into)? {
+        let (from, is_first) = (inbox.dir().to_owned(), inbox.taken.time.is_none());
+        log::debug!("inbox: something has changed in {}", from.display());
+        let plan = inbox.plan_for_news()?;
+        events.push(Event::CaughtUp { from, report: inbox.take(plan), is_first });
+    }
+    Ok(())
+}
+
+impl<'a> Inbox<'a> {
+    /// Opens no file of `from`. A plan reports what cannot be listed, and looks again once that has changed.
+    pub fn look(ws: Workspace<'a>, target: &'a Target, into: &'a Instance, mut from: ConfigDir) -> io::Result<Self> {
+        let mut taken = Taken::of(ws.store, into, &from.dir)?;
+        let has_history = from.root.is_none();
+        let listing = listing_of(into, has_history.then_some(&from.dir));
+        let has_other_listing = std::mem::replace(&mut taken.listing, listing) != listing;
+        let mut paths = Vec::new();
+        if has_history {
+            if has_other_listing {
+                taken.folders = folders_in(ws, target, into, &from.dir);
+            }
+            from.task_lists = task_lists(ws, target, &from.dir);
+            paths = files_in(&from, &taken.folders);
+        }
+        let with_metadata = |path: PathBuf| path.metadata().ok().map(|metadata| (path, metadata));
+        let mut files: Vec<_> = paths.into_iter().filter_map(with_metadata).collect();
+        let estimated_until = taken.time.filter(|_| taken.is_estimate);
+        for (file, metadata) in files.iter().filter(|(_, it)| it.modified().is_ok_and(|it| Some(it) <= estimated_until))
+        {
+            taken.note(file, metadata);
+        }
+        let shared = [Some(from.state_file.clone()), has_history.then(|| from.dir.join(PROMPTS))];
+        files.extend(shared.into_iter().flatten().filter_map(with_metadata));
+
+        let is_unchanged =
+            |(file, metadata): &&(PathBuf, Metadata)| taken.state_of(file) == Some(size_and_time(metadata));
+        let has_news = has_other_listing || !files.iter().all(|file| is_unchanged(&file));
+        if has_news {
+            let unchanged = files.iter().filter(is_unchanged).filter(|(_, metadata)| !metadata.is_dir());
+            taken.unchanged = unchanged.map(|(file, _)| file.clone()).collect();
+        }
+        Ok(Self { ws, target, into, from, taken, files, has_news })
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.from.dir
+    }
+
+    pub fn plan_for_news(&self) -> io::Result<CopyPlan> {
+        self.plan(ConfigDir { taken: self.taken.clone().into(), ..self.from.clone() })
+    }
+
+    /// For `--import`, which also brings back what has been removed.
+    pub fn plan_for_all(&self) -> io::Result<CopyPlan> {
+        self.plan(self.from.clone())
+    }
+
+    fn plan(&self, mut from: ConfigDir) -> io::Result<CopyPlan> {
+        let owner = claims::owner(self.ws, &self.target.project, &self.into.record.seen)?;
+        let selection = if from.root.is_some() { Selection::Settings(&owner) } else { Selection::HistoryOf(&owner) };
+        let conversations = self.files.iter().filter_map(|(file, _)| Some((file, records::conversation_id(file)?)));
+        if conversations.clone().next().is_some() {
+            let others = others_conversations(self.ws, self.into)?;
+            from.withheld =
+                conversations.filter(|(_, id)| others.contains(*id)).map(|(file, _)| file.clone()).collect();
+        }
+        let to = ConfigDir::instance(self.ws.store, self.into);
+        Ok(Transfer { from, to, selection, map: PathMap::new(owner.renames()) }.plan())
+    }
+
+    /// Applies a plan, and puts on record what was looked at. A file that has changed since is taken again.
+    pub fn take(self, mut plan: CopyPlan) -> Report {
+        let Self { ws, into, from, mut taken, files, .. } = self;
+        taken.time = Some(ws.store.now);
+        if let Some(offered) = plan.project_entries.offered.take() {
+            taken.entries = offered;
+        }
+        let plans = plan.counterparts.keys().filter(|file| file.starts_with(from.dir.join(PLANS)));
+        let plans: Vec<_> = plans.filter_map(|file| Some((file.clone(), file.metadata().ok()?))).collect();
+        for (file, metadata) in files.iter().chain(&plans) {
+            taken.note(file, metadata);
+            if *file == from.dir.join(PROMPTS) {
+                taken.prompts_file = Some(FolderId::of(metadata));
+            } else if memory_index::is_index(file)
+                && let Ok(text) = memory_index::read(file)
+                && file.metadata().is_ok_and(|now| size_and_time(&now) == size_and_time(metadata))
+            {
+                taken.note_lines(file, memory_index::line_digests(&text));
+            }
+        }
+        taken.prune();
+        let mut report = plan.apply(&ws.store.budget, ws.progress);
+        if !report.is_worth_retrying {
+            report.attempt(taken.save(ws.store, into));
+        }
+        report
+    }
+}
+
+/// A number that changes with the project's paths, and whenever the config dir gains or loses a folder in `projects/`.
+fn listing_of(instance: &Instance, config_dir: Option<&PathBuf>) -> u64 {
+    let seen = &instance.record.seen;
+    let mut hasher = DefaultHasher::new();
+    (&instance.root, instance.record.rules.scope as u8, seen.former_paths.len(), seen.lineage.is_some())
+        .hash(&mut hasher);
+    seen.checkouts.iter().chain(&seen.main_checkout).for_each(|checkout| checkout.path.hash(&mut hasher));
+    config_dir.and_then(|dir| fs::stamp_at(&dir.join(PROJECTS)).ok()).hash(&mut hasher);
+    hasher.finish()
+}
+
+/// The names in `projects/` that may stand for a path which the project has, or has had.
+fn folders_in(ws: Workspace, target: &Target, into: &Instance, config_dir: &Path) -> Vec<String> {
+    let former = into.record.seen.former_paths.iter().map(|former| &*former.rename.from);
+    let owner = Owner::new(ws.resolver, &target.project).once_at(former);
+    let folders = catalog::folders_of(config_dir, &owner).unwrap_or_default();
+    folders.iter().map(|folder| path::name(folder).into()).collect()
+}
+
+/// The folders themselves, their transcripts and memory, and the named task lists.
+fn files_in(config_dir: &ConfigDir, folders: &[String]) -> Vec<PathBuf> {
+    let tree = |top: &Path| fs::walk(top).flatten().map(walkdir::DirEntry::into_path);
+    let mut files: Vec<_> = config_dir.task_lists.iter().flat_map(|list| tree(list)).collect();
+    for folder in folders.iter().map(|name| config_dir.dir.join(PROJECTS).join(name)) {
+        files.extend(fs::entries(&folder).unwrap_or_default().into_iter().filter(|file| records::is_transcript(file)));
+        files.extend(tree(&folder.join(MEMORY)));
+        files.push(folder);
+    }
+    files
+}
+
+/// A named task list says nothing of its project, so a project gets only those that its own launches name.
+fn task_lists(ws: Workspace, target: &Target, config_dir: &Path) -> Vec<PathBuf> {
+    let tasks = config_dir.join(TASKS);
+    if !tasks.is_dir() {
+        return Vec::new();
+    }
+    let project = &target.project;
+    let files = settings::IN_PROJECT.iter().map(|file| project.top().join(file));
+    let settings = files.chain([target.base().dir().join(SETTINGS)]).filter_map(|file| Settings::read(&file).ok());
+    let mut names: BTreeSet<String> = settings.filter_map(|it| it.variable(claude::TASK_LIST)).collect();
+    names.extend(ws.resolver.env.get(claude::TASK_LIST).map(|name| name.to_string_lossy().into()));
+    names.extend(project.settings.variable(claude::TASK_LIST).map(String::from));
+    let as_claude_files_it = |name: &String| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
+    names.iter().filter(|name| !name.is_empty()).map(|name| tasks.join(as_claude_files_it(name))).collect()
+}
+
+/// The conversations that may have an original under this project's paths, and that another project holds.
+fn others_conversations(ws: Workspace, own: &Instance) -> io::Result<HashSet<String>> {
+    let is_anothers = |holder| recorded_root(&ws.store.instance_dir(holder)).map_or(true, |root| root != own.root);
+    let moved =
+        ws.store.moved_conversations()?.into_iter().filter(|(_, holder)| *holder != own.id && is_anothers(*holder));
+    let mut others: HashSet<_> = moved.map(|(conversation, _)| conversation).collect();
+    for other in claims::other_tenants(ws, own)? {
+        others.extend(catalog::folders_by_conversation(&other.dir)?.into_keys());
+    }
+    Ok(others)
+}

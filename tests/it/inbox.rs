@@ -1,0 +1,227 @@
+//! Every launch takes what plain Claude has changed in the base, and nothing else.
+
+use crate::support::history::*;
+use crate::support::*;
+
+fn project() -> (World, PathBuf) {
+    let w = World::new();
+    let app = w.repo("app");
+    (w, app)
+}
+
+#[track_caller]
+fn quiet_launch(w: &World, cwd: &Path) -> PathBuf {
+    w.run(cwd, NO_ARGS).quiet().call().path("CLAUDE_CONFIG_DIR")
+}
+
+fn entry(instance: &Path, path: &Path) -> Value {
+    read_json(state(instance))["projects"][path.to_str().unwrap()].clone()
+}
+
+fn set_entry(file: PathBuf, path: &Path, entry: Value) {
+    if !file.exists() {
+        write(&file, "{}");
+    }
+    edit(file, |state| state["projects"][path.to_str().unwrap()] = entry);
+}
+
+#[test]
+fn what_is_new_arrives_without_a_word_also_from_a_former_path() {
+    let (w, app) = project();
+    let other = w.repo("app-two");
+    talk(&w.base, &app, 1, &["first"]);
+    let instance = w.launch(&app);
+    talk(&w.base, &app, 1, &["second"]);
+    talk(&w.base, &mkdir(app.join("sub")), 2, &["new"]);
+    talk(&w.base, &other, 3, &["another project's"]);
+    write(w.base.join("file-history").join(id(2)).join("a@v1"), "rewind point");
+    prompt(&w.base, &app, 1, "ours");
+    prompt(&w.base, &other, 2, "theirs");
+    assert!(w.info(&app)["plan"].to_string().contains("2 conversations, 1 prompt"));
+    quiet_launch(&w, &app);
+    assert_eq!((numbers(&instance), prompts(&instance)), (vec![1, 2], vec!["ours".into()]));
+    assert_eq!(read(transcript(&instance, &app, 1)), read(transcript(&w.base, &app, 1)));
+    assert!(instance.join("file-history").join(id(2)).exists());
+
+    talk(&w.base, &app, 4, &["before the rename"]);
+    let moved = rename(&app, w.home.join("moved"));
+    w.launch(&moved);
+    assert!(read(transcript(&instance, &moved, 4)).contains(&json!(moved).to_string()));
+}
+
+#[test]
+fn what_was_removed_here_stays_removed_until_it_changes_there_or_is_imported() {
+    let (w, app) = project();
+    let note = memory(&w.base, &app).with_file_name("note.md");
+    talk(&w.base, &app, 1, &["first"]);
+    write(&note, "note");
+    prompt(&w.base, &app, 1, "old");
+    set_entry(w.base_state(), &app, json!({"mcpServers": {"old": {}}}));
+    let instance = w.launch(&app);
+    w.sh(&instance, "rm -r projects history.jsonl").ok();
+    set_entry(state(&instance), &app, json!({"mcpServers": {}}));
+
+    talk(&w.base, &app, 2, &["second"]);
+    write(note.with_file_name("later.md"), "later");
+    prompt(&w.base, &app, 2, "new");
+    set_entry(w.base_state(), &app, json!({"mcpServers": {"old": {}, "new": {}}}));
+    quiet_launch(&w, &app);
+    let memory_files = || entries(folder(&instance, &app).join("memory")).len();
+    assert_eq!((numbers(&instance), prompts(&instance), memory_files()), (vec![2], vec!["new".into()], 1));
+    assert_eq!(entry(&instance, &app), json!({"mcpServers": {"new": {}}}));
+
+    // A rewritten prompt history is the same prompts.
+    let file = w.base.join("history.jsonl");
+    rename(write(file.with_extension("new"), read(&file)), file);
+    talk(&w.base, &app, 1, &["taken up again"]);
+    quiet_launch(&w, &app);
+    assert_eq!((numbers(&instance), prompts(&instance).len()), (vec![1, 2], 1));
+    w.run(&app, ["--import"]).ok();
+    assert_eq!((prompts(&instance).len(), memory_files()), (2, 2));
+}
+
+#[test]
+fn a_conversation_that_went_on_in_both_places_becomes_two_once() {
+    let (w, app) = project();
+    talk(&w.base, &app, 1, &["common"]);
+    let instance = w.launch(&app);
+    talk(&instance, &app, 1, &["here"]);
+    talk(&w.base, &app, 1, &["there"]);
+    w.run(&app, NO_ARGS).says("went on in both places");
+    for turn in ["later", "last"] {
+        talk(&instance, &app, 1, &[&format!("{turn} here")]);
+        talk(&w.base, &app, 1, &[&format!("{turn} there")]);
+        quiet_launch(&w, &app);
+    }
+    let mut endings: Vec<_> = transcripts(&instance).iter().map(|it| read(it).contains("last there")).collect();
+    endings.sort();
+    assert_eq!(endings, [false, true]);
+}
+
+#[test]
+fn the_memory_index_gets_the_lines_of_both_sides() {
+    let (w, app) = project();
+    let theirs = write(memory(&w.base, &app), "# Index\n\n- kept\n- dropped here\n- npm\n");
+    let ours = memory(&w.launch(&app), &app);
+    write(&ours, "# Index\n\n- kept\n- npm\n- added here");
+    write(&theirs, "\u{feff}# Index\r\n\r\n- kept\r\n- dropped here\r\n- pnpm\r\n");
+    quiet_launch(&w, &app);
+    assert_eq!(read(&ours), "# Index\n\n- kept\n- added here\n- pnpm\r\n");
+    assert_eq!(entries(ours.parent().unwrap()), [ours]);
+}
+
+#[test]
+fn a_restore_merges_the_memory_index_too() {
+    let (w, app) = project();
+    let index = write(memory(&w.launch(&app), &app), "- both\n- there\n");
+    w.run(&w.home, ["--backup", "b.tgz"]).ok();
+    write(&index, "- both\n- here\n");
+    for _ in 0..2 {
+        w.run(&w.home, ["--restore", "b.tgz"]).ok();
+        assert_eq!(read(&index), "- both\n- here\n- there\n");
+    }
+}
+
+#[test]
+fn an_edited_file_replaces_its_untouched_copy_and_no_other() {
+    let (w, app) = project();
+    let theirs = |name: &str| memory(&w.base, &app).with_file_name(name);
+    for name in ["untouched.md", "edited.md"] {
+        write(theirs(name), "the first version");
+    }
+    let ours = folder(&w.launch(&app), &app).join("memory");
+    write(ours.join("edited.md"), "ours");
+    for version in ["the first", "the third"] {
+        for name in ["untouched.md", "edited.md"] {
+            age(&write(theirs(name), version), DAY);
+        }
+        quiet_launch(&w, &app);
+        let texts: Vec<_> = entries(&ours).iter().map(|file| (name(file).to_owned(), read(file))).collect();
+        let expected = [("edited.from-base.md", version), ("edited.md", "ours"), ("untouched.md", version)];
+        assert_eq!(texts, expected.map(|(name, text)| (name.into(), text.into())));
+    }
+}
+
+#[test]
+fn trust_and_local_servers_follow_the_base_unless_they_were_changed_here() {
+    let (w, app) = project();
+    let servers = |a: &str, b: &str| json!({"a": {"command": a}, "b": {"command": b}});
+    set_entry(w.base_state(), &app, json!({"mcpServers": servers("1", "1"), "hasTrustDialogAccepted": true}));
+    let instance = w.launch(&app);
+    set_entry(state(&instance), &app, json!({"mcpServers": servers("1", "ours"), "hasTrustDialogAccepted": true}));
+    set_entry(w.base_state(), &app, json!({"mcpServers": servers("2", "2"), "hasTrustDialogAccepted": false}));
+    w.run(&app, NO_ARGS).says("the MCP server b");
+    assert_eq!(entry(&instance, &app), json!({"mcpServers": servers("2", "ours"), "hasTrustDialogAccepted": false}));
+
+    // A worktree manager may write the entry before it adds the worktree.
+    set_entry(w.base_state(), &w.home.join("task"), json!({"hasTrustDialogAccepted": true}));
+    quiet_launch(&w, &app);
+    let task = w.worktree(&app, "task");
+    assert_eq!(entry(&quiet_launch(&w, &task), &task), json!({"hasTrustDialogAccepted": true}));
+}
+
+#[test]
+fn a_plain_folder_is_trusted_once_one_above_it_is_and_a_repository_is_not() {
+    let w = World::new();
+    let [notes, year] = ["notes", "notes/2026"].map(|name| w.folder(name));
+    w.launch(&year);
+    set_entry(state(&w.launch(&notes)), &notes, json!({"hasTrustDialogAccepted": true, "mcpServers": {"own": {}}}));
+    assert_eq!(entry(&quiet_launch(&w, &year), &notes), json!({"hasTrustDialogAccepted": true}));
+    let clone = w.launch(&w.repo("notes/clone"));
+    assert!(!contents(&clone).keys().any(|file| read(file).contains("hasTrustDialogAccepted")));
+}
+
+#[test]
+fn a_named_task_list_goes_to_the_projects_that_name_it() {
+    let (w, app) = project();
+    let other = w.repo("other");
+    write(app.join(".claude/settings.json"), r#"{"env": {"CLAUDE_CODE_TASK_LIST_ID": "v1.0"}}"#);
+    for status in ["open", "completed"] {
+        write(w.base.join("tasks/v1-0/1.json"), status);
+        assert_eq!(read(w.launch(&app).join("tasks/v1-0/1.json")), status);
+    }
+    assert!(!w.launch(&other).join("tasks").exists());
+    let named = w.command(&other, NO_ARGS).env("CLAUDE_CODE_TASK_LIST_ID", "v1.0").run().call();
+    assert!(named.path("CLAUDE_CONFIG_DIR").join("tasks/v1-0/1.json").exists());
+}
+
+#[test]
+fn a_named_instance_and_one_without_import_take_nothing() {
+    let (w, app) = project();
+    let usual = w.launch(&app);
+    talk(&w.base, &app, 1, &["plain"]);
+    assert_eq!(numbers(&w.run(&app, ["--instance", "second"]).call().path("CLAUDE_CONFIG_DIR")), [0; 0]);
+    w.config("import = false");
+    w.launch(&app);
+    w.run(&app, ["--doctor"]).prints("1 conversation of this project only in ~/.claude");
+    assert_eq!(numbers(&usual), [0; 0]);
+}
+
+#[test]
+fn adopt_takes_the_history_of_a_path_that_only_plain_claude_has_known() {
+    let (w, app) = project();
+    talk(&w.base, &app, 1, &["plain"]);
+    write(memory(&w.base, &app), "known");
+    let moved = rename(&app, w.home.join("archive/moved"));
+    assert_eq!(numbers(&w.launch(&moved)), [0; 0]);
+    w.run(&moved, ["--adopt", "~/app"]).ok().prints("1 conversation, 1 memory file");
+    assert_eq!(read(memory(&w.launch(&moved), &moved)), "known");
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn with_nothing_new_no_transcript_is_opened() {
+    let (w, app) = project();
+    talk(&w.base, &app, 1, &["ours"]);
+    talk(&w.base, &w.repo("app-two"), 2, &["another project's, under a name like ours"]);
+    write(memory(&w.base, &app), "known");
+    w.launch(&app);
+    prompt(&w.base, &w.home, 1, "elsewhere");
+    set_entry(w.base_state(), &w.home, json!({}));
+    for shared_files_have_changed in [true, false] {
+        let calls =
+            w.sh(&app, "strace -e trace=open,openat -o ~/calls claudebox >/dev/null; cat ~/calls").ok().quiet().out;
+        assert!(!calls.contains("000.jsonl"), "{calls}");
+        assert_eq!(calls.contains("history.jsonl"), shared_files_have_changed, "{calls}");
+    }
+}
