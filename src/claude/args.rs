@@ -123,6 +123,14 @@ fn has_flag(args: &[OsString], name: &str) -> bool {
     uses_of(args, name).next().is_some()
 }
 
+/// Whether a switch is given, by its long name or by its letter in an argument such as `-pc`.
+fn has_switch(args: &[OsString], name: &str, letter: u8) -> bool {
+    let has_letter =
+        |letters: &[u8]| letters.iter().take_while(|it| SHORT_SWITCHES.contains(it)).any(|it| *it == letter);
+    let mut before_prompt = args.iter().take_while(|arg| *arg != "--");
+    before_prompt.any(|arg| arg == name || arg.as_bytes().strip_prefix(b"-").is_some_and(has_letter))
+}
+
 /// The values of each use of a flag.
 pub fn values_of<'a>(args: &'a [OsString], name: &str) -> impl Iterator<Item = &'a OsStr> {
     uses_of(args, name).flat_map(|flag| flag.values)
@@ -142,16 +150,26 @@ pub fn with_value(name: &str, value: impl AsRef<OsStr>) -> OsString {
     OsString::from_iter([name.as_ref(), "=".as_ref(), value.as_ref()])
 }
 
-/// How `--resume` names a conversation.
+/// How the arguments lead back into a conversation.
 pub enum Resumed<'a> {
     Id(String),
     File(&'a Path),
     /// Its title, or anything else that Claude looks up by itself.
     Name(&'a OsStr),
+    /// `--continue`.
+    Latest,
+    /// The user chooses from Claude's own list.
+    Picker,
 }
 
 pub fn resumed(args: &[OsString]) -> Option<Resumed<'_>> {
-    let value = uses_of(args, RESUME).next_back()?.values.pop().filter(|value| !value.is_empty())?;
+    let value = uses_of(args, RESUME).next_back().and_then(|mut flag| flag.values.pop());
+    let Some(value) = value.filter(|value| !value.is_empty()) else {
+        if has_flag(args, RESUME) || has_flag(args, "--from-pr") {
+            return Some(Resumed::Picker);
+        }
+        return has_switch(args, "--continue", b'c').then_some(Resumed::Latest);
+    };
     let text = value.to_string_lossy().trim().to_ascii_lowercase();
     Some(if records::is_conversation_id(&text) {
         Resumed::Id(text)
@@ -168,13 +186,21 @@ pub fn resumed_short_id(args: &[OsString]) -> Option<&str> {
     name.to_str().filter(|name| name.len() >= SHORT_ID && name.chars().all(|c| c.is_ascii_hexdigit() || c == '-'))
 }
 
-/// Replaces the value of `--resume` with `id`.
-pub fn set_resumed(args: &mut [OsString], id: &str) {
+pub fn forks(args: &[OsString]) -> bool {
+    has_flag(args, "--fork-session")
+}
+
+pub fn prints(args: &[OsString]) -> bool {
+    has_switch(args, "--print", b'p')
+}
+
+/// Replaces the value of `--resume`.
+pub fn set_resumed(args: &mut [OsString], id_or_file: impl AsRef<OsStr>) {
     let Some(FlagUse { values, range, .. }) = uses_of(args, RESUME).next_back() else { return };
     let Some(value) = values.first() else { return };
     let at = range.end - 1;
     let flag = &args[at].as_bytes()[..args[at].len() - value.len()];
-    args[at] = OsString::from_iter([OsStr::from_bytes(flag), id.as_ref()]);
+    args[at] = OsString::from_iter([OsStr::from_bytes(flag), id_or_file.as_ref()]);
 }
 
 /// The name of the worktree that Claude is to enter or create. It is empty if Claude is to make one up.

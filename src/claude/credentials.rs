@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::STORAGE_DIR;
 use crate::os::fs;
 
 /// Each sends a token or a key of its own, or selects another provider.
@@ -32,6 +33,8 @@ pub const HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
 
 /// The setting that names a command which prints a key. An empty value turns it off.
 pub const HELPER_KEY: &str = "apiKeyHelper";
+/// The other settings that bear on who pays: the commands that fetch a cloud's credentials, and a required organisation.
+pub const LOGIN_KEYS: [&str; 4] = ["awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "forceLoginOrgUUID"];
 /// Where the profiles of Anthropic's other tools are kept.
 pub const PROFILES_DIR: &str = "ANTHROPIC_CONFIG_DIR";
 
@@ -49,6 +52,17 @@ pub fn outranking(value_of: impl Fn(&str) -> Option<String>, has_key_elsewhere: 
         found.push(BASE_URL);
     }
     found
+}
+
+/// Whether another party may pay without this variable. Besides the credentials, those are the variables that say where
+/// a login is kept, where requests go, and which of a cloud's accounts is billed.
+pub fn may_choose_payer(name: &str) -> bool {
+    const STARTS: &str = "CLAUDE_CODE_USE_ ANTHROPIC_BEDROCK_ ANTHROPIC_VERTEX_ ANTHROPIC_FOUNDRY_ ANTHROPIC_AWS_ \
+        ANTHROPIC_GOOGLE_ ANTHROPIC_IDENTITY_ ANTHROPIC_ORGANIZATION_ ANTHROPIC_WORKSPACE_ ANTHROPIC_SERVICE_ACCOUNT_ \
+        AWS_ AZURE_ GOOGLE_ GCLOUD_ CLOUDSDK_";
+    VARIABLES.contains(&name)
+        || [BASE_URL, HEADERS, PROFILES_DIR, STORAGE_DIR].contains(&name)
+        || STARTS.split(' ').any(|start| name.starts_with(start))
 }
 
 /// Whether this credential is of a kind that a gateway takes.

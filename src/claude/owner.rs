@@ -7,6 +7,7 @@ use super::reader::{Escaped, LineKind, Reader};
 use super::state::StateFile;
 
 /// One person can be in several organisations, each with a login of its own.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct LoginId {
     account_uuid: String,
     organization_uuid: Option<String>,

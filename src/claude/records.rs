@@ -13,7 +13,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::folder;
-use super::reader::{Escaped, Marks, Reader};
+use super::reader::{Detail, Escaped, Marks, Part, Reader, TranscriptLine};
 use crate::os::lines::LONGEST_LINE;
 use crate::os::{fs, path};
 
@@ -201,6 +201,20 @@ pub fn relocation(transcript: &Path) -> io::Result<Option<Relocation>> {
     reader.seek(position);
     let time = reader.find_map("\"timestamp\"", |line| line.time())?;
     Ok(Some(Relocation { cwd: cwd.into(), time }))
+}
+
+/// The worktree that Claude made for the conversation, if its last turn ran there. `/exit` files such a conversation under
+/// the main checkout, also where the worktree is kept.
+pub fn last_worktree(transcript: &Path) -> io::Result<Option<PathBuf>> {
+    let mut reader = Reader::open(transcript)?;
+    let mut worktree = None;
+    reader.for_each("\"worktreePath\"", |line| worktree = line.whole(line.worktree).or(worktree.take()))?;
+    let Some(worktree) = worktree.map(PathBuf::from) else { return Ok(None) };
+    let is_turn = |line: &TranscriptLine| {
+        line.is_reply() || line.parts(Detail::Speech).iter().any(|part| matches!(part, Part::Prompt(_)))
+    };
+    let cwd = reader.rfind_map(|line| if is_turn(&line) { line.whole(line.cwd) } else { None })?;
+    Ok(cwd.is_some_and(|cwd| Path::new(&cwd).starts_with(&worktree)).then_some(worktree))
 }
 
 /// Records in a closed conversation that it goes on in `cwd`, as Claude's `/cd` does.

@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::CONFIG_DIR;
-use super::credentials::HELPER_KEY;
+use super::credentials::{self, HELPER_KEY};
 use crate::os::fs::{self, Optional};
 
 pub const FLAG: &str = "--settings";
@@ -133,7 +133,10 @@ impl Settings {
 
     /// Whether these may decide who pays: by a key helper, or by a variable such as a key or a cloud profile.
     pub fn chooses_payer(&self) -> bool {
-        self.has_key_helper() || self.0.get("env").and_then(Value::as_object).is_some_and(|env| !env.is_empty())
+        let mut variables = self.0.get("env").and_then(Value::as_object).into_iter().flat_map(Map::keys);
+        self.has_key_helper()
+            || self.0.keys().any(|key| credentials::LOGIN_KEYS.contains(&key.as_str()))
+            || variables.any(|name| credentials::may_choose_payer(name))
     }
 
     /// Whether these have a deny or ask rule, or a path that the sandbox denies.

@@ -9,7 +9,7 @@ use super::context::{self, Context};
 use super::events;
 use crate::catalog::TranscriptCopy;
 use crate::claude::args;
-use crate::launch::{self, ExecChain, LaunchPlan, Program, Request};
+use crate::launch::{self, ExecChain, FormerFolder, LaunchPlan, Program, Request};
 use crate::ownership::route;
 use crate::resolve::Choice;
 use crate::resolve::account::AccountSource;
@@ -46,8 +46,8 @@ pub fn resume(choice: &Choice, version: &TranscriptCopy) -> Result<Infallible> {
 fn start(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) -> Result<Infallible> {
     cx.warn_if_broken(&plan.target);
     let mut program = program.to_owned();
+    tell_where(cx, &plan);
     if plan.is_elsewhere {
-        tell_where(cx, &plan);
         program = std::path::absolute(program)?;
         fs_err::metadata(&plan.cwd).and_then(|_| std::env::set_current_dir(&plan.cwd))?;
     }
@@ -69,22 +69,31 @@ fn start(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) -> R
 }
 
 fn tell_where(cx: &Context, plan: &LaunchPlan) {
+    if !plan.is_elsewhere && plan.former_folder.is_none() {
+        return;
+    }
     let what = if args::names_a_job(&plan.request.args) { "job" } else { "conversation" };
-    let project = cx.short(&plan.target.project.root);
-    let place = match &plan.preparation {
-        Some(_) => format!("in {project}"),
-        None => format!("only in {}", cx.short(plan.target.base().dir())),
+    let subject = match (&plan.former_folder, &plan.missing_folder) {
+        (Some(FormerFolder::KeptWorktree(dir)), _) => format!("this {what} ran in the worktree {}", cx.short(dir)),
+        (Some(FormerFolder::GoneWorktree(dir)), _) => format!("this {what}'s worktree {} is gone", cx.short(dir)),
+        (_, Some(dir)) if dir.exists() => format!("this {what} ran in {}, where another project is now", cx.short(dir)),
+        (Some(FormerFolder::GoneSubfolder(dir)), _) | (_, Some(dir)) => {
+            format!("this {what}'s folder {} is gone", cx.short(dir))
+        }
+        (None, None) => format!("this {what} belongs to {}", cx.short(&plan.target.project.root)),
     };
     if plan.refusal().is_some() {
-        return ui::note(format_args!("that {what} is {place}"));
+        return ui::note(subject);
     }
-    let named = plan.target.key.name.as_deref().map(|name| format!(", in the instance {name}")).unwrap_or_default();
-    let going = match &plan.missing_folder {
-        Some(gone) if gone.exists() => {
-            format!("another project is at {} now, so Claude starts in the current folder", cx.short(gone))
-        }
-        Some(gone) => format!("{} is gone, so Claude starts in the current folder", cx.short(gone)),
-        None => format!("launching in {}", cx.short(&plan.cwd)),
+    let is_named_already = match &plan.former_folder {
+        Some(former) => matches!(former, FormerFolder::KeptWorktree(_)),
+        None => plan.missing_folder.is_none() && plan.cwd == plan.target.project.root,
     };
-    ui::note(format_args!("that {what} is {place}; {going}{named}"));
+    let place = if is_named_already { "there".into() } else { format!("in {}", cx.short(&plan.cwd)) };
+    let config_dir = match (&plan.preparation, &plan.target.key.name) {
+        (None, _) => format!(", as plain Claude on {}", cx.short(plan.target.base().dir())),
+        (Some(_), Some(name)) => format!(", in the instance {name}"),
+        (Some(_), None) => String::new(),
+    };
+    ui::note(format_args!("{subject}; starting {place}{config_dir}"));
 }

@@ -54,7 +54,11 @@ impl AccountCheck<'_> {
         let no_overrides = self.sources.hindrance()?;
         if let Some((file, names)) = self.with_credentials(self.sources.files_claude_loads_itself()).next() {
             let cause = format!("{} sets {}, and {}", file.path.display(), names.join(", "), no_overrides.cause);
-            return Some(Hindrance::new(Effect::Refuse, cause, "move it to a layer for the projects that need it"));
+            return Some(Hindrance::new(
+                Effect::Refuse,
+                cause,
+                "take it out of that file, or pass --account default to use it",
+            ));
         }
         let unread = self.sources.fault_in_given.as_ref()?;
         Some(Hindrance::new(Effect::Warn, format_args!("{}; it may hold another login", unread.cause), &unread.fix))

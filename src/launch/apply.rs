@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use super::command::ClaudeCommand;
 use super::plan::LaunchPlan;
 use super::requirement::{self, Effect, Hindrance, Requirement, Topic};
-use super::{explain, moves};
+use super::{explain, fork, moves};
 use crate::claude::entries::SETTINGS;
 use crate::claude::jobs;
 use crate::disposal::{self, Grounds};
@@ -37,7 +37,7 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     if let Some(refusal) = plan.refusal() {
         bail!(refusal);
     }
-    let LaunchPlan { request, cwd, target, preparation, mut command, .. } = plan;
+    let LaunchPlan { request, cwd, target, preparation, mut command, fork, .. } = plan;
     let mut merger = Merger::new(ws.store);
     let windows = collect::from_windows(ws.store, &mut merger).unwrap_or_else(|e| {
         events.push(Event::warning(e));
@@ -75,6 +75,9 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
         events.push(Event::warning(format_args!("cannot record this window: {e:#}")));
     }
     opened.check_still_there()?;
+    if let Some(fork) = fork {
+        fork::resume_a_copy(ws, &fork, &target.project, instance, &mut command)?;
+    }
     clear(&closed, events);
     // With the window on record, no other launch deletes the files that are generated next.
     events.extend(clear_generated(ws.store, instance, &command).err().map(Event::warning));

@@ -1,31 +1,71 @@
-//! What a resumed conversation needs: the account that began it, and a folder in which it may go on.
+//! The folder in which a resumed conversation goes on.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
-use super::request::Request;
+use super::request::{Program, Request};
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
-use crate::catalog;
-use crate::claude::Base;
-use crate::claude::args::Resumed;
-use crate::claude::owner::LoginId;
-use crate::model::Account;
-use crate::os::path::resolve;
-use crate::ownership::Survey;
+use crate::catalog::{self, Transcript};
+use crate::claude::args::{self, Resumed};
+use crate::claude::{folder, records};
 use crate::ownership::choose::Preparation;
-use crate::resolve::account::{self, AccountSource, ChosenAccount};
-use crate::resolve::search::Reach;
-use crate::resolve::{Target, Workspace};
-use crate::store::Instance;
+use crate::resolve::{PathMap, Target, Workspace};
+use crate::ui;
 
-enum StartingAccount {
-    /// The base's own login, or there is no telling.
-    Default,
-    Named(Account),
-    /// A login that no account has now.
-    Unknown,
-    /// It may be any, since only Claude knows which conversation is meant.
-    Any,
+/// Where a conversation last ran, if Claude would not go on there by itself.
+pub enum FormerFolder {
+    /// One that Claude made for it, as with `-w`. The launch goes back there.
+    KeptWorktree(PathBuf),
+    GoneWorktree(PathBuf),
+    GoneSubfolder(PathBuf),
+}
+
+/// The file that `--resume ID` will open, or the one that it is about to be copied from.
+pub fn transcript(preparation: &Preparation, id: &str) -> Option<Transcript> {
+    match &preparation.resumed {
+        Some(version) => Some(version.transcript.clone()),
+        None => catalog::with_id(&preparation.recorded.as_ref()?.dir, id).pop(),
+    }
+}
+
+/// `None` also for a transcript that cannot be read, which Claude will say.
+pub fn former_folder(
+    request: &Request,
+    cwd: &Path,
+    preparation: &Preparation,
+    target: &Target,
+) -> Option<FormerFolder> {
+    let (Some(Resumed::Id(id)), Program::Claude) = (request.resumed(), &request.program) else { return None };
+    if target.pinned.is_some() || args::forks(&request.args) || args::worktree(&request.args).is_some() {
+        return None;
+    }
+    let project = &target.project;
+    let transcript = transcript(preparation, &id)?;
+    let holder = preparation.resumed.as_ref().and_then(|it| it.place.instance()).or(preparation.recorded.as_ref());
+    let as_it_is_now = |path: PathBuf| {
+        let since_launch = holder.map(|holder| PathMap::of_instance(holder, Some(project))).unwrap_or_default();
+        PathMap::new(preparation.wanted.record.seen.former_renames()).then(since_launch).apply(&path)
+    };
+    let is_gone = |dir: &Path| matches!(dir.try_exists(), Ok(false));
+
+    // A conversation that was moved here still names its worktree in the other project.
+    if let Some(worktree) = records::last_worktree(&transcript.file).ok()?.map(as_it_is_now)
+        && project.places().iter().any(|place| worktree.starts_with(place))
+    {
+        if is_gone(&worktree.join(".git")) && is_gone(&worktree.join(".jj")) {
+            return Some(FormerFolder::GoneWorktree(worktree));
+        }
+        return (!cwd.starts_with(&worktree)).then_some(FormerFolder::KeptWorktree(worktree));
+    }
+    let first_cwd = records::origin(&transcript.file).ok()??.cwd;
+    let ran_in = transcript.resumed_in(&first_cwd, &mut folder::Finder::default()).into_iter().next()?;
+    if !is_gone(&ran_in) {
+        return None;
+    }
+    match as_it_is_now(ran_in) {
+        dir if !is_gone(&dir) => None,
+        dir if dir.starts_with(&project.root) || !project.is_a_repository() => Some(FormerFolder::GoneSubfolder(dir)),
+        dir => Some(FormerFolder::GoneWorktree(dir)),
+    }
 }
 
 /// A conversation whose folder is `gone` goes on in `cwd`. That is refused where it would take a guarded project's
@@ -36,101 +76,8 @@ pub fn guard_of_host(ws: Workspace, target: &Target, gone: &Path, cwd: &Path) ->
     if !host.settings.guard() || was_part_of_host {
         return None;
     }
-    let cause = format!("that conversation's project is gone from {}, and it would go on in this one", gone.display());
-    let fix = "resume it where its project is now, or in a folder with no guard; --move gives it to this project";
-    let what = format!("the guard of {}", host.root.display());
+    let cause = "this project's files would end up in another project's conversation";
+    let fix = "resume it in a folder with no guard, or make it this project's with `claudebox --move ID .`";
+    let what = format!("the guard of {}", ui::short(&host.root, &ws.store.home));
     Some(Requirement::defeated(Hindrance::new(Effect::Refuse, cause, fix), Topic::Guard, what))
-}
-
-/// Gives `target` the account that began the conversation, where no flag or rule chooses one. Returns a requirement if
-/// that cannot be done.
-pub fn keep_account(
-    ws: Workspace,
-    request: &Request,
-    cwd: &Path,
-    preparation: &Preparation,
-    target: &mut Target,
-) -> Option<Requirement> {
-    target.account.as_ref().filter(|chosen| chosen.is_by_default())?;
-    let transcript = match request.resumed()? {
-        Resumed::Id(id) => Some(transcript(preparation, &id)?),
-        Resumed::File(file) => Some(cwd.join(file)),
-        Resumed::Name(_) => None,
-    };
-    let cause = match starting_account(ws, target, preparation, transcript) {
-        Ok(StartingAccount::Default) => return None,
-        Ok(StartingAccount::Named(account)) => {
-            target.account = Some(ChosenAccount { account: Some(account), source: AccountSource::Conversation });
-            return None;
-        }
-        Ok(StartingAccount::Unknown) => "none of your accounts has that login now".into(),
-        Ok(StartingAccount::Any) => "claudebox finds a conversation by its id or its file, not by its name".into(),
-        Err(e) => e.to_string(),
-    };
-    let hindrance =
-        Hindrance::new(Effect::Warn, cause, "it goes on under the base's own; --account NAME chooses another");
-    Some(Requirement::defeated(hindrance, Topic::Account, "the account that began this conversation"))
-}
-
-fn transcript(preparation: &Preparation, id: &str) -> Option<PathBuf> {
-    if let Some(version) = &preparation.resumed {
-        return Some(version.transcript.file.clone());
-    }
-    Some(catalog::with_id(&preparation.recorded.as_ref()?.dir, id).pop()?.file)
-}
-
-fn starting_account(
-    ws: Workspace,
-    target: &Target,
-    preparation: &Preparation,
-    transcript: Option<PathBuf>,
-) -> io::Result<StartingAccount> {
-    let mut accounts = account::all(ws.resolver, ws.store)?;
-    accounts.retain(|account| account.dir.is_dir());
-    let Some(transcript) = transcript else {
-        return Ok(if accounts.is_empty() { StartingAccount::Default } else { StartingAccount::Any });
-    };
-    let Some(login) = LoginId::that_began(&transcript)? else {
-        let is_in_folder = |account: &Account| {
-            let dir = resolve(&account.dir);
-            resolve(&transcript).starts_with(&dir) && dir != resolve(target.base().dir())
-        };
-        return Ok(accounts.into_iter().find(is_in_folder).map_or(StartingAccount::Default, StartingAccount::Named));
-    };
-
-    let own: Vec<_> = preparation.recorded.iter().chain(&preparation.left_behind).collect();
-    if let Some(found) = with_login(&login, target, &accounts, &own)? {
-        return Ok(found);
-    }
-    // An instance has an account's profile first, and it reaches the account's folder at the next merge. One that
-    // cannot be opened is no help, and the launch warns if no other is.
-    let survey = Survey::new(ws, Reach::Beside, [])?;
-    let mut all: Vec<_> = survey.current().collect();
-    all.retain(|holder| holder.record.login.account.is_some() || holder.record.key.has_same_base(&target.key));
-    if let Some(found) = with_login(&login, target, &accounts, &all)? {
-        return Ok(found);
-    }
-    let may_be_default = accounts.is_empty() && LoginId::in_state_file(&target.base().state_file())?.is_none();
-    Ok(if may_be_default { StartingAccount::Default } else { StartingAccount::Unknown })
-}
-
-/// The account that has this login, by the profile in its own folder or in one of `holders`.
-fn with_login(
-    login: &LoginId,
-    target: &Target,
-    accounts: &[Account],
-    holders: &[&Instance],
-) -> io::Result<Option<StartingAccount>> {
-    for account in [None].into_iter().chain(accounts.iter().map(Some)) {
-        let own = account.map_or(target.base().clone(), |account| Base::Custom(account.dir.clone())).state_file();
-        let held = holders
-            .iter()
-            .filter(|it| !it.record.login.may_mix_accounts && it.record.login.account.as_ref() == account);
-        for file in [own].into_iter().chain(held.map(|holder| holder.state_file())) {
-            if LoginId::in_state_file(&file)?.is_some_and(|known| known.matches(login)) {
-                return Ok(Some(account.cloned().map_or(StartingAccount::Default, StartingAccount::Named)));
-            }
-        }
-    }
-    Ok(None)
 }

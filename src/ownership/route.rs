@@ -27,11 +27,18 @@ pub struct Route {
     pub missing_folder: Option<PathBuf>,
     /// The conversation, if the target's instance has to get a copy of it first.
     pub resumed: Option<TranscriptCopy>,
+    pub fork: Option<Fork>,
+}
+
+/// A conversation of another project, which `--fork-session` is to start from in this one.
+pub struct Fork {
+    pub original: TranscriptCopy,
+    pub project: Project,
 }
 
 impl Route {
     pub fn to(cwd: PathBuf, target: Target) -> Self {
-        Self { cwd, target, is_on_base: false, missing_folder: None, resumed: None }
+        Self { cwd, target, is_on_base: false, missing_folder: None, resumed: None, fork: None }
     }
 }
 
@@ -44,7 +51,7 @@ pub fn find_conversation(ws: Workspace, id: &str, own: &Instance, here: &Path) -
     let mut attribution = attribution(ws, here)?;
     let found = attribution.with_id(id);
     match attribution.errors.first() {
-        Some(e) if found.is_none() => bail!("cannot look for that conversation everywhere: {e}"),
+        Some(e) if found.is_none() => bail!("cannot tell whether the conversation {id} exists: {e}"),
         _ => Ok(found),
     }
 }
@@ -90,8 +97,8 @@ pub fn to_copy(ws: Workspace, version: &TranscriptCopy, wanted: &InstanceKey, he
     if !route.is_on_base && route.target.key.name == wanted.name {
         return Ok(route);
     } else if let Some(gone) = route.missing_folder {
-        let failure = Failure::usage(format!("that conversation's project is gone from {}", gone.display()));
-        bail!(failure.hint("resume it without --temp or --instance, or give it to this project with --adopt"));
+        let failure = Failure::usage(format!("this conversation's folder {} is gone", gone.display()));
+        bail!(failure.hint("leave out --temp and --instance, or add --fork-session to go on with a copy here"));
     }
     let target = Target::usual(ws.resolver, ws.store, route.target.project).named(wanted.name.clone(), wanted.temp);
     Ok(Route { resumed: Some(version.clone()), ..Route::to(route.cwd, target) })
@@ -108,8 +115,8 @@ pub fn to_job(ws: Workspace, word: &str, here: &Path) -> Result<Option<Route>> {
         [Place::Instance(instance)] => to_instance(&survey, instance, None, here).map(Some),
         [Place::Base(base)] => Ok(Some(to_base(ws, base, None, here))),
         _ => {
-            let failure = Failure::general(format!("`{word}` fits jobs in {} instances", places.len()));
-            bail!(failure.hint("`claudebox --windows` shows each job's id"))
+            let failure = Failure::general(format!("`{word}` matches background jobs in {} projects", places.len()));
+            bail!(failure.hint("give the job's id instead; `claudebox --windows` lists them"))
         }
     }
 }

@@ -1,9 +1,14 @@
 //! What rules gave a project where it was before. Rules go by path, so a launch checks that a move has lost none.
 
+use std::collections::BTreeSet;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use crate::failure::Failure;
 use crate::model::Identity;
+use crate::os::fs::Optional;
+use crate::resolve::config::Config;
+use crate::resolve::env::{self, Env};
 use crate::resolve::{Project, Workspace};
 use crate::store::{GivenSetting, Instance, RepositoryNote};
 
@@ -15,18 +20,32 @@ pub fn left_behind(ws: Workspace, project: &Project, recorded: Option<&Instance>
     // The repository may have been moved into a new folder, and not with its own.
     let renamed = recorded.filter(|it| it.root != project.root).map(|it| &it.record.seen);
     let earlier = renamed.into_iter().flat_map(|seen| seen.repository().into_iter().chain(&seen.identity));
-    for repository in own.iter().chain(main).chain(earlier) {
-        if let Some(note) = ws.store.repository_note(repository.id)? {
-            return Ok(if note.path == project.natural_root { Vec::new() } else { still_meant(ws, note) });
+    let mut given = unless_at(ws, &project.natural_root, own.iter().chain(main).chain(earlier))?;
+    if project.top() != project.natural_root {
+        given.extend(unless_at(ws, project.top(), Identity::of(project.top()).iter())?);
+    }
+    Ok(given)
+}
+
+/// What the first of these folders to have a note was given, unless that was at `path`.
+fn unless_at<'f>(
+    ws: Workspace,
+    path: &Path,
+    folders: impl Iterator<Item = &'f Identity>,
+) -> io::Result<Vec<GivenSetting>> {
+    for folder in folders {
+        if let Some(note) = ws.store.repository_note(folder.id)? {
+            return Ok(if note.path == path { Vec::new() } else { still_meant(ws, note) });
         }
     }
     Ok(Vec::new())
 }
 
-/// What the config gives at the noted path now. A rule may have been given another path since, with a slip or not, so
-/// then it is also what the project got there and some rule still gives.
+/// What the noted config gives at the noted path now. A rule may have been given another path since, with a slip or not,
+/// so then it is also what the project got there and some rule still gives.
 fn still_meant(ws: Workspace, note: RepositoryNote) -> Vec<GivenSetting> {
-    let config = &ws.resolver.config;
+    let Ok(other) = other_config(ws, &note.config) else { return note.given };
+    let config = other.as_ref().unwrap_or(&ws.resolver.config);
     let mut meant = config.settings_for(&note.path).given(&note.path);
     let has_its_path = |path: &PathBuf| config.origins().any(|rule| rule.path == *path);
     if note.rules.is_empty() || !note.rules.iter().all(has_its_path) {
@@ -35,6 +54,42 @@ fn still_meant(ws: Workspace, note: RepositoryNote) -> Vec<GivenSetting> {
         meant.extend(anywhere.filter(was_given));
     }
     meant
+}
+
+/// The configs that the user's other terminals read: those of earlier launches, and the usual one if this launch has
+/// none. One that is broken is an error only if it has had a rule for a folder above `cwd`.
+pub fn other_configs(ws: Workspace, cwd: &Path) -> anyhow::Result<Vec<Config>> {
+    let noted = ws.store.rule_folders()?;
+    let mut files: BTreeSet<_> = noted.iter().map(|it| it.config.clone()).collect();
+    if ws.resolver.config.file.is_none() {
+        let mut plain = Env::default();
+        plain.unset(env::CONFIG);
+        plain.unset("XDG_CONFIG_HOME");
+        files.insert(Config::path(&plain, &ws.resolver.home));
+    }
+    let mut configs = Vec::new();
+    for file in files {
+        match other_config(ws, &file) {
+            Ok(config) => configs.extend(config),
+            Err(e) if noted.iter().any(|it| it.config == file && cwd.starts_with(&it.folder.path)) => {
+                return Err(e.into());
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(configs)
+}
+
+/// The config in `file`, unless that is this launch's own or has been deleted. A relative path would lead into the
+/// project, from which nothing is read as config.
+pub fn other_config(ws: Workspace, file: &Path) -> Result<Option<Config>, Failure> {
+    let is_own = file == Config::path(&ws.resolver.env, &ws.resolver.home);
+    if is_own || file.is_relative() || matches!(file.symlink_metadata().optional(), Ok(None)) {
+        return Ok(None);
+    }
+    let mut env = Env::default();
+    env.set(env::CONFIG, file);
+    Config::load(&env, ws.store).map(Some)
 }
 
 /// What an instance's history was made under, and is to keep wherever it goes.

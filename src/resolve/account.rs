@@ -85,7 +85,8 @@ pub fn check_case(resolver: &Resolver, store: &Store, name: &Name, dir: &Path) -
     }
     let accounts = all(resolver, store).map_err(Failure::general)?;
     let Some(twin) = twin_in_another_case(name, &accounts) else { return Ok(()) };
-    Err(Failure::usage(format!("there is no account `{name}`, and this disk cannot tell that name from `{twin}`")))
+    Err(Failure::usage(format!("there is no account `{name}`, and this disk ignores case, so it would be `{twin}`"))
+        .hint(format!("type --account {twin}, or choose another name")))
 }
 
 /// The account whose name differs from `name` only in case, unless another has exactly that name.
@@ -116,7 +117,7 @@ pub fn unknown(resolver: &Resolver, store: &Store, name: &Name, dir: &Path) -> F
     let mut known = vec![Account::DEFAULT];
     known.extend(accounts.iter().filter(|account| account.dir.is_dir()).map(|account| account.name.as_str()));
     let problem = if resolver.config.accounts.contains_key(name) {
-        format!("the account `{name}` is to be in {}, which does not exist", dir.display())
+        format!("the config puts the account `{name}` in {}, which does not exist", dir.display())
     } else {
         format!("there is no account `{name}`")
     };

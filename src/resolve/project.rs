@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::config::{Config, ProjectSettings};
+use super::env::Env;
 use super::repo::{self, Found, Repo};
 use super::{git, lineage};
 use crate::model::{FolderId, Identity, Lineage, Scope};
+use crate::os::path::resolve;
 use crate::os::{machine, mount};
 use crate::store::{Instance, LastSeen};
 
@@ -13,7 +15,7 @@ use crate::store::{Instance, LastSeen};
 pub struct Project {
     /// The canonical path that identifies the project, under its `scope`.
     pub root: PathBuf,
-    /// What the root would be with no `scope`. Rules are matched against this.
+    /// What the root would be with no `scope`. A rule that covers this is the project's own.
     pub natural_root: PathBuf,
     pub settings: ProjectSettings,
     /// Why the root's `.git` or `.jj` is unusable, if it is.
@@ -39,7 +41,37 @@ impl Project {
             _ => (natural_root.clone(), repo.as_ref().map(|repo| &repo.common)),
         };
         let identity = Identity::of(own_folder.unwrap_or(&root));
-        Self { root, natural_root, settings, broken, identity, repo, home: home.into() }
+        let mut project = Self { root, natural_root, settings, broken, identity, repo, home: home.into() };
+        project.add_rules_over(dir, config);
+        project
+    }
+
+    /// Adds the rules over a folder that a launch is typed in. The root may lie outside them, as with a submodule or a
+    /// worktree. Its own rules keep the last word, and alone say what the project is.
+    pub fn add_rules_over(&mut self, dir: &Path, config: &Config) {
+        if dir == self.natural_root {
+            return;
+        }
+        let mut rules = config.settings_for(dir).rules;
+        for rule in rules.iter_mut().filter(|rule| !rule.covers(&self.natural_root)) {
+            rule.keys.scope = None;
+        }
+        self.settings.rules.retain(|own| rules.iter().all(|rule| rule.origin != own.origin));
+        self.settings.rules.splice(..0, rules);
+    }
+
+    /// The same for the folders through which the shell came to `cwd`, if it followed a link on the way.
+    pub fn add_rules_over_links(&mut self, cwd: &Path, env: &Env, config: &Config) {
+        if let Some(typed) = env.path("PWD")
+            && typed != cwd
+            && typed.is_absolute()
+            && !config.rules.is_empty()
+            && resolve(&typed) == cwd
+        {
+            for holder in typed.ancestors().filter(|dir| dir.is_symlink()).filter_map(Path::parent) {
+                self.add_rules_over(&resolve(holder), config);
+            }
+        }
     }
 
     /// A project that is no longer at its root, or not yet. It has its rules, and nothing else.

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 use toml::Spanned;
 
-use crate::claude::CONFIG_DIR;
 use crate::claude::entries::SETTINGS;
 use crate::claude::settings::Settings;
+use crate::claude::{CONFIG_DIR, credentials};
 use crate::model::{Account, FolderId, Identity, Name, Scope, short_digest};
 use crate::os::path::{expand, resolve, tidy};
 use crate::store::{GivenSetting, inventory};
@@ -44,9 +44,9 @@ impl Keys {
             Setting::new("guard", guard, false, Stake::Restriction),
             Setting::new("recall", recall, false, Stake::Nothing),
             Setting::new("isolate", isolate, json!([]), Stake::Nothing),
-            Setting::new("args", args, json!([]), Stake::Restriction),
+            Setting::new("args", args, json!([]), Stake::AsEachFlagSays),
             Setting::new("layer", layer, Value::Null, Stake::AsTheLayerSays),
-            Setting::new("env", env, json!({}), Stake::Payer),
+            Setting::new("env", env, json!({}), Stake::AsEachVariableSays),
         ]
     }
 }
@@ -71,7 +71,13 @@ enum Stake {
     Restriction,
     /// Either of those or both, depending on the layer's `settings.json`.
     AsTheLayerSays,
+    AsEachVariableSays,
+    AsEachFlagSays,
 }
+
+/// Flags that are known to rule nothing out. Any other may.
+const HARMLESS_FLAGS: &str = "--model --fallback-model --effort --name --verbose --debug --ide --chrome --add-dir \
+    --dangerously-skip-permissions --allow-dangerously-skip-permissions";
 
 impl Setting {
     fn new(key: &'static str, given: &Option<impl Serialize>, default: impl Serialize, stake: Stake) -> Self {
@@ -82,7 +88,7 @@ impl Setting {
 }
 
 /// Identifies a rule.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct RuleOrigin {
     /// The canonical folder that the rule covers.
     pub path: PathBuf,
@@ -140,23 +146,59 @@ impl Rule {
         self.keys.table().into_iter().filter(|setting| setting.is_set)
     }
 
-    /// What it gives the project at `root`, beyond the defaults.
+    /// What it gives the project at `root`, beyond the defaults. Each variable and each flag counts by itself.
     pub fn given(&self, root: &Path) -> Vec<GivenSetting> {
-        // A layer whose settings cannot be read may hold anything.
-        let layer_has = |is_in: fn(&Settings) -> bool| {
-            self.layer()
-                .is_some_and(|dir| !dir.is_dir() || Settings::read(&dir.join(SETTINGS)).map_or(true, |it| is_in(&it)))
-        };
-        let given = |Setting { key, value, stake, .. }| {
-            let (pays, restricts) = match stake {
-                Stake::AsTheLayerSays => (layer_has(Settings::chooses_payer), layer_has(Settings::restricts)),
-                _ => (stake == Stake::Payer, stake == Stake::Restriction),
+        let mut given = Vec::new();
+        for Setting { key, value, stake, .. } in self.settings().filter(|setting| !setting.is_default) {
+            let mut add = |value, pays, restricts| {
+                given.push(GivenSetting { root: root.into(), key: key.into(), value, pays, restricts });
             };
-            // An argument may hold a key, and this goes into backups.
-            let value = if key == "args" { json!([short_digest(value.to_string().as_bytes())]) } else { value };
-            GivenSetting { root: root.into(), key: String::from(key), value, pays, restricts }
+            match stake {
+                Stake::AsTheLayerSays => {
+                    add(value, self.layer_has(Settings::chooses_payer), self.layer_has(Settings::restricts));
+                }
+                Stake::AsEachVariableSays => {
+                    for (VarName(name), value) in self.keys.env.iter().flatten() {
+                        add(json!({name: value}), credentials::may_choose_payer(name), false);
+                    }
+                }
+                Stake::AsEachFlagSays => {
+                    for Flag(flag) in self.keys.args.iter().flatten() {
+                        let name = flag.split('=').next().unwrap_or_default();
+                        // A flag's value may be a key, and this goes into backups.
+                        let value = json!({name: short_digest(flag.as_bytes())});
+                        add(value, false, HARMLESS_FLAGS.split(' ').all(|harmless| harmless != name));
+                    }
+                }
+                _ => add(value, stake == Stake::Payer, stake == Stake::Restriction),
+            }
+        }
+        given
+    }
+
+    /// All that it says about who pays, to compare with another rule's. The values may be secrets.
+    pub fn payer(&self) -> Vec<Value> {
+        let variables = self.keys.env.iter().flatten().filter(|(name, _)| credentials::may_choose_payer(&name.0));
+        let keys = self.given(&self.origin.path).into_iter().filter(|it| it.pays).map(|it| it.value);
+        keys.chain(variables.map(|(_, value)| json!(value.0))).collect()
+    }
+
+    /// Whether it puts something in the place of the base's own login. A cloud's profile or a proxy alone does not.
+    pub fn replaces_login(&self) -> bool {
+        let in_rule = |name: &str| self.keys.env.as_ref()?.get(&VarName(name.into()))?.0.clone();
+        let in_layer = |settings: &Settings| {
+            settings.has_key_helper() || !credentials::outranking(|name| settings.variable(name), false).is_empty()
         };
-        self.settings().filter(|setting| !setting.is_default).map(given).collect()
+        self.keys.account.is_some()
+            || self.keys.base.is_some()
+            || !credentials::outranking(in_rule, false).is_empty()
+            || self.layer_has(in_layer)
+    }
+
+    /// A layer whose settings cannot be read may hold anything.
+    fn layer_has(&self, is_in: impl Fn(&Settings) -> bool) -> bool {
+        self.layer()
+            .is_some_and(|dir| !dir.is_dir() || Settings::read(&dir.join(SETTINGS)).map_or(true, |it| is_in(&it)))
     }
 }
 
@@ -298,7 +340,8 @@ fn a_rule_knows_whether_it_chooses_the_payer_or_restricts() {
         ("account = 'default'\nguard = false\nargs = []\nenv = {}", false, false),
         ("account = 'work'", true, false),
         ("base = '~/work'", true, false),
-        ("env = { KEY = false }", true, false),
+        ("env = { ANTHROPIC_API_KEY = false }", true, false),
+        ("env = { TEAM = 'x' }\nargs = ['--model=opus']", false, false),
         ("guard = true", false, true),
         ("args = ['--disallowedTools=Write']", false, true),
         ("layer = '~/model'", false, false),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::account::ChosenAccount;
+use super::account::{AccountSource, ChosenAccount};
 use super::project::Project;
 use super::resolver::Resolver;
 use crate::claude::entries::{self, Kind};
@@ -83,7 +83,8 @@ impl From<PendingCopy> for ExtraCopy {
 impl Target {
     /// The target for a launch in `cwd`.
     pub fn at(resolver: &Resolver, store: &Store, cwd: &Path, choice: &Choice) -> Result<Self> {
-        let project = resolver.project_at(cwd);
+        let mut project = resolver.project_at(cwd);
+        project.add_rules_over_links(cwd, &resolver.env, &resolver.config);
         if let Some(base) = project.settings.base()
             && store.encloses(&base.value)
         {
@@ -138,8 +139,19 @@ impl Target {
 
     /// Whether it is a launch that the project's own rules decide. One that goes to an instance for a conversation's
     /// sake, away from the project or on a former base, is not.
-    pub fn settles_rules(&self) -> bool {
+    pub fn goes_by_its_rules(&self) -> bool {
         self.account.is_some() && self.pinned.is_none() && self.base_source != BaseSource::Record
+    }
+
+    /// Whether this launch ends the question of a rule that the project has left. `--account work` does not: it is not
+    /// remembered, so the next launch would use the base's own login.
+    pub fn settles_rules(&self) -> bool {
+        self.goes_by_its_rules() && !(self.has_chosen_account() && self.named_account().is_some())
+    }
+
+    /// Whether the user has named the account, for this launch or for the one that it runs inside.
+    pub fn has_chosen_account(&self) -> bool {
+        self.account.as_ref().is_some_and(|it| matches!(it.source, AccountSource::Flag | AccountSource::OuterLaunch))
     }
 
     /// The account to launch with, unless that is the base's own.
@@ -172,7 +184,7 @@ impl Target {
                 || recorded.is_some_and(|it| it.record.rules.was_ever_isolated(name) || is_in(&it.dir, name))
         };
         let Some(name) = isolate.value.iter().map(|entry| &entry.0).find(|name| !is_known(name)) else { return Ok(()) };
-        let cause = format!("cannot isolate `{name}`: expected `{MCP}`, or an entry of the base");
+        let cause = format!("cannot isolate `{name}`: expected `{MCP}`, or a file or folder in your config dir");
         Err(resolver.config.fault(isolate.rule, &cause))
     }
 

@@ -41,7 +41,7 @@ impl Store {
         self.write_note(&self.rule_folders_file(), &folders)
     }
 
-    /// `repository` is its main checkout, or else the project's folder.
+    /// `repository` is its main checkout, a checkout that has rules of its own, or else the project's folder.
     pub fn repository_note(&self, repository: FolderId) -> io::Result<Option<RepositoryNote>> {
         self.read_note(&self.repository_note_file(repository)?)
     }

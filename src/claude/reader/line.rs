@@ -61,6 +61,8 @@ pub struct TranscriptLine<'a> {
     pub cwd: Option<Escaped<'a>>,
     /// The folder that `/cd` or a worktree has moved the conversation to.
     pub relocated_cwd: Option<Escaped<'a>>,
+    /// The worktree that Claude has made for the conversation, as with `-w`.
+    pub worktree: Option<Escaped<'a>>,
     /// Names the conversation's plan.
     pub slug: Option<Escaped<'a>>,
     /// The ids in a [`LineKind::Owner`].
@@ -201,6 +203,7 @@ impl<'a> TranscriptLine<'a> {
             [Key(b"origin"), Key(b"kind")] | [Key(b"attachment"), Key(b"commandMode")] => {
                 self.is_notice |= value.bytes() == b"task-notification";
             }
+            [Key(b"worktreeSession"), Key(b"worktreePath")] => self.worktree = value.text(),
             [Key(b"forkedFrom"), _] => self.is_branched = true,
             [Key(b"toolUseResult"), Key(b"agentId")] => self.agent = value.text(),
             [Key(b"modelUsage"), Key(model), Key(key)] => self.cost.take(Escaped(model), key, value),
