@@ -248,7 +248,7 @@ fn client() -> (World, PathBuf) {
     (w, app)
 }
 
-fn account_of(run: Run) -> String {
+pub fn account_of(run: Run) -> String {
     run.call().var("CLAUDEBOX_ACCOUNT").unwrap().into()
 }
 
@@ -264,6 +264,9 @@ fn a_move_away_from_the_rule_refuses_until_an_account_is_chosen_once() {
     // Another command carries the history over, and the project moves on before any launch.
     w.run(&moved, ["--import"]).ok();
     let moved = rename(moved, w.home.join("again"));
+    // Naming the account is good for one launch, and for those inside it.
+    let nested = w.command(&moved, ["--account", "work"]).env("THEN", "claudebox").run();
+    assert_eq!(account_of(nested), "work");
     w.run(&moved, NO_ARGS).exits(2).says("the account work");
 
     w.snapshot("moved_from_rule_settled", w.run(&moved, ["--account", "default"]).ok().err);
@@ -292,7 +295,7 @@ fn a_move_to_a_rule_with_another_account_gets_one_warning() {
     w.add_account("own");
     w.config(format!("{CLIENT}\n[[project]]\npath = '~/moved'\naccount = 'own'\nguard = true"));
     let moved = rename(app, w.home.join("moved"));
-    assert_eq!(account_of(w.run(&moved, NO_ARGS).says("do not hold: the account work")), "own");
+    assert_eq!(account_of(w.run(&moved, NO_ARGS).says("the account work")), "own");
     w.run(&moved, NO_ARGS).quiet().ok();
 }
 
@@ -329,7 +332,7 @@ fn a_conversation_goes_on_under_the_account_that_began_it_unless_a_flag_or_a_rul
         assert_eq!(account_of(resume(cwd, 1).says("going on under the account work")), "work");
     }
     assert_eq!(account_of(resume(&app, 2).quiet()), "default");
-    assert_eq!(account_of(resume(&app, 3).says("none of your accounts has that login")), "default");
+    resume(&app, 3).exits(2).says("a login that none of your accounts has now");
     assert_eq!(account_of(w.run(&app, ["--account", "default", "--resume", &id(1)]).quiet()), "default");
     w.config("[[project]]\npath = '~/app'\naccount = 'default'");
     assert_eq!(account_of(resume(&app, 1).quiet()), "default");
@@ -402,7 +405,7 @@ fn resuming_a_project_that_cannot_be_found_neither_drops_nor_settles_its_rules()
     w.config(CLIENT.replace("~/client", "~/elsewhere"));
     let other = w.repo("other");
     for _ in 0..2 {
-        w.run(&other, ["--resume", &id(1)]).exits(2).says("and nor is its rule");
+        w.run(&other, ["--resume", &id(1)]).exits(2).says("the config has no rule for that path now");
         w.run(&other, ["--account", "work", "--resume", &id(1)]).ok();
     }
     w.run(&moved, NO_ARGS).exits(2).says("the account work");
@@ -434,6 +437,8 @@ fn leaving_a_rule_stops_the_launch_only_for_a_payer_or_a_restriction() {
         ("guard = true", 2),
         ("args = ['--disallowedTools=Bash']", 2),
         ("layer = '~/notes'", 0),
+        ("env = { TEAM = 'x' }", 0),
+        ("args = ['--model=opus']", 0),
         ("recall = true", 0),
     ];
     for (key, code) in stakes {
@@ -444,7 +449,7 @@ fn leaving_a_rule_stops_the_launch_only_for_a_payer_or_a_restriction() {
         let app = w.repo("client/app");
         w.launch(&app);
         let moved = rename(app, w.home.join("app"));
-        w.run(&moved, NO_ARGS).exits(code).says("was at");
+        w.run(&moved, NO_ARGS).exits(code).says("this project moved out of ~/client");
         w.run(&moved, ["--account", "default"]).ok();
         w.run(&moved, NO_ARGS).ok().quiet();
     }
@@ -476,14 +481,14 @@ fn a_lookalike_of_a_project_with_an_account_needs_one_chosen_once() {
         for args in [&[][..], &["--temp"], &["--plain"]] {
             w.run(&copy, args).exits(2).says("the account work");
         }
-        w.run(&copy, ["--account", "default"]).ok().says("this may be the project").says("the guard").says(offer);
+        w.run(&copy, ["--account", "default"]).ok().says("this looks like the project").says("the guard").says(offer);
         w.run(&copy, NO_ARGS).quiet().ok();
         w.run(&copy, ["--temp"]).quiet().ok();
     }
 }
 
 /// Conversation 1, begun by `work`, whose profile so far only the instance has.
-fn begun_by_work() -> (World, PathBuf, PathBuf) {
+pub fn begun_by_work() -> (World, PathBuf, PathBuf) {
     let (w, _, app) = two();
     let instance = w.run(&app, ["--account", "work"]).call().path("CLAUDE_CONFIG_DIR");
     edit(state(&instance), |state| state["oauthAccount"] = json!({"accountUuid": "worker"}));
@@ -493,13 +498,14 @@ fn begun_by_work() -> (World, PathBuf, PathBuf) {
 }
 
 #[test]
-fn each_spelling_of_resume_keeps_the_account_or_warns() {
+fn each_spelling_of_resume_keeps_the_account() {
     let (w, app, file) = begun_by_work();
     for args in [format!("-pr {}", id(1)), format!("-r{}", id(1)), format!("--resume {}", file.display())] {
         assert_eq!(account_of(w.run(&app, args.split(' '))), "work", "{args}");
     }
-    w.run(&app, ["--resume", "billing"]).ok().says("does not hold: the account that began this conversation");
-    w.run(&app, ["--resume", "-p"]).quiet().ok();
+    for args in ["-c", "--continue", "-pc", "-cp", "--resume -p", "--resume billing", "--from-pr 7"] {
+        assert_eq!(account_of(w.run(&app, args.split(' '))), "work", "{args}");
+    }
 }
 
 #[test]
@@ -522,7 +528,7 @@ fn a_refused_launch_does_not_say_that_it_goes_on() {
     rename(app, w.home.join("moved"));
     let run = w.run(&w.home, ["--resume", &id(1)]).exits(2).says("the account client");
     assert!(!run.err.contains("going on"), "{run}");
-    assert!(!run.err.contains("launching"), "{run}");
+    assert!(!run.err.contains("starting"), "{run}");
 }
 
 #[test]

@@ -241,7 +241,7 @@ fn resume_goes_to_the_conversations_own_folder_instance_and_rules() {
     let (said, cwd, held, rule) = resume(&elsewhere, 2);
     assert_eq!(
         said,
-        "claudebox: that conversation is in ~/src/app; launching in ~/src/app/sub, in the instance review\n"
+        "claudebox: this conversation belongs to ~/src/app; starting in ~/src/app/sub, in the instance review\n"
     );
     assert_eq!((cwd, held, &*rule), (app.join("sub"), vec![2], "src"));
     assert_eq!(resume(&app.join("sub"), 1), (String::new(), app.join("sub"), vec![1], "src".into()));
@@ -255,7 +255,7 @@ fn resume_goes_to_the_conversations_own_folder_instance_and_rules() {
     ["src/moved", "notes"].into_iter().for_each(|name| remove(w.home.join(name)));
     w.gc(&[]);
     let (said, cwd, held, rule) = resume(&elsewhere, 2);
-    assert!(said.contains("starts in the current folder"), "{said}");
+    assert!(said.contains("~/src/moved/sub is gone; starting in ~/elsewhere"), "{said}");
     assert_eq!(cwd, elsewhere);
     assert_eq!(held, [2]);
     assert_eq!(rule, "src");
@@ -275,9 +275,12 @@ fn attach_reaches_the_instance_that_has_the_job() {
         );
     }
     for (args, expected) in [(["attach", "ab12cd34"], 0), (["logs", "nightly ff"], 1), (["stop", "ffee"], 1)] {
-        assert_eq!(w.run(&w.home, args).says("that job is in").call().path("CLAUDE_CONFIG_DIR"), instances[expected]);
+        assert_eq!(
+            w.run(&w.home, args).says("this job belongs to").call().path("CLAUDE_CONFIG_DIR"),
+            instances[expected]
+        );
     }
-    w.run(&w.home, ["attach", "nightly"]).exits(1).says("2 instances");
+    w.run(&w.home, ["attach", "nightly"]).exits(1).says("2 projects");
 }
 
 #[test]

@@ -32,7 +32,6 @@ pub struct Forecast {
     pub must_apply: BTreeSet<Rule>,
     pub may_apply: BTreeSet<Rule>,
     pub must_refuse: bool,
-    /// A rule's `env` may choose who pays too, so leaving any rule is fair ground.
     pub may_refuse: bool,
     /// The project has left a rule, or a rule's folder was renamed.
     pub must_warn: bool,
@@ -41,6 +40,8 @@ pub struct Forecast {
 
 pub struct Rules {
     keys: BTreeSet<(Rule, Key)>,
+    /// A note or a backup may still hold a key that the config has lost.
+    keys_ever: BTreeSet<Key>,
     /// A number for the folder at each parent's path, which it keeps when it is renamed.
     folders: BTreeMap<Place, usize>,
     certain: Notes,
@@ -51,7 +52,13 @@ pub struct Rules {
 impl Default for Rules {
     fn default() -> Self {
         let folders = PARENTS.into_iter().chain([POOL]).zip(0..).collect();
-        Self { keys: BTreeSet::new(), folders, certain: Notes::new(), possible: Notes::new() }
+        Self {
+            keys: BTreeSet::new(),
+            keys_ever: BTreeSet::new(),
+            folders,
+            certain: Notes::new(),
+            possible: Notes::new(),
+        }
     }
 }
 
@@ -77,6 +84,7 @@ impl Rules {
 
     pub fn toggle(&mut self, rule: Rule, key: Key) {
         self.keys = &self.keys ^ &[(rule, key)].into();
+        self.keys_ever.insert(key);
     }
 
     pub fn give(&self, rules: &BTreeSet<Rule>, key: Key) -> bool {
@@ -102,10 +110,11 @@ impl Rules {
         let (must_apply, may_apply) = (applying(&self.certain), applying(&self.possible));
         let has_left = &noted(&self.certain, Subject::Project(project)) - &may_apply;
         let may_have_left = &noted(&self.possible, Subject::Project(project)) - &must_apply;
-        let is_at_stake = self.give(&has_left, Key::Account) || self.give(&has_left, Key::Guard);
+        // A rule's variable chooses no payer, and its layer restricts nothing.
+        let at_stake = [Key::Account, Key::Guard];
         Forecast {
-            must_refuse: is_at_stake && may_apply.is_empty(),
-            may_refuse: !may_have_left.is_empty(),
+            must_refuse: at_stake.into_iter().any(|key| self.give(&has_left, key) && !self.give(&may_apply, key)),
+            may_refuse: !may_have_left.is_empty() && at_stake.iter().any(|key| self.keys_ever.contains(key)),
             must_warn: must_apply != by_path || (!has_left.is_empty() && may_apply.is_empty()),
             may_warn: may_apply != by_path || !may_have_left.is_empty(),
             must_apply,

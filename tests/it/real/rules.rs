@@ -5,7 +5,7 @@
 
 use super::mock::PROBE;
 use super::*;
-use crate::support::history::{memory, transcripts};
+use crate::support::history::{id, memory, transcripts};
 use crate::support::tmux::Tmux;
 
 const RULE: &str = "[[project]]\npath = '~/app'\naccount = 'work'\nlayer = '~/acme'\nguard = true\n\
@@ -23,9 +23,14 @@ enum Way {
     Teammate,
     Shim,
     Editor,
+    ThroughLink,
+    WorktreeOfBare,
+    SeparateGitDir,
+    Submodule,
+    Fork,
 }
 
-const WAYS: [Way; 10] = [
+const WAYS: [Way; 15] = [
     Way::Plain,
     Way::Continue,
     Way::ResumeFromElsewhere,
@@ -36,6 +41,11 @@ const WAYS: [Way; 10] = [
     Way::Teammate,
     Way::Shim,
     Way::Editor,
+    Way::ThroughLink,
+    Way::WorktreeOfBare,
+    Way::SeparateGitDir,
+    Way::Submodule,
+    Way::Fork,
 ];
 
 /// The request in which Claude reported on the probes.
@@ -128,6 +138,13 @@ fn launch(way: Way) -> Seen {
     let shim = |name: &str| w.program(w.store.join("bin").join(name), &app);
     let tmux = Tmux::shell(&w, &app);
     let ask = |command: &mut Command| command.args(["-p", PROBE]).run().ok().err;
+    // Each script makes `inside`, in the rule's folder, with a root that lies outside it.
+    let inside = |script: &str| {
+        let git = "git() { command git -c protocol.file.allow=always \"$@\"; }";
+        w.repo("library");
+        w.sh(&w.home, &format!("{git}; {script}")).ok();
+        ask(w.command(&app.join("inside"), NO_ARGS).env("PWD", app.join("inside")))
+    };
     let mut warnings = String::new();
     match way {
         Way::Plain => tmux.enter(&format!("claudebox {PROBE}")),
@@ -160,6 +177,20 @@ fn launch(way: Way) -> Seen {
         }
         Way::Shim => warnings = ask(&mut shim("claude")),
         Way::Editor => warnings = ask(shim("claudebox-exec").arg(installed("claude"))),
+        Way::ThroughLink => warnings = inside("ln -s ~/library app/inside"),
+        Way::WorktreeOfBare => {
+            warnings = inside("git clone -q --bare library bare.git && git -C bare.git worktree add -q ~/app/inside");
+        }
+        Way::SeparateGitDir => warnings = inside("git init -q --separate-git-dir apart.git app/inside"),
+        Way::Submodule => {
+            w.config(RULE.replace("~/app", "~/app/inside"));
+            warnings = inside("git -C app submodule add -q ~/library inside");
+        }
+        Way::Fork => {
+            let outside = w.repo("outside");
+            w.run(&outside, ["--session-id", &id(7), "-p", "ping"]).ok();
+            warnings = ask(&mut w.command(&app, ["--resume", &id(7), "--fork-session"]));
+        }
     }
     let report = || {
         let log = w.mock.log();
@@ -225,4 +256,26 @@ fn the_picker_goes_on_under_the_account_that_began_the_conversation() {
     tmux.see("you: about the otter");
     tmux.press("Enter");
     tmux.see("going on under the account work");
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn continue_a_name_and_a_fork_go_on_under_the_account_that_began_the_conversation() {
+    let (mut w, app) = client();
+    w.world.env.retain(|(name, _)| *name != "CLAUDE_CODE_OAUTH_TOKEN");
+    w.ask(&app, &["--account", "work", "--session-id", &id(7), "--name", "otter", "-p", "mark_otter"]);
+    let clone = w.repo("clone");
+    let fork = format!("--resume {} --fork-session", id(7));
+    for (cwd, args) in [(&app, "-c"), (&app, "--resume otter"), (&clone, &fork)] {
+        w.mock.log().requests.clear();
+        w.command(cwd, args.split(' ')).args(["-p", "ping"]).run().ok();
+        let log = w.mock.log();
+        let senders: Vec<_> = log.requests.iter().filter(|it| it.body.contains("mark_otter")).collect();
+        assert!(!senders.is_empty() && senders.iter().all(|request| request.sender == "work"), "{args}");
+    }
+    // The fork is the clone's only conversation, and saves its memories there.
+    let instance = w.instance(&clone);
+    assert_eq!(transcripts(&instance).len(), 1);
+    let folder = memory(&instance, &clone).with_file_name("");
+    assert!(w.mock.log().requests.iter().any(|request| request.body.contains(folder.to_str().unwrap())));
 }

@@ -122,7 +122,7 @@ fn a_background_session_keeps_its_instance_in_use_and_is_reached_from_anywhere()
     let job = w.run(&w.home, ["--windows", "--json", "--all"]).json()[0]["id"].as_str().unwrap().to_owned();
     let from_elsewhere = ["logs", "stop"].map(|command| w.run(&w.home, [command, &job]));
     w.run(&app, ["daemon", "stop", "--any"]).ok();
-    from_elsewhere.into_iter().for_each(|run| _ = run.ok().says("that job is in ~/app"));
+    from_elsewhere.into_iter().for_each(|run| _ = run.ok().says("this job belongs to ~/app"));
     w.assert_every_entry_is_known();
     assert_eq!((&verdicts[0]["reason"], windows.len()), (&json!("in use"), 2));
 }
