@@ -19,6 +19,7 @@ use crate::claude::args::{self, Resumed};
 use crate::claude::owner::LoginId;
 use crate::claude::{Base, folder, records, turns};
 use crate::lifecycle::copies;
+use crate::lifecycle::inbox::{self, Inbox};
 use crate::model::Account;
 use crate::os::path::{self, resolve};
 use crate::ownership::Survey;
@@ -115,7 +116,8 @@ fn conversations(ws: Workspace, preparation: &Preparation, target: &Target) -> R
         let transcript = transcript?;
         all.push(Candidate { folder: renames.folder(transcript.folder_name()), transcript });
     }
-    let mut plans = Vec::new();
+    let inboxes = inbox::with_news(ws, target, wanted)?;
+    let mut plans: Vec<_> = inboxes.iter().map(Inbox::plan_for_news).try_collect()?;
     for pending in &wanted.record.pending {
         plans.extend(copies::plans(ws, target, wanted, pending)?.into_iter().map(|(_, plan)| plan));
     }

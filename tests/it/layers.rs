@@ -365,5 +365,5 @@ fn another_projects_conversation_does_not_go_on_in_a_guarded_one() {
     }
     remove(other);
     w.run(&app, ["--resume", &id(1)]).exits(2).says("does not hold: the guard of");
-    w.run(&w.folder("open"), ["--resume", &id(1)]).ok().says("Claude starts in the current folder");
+    w.run(&w.folder("open"), ["--resume", &id(1)]).ok().says("~/other is gone; starting in ~/open");
 }

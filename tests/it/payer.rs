@@ -61,6 +61,13 @@ fn continue_goes_by_a_conversation_that_this_launch_is_about_to_copy() {
     for _ in 0..2 {
         assert_eq!(account_of(w.run(&app, ["-c"])), "old");
     }
+    age(&transcript(&w.launch(&app), &app, 2), Duration::from_secs(30));
+    let later = talk(&w.base, &app, 3, &["in the editor"]);
+    assert_eq!(account_of(w.run(&app, ["-c"])), "default");
+    // What the user has removed from the instance does not come back, so Claude cannot pick it.
+    remove(transcript(&w.launch(&app), &app, 3));
+    assert!(later.exists());
+    assert_eq!(account_of(w.run(&app, ["-c"])), "old");
 }
 
 #[test]
