@@ -9,8 +9,6 @@ use super::{records, settings};
 
 /// The subcommands whose names are also those of claudebox's modes.
 pub const SUBCOMMANDS_LIKE_OURS: [&str; 2] = ["doctor", "import"];
-/// The earlier name of `purge`, which still works.
-pub const OLD_PURGE: [&str; 2] = ["project", "purge"];
 pub const RESUME_FLAGS: [&str; 2] = ["--resume", "-r"];
 /// The short flags that take no value, and so may lead another in one argument, as in `-pr ID`.
 const SHORT_SWITCHES: &[u8] = b"pc";
@@ -19,22 +17,83 @@ const WORKTREE: &str = "--worktree";
 pub const PLUGIN_DIR: &str = "--plugin-dir";
 const SETTING_SOURCES: &str = "--setting-sources";
 const DENY_FLAGS: [&str; 2] = ["--disallowedTools", "--disallowed-tools"];
+const PRINT: &str = "--print";
+const BACKGROUND_FLAGS: [&str; 2] = ["--bg", "--background"];
+/// The only flags behind which Claude still knows `daemon`. Many people have one in an alias.
+const SKIP_PERMISSIONS_FLAGS: [&str; 2] = ["--dangerously-skip-permissions", "--allow-dangerously-skip-permissions"];
+/// The other long flags that take no value.
+const SWITCHES: &str = "--allow-account-switch --ax-screen-reader --background --bare --bg --brief --chrome --continue \
+    --desktop --disable-slash-commands --exclude-dynamic-system-prompt-sections --fork-session --forward-subagent-text \
+    --ide --include-hook-events --include-partial-messages --no-chrome --no-session-persistence --print \
+    --replay-user-messages --restricted --safe-mode --strict-mcp-config --tmux --verbose";
+/// The flags that take every word up to the next flag.
+const LIST_FLAGS: &str = "--add-dir --allowedTools --allowed-tools --betas --disallowedTools --disallowed-tools --file \
+    --mcp-config --tools";
+/// The subcommands that act on one background job.
+const JOB_SUBCOMMANDS: [&str; 6] = ["attach", "logs", "stop", "kill", "respawn", "rm"];
+const JOB_ID_LENGTH: usize = 8;
 /// As many characters as a listing shows of a conversation's id.
 const SHORT_ID: usize = 8;
 
-/// Whether a first argument concerns the installation rather than a project.
-pub fn is_about_itself(first: &str) -> bool {
-    matches!(first, "-v" | "-h" | "update" | "upgrade" | "install" | "migrate-installer")
+/// Whether the arguments concern the installation rather than a project.
+pub fn is_about_itself(args: &[OsString]) -> bool {
+    let first = args.iter().find(|arg| !skips_permissions(arg)).and_then(|arg| arg.to_str());
+    matches!(first, Some("-v" | "-h" | "--version" | "--help"))
+        || matches!(subcommand(args)[0], "update" | "upgrade" | "install" | "migrate-installer")
 }
 
-/// The first two arguments, which name a subcommand if there is one. One that is missing or not text is empty.
-fn subcommand(args: &[OsString]) -> [&str; 2] {
+fn skips_permissions(arg: &OsStr) -> bool {
+    SKIP_PERMISSIONS_FLAGS.iter().any(|flag| arg == *flag)
+}
+
+/// The first two arguments. One that is missing or not text is empty.
+fn first_two(args: &[OsString]) -> [&str; 2] {
     [0, 1].map(|at| args.get(at).and_then(|arg| arg.to_str()).unwrap_or_default())
+}
+
+/// The arguments from the word on that Claude would take for a subcommand, if it has one of that name. They are empty
+/// where the flags in front make that word a prompt.
+fn subcommand_line(args: &[OsString]) -> &[OsString] {
+    let mut at = 0;
+    for flag in flags(args) {
+        if flag.range.start != at {
+            break;
+        }
+        let is_print = flag.name == PRINT || short_switches(&args[at]).contains(&b'p');
+        if is_print || BACKGROUND_FLAGS.iter().any(|name| flag.name == *name) {
+            return &[];
+        }
+        at = flag.range.end;
+    }
+    let (in_front, line) = args.split_at(at);
+    let is_prompt = match first_two(line) {
+        _ if in_front.is_empty() => false,
+        ["daemon", _] => !in_front.iter().all(|flag| skips_permissions(flag)),
+        ["remote" | "bridge" | "sync" | "self-hosted-runner", _] => true,
+        [name, job] if JOB_SUBCOMMANDS.contains(&name) => job.len() != JOB_ID_LENGTH || hex::decode(job).is_err(),
+        _ => false,
+    };
+    if is_prompt { &[] } else { line }
+}
+
+/// A subcommand's name and its first argument.
+fn subcommand(args: &[OsString]) -> [&str; 2] {
+    first_two(subcommand_line(args))
+}
+
+/// The arguments of `purge`, or of its earlier name `project purge`, if that is the subcommand.
+pub fn of_purge(args: &[OsString]) -> Option<&[OsString]> {
+    let line = subcommand_line(args);
+    match first_two(line) {
+        ["purge", _] => line.get(1..),
+        ["project", "purge"] => line.get(2..),
+        _ => None,
+    }
 }
 
 /// Whether the subcommand acts on one background job, which the next argument names.
 pub fn names_a_job(args: &[OsString]) -> bool {
-    matches!(subcommand(args), ["attach" | "logs" | "stop" | "kill" | "respawn" | "rm", _])
+    JOB_SUBCOMMANDS.contains(&subcommand(args)[0])
 }
 
 /// Whether the subcommand only inspects or stops what runs already, so that no rule applies to it.
@@ -44,14 +103,11 @@ pub fn starts_no_session(args: &[OsString]) -> bool {
 
 /// The background job that the subcommand acts on.
 pub fn job(args: &[OsString]) -> Option<&str> {
-    if !names_a_job(args) {
-        return None;
-    }
-    args.get(1)?.to_str().filter(|word| !word.is_empty() && !word.starts_with('-'))
+    let [_, job] = subcommand(args);
+    if names_a_job(args) && !job.is_empty() && !job.starts_with('-') { Some(job) } else { None }
 }
 
-/// Whether flags may be put in front. Claude knows some subcommands only as its very first argument,
-/// and otherwise takes them for a prompt.
+/// Whether flags may be put in front. They would make some subcommands a prompt, or an error.
 pub fn takes_flags_in_front(args: &[OsString]) -> bool {
     let others = ["daemon", "remote-control", "rc", "remote", "bridge", "sync", "self-hosted-runner"];
     !names_a_job(args) && !others.contains(&subcommand(args)[0])
@@ -66,7 +122,7 @@ struct FlagUse<'a> {
     range: Range<usize>,
 }
 
-/// Reads the flags up to any `--`, as Claude's parser does. A flag that claudebox has no use for counts as a switch.
+/// Reads the flags up to any `--`, as Claude's parser does.
 fn flags(args: &[OsString]) -> Vec<FlagUse<'_>> {
     let mut flags = Vec::new();
     let mut at = 0;
@@ -95,23 +151,33 @@ fn split_flag(arg: &OsStr) -> Option<(&OsStr, Option<&OsStr>)> {
         return Some((parts.next()?, parts.next()));
     }
     let letters = bytes.strip_prefix(b"-")?;
-    let switches = letters.iter().take_while(|letter| SHORT_SWITCHES.contains(letter)).count();
-    let (name, value) = match &letters[switches..] {
+    let (name, value): (_, &[u8]) = match &letters[short_switches(arg).len()..] {
         [b'r', value @ ..] => (RESUME, value),
         [b'w', value @ ..] => (WORKTREE, value),
+        [b'n', value @ ..] => ("--name", value),
+        [b'd', value @ ..] => ("--debug", value),
+        [] if letters.contains(&b'p') => (PRINT, &[]),
+        [] if letters.contains(&b'c') => ("--continue", &[]),
         _ => return None,
     };
     Some((name.as_ref(), if value.is_empty() { None } else { Some(OsStr::from_bytes(value)) }))
 }
 
-/// How many of the arguments that follow a flag are its values.
+/// The letters that lead an argument such as `-pr`, and take no value.
+fn short_switches(arg: &OsStr) -> &[u8] {
+    let letters = arg.as_bytes().strip_prefix(b"-").unwrap_or_default();
+    &letters[..letters.iter().take_while(|letter| SHORT_SWITCHES.contains(letter)).count()]
+}
+
+/// How many of the arguments that follow a flag are its values. A flag that we do not know may take one, so that its
+/// value is never taken for a subcommand.
 fn count_values(flag: &OsStr, following: &[OsString]) -> usize {
     let words = following.iter().take_while(|arg| !arg.as_bytes().starts_with(b"-")).count();
     match flag.to_str().unwrap_or_default() {
         settings::FLAG | SETTING_SOURCES | PLUGIN_DIR => following.len().min(1),
-        RESUME | WORKTREE => words.min(1),
-        flag if DENY_FLAGS.contains(&flag) => words,
-        _ => 0,
+        name if skips_permissions(flag) || SWITCHES.split(' ').any(|switch| switch == name) => 0,
+        name if LIST_FLAGS.split(' ').any(|list| list == name) => words,
+        _ => words.min(1),
     }
 }
 
@@ -229,7 +295,7 @@ pub fn starts_in_tmux(args: &[OsString]) -> bool {
 
 /// Whether sessions are to run under Claude's daemon, which keeps the environment of an earlier launch.
 pub fn starts_in_daemon(args: &[OsString]) -> bool {
-    has_flag(args, "--bg") || has_flag(args, "--background") || opens_agent_view(args)
+    BACKGROUND_FLAGS.iter().any(|flag| has_flag(args, flag)) || opens_agent_view(args)
 }
 
 pub fn opens_agent_view(args: &[OsString]) -> bool {

@@ -1,30 +1,30 @@
-//! `--help` and `--version`, each with Claude's own if it is installed.
+//! `--help` and `--version`.
 
 use std::fmt::Write;
 
 use anyhow::Result;
 use console::style;
 
-use super::modes::{self, Group, Mode};
+use super::modes::{Group, Mode};
 use crate::commands::context::{self, Context};
 use crate::commands::launching;
 use crate::failure::ExitStatus;
-use crate::launch::{ExecChain, Program, Request, ask};
+use crate::launch::{ExecChain, Program, Request};
 use crate::resolve::{Choice, Wanted};
 use crate::ui;
 
-/// Claude's help is long, so ours comes last and stays on the screen.
+const INTRODUCTION: &str = "\
+claudebox starts Claude Code with each project's conversations and memory kept
+apart. Your login and set-up stay shared. Type it where you typed claude:
+
+  claudebox -c               Go on with this project's last conversation
+  claudebox --find webhook   Go back to where that word came up, in any project
+
+Its own flags come first, and all other arguments are Claude's.
+";
+
 pub fn help() -> Result<ExitStatus> {
-    let mut text = String::new();
-    if launch_context().is_some() {
-        match ask::help_text(&[]) {
-            Ok(claudes) if claudes.is_empty() => {}
-            Ok(claudes) => text = claudes + "\n",
-            Err(e) => ui::warn(e),
-        }
-    }
-    writeln!(text, "{}: {}", style("claudebox").bold(), modes::TAGLINE)?;
-    writeln!(text, "Type it where you typed claude. Only its first arguments can be one of these:")?;
+    let mut text = INTRODUCTION.to_owned();
     let width = Mode::documented().map(|mode| mode.short_usage().len()).max().unwrap_or(0);
     for (group, heading) in Group::HEADINGS {
         writeln!(text, "\n{}:", style(heading).bold())?;
@@ -32,8 +32,17 @@ pub fn help() -> Result<ExitStatus> {
             writeln!(text, "  {:width$}  {}", mode.short_usage(), mode.summary)?;
         }
     }
-    writeln!(text, "\nFor a mode's options: `claudebox --find --help`, or `man claudebox`.")?;
+    writeln!(text, "\nEach has options and an example: `claudebox --find --help`.")?;
+    writeln!(text, "For Claude's own flags: `claude --help`.")?;
     ui::print(text)?;
+    Ok(ExitStatus::Success)
+}
+
+/// For a launch mode, whose arguments clap never reads.
+pub fn of_mode(mode: &Mode) -> Result<ExitStatus> {
+    let usage = format!("claudebox {} [ARGS]", mode.short_usage());
+    let mut definition = mode.definition().override_usage(usage).help_template("{about}\n\nUsage: {usage}{after-help}");
+    ui::print(definition.render_long_help().to_string())?;
     Ok(ExitStatus::Success)
 }
 

@@ -39,7 +39,8 @@ fn dispatch(argv: Vec<OsString>) -> Result<ExitStatus> {
                 check_confinement(mode.flag, handler.is_read_only)?;
                 (handler.run)(&choice, &matches)
             }
-            ModeKind::Builtin(Builtin::Help) | ModeKind::Launch(_) => help::help(),
+            ModeKind::Launch(_) => help::of_mode(mode),
+            ModeKind::Builtin(Builtin::Help) => help::help(),
             ModeKind::Builtin(Builtin::Version) => help::version(),
             ModeKind::Builtin(Builtin::Generate) => generate::run(&mode.parse(args)),
             ModeKind::Builtin(Builtin::ShellInit) => shell::init(&mode.parse(args)),
@@ -57,7 +58,10 @@ fn check_confinement(flag: &str, is_read_only: bool) -> Result<()> {
     let cx = Context::without_config()?;
     let limit = confinement.describe(|path| cx.short(path));
     if !is_read_only {
-        bail!(Failure::usage(format!("{limit}, and {flag} needs to see them all")).hint("run it outside Claude"));
+        bail!(
+            Failure::usage(format!("{limit}, and {flag} needs to see them all"))
+                .hint("run it in a terminal of its own, outside Claude")
+        );
     }
     ui::note(limit);
     Ok(())

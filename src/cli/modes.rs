@@ -19,7 +19,10 @@ pub struct Mode {
     pub group: Group,
     pub summary: &'static str,
     /// More for the man page and for the mode's own `--help`.
-    pub details: &'static str,
+    details: &'static str,
+    example: &'static str,
+    /// The launch modes that may stand before this one.
+    prefixes: &'static [&'static str],
     pub kind: ModeKind,
 }
 
@@ -36,8 +39,6 @@ pub enum ModeKind {
 #[derive(Clone, Copy)]
 pub struct Handler {
     pub is_read_only: bool,
-    /// Whether `--instance NAME` may come first.
-    acts_on_one_instance: bool,
     define: fn(Command) -> Command,
     pub run: fn(&Choice, &ArgMatches) -> Result<ExitStatus>,
 }
@@ -46,7 +47,6 @@ impl Handler {
     const fn of<C: Run>() -> Self {
         Self {
             is_read_only: false,
-            acts_on_one_instance: C::ACTS_ON_ONE_INSTANCE,
             define: C::augment_args,
             run: |choice, matches| C::from_arg_matches(matches)?.run(choice),
         }
@@ -65,8 +65,8 @@ pub enum Builtin {
 /// The heading under which `--help` lists a mode.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Group {
+    Everyday,
     Launch,
-    Look,
     History,
     Upkeep,
     Hidden,
@@ -74,10 +74,10 @@ pub enum Group {
 
 impl Group {
     pub const HEADINGS: [(Self, &str); 4] = [
-        (Self::Launch, "Launch differently"),
-        (Self::Look, "Find and look"),
-        (Self::History, "Move and keep history"),
-        (Self::Upkeep, "Set up and tidy"),
+        (Self::Everyday, "Everyday"),
+        (Self::Launch, "Other ways to start Claude"),
+        (Self::History, "Keep, move and erase history"),
+        (Self::Upkeep, "Set up and inspect"),
     ];
 }
 
@@ -92,112 +92,160 @@ const fn read_only<C: Run>() -> ModeKind {
 }
 
 const fn mode(flag: &'static str, group: Group, kind: ModeKind, summary: &'static str, details: &'static str) -> Mode {
-    Mode { flag, group, summary, details, kind }
+    Mode { flag, group, summary, details, example: "", prefixes: &[], kind }
 }
+
+pub const ACCOUNT: &str = "--account";
+pub const INSTANCE: &str = "--instance";
+pub const TEMP: &str = "--temp";
+pub const PLAIN: &str = "--plain";
+pub const EXEC: &str = "--exec";
+pub const HELP: &str = "--help";
+pub const PURGE: &str = "purge";
 
 #[rustfmt::skip]
 pub static MODES: &[Mode] = &[
-    mode("--account", Group::Launch, ModeKind::Launch(Some("ACCOUNT")),
-        "Launch with another login; `auth login` after it creates one",
-        "The project, its conversations and the set-up stay the same. It beats a rule's account, and `default` is the \
-         base's own login. It combines with the other ways to launch, and with --info and --find."),
-    mode("--instance", Group::Launch, ModeKind::Launch(Some("NAME")),
-        "Launch in a second, separate instance of this project",
-        "It starts with the project's trust and local MCP servers, and no history. May be followed by --exec, --info, \
-         --import, --export, --adopt or --remove."),
-    mode("--temp", Group::Launch, ModeKind::Launch(None),
-        "Launch in a throwaway instance",
-        "--gc deletes it once it has gone unwritten for a day. May be followed by --exec."),
-    mode("--plain", Group::Launch, ModeKind::Launch(None),
-        "Launch on your ordinary config, with no instance",
-        "A rule's base and env still apply."),
-    mode("--exec", Group::Launch, ModeKind::Launch(Some("COMMAND")),
-        "As a launch, but run COMMAND: an editor, a shell, npx", ""),
-
-    mode("--find", Group::Look, read_only::<commands::find::Find>(),
+    mode("--find", Group::Everyday, read_only::<commands::find::Find>(),
         "Find a conversation in any project, and go back to it",
         "On a terminal this is a picker: type to narrow, Enter to resume, Esc to leave. Elsewhere it prints a table. With \
-         no word it lists the latest. No match exits 1."),
-    mode("--show", Group::Look, read_only::<commands::show::Show>(),
+         no word it lists the latest. No match exits 1.")
+        .example("claudebox --find webhook --since 2w").after(&[ACCOUNT]),
+    mode("--show", Group::Everyday, read_only::<commands::show::Show>(),
         "Print a conversation as Markdown",
-        "Rewound turns are left out. On a terminal it goes through $PAGER. An unknown or ambiguous ID exits 1."),
-    mode("--usage", Group::Look, read_only::<commands::usage::Usage>(),
+        "Rewound turns are left out. On a terminal it goes through $PAGER. An unknown or ambiguous ID exits 1.")
+        .example("claudebox --show 02c8fc3e --last 4"),
+    mode("--usage", Group::Everyday, read_only::<commands::usage::Usage>(),
         "Add up what each project, client, model or day cost",
-        "The tokens and list prices are Claude's own records, and every call counts once. Days are local."),
-    mode("--windows", Group::Look, read_only::<commands::windows::Windows>(),
-        "List the open windows, those that wait for you first",
-        "A filter that matches none exits 1."),
-    mode("--list", Group::Look, read_only::<commands::list::List>(),
-        "List the instances, latest first, then the trash", ""),
-    mode("--accounts", Group::Look, command::<commands::accounts::Accounts>(),
-        "List the accounts, or delete one", ""),
-    mode("--info", Group::Look, read_only::<commands::info::Info>(),
-        "Show what a launch here would do, and why", ""),
+        "The tokens and list prices are Claude's own records, and every call counts once. Days are local.")
+        .example("claudebox --usage --by day --since 1w"),
+    mode("--windows", Group::Everyday, read_only::<commands::windows::Windows>(),
+        "List each running Claude, those that wait for you first",
+        "A filter that matches none exits 1.")
+        .example("claudebox --windows --all"),
+    mode("--doctor", Group::Everyday, read_only::<commands::doctor::Doctor>(),
+        "Check the installation, and say how to fix what is wrong",
+        "Exits 1 if a check fails. Advice is not failure.")
+        .example("claudebox --doctor").after(&[ACCOUNT]),
+
+    mode(ACCOUNT, Group::Launch, ModeKind::Launch(Some("ACCOUNT")),
+        "Start with another login; add `auth login` to create it",
+        "The project, its conversations and the set-up stay the same. It beats the account that your config chooses, and \
+         `default` is plain Claude's login.")
+        .example("claudebox --account work --continue").after(&[INSTANCE, TEMP, PLAIN]),
+    mode(INSTANCE, Group::Launch, ModeKind::Launch(Some("NAME")),
+        "Start with a second, separate history for this project",
+        "It starts with the project's trust and local MCP servers, and no conversations or memory.")
+        .example("claudebox --instance review").after(&[ACCOUNT]),
+    mode(TEMP, Group::Launch, ModeKind::Launch(None),
+        "Start with an empty history that is thrown away later",
+        "--gc deletes it once it has gone unwritten for a day.")
+        .example("claudebox --temp 'explain this repository'").after(&[ACCOUNT]),
+    mode(PLAIN, Group::Launch, ModeKind::Launch(None),
+        "Start with plain Claude's history, in ~/.claude",
+        "The account, base and env that your config gives this project still apply.")
+        .example("claudebox --plain --resume").after(&[ACCOUNT]),
+    mode(EXEC, Group::Launch, ModeKind::Launch(Some("COMMAND")),
+        "Run an editor, a shell or npx in Claude's place",
+        "Any Claude that COMMAND starts has this project's history.")
+        .example("claudebox --exec code .").after(&[ACCOUNT, INSTANCE, TEMP]),
 
     mode("--backup", Group::History, read_only::<commands::backup::Backup>(),
-        "Write every project's history to one file, or that under PATH",
-        "The file is a gzipped tar, and - is stdout. It holds no login and no API key, and appears whole or not at all."),
+        "Write every project's history to one file",
+        "With PATH, only the projects under it. The file is a gzipped tar, and - is stdout. It holds no login and no API \
+         key, and appears whole or not at all.")
+        .example("claudebox --backup ~/all.tgz --setup"),
     mode("--restore", Group::History, command::<commands::restore::Restore>(),
-        "Merge in a backup, or a copied store or config dir",
+        "Merge in a backup, or a copy of another ~/.claude",
         "The old home maps to this one. What is here stays, and a project that is not here yet waits for its clone. \
-         A FILE of - is stdin."),
+         A FILE of - is stdin.")
+        .example("claudebox --restore ~/all.tgz --dry-run"),
     mode("--keep-history", Group::History, command::<commands::keep_history::KeepHistory>(),
-        "Have Claude keep conversations for ten years, or for AGE",
-        "By itself, Claude deletes one 30 days after its last turn. This sets cleanupPeriodDays in your settings.json, \
-         and says if a policy or this project overrides it."),
+        "Have Claude keep conversations for longer than 30 days",
+        "That is for AGE, or else for ten years. This sets cleanupPeriodDays in your settings.json, and says if a policy \
+         or this project overrides it.")
+        .example("claudebox --keep-history 2y"),
     mode("--import", Group::History, command::<commands::import::Import>(),
-        "Copy this project's history from your ordinary config", ""),
+        "Copy this project's history from plain Claude", "")
+        .example("claudebox --import --dry-run").after(&[INSTANCE]),
     mode("--export", Group::History, command::<commands::export::Export>(),
-        "Copy history back to your ordinary config",
-        "That of this project, of another by its path or its instance's id, or of all."),
+        "Copy history back to plain Claude",
+        "That of this project, of another by its path or by its id in --list, or of all.")
+        .example("claudebox --export --all").after(&[INSTANCE]),
     mode("--adopt", Group::History, command::<commands::adopt::Adopt>(),
-        "Copy another path's or instance's history into this project",
-        "The source may be in the trash, and goes there if its project is gone. It may also be a config dir."),
+        "Copy another project's history into this one",
+        "The source may be in the trash, and goes there if its project is gone. It may also be a config dir.")
+        .example("claudebox --adopt /mnt/old/app").after(&[INSTANCE]),
     mode("--move", Group::History, command::<commands::move_conversation::MoveConversation>(),
-        "Give one conversation to the project at PATH, or to this one",
-        "Its rewind points, tasks, plans and prompts go with it, and --continue finds it there. It must be closed."),
+        "Give one conversation to this project, or to another",
+        "Its rewind points, tasks, plans and prompts go with it, and --continue finds it there. It must be closed.")
+        .example("claudebox --move 02c8fc3e ~/src/api"),
+    mode("--gc", Group::History, command::<commands::gc::Gc>(),
+        "Move the history of deleted projects to the trash",
+        "It comes back if the project does. Nothing in use is touched, nor anything on a disk that is not mounted. It \
+         asks no questions, so cron can run it.")
+        .example("claudebox --gc --idle 90d --dry-run"),
     mode("--remove", Group::History, command::<commands::remove::Remove>(),
-        "Move this project's instance, or that one, to the trash",
-        "The next launch there starts empty."),
+        "Move one project's history to the trash",
+        "That of this project, or of another by its path or by its id in --list. The next launch there starts empty.")
+        .example("claudebox --remove ~/src/experiment").after(&[INSTANCE]),
     mode("--forget", Group::History, command::<commands::forget::Forget>(),
-        "Erase the projects under PATH, or a conversation, everywhere",
-        "That is their instances, the trash, your ordinary config, claudebox's backups of its state file and the logs of \
-         MCP servers. It lists what it will take, and asks first."),
-    mode("purge", Group::History, command::<commands::forget::Purge>(),
-        "The same for one project or for all, with Claude's flags",
-        "`claudebox --plain purge` is Claude's own, which sees one config dir."),
+        "Erase the history of some projects, or one conversation",
+        "That is the projects under PATH: their instances, the trash, plain Claude's copy, claudebox's backups of \
+         .claude.json and the logs of MCP servers. It lists what it will take, and asks first.")
+        .example("claudebox --forget ~/clients/acme --dry-run"),
+    mode(PURGE, Group::History, command::<commands::forget::Purge>(),
+        "Erase one project's history, or all, as `claude purge`",
+        "`claudebox --plain purge` is Claude's own, which erases only plain Claude's copy.")
+        .example("claudebox purge ~/src/experiment"),
 
+    mode("--info", Group::Upkeep, read_only::<commands::info::Info>(),
+        "Show how Claude would start here, and why", "")
+        .example("claudebox --account work --info").after(&[ACCOUNT, INSTANCE]),
+    mode("--list", Group::Upkeep, read_only::<commands::list::List>(),
+        "List the projects that have history, then the trash", "")
+        .example("claudebox --list ~/src --sort size"),
+    mode("--accounts", Group::Upkeep, command::<commands::accounts::Accounts>(),
+        "List your logins, or delete one", "")
+        .example("claudebox --accounts --remove work"),
     mode("--shell-init", Group::Upkeep, ModeKind::Builtin(Builtin::ShellInit),
-        "Print a `claude` function and completion, for your rc file",
-        "For bash and zsh: eval \"$(claudebox --shell-init bash)\". For fish: claudebox --shell-init fish | source. \
-         For nushell, save the output, and source it on the first line of config.nu."),
+        "Print the shell code that makes `claude` run claudebox",
+        "It keeps the folder of --install-shim first on PATH, and sets up completion. Put the example's line at the end \
+         of ~/.bashrc, or with `zsh` of ~/.zshrc. For fish: claudebox --shell-init fish | source. For nushell, save the \
+         output, and source it on the first line of config.nu.")
+        .example("eval \"$(claudebox --shell-init bash)\""),
     mode("--install-shim", Group::Upkeep, command::<commands::shim::InstallShim>(),
-        "Send scripts and editors that run `claude` through claudebox",
-        "Links claude and claudebox-exec to this program in the store's bin folder, and prints the PATH line to add."),
-    mode("--doctor", Group::Upkeep, read_only::<commands::doctor::Doctor>(),
-        "Check the installation, and say how to fix what is wrong",
-        "Exits 1 if a check fails. Advice is not failure."),
-    mode("--gc", Group::Upkeep, command::<commands::gc::Gc>(),
-        "Prune the instances of deleted projects",
-        "They go to the trash, and come back if the project does. Nothing in use is touched, nor anything on a disk that \
-         is not mounted. It asks no questions, so cron can run it."),
+        "Print a PATH line that sends editors to claudebox too",
+        "It links claude and claudebox-exec to this program in ~/.claude/claudebox/bin. The line is for programs that are \
+         not started from a shell which has run --shell-init.")
+        .example("claudebox --install-shim >> ~/.profile"),
     mode("--uninstall", Group::Upkeep, command::<commands::uninstall::Uninstall>(),
         "Go back to plain Claude, with all history",
-        "It exports everything, checks each conversation at its destination, and only then deletes the store. If \
-         anything would be lost, it stops and says what."),
+        "It exports everything, checks each conversation at its destination, and only then deletes claudebox's folder. If \
+         anything would be lost, it stops and says what.")
+        .example("claudebox --uninstall --dry-run"),
     mode("--generate", Group::Upkeep, ModeKind::Builtin(Builtin::Generate),
-        "Print a shell's completions, or with `man` the man page", ""),
-    mode("--help", Group::Upkeep, ModeKind::Builtin(Builtin::Help), "Print Claude's help, then this", ""),
+        "Print a shell's completions, or with `man` the man page", "")
+        .example("claudebox --generate man > ~/.local/share/man/man1/claudebox.1"),
+    mode(HELP, Group::Upkeep, ModeKind::Builtin(Builtin::Help), "Print claudebox's help, as does -h", ""),
     mode("--version", Group::Upkeep, ModeKind::Builtin(Builtin::Version), "Print this version, then Claude's", ""),
     mode("--complete", Group::Hidden, ModeKind::Builtin(Builtin::Complete), "Print what the completions offer", ""),
 ];
 
 pub const TAGLINE: &str = "Claude Code with each project's state kept apart";
 pub const DESCRIPTION: &str = "Type claudebox where you typed claude. Each git project, its worktrees together, gets its own \
-    conversations, memory, prompt history, trust and local MCP servers. Your login and set-up stay shared. Only the first \
-    arguments can be claudebox's; all else reaches Claude unchanged.";
+    conversations, memory, prompt history, trust and local MCP servers, in a folder that is called its instance. Your login \
+    and set-up stay shared, in the base, which is plain Claude's ~/.claude. Only the first arguments can be claudebox's; all \
+    else reaches Claude unchanged.";
 
 impl Mode {
+    const fn example(self, example: &'static str) -> Self {
+        Self { example, ..self }
+    }
+
+    const fn after(self, prefixes: &'static [&'static str]) -> Self {
+        Self { prefixes, ..self }
+    }
+
     pub fn named(flag: &str) -> Option<&'static Self> {
         MODES.iter().find(|mode| mode.flag == flag)
     }
@@ -206,21 +254,48 @@ impl Mode {
         MODES.iter().filter(|mode| mode.group != Group::Hidden)
     }
 
-    /// Whether this mode's flag is claudebox's after the `earlier` launch modes. If not, it goes to Claude.
-    pub fn may_follow(&self, earlier: &[&str]) -> bool {
-        let instance = earlier.iter().find(|flag| **flag != "--account");
-        match (self.flag, self.kind, instance) {
-            ("--account", ..) => !earlier.contains(&self.flag),
-            (_, _, None) => true,
-            ("--exec", _, Some(instance)) => *instance != "--plain",
-            (_, ModeKind::Command(handler), Some(&"--instance")) => handler.acts_on_one_instance,
-            _ => false,
+    /// The first of the `earlier` launch modes that may not stand before this mode.
+    pub fn refused_prefix<'a>(&self, earlier: &[&'a str]) -> Option<&'a str> {
+        earlier.iter().copied().find(|flag| !self.prefixes.contains(flag))
+    }
+
+    /// Whether Claude has a flag or subcommand of this name, which is the one meant after the `earlier` launch modes.
+    pub fn is_claudes_after(&self, earlier: &[&str]) -> bool {
+        match self.kind {
+            ModeKind::Builtin(Builtin::Help | Builtin::Version) => !earlier.is_empty(),
+            _ => self.flag == PURGE && earlier.contains(&PLAIN),
         }
     }
 
-    /// The flag and its values, without its options.
+    pub fn may_follow(&self, earlier: &[&str]) -> bool {
+        self.refused_prefix(earlier).is_none()
+    }
+
+    pub fn takes_a_value(&self) -> bool {
+        match self.kind {
+            ModeKind::Launch(value) => value.is_some(),
+            _ => self.definition().get_positionals().next().is_some(),
+        }
+    }
+
+    /// The flag and the values that it needs.
     pub fn short_usage(&self) -> String {
-        self.definition().get_positionals().fold(self.flag.into(), |line, value| line + &usage_of(value))
+        let definition = self.definition();
+        let values = definition.get_positionals().filter(|value| value.is_required_set()).map(spelled);
+        // Of `PATH|INSTANCE_ID`, the usual one.
+        values.fold(self.flag.into(), |line, value| format!("{line} {}", value.split('|').next().unwrap_or_default()))
+    }
+
+    /// What the mode's help and the man page say after its description: a sentence on its prefixes, and its example.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        if !self.prefixes.is_empty() {
+            notes.push(format!("It may follow {}.", self.prefixes.join(" or ")));
+        }
+        if !self.example.is_empty() {
+            notes.push(format!("Example: {}", self.example));
+        }
+        notes
     }
 
     /// The mode's arguments, as clap has them. A launch never calls this.
@@ -243,7 +318,8 @@ impl Mode {
                 .arg(Arg::new("WORDS").num_args(0..).value_parser(clap::value_parser!(OsString))),
             ModeKind::Builtin(Builtin::Help | Builtin::Version) => command,
         };
-        command.about(self.summary).long_about(format!("{}. {}", self.summary, self.details).trim_end().to_owned())
+        let long_about = format!("{}. {}", self.summary, self.details).trim_end().to_owned();
+        command.about(self.summary).long_about(long_about).after_help(self.notes().join("\n"))
     }
 
     /// Exits with code 2 on bad usage.

@@ -1,6 +1,6 @@
 //! Catching what a person meant for claudebox, before it reaches Claude as a prompt or an unknown flag.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
 
 use itertools::Itertools;
@@ -11,7 +11,7 @@ use crate::claude::help::{Help, HelpItem};
 use crate::commands::context::Context;
 use crate::failure::Failure;
 use crate::launch::{Program, Request, ask};
-use crate::resolve::Choice;
+use crate::resolve::Wanted;
 use crate::ui;
 
 /// Does nothing unless on a terminal, so that scripts see no change.
@@ -22,8 +22,8 @@ pub fn check(cx: &Context, request: &Request) -> Result<(), Failure> {
     }
     // If Claude cannot be asked, the launch that follows says why.
     let claudes_help = || ask::help(cx.ws(), &[]).unwrap_or_default();
-    if request.choice == Choice::default() {
-        check_first_word(&request.args, claudes_help)?;
+    if request.choice.instance == Wanted::Usual {
+        check_first_word(request, claudes_help)?;
     }
     if let Some(flag) = misplaced_flag(&request.args, claudes_help) {
         ui::note(format_args!("passing {flag} on to Claude"));
@@ -32,16 +32,20 @@ pub fn check(cx: &Context, request: &Request) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Refuses a mode's name without its dashes, and notes a flag that is one letter away from a mode's.
-fn check_first_word(args: &[OsString], claudes_help: impl Fn() -> Help) -> Result<(), Failure> {
-    let Some(word) = args.first().and_then(|first| first.to_str()) else { return Ok(()) };
-    if args.len() == 1
-        && let Some(mode) = Mode::documented().find(|mode| mode.flag.strip_prefix("--") == Some(word))
+/// Refuses a mode's name without its dashes, and notes a flag that is one letter away from a mode's. Claude takes only
+/// one argument as its prompt, so it would get nothing but that name.
+fn check_first_word(request: &Request, claudes_help: impl Fn() -> Help) -> Result<(), Failure> {
+    let Some((first, rest)) = request.args.split_first() else { return Ok(()) };
+    let Some(word) = first.to_str() else { return Ok(()) };
+    if let Some(mode) = Mode::documented().find(|mode| mode.flag.strip_prefix("--") == Some(word))
         && !args::SUBCOMMANDS_LIKE_OURS.contains(&word)
         && !claudes_help().has_subcommand(word)
     {
-        let failure = Failure::usage(format!("did you mean `claudebox {}`?", mode.flag));
-        return Err(failure.hint(format!("to send \"{word}\" as a prompt: claudebox -- {word}")));
+        let account = request.choice.account.iter().map(|name| format!(" --account {name}")).join("");
+        let words = rest.iter().map(|word| format!(" {}", ui::quote(word))).join("");
+        let failure = Failure::usage(format!("did you mean `claudebox{account} {}{words}`?", mode.flag));
+        let prompt = request.args.join(OsStr::new(" "));
+        return Err(failure.hint(format!("to send it as a prompt: claudebox{account} -- {}", ui::quote(prompt))));
     }
     // Claude has flags that its help leaves out, so a near miss is only noted. `--gc` is left out, since
     // too many words are one letter away from it.

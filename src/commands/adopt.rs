@@ -30,8 +30,6 @@ pub struct Adopt {
 }
 
 impl Run for Adopt {
-    const ACTS_ON_ONE_INSTANCE: bool = true;
-
     fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = super::run::with_history()?;
         let target = cx.target(choice)?;

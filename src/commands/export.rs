@@ -44,8 +44,6 @@ pub struct Export {
 }
 
 impl Run for Export {
-    const ACTS_ON_ONE_INSTANCE: bool = true;
-
     fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = super::run::with_history()?;
         let named = self.path_or_id.as_deref().map(|path| cx.given_path(path)).transpose()?;

@@ -19,8 +19,6 @@ pub struct Import {
 }
 
 impl Run for Import {
-    const ACTS_ON_ONE_INSTANCE: bool = true;
-
     fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = super::run::with_history()?;
         copy_into(&cx, &cx.target(choice)?, PendingCopy::Import(None).into(), &self.dry_run)

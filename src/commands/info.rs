@@ -102,8 +102,6 @@ impl From<&Layer> for ShownLayer {
 }
 
 impl Run for Info {
-    const ACTS_ON_ONE_INSTANCE: bool = true;
-
     fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         let request = Request { choice: choice.clone(), program: Program::Claude, args: Vec::new() };

@@ -23,8 +23,6 @@ pub struct Remove {
 }
 
 impl Run for Remove {
-    const ACTS_ON_ONE_INSTANCE: bool = true;
-
     fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = super::run::with_history()?;
         let dir = cx.instance_meant(choice, self.path_or_id.as_deref())?;

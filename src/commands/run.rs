@@ -19,10 +19,7 @@ use crate::ui;
 
 /// A command is its clap arguments, and a row in `cli/modes.rs`.
 pub trait Run: Args {
-    /// Whether `--instance NAME` may come first.
-    const ACTS_ON_ONE_INSTANCE: bool = false;
-
-    /// `choice` has the `--account` and `--instance` that came before the command.
+    /// `choice` has the `--account` and `--instance` that came before the command, where its row allows them.
     fn run(self, choice: &Choice) -> Result<ExitStatus>;
 }
 

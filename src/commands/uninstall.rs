@@ -14,7 +14,7 @@ use super::context::Context;
 use super::export::{self, Pass};
 use super::run::{DryRun, Run, Yes};
 use super::tally::Tally;
-use super::{events, leftovers};
+use super::{events, leftovers, shim};
 use crate::catalog::Footprint;
 use crate::claude::entries::{LOGIN, SETTINGS, STATE};
 use crate::disposal::{self, Consent, Grounds};
@@ -31,9 +31,6 @@ use crate::store::{self, Store};
 use crate::ui::{self, count};
 use crate::user_state::Merger;
 
-const RC_FILES: [&str; 7] =
-    [".bashrc", ".bash_profile", ".profile", ".zshrc", ".zprofile", ".zshenv", ".config/fish/config.fish"];
-
 #[derive(Args)]
 pub struct Uninstall {
     #[command(flatten)]
@@ -47,7 +44,7 @@ impl Run for Uninstall {
         let cx = super::run::with_history()?;
         let store = cx.short(&cx.store.dir);
         if !cx.store.exists() {
-            ui::print(format!("There is no store at {store}.\n{}", last_steps(&cx)))?;
+            ui::print(format!("There is no history to copy back, since {store} does not exist.\n{}", last_steps(&cx)))?;
             return Ok(ExitStatus::Success);
         }
         let holdings = Holdings::of(cx.ws())?;
@@ -74,7 +71,8 @@ impl Run for Uninstall {
         let mut happened = Vec::new();
         let kept = holdings.delete(cx.ws(), &consent, &mut happened);
         events::tell(&cx, None, happened);
-        let kept: String = kept?.iter().map(|path| format!("Kept {}, which is not ours.\n", cx.short(path))).collect();
+        let kept: String =
+            kept?.iter().map(|path| format!("Kept {}, which claudebox did not make.\n", cx.short(path))).collect();
         ui::print(format!("Checked every conversation, and deleted {store}.\n{kept}{}", last_steps(&cx)))?;
         Ok(ExitStatus::Success)
     }
@@ -83,7 +81,7 @@ impl Run for Uninstall {
 fn stop_at_a_loss(tally: &Tally) -> Result<()> {
     events::stop_at_a_loss(
         tally.reports(),
-        "mend, move or delete those; or give up an instance with `claudebox --remove ID`",
+        "repair, move or delete those, and run this again; or give up a project's history with `claudebox --remove ID`",
     )
 }
 
@@ -114,12 +112,11 @@ fn fates(cx: &Context, holdings: &Holdings) -> String {
 }
 
 fn last_steps(cx: &Context) -> String {
+    let shim_dir = cx.store.shim_dir();
     let mut lines = String::new();
-    for file in RC_FILES.map(|name| cx.store.home.join(name)) {
-        let text = String::from_utf8_lossy(&fs::read_small(&file).unwrap_or_default()).into_owned();
-        let is_ours = |line: &str| line.contains("claudebox") || line.contains(&*cx.store.shim_dir().to_string_lossy());
-        for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| is_ours(line)) {
-            lines += &format!("  {}:{number}: {}\n", cx.short(&file), ui::printable(line));
+    for line in shim::rc_lines(cx) {
+        if line.text.contains("claudebox") || line.text.contains(&*shim_dir.to_string_lossy()) {
+            lines += &format!("  {}: {}\n", line.place, ui::printable(&line.text));
         }
     }
     let shell = if lines.is_empty() {
@@ -127,8 +124,9 @@ fn last_steps(cx: &Context) -> String {
     } else {
         format!("Take these lines out of your shell's rc file:\n{lines}")
     };
-    let config = cx.resolver.config.file.iter().map(|file| format!(", and {}", cx.short(file))).collect::<String>();
-    format!("{shell}Then delete the claudebox program{config}.\n")
+    let editor = format!("If an editor's settings name a program in {}, take that out too.", cx.short(&shim_dir));
+    let config = cx.resolver.config.file.iter().map(|file| format!(" and {}", cx.short(file))).collect::<String>();
+    format!("{shell}{editor}\nThen delete the claudebox program{config}, and open a new shell.\n")
 }
 
 /// What the store holds.
@@ -188,7 +186,7 @@ impl Holdings {
     /// `consent` is for the discarded trash. Returns what stays in the store's folder, not being ours.
     fn delete(&self, ws: Workspace, consent: &Consent, events: &mut Vec<Event>) -> Result<Vec<PathBuf>> {
         let store = ws.store;
-        let stopped = |e| Failure::general(e).hint("nothing was deleted; mend that, and run this again");
+        let stopped = |e| Failure::general(e).hint("nothing was deleted; fix that, and run this again");
         let survey = Survey::new(ws, Reach::Thorough, [])?;
         let mut instances = Vec::new();
         ws.progress.start("checking", self.exported.len() as u64);
@@ -219,7 +217,7 @@ impl Holdings {
 
 /// What is left are caches and records. Only empty folders are removed, so a launch that comes now loses nothing.
 fn delete_our_files(store: &Store) -> Result<Vec<PathBuf>> {
-    let relaunched = "a launch has made a new instance meanwhile; run this again";
+    let relaunched = "claudebox was started again meanwhile; close that Claude, and run this again";
     ensure!(store.current_dirs()?.is_empty() && store.open_windows()?.is_empty(), relaunched);
     let mut entries = fs::entries(&store.dir)?;
     // Until this folder goes, the next run still finds a store.

@@ -20,6 +20,9 @@ const CHAIN: &str = "CLAUDEBOX_TRAIL";
 /// More launches than this inside one another, with no Claude between them, are a loop.
 const MAX_DEPTH: u8 = 12;
 
+/// A file's device and inode.
+type FileId = (u64, u64);
+
 /// The programs that the launches leading up to this one have run. It travels in a variable.
 #[derive(Default, Serialize, Deserialize)]
 pub struct ExecChain {
@@ -29,8 +32,11 @@ pub struct ExecChain {
     /// chain starts afresh.
     claude: Option<String>,
     depth: u8,
-    /// What this very process has already run as Claude, by device and inode.
-    tried: Vec<(u64, u64)>,
+    /// What this very process has already run as Claude.
+    tried: Vec<FileId>,
+    /// What the whole chain has run as Claude, once for each time.
+    #[serde(default)]
+    ran: Vec<FileId>,
     /// Whether Claude is only being asked something. A shim that calls back must then reach it with no launch prepared.
     #[serde(default)]
     pub is_question: bool,
@@ -68,8 +74,12 @@ impl ExecChain {
                 command.into()
             }
             Program::Claude => {
-                let (path, _) = self.find(resolver)?;
+                // A wrapper that starts the next `claude` on PATH as its child reaches our shim, under a new pid. So does
+                // a server that Claude itself starts, which is why a program is passed over only on its third turn.
+                let loops = |id| self.ran.iter().filter(|ran| **ran == id).count() >= 2;
+                let (path, _) = self.find_except(resolver, loops).or_else(|_| self.find(resolver))?;
                 self.tried.extend(file_id(&path));
+                self.ran.extend(file_id(&path));
                 path
             }
         };
@@ -86,9 +96,18 @@ impl ExecChain {
 
     /// The first Claude that is neither claudebox nor a shim already tried, and how it was found.
     pub fn find(&self, resolver: &Resolver) -> Result<(PathBuf, &'static str), Failure> {
+        self.find_except(resolver, |_| false)
+    }
+
+    fn find_except(
+        &self,
+        resolver: &Resolver,
+        is_excepted: impl Fn(FileId) -> bool,
+    ) -> Result<(PathBuf, &'static str), Failure> {
         let claudebox = std::env::current_exe().ok().and_then(|exe| file_id(&exe));
-        let is_untried =
-            |path: &Path| file_id(path).is_some_and(|id| Some(id) != claudebox && !self.tried.contains(&id));
+        let is_untried = |path: &Path| {
+            file_id(path).is_some_and(|id| Some(id) != claudebox && !self.tried.contains(&id) && !is_excepted(id))
+        };
         let path_variable = resolver.env.get("PATH");
         let on_path = |name: PathBuf| which::which_in_global(name, path_variable.as_ref()).into_iter().flatten();
 
@@ -128,6 +147,6 @@ fn not_found(message: String) -> Failure {
     Failure::new(ExitStatus::NotFound, message).hint(claude::HOW_TO_INSTALL)
 }
 
-fn file_id(path: &Path) -> Option<(u64, u64)> {
+fn file_id(path: &Path) -> Option<FileId> {
     path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()))
 }

@@ -549,7 +549,7 @@ fn a_change_of_plan_between_two_answers_is_not_another_login() {
     let w = World::new();
     let answer = r#"echo "{\"loggedIn\": true, \"subscriptionType\": \"plan-$$\"}""#;
     w.script(&w.bin.join("claude"), &format!(r#"[ "$1" = auth ] && {answer} || echo 2.1.358"#));
-    w.run(&w.repo("app"), ["--doctor"]).prints("the same on the base and in an instance");
+    w.run(&w.repo("app"), ["--doctor"]).prints("the same under claudebox as under plain Claude");
 }
 
 #[test]

@@ -14,8 +14,11 @@ fn claude(w: &World, version: &str, logged_in: &str) {
 
 #[test]
 fn a_healthy_installation_passes_and_nothing_is_created() {
-    let w = World::new();
+    let mut w = World::new();
     claude(&w, "2.1.144", "true");
+    let shims = mkdir(w.dir.join("shims"));
+    symlink(BINARY, shims.join("claude")).unwrap();
+    w.env.push(("PATH", std::env::join_paths([&shims, &w.bin]).unwrap()));
     w.snapshot("doctor_healthy", w.run(&w.repo("app"), ["--doctor"]));
     assert!(!w.base.exists());
 }
@@ -98,5 +101,23 @@ fn a_profile_that_claude_stores_when_asked_is_not_another_login() {
     let w = World::new();
     let state = r#"state=${CLAUDE_CONFIG_DIR:-$HOME}/.claude.json; had=$(grep -sc oauthAccount "$state")"#;
     claude(&w, "2.1.144", &format!(r#"{state}; echo '{{"oauthAccount": {{}}}}' > "$state"; [ "$had" != 1 ]"#));
-    w.run(&w.home, ["--doctor"]).ok().prints("the same on the base and in an instance");
+    w.run(&w.home, ["--doctor"]).ok().prints("the same under claudebox as under plain Claude");
+}
+
+#[test]
+fn a_claude_that_does_not_reach_claudebox_is_named_with_the_line_that_mends_it() {
+    let mut w = World::new();
+    w.add_account("work");
+    claude(&w, "2.1.358", "true");
+    w.config("[[project]]\npath = '~'\naccount = 'work'");
+    w.env.push(("SHELL", "/bin/zsh".into()));
+    let doctor = |w: &World| w.run(&w.home, ["--doctor"]);
+    doctor(&w).prints("with your default login and not as work").prints("end ~/.zshrc with: eval");
+    let rc = write(w.home.join(".zshrc"), "eval \"$(claudebox --shell-init zsh)\"\n");
+    doctor(&w).prints("open a new shell");
+    w.run(&w.home, ["--shell-init", "zsh"]).ok();
+    w.env.push(("PATH", std::env::join_paths([&w.store.join("bin"), &w.bin]).unwrap()));
+    doctor(&w).prints("`claude` runs claudebox");
+    append(&rc, "alias claude=\"$HOME/.claude/local/claude\"\n");
+    doctor(&w).prints("the alias at ~/.zshrc:2 starts Claude without claudebox");
 }

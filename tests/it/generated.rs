@@ -73,3 +73,15 @@ fn no_documented_mode_reaches_claude() {
         assert!(!reaches_claude(mode), "{mode}");
     }
 }
+
+#[test]
+fn each_modes_help_has_an_example_that_it_accepts() {
+    let w = World::new();
+    for mode in w.modes().iter().filter(|mode| !["--help", "--version"].contains(&mode.as_str())) {
+        let help = w.run(&w.home, [mode, "--help"]).ok().quiet().out;
+        let example = help.lines().find_map(|line| line.strip_prefix("Example: ")).unwrap();
+        assert!(example.contains(mode), "{help}");
+        let run = w.sh(&w.home, example);
+        assert!(!run.err.contains("try '--help'") && !run.err.contains("does not apply"), "{example}: {run}");
+    }
+}

@@ -73,7 +73,7 @@ fn the_users_own_variables_stand() {
 #[test]
 fn plain_and_claudes_own_upkeep_use_no_instance() {
     let w = World::new();
-    for first in ["--plain", "-v", "-h", "update", "upgrade", "install", "migrate-installer"] {
+    for first in ["--plain", "-v", "update", "upgrade", "install", "migrate-installer"] {
         let call = w.run(&w.home, [first, "x"]).quiet().call();
         assert_eq!(call.args, if first == "--plain" { vec!["x"] } else { vec![first, "x"] });
         assert_eq!(call.var("CLAUDE_CONFIG_DIR"), None);
@@ -131,9 +131,9 @@ fn shims_that_lead_back_to_us_end_in_claude() {
 
     assert_eq!(w.run(&w.home, ["-p"]).quiet().call().args, ["--once", "-p"]);
     assert_eq!(entries(w.store.join("windows")).len(), 2, "one record and one folder");
-    let plain = w.run(&w.home, ["--plain", "--gc"]).call();
+    let plain = w.run(&w.home, ["--plain", "purge"]).call();
     assert_eq!(plain.var("CLAUDE_CONFIG_DIR"), None);
-    assert_eq!(plain.args[0], "--gc");
+    assert_eq!(plain.args[0], "purge");
     assert_eq!(w.program(copy.join("claude"), &w.home).arg("--version").run().call().args, ["--version"]);
 
     remove(w.bin.join("claude"));
@@ -151,10 +151,15 @@ fn a_shim_that_we_cannot_see_through_ends_in_an_error() {
 }
 
 #[test]
-fn help_and_version_come_with_claudes() {
+fn the_help_is_ours_unless_typed_as_claude_and_the_version_is_both() {
     let w = World::new();
     w.script(&w.bin.join("claude"), r#"echo "Claude's $1""#);
     w.snapshot("help", w.run(&w.home, ["--help"]));
+    assert_eq!(w.run(&w.home, ["-h"]).ok().out, w.run(&w.home, ["--help"]).out);
+    w.run(&w.home, ["--install-shim"]).ok();
+    for flag in ["--help", "-h"] {
+        assert_eq!(w.program(w.store.join("bin/claude"), &w.home).arg(flag).run().out, format!("Claude's {flag}\n"));
+    }
     let ours = format!("claudebox {}\n", env!("CARGO_PKG_VERSION"));
     assert_eq!(w.run(&w.home, ["--version"]).ok().out, format!("{ours}Claude's --version\n"));
     remove(w.bin.join("claude"));
@@ -167,6 +172,64 @@ fn bad_usage_exits_2() {
     for args in ["--gc --nope", "--gc --idle soon", "--list --json --paths", "--instance", "--instance ../x", "--adopt"]
     {
         assert_eq!(w.run(&w.home, args.split(' ')).exits(2).out, "");
+    }
+}
+
+#[test]
+fn a_prefix_that_a_mode_does_not_take_exits_2_and_so_does_a_value_on_a_switch() {
+    let w = World::new();
+    w.add_account("work");
+    let instance = w.launch(&w.home);
+    let refused = "--account work purge --all --yes; --account work --verbose purge --all --yes; --account work --usage; \
+        --instance a --gc; --temp --info; --plain --list; --plain --exec env; --temp --plain";
+    for line in refused.split("; ") {
+        assert_eq!(w.run(&w.home, line.split(' ')).exits(2).says("does not apply to").out, "", "{line}");
+    }
+    w.run(&w.home, ["--account", "work", "--account", "default"]).exits(2).says("given twice");
+    for switch in ["--plain=false", "--temp=", "--uninstall=--yes", "--version=1"] {
+        w.run(&w.home, [switch]).exits(2).says("takes no value");
+    }
+    assert!(instance.exists());
+}
+
+#[test]
+fn a_subcommand_behind_flags_is_that_subcommand_wherever_claude_takes_it_so() {
+    let w = World::new();
+    w.config("[[project]]\npath = '~'\nargs = ['--ruled']");
+    let call = |line: &str| w.run(&w.home, line.replace("SKIP", "--dangerously-skip-permissions").split(' ')).call();
+    for line in ["SKIP daemon status", "SKIP stop 1a2b3c4d", "--model opus rc", "SKIP --version", "-c update"] {
+        assert_ne!(call(line).args[0], "--ruled", "{line}");
+    }
+    let prompts = "--verbose daemon status; SKIP stop that; -p purge; -pr a purge; --bg update; --name purge; \
+        --add-dir a purge; --unknown purge; purge=x";
+    for line in prompts.split("; ") {
+        assert_eq!(call(line).args[0], "--ruled", "{line}");
+    }
+    assert_eq!(call("SKIP auth login").var("CLAUDEBOX_INSTANCE"), None);
+    let instance = w.launch(&w.home);
+    w.run(&w.home, ["--dangerously-skip-permissions", "--model", "opus", "purge", "-y", "."]).ok().prints("Erased");
+    assert!(!instance.exists());
+}
+
+#[test]
+fn a_wrapper_that_starts_the_next_claude_on_path_as_its_child_ends_in_claude() {
+    let mut w = World::new();
+    w.run(&w.home, ["--install-shim"]).ok();
+    let shims = w.store.join("bin");
+    let wrappers = w.dir.join("wrappers");
+    w.script(&wrappers.join("claude"), &format!(r#"{}/claude "$@"; exit"#, shims.display()));
+    w.env.push(("PATH", std::env::join_paths([&shims, &wrappers, &w.bin]).unwrap()));
+    assert_eq!(w.sh(&w.home, "claude -p hi").call().path("CLAUDEBOX_ROOT"), w.home);
+}
+
+#[test]
+fn claudes_children_reach_their_own_projects_through_the_shim() {
+    let w = World::new();
+    let [app, other] = ["app", "other"].map(|name| w.repo(name));
+    let path_line = w.run(&app, ["--install-shim"]).ok().out;
+    for (folder, project) in [(".", &app), ("../other", &other)] {
+        let call = w.sh(&app, &format!("{path_line} THEN='cd {folder}; CLAUDE_PID=$$ claude -p hi' claude")).call();
+        assert_eq!(call.path("CLAUDE_CONFIG_DIR"), w.launch(project));
     }
 }
 

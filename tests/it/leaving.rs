@@ -58,7 +58,7 @@ fn uninstalling_takes_all_history_back_and_says_what_is_left_to_do() {
     assert!(!w.store.exists());
     assert!(read_json(w.base_state())["mcpServers"]["late"].is_object());
     assert_eq!(numbers(&w.base), [1, 2, 3, 4, 5, 6, 7, 8, 10]);
-    w.run(&w.home, ["--uninstall", "--yes"]).ok().prints("no store");
+    w.run(&w.home, ["--uninstall", "--yes"]).ok().prints("no history to copy back");
 }
 
 #[test]

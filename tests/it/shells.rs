@@ -165,7 +165,7 @@ fn keeps_wrappers(shell: &str, working: &[(&str, &str)], warned_of: &[&str]) {
         assert!(call.var("CLAUDEBOX_ROOT").is_some(), "{rc}");
     }
     for rc in warned_of {
-        with_rc(&w, shell, rc, "true").ok().says("have it call claudebox");
+        with_rc(&w, shell, rc, "true").ok().says("starts Claude by its full path");
     }
 }
 
@@ -173,27 +173,62 @@ fn keeps_wrappers_like_bash(shell: &str) {
     let working = [
         ("alias claude='claude --own'\nINIT", "claude 'a b'"),
         ("INIT\nalias claude='claude --own'", "claude 'a b'"),
-        ("alias claude='A=b claude --own'\nINIT\nINIT", "claude 'a b'"),
+        ("alias claude='env A=b claude --own'\nINIT\nINIT", "claude 'a b'"),
         ("alias claude=claudebox\nINIT", "claude --own 'a b'"),
         ("alias claude=~/.claude/local/claude\nINIT", "claude --own 'a b'"),
+        ("alias claude='~/.claude/local/claude'\nINIT", "claude --own 'a b'"),
         ("own() { claude --own \"$@\"; }\nINIT", "own 'a b'"),
-        ("claude() { command claude --own \"$@\"; }\nINIT\nINIT", "claude 'a b'"),
-        ("safe() { claudebox --own \"$@\"; }; alias claude=safe\nINIT", "claude 'a b'"),
-        ("alias claude='A=\"b c\" claude --own'\nINIT", "claude 'a b'"),
-        ("INIT\nclaude() { claudebox --own \"$@\"; }", "claude 'a b'"),
+        ("claude() { command claude --own \"$@\"; }\nINIT", "claude 'a b'"),
+        ("INIT\nclaude() { command claude --own \"$@\"; }", "claude 'a b'"),
+        ("set -u\nINIT", "sh -c 'claude --own \"a b\"'"),
     ];
-    let warned_of = [
-        "alias claude='env A=b claude'\nINIT",
-        "alias claude='CLAUDE_CONFIG_DIR=~/work /opt/claude'\nINIT",
-        "alias claude=/opt/wrapper\nINIT",
-        "claude() { /opt/claude; }\nINIT",
-        "claude() { command claude -c || env A=b claude; }\nINIT",
-    ];
+    let warned_of = ["alias claude='CLAUDE_CONFIG_DIR=~/work /opt/claude'\nINIT", "claude() { /opt/claude; }\nINIT"];
     keeps_wrappers(shell, &working, &warned_of);
+}
+
+/// `prepend` is a later line of the rc file, which puts `~/later` first on PATH.
+fn keeps_the_shim_first(shell: &str, init: &str, prepend: &str) {
+    let mut w = World::new();
+    let store = w.home.join(r#"it's a "\store"#);
+    w.env.push(("CLAUDEBOX_HOME", store.clone().into()));
+    w.script(&w.home.join("later/claude"), r#"echo "Claude in <$CLAUDEBOX_ROOT> for $1""#);
+    w.script(&w.bin.join("hook"), r#"claude "$1""#);
+    let init = if init.is_empty() { w.run(&w.home, ["--shell-init", "nushell"]).ok().out } else { init.into() };
+    write(w.home.join("setup"), format!("{init}\n{prepend}\necho set-up-done\n"));
+    let tmux = Tmux::start(&w, &w.home, shell);
+    tmux.enter("source ~/setup");
+    tmux.see("set-up-done");
+    for command in ["hook", "claude"] {
+        tmux.enter(&format!("{command} by-{command}"));
+        tmux.see(&format!("Claude in <{}> for by-{command}", w.home.display()));
+    }
+    tmux.enter("claudebox --uninstall --yes");
+    tmux.see("open a new shell");
+    tmux.enter("claude afterwards");
+    tmux.see("Claude in <> for afterwards");
+    assert!(!store.exists());
+}
+
+#[test]
+#[ignore = "needs tmux, zsh, fish and nushell"]
+fn each_shell_keeps_the_shim_first_until_it_is_uninstalled() {
+    let bash = r#"eval "$(claudebox --shell-init bash)""#;
+    keeps_the_shim_first("bash --norc --noprofile", bash, "PATH=~/later:$PATH");
+    keeps_the_shim_first("bash --norc --noprofile", bash, "PROMPT_COMMAND='PATH=~/later:$PATH'");
+    let zsh = r#"eval "$(claudebox --shell-init zsh)""#;
+    keeps_the_shim_first("zsh -f", zsh, "later() { PATH=~/later:$PATH }; precmd_functions+=(later)");
+    keeps_the_shim_first("fish --no-config", "claudebox --shell-init fish | source", "set -gx PATH ~/later $PATH");
+    let nu = format!("{} -n", which::which("nu").unwrap().display());
+    keeps_the_shim_first(&nu, "", "$env.PATH = $env.PATH | prepend ('~/later' | path expand); print set-up-done");
+}
+
+#[test]
+fn the_shim_follows_the_program_to_its_new_place() {
     let w = World::new();
-    let bare = "claude() { if [ $# = 0 ]; then command claude; else command claude \"$@\"; fi; }\nINIT";
-    assert!(with_rc(&w, shell, bare, "claude").call().var("CLAUDEBOX_ROOT").is_some());
-    with_rc(&w, shell, "alias claude=/opt/wrapper\nINIT", "alias claude").ok().prints("/opt/wrapper");
+    let shim = mkdir(w.store.join("bin")).join("claude");
+    symlink("/gone/1.0/claudebox", &shim).unwrap();
+    w.run(&w.home, ["--shell-init", "bash"]).ok().quiet();
+    assert_eq!(shim.read_link().unwrap(), w.bin.join("claudebox"));
 }
 
 #[test]
@@ -214,7 +249,8 @@ fn fish_keeps_the_users_own_aliases_and_functions() {
     let working = [
         ("alias claude 'claude --own'\nINIT\nINIT", "claude 'a b'"),
         ("function own; claude --own $argv; end\nINIT", "own 'a b'"),
-        ("INIT\nalias claude 'claudebox --own'", "claude 'a b'"),
+        ("INIT\nalias claude 'claude --own'", "claude 'a b'"),
+        ("INIT\nfunction own; set -lx PATH ~/none $PATH; claude --own $argv; end", "own 'a b'"),
     ];
     keeps_wrappers("fish", &working, &["function claude; /opt/claude; end\nINIT"]);
     let bare = "function claude\n command claude\nend\nINIT";
@@ -279,9 +315,11 @@ fn only_on_a_terminal_a_word_that_was_meant_for_us_is_caught() {
     let w = World::new();
     w.script(&w.bin.join("claude"), CLAUDE);
     let cases = [
-        ("list", "did you mean `claudebox --list`?\n  hint: to send \"list\" as a prompt: claudebox -- list\nexit 2"),
+        ("list", "did you mean `claudebox --list`?\n  hint: to send it as a prompt: claudebox -- list\nexit 2"),
         ("-- list", "Claude got <-- list>\nexit 0"),
-        ("list files", "Claude got <list files>"),
+        ("'list files'", "Claude got <list files>"),
+        ("find webhook", "`claudebox --find webhook`?\n  hint: to send it as a prompt: claudebox -- 'find webhook'"),
+        ("--account default find a", "did you mean `claudebox --account default --find a`?"),
         ("list | cat", "Claude got <list>"),
         ("doctor", "Claude got <doctor>"),
         ("gc", "Claude got <gc>"),

@@ -43,6 +43,9 @@ fn man_page() -> Result<String> {
         let about = mode.get_long_about().or(mode.get_about()).cloned().unwrap_or_default();
         section.control("TP", []).text([bold(mode.get_name()), roman(usage(mode))]);
         section.text([roman(about.to_string().trim_end_matches('.').replace("\n\n", ". ") + ".")]);
+        for note in Mode::named(mode.get_name()).map(Mode::notes).unwrap_or_default() {
+            section.control("br", []).text([roman(note)]);
+        }
         for option in mode.get_arguments().filter(|arg| !arg.is_positional()) {
             let help = option.get_help().cloned().unwrap_or_default();
             section.control("RS", []).control("TP", []).text([bold(modes::spelled(option))]);

@@ -83,6 +83,7 @@ fn run_checks(choice: &Choice) -> Result<Vec<Check>> {
         Err(e) => checks.push(Check::fail("launch", e, "mend that; `claudebox --plain` starts Claude meanwhile")),
     }
     checks.extend(setup::checks(&cx, &target));
+    checks.push(claude::shim(&cx, &target));
     checks.extend(store::checks(&cx, &target)?);
     Ok(checks)
 }

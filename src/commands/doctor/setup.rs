@@ -25,7 +25,6 @@ pub fn checks(cx: &Context, target: &Target) -> Vec<Check> {
     checks.extend(or_else(in_base, Check::ok("base", "the whole set-up is shared")));
     let in_settings = settings(cx, base, &target.key.base_as_spelled().join(SETTINGS));
     checks.extend(or_else(in_settings, Check::ok("settings", "nothing in them works differently in an instance")));
-    checks.extend(shim(cx));
     checks
 }
 
@@ -105,20 +104,4 @@ fn mistake_in(code: &str, what: &str) -> Option<Check> {
     } else {
         None
     }
-}
-
-/// `None` if the shim is not installed.
-fn shim(cx: &Context) -> Option<Check> {
-    let bin = cx.store.shim_dir();
-    let shim = bin.join("claude").canonicalize().ok()?;
-    let on_path = which::which_in_global("claude", cx.resolver.env.get("PATH"));
-    let first = on_path.ok().and_then(|mut found| found.next()?.canonicalize().ok());
-    if first == Some(shim) {
-        return Some(Check::ok("shim", "scripts that run `claude` go through claudebox"));
-    }
-    Some(Check::advice(
-        "shim",
-        format!("{} is not first on PATH, so scripts that run `claude` pass claudebox by", cx.short(&bin)),
-        format!("in your shell's profile: export PATH={}:\"$PATH\"", quote(&bin)),
-    ))
 }

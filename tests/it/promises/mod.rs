@@ -215,7 +215,7 @@ fn every_flag_of_a_launch_is_still_taken() {
     for flags in flags.split("; ") {
         assert_eq!(passed_on(&w, &app, &format!("{flags} -p hi")).as_deref(), Some("-p hi"), "{flags}");
     }
-    for line in ["-p --gc", "-v", "-h", "update", "upgrade", "install", "migrate-installer", "--help", "--version"] {
+    for line in ["-p --gc", "-v", "update", "upgrade", "install", "migrate-installer", "--version"] {
         assert_eq!(passed_on(&w, &app, line).as_deref(), Some(line));
     }
     w.run(&app, ["--help"]).ok().prints("--adopt");

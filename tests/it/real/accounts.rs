@@ -69,7 +69,7 @@ fn a_conversation_goes_on_under_the_other_login_and_back_even_with_the_policy_se
     w.assert_launches_as(&app, "work", &["--plain"]);
     w.assert_launches_as(&w.repo("new"), "home", &[]);
     w.run(&app, ["--accounts"]).prints("work     work@example.invalid").prints("default  home@example.invalid");
-    w.run(&app, ["--account", "work", "--doctor"]).ok().prints("the same on the base and in an instance");
+    w.run(&app, ["--account", "work", "--doctor"]).ok().prints("the same under claudebox as under plain Claude");
     assert!(!read(w.base_state()).contains("work@"));
     assert!(!read(w.base.join("remote-settings.json")).contains("work"));
     w.assert_every_entry_is_known();

@@ -62,7 +62,7 @@ fn the_doctor_hears_the_same_login_and_would_notice_another() {
     let w = Real::new();
     w.ask(&w.home, &["-p", "ping"]);
     let version = w.plain(&w.home, &["--version"]).run().ok().out.replace(" (Claude Code)\n", " at");
-    w.run(&w.home, ["--doctor"]).ok().prints(&version).prints("the same on the base and in an instance");
+    w.run(&w.home, ["--doctor"]).ok().prints(&version).prints("the same under claudebox as under plain Claude");
     let deaf = format!(r#"unset CLAUDE_SECURESTORAGE_CONFIG_DIR; exec '{}' "$@""#, installed("claude").display());
     w.script(&w.bin.join("claude"), &deaf);
     w.run(&w.home, ["--doctor"]).exits(1).prints("another login");
