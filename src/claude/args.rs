@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::{records, settings};
+use super::records;
+use super::settings::{self, Settings};
 
 /// The subcommands whose names are also those of claudebox's modes.
 pub const SUBCOMMANDS_LIKE_OURS: [&str; 2] = ["doctor", "import"];
@@ -17,6 +18,8 @@ const WORKTREE: &str = "--worktree";
 pub const PLUGIN_DIR: &str = "--plugin-dir";
 const SETTING_SOURCES: &str = "--setting-sources";
 const DENY_FLAGS: [&str; 2] = ["--disallowedTools", "--disallowed-tools"];
+const ALLOW_FLAGS: [&str; 2] = ["--allowedTools", "--allowed-tools"];
+const ADD_DIR: &str = "--add-dir";
 const PRINT: &str = "--print";
 const BACKGROUND_FLAGS: [&str; 2] = ["--bg", "--background"];
 /// The only flags behind which Claude still knows `daemon`. Many people have one in an alias.
@@ -274,10 +277,16 @@ pub fn worktree(args: &[OsString]) -> Option<&OsStr> {
     Some(uses_of(args, WORKTREE).next_back()?.values.pop().unwrap_or_default())
 }
 
-/// The deny rules on the command line. A comma or a space ends one, except in its brackets.
-pub fn deny_rules(args: &[OsString]) -> Vec<String> {
+/// The permission rules and the added folders on the command line.
+pub fn permissions(args: &[OsString]) -> Settings {
+    let folders = values_of(args, ADD_DIR).map(|folder| folder.to_string_lossy().into()).collect();
+    Settings::of_flags(rules_after(DENY_FLAGS, args), rules_after(ALLOW_FLAGS, args), folders)
+}
+
+/// A comma or a space ends a rule, except in its brackets.
+fn rules_after(flags: [&str; 2], args: &[OsString]) -> Vec<String> {
     let mut rules = Vec::new();
-    for value in DENY_FLAGS.iter().flat_map(|flag| values_of(args, flag)) {
+    for value in flags.iter().flat_map(|flag| values_of(args, flag)) {
         let mut is_in_brackets = false;
         let ends_a_rule = |c| {
             is_in_brackets = c == '(' || (is_in_brackets && c != ')');
@@ -286,6 +295,23 @@ pub fn deny_rules(args: &[OsString]) -> Vec<String> {
         rules.extend(value.to_string_lossy().split(ends_a_rule).filter(|rule| !rule.is_empty()).map(String::from));
     }
     rules
+}
+
+/// Whether Claude is to run a conversation on this machine, or the agent view, which starts such conversations.
+pub fn runs_conversation(args: &[OsString]) -> bool {
+    const SUBCOMMANDS: &str = "accept-program auth auto-mode doctor gateway import install mcp plugin plugins purge \
+        setup-token ultrareview update upgrade";
+    const FLAGS: &str = "--chrome-native-host --claude-in-chrome-mcp --cloud --desktop --environment --help --remote \
+        --update --upgrade --version";
+    let first = subcommand(args)[0];
+    !SUBCOMMANDS.split(' ').any(|name| name == first)
+        && !flags(args).iter().any(|flag| FLAGS.split(' ').any(|name| flag.name == name))
+        && (first != "agents" || opens_agent_view(args))
+}
+
+/// Whether Claude is to show a conversation in this terminal, if it has one.
+pub fn is_interactive(args: &[OsString]) -> bool {
+    runs_conversation(args) && !prints(args) && !starts_in_daemon(args)
 }
 
 /// Whether Claude is to start again in a tmux server, which has an environment of its own.
@@ -309,10 +335,10 @@ pub fn passes_agent_view(flag: &str) -> bool {
     PASSED.split(' ').any(|passed| flag.split('=').next() == Some(passed))
 }
 
-/// `--setting-sources` can leave out the user's own settings and instructions.
-pub fn reads_user_settings(args: &[OsString]) -> bool {
+/// Whether Claude reads the `user`, `project` or `local` settings and instructions. `--setting-sources` can leave any out.
+pub fn reads_settings(args: &[OsString], wanted: &str) -> bool {
     let sources = values_of(args, SETTING_SOURCES).last();
-    sources.is_none_or(|sources| sources.to_string_lossy().split(',').any(|source| source.trim() == "user"))
+    sources.is_none_or(|sources| sources.to_string_lossy().split(',').any(|source| source.trim() == wanted))
 }
 
 pub fn logs_in(args: &[OsString]) -> bool {

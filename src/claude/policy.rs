@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::settings::SettingsFile;
-use crate::os::fs;
+use crate::os::{fs, path};
 
 /// Claude ignores every permission rule but the policy's own.
 pub const ONLY_ITS_RULES: &str = "allowManagedPermissionRulesOnly";
+/// Each names a program that Claude runs for its policy, which may then set anything.
+pub const HELPERS: [&str; 2] = ["policyHelper", "policyHelpers"];
 /// Either makes Claude ignore every hook but the policy's own.
 pub const ONLY_ITS_HOOKS: [&str; 2] = ["allowManagedHooksOnly", "disableAllHooks"];
 /// Claude exits if it is given a plugin for one launch.
@@ -57,7 +59,7 @@ fn machine_files() -> Vec<PathBuf> {
         return Vec::new();
     }
     let mut files = fs::entries(&dir.join("managed-settings.d")).unwrap_or_default();
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "json"));
+    files.retain(|file| path::name(file).ends_with(".json") && !path::name(file).starts_with('.'));
     files.insert(0, dir.join("managed-settings.json"));
     files
 }

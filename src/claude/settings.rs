@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -17,44 +18,72 @@ use serde_json::{Map, Value, json};
 use super::CONFIG_DIR;
 use super::credentials::{self, HELPER_KEY};
 use crate::os::fs::{self, Optional};
+use crate::os::path::{expand, tidy};
 
 pub const FLAG: &str = "--settings";
 /// A project's own settings, relative to its folder.
 pub const IN_PROJECT: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 pub const SWEEP_KEY: &str = "cleanupPeriodDays";
+const ADDED_FOLDERS: &str = "additionalDirectories";
 /// The unit of [`SWEEP_KEY`].
 pub const DAY: Duration = Duration::from_hours(24);
 /// The tools whose rules hold a path pattern.
 const FILE_TOOLS: [&str; 7] = ["Read", "Edit", "Write", "MultiEdit", "Glob", "Grep", "NotebookEdit"];
 
-/// A list of permission rules, or of paths for the sandbox.
+/// A list of permission rules, or of paths.
 #[derive(Clone, Copy)]
 pub struct RuleList {
     path: &'static [&'static str],
-    pub is_for_sandbox: bool,
-    /// Whether its entries forbid something, so that losing one lets more through.
-    pub restricts: bool,
+    pub holds_paths: bool,
+    purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Restrict,
+    Permit,
+    LeaveOutInstructions,
 }
 
 impl RuleList {
-    pub const DENY: Self = Self { path: &["permissions", "deny"], is_for_sandbox: false, restricts: true };
+    pub const DENY: Self = Self { path: &["permissions", "deny"], holds_paths: false, purpose: Purpose::Restrict };
     pub const ASK: Self = Self { path: &["permissions", "ask"], ..Self::DENY };
-    pub const ALLOW: Self = Self { path: &["permissions", "allow"], restricts: false, ..Self::DENY };
-    pub const DENY_READ: Self =
-        Self { path: &["sandbox", "filesystem", "denyRead"], is_for_sandbox: true, restricts: true };
+    pub const ALLOW: Self = Self { path: &["permissions", "allow"], purpose: Purpose::Permit, ..Self::DENY };
+    pub const DENY_READ: Self = Self { path: &["sandbox", "filesystem", "denyRead"], holds_paths: true, ..Self::DENY };
     pub const DENY_WRITE: Self = Self { path: &["sandbox", "filesystem", "denyWrite"], ..Self::DENY_READ };
     pub const ALLOW_READ: Self =
-        Self { path: &["sandbox", "filesystem", "allowRead"], is_for_sandbox: true, restricts: false };
+        Self { path: &["sandbox", "filesystem", "allowRead"], holds_paths: true, ..Self::ALLOW };
+    pub const ALLOW_WRITE: Self = Self { path: &["sandbox", "filesystem", "allowWrite"], ..Self::ALLOW_READ };
+    const EXCLUDES: Self =
+        Self { path: &["claudeMdExcludes"], holds_paths: true, purpose: Purpose::LeaveOutInstructions };
     pub const PERMISSIONS: [Self; 3] = [Self::DENY, Self::ASK, Self::ALLOW];
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::DENY,
         Self::ASK,
         Self::ALLOW,
         Self::DENY_READ,
         Self::DENY_WRITE,
         Self::ALLOW_READ,
-        Self { path: &["sandbox", "filesystem", "allowWrite"], ..Self::ALLOW_READ },
+        Self::ALLOW_WRITE,
+        Self::EXCLUDES,
     ];
+
+    /// Whether its entries forbid something, so that losing one lets more through.
+    pub fn restricts(self) -> bool {
+        self.purpose == Purpose::Restrict
+    }
+
+    /// One of its paths, from the root. Claude matches what it excludes against whole paths, and expands no `~` there.
+    pub fn absolute(self, entry: &str, home: &Path, cwd: &Path) -> PathBuf {
+        match self.purpose {
+            Purpose::LeaveOutInstructions => Path::new("/").join(entry),
+            Purpose::Restrict | Purpose::Permit => cwd.join(expand(Path::new(entry), home)),
+        }
+    }
+
+    pub fn permits(self) -> bool {
+        self.purpose == Purpose::Permit
+    }
 }
 
 #[derive(Clone, Default)]
@@ -141,7 +170,18 @@ impl Settings {
 
     /// Whether these have a deny or ask rule, or a path that the sandbox denies.
     pub fn restricts(&self) -> bool {
-        RuleList::ALL.into_iter().any(|list| list.restricts && self.has_any(list))
+        RuleList::ALL.into_iter().any(|list| list.restricts() && self.has_any(list))
+    }
+
+    /// The folders beside the project in which these have Claude work, or keep its memory.
+    pub fn working_folders(&self) -> impl Iterator<Item = &str> {
+        let added = self.0.get("permissions").and_then(|it| it.get(ADDED_FOLDERS)?.as_array()).into_iter().flatten();
+        added.chain(self.0.get("autoMemoryDirectory")).filter_map(Value::as_str)
+    }
+
+    /// What the command line's permission flags say, as settings.
+    pub fn of_flags(deny: Vec<String>, allow: Vec<String>, folders: Vec<String>) -> Self {
+        Self(Map::from_iter([("permissions".into(), json!({"deny": deny, "allow": allow, ADDED_FOLDERS: folders}))]))
     }
 
     /// Each group of hooks, with its event.
@@ -162,6 +202,7 @@ impl Settings {
 
     pub fn add(&mut self, list: RuleList, entries: Vec<String>) {
         if !entries.is_empty() {
+            let entries: Vec<_> = entries.into_iter().unique().collect();
             let nested = list.path.iter().rev().fold(entries.into(), |value, key| Value::from_iter([(*key, value)]));
             self.merge(Self(nested.as_object().cloned().unwrap_or_default()));
         }
@@ -184,13 +225,19 @@ impl Settings {
         merge_into(&mut self.0, other.0);
     }
 
-    /// Makes absolute the rules that are relative to `dir`, the file's folder, so that they can move to another file.
+    /// Makes absolute the rules and the sandbox's paths that are relative to `dir`, the file's folder, so that they can move to another file.
     pub fn anchored_at(mut self, dir: &Path) -> Self {
         let lists =
             self.0.get_mut("permissions").and_then(Value::as_object_mut).into_iter().flat_map(|all| all.values_mut());
         for rule in lists.filter_map(Value::as_array_mut).flatten() {
             if let Some(parsed) = rule.as_str().and_then(FileRule::parse).filter(FileRule::is_relative_to_its_file) {
                 *rule = FileRule::spell(parsed.tool, &format!("{}{}", literal(dir), parsed.pattern)).into();
+            }
+        }
+        let lists = self.0.get_mut("sandbox").and_then(|it| it.get_mut("filesystem")?.as_object_mut());
+        for path in lists.into_iter().flat_map(|all| all.values_mut()).filter_map(Value::as_array_mut).flatten() {
+            if let Some(relative) = path.as_str().filter(|path| !path.starts_with(['/', '~'])) {
+                *path = tidy(&dir.join(relative)).to_string_lossy().into();
             }
         }
         self
@@ -331,6 +378,15 @@ impl<'a> FileRule<'a> {
             ("", rest) => Some(settings_dir.join(rest)),
             _ => None,
         }
+    }
+
+    /// The same for a pattern that is relative to the project. `None` for one that matches at any depth, such as `.env`.
+    pub fn under(&self, cwd: &Path) -> Option<PathBuf> {
+        if self.pattern.trim_end_matches('/').contains('/') { Some(cwd.join(self.pattern)) } else { None }
+    }
+
+    pub fn is_for_reading(&self) -> bool {
+        matches!(self.tool, "Read" | "Glob" | "Grep")
     }
 
     /// A rule for a pattern that starts with `/`. Claude wants a second slash before it.

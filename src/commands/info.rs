@@ -73,7 +73,7 @@ struct ShownLayer {
 struct ShownRequirement<'a> {
     topic: Topic,
     what: &'a str,
-    /// "holds", "warning" or "refused".
+    /// "holds", "off", "warning" or "refused".
     status: &'static str,
     /// How it reaches Claude, or what defeats it.
     detail: &'a str,
@@ -84,8 +84,14 @@ impl<'a> From<&'a Requirement> for ShownRequirement<'a> {
     fn from(Requirement { topic, what, delivery }: &'a Requirement) -> Self {
         let (status, detail, fix) = match delivery {
             Ok(how) => ("holds", how, None),
-            Err(hindrance) if hindrance.effect == Effect::Warn => ("warning", &hindrance.cause, Some(&*hindrance.fix)),
-            Err(hindrance) => ("refused", &hindrance.cause, Some(&*hindrance.fix)),
+            Err(hindrance) => {
+                let status = match hindrance.effect {
+                    Effect::Mention => "off",
+                    Effect::Warn => "warning",
+                    Effect::Refuse => "refused",
+                };
+                (status, &hindrance.cause, Some(&*hindrance.fix))
+            }
         };
         Self { topic: *topic, what, status, detail, fix }
     }

@@ -4,12 +4,15 @@ use std::convert::Infallible;
 use std::path::Path;
 
 use anyhow::Result;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::context::{self, Context};
 use super::events;
 use crate::catalog::TranscriptCopy;
 use crate::claude::args;
 use crate::launch::{self, ExecChain, FormerFolder, LaunchPlan, Program, Request};
+use crate::model::Name;
 use crate::ownership::route;
 use crate::resolve::Choice;
 use crate::resolve::account::AccountSource;
@@ -61,11 +64,34 @@ fn start(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) -> R
         ));
     }
     let name = plan.target.key.name.clone();
+    let account = plan.target.named_account().map(|account| account.name.clone());
+    let opens_window = plan.request.flags_at().is_some_and(|at| args::is_interactive(&plan.request.args[at..]));
     let mut happened = Vec::new();
     let ready = launch::apply(cx.ws(), plan, &mut happened);
     events::tell(cx, name.as_ref(), happened);
-    let ready = ready?;
-    Err(chain.exec(ready.env, &program, &ready.args))
+    let mut ready = ready?;
+
+    let notice = if opens_window && ui::is_stdout_a_terminal() { notice(cx, account.as_ref()) } else { String::new() };
+    let mut happened = Vec::new();
+    let finished = ready.finish(&cx.store, &notice, &mut happened);
+    events::tell(cx, name.as_ref(), happened);
+    finished?;
+    Err(chain.exec(std::mem::take(&mut ready.command.env), &program, &ready.command.args))
+}
+
+/// The account and the launch's messages, for Claude's window. Claude saves that text with the conversation and shows it
+/// again on a resume, so it says when it was true.
+fn notice(cx: &Context, account: Option<&Name>) -> String {
+    let told = ui::told_so_far();
+    let account = account.map(|name| format!("using the account {name}"));
+    let lines = account.as_deref().into_iter().chain(told.lines().map(|line| line.trim_start_matches("claudebox: ")));
+    let text = lines.collect::<Vec<_>>().join("\n");
+    if text.is_empty() {
+        return text;
+    }
+    let time = Timestamp::try_from(cx.store.now)
+        .map(|now| TimeZone::system().to_datetime(now).strftime(", %-d %b %H:%M").to_string());
+    format!("claudebox{}: {text}", time.unwrap_or_default())
 }
 
 fn tell_where(cx: &Context, plan: &LaunchPlan) {

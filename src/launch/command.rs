@@ -5,21 +5,22 @@
 
 use std::ffi::OsString;
 use std::mem;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use super::account::AccountCheck;
 use super::env::{self, EnvSource};
+use super::generated::AddedSettings;
 use super::plugins::Plugins;
 use super::request::{Program, Request};
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::{Site, Sources};
 use super::validate::{self, Accepted};
-use super::{counterparts, guard, layers, recall};
+use super::{apart, cd, counterparts, guard, layers, recall};
+use crate::claude::args::Resumed;
 use crate::claude::settings::{self, Settings};
-use crate::claude::{self, args};
-use crate::model::digest;
+use crate::claude::{self, args, jobs};
 use crate::resolve::config::ProjectSettings;
 use crate::resolve::env::{Env, confining};
 use crate::resolve::layer::Layer;
@@ -29,28 +30,15 @@ use crate::store::Instance;
 #[derive(Default)]
 pub struct ClaudeCommand {
     pub env: Env,
+    /// Without the flag for `added_settings`.
     pub args: Vec<OsString>,
     pub layers: Vec<Layer>,
     pub plugins: Option<Plugins>,
+    /// `None` if the launch cannot give Claude any.
     pub added_settings: Option<AddedSettings>,
     pub requirements: Vec<Requirement>,
     /// The settings that Claude was asked about for this launch, and accepted.
     pub newly_accepted: Accepted,
-}
-
-/// A file for `--settings`. It is named after its content, so that a window or a background session
-/// keeps the one that it started with.
-pub struct AddedSettings {
-    pub file: PathBuf,
-    pub content: String,
-    /// How to launch if the file cannot be written. `None` if it holds something that a rule or a flag asked for.
-    pub fallback: Option<WithoutSettings>,
-}
-
-pub struct WithoutSettings {
-    pub args: Vec<OsString>,
-    /// The user's deny and ask rules that then stop matching.
-    pub lost_rules: Vec<String>,
 }
 
 impl ClaudeCommand {
@@ -85,7 +73,7 @@ impl ClaudeCommand {
         builder.add_layer_settings();
         builder.add_guard(instance);
         builder.add_recall();
-        builder.add_settings_file(instance)?;
+        builder.add_settings_file(instance);
         Ok(builder.command)
     }
 
@@ -114,10 +102,6 @@ impl ClaudeCommand {
             builder.command.args.insert(at, args::with_value(settings::FLAG, builder.overrides.to_string()));
         }
         builder.command
-    }
-
-    pub fn generated_paths(&self) -> impl Iterator<Item = &PathBuf> {
-        self.added_settings.iter().map(|added| &added.file).chain(self.plugins.iter().map(|plugins| &plugins.dir))
     }
 
     /// Other programs and Claude's own subcommands have no use for the rule's flags, so those launches get no warning.
@@ -166,7 +150,7 @@ fn lost_without_instance(rules: &ProjectSettings) -> Vec<Requirement> {
 /// A command in the making, for the steps that depend on Claude's settings.
 struct Builder<'a> {
     ws: Workspace<'a>,
-    target: &'a Target,
+    site: Site<'a>,
     rules: &'a ProjectSettings,
     request: &'a Request,
     sources: Sources,
@@ -183,7 +167,7 @@ impl<'a> Builder<'a> {
         let sources = Sources::read(&site, &command.layers, &command.args, request.flags_at());
         Self {
             ws,
-            target: site.target,
+            site,
             rules: &site.target.project.settings,
             request,
             env_source: EnvSource::of(&request.args, &command.env, &sources),
@@ -213,7 +197,7 @@ impl<'a> Builder<'a> {
     /// The confining variables go into the settings too. There a project's own `env` cannot override them, and they
     /// reach the sessions that a tmux server or Claude's daemon starts.
     fn confine(&mut self) {
-        let Some(confinement) = guard::confinement(&self.ws.resolver.env, &self.target.project) else { return };
+        let Some(confinement) = guard::confinement(&self.ws.resolver.env, &self.site.target.project) else { return };
         for (name, path) in confining(&confinement) {
             self.command.env.set(name, path);
             if let Some(path) = path.to_str() {
@@ -223,7 +207,7 @@ impl<'a> Builder<'a> {
     }
 
     fn enforce_account(&mut self) {
-        let Some(account) = self.target.named_account() else { return };
+        let Some(account) = self.site.target.named_account() else { return };
         let check = AccountCheck {
             account,
             rules: self.rules,
@@ -267,38 +251,60 @@ impl<'a> Builder<'a> {
     }
 
     /// A second `--settings` would replace the first, so one file with everything takes the place of the user's own.
-    fn add_settings_file(&mut self, instance: &Instance) -> Result<()> {
+    fn add_settings_file(&mut self, instance: &Instance) {
         let is_asked_for = !self.defaults.is_empty() || !self.overrides.is_empty() || self.command.plugins.is_some();
         if is_asked_for && self.env_source == EnvSource::Tmux {
             env::copy_into_settings(&self.command.env, self.rules, &self.sources, &mut self.overrides);
         }
-        let lost_rules = self.add_counterparts(instance);
-        let Some(merged) = self.merge_settings() else { return Ok(()) };
-        let (Some(at), None) = (self.sources.flags_at, self.sources.hindrance()) else { return Ok(()) };
-        self.validate(&merged);
+        let counterparts = counterparts::of(&self.sources, self.site.cwd, self.ws.store, instance);
+        self.defaults.merge(counterparts.settings);
+        let carried_rules = counterparts.requirements.iter().map(|it| it.what.clone()).collect();
+        self.command.requirements.extend(counterparts.requirements);
 
-        let args = &mut self.command.args;
-        let fallback = if is_asked_for { None } else { Some(WithoutSettings { args: args.clone(), lost_rules }) };
-        let content = serde_json::to_string_pretty(&merged.0)?;
-        let file = instance.generated_dir().join(format!("settings-{:016x}.json", digest(content.as_bytes())));
-        args::remove(args, settings::FLAG);
-        args.insert(at, args::with_value(settings::FLAG, &file));
-        self.command.added_settings = Some(AddedSettings { file, content, fallback });
-        Ok(())
+        let merged = self.merge_settings();
+        let settings = match self.sources.hindrance() {
+            Some(hindrance) => Err(hindrance),
+            None => match merged {
+                Some(merged) => {
+                    self.validate(&merged);
+                    Ok(merged)
+                }
+                None => self.room_for_extras(instance),
+            },
+        };
+        let asks = self.rules.chosen_guard().is_none();
+        if asks {
+            self.command.requirements.push(apart::requirement(settings.as_ref().err().cloned(), &self.sources));
+        }
+        let (Ok(mut settings), Some(at)) = (settings, self.sources.flags_at) else { return };
+        if asks {
+            settings.merge(apart::settings(self.ws, &self.site, instance, &self.sources));
+        }
+        settings.merge(cd::settings(&self.ws.resolver.config, &self.site, &self.sources));
+        let added = AddedSettings { settings, at, is_asked_for, carried_rules };
+        self.command.added_settings = Some(added);
     }
 
-    /// Adds the counterparts of permission rules that name the base, and returns the deny and ask rules that need them.
-    fn add_counterparts(&mut self, instance: &Instance) -> Vec<String> {
-        let mut in_force = self.sources.shared.clone().map(|shared| shared.settings).unwrap_or_default();
-        in_force.merge(self.defaults.clone());
-        let counterparts = counterparts::of(&in_force, self.ws.store, instance);
-        self.defaults.merge(counterparts.settings);
-        let hindrance = self.sources.hindrance().map(Hindrance::only_warning);
-        for rule in &counterparts.restrictions {
-            let how = "by --settings, for the same path in the instance";
-            self.command.requirements.push(Requirement::unless(hindrance.clone(), Topic::Settings, rule, how));
+    /// For a launch that needs no `--settings` of claudebox's: the user's own, if claudebox can add to them what nobody
+    /// asked for and leave the meaning of the command line as it is.
+    fn room_for_extras(&mut self, instance: &Instance) -> Result<Settings, Hindrance> {
+        let args = &self.request.args[self.sources.flags_at.unwrap_or_default()..];
+        // Given any flag, Claude goes on with a background job in a copy.
+        let may_wake_job = args::starts_in_daemon(args)
+            && match args::resumed(args) {
+                Some(Resumed::Id(id)) => jobs::has(&instance.dir, &id),
+                other => other.is_some(),
+            };
+        if !args::runs_conversation(args) || may_wake_job {
+            return Err(Hindrance::new(Effect::Mention, "this command starts no conversation", "none is needed"));
         }
-        counterparts.restrictions
+        let Some(given) = &self.sources.given else { return Ok(Settings::default()) };
+        let validation = validate::for_launch(self.ws, self.request, [given].into_iter(), Effect::Mention);
+        self.command.newly_accepted = validation.newly_accepted;
+        match validation.problems.into_iter().find_map(|problem| problem.delivery.err()) {
+            Some(hindrance) => Err(hindrance),
+            None => Ok(given.settings.clone()),
+        }
     }
 
     /// The defaults, then the user's own `--settings`, then the overrides. `None` if that adds nothing to the user's own.
@@ -308,7 +314,7 @@ impl<'a> Builder<'a> {
         let mut merged = mem::take(&mut self.defaults);
         merged.merge(given.clone());
         if let Some(plugins) = &self.command.plugins {
-            layers::add_plugin_names(&mut merged, &plugins.namespaces, &self.sources, &self.command.args);
+            layers::add_plugin_names(&mut merged, &plugins.namespaces, &self.sources);
         }
         merged.merge(mem::take(&mut self.overrides));
         if adds_settings || merged.0 != given.0 { Some(merged) } else { None }
@@ -316,7 +322,7 @@ impl<'a> Builder<'a> {
 
     /// If Claude rejects a file, that replaces the requirement which said that its settings hold.
     fn validate(&mut self, merged: &Settings) {
-        let is_at_stake = merged.restricts() || merged.chooses_payer() || self.target.named_account().is_some();
+        let is_at_stake = merged.restricts() || merged.chooses_payer() || self.site.target.named_account().is_some();
         let effect = if is_at_stake { Effect::Refuse } else { Effect::Warn };
         let validation = validate::for_launch(self.ws, self.request, self.sources.files_to_merge(), effect);
         for problem in validation.problems {

@@ -10,10 +10,10 @@ use indexmap::IndexMap;
 use super::request::{Program, Request};
 use super::requirement::{Effect, Requirement, Topic};
 use super::sources::Sources;
+use crate::claude::Base;
 use crate::claude::args::{self, Resumed};
 use crate::claude::entries::{BACKUPS, HISTORY, LOGIN, PER_CONVERSATION, PROJECTS};
 use crate::claude::settings::{FileRule, RuleList, Settings, literal};
-use crate::claude::{Base, policy};
 use crate::failure::Failure;
 use crate::os::path::{rebase, resolve};
 use crate::ownership::route::Route;
@@ -26,8 +26,8 @@ pub const WHAT: &str = "the guard";
 const DIGITS_OF_RECALLED: usize = 8;
 
 pub fn requirement(sources: &Sources) -> Requirement {
-    let hindrance = sources.hindrance().or_else(|| sources.policy_hindrance(policy::ONLY_ITS_RULES, Effect::Refuse));
-    let how = "by deny rules; scripts get past it unless Claude's sandbox is on too";
+    let hindrance = sources.hindrance().or_else(|| sources.rules_hindrance(Effect::Refuse));
+    let how = "which denies Claude every other project's history; a script gets past it unless Claude's sandbox is on";
     Requirement::unless(hindrance, Topic::Guard, WHAT, how)
 }
 
@@ -44,10 +44,9 @@ pub fn settings(ws: Workspace, instance: &Instance, env: &Env) -> Settings {
     denied.dedup();
 
     let id = instance.id.to_string();
-    // The sandbox follows a link that a pattern matches, and would hide the instance behind it.
-    let names = |instance: &Instance| [instance.id, ws.store.slot_of(instance)].map(|id| id.to_string());
-    let mut spared = names(instance).to_vec();
-    spared.extend(recalled.iter().flat_map(names).map(|name| name[..DIGITS_OF_RECALLED].to_owned()));
+    let mut spared = own_names(ws.store, instance).to_vec();
+    let names_of_recalled = recalled.iter().flat_map(|other| own_names(ws.store, other));
+    spared.extend(names_of_recalled.map(|name| name[..DIGITS_OF_RECALLED].to_owned()));
     let others = instance_folders.iter().flat_map(|folder| other_instances(&literal(folder), &spared));
     let patterns: Vec<_> = others.chain(denied.iter().map(|path| literal(path))).collect();
     let rules = ["Read", "Edit"].iter().flat_map(|tool| patterns.iter().map(|pattern| FileRule::spell(tool, pattern)));
@@ -73,8 +72,7 @@ fn private_paths(ws: Workspace, instance: &Instance) -> Vec<PathBuf> {
     let (store, config) = (ws.store, &ws.resolver.config);
     let in_store = [store.trash_dir(), store.accounts_dir(), store.backups(), store.staging_dir()];
     let mut paths: Vec<_> = in_store.iter().flat_map(|dir| in_each_spelling(store, dir)).collect();
-    let named = config.bases().chain(config.accounts.values().cloned()).map(Base::Custom);
-    for base in [instance.base().clone(), Base::default_in(&store.home)].into_iter().chain(named) {
+    for base in bases(ws, instance) {
         for dir in spellings(base.dir()) {
             paths.extend(HISTORY.into_iter().chain(PER_CONVERSATION).chain([BACKUPS]).map(|entry| dir.join(entry)));
         }
@@ -82,6 +80,23 @@ fn private_paths(ws: Workspace, instance: &Instance) -> Vec<PathBuf> {
     }
     paths.extend(config.accounts.values().flat_map(|dir| spellings(&dir.join(LOGIN))));
     paths
+}
+
+/// Every ordinary config dir that is known to hold history.
+pub fn bases(ws: Workspace, instance: &Instance) -> Vec<Base> {
+    let config = &ws.resolver.config;
+    let named = config.bases().chain(config.accounts.values().cloned()).map(Base::Custom);
+    let mut bases: Vec<_> =
+        [instance.base().clone(), Base::default_in(&ws.store.home)].into_iter().chain(named).collect();
+    bases.sort();
+    bases.dedup();
+    bases
+}
+
+/// The names in `instances/` that lead to this instance: its id, and after a rename its link. The sandbox follows a link
+/// that a pattern matches, and would hide the instance behind it.
+pub fn own_names(store: &Store, instance: &Instance) -> [String; 2] {
+    [instance.id, store.slot_of(instance)].map(|id| id.to_string())
 }
 
 /// The other instances that the window's commands may see.
@@ -94,7 +109,7 @@ fn recalled(store: &Store, own: &Instance, env: &Env) -> Vec<Instance> {
 
 /// Patterns for every id that starts with none of `spared`. A deny rule beats any allow rule, so none can be excepted.
 /// But every other id, present or future, agrees with one of these for some digits and then differs from them all.
-fn other_instances(folder: &str, spared: &[String]) -> Vec<String> {
+pub fn other_instances(folder: &str, spared: &[String]) -> Vec<String> {
     let mut other_digits = IndexMap::new();
     for id in spared {
         for (at, digit) in id.char_indices() {
@@ -106,13 +121,13 @@ fn other_instances(folder: &str, spared: &[String]) -> Vec<String> {
 }
 
 /// A folder of the store, under each of the store's [`spellings`].
-fn in_each_spelling(store: &Store, folder: &Path) -> Vec<PathBuf> {
+pub fn in_each_spelling(store: &Store, folder: &Path) -> Vec<PathBuf> {
     spellings(&store.dir).iter().filter_map(|dir| rebase(folder, &store.dir, dir)).collect()
 }
 
 /// A path as given, and with its links resolved. A rule that names a path through a link does not match
 /// where the link leads.
-fn spellings(path: &Path) -> Vec<PathBuf> {
+pub fn spellings(path: &Path) -> Vec<PathBuf> {
     let mut both = vec![path.to_owned(), resolve(path)];
     both.dedup();
     both

@@ -104,7 +104,7 @@ pub fn requirements(layer: &Layer, sources: &Sources) -> Vec<Requirement> {
     let has = |list| layer.settings.has_any(list);
     let effect = if has(RuleList::DENY) { Effect::Refuse } else { Effect::Warn };
     if RuleList::PERMISSIONS.into_iter().any(has)
-        && let Some(hindrance) = sources.policy_hindrance(policy::ONLY_ITS_RULES, effect)
+        && let Some(hindrance) = sources.rules_hindrance(effect)
     {
         let what = format!("the layer's permission rules in {}", file.display());
         requirements.push(Requirement::defeated(hindrance, Topic::Layers, what));
@@ -121,16 +121,15 @@ pub fn requirements(layer: &Layer, sources: &Sources) -> Vec<Requirement> {
 
 /// Inside a plugin, Claude gives tools, agents and skills longer names. This adds those names to the permission rules
 /// and hooks in `settings`, and does the same for the restrictions in Claude's other files and in its arguments.
-pub fn add_plugin_names(settings: &mut Settings, namespaces: &[Namespace], sources: &Sources, args: &[OsString]) {
+pub fn add_plugin_names(settings: &mut Settings, namespaces: &[Namespace], sources: &Sources) {
     let with_plugin_names = |rules: Vec<&str>| {
         namespaces.iter().flat_map(|names| rules.iter().flat_map(|rule| names.rules_for(rule))).collect()
     };
-    let in_args = args::deny_rules(args);
-    settings.add(RuleList::DENY, with_plugin_names(in_args.iter().map(String::as_str).collect()));
     for list in RuleList::PERMISSIONS {
         let mut rules: Vec<_> = settings.entries(list).collect();
-        if list.restricts {
-            rules.extend(sources.files_claude_loads_itself().flat_map(|file| file.settings.entries(list)));
+        if list.restricts() {
+            let others = sources.files_claude_loads_itself().chain(&sources.in_args);
+            rules.extend(others.flat_map(|file| file.settings.entries(list)));
         }
         settings.add(list, with_plugin_names(rules));
     }

@@ -3,14 +3,17 @@
 //! [`command`] lists the steps that turn a project's rules into Claude's variables and arguments.
 
 mod account;
+mod apart;
 mod apply;
 pub mod ask;
+mod cd;
 mod command;
 mod counterparts;
 pub mod env;
 mod explain;
 mod find_claude;
 mod fork;
+mod generated;
 mod guard;
 mod layers;
 mod moves;

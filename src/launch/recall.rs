@@ -6,7 +6,6 @@ use std::path::Path;
 use super::plugins::{BuiltInPlugin, PluginFile};
 use super::requirement::{Effect, Requirement, Topic};
 use super::sources::Sources;
-use crate::claude::policy;
 use crate::claude::settings::{RuleList, Settings};
 
 pub const WHAT: &str = "the recall skill";
@@ -34,10 +33,8 @@ pub fn settings(plugin: &str) -> Settings {
 
 /// `folder` is the path of the rule that asks for the skill.
 pub fn requirement(plugin: &str, folder: &Path, sources: &Sources) -> Requirement {
-    if let Some(hindrance) =
-        sources.hindrance().or_else(|| sources.policy_hindrance(policy::ONLY_ITS_RULES, Effect::Warn))
-    {
-        return Requirement::defeated(hindrance.only_warning(), Topic::Recall, "recall with no permission prompt");
+    if let Some(hindrance) = sources.hindrance().or_else(|| sources.rules_hindrance(Effect::Warn)) {
+        return Requirement::defeated(hindrance.only_warning(), Topic::Recall, "the permission to use recall unasked");
     }
     let how = format!("as {plugin}:recall, for the projects under {}", folder.display());
     Requirement::met(Topic::Recall, WHAT, how)

@@ -8,10 +8,12 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::failure::Failure;
+use crate::lifecycle::Event;
 
 pub struct Requirement {
     pub topic: Topic,
-    /// What was asked for, such as "the guard". It names no value, since that may be a secret.
+    /// What was asked for, such as "the guard", in words that can follow "Claude starts without". It names no value,
+    /// since that may be a secret.
     pub what: String,
     /// How that reaches Claude, such as "by --settings", or else what keeps it from holding.
     pub delivery: Result<String, Hindrance>,
@@ -42,6 +44,8 @@ pub struct Hindrance {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Effect {
+    /// The launch says nothing, and `--info` and `--doctor` do.
+    Mention,
     Warn,
     Refuse,
 }
@@ -75,7 +79,7 @@ impl Hindrance {
         Self::new(
             effect,
             format_args!("your organisation's policy sets {key} in {}", file.display()),
-            "ask its administrator, or change the rule; `claudebox --plain` starts Claude and fetches the policy anew",
+            "ask your administrator; if the policy has changed since, run `claudebox --plain` once to fetch it",
         )
     }
 
@@ -86,9 +90,13 @@ impl Hindrance {
 
     /// One sentence with the cause, and the `what` of each requirement that it defeats.
     pub fn explain(&self, defeated: &[&str]) -> String {
-        let verb = if defeated.len() == 1 { "this does" } else { "these do" };
-        format!("{}, so {verb} not hold: {}", self.cause, defeated.join(", "))
+        let starts = if self.effect == Effect::Refuse { "would start" } else { "starts" };
+        format!("{}, so Claude {starts} without {}", self.cause, defeated.join(", "))
     }
+}
+
+pub fn warnings(requirements: &[Requirement]) -> impl Iterator<Item = Event> + use<> {
+    failures(requirements, Effect::Warn).into_iter().map(|failure| Event::Warning(failure.into()))
 }
 
 /// One message for each hindrance that has this effect.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use crate::claude::entries::SETTINGS;
-use crate::claude::policy::ManagedPolicy;
+use crate::claude::policy::{self, ManagedPolicy};
 use crate::claude::settings::{self, Settings, SettingsFile};
 use crate::claude::{Base, args};
 use crate::os::fs;
@@ -27,6 +27,8 @@ pub struct Sources {
     layers: Vec<SettingsFile>,
     /// The user's own `--settings`.
     pub given: Option<SettingsFile>,
+    /// What flags such as `--disallowedTools` say.
+    pub in_args: Option<SettingsFile>,
     /// Why the user's own `--settings` cannot be merged with anything, if it cannot.
     pub fault_in_given: Option<Hindrance>,
     /// Where claudebox can put a flag among the arguments.
@@ -35,6 +37,7 @@ pub struct Sources {
 }
 
 /// Where Claude will run.
+#[derive(Clone, Copy)]
 pub struct Site<'a> {
     pub target: &'a Target,
     pub cwd: &'a Path,
@@ -54,7 +57,7 @@ impl Site<'_> {
         }
     }
 
-    /// Whether an account or a rule depends on what the project's settings or the policy say.
+    /// Whether an account or a rule depends on what the settings files say.
     fn has_anything_to_enforce(&self) -> bool {
         let rules = &self.target.project.settings;
         self.target.named_account().is_some()
@@ -72,7 +75,9 @@ impl Site<'_> {
         folders.push(self.cwd.into());
         folders.extend(args::worktree(args).map(|name| settings::worktree_dir(repository, name)));
         folders.dedup();
-        folders.iter().flat_map(|dir| settings::IN_PROJECT.map(|file| dir.join(file))).collect()
+        let files = settings::IN_PROJECT.into_iter().zip(["project", "local"]);
+        let files = files.filter(|(_, source)| args::reads_settings(args, source));
+        folders.iter().flat_map(|dir| files.clone().map(|(file, _)| dir.join(file))).collect()
     }
 
     /// The policy is cached with the account's login, and in the instance if that account was the last to use it.
@@ -91,7 +96,9 @@ impl Site<'_> {
 impl Sources {
     pub fn read(site: &Site, layers: &[Layer], args: &[OsString], flags_at: Option<usize>) -> Self {
         let mut sources = Self {
-            reads_user_files: args::reads_user_settings(args),
+            reads_user_files: args::reads_settings(args, "user"),
+            in_args: flags_at.map(|_| SettingsFile { path: PathBuf::new(), settings: args::permissions(args) }),
+            policy: site.policy(),
             layers: layers.iter().filter_map(Layer::settings_file).collect(),
             flags_at,
             ..Self::default()
@@ -103,20 +110,18 @@ impl Sources {
         if site.target.named_account().is_some() {
             sources.found.extend(SettingsFile::in_state_file(user_config.state_file()));
         }
-        if site.has_anything_to_enforce() {
-            for path in site.project_files(args) {
-                let file = sources.read_file(path);
-                sources.found.extend(file);
-            }
-            sources.policy = site.policy();
-        } else {
+        for path in site.project_files(args) {
+            let file = sources.read_file(path);
+            sources.found.extend(file);
+        }
+        if !site.has_anything_to_enforce() {
             // Claude itself reports a broken file, and here that file can defeat nothing.
             sources.unreadable.clear();
         }
         if flags_at.is_some()
             && let Some(value) = args::values_of(args, settings::FLAG).last()
         {
-            match read_given(value) {
+            match read_given(value, site.cwd) {
                 Ok(given) => sources.given = Some(given),
                 Err(e) => {
                     sources.fault_in_given =
@@ -143,8 +148,8 @@ impl Sources {
     /// Why this launch cannot give Claude any settings, if it cannot.
     pub fn hindrance(&self) -> Option<Hindrance> {
         if self.flags_at.is_none() {
-            let fix = "only a session that claudebox starts as `claude` gets them";
-            return Some(Hindrance::new(Effect::Warn, "claudebox cannot give this command --settings", fix));
+            let fix = "for that, start Claude with `claudebox` itself, or through the editor's wrapper";
+            return Some(Hindrance::new(Effect::Warn, "this command takes no --settings", fix));
         }
         self.fault_in_given.clone()
     }
@@ -152,6 +157,23 @@ impl Sources {
     /// A hindrance if the organisation's policy turns `key` on.
     pub fn policy_hindrance(&self, key: &str, effect: Effect) -> Option<Hindrance> {
         Some(Hindrance::policy(effect, self.policy.enabling(key)?, key))
+    }
+
+    /// A hindrance if the organisation's policy makes Claude ignore the launch's permission rules, or may do so.
+    pub fn rules_hindrance(&self, effect: Effect) -> Option<Hindrance> {
+        self.policy_hindrance(policy::ONLY_ITS_RULES, effect).or_else(|| {
+            let has_helper =
+                |file: &&SettingsFile| policy::HELPERS.iter().any(|key| file.settings.0.contains_key(*key));
+            let file = self.policy.files().find(has_helper)?.path.display();
+            let cause = format!("the policyHelper in {file} can make Claude ignore all permission rules but its own");
+            Some(Hindrance::new(effect, cause, "ask your administrator to put these rules into the policy"))
+        })
+    }
+
+    /// What the user wrote, and no repository or organisation did.
+    pub fn users_own(&self) -> impl Iterator<Item = &SettingsFile> {
+        let local = self.found.iter().filter(|file| file.path.ends_with(settings::IN_PROJECT[1]));
+        self.shared.iter().chain(local).chain(self.files_to_merge()).chain(&self.in_args)
     }
 
     /// The weakest first.
@@ -178,20 +200,24 @@ impl Sources {
     pub fn unchecked(&self) -> impl Iterator<Item = Requirement> {
         self.unreadable.iter().map(|e| {
             let hindrance = Hindrance::new(Effect::Warn, e, "mend that file; Claude may obey it all the same");
-            Requirement::defeated(hindrance, Topic::Settings, "the check that it overrides no account or rule")
+            Requirement::defeated(
+                hindrance,
+                Topic::Settings,
+                "a check that this file leaves your account and rules alone",
+            )
         })
     }
 }
 
 /// The value of `--settings` is JSON, or a file's path.
-fn read_given(value: &OsStr) -> io::Result<SettingsFile> {
+fn read_given(value: &OsStr, cwd: &Path) -> io::Result<SettingsFile> {
     let given = if value.as_encoded_bytes().trim_ascii_start().starts_with(b"{") {
         let Ok(settings) = Settings::parse(value.as_encoded_bytes()) else {
             return Err(io::Error::other("the value of --settings is not valid JSON"));
         };
         SettingsFile { path: settings::FLAG.into(), settings }
     } else {
-        let path = fs_err::canonicalize(value)?;
+        let path = fs_err::canonicalize(cwd.join(value))?;
         SettingsFile { settings: Settings::read(&path)?.anchored_at(path.parent().unwrap_or(&path)), path }
     };
     match given.settings.fault() {

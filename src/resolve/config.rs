@@ -20,6 +20,8 @@ pub struct Config {
     pub claude: Option<PathBuf>,
     pub trash_life: Duration,
     pub import: bool,
+    /// The guard of the projects for which no rule sets it.
+    guard: Option<bool>,
     /// The accounts that live in config dirs of the user's own.
     pub accounts: BTreeMap<Name, PathBuf>,
     /// In the order of the file.
@@ -63,6 +65,7 @@ impl Config {
             claude: file.claude.map(|claude| claude.expand(home)),
             trash_life: Duration::from_hours(24) * file.trash_days.unwrap_or(30),
             import: file.import.unwrap_or(true),
+            guard: file.guard,
             accounts: file.accounts.into_iter().map(|(name, dir)| (name.0, dir.expand(home))).collect(),
             rules: file.project.into_iter().map(|keys| Rule::new(keys, home, &line_at)).collect(),
             home: home.into(),
@@ -109,7 +112,7 @@ impl Config {
         let followed = others.iter().filter_map(|rule| rule.followed_to(root)).filter(is_unmended);
         let mut rules: Vec<_> = rules.iter().copied().cloned().chain(followed).collect();
         rules.sort_by_key(|rule| rule.origin.path.components().count());
-        ProjectSettings { rules }
+        ProjectSettings { rules, usual_guard: self.guard }
     }
 }
 
@@ -131,6 +134,8 @@ fn each_value<'a, T>(
 pub struct ProjectSettings {
     /// Shallowest first.
     pub rules: Vec<Rule>,
+    /// `guard` above the first rule.
+    usual_guard: Option<bool>,
 }
 
 impl ProjectSettings {
@@ -145,7 +150,9 @@ impl ProjectSettings {
             Some(Ruled { value, rule }) => (value, Some(rule)),
             None => (default, None),
         };
-        Keys::default().table().into_iter().map(in_force).collect()
+        let mut usual = Keys::default();
+        usual.guard = self.usual_guard;
+        usual.table().into_iter().map(in_force).collect()
     }
 
     pub fn base(&self) -> Option<Ruled<'_, PathBuf>> {
@@ -165,8 +172,13 @@ impl ProjectSettings {
         self.deepest(|rule| rule.keys.scope).map_or_else(Scope::default, |scope| scope.value)
     }
 
+    /// `None` unless the config turns the guard on or off. Claude then asks, where the guard would deny.
+    pub fn chosen_guard(&self) -> Option<bool> {
+        self.deepest(|rule| rule.keys.guard).map(|guard| guard.value).or(self.usual_guard)
+    }
+
     pub fn guard(&self) -> bool {
-        self.deepest(|rule| rule.keys.guard).is_some_and(|guard| guard.value)
+        self.chosen_guard() == Some(true)
     }
 
     /// The path of the rule that turns `recall` on, if one does.
@@ -218,6 +230,7 @@ struct ConfigFile {
     claude: Option<FullPath>,
     trash_days: Option<u32>,
     import: Option<bool>,
+    guard: Option<bool>,
     accounts: BTreeMap<AccountName, FullPath>,
     project: Vec<Keys>,
 }

@@ -5,9 +5,18 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
+use parking_lot::Mutex;
+
 use super::json::write_json;
 use super::text::printable;
 use crate::failure::{ExitStatus, Failure};
+
+/// The lines that this run has told the user.
+static TOLD: Mutex<String> = Mutex::new(String::new());
+
+pub fn told_so_far() -> String {
+    TOLD.lock().clone()
+}
 
 /// Prints an error with its causes, and returns the exit status for it.
 pub fn report(error: &anyhow::Error) -> ExitStatus {
@@ -32,6 +41,7 @@ pub fn hint(message: impl Display) {
 
 fn line(prefix: &str, message: impl Display) {
     let line = format!("{prefix}{}\n", printable(format!("{message:#}")));
+    TOLD.lock().push_str(&line);
     // With stderr gone there is nobody left to tell.
     _ = io::stderr().write_all(line.as_bytes());
 }

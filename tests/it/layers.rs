@@ -29,8 +29,29 @@ fn layered() -> (World, PathBuf, [PathBuf; 2]) {
     (w, api, layers)
 }
 
+/// The generated settings, less what keeps every project apart. `apart.rs` tests that.
 pub fn settings_of(call: &Call) -> Value {
-    read_json(call.args[0].to_str().unwrap().strip_prefix("--settings=").unwrap())
+    fn prune(value: &mut Value) -> bool {
+        let is_for_history = |text: &str| {
+            let ends = ["/instances", "/trash", "/accounts", "/backups", "/projects", "/history.jsonl", "/paste-cache"];
+            let mut ends = ends.iter().chain(&["/file-history", "/.credentials.json", "home/.claude.json", "]*/**"]);
+            text.starts_with("Cd(") || ends.any(|end| text.trim_end_matches(')').ends_with(end))
+        };
+        match value {
+            Value::Object(object) if !object.is_empty() => {
+                object.retain(|key, inner| ["hooks", "denyRead"].contains(&key.as_str()) || prune(inner));
+                !object.is_empty()
+            }
+            Value::Array(items) => {
+                items.retain(|item| !item.as_str().is_some_and(is_for_history));
+                !items.is_empty()
+            }
+            _ => true,
+        }
+    }
+    let mut settings = call.settings.as_ref().map_or(json!({}), read_json);
+    prune(&mut settings);
+    settings
 }
 
 /// Each file that Claude would find under `dir`, with its content.
@@ -62,7 +83,7 @@ fn layers_add_up_the_deeper_wins_and_the_user_wins_over_both() {
     let own = w.run(&api, ["-p", "--settings", r#"{"model": "mine", "permissions": {"deny": ["Read"]}}"#]).call();
     assert_eq!(
         (&settings_of(&own)["model"], &settings_of(&own)["permissions"]["deny"][2], own.args.len()),
-        (&json!("mine"), &json!("Read"), 2)
+        (&json!("mine"), &json!("Read"), 1)
     );
     assert_eq!(((contents(&w.home.join("layers")), contents(&api)), entries(w.base.join("rules")).len()), (before, 1));
     w.snapshot("info_layers", w.run(&api, ["--info"]));
@@ -136,7 +157,7 @@ fn the_editors_wrapper_carries_the_settings_and_another_command_says_that_it_can
     w.run(&api, ["--exec", "env"])
         .ok()
         .prints("CLAUDE_CODE_PLUGIN_DIRS=")
-        .says("these do not hold")
+        .says("so Claude starts without")
         .says("layers/api/settings.json");
     w.run(&api, ["--plain"]).ok().says("has no instance").says("the layer ");
 }
@@ -195,12 +216,12 @@ fn what_a_plugin_cannot_carry_is_named() {
     write(layer.join("agents/safe.md"), "\u{feff}---\r\nhooks:\r\n  Stop: []\r\npermissionMode: plan\r\n---\r\n");
     w.snapshot("incomplete_agent", w.run(&app, NO_ARGS).ok().err);
     write(layer.join("CLAUDE.md"), "");
-    w.run(&app, ["--setting-sources=project"]).ok().says("does not hold: the instructions in");
+    w.run(&app, ["--setting-sources=project"]).ok().says("without the instructions in");
     w.run(&app, ["--doctor"]).prints("hooks and permissionMode in ~/acme/agents/safe.md");
 }
 
 /// Installs a Claude that rejects settings with the word `bad` in them. It adds each question to the returned file.
-fn strict_claude(w: &World, path: &Path) -> PathBuf {
+pub fn strict_claude(w: &World, path: &Path) -> PathBuf {
     let body = format!(
         r#"file=${{1#--settings=}}
 case "$2 $3" in
@@ -226,7 +247,7 @@ fn claude_is_asked_about_settings_only_after_they_or_claude_have_changed() {
         read(&log)
     };
     assert_eq!(questions(&app, &[]), "");
-    assert_eq!(questions(&w.repo("unruled"), &["--settings", r#"{"model": "bad"}"#]), "");
+    assert_eq!(questions(&w.repo("unruled"), &[]), "");
 
     write(layer.join("settings.json"), r#"{"effortLevel": "xhigh", "sandbox": {"aNewKey": 1}}"#);
     assert_eq!([questions(&app, &[]), questions(&app, &[])], ["auth\n", ""]);
@@ -288,7 +309,7 @@ fn only_a_real_use_of_the_settings_flag_is_merged() {
     let given = ["--settings", r#"{"model": "first"}"#, r#"--settings={"model": "last"}"#];
     let call = w.run(&app, given.iter().chain(&kept)).quiet().call();
     assert_eq!(settings_of(&call)["model"], "last");
-    assert_eq!(call.args[1..], kept);
+    assert_eq!(call.args, kept);
 }
 
 #[test]
@@ -328,16 +349,16 @@ fn a_rules_variables_go_into_settings_only_where_the_environment_would_not_do() 
     let w = World::new();
     let app = w.repo("app");
     w.config("[[project]]\npath = '~/app'\nenv = { TOKEN = 'hush', PROFILE = false }");
-    assert_eq!(w.run(&app, NO_ARGS).quiet().call().args, NO_ARGS);
+    assert_eq!(settings_of(&w.run(&app, NO_ARGS).quiet().call()), json!({}));
     let in_tmux = w.run(&app, ["-w", "feat", "--tmux"]).quiet().call();
     let env = &settings_of(&in_tmux)["env"];
     assert_eq!([&env["TOKEN"], &env["PROFILE"], &env["CLAUDEBOX_ACCOUNT"]], ["hush", "", "default"]);
-    assert_eq!(mode(Path::new(in_tmux.args[0].to_str().unwrap().strip_prefix("--settings=").unwrap())), 0o600);
+    assert_eq!(mode(in_tmux.settings.as_ref().unwrap()), 0o600);
     assert_eq!(settings_of(&w.run(&app, ["--bg", "task"]).call()), json!({"env": {"TOKEN": "hush"}}));
 
     write(w.base.join("settings.json"), r#"{"env": {"PROFILE": "private"}}"#);
     assert_eq!(settings_of(&w.run(&app, NO_ARGS).quiet().call()), json!({"env": {"PROFILE": ""}}));
-    w.run(&app, ["--exec", "true"]).ok().says("does not hold: the rule's PROFILE");
+    w.run(&app, ["--exec", "true"]).ok().says("without the rule's PROFILE");
     write(w.base.join("settings.json"), r#"{"env": {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"}}"#);
     assert_eq!(settings_of(&w.run(&app, NO_ARGS).quiet().call())["env"]["TOKEN"], "hush");
 }
@@ -364,6 +385,6 @@ fn another_projects_conversation_does_not_go_on_in_a_guarded_one() {
         w.command(&app, NO_ARGS).env("THEN", format!("claudebox {resume}")).run().exits(2).says("this window");
     }
     remove(other);
-    w.run(&app, ["--resume", &id(1)]).exits(2).says("does not hold: the guard of");
+    w.run(&app, ["--resume", &id(1)]).exits(2).says("without the guard of");
     w.run(&w.folder("open"), ["--resume", &id(1)]).ok().says("~/other is gone; starting in ~/open");
 }

@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods, reason = "tests play the user, who deletes and renames at will")]
 
 mod accounts;
+mod apart;
 mod backup;
 mod backup_transport;
 mod campaigns;

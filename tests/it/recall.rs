@@ -144,13 +144,13 @@ fn the_skill_is_a_plugin_that_info_shows_and_a_policy_can_defeat() {
     w.run(&shop, ["--info"])
         .prints("recall    on (from the rule for ~/acme, line 5)")
         .prints("holds     the recall skill, as claudebox:recall, for the projects under ~/acme");
-    w.run(&shop, ["--plain"]).ok().says("this does not hold: the recall skill");
+    w.run(&shop, ["--plain"]).ok().says("without the recall skill");
 
     let policy = w.base.join("remote-settings.json");
     write(&policy, r#"{"allowManagedPermissionRulesOnly": true}"#);
-    w.run(&shop, NO_ARGS).ok().says("this does not hold: recall with no permission prompt");
+    w.run(&shop, NO_ARGS).ok().says("without the permission to use recall unasked");
     write(&policy, r#"{"disableSideloadFlags": true}"#);
-    let call = w.run(&shop, NO_ARGS).says("this does not hold: the recall skill").call();
+    let call = w.run(&shop, NO_ARGS).says("without the recall skill").call();
     assert_eq!(call.var("CLAUDE_CODE_PLUGIN_DIRS"), None);
     assert_eq!(found(&w, &shop, "claudebox --find"), [1, 2, 11, 12]);
 }

@@ -238,7 +238,7 @@ fn the_end_of_a_worktree_scope_offers_the_worktrees_history() {
 fn a_project_that_leaves_its_base_rule_behind_stops() {
     let w = World::new();
     let shop = leave_the_base(&w, "");
-    w.run(&shop, NO_ARGS).exits(2).says("this does not hold: the base");
+    w.run(&shop, NO_ARGS).exits(2).says("without the base");
     w.run(&shop, ["--account", "default"]).ok();
     w.run(&shop, NO_ARGS).ok().quiet();
 }
@@ -256,16 +256,16 @@ fn leave_the_base(w: &World, other_rules: &str) -> PathBuf {
 fn it_still_stops_after_a_resume_on_that_base_and_with_the_variable_set() {
     let w = World::new();
     let shop = leave_the_base(&w, "");
-    w.sh(&shop, "CLAUDE_CONFIG_DIR=~/own claudebox").exits(2).says("this does not hold: the base");
+    w.sh(&shop, "CLAUDE_CONFIG_DIR=~/own claudebox").exits(2).says("without the base");
     w.run(&w.home, ["--resume", &id(1)]).ok();
-    w.run(&shop, NO_ARGS).exits(2).says("this does not hold: the base");
+    w.run(&shop, NO_ARGS).exits(2).says("without the base");
 }
 
 #[test]
 fn it_is_warned_where_a_rule_gives_another_base() {
     let w = World::new();
     let shop = leave_the_base(&w, "[[project]]\npath = '~/other'\nbase = '~/own'\n");
-    w.run(&shop, NO_ARGS).ok().says("this does not hold: the base");
+    w.run(&shop, NO_ARGS).ok().says("without the base");
     w.run(&shop, NO_ARGS).ok().quiet();
 }
 
@@ -309,7 +309,7 @@ fn a_base_from_before_an_edit_of_the_config_troubles_no_rename_and_no_resume() {
     }
     let store = rename(shop, w.home.join("acme/store"));
     let said = w.run(&store, NO_ARGS).ok().err;
-    assert!(!said.contains("does not hold"), "{said}");
+    assert!(!said.contains(" without "), "{said}");
     w.run(&store, ["--resume", &id(1)]).ok();
 }
 

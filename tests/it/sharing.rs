@@ -104,11 +104,11 @@ fn rules_that_name_the_base_get_counterparts_or_are_named_as_dead() {
         r#"{"env": {"TOKEN": "hush"}, "permissions": {"deny": ["Read(/secret)"]}}"#,
     );
     let call = w.run(&w.home, ["--settings", own.to_str().unwrap(), "hello"]).quiet().call();
-    let file = PathBuf::from(call.args[0].to_str().unwrap().strip_prefix("--settings=").unwrap());
-    assert_eq!((&call.args[1..], mode(&file)), (&["hello".into()][..], 0o600));
-    w.snapshot("counterparts", read(&file));
+    let file = call.settings.clone().unwrap();
+    assert_eq!((&call.args[..], mode(&file)), (&["hello".into()][..], 0o600));
+    w.snapshot("counterparts", format!("{:#}", crate::layers::settings_of(&call)));
 
-    w.run(&w.home, ["--exec", "true"]).ok().says("these do not hold: Read(~/.claude.json), Edit(/notes/**)");
+    w.run(&w.home, ["--exec", "true"]).ok().says("without the rule Read(~/.claude.json), the rule Edit(/notes/**)");
     assert!(!file.exists());
     for args in [&["stop", "x"][..], &["--setting-sources=project"]] {
         assert_eq!(w.run(&w.home, args).quiet().call().args, args);

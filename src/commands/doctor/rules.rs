@@ -89,7 +89,7 @@ pub fn of_requirement(cx: &Context, Requirement { topic, what, delivery }: &Requ
         Err(hindrance) => {
             let detail = cx.short_text(&hindrance.explain(&[what]));
             match hindrance.effect {
-                Effect::Warn => Check::advice(check, detail, &hindrance.fix),
+                Effect::Mention | Effect::Warn => Check::advice(check, detail, &hindrance.fix),
                 Effect::Refuse => Check::fail(check, detail, &hindrance.fix),
             }
         }

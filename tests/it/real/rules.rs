@@ -211,7 +211,7 @@ fn exceptions() -> Vec<String> {
     for way in WAYS {
         let seen = launch(way);
         for (what, _) in ASKED.iter().filter(|(_, holds)| !holds(&seen)) {
-            let is_warned = seen.warnings.contains(&format!("not hold: {what}"));
+            let is_warned = seen.warnings.contains(&format!("without {what}"));
             lines.push(format!("{way:?}, {what}: {}", if is_warned { "warned of" } else { "LOST" }));
         }
     }

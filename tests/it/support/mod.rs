@@ -298,12 +298,19 @@ impl Run {
         let mut number = || str::from_utf8(fields.next().unwrap()).unwrap().parse::<u32>().unwrap();
         let pid = number();
         let count = number();
-        let args = fields.by_ref().take(count as usize).map(|arg| OsStr::from_bytes(arg).into()).collect();
+        let mut args: Vec<OsString> =
+            fields.by_ref().take(count as usize).map(|arg| OsStr::from_bytes(arg).into()).collect();
+        let generated = |arg: &OsString| {
+            let file = Path::new(OsStr::from_bytes(arg.as_bytes().strip_prefix(b"--settings=")?));
+            file.parent()?.ends_with(".claudebox/generated").then(|| file.to_owned())
+        };
+        let settings = args.iter().find_map(generated);
+        args.retain(|arg| generated(arg).is_none());
         let variable = |field: &[u8]| {
             let (name, value) = field.split_at(field.iter().position(|&b| b == b'=')?);
             Some((String::from_utf8_lossy(name).into(), OsStr::from_bytes(&value[1..]).into()))
         };
-        Call { pid, args, env: fields.filter_map(variable).collect() }
+        Call { pid, args, settings, env: fields.filter_map(variable).collect() }
     }
 }
 
@@ -315,7 +322,10 @@ impl std::fmt::Display for Run {
 
 pub struct Call {
     pub pid: u32,
+    /// Without the flag for `settings`.
     pub args: Vec<OsString>,
+    /// The file that claudebox generated for `--settings`.
+    pub settings: Option<PathBuf>,
     pub env: BTreeMap<String, OsString>,
 }
 

@@ -1,0 +1,128 @@
+//! What keeps projects apart with no config: Claude asks before its file tools touch another project's history, and its
+//! sandbox lets no command write there.
+//!
+//! These are `ask` rules, since any `Read` rule under `deny` makes Claude ask about commands such as `cd sub && grep`.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::guard::{bases, in_each_spelling, other_instances, own_names, spellings};
+use super::requirement::{Effect, Hindrance, Requirement, Topic};
+use super::sources::{Site, Sources};
+use crate::claude::entries::{LOGIN, PASTES, PROJECTS, PROMPTS};
+use crate::claude::settings::{FileRule, RuleList, Settings, literal};
+use crate::model::Id;
+use crate::os::path::expand;
+use crate::resolve::Workspace;
+use crate::store::Instance;
+
+/// The conversations and prompts in a base. Its plans and tasks are left open, since people share those on purpose.
+const IN_BASE: [&str; 4] = [PROJECTS, PROMPTS, PASTES, "file-history"];
+
+/// `hindrance` is why the launch cannot give Claude the settings.
+pub fn requirement(hindrance: Option<Hindrance>, sources: &Sources) -> Requirement {
+    let hindrance = hindrance.or_else(|| sources.rules_hindrance(Effect::Mention));
+    let how = "except under --exec, `daemon` and `remote-control`, which take no --settings";
+    let what = "the question before Claude opens another project's history";
+    Requirement::unless(hindrance.map(|it| Hindrance { effect: Effect::Mention, ..it }), Topic::Guard, what, how)
+}
+
+pub fn settings(ws: Workspace, site: &Site, instance: &Instance, sources: &Sources) -> Settings {
+    let store = ws.store;
+    let instance_folders = in_each_spelling(store, &store.instances_dir());
+    let history = history_outside_instances(ws, site, instance);
+    let opened = OpenedByUser::read(ws, site, instance, sources);
+    let mut settings = Settings::default();
+
+    for (tool, opened) in [("Read", &opened.to_read), ("Edit", &opened.to_edit)] {
+        let mut patterns: Vec<_> = history.iter().filter(|it| !overlaps(it, opened)).map(|it| literal(it)).collect();
+        if let Some(mut spared) = opened_instances(&instance_folders, opened) {
+            spared.extend(own_names(store, instance));
+            patterns.extend(instance_folders.iter().flat_map(|folder| other_instances(&literal(folder), &spared)));
+        }
+        settings.add(RuleList::ASK, patterns.iter().map(|pattern| FileRule::spell(tool, pattern)).collect());
+    }
+
+    // The sandbox takes no pattern for writes, so this covers the project's own instance too. Plain Claude's sandbox
+    // protects the project's own history likewise. A missing path is left out, since the sandbox would put a file there.
+    let state_file = instance.base().state_file();
+    let protected = history.iter().chain([&state_file]).filter(|path| path.exists()).chain(&instance_folders);
+    let protected = protected.filter(|path| !overlaps(path, &opened.to_commands));
+    settings.add(RuleList::DENY_WRITE, protected.map(|path| path.to_string_lossy().into()).collect());
+    settings
+}
+
+/// Other projects' history and other accounts' logins.
+fn history_outside_instances(ws: Workspace, site: &Site, instance: &Instance) -> Vec<PathBuf> {
+    let store = ws.store;
+    let in_store = [store.trash_dir(), store.accounts_dir(), store.backups()];
+    let mut paths: Vec<_> = in_store.iter().flat_map(|dir| in_each_spelling(store, dir)).collect();
+    let own_login = site.target.named_account().map_or(instance.base().dir(), |account| &account.dir);
+    for base in bases(ws, instance) {
+        let login = if base.dir() == own_login { None } else { Some(LOGIN) };
+        for dir in spellings(base.dir()) {
+            paths.extend(IN_BASE.into_iter().chain(login).map(|entry| dir.join(entry)));
+        }
+    }
+    paths
+}
+
+/// The paths inside a base or the store that the user has given Claude. A rule under `ask` would beat their rule.
+struct OpenedByUser {
+    to_read: Vec<PathBuf>,
+    to_edit: Vec<PathBuf>,
+    /// For writes from inside the sandbox.
+    to_commands: Vec<PathBuf>,
+}
+
+impl OpenedByUser {
+    fn read(ws: Workspace, site: &Site, instance: &Instance, sources: &Sources) -> Self {
+        let home = &ws.store.home;
+        let in_full = |path: &str| up_to_wildcard(&site.cwd.join(expand(Path::new(path), home)));
+        let mut folders = vec![site.cwd.to_owned()];
+        let (mut to_read, mut to_edit, mut to_commands) = (Vec::new(), Vec::new(), Vec::new());
+        for file in sources.users_own() {
+            folders.extend(file.settings.working_folders().map(in_full));
+            to_commands.extend(file.settings.entries(RuleList::ALLOW_WRITE).map(in_full));
+            for rule in file.settings.entries(RuleList::ALLOW).filter_map(FileRule::parse) {
+                let path = rule.absolute(home, file.path.parent().unwrap_or(site.cwd));
+                let list = if rule.is_for_reading() { &mut to_read } else { &mut to_edit };
+                list.extend(path.as_deref().map(up_to_wildcard));
+            }
+        }
+        to_edit.extend(folders);
+
+        // A rule for the whole home folder, or for every file, does not name any history.
+        let mut config_dirs = spellings(&ws.store.dir);
+        config_dirs.extend(bases(ws, instance).iter().flat_map(|base| spellings(base.dir())));
+        let inside = |paths: Vec<PathBuf>| -> Vec<_> {
+            let paths = paths.into_iter().unique().flat_map(|path| spellings(&path));
+            paths.filter(|path| config_dirs.iter().any(|dir| path.starts_with(dir))).collect()
+        };
+        let to_edit = inside(to_edit);
+        let [to_read, to_commands] = [to_read, to_commands].map(|paths| [inside(paths), to_edit.clone()].concat());
+        Self { to_read, to_edit, to_commands }
+    }
+}
+
+fn up_to_wildcard(pattern: &Path) -> PathBuf {
+    pattern.iter().take_while(|name| !name.to_string_lossy().contains(['*', '?', '['])).collect()
+}
+
+fn overlaps(path: &Path, others: &[PathBuf]) -> bool {
+    others.iter().any(|other| path.starts_with(other) || other.starts_with(path))
+}
+
+/// The ids of the instances that hold any of the `opened` paths. `None` if those paths cover every instance.
+fn opened_instances(instance_folders: &[PathBuf], opened: &[PathBuf]) -> Option<Vec<String>> {
+    let mut ids = Vec::new();
+    for (folder, path) in itertools::iproduct!(instance_folders, opened) {
+        if folder.starts_with(path) {
+            return None;
+        }
+        let name = path.strip_prefix(folder).ok().and_then(|inside| inside.iter().next()?.to_str());
+        ids.extend(name.and_then(Id::parse).map(|id| id.to_string()));
+    }
+    Some(ids)
+}
