@@ -15,6 +15,7 @@ pub const SERVERS: &str = ".mcp.json";
 pub const SKILLS: &str = "skills";
 pub const AGENTS: &str = "agents";
 pub const COMMANDS: &str = "commands";
+pub const STYLES: &str = "output-styles";
 
 /// The keys of an agent's front matter that Claude ignores in a plugin.
 const IGNORED_IN_AGENTS: [&str; 3] = ["hooks", "mcpServers", "permissionMode"];
@@ -95,6 +96,15 @@ fn key_of(line: &str) -> Option<&str> {
     Some(line.split_once(':')?.0.trim_end().trim_matches(['"', '\'']))
 }
 
+/// The name by which settings choose the output style in this file: that in its front matter, or else the file's.
+pub fn style_name(file: &Path, text: &str) -> String {
+    let given = front_matter(text).find(|line| key_of(line) == Some("name")).and_then(|line| line.split_once(':'));
+    match given.map(|(_, name)| name.trim().trim_matches(['"', '\''])) {
+        Some(name) if !name.is_empty() => name.into(),
+        _ => file.file_stem().unwrap_or_default().to_string_lossy().into(),
+    }
+}
+
 /// The keys in this agent's file that have no effect in a plugin.
 pub fn ignored_keys(agent: &str) -> Vec<&'static str> {
     IGNORED_IN_AGENTS.into_iter().filter(|key| front_matter(agent).any(|line| key_of(line) == Some(key))).collect()
@@ -109,6 +119,8 @@ pub struct Namespace {
     /// For each folder with agents, what comes between the plugin's name and an agent's: `` or `folder:`.
     pub agent_folders: Vec<String>,
     pub has_skills: bool,
+    /// The short names of its output styles.
+    pub styles: Vec<String>,
 }
 
 impl Namespace {
@@ -125,6 +137,12 @@ impl Namespace {
         };
         rules.retain(|renamed| renamed != rule);
         rules
+    }
+
+    /// The name in this plugin of the output style `style`, if it has that.
+    pub fn style_for(&self, style: &str) -> Option<String> {
+        let short = style.strip_prefix(&format!("{}:", self.usual_name)).unwrap_or(style);
+        if self.styles.iter().any(|own| own == short) { Some(format!("{}:{short}", self.plugin)) } else { None }
     }
 
     /// `mcp__db__wipe` is `mcp__plugin_acme_db__wipe` in the plugin `acme`.

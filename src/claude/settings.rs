@@ -24,6 +24,8 @@ pub const FLAG: &str = "--settings";
 /// A project's own settings, relative to its folder.
 pub const IN_PROJECT: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 pub const SWEEP_KEY: &str = "cleanupPeriodDays";
+pub const STYLE_KEY: &str = "outputStyle";
+const MEMORY_KEY: &str = "autoMemoryDirectory";
 const ADDED_FOLDERS: &str = "additionalDirectories";
 /// The unit of [`SWEEP_KEY`].
 pub const DAY: Duration = Duration::from_hours(24);
@@ -176,7 +178,12 @@ impl Settings {
     /// The folders beside the project in which these have Claude work, or keep its memory.
     pub fn working_folders(&self) -> impl Iterator<Item = &str> {
         let added = self.0.get("permissions").and_then(|it| it.get(ADDED_FOLDERS)?.as_array()).into_iter().flatten();
-        added.chain(self.0.get("autoMemoryDirectory")).filter_map(Value::as_str)
+        added.filter_map(Value::as_str).chain(self.memory_folder())
+    }
+
+    /// Where these have Claude keep its memory, in place of the project's folder in the config dir.
+    pub fn memory_folder(&self) -> Option<&str> {
+        self.0.get(MEMORY_KEY)?.as_str()
     }
 
     /// What the command line's permission flags say, as settings.

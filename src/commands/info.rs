@@ -13,14 +13,14 @@ use serde_json::Value;
 use super::context::{self, Context};
 use super::events;
 use super::run::{JsonFlag, Run};
-use crate::claude;
+use crate::claude::entries::{MEMORY, PROJECTS};
+use crate::claude::{self, folder, records};
 use crate::failure::ExitStatus;
 use crate::launch::requirement::{Effect, Requirement, Topic};
 use crate::launch::{ExecChain, LaunchPlan, Program, Request};
-
-use crate::claude::records;
 use crate::lifecycle::{copies, follow, inbox};
 use crate::model::{Account, Name};
+use crate::os::path::expand;
 use crate::ownership::choose::{Preparation, Step};
 use crate::resolve::account::{AccountSource, ChosenAccount};
 use crate::resolve::layer::Layer;
@@ -41,6 +41,8 @@ struct ShownPlan<'a> {
     id: String,
     name: Option<&'a Name>,
     instance: JsonPath,
+    /// The folder in which Claude keeps this project's memory.
+    memory: JsonPath,
     exists: bool,
     step: &'static str,
     /// What the launch would do before it starts Claude.
@@ -122,11 +124,19 @@ impl Run for Info {
         let config = &cx.resolver.config;
         let claude = ExecChain::inherited(&cx.resolver.env).find(&cx.resolver).ok();
         let verb = |value: Option<&str>| if value.is_some() { "set" } else { "unset" };
+        let memory = match &command.chosen_memory {
+            Some(chosen) => expand(chosen, &cx.store.home),
+            None => {
+                let key = target.project.claude_keys().pop().unwrap_or_default();
+                instance.dir.join(PROJECTS).join(folder::name(&key)).join(MEMORY)
+            }
+        };
         let info = ShownPlan {
             root: (&target.project.root).into(),
             id: instance.id.to_string(),
             name: target.key.name.as_ref(),
             instance: (&instance.dir).into(),
+            memory: memory.into(),
             exists: instance.dir.exists(),
             step: preparation.step.into(),
             plan: describe(&cx, &target, &preparation)?,
@@ -193,12 +203,12 @@ fn sources(cx: &Context, target: &Target, claude: Option<&str>) -> BTreeMap<Stri
         BaseSource::Default => None,
         BaseSource::Variable => Some(claude::CONFIG_DIR.into()),
         BaseSource::Rule => settings.base().map(|base| rule(base.rule)),
-        BaseSource::Record => Some("the outer launch".into()),
+        BaseSource::Record => Some("the Claude window that this runs in".into()),
     };
     let account = match target.account.as_ref().map_or(AccountSource::Default, |account| account.source) {
         AccountSource::Default => None,
         AccountSource::Flag => Some("--account".into()),
-        AccountSource::OuterLaunch => Some("the outer launch".into()),
+        AccountSource::OuterLaunch => Some("the Claude window that this runs in".into()),
         AccountSource::Conversation => Some("the conversation".into()),
         AccountSource::Rule => settings.account().map(|account| rule(account.rule)),
     };
@@ -224,6 +234,7 @@ fn text(cx: &Context, info: &ShownPlan) -> Result<String> {
     values.extend(info.name.map(|name| ("name", name.to_string())));
     values.extend([
         ("instance", path(&info.instance) + if info.exists { "" } else { " (not created yet)" }),
+        ("memory", path(&info.memory)),
         ("base", path(&info.base)),
         ("account", info.account.into()),
         ("login", path(&info.login)),

@@ -23,8 +23,8 @@ const IN_BASE: [&str; 4] = [PROJECTS, PROMPTS, PASTES, "file-history"];
 /// `hindrance` is why the launch cannot give Claude the settings.
 pub fn requirement(hindrance: Option<Hindrance>, sources: &Sources) -> Requirement {
     let hindrance = hindrance.or_else(|| sources.rules_hindrance(Effect::Mention));
-    let how = "except under --exec, `daemon` and `remote-control`, which take no --settings";
-    let what = "the question before Claude opens another project's history";
+    let how = "by --settings; `daemon`, `remote-control` and other programs under --exec go without";
+    let what = "the prompt before Claude opens another project's history";
     Requirement::unless(hindrance.map(|it| Hindrance { effect: Effect::Mention, ..it }), Topic::Guard, what, how)
 }
 

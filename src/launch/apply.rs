@@ -66,16 +66,20 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
         command = ClaudeCommand::in_instance(ws, &target, &request, &cwd, instance)?;
     }
     if let Err(e) = moves::remember(ws, &target) {
-        events.push(Event::warning(format_args!("cannot note this project's rules: {e}")));
+        events.push(Event::warning(format_args!(
+            "cannot save which rules this project has, so a move away from them may go unnoticed: {e}"
+        )));
     }
     share_setup(ws.store, instance, events)?;
     match merger.merge(instance) {
         Ok(merged) => events.extend(merged.unparseable.map(|e| Event::warning(format_args!("{e}; left as it is")))),
-        Err(e) => events.push(Event::warning(format_args!("{e:#}; user-wide state will be merged next time"))),
+        Err(e) => events.push(Event::warning(format_args!(
+            "{e:#}; the next launch tries again to share your MCP servers and preferences"
+        ))),
     }
     events.extend(merger.warnings.drain(..).map(Event::Warning));
     if let Err(e) = open_window(ws.store, instance, &cwd, &mut command.env) {
-        events.push(Event::warning(format_args!("cannot record this window: {e:#}")));
+        events.push(Event::warning(format_args!("--windows will not list this window: {e:#}")));
     }
     opened.check_still_there()?;
     if let Some(fork) = fork {
@@ -91,13 +95,13 @@ fn suggest_plain(error: anyhow::Error) -> anyhow::Error {
     if error.is::<Failure>() {
         return error;
     }
-    Failure::general(error).hint("`claudebox --plain` starts Claude without an instance").into()
+    Failure::general(error).hint("meanwhile, `claudebox --plain` starts Claude on your ordinary config").into()
 }
 
 fn share_setup(store: &Store, instance: &Instance, events: &mut Vec<Event>) -> Result<()> {
     let outcome = refresh::refresh(store, instance);
     if let Some(e) = outcome.isolation_error {
-        let failure = Failure::general(format!("cannot isolate what this project's rule names: {e}"));
+        let failure = Failure::general(format!("cannot isolate what this project's rule lists under `isolate`: {e}"));
         bail!(failure.hint("Claude would run with the shared set-up; mend that, or take it out of `isolate`"));
     }
     if let Some(e) = outcome.layer_error {

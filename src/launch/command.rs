@@ -5,13 +5,12 @@
 
 use std::ffi::OsString;
 use std::mem;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::account::AccountCheck;
 use super::env::{self, EnvSource};
-use super::generated::AddedSettings;
 use super::plugins::Plugins;
 use super::request::{Program, Request};
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
@@ -37,8 +36,21 @@ pub struct ClaudeCommand {
     /// `None` if the launch cannot give Claude any.
     pub added_settings: Option<AddedSettings>,
     pub requirements: Vec<Requirement>,
+    /// The memory folder that the user's settings choose, as they spell it.
+    pub chosen_memory: Option<PathBuf>,
     /// The settings that Claude was asked about for this launch, and accepted.
     pub newly_accepted: Accepted,
+}
+
+/// What goes into the launch's `--settings`, in place of the user's own.
+pub struct AddedSettings {
+    pub settings: Settings,
+    /// Where the flag goes among the arguments.
+    pub at: usize,
+    /// Whether they hold something that a rule or a flag asked for, without which Claude must not start.
+    pub is_asked_for: bool,
+    /// The deny and ask rules that stop matching without them.
+    pub carried_rules: Vec<String>,
 }
 
 impl ClaudeCommand {
@@ -74,6 +86,8 @@ impl ClaudeCommand {
         builder.add_guard(instance);
         builder.add_recall();
         builder.add_settings_file(instance);
+        let chosen_memory = builder.sources.users_own().filter_map(|file| file.settings.memory_folder()).last();
+        builder.command.chosen_memory = chosen_memory.map(Into::into);
         Ok(builder.command)
     }
 
@@ -114,13 +128,14 @@ impl ClaudeCommand {
             self.args.splice(..0, flags.iter().map(Into::into));
         }
         let cause = if !is_claude {
-            Some("a Claude that is run by --exec or an editor keeps its own arguments")
+            Some("claudebox adds no flags to the command of an editor or of --exec")
         } else if args::opens_agent_view(&request.args) && !flags.iter().all(|flag| args::passes_agent_view(flag)) {
             Some("the agent view gives its sessions only the flags that `claude agents --help` lists")
         } else {
             None
         };
-        let hindrance = cause.map(|cause| Hindrance::new(Effect::Warn, cause, "a layer's settings.json reaches it"));
+        let hindrance =
+            cause.map(|cause| Hindrance::new(Effect::Warn, cause, "say the same in a layer's settings.json"));
         let how = "before yours on the command line";
         self.requirements.push(Requirement::unless(hindrance, Topic::Args, "the rule's args", how));
     }
@@ -129,7 +144,11 @@ impl ClaudeCommand {
     fn note_isolation(&mut self, entries: &[String]) {
         if !entries.is_empty() {
             let what = format!("the isolation of {}", entries.join(", "));
-            self.requirements.push(Requirement::met(Topic::Isolate, what, "by the instance's own entries"));
+            self.requirements.push(Requirement::met(
+                Topic::Isolate,
+                what,
+                "which this project does not share with the others",
+            ));
         }
     }
 }
@@ -143,7 +162,7 @@ fn lost_without_instance(rules: &ProjectSettings) -> Vec<Requirement> {
     if rules.recall().is_some() {
         lost.push((Topic::Recall, recall::WHAT.into()));
     }
-    let hindrance = Hindrance::new(Effect::Warn, "this launch has no instance", "leave out --plain to have them");
+    let hindrance = Hindrance::new(Effect::Warn, "--plain uses your ordinary config", "leave out --plain to have them");
     lost.into_iter().map(|(topic, what)| Requirement::defeated(hindrance.clone(), topic, what)).collect()
 }
 

@@ -23,7 +23,9 @@ pub struct Counterparts {
 
 pub fn of(sources: &Sources, cwd: &Path, store: &Store, instance: &Instance) -> Counterparts {
     let mut counterparts = Counterparts::default();
-    for file in sources.all().chain(sources.policy.files()).chain(&sources.in_args) {
+    let files = sources.all().chain(sources.policy.files()).chain(&sources.in_args);
+    // An outer launch's file has its counterparts, and its rules for the base must not shut the instance too.
+    for file in files.filter(|file| !Instance::is_generated(&file.path)) {
         let is_this = |other: &SettingsFile| other.path == file.path;
         let is_users = sources.users_own().any(is_this) && !file.path.ends_with(settings::IN_PROJECT[1]);
         let is_policy = sources.policy.files().any(is_this);

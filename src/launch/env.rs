@@ -140,7 +140,7 @@ pub fn enforce_rules(
         requirements.push(if let Some(policy) = sources.policy.files().find(differs) {
             Requirement::defeated(Hindrance::policy(Effect::Warn, &policy.path, name), Topic::Env, what)
         } else if sources.given.iter().any(|given| differs(&given)) {
-            Requirement::met(Topic::Env, what, "but your --settings has the last word")
+            Requirement::met(Topic::Env, what, "but your --settings gives it another value, which wins")
         } else if let Some(file) = sources.all().rfind(differs) {
             overrides.set_variable(name, wanted);
             let how = format!("by --settings, overriding {}", file.path.display());

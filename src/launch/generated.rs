@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Map, json};
 
-use super::command::ClaudeCommand;
+use super::command::{AddedSettings, ClaudeCommand};
 use super::requirement::{self, Effect, Hindrance, Requirement, Topic};
 use crate::claude::settings::{self, Settings};
 use crate::claude::{args, jobs};
@@ -22,17 +22,6 @@ use crate::store::{Instance, Store};
 
 /// In the window's own folder: the output of the hook that shows the launch's messages.
 const NOTICE: &str = ".claudebox-notice.json";
-
-/// What goes into the launch's `--settings`, in place of the user's own.
-pub struct AddedSettings {
-    pub settings: Settings,
-    /// Where the flag goes among the arguments.
-    pub at: usize,
-    /// Whether they hold something that a rule or a flag asked for, without which Claude must not start.
-    pub is_asked_for: bool,
-    /// The deny and ask rules that stop matching without them.
-    pub carried_rules: Vec<String>,
-}
 
 /// The window must be on record, so that no other launch deletes these files.
 pub fn write(

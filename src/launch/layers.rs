@@ -12,7 +12,7 @@ use super::sources::Sources;
 use super::{recall, validate};
 use crate::claude::entries::{INSTRUCTIONS, PLUGINS, RULES, SETTINGS};
 use crate::claude::plugin::{self, Namespace};
-use crate::claude::settings::{RuleList, Settings};
+use crate::claude::settings::{RuleList, STYLE_KEY, Settings};
 use crate::claude::{self, args, policy};
 use crate::resolve::env::Env;
 use crate::resolve::layer::Layer;
@@ -47,7 +47,11 @@ pub fn plugins(
     requirements: &mut Vec<Requirement>,
 ) -> io::Result<Option<Plugins>> {
     let layers: Vec<_> = layers.iter().filter(|layer| !layer.items.is_empty() || !layer.servers.is_empty()).collect();
-    let what = |layer: &Layer| format!("the skills, agents, commands and servers in {}", layer.dir.display());
+    let what = |layer: &Layer| {
+        let parts = layer.parts.iter().filter(|part| ![INSTRUCTIONS, RULES, SETTINGS].contains(part));
+        let parts: Vec<_> = parts.map(|&part| if part == plugin::SERVERS { "MCP servers" } else { part }).collect();
+        format!("the {} in {}", parts.join(", "), layer.dir.display())
+    };
     if layers.is_empty() && !has_recall {
         return Ok(None);
     }
@@ -66,14 +70,14 @@ pub fn plugins(
             Some(Namespace { plugin, usual_name, .. }) => {
                 format!("as the plugin {plugin}, since {usual_name} is taken")
             }
-            None => "as a deeper layer has them".into(),
+            None => "replaced by those of a deeper layer".into(),
         };
         requirements.push(Requirement::met(Topic::Layers, what(layer), how));
     }
     for (file, keys) in &plugins.incomplete_agents {
         let hindrance = Hindrance::new(
             Effect::Warn,
-            "Claude ignores an agent's own hooks, mcpServers and permissionMode in a layer",
+            "an agent in a layer cannot have its own hooks, mcpServers or permissionMode",
             "move them to the layer's settings.json or .mcp.json, or the agent to ~/.claude/agents",
         );
         let what = format!("{} in {}", keys.join(" and "), file.display());
@@ -90,9 +94,15 @@ pub fn requirements(layer: &Layer, sources: &Sources) -> Vec<Requirement> {
         requirements.push(if sources.reads_user_files {
             Requirement::met(Topic::Layers, what, "by links in the instance's rules folder")
         } else {
-            let cause = "--setting-sources leaves out the user's own";
+            let cause = "--setting-sources does not list `user`";
             Requirement::defeated(Hindrance::new(Effect::Warn, cause, "add `user` to it"), Topic::Layers, what)
         });
+    }
+    if !layer.left_out.is_empty() {
+        let fix = "move that to ~/.claude, where every project gets it";
+        let hindrance = Hindrance::new(Effect::Mention, "a layer cannot carry everything", fix);
+        let what = format!("{} in {}", layer.left_out.join(", "), layer.dir.display());
+        requirements.push(Requirement::defeated(hindrance, Topic::Layers, what));
     }
     if layer.settings.is_empty() {
         return requirements;
@@ -119,7 +129,7 @@ pub fn requirements(layer: &Layer, sources: &Sources) -> Vec<Requirement> {
     requirements
 }
 
-/// Inside a plugin, Claude gives tools, agents and skills longer names. This adds those names to the permission rules
+/// Inside a plugin, Claude gives tools, agents, skills and styles longer names. This adds those names to the permission rules
 /// and hooks in `settings`, and does the same for the restrictions in Claude's other files and in its arguments.
 pub fn add_plugin_names(settings: &mut Settings, namespaces: &[Namespace], sources: &Sources) {
     let with_plugin_names = |rules: Vec<&str>| {
@@ -132,6 +142,11 @@ pub fn add_plugin_names(settings: &mut Settings, namespaces: &[Namespace], sourc
             rules.extend(others.flat_map(|file| file.settings.entries(list)));
         }
         settings.add(list, with_plugin_names(rules));
+    }
+    let in_files = sources.files_claude_loads_itself().rev().map(|file| &file.settings);
+    let style = [&*settings].into_iter().chain(in_files).find_map(|settings| settings.0.get(STYLE_KEY)?.as_str());
+    if let Some(renamed) = style.and_then(|style| namespaces.iter().find_map(|names| names.style_for(style))) {
+        settings.0.insert(STYLE_KEY.into(), renamed.into());
     }
     for (event, group) in settings.hook_groups() {
         if let Some(Value::String(matcher)) = group.get_mut("matcher") {

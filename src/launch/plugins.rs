@@ -1,5 +1,6 @@
-//! The plugins that carry the layers' skills, agents, commands and MCP servers to Claude, and the recall skill. They are
-//! generated in the instance, so that the deeper layer can win a clash and Claude never writes to a layer.
+//! The plugins that carry the layers' skills, agents, commands, output styles and MCP servers to Claude, and the
+//! recall skill. They are generated in the instance, so that the deeper layer can win a clash and Claude never writes to
+//! a layer.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -7,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use crate::claude::plugin::{self, AGENTS, COMMANDS, Namespace, SERVERS, SKILLS};
+use crate::claude::plugin::{self, AGENTS, COMMANDS, Namespace, SERVERS, SKILLS, STYLES};
 use crate::model::digest;
 use crate::os::{draft, fs};
 use crate::resolve::layer::Layer;
@@ -62,6 +63,10 @@ impl Plugins {
         let mut plugins = Self { namespaces, ..Self::default() };
         for (index, contents) in by_name.into_values().enumerate() {
             let root = PathBuf::from(&plugins.namespaces[index].plugin);
+            for (item, layer) in contents.items.iter().filter(|(item, _)| item.starts_with(STYLES)) {
+                let text = fs::read_small(&layer.dir.join(item))?;
+                plugins.namespaces[index].styles.push(plugin::style_name(item, &String::from_utf8_lossy(&text)));
+            }
             plugins.add_contents(&root, contents)?;
         }
         if let Some(built_in) = built_in {
@@ -190,6 +195,7 @@ fn namespace(usual_name: &str, contents: &Contents, taken: &[String]) -> Namespa
         usual_name: usual_name.into(),
         servers: contents.servers.keys().cloned().collect(),
         agent_folders,
+        styles: Vec::new(),
         has_skills: items().any(|item| item.starts_with(SKILLS) || item.starts_with(COMMANDS)),
     }
 }

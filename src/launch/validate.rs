@@ -24,7 +24,7 @@ use crate::model::digest;
 use crate::os::{draft, fs};
 use crate::resolve::Workspace;
 use crate::resolve::env::Env;
-use crate::store::Store;
+use crate::store::{Instance, Store};
 
 /// In the store's cache: a digest of each pair of a Claude and settings that it has accepted, the latest first.
 const ACCEPTED: &str = "accepted-settings.json";
@@ -46,7 +46,8 @@ pub fn for_launch<'f>(
     effect: Effect,
 ) -> Validation {
     let mut validation = Validation::default();
-    let mut files = files.peekable();
+    // A wrapper that calls claudebox back hands it the file of the outer launch, which has asked already.
+    let mut files = files.filter(|file| !Instance::is_generated(&file.path)).peekable();
     if files.peek().is_none() {
         return validation;
     }
@@ -63,15 +64,20 @@ pub fn for_launch<'f>(
         match verdict(&claude, &ws.resolver.env, settings) {
             Ok(SettingsVerdict::Loads) => validation.newly_accepted.0.push(key),
             Ok(SettingsVerdict::Rejects(keys)) => {
-                let fix = "mend that; Claude would drop this launch's other settings too";
+                let fix =
+                    "correct that value; one bad value makes Claude drop all the settings that claudebox gives it";
                 let hindrance = Hindrance::new(effect, format_args!("Claude rejects {keys}"), fix);
                 validation.problems.push(Requirement::defeated(hindrance, Topic::Settings, settings_in(path)));
             }
             Err(e) => {
                 let fix =
                     "if `claude` is a shim that works only in this folder, set CLAUDEBOX_CLAUDE to the program itself";
-                let hindrance = Hindrance::new(effect, format_args!("Claude gave no answer ({e:#})"), fix);
-                let what = format_args!("the check of {}", settings_in(path));
+                let hindrance = Hindrance::new(
+                    effect,
+                    format_args!("Claude gave no answer when asked whether it accepts some settings ({e:#})"),
+                    fix,
+                );
+                let what = format_args!("a check of {}", settings_in(path));
                 validation.problems.push(Requirement::defeated(hindrance, Topic::Settings, what));
             }
         }

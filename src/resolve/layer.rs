@@ -7,22 +7,40 @@ use serde_json::{Map, Value};
 
 use super::config::Ruled;
 use crate::claude::entries::{INSTRUCTIONS, RULES, SETTINGS};
-use crate::claude::plugin::{AGENTS, COMMANDS, SERVERS, SKILLS};
+use crate::claude::plugin::{AGENTS, COMMANDS, SERVERS, SKILLS, STYLES};
 use crate::claude::settings::{Settings, SettingsFile};
 use crate::failure::Failure;
 use crate::os::{fs, path};
 
 /// The entries of a layer that count.
-const PARTS: [&str; 7] = [INSTRUCTIONS, RULES, SKILLS, AGENTS, COMMANDS, SERVERS, SETTINGS];
+pub const PARTS: [&str; 8] = [INSTRUCTIONS, RULES, SKILLS, AGENTS, COMMANDS, STYLES, SERVERS, SETTINGS];
+
+/// What Claude reads in a config dir, a project or a plugin, and a layer has no way to give it.
+const LEFT_OUT: [&str; 12] = [
+    "keybindings.json",
+    "themes",
+    "workflows",
+    "loop.md",
+    "plugins",
+    "agent-memory",
+    "hooks/hooks.json",
+    "settings.local.json",
+    "CLAUDE.local.md",
+    ".claude",
+    ".claude.json",
+    ".lsp.json",
+];
 
 #[derive(Default)]
 pub struct Layer {
     pub dir: PathBuf,
     /// Those of [`PARTS`] that the folder has.
     pub parts: Vec<&'static str>,
+    /// The folder's other entries that are meant for Claude. Scripts and notes are not among them.
+    pub left_out: Vec<&'static str>,
     pub settings: Settings,
     pub servers: Map<String, Value>,
-    /// Each skill's folder, and each agent's and command's file, relative to the layer.
+    /// Each skill's folder, and each agent's, command's and style's file, relative to the layer.
     pub items: Vec<PathBuf>,
 }
 
@@ -30,8 +48,7 @@ impl Layer {
     /// Any fault refuses the launch, since the layer may hold deny rules.
     pub fn read(layer: &Ruled<PathBuf>, config_file: Option<&Path>) -> Result<Self, Failure> {
         let refusal = |cause: String| {
-            let hint =
-                "a layer may hold deny rules, so nothing launches there until it is mended or taken out of the rule";
+            let hint = "mend that, or take `layer` out of the rule; a layer may hold deny rules, so Claude does not start without it";
             Failure::usage(cause).hint(hint)
         };
         let Ruled { value: dir, rule } = layer;
@@ -45,14 +62,15 @@ impl Layer {
     fn read_folder(dir: &Path) -> io::Result<Self> {
         let present = fs::entries(dir)?;
         let parts = PARTS.into_iter().filter(|part| present.contains(&dir.join(part))).collect();
-        let mut layer = Self { dir: dir.into(), parts, ..Self::default() };
+        let left_out = LEFT_OUT.into_iter().filter(|entry| dir.join(entry).exists()).collect();
+        let mut layer = Self { dir: dir.into(), parts, left_out, ..Self::default() };
         for part in layer.parts.clone() {
             let path = dir.join(part);
             match part {
                 SETTINGS => layer.settings = read_settings(&path)?.anchored_at(dir),
                 SERVERS => layer.servers = read_servers(&path)?,
                 SKILLS => layer.add_items(fs::entries(&path)?),
-                AGENTS | COMMANDS => layer.add_items(files_under(&path)?),
+                AGENTS | COMMANDS | STYLES => layer.add_items(files_under(&path)?),
                 _ => {}
             }
         }

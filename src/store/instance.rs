@@ -23,6 +23,7 @@ const ROOT_FILE: &str = "project-root";
 pub const OUR_DIR: &str = ".claudebox";
 /// In [`OUR_DIR`] of an instance that has been merged with a named account.
 pub const ACCOUNT_ANCESTOR: &str = "account-ancestor.json";
+const GENERATED: &str = "generated";
 const RECORD: &str = "instance.json";
 /// While a project is being moved, its record lists each conversation.
 const RECORD_LIMIT: u64 = 64 << 20;
@@ -140,7 +141,12 @@ impl Instance {
 
     /// Holds what launches generate for Claude, each named after its content.
     pub fn generated_dir(&self) -> PathBuf {
-        self.our_file("generated")
+        self.our_file(GENERATED)
+    }
+
+    /// Whether a launch generated this file, in any instance.
+    pub fn is_generated(file: &Path) -> bool {
+        file.parent().is_some_and(|folder| folder.ends_with(Path::new(OUR_DIR).join(GENERATED)))
     }
 
     pub fn record_file(&self) -> PathBuf {

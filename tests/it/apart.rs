@@ -135,7 +135,7 @@ fn a_policy_that_may_void_permission_rules_refuses_the_guard_and_only_info_names
         write(w.base.join("remote-settings.json"), policy.to_string());
         w.config("");
         w.run(&app, NO_ARGS).quiet().ok();
-        w.run(&app, ["--info"]).prints("off       the question before Claude opens another project's history");
+        w.run(&app, ["--info"]).prints("off       the prompt before Claude opens another project's history");
         w.config("guard = true");
         w.run(&app, NO_ARGS).exits(2).says("would start without the guard");
     }
@@ -155,7 +155,7 @@ fn a_restriction_that_names_the_base_holds_wherever_it_is_written() {
         for file in [app.join(".claude/settings.json"), w.base.join("remote-settings.json")] {
             write(&file, &settings);
             assert!(is_denied(&[]), "{rule} in {}", file.display());
-            remove(file);
+            write(file, "{}");
         }
     }
 
@@ -168,6 +168,13 @@ fn a_restriction_that_names_the_base_holds_wherever_it_is_written() {
     let settings = launch(&[]);
     assert_eq!([&settings["permissions"]["deny"], &settings["permissions"]["allow"]], [&Value::Null; 2]);
     assert_eq!(settings["claudeMdExcludes"], json!([instance.join("CLAUDE.md")]));
+}
+
+#[test]
+fn a_wrapper_that_calls_claudebox_back_leaves_the_projects_own_history_open() {
+    let w = World::new();
+    let call = w.command(&w.repo("app"), NO_ARGS).env("THEN", r#"claudebox --settings "$SETTINGS""#).run().call();
+    assert!(!covers(&generated(&call), "ask", "Read", &call.path("CLAUDE_CONFIG_DIR").join("projects/x")));
 }
 
 #[test]
@@ -206,7 +213,7 @@ fn a_window_is_told_once_what_the_launch_said_and_other_launches_add_nothing() {
     let launch = |args: &[&str]| {
         let terminal = nix::pty::openpty(None, None).unwrap();
         let mut command = w.command(&app, args);
-        command.env("THEN", r#"cp "${1#--settings=}" ~/given; printf %s "$CLAUDEBOX_WINDOW_DIR" > ~/window"#);
+        command.env("THEN", r#"cp "$SETTINGS" ~/given; printf %s "$CLAUDEBOX_WINDOW_DIR" > ~/window"#);
         assert!(command.stdout(terminal.slave).output().unwrap().status.success());
         read_json(w.home.join("given"))["hooks"]["SessionStart"][0]["hooks"][0]["command"].as_str().map(String::from)
     };

@@ -159,7 +159,7 @@ fn the_editors_wrapper_carries_the_settings_and_another_command_says_that_it_can
         .prints("CLAUDE_CODE_PLUGIN_DIRS=")
         .says("so Claude starts without")
         .says("layers/api/settings.json");
-    w.run(&api, ["--plain"]).ok().says("has no instance").says("the layer ");
+    w.run(&api, ["--plain"]).ok().says("uses your ordinary config").says("the layer ");
 }
 
 /// A project with the guard and the empty layer `~/acme`.
@@ -207,6 +207,23 @@ fn rules_and_matchers_get_the_names_that_things_have_in_a_plugin() {
     assert!(renamed.contains("mcp__plugin_acme-layer_db__wipe"), "{renamed}");
     assert!(renamed.contains("mcp__plugin_acme-layer_db__list"), "{renamed}");
     w.run(&app, ["--info"]).prints("as the plugin acme-layer, since acme is taken");
+}
+
+#[test]
+fn a_layers_output_style_is_chosen_by_its_short_name_and_what_no_layer_can_give_is_named() {
+    let (w, app, layer) = guarded();
+    write(layer.join("output-styles/terse.md"), "---\r\nname: 'Few words'\r\n---\r\nBe brief.");
+    write(layer.join("output-styles/bare.md"), "Be bare.");
+    for (chosen, given) in [("Few words", "acme:Few words"), ("bare", "acme:bare"), ("Learning", "Learning")] {
+        write(layer.join("settings.json"), json!({"outputStyle": chosen}).to_string());
+        let call = w.run(&app, NO_ARGS).quiet().call();
+        assert_eq!(settings_of(&call)["outputStyle"], given);
+        assert_eq!(read(call.path("CLAUDE_CODE_PLUGIN_DIRS").join("output-styles/bare.md")), "Be bare.");
+    }
+    write(layer.join("keybindings.json"), "{}");
+    write(layer.join("hooks/check.sh"), "");
+    w.run(&app, NO_ARGS).quiet().ok();
+    w.run(&app, ["--info"]).prints("off       keybindings.json in ~/acme: ");
 }
 
 #[test]

@@ -7,7 +7,8 @@ use crate::support::tmux::Tmux;
 use crate::support::*;
 
 /// Has a help in Claude's layout, and logs each time that it runs.
-const CLAUDE: &str = r#"echo "$*" >> ~/ran
+const CLAUDE: &str = r#"case $1 in --settings=*/.claudebox/*) shift ;; esac
+echo "$*" >> ~/ran
 case $* in
     --help) printf '%s\n' Options: '  --permission-mode <mode>  The mode. (choices: "plan",' '        "acceptEdits")' \
         '  --add-dir <directories...>  More' '  --lint  Near --list' '' Commands: '  mcp  Servers' '  gc|gc2  Collect' ;;

@@ -10,14 +10,14 @@ use crate::launch::validate::SettingsVerdict;
 use crate::model::Account;
 use crate::resolve::Target;
 use crate::resolve::account::{self, ChosenAccount};
-use crate::resolve::layer::Layer;
+use crate::resolve::layer::{self, Layer};
 
 pub fn account(cx: &Context, chosen: Result<ChosenAccount, Failure>) -> Check {
     match chosen {
         Ok(ChosenAccount { account: Some(account), .. }) => {
             Check::ok("account", format!("{}, in {}", account.name, cx.short(&account.dir)))
         }
-        Ok(default) => Check::ok("account", format!("{}, the base's own login", default.name())),
+        Ok(default) => Check::ok("account", format!("{}, your ordinary login", default.name())),
         Err(failure) => failed("account", failure),
     }
 }
@@ -64,7 +64,7 @@ fn unknown_accounts(cx: &Context, target: &Target) -> Vec<Check> {
 fn of_layer(cx: &Context, layer: &Layer, probe: Option<&Probe>) -> Check {
     let dir = cx.short(&layer.dir);
     if layer.parts.is_empty() {
-        let fix = "a layer holds CLAUDE.md, rules/, skills/, agents/, commands/, .mcp.json or settings.json";
+        let fix = format!("put any of these in it: {}", layer::PARTS.join(", "));
         return Check::advice("layers", format!("{dir} gives nothing"), fix);
     }
     let verdict = match probe {
@@ -75,7 +75,7 @@ fn of_layer(cx: &Context, layer: &Layer, probe: Option<&Probe>) -> Check {
         Ok(Some(SettingsVerdict::Rejects(keys))) => Check::fail(
             "layers",
             format!("Claude rejects {keys} in {dir}/{SETTINGS}"),
-            "mend that; until then, no launch with this layer goes ahead",
+            "correct that value; until then, Claude drops all of this layer's settings",
         ),
         Ok(_) => Check::ok("layers", format!("{dir} gives {}", layer.parts.join(", "))),
         Err(e) => Check::advice("layers", format!("cannot have Claude check {dir}/{SETTINGS}: {e:#}"), "try again"),

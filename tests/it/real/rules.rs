@@ -127,13 +127,13 @@ fn client() -> (Real, PathBuf) {
     (w, app)
 }
 
-fn launch(way: Way) -> Seen {
+fn launch(way: Way, config: &str) -> Seen {
     let (w, app) = client();
     let conversation = transcripts(&w.instance(&app))[0].file_stem().unwrap().to_str().unwrap().to_owned();
     if matches!(way, Way::Background | Way::AgentView) {
         w.run(&app, ["--bg", "start the daemon"]).ok();
     }
-    w.config(RULE);
+    w.config(config);
     w.run(&app, ["--install-shim"]).ok();
     let shim = |name: &str| w.program(w.store.join("bin").join(name), &app);
     let tmux = Tmux::shell(&w, &app);
@@ -183,7 +183,7 @@ fn launch(way: Way) -> Seen {
         }
         Way::SeparateGitDir => warnings = inside("git init -q --separate-git-dir apart.git app/inside"),
         Way::Submodule => {
-            w.config(RULE.replace("~/app", "~/app/inside"));
+            w.config(config.replace("~/app", "~/app/inside"));
             warnings = inside("git -C app submodule add -q ~/library inside");
         }
         Way::Fork => {
@@ -209,7 +209,7 @@ fn launch(way: Way) -> Seen {
 fn exceptions() -> Vec<String> {
     let mut lines = Vec::new();
     for way in WAYS {
-        let seen = launch(way);
+        let seen = launch(way, RULE);
         for (what, _) in ASKED.iter().filter(|(_, holds)| !holds(&seen)) {
             let is_warned = seen.warnings.contains(&format!("without {what}"));
             lines.push(format!("{way:?}, {what}: {}", if is_warned { "warned of" } else { "LOST" }));
@@ -222,6 +222,18 @@ fn exceptions() -> Vec<String> {
 #[ignore = "needs Claude Code and tmux"]
 fn all_that_a_rule_asks_for_holds_or_is_warned_of_however_claude_is_launched() {
     assert_eq!(exceptions(), ["AgentView, the rule's args: warned of", "Editor, the rule's args: warned of"]);
+}
+
+/// The probes run in `dontAsk` mode, which refuses whatever would ask.
+#[test]
+#[ignore = "needs Claude Code and tmux"]
+fn with_no_config_another_projects_history_needs_permission_however_claude_is_launched() {
+    let is_open = |way: &Way| {
+        let seen = launch(*way, "");
+        assert!(seen.has("open"), "{way:?}");
+        seen.has("secret")
+    };
+    assert_eq!(Vec::from_iter(WAYS.into_iter().filter(is_open)), []);
 }
 
 #[test]
