@@ -84,7 +84,7 @@ fn note(ws: Workspace, target: &Target, folder: &Path, rules: Vec<Rule>) -> io::
     let Some(Identity { path, id }) = Identity::of(folder) else { return Ok(()) };
     let config = if rules.is_empty() { None } else { ws.resolver.config.file.clone() };
     let paths = rules.iter().map(|rule| rule.origin.path.clone()).collect();
-    let given = ProjectSettings { rules }.given(&path);
+    let given = ProjectSettings { rules, ..Default::default() }.given(&path);
     let new = config.map(|config| RepositoryNote { config, path: path.clone(), rules: paths, given });
     let is_to_stay = match ws.store.repository_note(id) {
         Ok(old) if old == new => true,
@@ -181,7 +181,7 @@ fn lost_by_other_config(ws: Workspace, target: &Target, cwd: &Path) -> Result<Ve
 /// The rule over the current folder and the repository's own may each name a payer, as for a worktree that lies among
 /// another client's projects.
 fn rival_payers(ws: Workspace, target: &Target) -> Option<Requirement> {
-    let Project { settings: ProjectSettings { rules }, natural_root, .. } = &target.project;
+    let Project { settings: ProjectSettings { rules, .. }, natural_root, .. } = &target.project;
     let at = rules.iter().rposition(|rule| !rule.covers(natural_root) && !rule.payer().is_empty())?;
     let (here, own) = (&rules[at], rules[at + 1..].iter().rfind(|it| it.replaces_login() || !it.payer().is_empty())?);
     if here.payer() == own.payer() || target.has_chosen_account() {

@@ -135,7 +135,7 @@ pub struct ProjectSettings {
     /// Shallowest first.
     pub rules: Vec<Rule>,
     /// `guard` above the first rule.
-    usual_guard: Option<bool>,
+    pub usual_guard: Option<bool>,
 }
 
 impl ProjectSettings {
