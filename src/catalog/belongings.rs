@@ -8,12 +8,13 @@ use super::transcript::conversations_in;
 use crate::claude::entries::PLANS;
 use crate::claude::records;
 use crate::os::{fs, path};
+use crate::store::receipts;
 
-/// The entries of these folders of a config dir whose names start with one of the ids.
+/// The entries of these folders of a config dir whose names start with one of the ids, and the receipts for those ids.
 pub fn named_by_id(config_dir: &Path, folders: &[&str], ids: &HashSet<String>) -> io::Result<Vec<PathBuf>> {
     let mut found = Vec::new();
-    for folder in folders {
-        let entries = fs::entries(&config_dir.join(folder))?.into_iter();
+    for folder in folders.iter().map(|name| config_dir.join(name)).chain([receipts::dir_in(config_dir)]) {
+        let entries = fs::entries(&folder)?.into_iter();
         found.extend(entries.filter(|entry| path::name(entry).get(..36).is_some_and(|id| ids.contains(id))));
     }
     Ok(found)

@@ -11,7 +11,7 @@ use super::{explain, fork, generated, moves, requirement};
 use crate::claude::entries::SETTINGS;
 use crate::failure::Failure;
 use crate::lifecycle::prepare::Opened;
-use crate::lifecycle::{Event, accounts, collect, handover, prepare};
+use crate::lifecycle::{Event, accounts, collect, handover, prepare, receipts};
 use crate::os::tmux::TmuxServer;
 use crate::os::{machine, process};
 use crate::resolve::Workspace;
@@ -69,6 +69,9 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
         events.push(Event::warning(format_args!(
             "cannot save which rules this project has, so a move away from them may go unnoticed: {e}"
         )));
+    }
+    if let Err(e) = receipts::before_launch(instance, ws.store.now) {
+        events.push(Event::warning(format_args!("--usage may miss a conversation once Claude has deleted it: {e}")));
     }
     share_setup(ws.store, instance, events)?;
     match merger.merge(instance) {

@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use super::event::Event;
 use super::hold::Hold;
-use super::{claims, handover};
+use super::{claims, handover, receipts};
 use crate::disposal::Grounds;
+use crate::os::fs;
 use crate::resolve::Workspace;
 use crate::store::Instance;
 use crate::store::trash::{Reason, TrashEntry};
@@ -24,12 +25,24 @@ pub fn trash(ws: Workspace, hold: Hold, reason: Reason) -> Result<Vec<Event>> {
 }
 
 pub fn delete(ws: Workspace, hold: Hold, grounds: Grounds) -> Result<Vec<Event>> {
+    let mut events = Vec::new();
     // An export has taken every conversation to the base, filed under the path where it goes on.
     if !matches!(grounds, Grounds::Copied(_))
         && let Ok(instance) = Instance::load(hold.dir)
     {
         handover::check_done(ws, &instance)?;
+        if matches!(grounds, Grounds::Expired) && TrashEntry::at(hold.dir).is_none_or(|entry| entry.may_return()) {
+            match receipts::outlive(ws.store, &instance) {
+                // Deleting is how the user makes room.
+                Err(e) if fs::is_out_of_room(&e) => events.push(Event::warning(format_args!(
+                    "--usage will no longer count all that {} cost: {e}",
+                    instance.root.display()
+                ))),
+                kept => kept?,
+            }
+        }
         claims::note_departure(ws.store, &instance, false)?;
     }
-    hold.delete(grounds)
+    events.extend(hold.delete(grounds)?);
+    Ok(events)
 }

@@ -27,6 +27,7 @@ pub mod handover;
 mod hold;
 pub mod inbox;
 pub mod prepare;
+pub mod receipts;
 pub mod references;
 
 mod sweep_notice;

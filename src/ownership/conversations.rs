@@ -105,7 +105,8 @@ impl<'a> Attribution<'a> {
         }
     }
 
-    fn places(&mut self) -> Vec<Place> {
+    /// The current instances, and the bases.
+    pub fn places(&mut self) -> Vec<Place> {
         let mut places = self.survey.places();
         self.errors.extend(self.survey.errors());
         let Workspace { store, resolver, .. } = self.survey.ws;

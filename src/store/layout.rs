@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::confinement::Confinement;
 use super::instance::{Instance, recorded_root};
+use super::receipts::RECEIPTS;
 use super::record::FORMAT;
 use crate::claude::Base;
 use crate::model::Id;
@@ -24,12 +25,13 @@ const IGNORE_ALL: &[u8] = b"*\n";
 /// Holds the number of the store's format.
 const FORMAT_FILE: &str = "format";
 /// All that we keep directly in the store.
-const ENTRIES: [&str; 15] = [
+const ENTRIES: [&str; 16] = [
     INSTANCES,
     FORMAT_FILE,
     "trash",
     "claims",
     "rules",
+    RECEIPTS,
     "moved",
     "moving",
     "windows",
@@ -115,7 +117,7 @@ impl Store {
     }
 
     pub(super) fn holds_config_dirs(folder: &str) -> bool {
-        [INSTANCES, "trash", "accounts"].contains(&folder)
+        [INSTANCES, "trash", "accounts", RECEIPTS].contains(&folder)
     }
 
     /// Whether an entry directly inside the store is a file that we wrote.
@@ -135,7 +137,7 @@ impl Store {
             "cache" => name.strip_prefix("help-").is_some_and(|rest| starts_with_hex(rest, 8)),
             "moved" => uuid::Uuid::try_parse(name).is_ok(),
             "rules" if name == "folders" => true,
-            "claims" | "rules" => Id::parse(name).is_some(),
+            "claims" | "rules" | RECEIPTS => Id::parse(name).is_some(),
             "moving" | "tmp" | "windows" => starts_with_hex(name, 16),
             _ => false,
         }

@@ -9,6 +9,7 @@ pub mod inventory;
 mod layout;
 pub mod migrate;
 mod open_conversations;
+pub mod receipts;
 mod record;
 mod rule_notes;
 mod slots;

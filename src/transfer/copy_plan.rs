@@ -108,6 +108,7 @@ impl CopyPlan {
         if (self.copies.is_empty() && self.prompts.is_none()) || report.attempt(self.check_room()).is_none() {
             return report;
         }
+        report.attempt(crate::store::receipts::make_check_due(&self.to.dir));
         progress.start("copying history", self.bytes());
         let locked = Mutex::new(report);
         workers::for_each(&self.copies, |_, copy| {

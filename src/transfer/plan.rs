@@ -15,6 +15,7 @@ use crate::claude::records::{self, Prompt};
 use crate::os::fs::{self, Optional};
 use crate::os::{draft, path, workers};
 use crate::store::inventory::{self, Content, Entry, Label};
+use crate::store::receipts;
 use crate::user_state::servers;
 
 impl Transfer<'_> {
@@ -319,6 +320,10 @@ impl Planner<'_> {
                 Label::Own(Content::Files) => self.tree(&entry.path, &to, Item::OtherFile, Clash::KeepBoth),
                 Label::Shared(_) | Label::Derived | Label::Secret => {}
             }
+        }
+        if self.selection.takes_own_files() {
+            let (from, to) = (receipts::dir_in(&self.plan.from.dir), receipts::dir_in(&self.plan.to.dir));
+            self.tree(&from, &to, Item::OtherFile, Clash::KeepBoth);
         }
         self.private_servers()
     }

@@ -4,7 +4,7 @@ use crate::recorder::Recorder;
 use crate::support::history::*;
 use crate::support::*;
 
-const GROUPINGS: [&str; 6] = ["project", "rule", "model", "day", "month", "conversation"];
+const GROUPINGS: [&str; 7] = ["project", "rule", "branch", "model", "day", "month", "conversation"];
 
 /// Each row's key, input tokens, cents and unpriced tokens.
 fn rows(w: &World, args: &[&str]) -> Vec<(String, u64, u64, u64)> {
@@ -190,9 +190,11 @@ fn a_period_past_the_sweep_warns_and_a_bad_one_is_refused() {
     let w = World::new();
     w.run(&w.home, ["--usage"]).ok().quiet();
     w.run(&w.home, ["--usage", "--since", "29d"]).ok().quiet();
-    w.run(&w.home, ["--usage", "--since", "31d"]).ok().says("sweep deletes a conversation 30 days after");
+    w.run(&w.home, ["--usage", "--since", "31d"]).ok().says("deletes a conversation 30 days after");
     begin(&w).0.spend(1);
-    w.run(&w.home, ["--usage"]).ok().says("sweep");
+    w.run(&w.home, ["--usage"]).ok().says("may be missing");
+    w.launch(&w.home.join("app"));
+    w.run(&w.home, ["--usage"]).ok().quiet();
     for bad in ["--month=2026-13", "--month=26-03", "--since=soon", "--until=2026-02-30", "--by=week", "--csv --json"] {
         w.run(&w.home, ["--usage"].into_iter().chain(bad.split(' '))).exits(2);
     }
@@ -250,4 +252,130 @@ fn what_would_make_an_invoice_short_is_named() {
     w.run(&w.home, ["--usage"]).ok().says("~/clients/acme/shop is in the trash");
     rename(w.home.join("clients/acme"), w.home.join("clients/acme-corp"));
     w.run(&w.home, ["--usage", "--by", "rule", "--csv"]).ok().says("no folder is at ~/clients/acme");
+}
+
+/// A conversation in `app` with a subagent, a call that left no message, a fork and an open window. Returns its instance.
+fn launched_with_history(w: &World) -> PathBuf {
+    let app = w.repo("app");
+    let instance = w.launch(&app);
+    let mut talk = Recorder::new(&instance, &app, 1);
+    let started = talk.now();
+    talk.user("a secret plan").spend(100).subagent("helper").spend(20);
+    talk.close(started, &[("opus", 125)]);
+    talk.fork(&instance, &app, 2).spend(30).close(started, &[("opus", 155)]);
+    talk.at("2026-03-11T12:00:00Z").spend(7);
+    w.launch(&app)
+}
+
+const KEPT: [(u32, u64, u64); 2] = [(1, 125, 7), (2, 30, 0)];
+
+/// Does what Claude's sweep does.
+fn sweep(instance: &Path) {
+    remove(instance.join("projects"));
+}
+
+#[test]
+fn the_sums_outlast_claudes_sweep_and_the_words_do_not() {
+    let w = World::new();
+    let instance = launched_with_history(&w);
+    let all = || ["branch", "model", "day", "conversation"].map(|by| rows(&w, &["--by", by]));
+    let before = all();
+    assert_eq!(spent(&w), KEPT);
+    // A receipt that is out of date is read beside its transcript.
+    age(&transcripts(&instance)[0], DAY);
+    assert_eq!(all(), before);
+    sweep(&instance);
+    assert_eq!(all(), before);
+    assert!(contents(&instance).values().all(|(bytes, _)| !String::from_utf8_lossy(bytes).contains("secret")));
+    rename(w.home.join("app"), w.home.join("shop"));
+    assert_eq!(rows(&w, &["shop"]), [("~/shop".into(), 162, 155, 7)]);
+    w.run(&w.home, ["--forget", "--conversation", &id(1)[..8], "--yes"]).ok();
+    assert_eq!(spent(&w).iter().map(|it| it.0).collect::<Vec<_>>(), [2]);
+}
+
+#[test]
+fn a_launch_keeps_receipts_twice_a_day_and_after_a_copy() {
+    let w = World::new();
+    let instance = launched_with_history(&w);
+    let app = w.home.join("app");
+    let receipts = || entries(instance.join(".claudebox/receipts")).len();
+    Recorder::new(&instance, &app, 3).spend(1);
+    w.launch(&app);
+    assert_eq!(receipts(), 2);
+    age(&instance.join(".claudebox/receipts-checked"), DAY);
+    w.launch(&app);
+    assert_eq!(receipts(), 3);
+    Recorder::new(&w.base, &app, 4).user("imported").spend(1);
+    w.run(&app, ["--import"]).ok();
+    w.launch(&app);
+    assert_eq!(receipts(), 4);
+}
+
+#[test]
+fn the_sums_outlast_gc_travel_in_a_backup_and_go_with_forget() {
+    let w = World::new();
+    let instance = launched_with_history(&w);
+    remove(&transcripts(&instance)[0]);
+    w.gc(&["--idle", "0s", "--now"]);
+    assert!(!instance.exists());
+    assert_eq!(spent(&w), KEPT);
+    w.run(&w.home, ["--backup", "all.tgz"]).ok();
+    w.run(&w.home, ["--forget", "app", "--yes"]).ok();
+    assert_eq!(spent(&w), []);
+    for _ in 0..2 {
+        w.run(&w.home, ["--restore", "all.tgz"]).ok();
+        assert_eq!(spent(&w), KEPT);
+    }
+    w.run(&w.home, ["--backup", "again.tgz"]).ok();
+    w.run(&w.home, ["--forget", "app", "--yes"]).ok();
+    w.run(&w.home, ["--restore", "again.tgz"]).ok();
+    assert_eq!(rows(&w, &[]), [("~/app".into(), 162, 155, 7)]);
+}
+
+#[test]
+fn a_receipt_follows_its_conversation_to_another_project() {
+    let w = World::new();
+    let instance = launched_with_history(&w);
+    let other = w.repo("other");
+    w.run(&other, ["--move", &id(2)]).ok();
+    sweep(&instance);
+    sweep(&w.launch(&other));
+    assert_eq!(rows(&w, &[]), [("~/app".into(), 132, 125, 7), ("~/other".into(), 30, 30, 0)]);
+    assert_eq!(w.run(&other, ["--usage", "--here", "--json"]).json().as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn replies_under_other_names_an_advisor_and_an_orphaned_subagent_count_once() {
+    let w = World::new();
+    let (mut talk, started) = begin(&w);
+    talk.spend(100).spend(30).spend(100).close(started, &[("us.opus-v1:0", 200), ("us.haiku-v1:0", 30)]);
+    assert_eq!(spent(&w), [(1, 230, 0)]);
+
+    let advice = json!({"type": "advisor_message", "model": "wise", "input_tokens": 900});
+    let usage = json!({"input_tokens": 5, "iterations": [{"type": "message", "input_tokens": 5}, advice]});
+    let reply = json!({"type": "assistant", "requestId": "r", "message": {"id": "m", "model": "opus", "usage": usage}});
+    talk.add(reply.clone()).add(reply);
+    let mut gone = Recorder::new(&w.base, &w.home.join("app"), 2);
+    gone.spend(1).subagent("left").spend(40);
+    remove(&gone.file);
+    assert_eq!(spent(&w), [(1, 230, 905), (2, 0, 40)]);
+    assert!(rows(&w, &["--by", "model"]).contains(&("wise".into(), 900, 0, 900)));
+}
+
+#[test]
+fn calls_go_by_their_own_branch_and_month() {
+    let w = World::new();
+    let (mut talk, _) = begin(&w);
+    let today = jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date();
+    let last_month = today.first_of_month().yesterday().unwrap().strftime("%Y-%m-15T12:00:00Z").to_string();
+    talk.at("2020-01-01T00:00:00Z").spend(3).at(&last_month).spend(40);
+    let text = read(&talk.file);
+    let on = |line: &str, branch: &str| {
+        let mut record: Value = serde_json::from_str(line).unwrap();
+        record["gitBranch"] = json!(branch);
+        format!("{record}\n")
+    };
+    write(&talk.file, text.lines().map(|it| on(it, if it.contains("2020-") { "main" } else { "oauth" })).collect::<String>());
+    assert_eq!(rows(&w, &["--by", "branch"]), [("oauth".into(), 40, 0, 40), ("main".into(), 3, 0, 3)]);
+    assert_eq!(rows(&w, &["--month", "last"]), [("~/app".into(), 40, 0, 40)]);
 }

@@ -87,6 +87,15 @@ pub struct ReplyFields<'a> {
     pub request: Option<Escaped<'a>>,
     pub model: Escaped<'a>,
     pub tokens: Tokens,
+    /// The steps that the server took for the reply. `tokens` has all of them but an advisor's.
+    steps: Vec<ReplyStep<'a>>,
+}
+
+#[derive(Default)]
+pub struct ReplyStep<'a> {
+    is_advice: bool,
+    pub model: Escaped<'a>,
+    pub tokens: Tokens,
 }
 
 #[derive(Default)]
@@ -195,6 +204,9 @@ impl<'a> TranscriptLine<'a> {
                 if let Some(count) = self.reply.tokens.named(key) {
                     *count = value.number().unwrap_or(0);
                 }
+            }
+            [Key(b"message"), Key(b"usage"), Key(b"iterations"), Index(step), Key(key)] => {
+                self.reply.take_step(step, key, value);
             }
             [Key(b"attachment"), Key(b"type")] => kind.is_queued_prompt = value.bytes() == b"queued_command",
             [Key(b"attachment"), Key(b"prompt"), ref within @ ..] => self.take_content(within, value),
@@ -313,6 +325,26 @@ impl ContentBlock<'_> {
     fn result(&self) -> Part {
         let text = self.texts.iter().map(|text| text.decode()).reduce(|all, next| all + "\n" + &next);
         Part::Result { call: self.id.decode(), text: text.unwrap_or_default(), is_error: self.is_error }
+    }
+}
+
+impl<'a> ReplyFields<'a> {
+    /// The calls of an advisor model that the reply made.
+    pub fn advice(&self) -> impl Iterator<Item = &ReplyStep<'a>> {
+        self.steps.iter().filter(|step| step.is_advice)
+    }
+
+    fn take_step(&mut self, index: usize, key: &[u8], value: Scalar<'a>) {
+        if index >= self.steps.len() {
+            self.steps.resize_with(index + 1, ReplyStep::default);
+        }
+        let step = &mut self.steps[index];
+        match step.tokens.named(key) {
+            Some(count) => *count = value.number().unwrap_or(0),
+            None if key == b"type" => step.is_advice = value.bytes() == b"advisor_message",
+            None if key == b"model" => step.model = value.text().unwrap_or_default(),
+            None => {}
+        }
     }
 }
 

@@ -46,7 +46,7 @@ impl Tokens {
         [self.input, self.output, self.cache_read, self.cache_write]
     }
 
-    fn combine(self, other: Self, with: impl Fn(u64, u64) -> u64) -> Self {
+    pub fn combine(self, other: Self, with: impl Fn(u64, u64) -> u64) -> Self {
         let [input, output, cache_read, cache_write] = array::from_fn(|i| with(self.counts()[i], other.counts()[i]));
         Self { input, output, cache_read, cache_write }
     }

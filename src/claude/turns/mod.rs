@@ -2,11 +2,13 @@
 
 mod live;
 mod overview;
+mod receipt;
 mod spending;
 mod subagents;
 mod thread;
 
 pub use overview::{first_turn, last_turn, title};
+pub use receipt::receipt_lines;
 pub use spending::{CostRecord, EventsBeforeTotal, ModelCost, Spending, UsageEvent};
-pub use subagents::SubagentFinder;
+pub use subagents::{Subagent, SubagentFinder};
 pub use thread::{Passage, Thread};

@@ -11,7 +11,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use regex::bytes::Regex;
 
 use super::subagents::Subagent;
-use crate::claude::reader::{self, LineKind, Reader, Tokens, TranscriptLine, fingerprint};
+use crate::claude::reader::{self, Escaped, LineKind, Reader, Tokens, TranscriptLine, fingerprint};
 use crate::claude::records;
 
 /// A call of a model, the end of a turn, or a compaction. The fields are narrow, since there can be millions.
@@ -25,6 +25,8 @@ pub struct UsageEvent {
     pub milliseconds: u32,
     /// An index into [`Spending::models`].
     pub model: u32,
+    /// An index into [`Spending::branches`].
+    pub branch: u32,
 }
 
 impl UsageEvent {
@@ -51,6 +53,8 @@ pub struct CostRecord {
     pub follows: Option<NonZeroU64>,
     /// A record has no time of its own, so this is the time of the line before it.
     pub time: i64,
+    /// The branch of the event before the record.
+    pub branch: u32,
     pub models: Vec<ModelCost>,
     pub has_unknown_price: bool,
 }
@@ -75,18 +79,17 @@ pub struct Spending {
     pub runs: Vec<EventsBeforeTotal>,
     /// The names of the models that replied.
     pub models: Vec<String>,
+    /// The git branches that the events were on. Outside git, the name is empty.
+    pub branches: Vec<String>,
     /// Some lines say that they were copied from another conversation. Not every copied line says so.
     pub has_copies: bool,
 }
 
 impl Spending {
     /// Each call counts once, however many lines repeat it.
-    pub fn of(transcript: &Path, subagents: &[Subagent]) -> io::Result<Self> {
-        let mut builder = SpendingBuilder { id: records::conversation_id(transcript), ..SpendingBuilder::default() };
-        builder.read(transcript, FileOf::Conversation)?;
-        for subagent in subagents {
-            builder.read(&subagent.file, FileOf::Subagent)?;
-        }
+    pub fn of(transcript: Option<&Path>, subagents: &[Subagent]) -> io::Result<Self> {
+        let mut builder = SpendingBuilder::default();
+        billed_lines(transcript, subagents, |billed| builder.add(&billed))?;
         Ok(builder.finish())
     }
 
@@ -99,16 +102,52 @@ impl Spending {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum FileOf {
-    Conversation,
-    Subagent,
+/// A reply, the end of a turn, a compaction or a cost record.
+pub(super) struct BilledLine<'a> {
+    pub line: TranscriptLine<'a>,
+    /// The line's own time, or else that of the line before.
+    pub time: i64,
+    /// A subagent made the call.
+    pub is_delegated: bool,
+    /// The line says that it was copied from another conversation.
+    pub is_copy: bool,
+}
+
+/// Visits the lines of a conversation and of its subagents that bear on its cost.
+pub(super) fn billed_lines(
+    transcript: Option<&Path>,
+    subagents: &[Subagent],
+    mut visit: impl FnMut(BilledLine),
+) -> io::Result<()> {
+    // The ends of `usage`, `cost-state`, `turn_duration` and `compact_boundary`.
+    static MARKS: LazyLock<Regex> =
+        LazyLock::new(|| reader::any_of(["usage\"", "-state\"", "_duration\"", "_boundary\""]));
+    let id = transcript.and_then(records::conversation_id);
+    for file in transcript.into_iter().chain(subagents.iter().map(|subagent| &*subagent.file)) {
+        let is_subagent = Some(file) != transcript;
+        let mut reader = Reader::open(file)?;
+        let modified = milliseconds(reader.metadata().modified()?);
+        let mut last_time = None;
+        reader.for_each(&*MARKS, |line| {
+            last_time = line.time().map(milliseconds).or(last_time);
+            let is_delegated = is_subagent || line.is_sidechain;
+            let time = match line.kind {
+                LineKind::Assistant if line.is_reply() => last_time.unwrap_or(modified),
+                LineKind::TurnDuration | LineKind::Compaction if !is_delegated => last_time.unwrap_or(modified),
+                LineKind::Cost if !is_delegated && line.is_record() => last_time.unwrap_or(line.cost.started),
+                _ => return,
+            };
+            let names_another = line.conversation.zip(id).is_some_and(|(named, id)| named.0 != id.as_bytes());
+            let is_copy = line.is_reply() && (line.is_branched || (names_another && !is_delegated));
+            visit(BilledLine { line, time, is_delegated, is_copy });
+        })?;
+    }
+    Ok(())
 }
 
 /// Builds a [`Spending`] line by line.
 #[derive(Default)]
-struct SpendingBuilder<'a> {
-    id: Option<&'a str>,
+struct SpendingBuilder {
     spending: Spending,
     /// The conversation's own events, in order.
     own: Vec<UsageEvent>,
@@ -138,53 +177,47 @@ struct PreviousLine {
     sent_for_a_tool: Option<Tokens>,
 }
 
-impl SpendingBuilder<'_> {
-    fn read(&mut self, file: &Path, file_of: FileOf) -> io::Result<()> {
-        // The ends of `usage`, `cost-state`, `turn_duration` and `compact_boundary`.
-        static MARKS: LazyLock<Regex> =
-            LazyLock::new(|| reader::any_of(["usage\"", "-state\"", "_duration\"", "_boundary\""]));
-        let mut reader = Reader::open(file)?;
-        let modified = milliseconds(reader.metadata().modified()?);
-        let mut last_time = None;
-        self.previous = None;
-        reader.for_each(&*MARKS, |line| {
-            last_time = line.time().map(milliseconds).or(last_time);
-            let time = last_time.unwrap_or(modified);
-            let is_delegated = file_of == FileOf::Subagent || line.is_sidechain;
-            match line.kind {
-                LineKind::Assistant if line.is_reply() => self.add_call(&line, time, is_delegated),
-                LineKind::TurnDuration | LineKind::Compaction if !is_delegated => self.add_boundary(&line, time),
-                LineKind::Cost if !is_delegated && line.is_record() => self.add_record(&line, last_time),
-                _ => {}
+impl SpendingBuilder {
+    fn add(&mut self, billed: &BilledLine) {
+        let BilledLine { line, time, .. } = billed;
+        self.spending.has_copies |= billed.is_copy;
+        match line.kind {
+            LineKind::Assistant => {
+                let key = self.key_of_call(line, *time);
+                for (index, advice) in line.reply.advice().enumerate() {
+                    self.call(fingerprint((key, index)), advice.model, billed).raise_to(advice.tokens);
+                }
+                let is_new = !self.known.contains_key(&key);
+                if let Some(id) = line.reply.id
+                    && is_new
+                    && !billed.is_delegated
+                {
+                    *self.calls_by_id.entry(fingerprint(id)).or_default() += 1;
+                }
+                self.call(key, line.reply.model, billed).raise_to(line.reply.tokens);
             }
-        })
+            LineKind::Cost => self.add_record(line, *time),
+            _ => self.add_boundary(line, *time),
+        }
     }
 
-    fn add_call(&mut self, line: &TranscriptLine, time: i64, is_delegated: bool) {
-        let names_another_conversation =
-            line.conversation.zip(self.id).is_some_and(|(named, id)| named.0 != id.as_bytes());
-        self.spending.has_copies |= line.is_branched || (names_another_conversation && !is_delegated);
-        let key = self.key_of_call(line, time);
-        let event = match self.known.get(&key) {
+    /// The call with this key, which is added if it is new.
+    fn call(&mut self, key: NonZeroU64, model: Escaped, billed: &BilledLine) -> &mut UsageEvent {
+        match self.known.get(&key) {
             Some(&EventIndex::Delegated(index)) => &mut self.delegated[index].0,
             Some(&EventIndex::Own(index)) => &mut self.own[index],
             None => {
-                let model = self.model_index(&line.reply.model.decode());
-                let event = UsageEvent { key, time, counts: [0; 4], milliseconds: 0, model };
-                let id = line.reply.id.map(fingerprint);
-                if is_delegated {
+                let (model, branch) = (self.model_index(model), self.branch_index(&billed.line));
+                let event = UsageEvent { key, time: billed.time, counts: [0; 4], milliseconds: 0, model, branch };
+                if billed.is_delegated {
                     self.known.insert(key, EventIndex::Delegated(self.delegated.len()));
-                    &mut self.delegated.push_mut((event, id)).0
+                    &mut self.delegated.push_mut((event, billed.line.reply.id.map(fingerprint))).0
                 } else {
-                    if let Some(id) = id {
-                        *self.calls_by_id.entry(id).or_default() += 1;
-                    }
                     self.known.insert(key, EventIndex::Own(self.own.len()));
                     self.own.push_mut(event)
                 }
             }
-        };
-        event.raise_to(line.reply.tokens);
+        }
     }
 
     /// Some gateways give every reply one id and no request an id. There, the time tells calls apart.
@@ -211,13 +244,14 @@ impl SpendingBuilder<'_> {
         let key = fingerprint((line.uuid, time, line.milliseconds));
         if !self.known.contains_key(&key) {
             self.known.insert(key, EventIndex::Own(self.own.len()));
-            let model = self.own.last().map(|event| event.model).unwrap_or_else(|| self.model_index(""));
+            let model = self.own.last().map(|event| event.model).unwrap_or_else(|| self.model_index(Escaped::default()));
             let milliseconds = line.milliseconds.try_into().unwrap_or(u32::MAX);
-            self.own.push(UsageEvent { key, time, counts: [0; 4], milliseconds, model });
+            let branch = self.branch_index(line);
+            self.own.push(UsageEvent { key, time, counts: [0; 4], milliseconds, model, branch });
         }
     }
 
-    fn add_record(&mut self, line: &TranscriptLine, last_time: Option<i64>) {
+    fn add_record(&mut self, line: &TranscriptLine, time: i64) {
         let mut models = Vec::<ModelCost>::new();
         for &(name, tokens, dollars) in &line.cost.models {
             let model = without_variant(&name.decode()).to_owned();
@@ -233,25 +267,24 @@ impl SpendingBuilder<'_> {
         let started = line.cost.started;
         let follows = self.own.last().map(|event| event.key);
         let record = CostRecord {
+            branch: self.own.last().map(|event| event.branch).unwrap_or_else(|| self.branch_index(line)),
             key: fingerprint((started, &models, follows)),
             follows,
             started,
             open_for: line.milliseconds.try_into().unwrap_or(i64::MAX),
-            time: last_time.unwrap_or(started),
+            time,
             models,
             has_unknown_price: line.cost.has_unknown_price,
         };
         self.records.push((self.own.len(), record));
     }
 
-    fn model_index(&mut self, name: &str) -> u32 {
-        let name = without_variant(name);
-        let models = &mut self.spending.models;
-        let index = models.iter().position(|known| known == name).unwrap_or(models.len());
-        if index == models.len() {
-            models.push(name.into());
-        }
-        index as u32
+    fn model_index(&mut self, name: Escaped) -> u32 {
+        index_in(&mut self.spending.models, without_variant(&name.decode()))
+    }
+
+    fn branch_index(&mut self, line: &TranscriptLine) -> u32 {
+        index_in(&mut self.spending.branches, &line.branch.unwrap_or_default().decode())
     }
 
     /// Cuts the events at the records, and puts each subagent's call in the run that was under way at its time.
@@ -279,6 +312,15 @@ impl SpendingBuilder<'_> {
         }
         Spending { runs, ..self.spending }
     }
+}
+
+/// The place of `name` in `names`, to which it is added if it is new.
+fn index_in(names: &mut Vec<String>, name: &str) -> u32 {
+    let index = names.iter().position(|known| known == name).unwrap_or(names.len());
+    if index == names.len() {
+        names.push(name.into());
+    }
+    index as u32
 }
 
 /// A total is kept under the name that was asked for, such as `claude-opus-5[1m]`, and a reply leaves the brackets out.

@@ -1,8 +1,9 @@
 //! The transcripts of a conversation's subagents.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -39,34 +40,61 @@ impl Subagent {
     }
 }
 
-/// Claude 2.0 put subagents' transcripts beside the conversations', where only a file's content says which conversation
-/// it belongs to. The finder reads each folder once, and remembers its subagents with their conversations' ids.
+/// Finds subagents by their conversation's id. They are in `<id>/subagents/`, but Claude 2.0 put them beside the
+/// conversations, where only a file's content says whose it is. The finder lists each folder once.
 #[derive(Default)]
-pub struct SubagentFinder(Mutex<HashMap<PathBuf, Vec<(String, Subagent)>>>);
+pub struct SubagentFinder(Mutex<HashMap<PathBuf, Arc<Listing>>>);
+
+struct Listing {
+    entries: HashSet<PathBuf>,
+    beside: Vec<(String, Subagent)>,
+}
 
 impl SubagentFinder {
     pub fn of(&self, transcript: &Path) -> io::Result<Vec<Subagent>> {
+        let listing = self.listing(transcript.parent().unwrap_or(transcript))?;
+        let own = listing.beside.iter().filter(|(id, _)| records::conversation_id(transcript) == Some(id));
         let mut subagents = Vec::new();
-        let dir = transcript.with_extension("").join("subagents");
-        if dir.is_dir() {
-            for entry in fs::walk(&dir) {
+        let dir = transcript.with_extension("");
+        if listing.entries.contains(&dir) && fs::is_dir(&dir.join("subagents"))? {
+            for entry in fs::walk(&dir.join("subagents")) {
                 subagents.extend(Subagent::at(entry?.into_path()));
             }
         }
-        let Some(folder) = transcript.parent() else { return Ok(subagents) };
-        let mut known = self.0.lock();
-        if !known.contains_key(folder) {
-            known.insert(folder.into(), directly_in(folder)?);
-        }
-        let own = known[folder].iter().filter(|(id, _)| records::conversation_id(transcript) == Some(id));
         subagents.extend(own.map(|(_, subagent)| subagent.clone()));
         Ok(subagents)
     }
+
+    /// The subagents in a folder of `projects/` whose conversation is not there, by its id.
+    pub fn orphans(&self, folder: &Path) -> io::Result<Vec<(String, Vec<Subagent>)>> {
+        let listing = self.listing(folder)?;
+        let named = listing.entries.iter().map(|entry| path::name(entry));
+        let ids: BTreeSet<_> = named.chain(listing.beside.iter().map(|(id, _)| id.as_str())).collect();
+        let mut orphans = Vec::new();
+        for id in ids.into_iter().filter(|id| records::is_conversation_id(id)) {
+            let transcript = folder.join(format!("{id}.jsonl"));
+            if !listing.entries.contains(&transcript) {
+                orphans.push((id.to_owned(), self.of(&transcript)?));
+            }
+        }
+        orphans.retain(|(_, subagents)| !subagents.is_empty());
+        Ok(orphans)
+    }
+
+    fn listing(&self, folder: &Path) -> io::Result<Arc<Listing>> {
+        if let Some(known) = self.0.lock().get(folder) {
+            return Ok(Arc::clone(known));
+        }
+        let entries = fs::entries(folder)?;
+        let listing = Arc::new(Listing { beside: with_their_ids(&entries)?, entries: entries.into_iter().collect() });
+        self.0.lock().insert(folder.into(), Arc::clone(&listing));
+        Ok(listing)
+    }
 }
 
-fn directly_in(folder: &Path) -> io::Result<Vec<(String, Subagent)>> {
+fn with_their_ids(entries: &[PathBuf]) -> io::Result<Vec<(String, Subagent)>> {
     let mut found = Vec::new();
-    for subagent in fs::entries(folder)?.into_iter().filter_map(Subagent::at) {
+    for subagent in entries.iter().cloned().filter_map(Subagent::at) {
         match records::origin(&subagent.file) {
             Ok(origin) => found.extend(origin.and_then(|origin| Some((origin.id?, subagent)))),
             // A file without a single whole record has nothing to add to any conversation.

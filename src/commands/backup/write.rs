@@ -78,6 +78,7 @@ pub fn run(ws: Workspace, place: BackupPlace, mut projects: Projects, with_setup
         // Bases go first: a base's part omits what an instance has, and that instance is packed only afterwards.
         bases.iter().try_for_each(|base| backup.base(base))?;
         backup.instances()?;
+        backup.receipts()?;
         backup.name_removed_instances()?;
         let mut packed = None;
         if with_setup {
@@ -116,6 +117,20 @@ impl Packer<'_> {
             }
             dirs.iter().try_for_each(|dir| self.instance(dir))?;
         }
+    }
+
+    /// What the instances that `--gc` has deleted cost. A restore gives that to the project's usual instance.
+    fn receipts(&mut self) -> Result<()> {
+        for holder in self.ws.store.receipt_holders() {
+            let holder = holder?;
+            if self.survey.is_among(self.projects, &holder)? {
+                let from = ConfigDir::instance(self.ws.store, &holder);
+                let (to, map) = (ConfigDir::empty(), PathMap::default());
+                let part = BackupPart { instance: None, last_launched: 0, ..self.part_of(&holder) };
+                self.add(part, Transfer { from, to, selection: Selection::AllOwn, map }.plan())?;
+            }
+        }
+        Ok(())
     }
 
     fn name_removed_instances(&mut self) -> Result<()> {

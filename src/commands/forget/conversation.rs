@@ -13,6 +13,7 @@ use crate::commands::leftovers;
 use crate::ownership::Survey;
 use crate::resolve::Workspace;
 use crate::resolve::search::Reach;
+use crate::store::receipts;
 use crate::{lifecycle, transfer};
 
 pub fn plan(ws: Workspace, start_of_id: &str) -> Result<ForgetPlan> {
@@ -22,13 +23,18 @@ pub fn plan(ws: Workspace, start_of_id: &str) -> Result<ForgetPlan> {
     let instances = || survey.instances.iter().map(|it| &it.instance);
     let in_instances = instances().map(|instance| Place::Instance(instance.clone().into()));
     let places: Vec<_> = in_instances.chain(survey.bases()?.into_iter().map(Place::Base)).collect();
-    let dirs: Vec<PathBuf> = places.iter().map(|place| place.dir().into()).collect();
+    let mut dirs: Vec<PathBuf> = places.iter().map(|place| place.dir().into()).collect();
+    for holder in ws.store.receipt_holders() {
+        dirs.push(holder?.dir);
+    }
     let (all, errors) = catalog::all_copies(places);
     plan.unreadable.extend(errors);
 
     // Claude's sweep takes a transcript long before its prompts, so a whole id needs none.
     let id = if records::is_conversation_id(start_of_id) {
         start_of_id.to_ascii_lowercase()
+    } else if let Some(id) = only_on_a_receipt(start_of_id, &all, &dirs)? {
+        id
     } else {
         catalog::by_id(all.clone(), start_of_id)?.id().into()
     };
@@ -56,6 +62,17 @@ pub fn plan(ws: Workspace, start_of_id: &str) -> Result<ForgetPlan> {
         plan.erasures.extend(leftovers::find(ws.store, instances()).into_iter().map(Erasure::Leftover));
     }
     Ok(plan)
+}
+
+/// `--usage` still lists a conversation that has been deleted, by the start of its id.
+fn only_on_a_receipt(start: &str, all: &[Conversation], dirs: &[PathBuf]) -> io::Result<Option<String>> {
+    let start = start.to_ascii_lowercase();
+    let mut ids = HashSet::new();
+    for dir in dirs {
+        ids.extend(receipts::all_in(dir)?.into_iter().map(|it| it.conversation).filter(|id| id.starts_with(&start)));
+    }
+    let is_clear = ids.len() == 1 && !start.is_empty() && !all.iter().any(|it| it.id().starts_with(&start));
+    Ok(if is_clear { ids.into_iter().next() } else { None })
 }
 
 /// Where two copies had both gone on, a merge has kept the second under a new id.

@@ -78,6 +78,13 @@ fn plan_for_projects(ws: Workspace, projects: &Projects, cwd: Option<&Path>) -> 
             Err(e) => plan.unreadable.push(e),
         }
     }
+    for holder in store.receipt_holders() {
+        match holder {
+            Ok(holder) if survey.is_among(projects, &holder)? => plan.add_files(&store.dir, holder.dir),
+            Ok(_) => {}
+            Err(e) => plan.unreadable.push(e),
+        }
+    }
     name_other_copies(&extent, &shared, &mut plan);
     name_former_folders(&extent, &shared, &mut plan);
     plan.remains = Remains::of(ws, &extent)?;

@@ -18,13 +18,15 @@ pub struct Increase<'r> {
 /// An event that an increase covers.
 pub struct Covered<'e> {
     pub event: &'e UsageEvent,
-    /// The index of the increase's model that the event counts under.
-    model: usize,
+    /// The index of the increase's model that the event counts under. `None` if the reply has another name than
+    /// the model was asked by, as behind a gateway.
+    model: Option<usize>,
 }
 
 /// The part of an increase that falls to one model at one time.
 pub struct Share<'a> {
     pub time: i64,
+    pub branch: u32,
     pub model: &'a str,
     pub tokens: Tokens,
     pub nanodollars: u64,
@@ -57,44 +59,42 @@ impl<'r> Increase<'r> {
     /// left is from a window that was killed or that ran beside this one, from an older Claude, or from the
     /// conversation that this one branched off.
     pub fn cover<'e>(&self, spending: &Spending, pending: &mut Vec<&'e UsageEvent>) -> Vec<Covered<'e>> {
-        let model_of = self.model_indices(spending, pending);
-        let mut pending_tokens = vec![Tokens::default(); self.models.len()];
-        for event in pending.iter() {
-            if let Some(model) = model_of[event.model as usize] {
-                pending_tokens[model] += event.tokens();
-            }
-        }
         let opened = self.earliest_opening(spending);
-        let mut tokens_left = self.models.iter().map(|cost| cost.tokens).collect_vec();
-        let mut covered = Vec::new();
-        let mut uncovered = Vec::new();
-        for event in pending.drain(..).rev() {
-            if let Some(model) = model_of[event.model as usize]
+        let index_of = |name: &String| self.models.iter().position(|cost| cost.model == *name);
+        let model_of = spending.models.iter().map(index_of).collect_vec();
+        // Each event has its entry here once it is covered.
+        let mut covered_as = vec![None; pending.len()];
+        let mut left_over = Vec::new();
+        for (model, cost) in self.models.iter().enumerate() {
+            let named = pending.iter().positions(|event| model_of[event.model as usize] == Some(model)).collect_vec();
+            let is_exact = named.iter().map(|&at| pending[at].tokens()).sum::<Tokens>() == cost.tokens;
+            let mut left = cost.tokens;
+            for &at in named.iter().rev() {
                 // Counts that agree to the token are better evidence than any clock.
-                && (event.time >= opened || pending_tokens[model] == self.models[model].tokens)
-                && let Some(left) = tokens_left[model].checked_sub(event.tokens())
-            {
-                tokens_left[model] = left;
-                covered.push(Covered { event, model });
-            } else {
-                uncovered.push(event);
+                if (pending[at].time >= opened || is_exact) && take_from(&mut left, pending[at]) {
+                    covered_as[at] = Some(Some(model));
+                }
+            }
+            left_over.push(left);
+        }
+        // A reply's name does not always tell which model was asked, so the rest is held against all that is left.
+        let rest = covered_as.iter().positions(Option::is_none).collect_vec();
+        let rest_tokens: Tokens = rest.iter().map(|&at| pending[at].tokens()).sum();
+        let mut left: Tokens = left_over.iter().copied().sum();
+        let is_exact = rest_tokens.total() > 0 && (rest_tokens == left || left_over.contains(&rest_tokens));
+        for &at in rest.iter().rev() {
+            if (pending[at].time >= opened || is_exact) && take_from(&mut left, pending[at]) {
+                covered_as[at] = Some(None);
             }
         }
-        pending.extend(uncovered.into_iter().rev());
-        covered.reverse();
+        let mut covered = Vec::new();
+        for (event, model) in std::mem::take(pending).into_iter().zip(covered_as) {
+            match model {
+                Some(model) => covered.push(Covered { event, model }),
+                None => pending.push(event),
+            }
+        }
         covered
-    }
-
-    /// For each model that the transcript's replies name, its index in this increase. A gateway may answer under another
-    /// name than it was asked by, so an unknown name stands for the increase's largest model that no reply names.
-    fn model_indices(&self, spending: &Spending, pending: &[&UsageEvent]) -> Vec<Option<usize>> {
-        let has_replied = |name: &String| pending.iter().any(|event| spending.models[event.model as usize] == *name);
-        let largest_without_reply = || {
-            let without_reply = self.models.iter().positions(|cost| !has_replied(&cost.model));
-            without_reply.max_by_key(|&index| self.models[index].tokens.total())
-        };
-        let index_of = |name: &String| self.models.iter().position(|cost| cost.model == *name);
-        spending.models.iter().map(|name| index_of(name).or_else(largest_without_reply)).collect()
     }
 
     /// The window opened no earlier than this, as far as the record's clock agrees with the messages'.
@@ -114,33 +114,47 @@ impl<'r> Increase<'r> {
         opened.saturating_sub(CLOCK_SLACK)
     }
 
-    /// Splits this window's cost among its API calls, so that `--by day` can date it. Each call gets its own tokens and
-    /// an equal part of the tokens that left no message. A model's price goes by tokens, and the last call gets what
-    /// rounding leaves over.
+    /// Splits this window's cost among its API calls, so that `--by day` can date it. Each call gets its own tokens.
+    /// A model's other tokens go to the calls under other names by their size, or else to all calls in equal parts. Its
+    /// price goes by tokens, and the last call gets what rounding leaves over.
     pub fn split(&self, covered: &[Covered], mut take: impl FnMut(Share)) {
+        let tokens_under = |model| covered.iter().filter(|it| it.model == model).map(|it| it.event.tokens()).sum();
+        let renamed: Tokens = tokens_under(None);
         let mut calls = covered.iter().filter(|call| call.event.tokens().total() > 0).collect_vec();
         let call_count = calls.len().max(1) as u64;
-        let last_time = calls.pop().map_or(self.record.time, |last| last.event.time);
+        let record = self.record;
+        let (time, branch) = calls.pop().map_or((record.time, record.branch), |it| (it.event.time, it.event.branch));
         for (index, ModelCost { model, tokens, nanodollars }) in self.models.iter().enumerate() {
-            let own_tokens = |call: &Covered| if call.model == index { call.event.tokens() } else { Tokens::default() };
-            let without_message = tokens.checked_sub(covered.iter().map(own_tokens).sum()).unwrap_or_default();
-            let extra_tokens = without_message.map(|count| count / call_count);
-            let mut rest = Share { time: last_time, model, tokens: *tokens, nanodollars: *nanodollars };
-            for call in &calls {
-                take(rest.split_off(call.event.time, own_tokens(call) + extra_tokens));
+            let other = tokens.checked_sub(tokens_under(Some(index))).unwrap_or_default();
+            let mut rest = Share { time, branch, model, tokens: *tokens, nanodollars: *nanodollars };
+            for Covered { event, model } in &calls {
+                let own = if *model == Some(index) { event.tokens() } else { Tokens::default() };
+                let extra = match model {
+                    _ if renamed.total() == 0 => other.map(|count| count / call_count),
+                    None => other.combine(event.tokens(), u64::saturating_mul).combine(renamed, |a, b| a / b.max(1)),
+                    Some(_) => Tokens::default(),
+                };
+                take(rest.split_off(event, own + extra));
             }
             take(rest);
         }
     }
 }
 
+/// Takes the event's tokens out of `left`, and returns whether there were enough.
+fn take_from(left: &mut Tokens, event: &UsageEvent) -> bool {
+    let Some(rest) = left.checked_sub(event.tokens()) else { return false };
+    *left = rest;
+    true
+}
+
 impl Share<'_> {
     /// Takes `tokens` out of this share, with their part of its price.
-    fn split_off(&mut self, time: i64, tokens: Tokens) -> Self {
+    fn split_off(&mut self, call: &UsageEvent, tokens: Tokens) -> Self {
         let price = u128::from(self.nanodollars) * u128::from(tokens.total()) / u128::from(self.tokens.total().max(1));
         let nanodollars = price as u64;
         self.tokens = self.tokens.checked_sub(tokens).unwrap_or_default();
         self.nanodollars -= nanodollars;
-        Self { time, model: self.model, tokens, nanodollars }
+        Self { time: call.time, branch: call.branch, model: self.model, tokens, nanodollars }
     }
 }

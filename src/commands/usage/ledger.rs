@@ -21,6 +21,7 @@ pub struct Charge<'a> {
     /// In milliseconds since 1970.
     pub time: i64,
     pub model: &'a str,
+    pub branch: &'a str,
     pub tokens: Tokens,
     /// `None` if no cost record has a price for the tokens.
     pub nanodollars: Option<u64>,
@@ -116,13 +117,14 @@ impl<'s, F: FnMut(Charge)> Ledger<'s, F> {
     fn count(&mut self, file: usize, increase: &Increase, pending: &mut Vec<&UsageEvent>) {
         let covered = increase.cover(&self.files[file], pending);
         let is_price_doubtful = increase.record.has_unknown_price;
-        increase.split(&covered, |Share { time, model, tokens, nanodollars }| {
+        increase.split(&covered, |Share { time, branch, model, tokens, nanodollars }| {
             if tokens.total() == 0 && nanodollars == 0 {
                 return;
             }
             // Claude records zero for a model whose price it does not know.
             let nanodollars = if nanodollars == 0 && is_price_doubtful { None } else { Some(nanodollars) };
-            (self.take)(Charge { file, time, model, tokens, nanodollars, is_price_doubtful, active_milliseconds: 0 });
+            let branch = &self.files[file].branches[branch as usize];
+            (self.take)(Charge { file, time, branch, model, tokens, nanodollars, is_price_doubtful, active_milliseconds: 0 });
         });
         // The shares have the events' tokens, but not their active time.
         for Covered { event, .. } in covered {
@@ -145,6 +147,7 @@ impl<'s, F: FnMut(Charge)> Ledger<'s, F> {
                 file,
                 time: event.time,
                 model: &self.files[file].models[event.model as usize],
+                branch: &self.files[file].branches[event.branch as usize],
                 tokens,
                 nanodollars: None,
                 is_price_doubtful: false,
@@ -215,6 +218,7 @@ mod tests {
                         counts,
                         milliseconds: 0,
                         model: 0,
+                        branch: 0,
                     });
                 }
                 Total { started, open_for, tokens: input } => {
@@ -225,6 +229,7 @@ mod tests {
                         started: started * 1000,
                         open_for: open_for * 1000,
                         follows,
+                        branch: 0,
                         time: events.last().map_or(started * 1000, |event| event.time),
                         models: vec![ModelCost { model: "opus".into(), tokens, nanodollars: input }],
                         has_unknown_price: false,
@@ -234,7 +239,7 @@ mod tests {
             }
         }
         runs.push(EventsBeforeTotal { events, record: None });
-        Spending { runs, models: vec!["opus".into()], has_copies: false }
+        Spending { runs, models: vec!["opus".into()], branches: vec![String::new()], has_copies: false }
     }
 
     /// Checks the nanodollars and the unpriced tokens of each transcript, whichever order they are listed in.

@@ -19,10 +19,9 @@ use period::DateRange;
 use render::{CostGroup, UsageRow};
 use report::{CostReport, CostSum, GroupKey, Grouping};
 
-use super::context::Context;
+use super::context::{self, Context};
 use super::run::{JsonFlag, Run};
-use crate::claude::settings::SWEEP_KEY;
-use crate::claude::turns;
+use crate::claude::turns::{self, SubagentFinder};
 use crate::failure::{ExitStatus, Failure};
 use crate::ownership::Projects;
 use crate::resolve::Choice;
@@ -33,7 +32,10 @@ pub struct Usage {
     /// Only the projects at or under this folder
     #[arg(value_name = "PATH", value_hint = ValueHint::DirPath)]
     path: Option<PathBuf>,
-    /// What each row is: project, rule, model, day, month or conversation
+    /// Only this project
+    #[arg(long, conflicts_with = "path")]
+    here: bool,
+    /// What each row is: project, rule, branch, model, day, month or conversation
     #[arg(long, value_name = "GROUP", value_enum, default_value_t = Grouping::Project, hide_possible_values = true)]
     by: Grouping,
     #[command(flatten)]
@@ -53,18 +55,23 @@ impl Run for Usage {
         if period.is_empty() {
             bail!(Failure::usage("that period ends before it starts"));
         }
-        let projects = cx.projects_at(self.path.as_deref())?;
+        let projects = if self.here {
+            Projects::At(cx.resolver.project_at(&context::cwd()?).root)
+        } else {
+            cx.projects_at(self.path.as_deref())?
+        };
         let mut attribution = cx.attribution(&projects)?;
-        let transcripts = gather::billed_transcripts(&mut attribution, &projects)?;
-        if let Some(path) = projects.path().filter(|path| !path.exists() && !transcripts.iter().any(|it| it.is_wanted))
+        let finder = SubagentFinder::default();
+        let conversations = gather::conversations(&mut attribution, &projects, &finder)?;
+        if let Some(path) = projects.path().filter(|path| !path.exists() && !conversations.iter().any(|it| it.is_wanted))
         {
             bail!("no project is or was at or under {}", cx.short(path));
         }
         self.warn_of_gaps(&cx, &projects)?;
-        let report = CostReport::of(&transcripts, self.by, &period, &zone);
-        let errors = attribution.errors.iter().chain(&report.errors).collect_vec();
+        let report = CostReport::of(&conversations, &finder, self.by, &period, &zone);
+        let errors = attribution.errors.iter().chain(&report.errors).map(ToString::to_string).unique().collect_vec();
         errors.iter().for_each(ui::warn);
-        if let Some(after) = report.swept_after(&transcripts, &cx.store, &period) {
+        if let Some(after) = report.swept_after(&conversations, &cx.store, &period) {
             warn_of_sweep(after);
         }
 
@@ -91,12 +98,15 @@ impl Usage {
     /// Warns of what would make a row smaller than its reader expects.
     fn warn_of_gaps(&self, cx: &Context, projects: &Projects) -> Result<()> {
         for root in gather::roots_with_removed_history(&cx.store, projects)? {
-            ui::warn(format_args!("a removed instance of {} is in the trash, and is not counted", cx.short(&root)));
+            let root = cx.short(&root);
+            ui::warn(format_args!("history that --remove took from {root} is in the trash, and is not counted"));
+            ui::hint("to count it, bring it back with --adopt; `claudebox --list` shows its id");
         }
         if self.by == Grouping::Rule && cx.store.confinement.is_none() {
             for rule in cx.resolver.config.origins().filter(|rule| !rule.path.is_dir()) {
                 ui::warn(format_args!(
-                    "no folder is at {}, so that rule's projects may be in another row",
+                    "no folder is at {}, which a rule in your config names; if you renamed it, change that rule, or its \
+                     projects are counted in another row",
                     cx.short(&rule.path)
                 ));
             }
@@ -107,14 +117,15 @@ impl Usage {
 
 fn title(key: &GroupKey, sum: &CostSum) -> Option<String> {
     let GroupKey::Conversation(_) = key else { return None };
-    let file = sum.conversations.values().next()?;
+    let Some(file) = sum.conversations.values().next()? else { return Some("(deleted)".into()) };
     Some(turns::title(file).inspect_err(|e| ui::warn(e)).unwrap_or_default())
 }
 
 fn warn_of_sweep(after: Duration) {
     let days = ui::count((after.as_secs() / (24 * 3600)) as usize, "day");
     ui::warn(format_args!(
-        "Claude's sweep deletes a conversation {days} after its last turn, so older usage may be gone"
+        "older usage may be missing: Claude deletes a conversation {days} after its last turn, and its cost is kept \
+         only in a project where you run claudebox"
     ));
-    ui::hint(format_args!("to keep more, raise `{SWEEP_KEY}`: claudebox --keep-history"));
+    ui::hint("to have Claude keep conversations for longer: claudebox --keep-history");
 }

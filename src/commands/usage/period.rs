@@ -12,8 +12,8 @@ use crate::commands::run::{Since, parse_date};
 
 #[derive(Args)]
 pub struct DateRange {
-    /// Only this month
-    #[arg(long, value_name = "YYYY-MM", value_parser = month, value_hint = ValueHint::Other)]
+    /// Only this month, such as 2026-03, or `this` or `last`
+    #[arg(long, value_name = "MONTH", value_parser = month, value_hint = ValueHint::Other)]
     month: Option<Date>,
     /// From this long ago, such as 2w, or from the start of this day
     #[arg(long, value_name = "AGE|DATE", value_hint = ValueHint::Other)]
@@ -40,5 +40,11 @@ fn day(text: &str) -> Result<Date, &'static str> {
 }
 
 fn month(text: &str) -> Result<Date, &'static str> {
-    parse_date(&format!("{text}-01")).ok_or("expected a month, such as 2026-03")
+    let this_month = TimeZone::system().to_datetime(Timestamp::now()).date().first_of_month();
+    let first_day = match text {
+        "this" => Some(this_month),
+        "last" => this_month.yesterday().ok().map(Date::first_of_month),
+        _ => parse_date(&format!("{text}-01")),
+    };
+    first_day.ok_or("expected a month such as 2026-03, or `this` or `last`")
 }

@@ -64,8 +64,9 @@ fn key_text(key: &GroupKey) -> String {
     match key {
         GroupKey::Project(path) | GroupKey::Rule(Some(path)) => path.to_string_lossy().into(),
         GroupKey::Rule(None) => "(no rule)".into(),
+        GroupKey::Branch(branch) if branch.is_empty() => "(no branch)".into(),
         GroupKey::Model(model) if model.is_empty() => "(unknown)".into(),
-        GroupKey::Model(model) => model.clone(),
+        GroupKey::Branch(name) | GroupKey::Model(name) => name.clone(),
         GroupKey::Day(day) => day.to_string(),
         GroupKey::Month(first) => first.strftime("%Y-%m").to_string(),
         GroupKey::Conversation(id) => (*id).into(),
@@ -103,13 +104,14 @@ pub fn table(cx: &Context, grouping: Grouping, groups: &[CostGroup], report: &Co
             let title = printable(title.as_deref().unwrap_or_default());
             cells(id[..8].into(), sum, truncate_str(&title, 40, "…").into())
         }
-        GroupKey::Rule(None) | GroupKey::Model(_) => cells(printable(key_text(key)), sum, String::new()),
+        GroupKey::Rule(None) | GroupKey::Branch(_) | GroupKey::Model(_) => cells(printable(key_text(key)), sum, String::new()),
     };
     let bold = |cell: String| if cell.is_empty() { cell } else { style(cell).bold().to_string() };
     let total = cells("Total".into(), &report.total, String::new()).map(bold);
     let (first, last) = match grouping {
         Grouping::Project => ("PROJECT", ""),
         Grouping::Rule => ("RULE", ""),
+        Grouping::Branch => ("BRANCH", ""),
         Grouping::Model => ("MODEL", ""),
         Grouping::Day => ("DAY", ""),
         Grouping::Month => ("MONTH", ""),

@@ -10,9 +10,9 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use super::gather::BilledTranscript;
+use super::gather::BilledConversation;
 use super::ledger::{self, Charge};
-use crate::catalog::{Place, Sweep};
+use crate::catalog::Sweep;
 use crate::claude::Base;
 use crate::claude::reader::Tokens;
 use crate::claude::turns::{Spending, SubagentFinder};
@@ -24,6 +24,7 @@ use crate::store::Store;
 pub enum Grouping {
     Project,
     Rule,
+    Branch,
     Model,
     Day,
     Month,
@@ -34,6 +35,7 @@ pub enum Grouping {
 pub enum GroupKey<'a> {
     Project(&'a Path),
     Rule(Option<&'a Path>),
+    Branch(String),
     Model(String),
     Day(Date),
     /// The month's first day.
@@ -43,8 +45,8 @@ pub enum GroupKey<'a> {
 
 #[derive(Default)]
 pub struct CostSum<'a> {
-    /// One file of each conversation, by the conversation's id.
-    pub conversations: HashMap<&'a str, &'a Path>,
+    /// A transcript of each conversation that still has one, by the conversation's id.
+    pub conversations: HashMap<&'a str, Option<&'a Path>>,
     pub tokens: Tokens,
     pub nanodollars: u64,
     pub unpriced_tokens: u64,
@@ -64,16 +66,16 @@ pub struct CostReport<'a> {
 
 impl<'a> CostReport<'a> {
     pub fn of(
-        transcripts: &'a [BilledTranscript],
+        conversations: &'a [BilledConversation],
+        finder: &SubagentFinder,
         grouping: Grouping,
         period: &Range<Timestamp>,
         zone: &TimeZone,
     ) -> Self {
         let mut report = Self::default();
-        let files = report.read(transcripts);
-        let ids: Vec<_> = transcripts.iter().map(|billed| billed.version.transcript.id().unwrap_or_default()).collect();
+        let (billed_to, files) = report.read(conversations, finder);
         ledger::charges(&files, |charge| {
-            let billed = &transcripts[charge.file];
+            let billed = billed_to[charge.file];
             if !billed.is_wanted {
                 return;
             }
@@ -82,39 +84,37 @@ impl<'a> CostReport<'a> {
             if !period.contains(&time) {
                 return;
             }
-            let id = ids[charge.file];
-            let file = &billed.version.transcript.file;
             let key = match grouping {
                 Grouping::Project => GroupKey::Project(&billed.root),
                 Grouping::Rule => GroupKey::Rule(billed.rule.as_deref()),
+                Grouping::Branch => GroupKey::Branch(charge.branch.into()),
                 Grouping::Model => GroupKey::Model(charge.model.into()),
                 Grouping::Day => GroupKey::Day(zone.to_datetime(time).date()),
                 Grouping::Month => GroupKey::Month(zone.to_datetime(time).date().first_of_month()),
-                Grouping::Conversation => GroupKey::Conversation(id),
+                Grouping::Conversation => GroupKey::Conversation(&billed.id),
             };
-            report.groups.entry(key).or_default().add(id, file, &charge);
-            report.total.add(id, file, &charge);
+            report.groups.entry(key).or_default().add(billed, &charge);
+            report.total.add(billed, &charge);
             report.has_doubtful_prices |= charge.is_price_doubtful;
         });
         report
     }
 
-    /// How long Claude keeps a conversation, if `period` reaches back further. A period with no start does so only once
-    /// the history is about that old.
+    /// How long Claude keeps a conversation that has no receipt, if `period` reaches back further. A period with no
+    /// start does so only once the history is about that old.
     pub fn swept_after(
         &self,
-        transcripts: &[BilledTranscript],
+        conversations: &[BilledConversation],
         store: &Store,
         period: &Range<Timestamp>,
     ) -> Option<Duration> {
-        let base_of = |billed: &BilledTranscript| match &*billed.version.place {
-            Place::Instance(instance) => instance.record.key.base.clone(),
-            Place::Base(key) => key.base.clone(),
+        let wanted = || conversations.iter().filter(|billed| billed.is_wanted);
+        let bases: HashMap<_, _> = wanted().flat_map(|billed| &billed.only_in).map(|it| (it.dir(), it)).collect();
+        let sweep = match bases.into_values().map(Sweep::of).min_by_key(|sweep| sweep.after) {
+            Some(shortest) => shortest,
+            None if wanted().next().is_some() => return None,
+            None => Sweep::of(&Base::default_in(&store.home)),
         };
-        let bases = transcripts.iter().filter(|billed| billed.is_wanted).map(base_of);
-        let bases: HashMap<_, _> = bases.map(|base| (base.dir().to_owned(), base)).collect();
-        let shortest = bases.values().map(Sweep::of).min_by_key(|sweep| sweep.after);
-        let sweep = shortest.unwrap_or_else(|| Sweep::of(&Base::default_in(&store.home)));
         let time = |time: Timestamp| SystemTime::try_from(time).unwrap_or(store.now);
         let is_swept = |bound| store.now.duration_since(time(bound)).is_ok_and(|age| age > sweep.after);
         let reaches_back = if period.start == Timestamp::MIN {
@@ -125,27 +125,37 @@ impl<'a> CostReport<'a> {
         reaches_back.then_some(sweep.after)
     }
 
-    /// What each transcript spent. A file that cannot be read is noted, and has spent nothing.
-    fn read(&mut self, transcripts: &[BilledTranscript]) -> Vec<Spending> {
-        let subagents = SubagentFinder::default();
-        let read = |file: &Path| Spending::of(file, &subagents.of(file)?);
+    /// What each transcript and receipt spent, with its conversation. A file that cannot be read is noted.
+    fn read(
+        &mut self,
+        conversations: &'a [BilledConversation],
+        finder: &SubagentFinder,
+    ) -> (Vec<&'a BilledConversation>, Vec<Spending>) {
+        let read = |billed: &BilledConversation| {
+            let of_transcript = |file: &Path| Spending::of(Some(file), &[finder.of(file)?, billed.orphans.clone()].concat());
+            let mut all: Vec<_> = billed.transcripts.iter().map(|transcript| of_transcript(&transcript.file)).collect();
+            all.extend(billed.receipts.iter().map(|receipt| Spending::of(Some(receipt), &billed.orphans)));
+            if all.is_empty() {
+                all.push(Spending::of(None, &billed.orphans));
+            }
+            all
+        };
         let mut files = Vec::new();
-        for spending in workers::map(transcripts, |billed| read(&billed.version.transcript.file).optional()) {
-            match spending {
-                Ok(spending) => files.push(spending.unwrap_or_default()),
-                Err(e) => {
-                    self.errors.push(e);
-                    files.push(Spending::default());
+        for (billed, results) in conversations.iter().zip(workers::map(conversations, read)) {
+            for result in results {
+                match result.optional() {
+                    Ok(spending) => files.extend(spending.map(|spending| (billed, spending))),
+                    Err(e) => self.errors.push(e),
                 }
             }
         }
-        files
+        files.into_iter().unzip()
     }
 }
 
 impl<'a> CostSum<'a> {
-    fn add(&mut self, id: &'a str, file: &'a Path, charge: &Charge) {
-        self.conversations.insert(id, file);
+    fn add(&mut self, billed: &'a BilledConversation, charge: &Charge) {
+        self.conversations.insert(&billed.id, billed.transcripts.first().map(|transcript| &*transcript.file));
         self.tokens += charge.tokens;
         match charge.nanodollars {
             Some(price) => self.nanodollars = self.nanodollars.saturating_add(price),
