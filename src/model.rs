@@ -52,6 +52,9 @@ impl TryFrom<String> for Id {
     }
 }
 
+/// Every command takes this many characters for an id. A shorter word, such as `add`, would start some id by chance.
+pub const SHORTEST_ID: usize = 6;
+
 /// The first eight bytes of a SHA-256.
 pub fn digest(bytes: &[u8]) -> u64 {
     let hash = Sha256::digest(bytes);

@@ -11,11 +11,10 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::compose;
 
 use crate::claude::reader::{Marks, marked_lines};
+use crate::model::SHORTEST_ID;
 
 /// Letters that count as one, though no change of case leads from each to all the others.
 const SAME_LETTER: [&str; 3] = ["iIİı", "σςΣ", "ßẞ"];
-/// A shorter word, such as `add`, would be the start of some id by chance.
-const SHORTEST_ID: usize = 6;
 /// A shorter anchor would be found on most lines.
 const SHORTEST_ANCHOR: usize = 3;
 /// How many positions an anchor is tried at in one step.

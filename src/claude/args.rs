@@ -7,6 +7,7 @@ use std::path::Path;
 
 use super::records;
 use super::settings::{self, Settings};
+use crate::model::SHORTEST_ID;
 
 /// The subcommands whose names are also those of claudebox's modes.
 pub const SUBCOMMANDS_LIKE_OURS: [&str; 2] = ["doctor", "import"];
@@ -35,8 +36,6 @@ const LIST_FLAGS: &str = "--add-dir --allowedTools --allowed-tools --betas --dis
 /// The subcommands that act on one background job.
 const JOB_SUBCOMMANDS: [&str; 6] = ["attach", "logs", "stop", "kill", "respawn", "rm"];
 const JOB_ID_LENGTH: usize = 8;
-/// As many characters as a listing shows of a conversation's id.
-const SHORT_ID: usize = 8;
 
 /// Whether the arguments concern the installation rather than a project.
 pub fn is_about_itself(args: &[OsString]) -> bool {
@@ -252,7 +251,7 @@ pub fn resumed(args: &[OsString]) -> Option<Resumed<'_>> {
 /// The value of `--resume`, if it may be the start of an id.
 pub fn resumed_short_id(args: &[OsString]) -> Option<&str> {
     let Resumed::Name(name) = resumed(args)? else { return None };
-    name.to_str().filter(|name| name.len() >= SHORT_ID && name.chars().all(|c| c.is_ascii_hexdigit() || c == '-'))
+    name.to_str().filter(|name| name.len() >= SHORTEST_ID && name.chars().all(|c| c.is_ascii_hexdigit() || c == '-'))
 }
 
 pub fn forks(args: &[OsString]) -> bool {

@@ -207,7 +207,7 @@ fn row_status(status: &Status) -> RowStatus {
 fn print_paths(rows: &[InstanceRow]) -> std::io::Result<()> {
     let paths: Vec<_> = rows.iter().map(|row| row.path.0.as_os_str()).collect();
     if paths.first().is_some_and(|path| path.as_encoded_bytes().contains(&b',')) {
-        ui::warn("the store's path holds a comma, so this list cannot be split on commas");
+        ui::warn("these paths hold a comma, so the list cannot be split on commas; use --json instead");
     }
     let line = paths.join(",".as_ref());
     let line = if ui::is_stdout_a_terminal() { ui::printable(line).into() } else { line };
@@ -225,10 +225,10 @@ fn warn_of_history_left_out(cx: &Context, projects: &Projects, is_empty: bool) -
             named.push(format!("and {} more", roots.len() - MOST_NAMED));
         }
         ui::warn(format_args!(
-            "this list leaves out history that only your ordinary config holds: {}",
+            "this list leaves out conversations that only plain Claude has so far, in: {}",
             named.join(", ")
         ));
-        ui::hint("`claudebox --usage` counts it, and `claudebox --import` in a project copies it to the instance");
+        ui::hint("`claudebox --usage` counts them; or run `claudebox --import` in each of those projects first");
     }
     if is_empty {
         ui::warn("the list is empty, which ccusage takes to mean all of ~/.claude");
@@ -238,8 +238,12 @@ fn warn_of_history_left_out(cx: &Context, projects: &Projects, is_empty: bool) -
 
 fn live_table(cx: &Context, rows: &[InstanceRow], is_narrowed: bool) -> String {
     if rows.is_empty() {
-        return if is_narrowed { "No instance is there.\n" } else { "No instances yet: run claudebox in a project.\n" }
-            .into();
+        return if is_narrowed {
+            "claudebox has not been run in any project there.\n"
+        } else {
+            "No projects yet: run claudebox in one.\n"
+        }
+        .into();
     }
     let cells = |row: &InstanceRow| {
         let word = style(<&str>::from(row.status));
@@ -263,16 +267,13 @@ fn live_table(cx: &Context, rows: &[InstanceRow], is_narrowed: bool) -> String {
     };
     let headings = ["PROJECT", "NAME", "STATUS", ">WINDOWS", ">CONVERSATIONS", ">SIZE", "LAST USED", "ID"];
     let note = |row: &InstanceRow| {
-        Some(format!(
-            "{} (base {}) is {}: {}\n",
-            row.id,
-            cx.short(&row.base.as_ref()?.0),
-            <&str>::from(row.status),
-            cx.short_text(row.reason.as_ref()?)
-        ))
+        let why = match row.status {
+            RowStatus::Lost => "its folder is gone. If you moved it, run claudebox there; if not, `claudebox --gc`",
+            _ => row.reason.as_deref()?,
+        };
+        Some(format!("{} ({}) is {}: {}\n", row.project(cx), row.id, <&str>::from(row.status), cx.short_text(why)))
     };
-    let astray = rows.iter().filter(|row| matches!(row.status, RowStatus::Moved | RowStatus::Unreachable));
-    let notes: String = astray.filter_map(note).collect();
+    let notes: String = rows.iter().filter_map(note).collect();
     format!("{}{}\n{notes}", Table::new(headings, rows.iter().map(cells)), totals(rows))
 }
 

@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 
 use super::relation::Sighting;
 use crate::failure::Failure;
-use crate::model::Id;
+use crate::model::{Id, SHORTEST_ID};
 use crate::os::path;
 use crate::store::trash::TrashEntry;
 use crate::store::{Instance, Store};
@@ -39,8 +39,10 @@ impl Ids {
     }
 }
 
-/// The folder that `word` names, if it is an id. `own` is the instance that is to adopt it, and so is not meant.
+/// The folder that `word` names, if it is an id or the start of one. `own` is the instance that is to adopt it, and so is not meant.
 pub fn resolve(store: &Store, word: &Path, own: Option<&Path>) -> Result<Option<PathBuf>> {
+    let whole = whole_id(store, word)?;
+    let word = whole.as_deref().map_or(word, Path::new);
     let Some(id) = Id::at(word) else { return Ok(None) };
     let mut trashed = store.trash()?;
     trashed.retain(|entry| entry.id == id);
@@ -66,6 +68,21 @@ pub fn resolve(store: &Store, word: &Path, own: Option<&Path>) -> Result<Option<
             bail!(failure.hint(format!("those in the trash are {}{otherwise}", names.join(", "))))
         }
     }
+}
+
+/// The id that starts with `word`, unless a file or folder has that name.
+fn whole_id(store: &Store, word: &Path) -> Result<Option<String>> {
+    let is_a_start = |text: &&str| text.len() >= SHORTEST_ID && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let Some(start) = word.to_str().filter(is_a_start).filter(|_| !word.exists()) else { return Ok(None) };
+    let mut ids: Vec<_> = Ids::of(store).counts.into_keys().map(String::from).collect();
+    ids.retain(|id| id.starts_with(start));
+    ids.sort();
+    if ids.len() > 1 {
+        bail!(
+            Failure::usage(format!("several ids start with `{start}`: {}", ids.join(", "))).hint("give more of the id")
+        );
+    }
+    Ok(ids.pop())
 }
 
 fn are_of_one_project(store: &Store, one: &Path, other: &Path) -> bool {

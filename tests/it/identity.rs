@@ -145,7 +145,7 @@ fn a_new_base_rule_says_how_to_reach_the_history_in_the_default_base() {
     assert_eq!(numbers(&run.call().path("CLAUDE_CONFIG_DIR")), [1]);
 
     assert_eq!((&row(&w, &old)["status"], &row(&w, &old)["base"]), (&json!("unreachable"), &json!(w.base)));
-    w.run(&app, ["--list"]).prints("(base ~/.claude) is unreachable");
+    w.run(&app, ["--list"]).prints("is unreachable: its base is ~/.claude");
     w.run(&app, ["--doctor"]).prints("the history of ~/work/b is not in use: its base is ~/.claude");
 }
 

@@ -68,7 +68,7 @@ fn about_keeps_the_exchanges_that_hold_a_word() {
     }
     assert_eq!(texts(&w, &["--about", "redis"]), ["Which queue?", "Use Redis.", "Is redis up?", "Yes."]);
     assert_eq!(texts(&w, &["--about", "redis", "--last", "2"]), ["Is redis up?", "Yes."]);
-    w.run(&w.home, ["--show", "00000001", "--about", "kafka"]).exits(1).says("none of those turns holds that word");
+    w.run(&w.home, ["--show", "00000001", "--about", "kafka"]).exits(1).says("no turn holds `kafka`");
 }
 
 #[test]
@@ -167,4 +167,58 @@ fn a_fence_on_a_list_items_line_is_closed_once() {
     talk(&w.base, &app, 1, &["1. ```sh\n   ls\n   ```\n\nDone.", "- ```\n  open", "- ```\n  ended\nby this line"]);
     let shown = w.run(&app, ["--show", &id(1)]).ok().prints("  open\n  ```\n").out;
     assert_eq!(shown.lines().skip(1).filter(|line| line.contains("```")).count(), 5, "{shown}");
+}
+
+#[test]
+fn words_typed_into_a_dialog_are_the_users_and_a_teammates_are_not() {
+    let w = World::new();
+    let mut talk = Recorder::new(&w.base, &w.repo("app"), 1);
+    let result = |call: &str| json!({"role": "user", "content": [{"type": "tool_result", "tool_use_id": call}]});
+    talk.user("go").call("a", "first", "rm -r .");
+    talk.add(json!({"type": "user", "message": result("first"), "userFeedback": "keep the fixtures"}));
+    let answered = json!({"answers": {"Which store?": "sqlite"}});
+    talk.call("b", "second", "ask")
+        .add(json!({"type": "user", "message": result("second"), "toolUseResult": answered}));
+    talk.user("<teammate-message teammate_id=\"qa\">\nall green\n</teammate-message>").claude("Good.");
+    assert_eq!(texts(&w, &["--last", "1"]), ["go", "keep the fixtures", "sqlite", "Good."]);
+    w.run(&w.home, ["--find", "fixtures", "sqlite"]).ok();
+    w.run(&w.home, ["--find", "green"]).exits(1);
+    w.run(&w.home, ["--show", "0", "--tools"]).ok().prints("From a teammate");
+}
+
+#[test]
+fn a_retried_reply_stays_and_rewound_turns_are_counted() {
+    let w = World::new();
+    let mut talk = Recorder::new(&w.base, &w.home, 1);
+    let prompt = talk.user("one").last.clone();
+    let error = talk.add(json!({"type": "system", "subtype": "api_error"})).last.clone();
+    talk.last = prompt;
+    talk.claude("retried").last = error.clone();
+    talk.user("rewound").claude("rewound").user("rewound too").last = error;
+    talk.user("two");
+    assert_eq!(texts(&w, &[]), ["one", "retried", "two"]);
+    w.run(&w.home, ["--show", "0"]).ok().prints("2 turns that you rewound");
+}
+
+#[test]
+fn an_open_html_block_is_ended_before_the_next_turn() {
+    let w = World::new();
+    talk(&w.base, &w.home, 1, &["hi", "<!-- old", "<script>\nx", "<!-- whole -->", "<div>"]);
+    let shown = w.run(&w.home, ["--show", "0"]).ok().out;
+    assert!(shown.ends_with("<!-- old\n-->\n\n<script>\nx\n</script>\n\n<!-- whole -->\n\n<div>\n"), "{shown}");
+}
+
+#[test]
+fn six_characters_of_an_id_do_and_a_table_has_no_empty_column() {
+    let w = World::new();
+    let app = w.repo("app");
+    Recorder::new(&w.base, &app, 1).user("hello");
+    let table = w.run(&w.home, ["--find"]).ok().prints("BRANCH").prints("main").out;
+    assert!(!table.contains("MATCH"), "{table}");
+    w.run(&w.home, ["--find", "000000"]).ok();
+    w.run(&w.home, ["--show", "000000"]).ok();
+    assert!(!w.store.exists());
+    let instance = w.launch(&app);
+    w.run(&w.home, ["--remove", &name(&instance)[..6]]).ok();
+    assert!(!instance.exists());
 }

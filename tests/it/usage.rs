@@ -227,7 +227,7 @@ fn the_list_of_paths_warns_of_history_that_only_a_base_holds() {
     clients(&w);
     let paths = |under: &str| w.run(&w.home, ["--list", under, "--paths"]).ok();
     paths("clients/acme/shop").quiet();
-    paths("clients/acme").says("only your ordinary config holds: ~/clients/acme/api\n");
+    paths("clients/acme").says("only plain Claude has so far, in: ~/clients/acme/api\n");
     paths("clients/globex").says("~/clients/globex").says("the list is empty");
     talk(&w.base, &w.home.join("clients/acme/shop"), 1, &["went on with plain Claude"]);
     paths("clients/acme/shop").says("~/clients/acme/shop");
@@ -249,7 +249,7 @@ fn what_would_make_an_invoice_short_is_named() {
     clients(&w);
     w.run(&w.home, ["--usage", "clients/acmee"]).exits(1).says("no project");
     w.run(&w.home, ["--remove", "clients/acme/shop"]).ok();
-    w.run(&w.home, ["--usage"]).ok().says("~/clients/acme/shop is in the trash");
+    w.run(&w.home, ["--usage"]).ok().says("from ~/clients/acme/shop is in the trash");
     rename(w.home.join("clients/acme"), w.home.join("clients/acme-corp"));
     w.run(&w.home, ["--usage", "--by", "rule", "--csv"]).ok().says("no folder is at ~/clients/acme");
 }
@@ -375,7 +375,10 @@ fn calls_go_by_their_own_branch_and_month() {
         record["gitBranch"] = json!(branch);
         format!("{record}\n")
     };
-    write(&talk.file, text.lines().map(|it| on(it, if it.contains("2020-") { "main" } else { "oauth" })).collect::<String>());
+    write(
+        &talk.file,
+        text.lines().map(|it| on(it, if it.contains("2020-") { "main" } else { "oauth" })).collect::<String>(),
+    );
     assert_eq!(rows(&w, &["--by", "branch"]), [("oauth".into(), 40, 0, 40), ("main".into(), 3, 0, 3)]);
     assert_eq!(rows(&w, &["--month", "last"]), [("~/app".into(), 40, 0, 40)]);
 }

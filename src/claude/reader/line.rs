@@ -2,10 +2,12 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::num::NonZeroU64;
+use std::sync::LazyLock;
 use std::time::SystemTime;
 
 use jiff::fmt::temporal::DateTimeParser;
 use memchr::memmem;
+use regex::bytes::Regex;
 
 use super::parts::{self, Argument, Detail, Part};
 use super::scan::Segment::{Index, Key};
@@ -78,6 +80,8 @@ pub struct TranscriptLine<'a> {
     /// How long a turn took, or how long the windows that a cost record covers were open.
     pub milliseconds: u64,
     blocks: Vec<ContentBlock<'a>>,
+    /// What the user said in a dialog: the reason for a refusal, or the answers to Claude's questions.
+    said_in_dialog: Vec<Escaped<'a>>,
 }
 
 /// Each content block of a reply has a line of its own, and each line repeats these.
@@ -153,12 +157,14 @@ impl<'a> TranscriptLine<'a> {
     /// As [`Self::read`], but for [`Detail::Speech`] a line that holds only tool calls or results is left unread. Most
     /// of a transcript's bytes are in such lines, and two searches are quicker than a scan.
     pub fn read_for(detail: Detail, bytes: &'a [u8]) -> Self {
+        // The ends of `text`, `userFeedback` and `answers`.
+        static SPEECH: LazyLock<Regex> = LazyLock::new(|| super::any_of(["text\"", "Feedback\"", "answers\""]));
         // Inside a string, each of these quotes would be escaped.
         let is_key_or_type =
             |at: usize| bytes[..at].ends_with(b"\"type\":") || bytes[at..].starts_with(b"\"tool_use_id\":");
         let is_unwanted = detail == Detail::Speech
             && memmem::find_iter(bytes, b"\"tool_use").any(is_key_or_type)
-            && memmem::find(bytes, b"\"text\"").is_none();
+            && !SPEECH.is_match(bytes);
         if is_unwanted { Self { bytes, ..Self::default() } } else { Self::read(bytes) }
     }
 
@@ -190,6 +196,7 @@ impl<'a> TranscriptLine<'a> {
                 b"durationMs" | b"totalDuration" => self.milliseconds = value.number::<f64>().unwrap_or(0.0) as u64,
                 b"startTime" => self.cost.started = value.number::<f64>().unwrap_or(0.0) as i64,
                 b"hasUnknownModelCost" => self.cost.has_unknown_price = is_true,
+                b"userFeedback" => self.said_in_dialog.extend(value.text()),
                 b"content" => self.take_content(&[], value),
                 _ => {}
             },
@@ -218,6 +225,10 @@ impl<'a> TranscriptLine<'a> {
             [Key(b"worktreeSession"), Key(b"worktreePath")] => self.worktree = value.text(),
             [Key(b"forkedFrom"), _] => self.is_branched = true,
             [Key(b"toolUseResult"), Key(b"agentId")] => self.agent = value.text(),
+            [Key(b"toolUseResult"), Key(b"answers"), Key(_), ..]
+            | [Key(b"toolUseResult"), Key(b"annotations"), Key(_), Key(b"notes")] => {
+                self.said_in_dialog.extend(value.text());
+            }
             [Key(b"modelUsage"), Key(model), Key(key)] => self.cost.take(Escaped(model), key, value),
             _ => {}
         }
@@ -300,8 +311,11 @@ impl<'a> TranscriptLine<'a> {
                 _ => {}
             }
         }
+        if self.kind == LineKind::User {
+            parts.extend(self.said_in_dialog.iter().filter(|it| !it.is_empty()).map(|it| Part::Prompt(it.decode())));
+        }
         if !with_tools {
-            parts.retain(|part| !matches!(part, Part::Output(_)));
+            parts.retain(|part| !matches!(part, Part::Output(_) | Part::Report(_)));
         }
         parts
     }

@@ -35,6 +35,8 @@ pub enum Part {
     Shell(String),
     /// What a slash command or a shell line printed.
     Output(String),
+    /// A message from a teammate agent, which Claude files as the user's.
+    Report(String),
     Answer(String),
     Call {
         id: String,
@@ -68,7 +70,9 @@ impl Part {
             Self::Command { words, .. } if words.is_empty() => Speaker::Tool,
             Self::Prompt(_) | Self::Command { .. } | Self::Shell(_) | Self::Attached(_) => Speaker::User,
             Self::Answer(_) => Speaker::Claude,
-            Self::Output(_) | Self::Call { .. } | Self::Result { .. } | Self::Compaction => Speaker::Tool,
+            Self::Output(_) | Self::Report(_) | Self::Call { .. } | Self::Result { .. } | Self::Compaction => {
+                Speaker::Tool
+            }
         }
     }
 
@@ -76,7 +80,7 @@ impl Part {
     pub fn texts(&self) -> Vec<&str> {
         let texts = match self {
             Self::Prompt(text) | Self::Shell(text) | Self::Output(text) | Self::Answer(text) => vec![text],
-            Self::Result { text, .. } => vec![text],
+            Self::Report(text) | Self::Result { text, .. } => vec![text],
             Self::Command { name, words } => vec![name, words],
             Self::Call { tool, input, .. } => {
                 let strings = input.iter().filter(|argument| argument.is_string).map(|argument| &argument.value);
@@ -125,7 +129,9 @@ pub(super) fn of_user(mut text: &str) -> Vec<Part> {
     while let Some(before) = before_trailing_notice(text) {
         text = before.trim_ascii_end();
     }
-    if !text.trim_ascii().is_empty() && !is_interruption(text) {
+    if text.trim_ascii_start().starts_with("<teammate-message ") {
+        parts.push(Part::Report(text.into()));
+    } else if !text.trim_ascii().is_empty() && !is_interruption(text) {
         parts.push(Part::Prompt(text.into()));
     }
     parts

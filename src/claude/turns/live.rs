@@ -12,6 +12,8 @@ pub(super) struct LiveLines {
     pub positions: Vec<u64>,
     /// For each subagent that has returned, the id of the call that started it. That call may have been rewound.
     pub calls_by_agent: HashMap<String, String>,
+    /// How many prompts were rewound.
+    pub rewound: usize,
 }
 
 /// All that is kept of a line, so that memory does not grow with what was said.
@@ -43,6 +45,15 @@ enum NodeRole {
     Link,
 }
 
+/// What became of a line.
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Live,
+    Rewound,
+    /// Off the live branch, but not by a rewind, and with nothing to show.
+    Aside,
+}
+
 #[derive(Default)]
 struct Tree {
     nodes: Vec<Node>,
@@ -66,12 +77,15 @@ impl LiveLines {
     }
 
     fn of(tree: Tree, last: Option<usize>) -> Self {
-        let mut is_live = tree.live().into_iter();
+        let fates = tree.fates();
         let Tree { mut nodes, calls_by_agent, .. } = tree;
-        nodes.retain(|node| is_live.next() == Some(true) && node.role != NodeRole::Link);
+        let is_rewound = |(node, fate): (&Node, &Fate)| (*fate == Fate::Rewound).then_some(node.role);
+        let rewound = count_prompts(nodes.iter().zip(&fates).filter_map(is_rewound));
+        let mut fates = fates.into_iter();
+        nodes.retain(|node| fates.next() == Some(Fate::Live) && node.role != NodeRole::Link);
         nodes.sort_unstable_by_key(|node| (node.shown_after, node.position));
         let start = last.map_or(0, |last| start_of_last_prompts(&nodes, last));
-        Self { positions: nodes[start..].iter().map(|node| node.position).collect(), calls_by_agent }
+        Self { positions: nodes[start..].iter().map(|node| node.position).collect(), calls_by_agent, rewound }
     }
 }
 
@@ -155,9 +169,9 @@ impl Tree {
         self.nodes.push(node);
     }
 
-    /// For each node, whether it is live. Where a parent is missing or leads in a circle, the walk goes on with the
+    /// The fate of each node. Where a parent is missing or leads in a circle, the walk goes on with the
     /// line before the earliest that it has reached.
-    fn live(&self) -> Vec<bool> {
+    fn fates(&self) -> Vec<Fate> {
         let node = |index: u32| &self.nodes[index as usize];
         // A sorted index takes a fraction of a hash map's memory.
         let mut by_uuid: Vec<_> = (0..self.nodes.len() as u32).collect();
@@ -184,9 +198,36 @@ impl Tree {
                 _ => self.nodes[..earliest].iter().rposition(|node| !node.is_inline_subagent),
             };
         }
-        let is_live = |(index, node): (usize, &Node)| is_group_live[node.group as usize] && original(index) == index;
-        self.nodes.iter().enumerate().map(is_live).collect()
+        // A rewind abandons a prompt and all that follows it. A reply can be off the branch without one: after an API
+        // error, the next prompt may hang on the error and not on the reply that was retried.
+        let mut fates = Vec::<Fate>::with_capacity(self.nodes.len());
+        for (index, node) in self.nodes.iter().enumerate() {
+            let parent = node.parent.and_then(first_with).and_then(|parent| fates.get(parent)).or(fates.last());
+            let fate = match node.role {
+                _ if original(index) != index => Fate::Aside,
+                _ if is_group_live[node.group as usize] => Fate::Live,
+                _ if node.is_inline_subagent => Fate::Aside,
+                NodeRole::Prompt | NodeRole::Command => Fate::Rewound,
+                _ if parent == Some(&Fate::Rewound) || Some(index) > self.leaf => Fate::Rewound,
+                NodeRole::Reply => Fate::Live,
+                NodeRole::Other | NodeRole::Link => Fate::Aside,
+            };
+            is_group_live[node.group as usize] |= fate == Fate::Live;
+            fates.push(fate);
+        }
+        fates
     }
+}
+
+fn count_prompts(roles: impl Iterator<Item = NodeRole>) -> usize {
+    let mut roles = roles.filter(|role| !matches!(role, NodeRole::Other | NodeRole::Link)).peekable();
+    let mut count = 0;
+    while let Some(role) = roles.next() {
+        if role == NodeRole::Prompt || (role == NodeRole::Command && roles.peek() == Some(&NodeRole::Reply)) {
+            count += 1;
+        }
+    }
+    count
 }
 
 /// The index of the node that is `wanted` prompts from the end.

@@ -244,7 +244,8 @@ impl SpendingBuilder {
         let key = fingerprint((line.uuid, time, line.milliseconds));
         if !self.known.contains_key(&key) {
             self.known.insert(key, EventIndex::Own(self.own.len()));
-            let model = self.own.last().map(|event| event.model).unwrap_or_else(|| self.model_index(Escaped::default()));
+            let model =
+                self.own.last().map(|event| event.model).unwrap_or_else(|| self.model_index(Escaped::default()));
             let milliseconds = line.milliseconds.try_into().unwrap_or(u32::MAX);
             let branch = self.branch_index(line);
             self.own.push(UsageEvent { key, time, counts: [0; 4], milliseconds, model, branch });

@@ -18,6 +18,8 @@ pub struct Thread {
     subagents: HashMap<String, Vec<Subagent>>,
     /// The subagents whose call is unknown. They follow the last turn.
     unplaced_subagents: Vec<Subagent>,
+    /// How many prompts are left out, with their answers, because the user rewound them.
+    pub rewound: usize,
 }
 
 pub struct Passage {
@@ -33,7 +35,8 @@ pub struct Passage {
 impl Thread {
     /// With `last`, the thread has only that many of the last prompts, with their answers.
     pub fn of(file: &Path, detail: Detail, last: Option<usize>) -> io::Result<Self> {
-        let LiveLines { positions, calls_by_agent } = LiveLines::of_conversation(&mut Reader::open(file)?, last)?;
+        let LiveLines { positions, calls_by_agent, rewound } =
+            LiveLines::of_conversation(&mut Reader::open(file)?, last)?;
         let mut subagents = HashMap::<_, Vec<_>>::new();
         let mut unplaced_subagents = Vec::new();
         if detail == Detail::WithTools {
@@ -45,7 +48,7 @@ impl Thread {
                 }
             }
         }
-        Ok(Self { file: file.into(), detail, positions, subagents, unplaced_subagents })
+        Ok(Self { file: file.into(), detail, positions, subagents, unplaced_subagents, rewound })
     }
 
     pub fn passages(&self) -> io::Result<impl Iterator<Item = io::Result<Passage>> + use<>> {

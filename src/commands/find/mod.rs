@@ -5,7 +5,7 @@ mod picker;
 use std::cmp::Reverse;
 use std::io::IsTerminal;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
@@ -20,7 +20,7 @@ use super::run::{JsonFlag, Run, Since};
 use crate::catalog::{self, Candidate, Conversation, DatedVersion, Hit, Query};
 use crate::claude::reader::Detail;
 use crate::failure::ExitStatus;
-use crate::os::fs;
+use crate::os::{fs, path};
 use crate::ownership::Projects;
 use crate::ownership::conversations::Attribution;
 use crate::resolve::Choice;
@@ -181,11 +181,28 @@ fn row(root: PathBuf, Hit { dated, cwd, title, snippet, .. }: Hit) -> FindRow {
     }
 }
 
+/// The branch that a conversation was last on. Claude records `HEAD` where there is none, and then a worktree's name stands in.
+fn checkout<'a>(branch: Option<&'a str>, cwd: &'a Path) -> Option<&'a str> {
+    let worktree = || {
+        let top = cwd.ancestors().find(|dir| dir.join(".git").exists())?;
+        top.join(".git").is_file().then(|| path::name(top))
+    };
+    branch.filter(|branch| *branch != "HEAD").or_else(worktree)
+}
+
 fn table(cx: &Context, rows: &[FindRow]) -> String {
     let cell = |text: &str, width| truncate_str(&ui::printable(text.replace('\t', " ")), width, "…").into_owned();
     let cells = |row: &FindRow| {
         let snippet = cell(row.snippet.as_deref().unwrap_or("-"), 72);
-        [cx.ago(row.updated.0), cx.short(&row.root.0), cell(&row.title, 40), snippet, style(&row.id).dim().to_string()]
+        let checkout = cell(checkout(row.branch.as_deref(), &row.cwd.0).unwrap_or("-"), 30);
+        [
+            cx.ago(row.updated.0),
+            cx.short(&row.root.0),
+            checkout,
+            cell(&row.title, 40),
+            snippet,
+            style(&row.id).dim().to_string(),
+        ]
     };
-    Table::new(["AGE", "PROJECT", "TITLE", "MATCH", "ID"], rows.iter().map(cells)).to_string()
+    Table::new(["AGE", "PROJECT", "BRANCH", "TITLE", "MATCH", "ID"], rows.iter().map(cells)).to_string()
 }

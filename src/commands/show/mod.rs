@@ -12,7 +12,7 @@ use super::run::{JsonFlag, Run};
 use crate::catalog::{self, Extract, Query};
 use crate::claude::reader::Detail;
 use crate::claude::turns::Thread;
-use crate::failure::ExitStatus;
+use crate::failure::{ExitStatus, Failure};
 use crate::ownership::Projects;
 use crate::resolve::Choice;
 use crate::ui;
@@ -46,14 +46,15 @@ impl Run for Show {
         let conversations = attribution.list(&Projects::All)?;
         attribution.errors.iter().for_each(ui::warn);
         let version = catalog::by_id(conversations, &self.id)?.0.remove(0);
-        let heading = Heading::of(&mut attribution, &version)?;
         let detail = Detail::from_flag(self.tools);
         let thread = Thread::of(&version.transcript.file, detail, self.last.map(|last| last as usize))?;
+        let heading = Heading::of(&mut attribution, &version, &thread)?;
         let query = Query::new(self.about.as_slice(), detail);
         let extract =
             if query.is_empty() { Extract::whole(&thread) } else { Extract::about(&thread, &query, usize::MAX)? };
         if extract.matches_nothing() {
-            bail!("none of those turns holds that word");
+            let failure = Failure::general(format!("no turn holds `{}`", self.about.unwrap_or_default()));
+            bail!(failure.hint("--tools also looks in tool calls and their output"));
         }
         if self.json.on {
             paging::stream(None, |out| render::json(out, &heading, &extract))?;

@@ -1,6 +1,6 @@
 //! A conversation as Markdown or as JSON, written a turn at a time.
 //!
-//! The Markdown is safe in a terminal, and no turn's code block spills into the next turn.
+//! The Markdown is safe in a terminal, and no turn's code block or HTML comment spills into the next turn.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -15,11 +15,11 @@ use serde::{Serialize, Serializer};
 
 use crate::catalog::{DatedVersion, Extract, TranscriptCopy};
 use crate::claude::reader::Part;
-use crate::claude::turns::Passage;
+use crate::claude::turns::{Passage, Thread};
 use crate::claude::{folder, turns};
 use crate::commands::context::Context;
 use crate::ownership::conversations::Attribution;
-use crate::ui::{JsonPath, JsonTime, printable, write_json};
+use crate::ui::{JsonPath, JsonTime, count, printable, write_json};
 
 /// What is said of a conversation before its turns.
 #[derive(Serialize)]
@@ -33,10 +33,11 @@ pub struct Heading {
     updated: JsonTime,
     interactive: bool,
     file: JsonPath,
+    rewound_turns: usize,
 }
 
 impl Heading {
-    pub fn of(attribution: &mut Attribution, version: &TranscriptCopy) -> io::Result<Self> {
+    pub fn of(attribution: &mut Attribution, version: &TranscriptCopy, thread: &Thread) -> io::Result<Self> {
         let file = &version.transcript.file;
         let dated = DatedVersion::of(version)?;
         Ok(Self {
@@ -49,6 +50,7 @@ impl Heading {
             updated: JsonTime(dated.updated),
             interactive: dated.is_interactive,
             file: file.into(),
+            rewound_turns: thread.rewound,
         })
     }
 }
@@ -56,7 +58,7 @@ impl Heading {
 fn text_of(part: &Part) -> Cow<'_, str> {
     match part {
         Part::Prompt(text) | Part::Shell(text) | Part::Output(text) | Part::Answer(text) => text.into(),
-        Part::Result { text, .. } => text.into(),
+        Part::Report(text) | Part::Result { text, .. } => text.into(),
         Part::Command { name, words } if words.is_empty() => name.into(),
         Part::Command { name, words } => format!("{name} {words}").into(),
         Part::Call { input, .. } => input.iter().map(|it| format!("{}: {}", it.key, it.value)).join("\n").into(),
@@ -91,6 +93,7 @@ impl<'a> JsonTurn<'a> {
             Part::Result { is_error: false, .. } => ("tool", "result"),
             Part::Result { is_error: true, .. } => ("tool", "error"),
             Part::Output(_) => ("tool", "output"),
+            Part::Report(_) => ("tool", "teammate"),
             Part::Compaction => ("system", "compaction"),
         };
         let (tool, call) = match part {
@@ -138,6 +141,9 @@ pub fn markdown(out: &mut dyn Write, cx: &Context, heading: &Heading, extract: &
         writeln!(out, "- Started: {}", local_time(started))?;
     }
     writeln!(out, "- Last turn: {}\n- Id: {}", local_time(heading.updated), heading.id)?;
+    if heading.rewound_turns > 0 {
+        writeln!(out, "- Left out: {} that you rewound", count(heading.rewound_turns, "turn"))?;
+    }
 
     let mut previous_section = None;
     for passage in extract.passages()? {
@@ -178,11 +184,12 @@ fn write_part(out: &mut dyn Write, part: &Part) -> io::Result<()> {
     let text = printable_lines(&text_of(part));
     match part {
         Part::Prompt(_) | Part::Command { .. } | Part::Answer(_) | Part::Attached(_) => {
-            write!(out, "\n{text}{}", missing_fence(&text).unwrap_or_default())
+            write!(out, "\n{text}{}", missing_fence(&text).or_else(|| missing_html_end(&text)).unwrap_or_default())
         }
         Part::Compaction => writeln!(out, "\n*{}*", text.trim_end()),
         Part::Shell(_) => write_code_block(out, "Ran in the shell", &text),
         Part::Output(_) => write_code_block(out, "Output", &text),
+        Part::Report(_) => write_code_block(out, "From a teammate", &text),
         Part::Call { tool, .. } => write_code_block(out, &format!("Called {}", printable(tool)), &text),
         Part::Result { is_error: false, .. } => write_code_block(out, "Result", &text),
         Part::Result { is_error: true, .. } => write_code_block(out, "Error", &text),
@@ -215,6 +222,25 @@ fn missing_fence(markdown: &str) -> Option<String> {
     // After a block that has ended, the same line would open another.
     let extended = last_block(&format!("{markdown}{closing}"))?;
     (extended.start == before.len() && extended.end > markdown.len()).then_some(closing)
+}
+
+/// The line that ends the HTML block that `markdown` leaves open, if it is of a kind that an empty line does not end.
+fn missing_html_end(markdown: &str) -> Option<String> {
+    const ENDS: [(&str, &str); 8] = [
+        ("<!--", "-->"),
+        ("<![cdata[", "]]>"),
+        ("<!", ">"),
+        ("<?", "?>"),
+        ("<script", "</script>"),
+        ("<style", "</style>"),
+        ("<pre", "</pre>"),
+        ("<textarea", "</textarea>"),
+    ];
+    let followed = format!("{markdown}\nnext\n");
+    let mut events = Parser::new(&followed).into_offset_iter();
+    let (_, open) = events.find(|(event, at)| *event == Event::Start(Tag::HtmlBlock) && at.end == followed.len())?;
+    let block = followed[open].trim_start().to_ascii_lowercase();
+    ENDS.iter().find(|(start, _)| block.starts_with(start)).map(|(_, end)| format!("{end}\n"))
 }
 
 #[test]

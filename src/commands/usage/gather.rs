@@ -92,7 +92,8 @@ impl Gatherer<'_, '_> {
         let live = places.iter().filter_map(|place| place.instance()).map(|instance| (instance, true));
         let holders = live.chain(deleted.iter().map(|holder| (holder, false))).collect_vec();
         let mut found = Vec::new();
-        for (holder, listed) in holders.iter().zip(workers::map(&holders, |(holder, _)| receipts::all_in(&holder.dir))) {
+        for (holder, listed) in holders.iter().zip(workers::map(&holders, |(holder, _)| receipts::all_in(&holder.dir)))
+        {
             match listed {
                 Ok(listed) => found.extend(listed.into_iter().map(|receipt| (*holder, receipt))),
                 Err(e) => self.attribution.errors.push(e),

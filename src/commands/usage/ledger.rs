@@ -124,7 +124,16 @@ impl<'s, F: FnMut(Charge)> Ledger<'s, F> {
             // Claude records zero for a model whose price it does not know.
             let nanodollars = if nanodollars == 0 && is_price_doubtful { None } else { Some(nanodollars) };
             let branch = &self.files[file].branches[branch as usize];
-            (self.take)(Charge { file, time, branch, model, tokens, nanodollars, is_price_doubtful, active_milliseconds: 0 });
+            (self.take)(Charge {
+                file,
+                time,
+                branch,
+                model,
+                tokens,
+                nanodollars,
+                is_price_doubtful,
+                active_milliseconds: 0,
+            });
         });
         // The shares have the events' tokens, but not their active time.
         for Covered { event, .. } in covered {

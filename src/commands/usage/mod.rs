@@ -63,7 +63,8 @@ impl Run for Usage {
         let mut attribution = cx.attribution(&projects)?;
         let finder = SubagentFinder::default();
         let conversations = gather::conversations(&mut attribution, &projects, &finder)?;
-        if let Some(path) = projects.path().filter(|path| !path.exists() && !conversations.iter().any(|it| it.is_wanted))
+        if let Some(path) =
+            projects.path().filter(|path| !path.exists() && !conversations.iter().any(|it| it.is_wanted))
         {
             bail!("no project is or was at or under {}", cx.short(path));
         }

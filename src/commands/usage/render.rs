@@ -104,7 +104,9 @@ pub fn table(cx: &Context, grouping: Grouping, groups: &[CostGroup], report: &Co
             let title = printable(title.as_deref().unwrap_or_default());
             cells(id[..8].into(), sum, truncate_str(&title, 40, "…").into())
         }
-        GroupKey::Rule(None) | GroupKey::Branch(_) | GroupKey::Model(_) => cells(printable(key_text(key)), sum, String::new()),
+        GroupKey::Rule(None) | GroupKey::Branch(_) | GroupKey::Model(_) => {
+            cells(printable(key_text(key)), sum, String::new())
+        }
     };
     let bold = |cell: String| if cell.is_empty() { cell } else { style(cell).bold().to_string() };
     let total = cells("Total".into(), &report.total, String::new()).map(bold);

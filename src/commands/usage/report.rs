@@ -132,7 +132,8 @@ impl<'a> CostReport<'a> {
         finder: &SubagentFinder,
     ) -> (Vec<&'a BilledConversation>, Vec<Spending>) {
         let read = |billed: &BilledConversation| {
-            let of_transcript = |file: &Path| Spending::of(Some(file), &[finder.of(file)?, billed.orphans.clone()].concat());
+            let of_transcript =
+                |file: &Path| Spending::of(Some(file), &[finder.of(file)?, billed.orphans.clone()].concat());
             let mut all: Vec<_> = billed.transcripts.iter().map(|transcript| of_transcript(&transcript.file)).collect();
             all.extend(billed.receipts.iter().map(|receipt| Spending::of(Some(receipt), &billed.orphans)));
             if all.is_empty() {

@@ -76,7 +76,7 @@ impl Run for Windows {
         let cx = Context::without_config()?;
         if self.clear {
             let cleared = ui::count(collect::clear_uncheckable(&cx.store)?, "window");
-            ui::print(format!("Cleared {cleared} that could not be checked.\n"))?;
+            ui::print(format!("Cleared {cleared} of other machines and containers.\n"))?;
             return Ok(ExitStatus::Success);
         }
         let mut warnings = Vec::new();

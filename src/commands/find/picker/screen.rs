@@ -58,6 +58,8 @@ fn draw_list(frame: &mut Frame, area: Rect, cx: &Context, picker: &Picker) {
     let shown = picker.hits.iter().enumerate().skip(first).take(area.height.into());
     let widest = shown.clone().map(|(_, hit)| measure_text_width(project(hit))).max().unwrap_or(0);
     let project_width = widest.min(usize::from(area.width) / 3);
+    let widest = shown.clone().map(|(_, hit)| measure_text_width(checkout(hit))).max().unwrap_or(0);
+    let checkout_width = widest.min(usize::from(area.width) / 6);
     let line = |(index, hit): (usize, &Hit)| {
         let is_selected = index == picker.selected;
         let mut line = Line::from(if is_selected { "> " } else { "  " });
@@ -68,6 +70,11 @@ fn draw_list(frame: &mut Frame, area: Rect, cx: &Context, picker: &Picker) {
             format!("{}  ", pad_str(&end_of(project(hit), project_width), project_width, Alignment::Left, None));
         let cyan = |span: Span<'static>| Span::styled(span.content, coloured(Style::new().cyan()).patch(span.style));
         line.extend(highlighted(&picker.query, &project).into_iter().map(cyan));
+        if checkout_width > 0 {
+            let name = end_of(checkout(hit), checkout_width);
+            let cell = format!("{}  ", pad_str(&name, checkout_width, Alignment::Left, None));
+            line.extend(highlighted(&picker.query, &cell).into_iter().map(Stylize::dim));
+        }
         line.extend(highlighted(&picker.query, &hit.title));
         if is_selected { line.bold() } else { line }
     };
@@ -76,6 +83,10 @@ fn draw_list(frame: &mut Frame, area: Rect, cx: &Context, picker: &Picker) {
 
 fn project(hit: &Hit) -> &str {
     hit.labels.first().map_or("", String::as_str)
+}
+
+fn checkout(hit: &Hit) -> &str {
+    crate::commands::find::checkout(hit.dated.branch.as_deref(), &hit.cwd).unwrap_or_default()
 }
 
 /// Of a long path, the end says the most.
