@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
@@ -15,7 +15,7 @@ use super::listing::{Conversation, TranscriptCopy};
 use super::query::{Match, Query};
 use crate::claude::{folder, turns};
 use crate::os::fs::Optional;
-use crate::os::workers;
+use crate::os::{path, workers};
 
 /// A file of a conversation, and what its last turn tells.
 pub struct DatedVersion {
@@ -131,4 +131,13 @@ impl Candidate {
         };
         Ok(Some(Hit { dated: DatedVersion::of(version)?, labels: labels.clone(), cwd, title, snippet }))
     }
+}
+
+/// The branch that a conversation was last on. Claude records `HEAD` where there is none, and then a worktree's name stands in.
+pub fn checkout<'a>(branch: Option<&'a str>, cwd: &'a Path) -> Option<&'a str> {
+    let worktree = || {
+        let top = cwd.ancestors().find(|dir| dir.join(".git").exists())?;
+        top.join(".git").is_file().then(|| path::name(top))
+    };
+    branch.filter(|branch| *branch != "HEAD").or_else(worktree)
 }

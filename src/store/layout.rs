@@ -12,7 +12,6 @@ use serde::de::DeserializeOwned;
 
 use super::confinement::Confinement;
 use super::instance::{Instance, recorded_root};
-use super::receipts::RECEIPTS;
 use super::record::FORMAT;
 use crate::claude::Base;
 use crate::model::Id;
@@ -21,6 +20,8 @@ use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::{draft, fs, path};
 
 const INSTANCES: &str = "instances";
+/// The name of a folder of receipts, in the store and in an instance.
+pub(super) const RECEIPTS: &str = "receipts";
 const IGNORE_ALL: &[u8] = b"*\n";
 /// Holds the number of the store's format.
 const FORMAT_FILE: &str = "format";

@@ -5,6 +5,7 @@
 //! store, beside a copy of the record, which says whose they are.
 
 use std::collections::HashSet;
+use std::fs::Metadata;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -12,7 +13,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use itertools::Itertools;
 
 use super::instance::{Instance, OUR_DIR};
-use super::layout::Store;
+use super::layout::{RECEIPTS, Store};
 use crate::claude::records;
 use crate::claude::turns::{self, Subagent};
 use crate::model::Id;
@@ -20,8 +21,6 @@ use crate::os::draft::Draft;
 use crate::os::fs::{self, Optional};
 use crate::os::path;
 
-/// The name of the folder, in the store and in [`OUR_DIR`].
-pub(super) const RECEIPTS: &str = "receipts";
 /// In [`OUR_DIR`]. Its mtime is when each conversation last had its receipt.
 const CHECKED: &str = "receipts-checked";
 /// Claude keeps a conversation for at least a day, so it deletes none that was written since a check this recent.
@@ -61,13 +60,13 @@ pub fn write(config_dir: &Path, id: &str, transcript: Option<&Path>, subagents: 
 
 /// Adds a receipt of another config dir to those of `config_dir`.
 pub fn absorb(config_dir: &Path, receipt: &Receipt) -> io::Result<()> {
-    let (bytes, metadata) = fs::read_with_metadata(&receipt.file, u64::MAX >> 1)?;
+    let (bytes, metadata) = fs::read_with_metadata(&receipt.file, u64::MAX)?;
     let lines = String::from_utf8_lossy(&bytes).lines().map(String::from).collect_vec();
     add_lines(&dir_in(config_dir).join(path::name(&receipt.file)), &lines, Some(&metadata))
 }
 
-fn add_lines(file: &Path, lines: &[String], source: Option<&std::fs::Metadata>) -> io::Result<()> {
-    let earlier = fs::read_with_metadata(file, u64::MAX >> 1).optional()?;
+fn add_lines(file: &Path, lines: &[String], source: Option<&Metadata>) -> io::Result<()> {
+    let earlier = fs::read_with_metadata(file, u64::MAX).optional()?;
     let text = String::from_utf8_lossy(earlier.as_ref().map_or(&[], |(bytes, _)| bytes));
     let new: HashSet<_> = lines.iter().map(String::as_str).collect();
     let all = text.lines().chain(lines.iter().map(String::as_str)).unique().collect_vec();

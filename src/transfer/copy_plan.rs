@@ -24,6 +24,7 @@ use crate::os::lines::Lines;
 use crate::os::lock::LockBudget;
 use crate::os::{fs, mount, workers};
 use crate::progress::Progress;
+use crate::store::receipts;
 use crate::user_state::servers;
 
 pub struct CopyPlan {
@@ -108,7 +109,7 @@ impl CopyPlan {
         if (self.copies.is_empty() && self.prompts.is_none()) || report.attempt(self.check_room()).is_none() {
             return report;
         }
-        report.attempt(crate::store::receipts::make_check_due(&self.to.dir));
+        report.attempt(receipts::make_check_due(&self.to.dir));
         progress.start("copying history", self.bytes());
         let locked = Mutex::new(report);
         workers::for_each(&self.copies, |_, copy| {

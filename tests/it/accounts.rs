@@ -537,7 +537,7 @@ fn the_start_of_an_id_is_enough_to_resume() {
     let call = w.run(&w.home, ["-p", "--resume", "00000001", "go"]).says("under the account work").call();
     assert_eq!(call.args, ["-p", "--resume", &id(1), "go"]);
     assert_eq!(w.run(&app, ["-pr00000001-00"]).call().args, [&*format!("-pr{}", id(1))]);
-    for name in ["0000000", "deadbeef"] {
+    for name in ["00000", "deadbeef"] {
         assert_eq!(w.run(&app, ["-r", name]).call().args, ["-r", name]);
     }
     write(file.with_file_name("00000001-ffff-4000-8000-000000000000.jsonl"), read(&file));

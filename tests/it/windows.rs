@@ -158,11 +158,7 @@ fn the_waiting_come_first_and_background_sessions_reach_json_only_with_all() {
         .prints("3 windows, 1 background session, 2 waiting")
         .out;
     assert!(
-        table
-            .lines()
-            .nth(1)
-            .unwrap()
-            .starts_with(r"~/longest  -     -       default  waiting: permission  Fix the \u{1b}[31mbuild"),
+        table.lines().nth(1).unwrap().starts_with(r"~/longest  default  waiting: permission  Fix the \u{1b}[31mbuild"),
         "{table}"
     );
     assert_eq!(open(&w).len(), 3);

@@ -157,8 +157,8 @@ impl<'a> TranscriptLine<'a> {
     /// As [`Self::read`], but for [`Detail::Speech`] a line that holds only tool calls or results is left unread. Most
     /// of a transcript's bytes are in such lines, and two searches are quicker than a scan.
     pub fn read_for(detail: Detail, bytes: &'a [u8]) -> Self {
-        // The ends of `text`, `userFeedback` and `answers`.
-        static SPEECH: LazyLock<Regex> = LazyLock::new(|| super::any_of(["text\"", "Feedback\"", "answers\""]));
+        static SPEECH: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new("text\"|userFeedback\"|answers\"").expect("it is valid"));
         // Inside a string, each of these quotes would be escaped.
         let is_key_or_type =
             |at: usize| bytes[..at].ends_with(b"\"type\":") || bytes[at..].starts_with(b"\"tool_use_id\":");

@@ -5,7 +5,7 @@ mod picker;
 use std::cmp::Reverse;
 use std::io::IsTerminal;
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
@@ -20,7 +20,7 @@ use super::run::{JsonFlag, Run, Since};
 use crate::catalog::{self, Candidate, Conversation, DatedVersion, Hit, Query};
 use crate::claude::reader::Detail;
 use crate::failure::ExitStatus;
-use crate::os::{fs, path};
+use crate::os::fs;
 use crate::ownership::Projects;
 use crate::ownership::conversations::Attribution;
 use crate::resolve::Choice;
@@ -181,20 +181,11 @@ fn row(root: PathBuf, Hit { dated, cwd, title, snippet, .. }: Hit) -> FindRow {
     }
 }
 
-/// The branch that a conversation was last on. Claude records `HEAD` where there is none, and then a worktree's name stands in.
-fn checkout<'a>(branch: Option<&'a str>, cwd: &'a Path) -> Option<&'a str> {
-    let worktree = || {
-        let top = cwd.ancestors().find(|dir| dir.join(".git").exists())?;
-        top.join(".git").is_file().then(|| path::name(top))
-    };
-    branch.filter(|branch| *branch != "HEAD").or_else(worktree)
-}
-
 fn table(cx: &Context, rows: &[FindRow]) -> String {
     let cell = |text: &str, width| truncate_str(&ui::printable(text.replace('\t', " ")), width, "…").into_owned();
     let cells = |row: &FindRow| {
         let snippet = cell(row.snippet.as_deref().unwrap_or("-"), 72);
-        let checkout = cell(checkout(row.branch.as_deref(), &row.cwd.0).unwrap_or("-"), 30);
+        let checkout = cell(catalog::checkout(row.branch.as_deref(), &row.cwd.0).unwrap_or("-"), 30);
         [
             cx.ago(row.updated.0),
             cx.short(&row.root.0),

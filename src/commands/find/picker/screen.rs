@@ -9,7 +9,7 @@ use ratatui::widgets::Paragraph;
 
 use super::preview::{self, PreviewRow};
 use super::state::Picker;
-use crate::catalog::{Hit, Query};
+use crate::catalog::{self, Hit, Query};
 use crate::claude::reader::Speaker;
 use crate::commands::context::Context;
 use crate::ui::{count, printable};
@@ -86,7 +86,7 @@ fn project(hit: &Hit) -> &str {
 }
 
 fn checkout(hit: &Hit) -> &str {
-    crate::commands::find::checkout(hit.dated.branch.as_deref(), &hit.cwd).unwrap_or_default()
+    catalog::checkout(hit.dated.branch.as_deref(), &hit.cwd).unwrap_or_default()
 }
 
 /// Of a long path, the end says the most.
