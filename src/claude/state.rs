@@ -22,6 +22,8 @@ const PROJECTS: &str = "projects";
 /// The paths at which each GitHub repository has been seen.
 const CHECKOUTS: &str = "githubRepoPaths";
 const STARTED: &str = "firstStartTime";
+/// Ours, for a file that claudebox starts. Claude takes a file that has [`STARTED`] for an old install's.
+const STARTED_BY_US: &str = "firstStartByClaudebox";
 const TRUST: &str = "hasTrustDialogAccepted";
 pub const API_KEY: &str = "primaryApiKey";
 const PROFILE: &str = "oauthAccount";
@@ -129,13 +131,13 @@ impl<'a> State<'a> {
         self.0.is_empty()
     }
 
-    /// Claude writes this once per file, so another value means that the file was started afresh.
+    /// Whoever starts a file writes this once, so another value means that the file was started afresh.
     pub fn started(&self) -> Option<String> {
-        Some(self.0.get(STARTED)?.text().trim_matches('"').into())
+        Some(self.0.get(STARTED_BY_US).or(self.0.get(STARTED))?.text().trim_matches('"').into())
     }
 
     pub fn start(&mut self, now: SystemTime) {
-        self.0.insert(STARTED.into(), Json::Text(humantime::format_rfc3339_micros(now).to_string()));
+        self.0.insert(STARTED_BY_US.into(), Json::Text(humantime::format_rfc3339_micros(now).to_string()));
     }
 
     /// A copy that knows of no project.

@@ -15,6 +15,7 @@ use crate::lifecycle::Event;
 use crate::model::Name;
 use crate::ownership::Likeness;
 use crate::ownership::offers::Offer;
+use crate::sharing::change::SharedChange;
 use crate::transfer::{CopyPlan, Item, Report};
 use crate::ui::{self, count};
 
@@ -58,6 +59,7 @@ pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
                 count(conversations, "conversation"),
                 sweep.days()
             )),
+            Event::Shared(change) => tell_shared(cx, &change),
             Event::Warning(error) => {
                 ui::warn(&error);
                 if let Some(hint) = error.downcast_ref::<Failure>().and_then(|failure| failure.hint.as_ref()) {
@@ -76,6 +78,41 @@ pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
                 }
                 tell_losses(cx, name, &from, &report, is_finished);
             }
+        }
+    }
+}
+
+fn tell_shared(cx: &Context, change: &SharedChange) {
+    let installed =
+        |what: String| ui::note(format_args!("moved what was installed inside Claude to {what}, for all projects"));
+    match change {
+        SharedChange::Moved(entry) => installed(cx.short(entry)),
+        SharedChange::MovedInPart { moved, rest } => {
+            let more = if moved.len() > 3 { format!(" and {} more", moved.len() - 3) } else { String::new() };
+            installed(moved.iter().take(3).map(|file| cx.short(file)).join(", ") + &more);
+            ui::hint(format_args!(
+                "the other files in {} stay with that project, since they may hold its data",
+                cx.short(rest)
+            ));
+        }
+        SharedChange::Edited { file, earlier } => {
+            ui::note(format_args!(
+                "saved a change that was made inside Claude to {}, for all projects",
+                cx.short(file)
+            ));
+            if let Some(earlier) = earlier {
+                ui::hint(format_args!(
+                    "that file had another recent change; its version before this one is {}",
+                    cx.short(earlier)
+                ));
+            }
+        }
+        SharedChange::EditSetAside { file, edit } => {
+            ui::warn(format_args!(
+                "{} was changed both inside Claude and outside; the version from outside is in use",
+                cx.short(file)
+            ));
+            ui::hint(format_args!("copy what you want from the other version, and then delete it: {}", cx.short(edit)));
         }
     }
 }

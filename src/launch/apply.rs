@@ -103,6 +103,7 @@ fn suggest_plain(error: anyhow::Error) -> anyhow::Error {
 
 fn share_setup(store: &Store, instance: &Instance, events: &mut Vec<Event>) -> Result<()> {
     let outcome = refresh::refresh(store, instance);
+    events.extend(outcome.changes.into_iter().map(Event::Shared));
     if let Some(e) = outcome.isolation_error {
         let failure = Failure::general(format!("cannot isolate what this project's rule lists under `isolate`: {e}"));
         bail!(failure.hint("Claude would run with the shared set-up; mend that, or take it out of `isolate`"));

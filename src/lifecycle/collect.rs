@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::io;
 
+use super::event::Event;
 use crate::claude::sessions;
 use crate::claude::sessions::Session;
 use crate::disposal::{self, Grounds};
@@ -20,6 +21,8 @@ pub struct RecordedWindows {
     pub closed: Vec<Window>,
     /// The instances of all the windows on record, as far as they are of this home.
     pub instances: Vec<Instance>,
+    /// What they have changed in the shared set-up.
+    pub events: Vec<Event>,
 }
 
 /// Merges every instance that has a window record, and fetches the files that it shares.
@@ -46,8 +49,9 @@ pub fn from_windows(store: &Store, merger: &mut Merger) -> io::Result<RecordedWi
     let mut instances: Vec<_> = ids.iter().filter_map(|&id| store.instance_at(&store.instance_dir(id))).collect();
     instances.retain(|instance| store.has_same_home(instance));
     let mut failed: Vec<_> = merger.merge_all(instances.iter()).into_iter().map(|(id, _)| id).collect();
+    let mut events = Vec::new();
     for instance in &instances {
-        if refresh::may_have_news(instance).unwrap_or(false) && !share_files(store, &instance.dir) {
+        if refresh::may_have_news(instance).unwrap_or(false) && !share_files(store, &instance.dir, &mut events) {
             failed.push(instance.id);
         }
     }
@@ -57,17 +61,18 @@ pub fn from_windows(store: &Store, merger: &mut Merger) -> io::Result<RecordedWi
             closed.remove(at);
         }
     }
-    Ok(RecordedWindows { closed, instances })
+    Ok(RecordedWindows { closed, instances, events })
 }
 
 /// Returns false if it is to be tried again.
-fn share_files(store: &Store, dir: &std::path::Path) -> bool {
+fn share_files(store: &Store, dir: &std::path::Path, events: &mut Vec<Event>) -> bool {
     let Ok(lock) = Lock::take(dir, Access::Shared, &LockBudget::none()) else { return false };
     let instance =
         lock.as_ref().and_then(|_| Instance::load(dir).ok()).filter(|instance| store.has_same_home(instance));
-    instance.is_none_or(|instance| {
-        !instance.base().dir().exists() || refresh::refresh(store, &instance).into_error().is_none()
-    })
+    let Some(instance) = instance.filter(|instance| instance.base().dir().exists()) else { return true };
+    let (changes, error) = refresh::refresh(store, &instance).into_parts();
+    events.extend(changes.into_iter().map(Event::Shared));
+    error.is_none()
 }
 
 /// Takes the windows and sessions whose process cannot be inspected from here as closed, and returns how

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::catalog::Sweep;
 use crate::ownership::offers::Offer;
+use crate::sharing::change::SharedChange;
 use crate::store::PendingCopy;
 use crate::transfer::Report;
 
@@ -39,6 +40,8 @@ pub enum Event {
     Offer(Offer),
     /// Claude is about to delete conversations of this project, and nobody has chosen for how long it keeps them.
     SweepIsNear { sweep: Sweep, conversations: usize },
+    /// A change to the set-up that was made in one project now holds for all.
+    Shared(SharedChange),
     /// Trouble that did not stop the operation. A [`Failure`](crate::failure::Failure) brings its hint.
     Warning(anyhow::Error),
 }
@@ -50,7 +53,7 @@ impl Event {
             Self::Copied { report, .. } | Self::CaughtUp { report, .. } | Self::Followed { report, .. } => {
                 report.failures.into_iter().map(Self::warning).collect()
             }
-            Self::Warning(_) => vec![self],
+            Self::Warning(_) | Self::Shared(_) => vec![self],
             Self::Restored
             | Self::WorktreesNeedRepair(_)
             | Self::HandedOver { .. }

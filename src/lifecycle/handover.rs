@@ -36,6 +36,7 @@ use crate::transfer::{ConfigDir, Picked, Report, Transfer, prompts};
 /// Finishes the handovers on record, and makes those that the closed windows have left. Returns the windows that may be
 /// cleared: where an instance's turn has to come again, its earliest stays on record.
 pub fn after_windows(ws: Workspace, windows: RecordedWindows, events: &mut Vec<Event>) -> Vec<Window> {
+    events.extend(windows.events);
     if let Err(e) = finish_recorded(ws, events) {
         events.push(Event::Warning(e.context("cannot finish moving a conversation")));
     }
@@ -64,7 +65,7 @@ pub fn catch_up(ws: Workspace, events: &mut Vec<Event>) -> io::Result<()> {
     let mut ids: Vec<_> = closed.iter().map(|window| window.instance).collect();
     ids.dedup();
     let instances = ids.into_iter().filter_map(|id| ws.store.instance_at(&ws.store.instance_dir(id))).collect();
-    after_windows(ws, RecordedWindows { closed, instances }, events);
+    after_windows(ws, RecordedWindows { closed, instances, events: Vec::new() }, events);
     Ok(())
 }
 

@@ -95,8 +95,11 @@ impl<'a> Hold<'a> {
         let store = self.store;
         let live = Instance::load(self.dir).ok().filter(|it| !it.is_in_trash() && store.has_same_home(it));
         let Some(instance) = live else { return Ok((store.lock()?, Vec::new())) };
+        let mut events = Vec::new();
         if instance.base().dir().exists() && refresh::may_have_news(&instance)? {
-            refresh::refresh(store, &instance).into_error().map_or(Ok(()), Err)?;
+            let (changes, error) = refresh::refresh(store, &instance).into_parts();
+            error.map_or(Ok(()), Err)?;
+            events.extend(changes.into_iter().map(Event::Shared));
         }
         let store_lock = store.lock()?;
         // If the instance stays after all, its next launch makes the link again.
@@ -110,6 +113,7 @@ impl<'a> Hold<'a> {
             Event::Warning(Failure::general(message).hint(reference.fix(instance.base())).into())
         };
         let references = references::find(store, instance.base()).into_iter();
-        Ok((store_lock, references.filter(|reference| reference.instance == instance.id).map(warning).collect()))
+        events.extend(references.filter(|reference| reference.instance == instance.id).map(warning));
+        Ok((store_lock, events))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -114,8 +114,13 @@ impl Draft {
     /// Takes the target's place, once the content is on disk.
     pub fn replace(mut self) -> io::Result<Metadata> {
         self.sync()?;
-        self.temp.persist(&self.target).map_err(|e| named(&self.target)(e.error))?;
-        self.file.get_ref().metadata()
+        match self.temp.persist(&self.target) {
+            Ok(()) => self.file.get_ref().metadata(),
+            // Nothing can be renamed onto a mount point, such as a single file that a container has from its host.
+            Err(e) if e.error.kind() == io::ErrorKind::ResourceBusy => overwrite(&self.target, &e.path),
+            Err(e) => Err(e.error),
+        }
+        .map_err(named(&self.target))
     }
 
     /// Becomes the target, which must not exist.
@@ -123,6 +128,25 @@ impl Draft {
         self.flush()?;
         self.temp.persist_noclobber(&self.target).map_err(|e| named(&self.target)(e.error))
     }
+}
+
+/// Gives `target` the content and mtime of `source`, in place.
+fn overwrite(target: &Path, source: &Path) -> io::Result<Metadata> {
+    let content = std::fs::read(source)?;
+    let file = File::options().write(true).open(target)?;
+    let old_length = file.metadata()?.len();
+    // The part that needs new room goes first, so that a full disk leaves the old content whole.
+    let (head, tail) = content.split_at(content.len().min(old_length as usize));
+    if let Err(e) = file.write_all_at(tail, old_length) {
+        file.set_len(old_length)?;
+        return Err(e);
+    }
+    file.write_all_at(head, 0)?;
+    file.set_len(content.len() as u64)?;
+    // Only the file's owner may set this, and the content is what counts.
+    _ = file.set_modified(source.metadata()?.modified()?);
+    file.sync_data()?;
+    file.metadata()
 }
 
 impl Write for Draft {

@@ -1,6 +1,7 @@
 //! The links through which an instance sees the user's set-up. Everything in the base is linked, except
-//! what is Claude's own state, claudebox's own, or isolated by a rule.
+//! what is Claude's own state, claudebox's own, a hook's output, or isolated by a rule.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::FileType;
@@ -8,7 +9,9 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use crate::claude::Base;
-use crate::claude::entries::{INSTRUCTIONS, Kind, RULES, SETUP_FILES, SETUP_FOLDERS};
+use crate::claude::entries::{INSTRUCTIONS, Kind, RULES, SETTINGS, SETUP_FILES, SETUP_FOLDERS};
+use crate::claude::hook_command::HookFiles;
+use crate::claude::settings::Settings;
 use crate::disposal;
 use crate::os::fs::{self, Listing};
 use crate::os::{draft, path};
@@ -25,6 +28,7 @@ pub struct Links<'a> {
     pub base: PathBuf,
     pub in_base: Listing,
     pub in_instance: Listing,
+    hook_files: OnceCell<HookFiles>,
 }
 
 impl<'a> Links<'a> {
@@ -36,7 +40,31 @@ impl<'a> Links<'a> {
     pub fn read(store: &'a Store, dir: &'a Path, base: &'a Base, rules: &'a Rules) -> io::Result<Self> {
         let base_as_given = base.dir();
         let base = path::resolve(base.dir());
-        Ok(Self { store, dir, rules, base_as_given, in_base: fs::list(&base)?, in_instance: fs::list(dir)?, base })
+        let (in_base, in_instance) = (fs::list(&base)?, fs::list(dir)?);
+        Ok(Self { store, dir, rules, base_as_given, in_base, in_instance, base, hook_files: OnceCell::new() })
+    }
+
+    /// What the shared hooks and status line run and write when they run for this instance.
+    pub fn hook_files(&self) -> &HookFiles {
+        self.hook_files.get_or_init(|| {
+            // Claude itself reports settings that do not parse.
+            let settings = Settings::read(&self.base.join(SETTINGS)).unwrap_or_default();
+            let mut files = HookFiles::default();
+            settings.commands().iter().for_each(|(_, command)| files.add(command, self.dir, &self.store.home));
+            files
+        })
+    }
+
+    /// Whether the entry is a log, or a file that a shared hook writes. Through a link, it would gather every
+    /// project's data and show it to all.
+    pub fn is_hook_output(&self, name: &OsStr) -> bool {
+        kind(name) == Kind::Unknown
+            && !self.in_base.get(name).is_some_and(FileType::is_dir)
+            && (name.as_encoded_bytes().ends_with(b".log") || self.hook_files().outputs.contains(&self.dir.join(name)))
+    }
+
+    fn can_be_linked(&self, name: &OsStr) -> bool {
+        matches!(kind(name), Kind::Setup | Kind::Unknown) && !self.is_hook_output(name)
     }
 
     /// The entries that are linked unless a rule isolates them.
@@ -48,7 +76,7 @@ impl<'a> Links<'a> {
             Err(_) => false,
         };
         let present = self.in_base.keys().map(OsString::as_os_str);
-        present.filter(move |name| matches!(kind(name), Kind::Setup | Kind::Unknown) && !is_store(name)).chain(missing)
+        present.filter(move |name| self.can_be_linked(name) && !is_store(name)).chain(missing)
     }
 
     pub fn is_isolated(&self, name: &OsStr) -> bool {
@@ -92,10 +120,8 @@ impl<'a> Links<'a> {
                 Err(e) => _ = error.get_or_insert(e),
             }
         }
-        let is_wanted = |name: &OsStr| {
-            (is_always_linked(name) || self.in_base.contains_key(name))
-                && matches!(kind(name), Kind::Setup | Kind::Unknown)
-        };
+        let is_wanted =
+            |name: &OsStr| (is_always_linked(name) || self.in_base.contains_key(name)) && self.can_be_linked(name);
         for (name, _) in self.in_instance.iter().filter(|(name, kind)| kind.is_symlink() && !is_wanted(name)) {
             error = error.or(self.unlink(name).err());
         }

@@ -3,18 +3,22 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::FileType;
 use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
+use super::change::SharedChange;
 use super::links::Links;
 use super::mirror::{Mirror, POLICY_RECORD};
-use super::publish::publish;
+use super::{publish, replaced};
 use crate::claude::entries::{AGENT_MEMORY, Kind, SETTINGS};
 use crate::os::fs::{self, Listing};
 use crate::store::{Instance, Store, inventory};
 
-/// What a refresh could not do. A failure in one step does not stop the others.
+/// What a refresh did, and could not do. A failure in one step does not stop the others.
 #[derive(Default)]
-pub struct SharingErrors {
-    /// Something of the project's own is where a link belongs. It is never replaced.
+pub struct Refreshed {
+    pub changes: Vec<SharedChange>,
+    /// Something of the project's own is where a link belongs.
     pub in_the_way: Vec<OsString>,
     pub setup_error: Option<io::Error>,
     /// Something that a rule isolates is still shared.
@@ -23,29 +27,29 @@ pub struct SharingErrors {
     pub policy_error: Option<io::Error>,
 }
 
-impl SharingErrors {
-    pub fn into_error(self) -> Option<io::Error> {
-        self.setup_error.or(self.isolation_error).or(self.layer_error).or(self.policy_error)
+impl Refreshed {
+    /// The changes, and the first error.
+    pub fn into_parts(self) -> (Vec<SharedChange>, Option<io::Error>) {
+        (self.changes, self.setup_error.or(self.isolation_error).or(self.layer_error).or(self.policy_error))
     }
 }
 
 /// The caller holds the instance's lock.
-pub fn refresh(store: &Store, instance: &Instance) -> SharingErrors {
-    let listed = Links::of(store, instance).and_then(|links| match publish(&links) {
-        Ok(true) => Links::of(store, instance),
-        // If the instructions cannot be read, they name nothing.
-        Ok(false) | Err(_) => Ok(links),
-    });
+pub fn refresh(store: &Store, instance: &Instance) -> Refreshed {
+    let mut outcome = Refreshed::default();
+    // What is published goes by the settings, so an edit of those goes first.
+    let listed = Links::of(store, instance)
+        .and_then(|links| restore_links(links, instance, &mut outcome))
+        .and_then(|links| publish_all(links, instance, &mut outcome));
     let links = match listed {
         Ok(links) => links,
-        Err(e) if instance.record.rules.isolate.is_empty() => {
-            return SharingErrors { setup_error: Some(e), ..SharingErrors::default() };
-        }
-        Err(e) => return SharingErrors { isolation_error: Some(e), ..SharingErrors::default() },
+        Err(e) if instance.record.rules.isolate.is_empty() => return Refreshed { setup_error: Some(e), ..outcome },
+        Err(e) => return Refreshed { isolation_error: Some(e), ..outcome },
     };
-    let layer_error = links.link_layers().err();
-    let (in_the_way, setup_error) = links.link_all();
-    let mut outcome = SharingErrors { in_the_way, setup_error, layer_error, ..SharingErrors::default() };
+    outcome.layer_error = links.link_layers().err();
+    let (in_the_way, link_error) = links.link_all();
+    outcome.in_the_way = in_the_way;
+    outcome.setup_error = outcome.setup_error.or(link_error);
     let mirror = Mirror::agent_memory(instance);
     let rules = &instance.record.rules;
     let has_own_memory = || rules.was_ever_isolated(AGENT_MEMORY) && mirror.has_files_of_its_own();
@@ -59,6 +63,35 @@ pub fn refresh(store: &Store, instance: &Instance) -> SharingErrors {
         outcome.policy_error = Mirror::policy(instance).sync(store).err();
     }
     outcome
+}
+
+/// Returns the folders as they are afterwards.
+fn restore_links<'a>(links: Links<'a>, instance: &'a Instance, outcome: &mut Refreshed) -> io::Result<Links<'a>> {
+    let replaced = replaced::find(&links, instance);
+    for link in &replaced {
+        match links.store.lock().and_then(|_lock| link.restore(&links, instance)) {
+            Ok(change) => outcome.changes.extend(change),
+            Err(e) => outcome.setup_error = Some(e),
+        }
+    }
+    if replaced.is_empty() { Ok(links) } else { Links::of(links.store, instance) }
+}
+
+/// Returns the folders as they are afterwards.
+fn publish_all<'a>(links: Links<'a>, instance: &'a Instance, outcome: &mut Refreshed) -> io::Result<Links<'a>> {
+    // What cannot be read or moved, as across file systems, stays where it works, and `--doctor` names it.
+    let publications = publish::plan(&links).unwrap_or_default();
+    outcome.changes.extend(publications.iter().filter_map(|publication| publication.apply(&links).ok()));
+    if publications.is_empty() { Ok(links) } else { Links::of(links.store, instance) }
+}
+
+/// The instance's entries that the next refresh takes to the base.
+pub fn on_their_way(links: &Links, instance: &Instance) -> Vec<PathBuf> {
+    let device = |dir: &Path| dir.metadata().map(|metadata| metadata.dev()).ok();
+    let can_move = device(links.dir) == device(&links.base);
+    let publications = if can_move { publish::plan(links).unwrap_or_default() } else { Vec::new() };
+    let edited = replaced::find(links, instance).into_iter().map(|link| link.file);
+    edited.chain(publications.into_iter().map(|publication| publication.entry)).collect()
 }
 
 fn has_policy(listing: &Listing) -> bool {

@@ -127,16 +127,18 @@ pub fn kind(name: &OsStr) -> Kind {
 pub fn is_our_link(dir: &Path, name: &OsStr, base: &Path) -> bool {
     let link = dir.join(name);
     let Ok(target) = link.read_link() else { return false };
-    let is_on_record = || {
-        let linked = fs::read_small(&dir.join(OUR_DIR).join(LINKED)).unwrap_or_default();
-        linked.split(|&byte| byte == 0).map(|it| path::from_bytes(it.into())).any(|it| it == target || it == *name)
-    };
     // In a home that was copied, our links name a base that is gone.
     let is_to_an_old_base = || target.ends_with(name) && !target.parent().is_some_and(Path::exists);
     target == base.join(name)
         || path::resolve(&link) == path::resolve(&base.join(name))
-        || is_on_record()
+        || was_linked(dir, name, &target)
         || is_to_an_old_base()
+}
+
+/// Whether we have ever made the entry `name` of `dir` a link to `target`.
+pub fn was_linked(dir: &Path, name: &OsStr, target: &Path) -> bool {
+    let linked = fs::read_small(&dir.join(OUR_DIR).join(LINKED)).unwrap_or_default();
+    linked.split(|&byte| byte == 0).map(|it| path::from_bytes(it.into())).any(|it| it == target || it == *name)
 }
 
 /// Lets [`is_our_link`] know a link to `target` once the base no longer leads there.

@@ -18,7 +18,7 @@ use crate::store::Store;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct LastKnown {
-    /// The file's `firstStartTime`, which Claude sets anew when it starts the file afresh.
+    /// See [`State::started`].
     started: Option<String>,
     /// The values that `started` had before each reset.
     started_before: Vec<Option<String>>,

@@ -32,7 +32,8 @@ fn advice_is_not_failure() {
     w.launch(&lost);
     remove(lost);
     claude(&w, "3.0.0", "false");
-    rename(write(w.dir.join("own"), ""), instance.join("CLAUDE.md"));
+    remove(instance.join("agents"));
+    write(instance.join("agents/own.md"), "");
     write(w.base.join("statusline.sh"), "");
     talk(&w.base, &app, 1, &["only in the base"]);
     age(&talk(&instance, &app, 2, &["nearly a month ago"]), DAY * 27);
@@ -58,6 +59,7 @@ fn failures_come_with_fixes_and_without_secrets() {
     let damaged = w.launch(&w.folder("damaged"));
     claude(&w, "2.1.358", r#"[ -z "$CLAUDE_CONFIG_DIR" ]"#);
     rename(write(w.dir.join("own"), "{}"), instance.join("settings.json"));
+    remove(instance.join(".claudebox/linked"));
     write(record(&damaged), "");
     write(w.base.join("settings.json"), r#"{"env": {"CLAUDE_CONFIG_DIR": "hush", "TOKEN": "hush"}}"#);
     write(w.base_state(), r#"{"primaryApiKey": "hush"}"#);

@@ -73,19 +73,6 @@ fn links_follow_the_base_from_launch_to_launch() {
 }
 
 #[test]
-fn a_real_file_where_a_link_belongs_is_never_replaced() {
-    let w = World::new();
-    let instance = w.launch(&w.home);
-    rename(write(w.dir.join("own"), "mine"), instance.join("CLAUDE.md"));
-    w.run(&w.home, NO_ARGS).ok().quiet();
-    rename(write(w.dir.join("own"), "{}"), instance.join("settings.json"));
-    for _ in 0..2 {
-        w.run(&w.home, NO_ARGS).ok().says("settings.json is not a link");
-    }
-    assert_eq!([read(instance.join("CLAUDE.md")), read(instance.join("settings.json"))], ["mine", "{}"]);
-}
-
-#[test]
 fn the_seed_holds_no_other_project_and_no_trust_that_was_not_given() {
     let w = World::new();
     let app = w.repo("src/app");

@@ -75,14 +75,15 @@ fn after_the_rule_has_ended_they_stop_an_uninstall_until_they_are_kept() {
 }
 
 #[test]
-fn only_what_the_shared_set_up_names_inside_the_config_dir_is_published() {
+fn only_what_the_shared_set_up_runs_or_imports_is_published() {
     let hook = |command: &str| json!({"hooks": {"Stop": [{"hooks": [{"command": command}]}]}}).to_string();
     let cases = [
         ("CLAUDE.md", "Decisions go in docs/notes, or ask @notes about it.".into(), false),
         ("CLAUDE.md", "\u{feff}@notes/a.md\r\n".into(), true),
         ("settings.json", hook("cat docs/notes/a.md $CLAUDE_CONFIG_DIR/notes-2"), false),
-        ("settings.json", hook("cat \"$CLAUDE_CONFIG_DIR\"/notes/a.md"), true),
-        ("settings.json", hook("cat ${CLAUDE_CONFIG_DIR:-${HOME}/.claude}/notes/a.md"), true),
+        ("settings.json", hook("cat \"$CLAUDE_CONFIG_DIR\"/notes/a.md"), false),
+        ("settings.json", hook("cat >> $CLAUDE_CONFIG_DIR/notes/a.md"), false),
+        ("settings.json", hook("sh ${CLAUDE_CONFIG_DIR:-${HOME}/.claude}/notes/a.md"), true),
     ];
     for (file, text, is_published) in cases {
         let w = World::new();
@@ -95,6 +96,37 @@ fn only_what_the_shared_set_up_names_inside_the_config_dir_is_published() {
         assert!(instance.join("notes/a.md").exists());
         assert!(!other.join("hooks").exists());
     }
+}
+
+fn with_hook(w: &World, command: &str) {
+    write(w.base.join("settings.json"), json!({"hooks": {"Stop": [{"hooks": [{"command": command}]}]}}).to_string());
+}
+
+#[test]
+fn a_program_is_published_without_the_data_beside_it() {
+    let w = World::new();
+    with_hook(&w, "sh $CLAUDE_CONFIG_DIR/tool/run $CLAUDE_CONFIG_DIR/tool/said.txt");
+    let instance = w.launch(&w.folder("app"));
+    let files = ["tool/run", "tool/lib/util.sh", "tool/said.txt"];
+    files.iter().for_each(|file| _ = write(instance.join(file), "made here"));
+    let other = w.run(&w.folder("other"), NO_ARGS).says("~/.claude/tool/run").call().path("CLAUDE_CONFIG_DIR");
+    assert_eq!(files.map(|file| other.join(file).exists()), [true, true, false]);
+    w.run(&w.folder("app"), NO_ARGS).ok().quiet();
+    assert_eq!(files.map(|file| read(instance.join(file))), ["made here"; 3]);
+}
+
+#[test]
+fn a_hooks_log_is_each_projects_own_even_where_plain_claude_has_one() {
+    let w = World::new();
+    let logs = ["said.txt", "by-a-script.log"];
+    logs.iter().for_each(|log| _ = write(w.base.join(log), "under plain Claude"));
+    w.launch(&w.folder("app"));
+    with_hook(&w, "cat >> \"$CLAUDE_CONFIG_DIR/said.txt\"");
+    let instance = w.launch(&w.folder("app"));
+    logs.iter().for_each(|log| append(&instance.join(log), "private"));
+    let other = w.run(&w.folder("other"), NO_ARGS).quiet().call().path("CLAUDE_CONFIG_DIR");
+    assert!(logs.iter().all(|log| !other.join(log).exists() && read(w.base.join(log)) == "under plain Claude"));
+    assert!(!w.run(&w.home, ["--doctor"]).out.contains("said.txt"));
 }
 
 #[test]

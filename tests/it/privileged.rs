@@ -343,3 +343,19 @@ fn a_backup_that_fills_the_disk_says_so_and_leaves_nothing() {
     w.run(&disk.1, ["--backup", "backup.tgz"]).exits(1).says("No space left");
     assert_eq!(entries(&disk.1), [] as [PathBuf; 0]);
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_state_file_that_is_mounted_by_itself_is_merged() {
+    let w = World::new();
+    let on_host = write(w.dir.join("host.json"), r#"{"firstStartTime": "t"}"#);
+    w.sh(&w.dir, "touch home/.claude.json && mount --bind host.json home/.claude.json").ok();
+    let _mount = Mount(&w, w.base_state());
+    for theme in ["a rather long name", "short"] {
+        edit(state(&w.launch(&w.home)), |state| state["theme"] = json!(theme));
+        w.run(&w.home, NO_ARGS).ok().quiet();
+        assert_eq!(read_json(&on_host)["theme"], theme);
+    }
+    w.sh(&w.dir, "mount -o remount,bind,ro home/.claude.json").ok();
+    w.run(&w.home, ["--doctor"]).prints("~/.claude.json is mounted read-only");
+}

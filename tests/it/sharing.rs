@@ -165,3 +165,61 @@ fn a_rules_args_reach_one_word_prompts_and_the_subcommands_that_take_them() {
     let counts = ["fix", "agents", "attach", "daemon"].map(|first| w.run(&w.home, [first]).call().args.len());
     assert_eq!(counts, [2, 2, 1, 1]);
 }
+
+/// Saves as `sed -i` does, which puts a file in the place of a link.
+fn save_by_rename(file: &Path, content: &str) {
+    rename(write(file.with_extension("new"), content), file);
+}
+
+fn spare_versions(w: &World) -> Vec<String> {
+    entries(&w.base).iter().filter(|file| name(file).contains(".from-")).map(read).collect()
+}
+
+#[test]
+fn an_edit_that_replaces_a_link_reaches_the_base_and_the_link_returns() {
+    let w = World::new();
+    let dotfile = write(w.home.join("dotfiles/settings.json"), "{}");
+    symlink(&dotfile, mkdir(&w.base).join("settings.json")).unwrap();
+    age(&dotfile, DAY);
+    w.launch(&w.folder("other"));
+    let instance = w.launch(&w.folder("app"));
+    save_by_rename(&instance.join("settings.json"), r#"{"model": "opus"}"#);
+    save_by_rename(&instance.join("CLAUDE.md"), "new");
+    assert!(!w.run(&w.home, ["--doctor"]).out.contains("its own"));
+    w.run(&w.folder("other"), NO_ARGS).ok().says("inside Claude to ~/.claude/settings.json");
+    assert_eq!([read(dotfile), read(w.base.join("CLAUDE.md"))], [r#"{"model": "opus"}"#, "new"]);
+    assert!([instance.join("settings.json"), instance.join("CLAUDE.md")].iter().all(|link| link.is_symlink()));
+    assert!(w.base.join("settings.json").is_symlink());
+    assert_eq!(spare_versions(&w), [""; 0]);
+    w.run(&w.folder("app"), NO_ARGS).ok().quiet();
+}
+
+#[test]
+fn where_the_base_has_changed_too_both_versions_are_kept() {
+    for is_base_later in [true, false] {
+        let w = World::new();
+        let instance = w.launch(&w.home);
+        let mut edits = [(&w.base, "outside"), (&instance, "inside")];
+        edits.rotate_left(is_base_later.into());
+        edits.iter().for_each(|(dir, text)| save_by_rename(&dir.join("CLAUDE.md"), text));
+        w.run(&w.home, NO_ARGS).ok().says("CLAUDE.from-");
+        let mut versions = [vec![read(instance.join("CLAUDE.md"))], spare_versions(&w)].concat();
+        assert!(!is_base_later || versions[0] == "outside");
+        versions.sort();
+        assert_eq!(versions, ["inside", "outside"]);
+        assert!(instance.join("CLAUDE.md").is_symlink());
+    }
+}
+
+#[test]
+fn a_file_that_cannot_go_to_the_base_stays_the_projects_own() {
+    let w = World::new();
+    let shared = write(w.base.join("settings.json"), "{}");
+    w.sh(&w.base, "chmod 444 settings.json").ok();
+    let instance = w.launch(&w.home);
+    w.launch(&w.home);
+    save_by_rename(&instance.join("settings.json"), "{ }");
+    w.run(&w.home, NO_ARGS).ok().says("is read-only");
+    w.run(&w.home, NO_ARGS).ok().says("do not apply here");
+    assert_eq!([read(shared), read(instance.join("settings.json"))], ["{}", "{ }"]);
+}

@@ -239,3 +239,17 @@ fn changing_isolate_sends_nothing_and_loses_nothing() {
     assert_eq!(launch_isolating("'mcp'"), ["private"]);
     assert_eq!(read_json(in_b)["theme"], "light");
 }
+
+#[test]
+fn claudes_first_start_is_left_to_claude_and_is_no_reset() {
+    let w = World::new();
+    write(w.base_state(), r#"{"mcpServers": {"a": {}, "b": {}}}"#);
+    session(&w, &w.home, |state| {
+        assert_eq!(state["firstStartTime"], Value::Null);
+        state["firstStartTime"] = json!("2030-01-01T00:00:00.000Z");
+        without(&mut state["mcpServers"], "a");
+    });
+    w.launch(&w.home);
+    assert_eq!(servers(w.base_state()), ["b"]);
+    assert_eq!(read_json(w.base_state())["firstStartTime"], Value::Null);
+}

@@ -42,7 +42,7 @@ impl Run for Accounts {
     fn run(self, _: &Choice) -> Result<ExitStatus> {
         let cx = Context::load()?;
         // A profile that Claude has fetched is still in the instance that it ran in.
-        collect::from_windows(&cx.store, &mut Merger::new(&cx.store))?;
+        events::tell(&cx, None, collect::from_windows(&cx.store, &mut Merger::new(&cx.store))?.events);
         if let Some(name) = &self.remove {
             return remove(&cx, name);
         }

@@ -41,5 +41,9 @@ pub fn or_else(findings: impl IntoIterator<Item = Check>, all_well: Check) -> Ve
 }
 
 pub fn unparseable(check: &'static str, error: std::io::Error) -> Check {
-    Check::fail(check, error, "mend it, or delete it and claudebox will rebuild its user-wide part")
+    Check::fail(
+        check,
+        error,
+        "correct the JSON, or delete the file: the next launch brings back your MCP servers and preferences, and Claude asks for trust again",
+    )
 }

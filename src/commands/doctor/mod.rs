@@ -47,10 +47,15 @@ fn run_checks(choice: &Choice) -> Result<Vec<Check>> {
     let mut target = cx.target(choice)?;
     let account = ChosenAccount::new(&cx.resolver, &cx.store, &target.project, choice.account.as_ref(), false);
     let mut checks = vec![match &loaded {
-        Ok(()) => Check::ok("config", cx.resolver.config.file.as_ref().map_or("none".into(), |file| cx.short(file))),
-        Err(e) => {
-            Check::fail("config", e, "mend the file; nothing launches until then, and the checks below ignore it")
-        }
+        Ok(()) => Check::ok(
+            "config",
+            cx.resolver.config.file.as_ref().map_or("none, and none is needed".into(), |file| cx.short(file)),
+        ),
+        Err(e) => Check::fail(
+            "config",
+            e,
+            "correct that file; until then claudebox does not start Claude, and the checks below ignore it",
+        ),
     }];
     target.account = account.as_ref().ok().cloned();
     let found = ExecChain::inherited(&cx.resolver.env).find(&cx.resolver);
@@ -80,7 +85,11 @@ fn run_checks(choice: &Choice) -> Result<Vec<Check>> {
             checks.extend(plan.command.requirements.iter().map(|requirement| rules::of_requirement(&cx, requirement)))
         }
         Err(e) if checks.iter().any(|check| check.detail == format!("{e:#}")) => {}
-        Err(e) => checks.push(Check::fail("launch", e, "mend that; `claudebox --plain` starts Claude meanwhile")),
+        Err(e) => checks.push(Check::fail(
+            "launch",
+            e,
+            "until that is put right, start Claude without claudebox's separate history: claudebox --plain",
+        )),
     }
     checks.extend(setup::checks(&cx, &target));
     checks.push(claude::shim(&cx, &target));

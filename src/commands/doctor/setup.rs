@@ -3,6 +3,9 @@
 use std::io;
 use std::path::Path;
 
+use nix::errno::Errno;
+use nix::unistd::{AccessFlags, access};
+
 use super::check::{Check, or_else, unparseable};
 use crate::claude::entries::{LOGIN, SETTINGS, SETUP_FOLDERS};
 use crate::claude::hook_command::files_named_by;
@@ -17,15 +20,28 @@ use crate::ui::quote;
 
 pub fn checks(cx: &Context, target: &Target) -> Vec<Check> {
     let base = target.base();
-    let mut checks = vec![match check_state_file(&base.state_file()) {
-        Ok(()) => Check::ok("state", "the base's .claude.json can be merged"),
-        Err(e) => unparseable("state", e),
-    }];
+    let mut checks = vec![state(cx, &base.state_file())];
     let in_base = broken_links(cx, base).into_iter().chain(paths_into_instances(cx, base));
-    checks.extend(or_else(in_base, Check::ok("base", "the whole set-up is shared")));
+    checks.extend(or_else(
+        in_base,
+        Check::ok("base", format!("nothing in {} is a broken link, or depends on one project", cx.short(base.dir()))),
+    ));
     let in_settings = settings(cx, base, &target.key.base_as_spelled().join(SETTINGS));
-    checks.extend(or_else(in_settings, Check::ok("settings", "nothing in them works differently in an instance")));
+    checks.extend(or_else(in_settings, Check::ok("settings", "your hooks and status line work as under plain Claude")));
     checks
+}
+
+fn state(cx: &Context, file: &Path) -> Check {
+    let shown = cx.short(file);
+    match check_state_file(file) {
+        Err(e) => unparseable("state", e),
+        Ok(()) if access(file, AccessFlags::W_OK) == Err(Errno::EROFS) => Check::advice(
+            "state",
+            format!("{shown} is mounted read-only, so an MCP server that you add in one project reaches no other"),
+            "mount it writable",
+        ),
+        Ok(()) => Check::ok("state", format!("your MCP servers and preferences in {shown} reach every project")),
+    }
 }
 
 pub fn check_state_file(file: &Path) -> io::Result<()> {
@@ -43,7 +59,11 @@ fn broken_links(cx: &Context, base: &Base) -> Vec<Check> {
         for link in entries.iter().filter(|entry| !entry.exists()) {
             let Ok(target) = link.read_link() else { continue };
             let detail = format!("{} is a link to {}, which is not there", cx.short(link), target.display());
-            checks.push(Check::advice("base", detail, format!("ln -sfn ABSOLUTE_PATH {}", quote(link))));
+            checks.push(Check::advice(
+                "base",
+                detail,
+                format!("delete it, or point it at the full path: ln -sfn FULL_PATH {}", quote(link)),
+            ));
         }
     }
     checks
@@ -52,14 +72,15 @@ fn broken_links(cx: &Context, base: &Base) -> Vec<Check> {
 fn paths_into_instances(cx: &Context, base: &Base) -> Vec<Check> {
     let mut checks = Vec::new();
     for reference in references::find(&cx.store, base) {
-        let exists = cx.store.instance_dir(reference.instance).exists();
+        let dir = cx.store.instance_dir(reference.instance);
+        let exists = dir.exists();
         // Every `--chrome` writes the manifest again, so it is worth a word only once it dangles.
         if exists && reference.is_chrome_manifest {
             continue;
         }
-        let fate = if exists { "breaks when its project is moved or pruned" } else { "is gone" };
+        let fate = if exists { "goes when that project's history is deleted" } else { "has been deleted" };
         let file = cx.short(&reference.file);
-        let detail = format!("{file} names a path in the instance {}, which {fate}", reference.instance);
+        let detail = format!("{file} names a path in one project's Claude folder, {}, which {fate}", cx.short(&dir));
         checks.push(Check::advice("base", detail, reference.fix(base)));
     }
     checks
@@ -68,13 +89,17 @@ fn paths_into_instances(cx: &Context, base: &Base) -> Vec<Check> {
 fn settings(cx: &Context, base: &Base, file: &Path) -> Vec<Check> {
     let settings = match Settings::read(file) {
         Ok(settings) => settings,
-        Err(e) => return vec![Check::fail("settings", e, "mend the file")],
+        Err(e) => return vec![Check::fail("settings", e, "correct that file; until then Claude ignores it")],
     };
     let mut checks = Vec::new();
     if settings.variable(CONFIG_DIR).is_some() {
         let detail =
-            format!("{} sets {CONFIG_DIR} under `env`, which leads Claude out of the instance", cx.short(file));
-        checks.push(Check::fail("settings", detail, "remove it there, and name that folder as a rule's `base`"));
+            format!("{} sets {CONFIG_DIR} under `env`, so all projects would share one history", cx.short(file));
+        checks.push(Check::fail(
+            "settings",
+            detail,
+            "remove it there; to keep your set-up in that folder, export the variable in your shell",
+        ));
     }
     for (what, command) in settings.commands() {
         let in_script = |script: &Path| {
@@ -98,7 +123,7 @@ fn mistake_in(code: &str, what: &str) -> Option<Check> {
     } else if code.contains(LOGIN) && code.contains(CONFIG_DIR) && !code.contains(STORAGE_DIR) {
         Some(Check::advice(
             "settings",
-            format!("{what} looks for {LOGIN} in the config dir, and no instance has one"),
+            format!("{what} looks for {LOGIN} in ${CONFIG_DIR}, where claudebox keeps no login"),
             "have it look in ${CLAUDE_SECURESTORAGE_CONFIG_DIR:-$HOME/.claude}",
         ))
     } else {

@@ -20,6 +20,7 @@ use crate::ownership::{Status, Survey, choose};
 use crate::resolve::Target;
 use crate::resolve::search::Reach;
 use crate::sharing::links::Links;
+use crate::sharing::refresh;
 use crate::store::{Instance, Key, PendingCopy, Store, inventory};
 use crate::transfer::Item;
 use crate::ui::{count, quote};
@@ -66,7 +67,9 @@ fn links(cx: &Context, instance: &Instance) -> Vec<Check> {
     let project = cx.short(&instance.root);
     let base = instance.base().dir();
     let mut checks = Vec::new();
-    for name in links.linkable() {
+    let on_their_way = refresh::on_their_way(&links, instance);
+    let stays = |name: &&std::ffi::OsStr| !on_their_way.contains(&instance.dir.join(name));
+    for name in links.linkable().filter(stays) {
         let entry = instance.dir.join(name);
         let is_real = links.in_instance.get(name).is_some_and(|kind| !kind.is_symlink());
         let has_only_rule_links =
@@ -84,11 +87,12 @@ fn links(cx: &Context, instance: &Instance) -> Vec<Check> {
         }
     }
     // An installer that ran inside Claude may have left these.
-    for name in links.in_instance.keys() {
+    for name in links.in_instance.keys().map(AsRef::as_ref).filter(stays) {
         let entry = instance.dir.join(name);
         if matches!(inventory::kind(name), Kind::Setup | Kind::Unknown)
             && !links.linkable().any(|linkable| linkable == name)
             && !name.to_str().is_some_and(|name| instance.record.rules.was_ever_isolated(name))
+            && !links.is_hook_output(name)
             && entry.exists()
         {
             let detail = format!("only {project} has {} in its config dir", name.display());

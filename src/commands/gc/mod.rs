@@ -128,7 +128,8 @@ fn tidy(ws: Workspace, instances: &[Instance], outcome: &mut Outcome) {
     errors.extend(leftovers::clear(store, instances).into_iter().map(Into::into));
     errors.extend(store.clear_stale_links().err().map(Into::into));
     match collect::from_windows(store, &mut merger) {
-        Ok(windows) => {
+        Ok(mut windows) => {
+            outcome.events.append(&mut windows.events);
             // The command has told the user of the handovers already.
             let closed = handover::after_windows(ws, windows, &mut Vec::new());
             errors.extend(closed.iter().filter_map(|window| window.clear().err()).map(Into::into));
