@@ -19,7 +19,7 @@ pub use footprint::Footprint;
 pub use listing::{Conversation, Place, TranscriptCopy, all_copies, bases, by_id, conversations};
 pub use query::{Query, clip};
 pub use search::{Candidate, DatedVersion, Hit, by_last_turn, checkout, search};
-pub use sweep::Sweep;
+pub use sweep::{Sweep, SweepSources};
 pub use transcript::{
     Transcript, conversations_in, folders, folders_by_conversation, folders_of, transcripts_in, with_id,
 };

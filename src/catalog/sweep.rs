@@ -1,13 +1,18 @@
 //! Which conversations Claude's own sweep is about to delete, and which settings decide that.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::transcript::{Transcript, conversations_in};
 use crate::claude::Base;
 use crate::claude::entries::SETTINGS;
+use crate::claude::policy::ManagedPolicy;
 use crate::claude::settings::{self, SWEEP_KEY, Settings, SettingsFile};
+use crate::os::fs;
+use crate::store::Instance;
 
+#[derive(Clone, Copy)]
 pub struct Sweep {
     /// How long a conversation is kept after its last turn.
     pub after: Duration,
@@ -32,6 +37,10 @@ impl Sweep {
         (self.after.as_secs() / settings::DAY.as_secs()) as usize
     }
 
+    pub fn keeps(&self, modified: SystemTime, now: SystemTime) -> bool {
+        now.duration_since(modified).unwrap_or_default() <= self.after
+    }
+
     /// Whether the sweep deletes a transcript with this mtime now or within a week.
     pub fn threatens(&self, modified: SystemTime, now: SystemTime) -> bool {
         now.duration_since(modified).is_ok_and(|age| age + Self::NOTICE.min(self.after / 4) > self.after)
@@ -43,5 +52,49 @@ impl Sweep {
             .flatten()
             .filter(|transcript| self.threatens(transcript.modified, now))
             .collect()
+    }
+}
+
+/// Where the Claude of one config dir looks for its period, besides the project.
+pub struct SweepSources<'a> {
+    pub user: PathBuf,
+    /// The config dirs that may hold the organisation's policy.
+    pub policy_caches: Vec<&'a Path>,
+}
+
+impl<'a> SweepSources<'a> {
+    pub fn of(instance: &'a Instance) -> Self {
+        let base = instance.base().dir();
+        let own = instance.dir.join(SETTINGS);
+        let has_its_own = instance.record.rules.isolates(SETTINGS) || (own.is_file() && !own.is_symlink());
+        let login = instance.record.login.account.as_ref().map_or(base, |account| &account.dir);
+        Self { user: if has_its_own { own } else { base.join(SETTINGS) }, policy_caches: vec![&instance.dir, login] }
+    }
+
+    /// The period that somebody chose for a Claude in these project folders, or `None` for Claude's default. This fails
+    /// where a file cannot be read or has a value that Claude rejects. Claude then deletes nothing.
+    pub fn chosen(&self, folders: &[&Path], layers: &[PathBuf]) -> io::Result<Option<Sweep>> {
+        let in_project = folders.iter().flat_map(|folder| settings::IN_PROJECT.map(|file| folder.join(file)));
+        let in_layers = layers.iter().map(|layer| layer.join(SETTINGS));
+        let mut files = Vec::new();
+        for path in [self.user.clone()].into_iter().chain(in_project).chain(in_layers) {
+            files.extend(SettingsFile::read(path)?);
+        }
+        let policy = ManagedPolicy::read(&self.policy_caches);
+        if let Some(file) = policy.setting("policyHelper") {
+            return Err(fs::error(&file.path, io::ErrorKind::Unsupported, "its policyHelper may set any period"));
+        }
+        if let Some((file, fault)) = files.iter().find_map(|file| Some((file, file.settings.fault()?))) {
+            return Err(fs::error(&file.path, io::ErrorKind::InvalidData, fault));
+        }
+        let mut strongest = None;
+        for file in files.iter().filter(|file| file.settings.0.contains_key(SWEEP_KEY)).chain(policy.setting(SWEEP_KEY))
+        {
+            if file.settings.sweep_days().is_none_or(|days| days == 0) {
+                return Err(fs::error(&file.path, io::ErrorKind::InvalidData, format_args!("invalid {SWEEP_KEY}")));
+            }
+            strongest = Some(Sweep { after: file.settings.sweep_after() });
+        }
+        Ok(strongest)
     }
 }

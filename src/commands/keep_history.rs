@@ -102,7 +102,10 @@ fn warn_of_deletions(store: &Store, target: &Target, sweep: &Sweep) -> io::Resul
     let transcripts = dirs.flat_map(|dir| sweep.threatened_in(dir, store.now));
     let threatened = transcripts.filter_map(|transcript| transcript.id().map(String::from)).unique().count();
     if threatened > 0 {
-        ui::warn(format_args!("at that age, Claude will soon delete {}", count(threatened, "conversation")));
+        ui::warn(format_args!(
+            "at that age, Claude or `claudebox --gc` will soon delete {}",
+            count(threatened, "conversation")
+        ));
         ui::hint("to prevent that, give a longer AGE before the next launch");
     }
     Ok(())

@@ -14,6 +14,7 @@ use std::collections::HashSet;
 use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use crate::claude::lock;
 use crate::claude::state::StateFile;
@@ -34,6 +35,8 @@ pub enum Grounds<'a> {
     Confirmed(&'a Consent),
     /// Its time is up: in the trash, as a temporary instance, or because `--gc --now` waits for nothing.
     Expired,
+    /// It was last written before this time, at which the period that was chosen for Claude's history begins.
+    WrittenBefore(SystemTime),
     /// The inventory has it as a cache, a record of ours, or a stray copy of a secret.
     Derived,
 }
@@ -72,6 +75,7 @@ impl Grounds<'_> {
             Self::Copied(verified) => (verified.covers(path)?, "has been used since it was copied"),
             Self::Confirmed(consent) => (consent.covers(path), "was not in the listing"),
             Self::Expired => (path.parent().and_then(Path::parent) == Some(&store.dir), "is not an instance"),
+            Self::WrittenBefore(time) => (fs_err::symlink_metadata(path)?.modified()? < time, "has just been used"),
             Self::Derived => (store.is_derived(path), "is not a file of ours"),
         };
         if holds { Ok(()) } else { Err(fs::error(path, ErrorKind::ResourceBusy, format!("{otherwise}, so it stays"))) }

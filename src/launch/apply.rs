@@ -11,7 +11,7 @@ use super::{explain, fork, generated, moves, requirement};
 use crate::claude::entries::SETTINGS;
 use crate::failure::Failure;
 use crate::lifecycle::prepare::Opened;
-use crate::lifecycle::{Event, accounts, collect, handover, prepare, receipts};
+use crate::lifecycle::{Event, accounts, collect, handover, logins, prepare, receipts};
 use crate::os::tmux::TmuxServer;
 use crate::os::{machine, process};
 use crate::resolve::Workspace;
@@ -49,6 +49,11 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     let closed = handover::after_windows(ws, windows, events);
     events.extend(moves::renamed_rules(ws, &target));
     events.extend(requirement::warnings(&command.requirements));
+    match target.named_account().map(|account| logins::check(ws, target.base(), account)) {
+        Some(Ok(problems)) => events.extend(problems.into_iter().map(Event::from)),
+        Some(Err(e)) => events.push(Event::warning(format_args!("cannot check who this account is: {e:#}"))),
+        None => {}
+    }
     let Some(preparation) = preparation else {
         clear(&closed, events);
         if let Some(account) = target.named_account() {
@@ -119,8 +124,10 @@ fn share_setup(store: &Store, instance: &Instance, events: &mut Vec<Event>) -> R
     );
     if outcome.in_the_way.iter().any(|name| name == SETTINGS) {
         let file = instance.dir.join(SETTINGS);
-        let message =
-            format!("{} is not a link, so your own settings and deny rules do not apply here", file.display());
+        let message = format!(
+            "this project has its own {}, so your usual settings and deny rules do not apply here",
+            file.display()
+        );
         events.push(Event::Warning(Failure::general(message).hint("`claudebox --doctor` says how to mend it").into()));
     }
     Ok(())

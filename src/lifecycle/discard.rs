@@ -1,15 +1,24 @@
-//! Taking away an instance whose history goes with it.
+//! Taking history away: an instance with all that it holds, or conversations that are past their time.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use anyhow::Result;
 
 use super::event::Event;
 use super::hold::Hold;
 use super::{claims, handover, receipts};
-use crate::disposal::Grounds;
+use crate::catalog::{Place, Sweep, Transcript, belongings};
+use crate::claude::entries::{NAMED_BY_CONVERSATION, PER_CONVERSATION};
+use crate::disposal::{self, Grounds};
 use crate::os::fs;
+use crate::os::lock::{Access, LockBudget};
 use crate::resolve::Workspace;
-use crate::store::Instance;
 use crate::store::trash::{Reason, TrashEntry};
+use crate::store::{Instance, OUR_DIR, OpenConversations, Store};
 
 /// For one that is in the trash already, only the reason changes.
 pub fn trash(ws: Workspace, hold: Hold, reason: Reason) -> Result<Vec<Event>> {
@@ -45,4 +54,63 @@ pub fn delete(ws: Workspace, hold: Hold, grounds: Grounds) -> Result<Vec<Event>>
     }
     events.extend(hold.delete(grounds)?);
     Ok(events)
+}
+
+/// One project's conversations in one config dir that are older than the period that was chosen for them.
+pub struct Overdue {
+    pub place: Arc<Place>,
+    pub root: PathBuf,
+    /// The instance that keeps what they cost.
+    pub billed_to: Option<Instance>,
+    pub sweep: Sweep,
+    pub transcripts: Vec<Transcript>,
+}
+
+impl Overdue {
+    /// What Claude's own sweep would take, which leaves memory, prompts and our receipts. The transcripts come last, since a second run
+    /// goes by them.
+    pub fn files(&self, store: &Store) -> io::Result<Vec<PathBuf>> {
+        let top = self.place.dir();
+        let transcripts: Vec<_> = self.transcripts.iter().map(|transcript| transcript.file.clone()).collect();
+        let ids: HashSet<_> = self.transcripts.iter().filter_map(Transcript::id).map(String::from).collect();
+        let mut files = belongings::named_by_id(top, &[&PER_CONVERSATION[..], &NAMED_BY_CONVERSATION].concat(), &ids)?;
+        files.extend(belongings::plans_of_only(top, &transcripts)?);
+        files.extend(transcripts.iter().map(|transcript| transcript.with_extension("")));
+        files.retain(|file| {
+            !file.starts_with(top.join(OUR_DIR))
+                && disposal::link_above(top, file).is_none()
+                && self.grounds(store).check(store, file).is_ok()
+        });
+        Ok([files, transcripts].concat())
+    }
+
+    /// Leaves out the conversations that have been opened since they were judged.
+    pub fn delete(&mut self, ws: Workspace) -> Result<()> {
+        let store = ws.store;
+        let place = Arc::clone(&self.place);
+        let (_hold, open) = match place.instance() {
+            Some(instance) => {
+                let hold = Hold::take(store, &instance.dir, &LockBudget::none())?;
+                if hold.is_none() || store.is_in_use_now(&instance.dir)? {
+                    self.transcripts.clear();
+                    return Ok(());
+                }
+                handover::check_done(ws, instance)?;
+                (hold, OpenConversations::of(store, instance)?)
+            }
+            None => (None, OpenConversations::in_base(store, place.dir())?),
+        };
+        let grounds = self.grounds(store);
+        self.transcripts
+            .retain(|it| matches!(open.includes(&it.file), Ok(false)) && grounds.check(store, &it.file).is_ok());
+        if let Some(instance) = &self.billed_to {
+            self.transcripts.iter().try_for_each(|transcript| receipts::before_deleting(&transcript.file, instance))?;
+        }
+        let _no_backup_reads = store.lock_history(Access::Exclusive, &store.budget)?;
+        Ok(self.files(store)?.iter().try_for_each(|file| disposal::delete_in(store, place.dir(), file, grounds))?)
+    }
+
+    fn grounds(&self, store: &Store) -> Grounds<'static> {
+        Grounds::WrittenBefore(store.now.checked_sub(self.sweep.after).unwrap_or(UNIX_EPOCH))
+    }
 }

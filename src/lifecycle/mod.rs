@@ -26,6 +26,7 @@ pub mod follow;
 pub mod handover;
 mod hold;
 pub mod inbox;
+pub mod logins;
 pub mod prepare;
 pub mod receipts;
 pub mod references;

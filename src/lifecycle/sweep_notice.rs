@@ -4,10 +4,9 @@ use std::io;
 use std::time::{Duration, SystemTime};
 
 use super::event::Event;
-use crate::catalog::Sweep;
-use crate::claude::entries::{PROJECTS, SETTINGS};
-use crate::claude::policy::ManagedPolicy;
-use crate::claude::settings::{DAY, SWEEP_KEY, Settings};
+use crate::catalog::{Sweep, SweepSources};
+use crate::claude::entries::PROJECTS;
+use crate::claude::settings::DAY;
 use crate::os::{draft, fs};
 use crate::store::Instance;
 
@@ -27,7 +26,8 @@ pub fn check(instance: &Instance, was_changed: bool, now: SystemTime) -> io::Res
         return Ok(None);
     }
     draft::write(&instance.our_file(CHECKED), b"")?;
-    if is_period_chosen(instance) {
+    // Settings that cannot be read may well have the key.
+    if !matches!(SweepSources::of(instance).chosen(&[&instance.root], &instance.record.rules.layers), Ok(None)) {
         return Ok(None);
     }
     let sweep = Sweep::of(instance.base());
@@ -37,13 +37,4 @@ pub fn check(instance: &Instance, was_changed: bool, now: SystemTime) -> io::Res
     }
     draft::write(&instance.our_file(NOTED), b"")?;
     Ok(Some(Event::SweepIsNear { sweep, conversations }))
-}
-
-/// Settings that cannot be read may well have the key.
-fn is_period_chosen(instance: &Instance) -> bool {
-    let base = instance.base().dir();
-    let login = instance.record.login.account.as_ref().map_or(base, |account| &account.dir);
-    Settings::read(&base.join(SETTINGS)).map_or(true, |settings| settings.0.contains_key(SWEEP_KEY))
-        || Sweep::set_by_project(&instance.root, &instance.record.rules.layers).is_some()
-        || ManagedPolicy::read(&[&instance.dir, login]).setting(SWEEP_KEY).is_some()
 }

@@ -101,7 +101,7 @@ impl<'a> Links<'a> {
             return Err(fs::error(
                 &folder,
                 ErrorKind::AlreadyExists,
-                "is a link of your own, through which a layer would reach others",
+                "is a link that you made, so this project's own instructions would reach other projects; remove the link",
             ));
         }
         let shared = if self.is_isolated(name) { None } else { Some(self.base.join(RULES)) };

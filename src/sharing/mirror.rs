@@ -165,7 +165,11 @@ impl<'a> Mirror<'a> {
                 Some(name) => _ = versions.insert(name.into(), size_and_time(&metadata)),
                 // The instance would have the only copy.
                 None if dir == self.copies => {
-                    return Err(fs::error(&file, io::ErrorKind::InvalidData, "its name is not UTF-8"));
+                    return Err(fs::error(
+                        &file,
+                        io::ErrorKind::InvalidData,
+                        "its name is not UTF-8, so it cannot be shared with other projects; rename it",
+                    ));
                 }
                 None => {}
             }

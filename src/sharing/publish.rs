@@ -8,8 +8,8 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::links::{Links, is_always_linked};
 use super::change::SharedChange;
+use super::links::{Links, is_always_linked};
 use crate::claude::entries::{INSTRUCTIONS, Kind};
 use crate::os::fs::{self, Optional};
 use crate::os::path;

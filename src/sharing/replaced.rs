@@ -8,8 +8,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::links::Links;
 use super::change::SharedChange;
+use super::links::Links;
 use crate::os::draft::{self, Replacement};
 use crate::os::fs::{self, Optional};
 use crate::os::path;

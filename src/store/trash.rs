@@ -33,7 +33,7 @@ impl Reason {
 
     pub fn describe(self) -> &'static str {
         match self {
-            Self::Lost => "root not found",
+            Self::Lost => "its folder was deleted",
             Self::Idle => "idle",
             Self::Removed => "removed",
             Self::Moved => "moved",

@@ -45,7 +45,7 @@ impl<'a> Merger<'a> {
         }
         let mut merged = merge_locked(self.store, &instance.dir, &lock)?;
         if let Some(e) = merged.damaged_ancestor.take() {
-            self.warnings.push(anyhow!("{e:#}; this merge deleted nothing"));
+            self.warnings.push(anyhow!("{e:#}; an MCP server or a preference that you removed lately may be back"));
         }
         Ok(merged)
     }

@@ -5,6 +5,7 @@
 pub mod account;
 mod backups;
 mod cache;
+pub mod identity;
 mod last_known;
 mod merge;
 mod merger;

@@ -180,7 +180,7 @@ fn accounts_are_listed_and_one_can_be_deleted() {
     w.run(&app, ["--accounts", "--remove", "old"]).exits(2).says("your own folder");
     drop(held);
     talk(&work, &app, 1, &["under --plain"]);
-    w.run(&app, ["--accounts", "--remove", "work"]).ok().says("still names it");
+    w.run(&app, ["--accounts", "--remove", "work"]).ok().says("names another account");
     assert!(!work.exists());
     assert_eq!(numbers(&w.base), [1]);
     assert!(!contents(&w.home).values().any(|(bytes, _)| String::from_utf8_lossy(bytes).contains("work-key")));
@@ -575,4 +575,30 @@ fn no_value_in_a_rules_args_reaches_the_store_or_a_backup() {
     w.run(&app, ["--backup", "~/all.tgz"]).ok();
     w.sh(&w.folder(".claude/unpacked"), "tar xzf ~/all.tgz").ok();
     assert!(!contents(&w.base).keys().any(|file| read(file).contains("hush")));
+}
+
+#[test]
+fn an_account_that_becomes_someone_else_is_reported_until_that_is_confirmed() {
+    let w = World::new();
+    let [acme, _] = ["acme", "globex"].map(|name| w.add_account(name));
+    let launch = || w.run(&w.home, ["--account", "acme"]).ok();
+    let log_in = |email: &str| edit(state(&acme), |state| state["oauthAccount"] = json!({"emailAddress": email}));
+    assert!(!launch().err.contains("warning"));
+
+    log_in("globex@example.invalid");
+    let change = "acme was acme@example.invalid, and is now logged in as globex@example.invalid";
+    let twins = "acme and globex are both logged in as";
+    for _ in 0..2 {
+        launch().says(change).says(twins);
+    }
+    w.run(&w.home, ["--doctor"]).prints(change).prints(twins);
+
+    log_in("new@example.invalid");
+    w.run(&w.home, ["--accounts"]).ok().says("--accounts --confirm acme");
+    w.run(&w.home, ["--accounts", "--confirm", "acme"]).ok().prints("new@example.invalid");
+    assert!(!launch().err.contains("warning"));
+
+    w.run(&w.home, ["--accounts", "--remove", "acme"]).ok();
+    w.add_account("acme");
+    assert!(!launch().err.contains("warning"));
 }

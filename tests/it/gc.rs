@@ -61,7 +61,7 @@ fn an_instance_comes_back_with_its_project() {
         if by_launch {
             w.run(&dir, NO_ARGS).ok().says("back from the trash");
         } else {
-            assert_eq!(actions(&w.gc(&["--now"])), ["restore: root is back"]);
+            assert_eq!(actions(&w.gc(&["--now"])), ["restore: its folder is back"]);
         }
         assert_eq!(contents(&instance.join("projects")), before);
         assert!(trash(&w).is_empty());
@@ -91,7 +91,7 @@ fn an_instance_in_use_is_kept() {
     if !cfg!(target_os = "linux") {
         remove(live);
     }
-    assert_eq!(actions(&w.gc(&[])), ["trash: root not found"]);
+    assert_eq!(actions(&w.gc(&[])), ["trash: its folder was deleted"]);
 }
 
 #[test]
@@ -222,4 +222,99 @@ fn restored_history_is_not_idle_while_a_stranger_has_its_path() {
     w.repo("app");
     w.run(&w.home, ["--restore", "all.tgz"]).ok();
     assert_eq!(actions(&w.gc(&["--idle", "0s"])), ["keep: another project is now at its path"]);
+}
+
+fn keep_for(dir: &Path, days: Value) {
+    write(dir.join(".claude/settings.json"), json!({"cleanupPeriodDays": days}).to_string());
+}
+
+/// A launched project with an imported conversation of this number, and the next as its own. Both are 40 days old.
+fn with_old_history(w: &World, name: &str, number: u32) -> (PathBuf, PathBuf) {
+    let dir = w.repo(name);
+    let original = talk(&w.base, &dir, number, &["imported"]);
+    let instance = w.launch(&dir);
+    talk(&instance, &dir, number + 1, &["its own"]);
+    [original, instance.join("projects")].iter().for_each(|path| age(path, DAY * 40));
+    (dir, instance)
+}
+
+#[test]
+fn a_chosen_period_takes_every_copy_and_leaves_memory_and_prompts() {
+    let w = World::new();
+    let (app, instance) = with_old_history(&w, "app", 1);
+    let belongings =
+        [instance.join("file-history").join(id(2)).join("v1"), folder(&instance, &app).join(id(2)).join("x")];
+    belongings.iter().for_each(|file| _ = write(file, "old"));
+    write(memory(&instance, &app), "known");
+    prompt(&instance, &app, 1, "hello");
+    age(&instance, DAY * 40);
+    age(&talk(&instance, &app, 3, &["recent"]), DAY * 6);
+    age(&talk(&w.base, &w.repo("never-launched"), 4, &["plain"]), DAY * 8);
+    assert!(w.gc(&["--now"]).is_empty(), "Claude's default is not applied");
+
+    keep_for(&w.home, json!(7));
+    let before = contents(&w.base);
+    w.run(&w.home, ["--gc", "--dry-run"]).ok().prints(&id(2)).prints("would be: 3 conversations expired");
+    assert_eq!(contents(&w.base), before);
+    w.run(&w.home, ["--gc"]).ok().prints("1 conversation in ~/.claude older than 7 days");
+    assert_eq!([numbers(&w.base), numbers(&w.launch(&app))], [vec![], vec![3]]);
+    assert!(belongings.iter().all(|file| !file.exists()));
+    assert_eq!((read(memory(&instance, &app)), prompts(&instance)), ("known".into(), vec!["hello".into()]));
+}
+
+#[test]
+fn the_period_is_the_one_that_claude_would_go_by() {
+    for (user, repository, policy, is_kept) in [
+        (json!(7), json!(90), None, true),
+        (json!(90), json!(7), None, false),
+        (json!(7), json!(7), Some(90), true),
+        (json!(90), json!(90), Some(7), false),
+        (json!(7), json!(0), None, true),
+        (json!("7"), json!(7), None, true),
+    ] {
+        let w = World::new();
+        let (app, instance) = with_old_history(&w, "app", 1);
+        keep_for(&w.home, user);
+        keep_for(&app, repository);
+        write(
+            w.base.join("remote-settings.json"),
+            policy.map_or(json!({}), |it| json!({"cleanupPeriodDays": it})).to_string(),
+        );
+        w.gc(&[]);
+        assert_eq!([numbers(&w.base).len(), numbers(&instance).len()], if is_kept { [1, 2] } else { [0, 0] });
+    }
+}
+
+#[test]
+fn what_is_open_or_has_gone_on_or_has_unreadable_settings_does_not_expire() {
+    let w = World::new();
+    keep_for(&w.home, json!(7));
+    let (continued, instance) = with_old_history(&w, "continued", 1);
+    talk(&instance, &continued, 1, &["today"]);
+    let (_, open) = with_old_history(&w, "open", 3);
+    edit(claude_session(&open, std::process::id(), "interactive"), |session| session["sessionId"] = json!(id(3)));
+    let (torn, with_torn_settings) = with_old_history(&w, "torn", 5);
+    write(torn.join(".claude/settings.local.json"), "{");
+    w.gc(&[]);
+    assert_eq!(numbers(&w.base), [1, 3, 5]);
+    assert_eq!([instance, open, with_torn_settings].map(|it| numbers(&it)), [vec![1], vec![3, 4], vec![5, 6]]);
+}
+
+#[test]
+fn what_deleted_projects_have_in_the_base_is_named_and_stays() {
+    let w = World::new();
+    let [launched, plain, renamed] = ["launched", "plain", "renamed"].map(|name| w.repo(name));
+    for (number, cwd) in (1..).zip([&launched, &plain, &plain.join("src"), &renamed, &renamed.join("gone")]) {
+        talk(&w.base, cwd, number, &["hello"]);
+    }
+    [&launched, &renamed].into_iter().for_each(|dir| _ = w.launch(dir));
+    [&launched, &plain].into_iter().for_each(remove);
+    rename(renamed, w.home.join("new-name"));
+    for _ in 0..2 {
+        let run = w.run(&w.home, ["--gc", "--now"]).ok().prints("/launched  # 1 conversation, ");
+        assert_eq!(run.prints("/plain  # 2 conversations, ").out.matches("claudebox --forget").count(), 2);
+    }
+    assert_eq!(numbers(&w.base).len(), 5);
+    w.run(&w.home, ["--forget", "plain", "--yes"]).ok();
+    assert_eq!(w.run(&w.home, ["--gc"]).ok().out.matches("claudebox --forget").count(), 1);
 }

@@ -33,7 +33,8 @@ pub fn delete(ws: Workspace, account: &Account, log_out: impl Fn(&Account)) -> R
     let uses_account =
         |instance: &&Instance| instance.record.login.account.as_ref() == Some(account) && store.has_same_home(instance);
     for holder in store.instances()?.iter().filter(uses_account) {
-        take_out(store, &holder.dir).with_context(|| format!("cannot take it out of the instance {}", holder.id))?;
+        take_out(store, &holder.dir)
+            .with_context(|| format!("cannot remove its login from the project {}", holder.root.display()))?;
     }
     delete_folder(store, account, &verified, log_out)?;
     Ok(report)
@@ -42,7 +43,7 @@ pub fn delete(ws: Workspace, account: &Account, log_out: impl Fn(&Account)) -> R
 pub fn check_unused(store: &Store, account: &Account) -> Result<()> {
     if windows_of(store, Some(&account.name))? > 0 || !sessions::live(&account.dir, store.now)?.is_empty() {
         let failure = Failure::general(format!("the account {} is in use", account.name));
-        bail!(failure.hint("`claudebox --windows` shows where"));
+        bail!(failure.hint("close its windows first; `claudebox --windows` shows them"));
     }
     Ok(())
 }
@@ -52,7 +53,7 @@ pub fn export_plan(store: &Store, account: &Account) -> CopyPlan {
     let mut plan = transfer(store, account).plan();
     match user_state::account::has_own_servers(account, &Base::default_in(&store.home)) {
         Ok(true) => {
-            plan.exceptions.left.push((plan.from.state_file.clone(), "it has user-scope MCP servers of its own"))
+            plan.exceptions.left.push((plan.from.state_file.clone(), "it has MCP servers that ~/.claude.json lacks"))
         }
         Ok(false) => {}
         Err(e) => plan.exceptions.failures.push(io::Error::other(format!("{e:#}"))),
@@ -68,6 +69,7 @@ pub fn verify(store: &Store, account: &Account) -> io::Result<Verified> {
 pub fn delete_folder(store: &Store, account: &Account, verified: &Verified, log_out: impl Fn(&Account)) -> Result<()> {
     check_unused(store, account)?;
     log_out(account);
+    disposal::delete(store, &user_state::identity::record(store, account), Grounds::Derived)?;
     Ok(disposal::delete_folder(store, &account.dir, Grounds::Copied(verified))?)
 }
 

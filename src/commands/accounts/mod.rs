@@ -1,4 +1,4 @@
-//! `--accounts`: the logins, and deleting one.
+//! `--accounts`: the logins, and confirming or deleting one.
 
 pub mod manage;
 
@@ -13,11 +13,13 @@ use crate::claude::Base;
 use crate::claude::state::StateFile;
 use crate::failure::{ExitStatus, Failure};
 use crate::launch::ask;
-use crate::lifecycle::{accounts, collect};
+use crate::lifecycle::{accounts, collect, logins};
 use crate::model::{Account, Name};
+use crate::resolve::config::Config;
 use crate::resolve::{Choice, Target, account};
 use crate::ui::{self, JsonPath, Table};
 use crate::user_state::Merger;
+use crate::user_state::identity::Person;
 
 #[derive(Args)]
 pub struct Accounts {
@@ -26,6 +28,9 @@ pub struct Accounts {
     /// Delete this account's login. Its conversations stay
     #[arg(long, value_name = "ACCOUNT", conflicts_with = "json")]
     remove: Option<Name>,
+    /// Accept that this account is now logged in as someone else
+    #[arg(long, value_name = "ACCOUNT", conflicts_with_all = ["json", "remove"])]
+    confirm: Option<Name>,
 }
 
 #[derive(Serialize)]
@@ -45,12 +50,18 @@ impl Run for Accounts {
         events::tell(&cx, None, collect::from_windows(&cx.store, &mut Merger::new(&cx.store))?.events);
         if let Some(name) = &self.remove {
             return remove(&cx, name);
+        } else if let Some(name) = &self.confirm {
+            return confirm(&cx, name);
         }
         let here = cx.resolver.project_at(&context::cwd().unwrap_or(cx.store.home.clone()));
-        let mut rows = vec![row(&cx, None, Target::usual(&cx.resolver, &cx.store, here).base())?];
-        for Account { name, dir } in account::all(&cx.resolver, &cx.store)? {
-            rows.push(row(&cx, Some(&name), &Base::Custom(dir))?);
+        let target = Target::usual(&cx.resolver, &cx.store, here);
+        let all = account::all(&cx.resolver, &cx.store)?;
+        let mut rows = vec![row(&cx, None, target.base())?];
+        for Account { name, dir } in &all {
+            rows.push(row(&cx, Some(name), &Base::Custom(dir.clone()))?);
         }
+        let problems = logins::problems(cx.ws(), target.base(), &all, |_| true);
+        events::tell(&cx, None, problems.into_iter().map(Into::into).collect());
         if self.json.on { ui::print_json(&rows) } else { ui::print(table(&cx, &rows)) }?;
         Ok(ExitStatus::Success)
     }
@@ -83,30 +94,49 @@ fn table(cx: &Context, rows: &[AccountRow]) -> String {
     Table::new(["NAME", "EMAIL", ">WINDOWS", "DIR", "RULES"], rows.iter().map(cells)).to_string()
 }
 
+fn confirm(cx: &Context, name: &Name) -> Result<ExitStatus> {
+    if name.as_str() == Account::DEFAULT {
+        bail!(Failure::usage("only a named account remembers who it is"));
+    }
+    let Some(account) = account::all(&cx.resolver, &cx.store)?.into_iter().find(|account| account.name == *name) else {
+        bail!(account::unknown(&cx.resolver, &cx.store, name, &cx.store.accounts_dir().join(name.as_str())));
+    };
+    let Some(person) = Person::logged_in_at(&Base::Custom(account.dir.clone()))? else {
+        let failure = Failure::general(format!("the account {name} is not logged in"));
+        bail!(failure.hint(format!("to log in: claudebox --account {name} auth login")));
+    };
+    person.remember(&cx.store, &account)?;
+    ui::print(format!("The account {name} is {} from now on.\n", ui::printable(person.name_beside(None))))?;
+    Ok(ExitStatus::Success)
+}
+
 fn remove(cx: &Context, name: &Name) -> Result<ExitStatus> {
     let config = &cx.resolver.config;
     let dir = cx.store.accounts_dir().join(name.as_str());
     if name.as_str() == Account::DEFAULT {
         bail!(
-            Failure::usage("the base's own login cannot be deleted")
+            Failure::usage("`default` is the login that plain Claude uses, which claudebox does not delete")
                 .hint("to log out: claudebox --account default auth logout")
         );
     } else if let Some(dir) = config.accounts.get(name) {
         let failure = Failure::usage(format!("{} is your own folder, which claudebox does not delete", dir.display()));
-        bail!(failure.hint(format!("take `{name}` out of [accounts] in the config")));
+        bail!(failure.hint(format!(
+            "take `{name}` out of [accounts] in {}",
+            cx.short(&Config::path(&cx.resolver.env, &cx.store.home))
+        )));
     } else if !dir.is_dir() {
         bail!(account::unknown(&cx.resolver, &cx.store, name, &dir));
     }
     account::check_case(&cx.resolver, &cx.store, name, &dir)?;
     let report = manage::delete(cx.ws(), &Account { name: name.clone(), dir }, log_out)?;
-    events::stop_at_a_loss([&report], "mend, move or delete those, and run this again")?;
+    events::stop_at_a_loss([&report], "move or delete the files named above, and run this again")?;
     if report.has_history() {
         events::print_outcome("Copied to ~/.claude", &report)?;
     }
     ui::print(format!("Deleted the account {name}.\n"))?;
     for rule in config.rules_with_account(name) {
         ui::warn(format_args!(
-            "the rule for {} (line {}) still names it, and will refuse to launch",
+            "Claude will not start in {} until line {} of your claudebox config names another account",
             cx.short(&rule.path),
             rule.line
         ));

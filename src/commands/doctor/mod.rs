@@ -19,8 +19,9 @@ use crate::claude::HOW_TO_INSTALL;
 use crate::failure::ExitStatus;
 use crate::launch::probe::Probe;
 use crate::launch::{ExecChain, LaunchPlan, Program, Request};
+use crate::lifecycle::logins;
 use crate::resolve::Choice;
-use crate::resolve::account::ChosenAccount;
+use crate::resolve::account::{self, ChosenAccount};
 use crate::ui;
 
 #[derive(Args)]
@@ -78,6 +79,12 @@ fn run_checks(choice: &Choice) -> Result<Vec<Check>> {
         checks.extend(probe.as_ref().map(claude::login));
     }
     checks.push(rules::account(&cx, account));
+    let accounts = account::all(&cx.resolver, &cx.store).unwrap_or_else(|e| {
+        checks.push(Check::fail("account", e, "make that folder readable"));
+        Vec::new()
+    });
+    let problems = logins::problems(cx.ws(), target.base(), &accounts, |_| true);
+    checks.extend(problems.into_iter().map(|problem| Check::advice("account", problem.what, problem.fix)));
     checks.extend(rules::checks(&cx, &target, probe.as_ref()));
     let request = Request { choice: choice.clone(), program: Program::Claude, args: Vec::new() };
     match LaunchPlan::new(cx.ws(), request, &context::cwd()?) {

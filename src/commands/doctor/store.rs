@@ -50,8 +50,8 @@ pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
     instances.extend(old_homes(cx, target.base(), &readable));
     let lost = all.iter().filter(|(_, status)| matches!(status, Ok(Status::Lost))).count();
     if lost > 0 {
-        let detail = format!("{} whose project is gone", count(lost, "instance"));
-        let fix = "claudebox --gc; or where one has moved, claudebox --adopt OLD_PATH";
+        let detail = format!("history is still kept for {} whose folder is gone", count(lost, "project"));
+        let fix = "to move it to the trash: claudebox --gc; or if a project has moved, in its new folder: claudebox --adopt OLD_PATH";
         instances.push(Check::advice("instances", detail, fix));
     }
     checks.extend(or_else(instances, Check::ok("instances", format!("{}, none damaged or prunable", all.len()))));
@@ -153,7 +153,6 @@ fn of_instance(cx: &Context, instance: &Instance, status: &Result<Status>) -> Op
         Status::Foreign(_) => {
             return Some(Check::advice("instances", status.explain(instance)?, "claudebox leaves it alone"));
         }
-        Status::Moved(root) => format!("cd {} && {}", quote(root), command_for(instance.record.key.name.as_ref())),
         Status::Unreachable(_) => {
             format!("in the project that is to have its history: claudebox --adopt {}", instance.id)
         }

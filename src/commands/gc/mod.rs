@@ -1,9 +1,12 @@
 //! `--gc`: finish what launches left for later, judge each instance, and act. A dry run only judges.
 
+mod originals;
 mod policy;
+mod retention;
 
+use std::collections::{BTreeMap, HashSet};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
@@ -15,10 +18,12 @@ use super::context::{self, Context};
 use super::run::{DryRun, JsonFlag, Run, Since};
 use super::{events, leftovers};
 use crate::catalog::Footprint;
+use crate::claude::settings::SWEEP_KEY;
 use crate::disposal::Grounds;
 use crate::failure::{ExitStatus, Failure};
 use crate::lifecycle::{Event, Hold, collect, discard, handover, prepare};
 use crate::os::lock::{self, LockBudget};
+use crate::ownership::conversations::Attribution;
 use crate::ownership::ids::Ids;
 use crate::ownership::{Survey, Surveyed, choose};
 use crate::resolve::search::Reach;
@@ -28,6 +33,7 @@ use crate::store::window::OpenWindows;
 use crate::store::{self, Instance, PendingCopy};
 use crate::ui::{self, JsonPath, Table};
 use crate::user_state::{Merger, secrets};
+use originals::Originals;
 use policy::{Action, IN_USE, Policy, Verdict};
 
 #[derive(Args)]
@@ -44,20 +50,24 @@ pub struct Gc {
     json: JsonFlag,
 }
 
-/// An instance or trash entry that is not simply present.
+/// An instance or trash entry that is not simply present, or some conversations that are past their time.
 #[derive(Serialize)]
 struct Row {
-    /// As `--list` showed it before this run.
+    /// As `--list` showed it before this run. Empty for a base.
     id: String,
     root: Option<JsonPath>,
     #[serde(flatten)]
     verdict: Verdict,
     bytes: u64,
+    /// The conversations that expire.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    transcripts: Vec<JsonPath>,
 }
 
 #[derive(Default)]
 struct Outcome {
     rows: Vec<Row>,
+    left_in_bases: BTreeMap<PathBuf, Originals>,
     events: Vec<Event>,
     /// What went wrong outside any one verdict.
     errors: Vec<anyhow::Error>,
@@ -72,7 +82,13 @@ impl Run for Gc {
 
         let rows = outcome.rows;
         let failed = !outcome.errors.is_empty() || rows.iter().any(|row| row.verdict.is_fault);
-        if self.json.on { ui::print_json(&rows) } else { ui::print(table(&cx, &rows, self.dry_run.on)) }?;
+        let left_in_bases = originals::text(&cx, &outcome.left_in_bases);
+        if self.json.on {
+            ui::print_json(&rows)?;
+            ui::print_to_stderr(left_in_bases.trim_start())?;
+        } else {
+            ui::print(table(&cx, &rows, self.dry_run.on) + &left_in_bases)?;
+        }
         Ok(ExitStatus::failure_if(failed))
     }
 }
@@ -100,6 +116,10 @@ impl Gc {
             }
         }
         outcome.errors.extend(survey.trash_error.take().map(Into::into));
+        let mut attribution = Attribution::new(survey);
+        let judged = judge_conversations(&mut attribution, dry_run, &mut outcome);
+        outcome.errors.extend(judged.err().map(Into::into));
+        let survey = attribution.survey;
         let mut unfinished = undamaged(&survey);
         unfinished.retain(|instance| !instance.record.pending.is_empty() && survey.project_of(instance).is_some());
         let now = ws.store.now;
@@ -116,6 +136,45 @@ impl Gc {
         survey.instances.iter().for_each(|surveyed| collector.collect(surveyed));
         ws.progress.finish();
         Ok(collector.outcome)
+    }
+}
+
+/// Deletes the conversations that are past their time, and notes what deleted projects are left with in the bases.
+fn judge_conversations(attribution: &mut Attribution, dry_run: bool, outcome: &mut Outcome) -> io::Result<()> {
+    let ws = attribution.survey.ws;
+    let ids = Ids::of(ws.store);
+    let conversations = retention::all_conversations(&attribution.survey)?;
+    let mut expired = HashSet::new();
+    for mut overdue in retention::overdue(attribution, &conversations)? {
+        let bytes = overdue.files(ws.store)?.iter().map(|file| size_of(file)).sum();
+        match if dry_run { Ok(()) } else { overdue.delete(ws) } {
+            Ok(()) if !overdue.transcripts.is_empty() => {}
+            Err(e) if !lock::is_busy(&e) => {
+                outcome.errors.push(e);
+                continue;
+            }
+            Ok(()) | Err(_) => continue,
+        }
+        let (id, place) = match overdue.place.instance() {
+            Some(instance) => (ids.of_dir(&instance.dir), String::new()),
+            None => (String::new(), format!(" in {}", overdue.place.dir().display())),
+        };
+        let (number, days) =
+            (ui::count(overdue.transcripts.len(), "conversation"), ui::count(overdue.sweep.days(), "day"));
+        let verdict = Verdict::new(Action::Expire, format!("{number}{place} older than {days} ({SWEEP_KEY})"));
+        let transcripts = overdue.transcripts.iter().map(|transcript| (&transcript.file).into()).collect();
+        outcome.rows.push(Row { id, root: Some(JsonPath(overdue.root)), verdict, bytes, transcripts });
+        expired.extend(overdue.transcripts.into_iter().map(|transcript| transcript.file));
+    }
+    let kept = conversations.iter().filter(|it| !it.0.iter().any(|copy| expired.contains(&copy.transcript.file)));
+    outcome.left_in_bases = originals::of_deleted_projects(attribution, kept)?;
+    Ok(())
+}
+
+fn size_of(file: &Path) -> u64 {
+    match file.symlink_metadata() {
+        Ok(metadata) if metadata.is_dir() => Footprint::of(file).bytes,
+        other => other.map_or(0, |metadata| metadata.len()),
     }
 }
 
@@ -189,7 +248,13 @@ impl Collector<'_> {
         if let Some(verdict) = verdict
             && (!verdict.is_fault || dir.symlink_metadata().is_ok())
         {
-            self.outcome.rows.push(Row { id: self.ids.of_dir(dir), root, bytes: footprint.bytes, verdict });
+            self.outcome.rows.push(Row {
+                id: self.ids.of_dir(dir),
+                root,
+                bytes: footprint.bytes,
+                verdict,
+                transcripts: Vec::new(),
+            });
         }
     }
 
@@ -197,7 +262,7 @@ impl Collector<'_> {
         // An instance that a launch or another `--gc` has taken away meanwhile is not damaged.
         if dir.symlink_metadata().is_ok() {
             let root = store::recorded_root(dir).ok().map(JsonPath);
-            self.outcome.rows.push(Row { id: self.ids.of_dir(dir), root, bytes, verdict });
+            self.outcome.rows.push(Row { id: self.ids.of_dir(dir), root, bytes, verdict, transcripts: Vec::new() });
         }
     }
 
@@ -225,7 +290,7 @@ impl Collector<'_> {
                 return Ok(None);
             };
             let events = match verdict.action {
-                Action::Keep => Vec::new(),
+                Action::Keep | Action::Expire => Vec::new(),
                 Action::Trash(reason) => discard::trash(self.ws, hold, reason)?,
                 Action::Delete => discard::delete(self.ws, hold, Grounds::Expired)?,
                 Action::Restore => TrashEntry::at(dir).map_or(Ok(()), |it| store.restore(&it)).map(|()| Vec::new())?,
@@ -251,7 +316,7 @@ fn table(cx: &Context, rows: &[Row], dry_run: bool) -> String {
         let action = match row.verdict.action {
             Action::Keep => action,
             Action::Trash(_) => action.yellow(),
-            Action::Delete => action.red(),
+            Action::Delete | Action::Expire => action.red(),
             Action::Restore => action.green(),
         };
         let project = row.root.as_ref().map_or("?".into(), |root| cx.short(&root.0));
@@ -259,7 +324,12 @@ fn table(cx: &Context, rows: &[Row], dry_run: bool) -> String {
         [project, action.to_string(), ui::size(row.bytes), id, cx.short_text(&row.verdict.reason)]
     };
     let table = Table::new(["PROJECT", "ACTION", ">SIZE", "ID", "REASON"], rows.iter().map(cells));
-    format!("{table}{}{}\n", if dry_run { "dry run, would be: " } else { "" }, totals(rows))
+    if !dry_run {
+        return format!("{table}{}\n", totals(rows));
+    }
+    let transcripts = rows.iter().flat_map(|row| &row.transcripts);
+    let listed: String = transcripts.map(|file| format!("would delete {}\n", cx.short(&file.0))).collect();
+    format!("{table}{listed}dry run, would be: {}\n", totals(rows))
 }
 
 fn totals(rows: &[Row]) -> String {
@@ -267,7 +337,11 @@ fn totals(rows: &[Row]) -> String {
         let sizes: Vec<_> = rows.iter().filter(|row| is_counted(row.verdict.action)).map(|row| row.bytes).collect();
         (!sizes.is_empty()).then(|| format!("{} {done} ({})", sizes.len(), ui::size(sizes.iter().sum())))
     };
+    let expired = || rows.iter().filter(|row| row.verdict.action == Action::Expire);
+    let conversations = expired().flat_map(|row| &row.transcripts).unique_by(|file| file.0.file_name()).count();
+    let size = ui::size(expired().map(|row| row.bytes).sum());
     let totals = [
+        (conversations > 0).then(|| format!("{} expired ({size})", ui::count(conversations, "conversation"))),
         total("trashed", |action| matches!(action, Action::Trash(_))),
         total("deleted", |action| action == Action::Delete),
         total("restored", |action| action == Action::Restore),

@@ -15,7 +15,7 @@ use crate::store::trash::{Reason, TrashEntry};
 use crate::store::window::OpenWindows;
 
 pub const IN_USE: &str = "in use";
-const BEING_COPIED: &str = "moved, and not yet copied in full";
+const BEING_COPIED: &str = "its project has moved, and the next launch there finishes copying this history";
 
 pub struct Policy<'a> {
     pub idle: Option<Duration>,
@@ -34,6 +34,8 @@ pub enum Action {
     Trash(Reason),
     Delete,
     Restore,
+    /// Only some conversations are deleted.
+    Expire,
 }
 
 #[derive(Serialize)]
@@ -46,7 +48,7 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    fn new(action: Action, reason: impl Into<String>) -> Self {
+    pub fn new(action: Action, reason: impl Into<String>) -> Self {
         Self { action, reason: reason.into(), is_fault: false }
     }
 
@@ -85,7 +87,7 @@ impl Policy<'_> {
             }
             (Status::Unreachable(_), _) if instance.record.seen.is_waiting => Verdict::keep(status.explain(instance)?),
             _ if self.is_needed(instance) => Verdict::keep(BEING_COPIED),
-            (_, None) if is_spent => Verdict::new(Action::Delete, "temporary"),
+            (_, None) if is_spent => Verdict::new(Action::Delete, "made by --temp, and closed"),
             (Status::Lost, _) => discard(Reason::Lost),
             // Where a part cannot be read, there is no telling when it was last written.
             (_, Some(e)) if is_spent || is_idle => Verdict::fault(e),
@@ -106,7 +108,7 @@ impl Policy<'_> {
             return Ok(Verdict::keep(BEING_COPIED));
         } else if reason == Reason::Lost {
             match self.survey.status(surveyed, windows)? {
-                Status::Present => return Ok(Verdict::new(Action::Restore, "root is back")),
+                Status::Present => return Ok(Verdict::new(Action::Restore, "its folder is back")),
                 found @ (Status::Moved(_) | Status::Offline) => {
                     return Ok(Verdict::keep(found.explain(&surveyed.instance).unwrap_or_default()));
                 }
