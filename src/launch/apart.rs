@@ -28,11 +28,12 @@ pub fn requirement(hindrance: Option<Hindrance>, sources: &Sources) -> Requireme
     Requirement::unless(hindrance.map(|it| Hindrance { effect: Effect::Mention, ..it }), Topic::Guard, what, how)
 }
 
-pub fn settings(ws: Workspace, site: &Site, instance: &Instance, sources: &Sources) -> Settings {
+/// `others` are the launch's other settings.
+pub fn settings(ws: Workspace, site: &Site, instance: &Instance, sources: &Sources, others: &Settings) -> Settings {
     let store = ws.store;
     let instance_folders = in_each_spelling(store, &store.instances_dir());
     let history = history_outside_instances(ws, site, instance);
-    let opened = OpenedByUser::read(ws, site, instance, sources);
+    let opened = OpenedByUser::read(ws, site, instance, sources, others);
     let mut settings = Settings::default();
 
     for (tool, opened) in [("Read", &opened.to_read), ("Edit", &opened.to_edit)] {
@@ -44,10 +45,13 @@ pub fn settings(ws: Workspace, site: &Site, instance: &Instance, sources: &Sourc
         settings.add(RuleList::ASK, patterns.iter().map(|pattern| FileRule::spell(tool, pattern)).collect());
     }
 
-    // The sandbox takes no pattern for writes, so this covers the project's own instance too. Plain Claude's sandbox
-    // protects the project's own history likewise. A missing path is left out, since the sandbox would put a file there.
+    // The sandbox takes no pattern for writes, and makes no exception inside a denied folder. So all of `instances/` is
+    // denied, which covers future projects too, unless the user has opened a part of it.
+    let is_partly_open = instance_folders.iter().any(|folder| overlaps(folder, &opened.to_commands));
+    let instances = if is_partly_open { store.instance_dirs().unwrap_or_default() } else { instance_folders };
+    // A missing path is left out, since the sandbox would put a file there.
     let state_file = instance.base().state_file();
-    let protected = history.iter().chain([&state_file]).filter(|path| path.exists()).chain(&instance_folders);
+    let protected = history.iter().chain([&state_file]).filter(|path| path.exists()).chain(&instances);
     let protected = protected.filter(|path| !overlaps(path, &opened.to_commands));
     settings.add(RuleList::DENY_WRITE, protected.map(|path| path.to_string_lossy().into()).collect());
     settings
@@ -77,11 +81,13 @@ struct OpenedByUser {
 }
 
 impl OpenedByUser {
-    fn read(ws: Workspace, site: &Site, instance: &Instance, sources: &Sources) -> Self {
+    fn read(ws: Workspace, site: &Site, instance: &Instance, sources: &Sources, others: &Settings) -> Self {
         let home = &ws.store.home;
         let in_full = |path: &str| up_to_wildcard(&site.cwd.join(expand(Path::new(path), home)));
         let mut folders = vec![site.cwd.to_owned()];
-        let (mut to_read, mut to_edit, mut to_commands) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut to_read, mut to_edit) = (Vec::new(), Vec::new());
+        // These include the paths in the instance that stand for those which the user has opened in the base.
+        let mut to_commands: Vec<_> = others.entries(RuleList::ALLOW_WRITE).map(in_full).collect();
         for file in sources.users_own() {
             folders.extend(file.settings.working_folders().map(in_full));
             to_commands.extend(file.settings.entries(RuleList::ALLOW_WRITE).map(in_full));

@@ -297,7 +297,7 @@ impl<'a> Builder<'a> {
         }
         let (Ok(mut settings), Some(at)) = (settings, self.sources.flags_at) else { return };
         if asks {
-            settings.merge(apart::settings(self.ws, &self.site, instance, &self.sources));
+            settings.merge(apart::settings(self.ws, &self.site, instance, &self.sources, &settings));
         }
         settings.merge(cd::settings(&self.ws.resolver.config, &self.site, &self.sources));
         let added = AddedSettings { settings, at, is_asked_for, carried_rules };

@@ -80,6 +80,18 @@ fn the_default_yields_to_a_rule_of_the_users_that_names_the_history() {
 }
 
 #[test]
+fn a_folder_that_the_sandbox_may_write_in_the_base_is_open_in_this_instance_alone() {
+    let w = World::new();
+    let theirs = w.launch(&w.repo("other"));
+    write(w.base.join("settings.json"), r#"{"sandbox": {"filesystem": {"allowWrite": ["~/.claude/plans"]}}}"#);
+    let call = w.run(&w.repo("app"), NO_ARGS).quiet().call();
+    let settings = generated(&call);
+    let protected = settings["sandbox"]["filesystem"]["denyWrite"].as_array().unwrap();
+    let is_protected = |path: PathBuf| protected.iter().any(|folder| path.starts_with(folder.as_str().unwrap()));
+    assert_eq!([theirs, call.path("CLAUDE_CONFIG_DIR")].map(|dir| is_protected(dir.join("plans"))), [true, false]);
+}
+
+#[test]
 fn guard_false_turns_the_default_off_in_a_rule_or_above_them() {
     let w = World::new();
     let app = w.repo("app");
