@@ -286,11 +286,11 @@ impl Mode {
         values.fold(self.flag.into(), |line, value| format!("{line} {}", value.split('|').next().unwrap_or_default()))
     }
 
-    /// What the mode's help and the man page say after its description: a sentence on its prefixes, and its example.
+    /// What the mode's help and the man page say after its description: its prefixes and its example.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
         if !self.prefixes.is_empty() {
-            notes.push(format!("It may follow {}.", self.prefixes.join(" or ")));
+            notes.push(format!("May stand after: {}", self.prefixes.join(", ")));
         }
         if !self.example.is_empty() {
             notes.push(format!("Example: {}", self.example));

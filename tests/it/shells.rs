@@ -199,9 +199,9 @@ fn keeps_the_shim_first(shell: &str, init: &str, prepend: &str) {
     let tmux = Tmux::start(&w, &w.home, shell);
     tmux.enter("source ~/setup");
     tmux.see("set-up-done");
-    for command in ["hook", "claude"] {
-        tmux.enter(&format!("{command} by-{command}"));
-        tmux.see(&format!("Claude in <{}> for by-{command}", w.home.display()));
+    for (line, word) in [("hook", "script"), ("claude", "typed"), ("cd .; claude", "after-cd")] {
+        tmux.enter(&format!("{line} {word}"));
+        tmux.see(&format!("Claude in <{}> for {word}", w.home.display()));
     }
     tmux.enter("claudebox --uninstall --yes");
     tmux.see("open a new shell");
@@ -217,7 +217,8 @@ fn each_shell_keeps_the_shim_first_until_it_is_uninstalled() {
     keeps_the_shim_first("bash --norc --noprofile", bash, "PATH=~/later:$PATH");
     keeps_the_shim_first("bash --norc --noprofile", bash, "PROMPT_COMMAND='PATH=~/later:$PATH'");
     let zsh = r#"eval "$(claudebox --shell-init zsh)""#;
-    keeps_the_shim_first("zsh -f", zsh, "later() { PATH=~/later:$PATH }; precmd_functions+=(later)");
+    let hooks = "later() { PATH=~/later:$PATH }; precmd_functions+=(later); chpwd_functions+=(later)";
+    keeps_the_shim_first("zsh -f", zsh, hooks);
     keeps_the_shim_first("fish --no-config", "claudebox --shell-init fish | source", "set -gx PATH ~/later $PATH");
     let nu = format!("{} -n", which::which("nu").unwrap().display());
     keeps_the_shim_first(&nu, "", "$env.PATH = $env.PATH | prepend ('~/later' | path expand); print set-up-done");

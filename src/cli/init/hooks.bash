@@ -1,8 +1,8 @@
 
 # shellcheck shell=bash
-# A later line, mise or direnv may put another folder first, so this runs again at each prompt, after their hooks.
+# Since bash 5.1 this is a list, and a late place in it keeps ours after the others' hooks.
 if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
-    PROMPT_COMMAND[100]=_claudebox_put_first
-elif [[ ${PROMPT_COMMAND[0]-} != *_claudebox_put_first* ]]; then
-    PROMPT_COMMAND[0]+=$'\n_claudebox_put_first'
+    PROMPT_COMMAND[100]=_claudebox_each_line
+elif [[ ${PROMPT_COMMAND[0]-} != *_claudebox_each_line* ]]; then
+    PROMPT_COMMAND[0]+=$'\n_claudebox_each_line'
 fi
