@@ -211,7 +211,7 @@ pub static MODES: &[Mode] = &[
         "Print the shell code that makes `claude` run claudebox",
         "It keeps the folder of --install-shim first on PATH, and sets up completion. Put the example's line at the end \
          of ~/.bashrc, or with `zsh` of ~/.zshrc. For fish: claudebox --shell-init fish | source. For nushell, save the \
-         output, and source it on the first line of config.nu.")
+         output, and source it at the end of config.nu.")
         .example("eval \"$(claudebox --shell-init bash)\""),
     mode("--install-shim", Group::Upkeep, command::<commands::shim::InstallShim>(),
         "Print a PATH line that sends editors to claudebox too",

@@ -132,7 +132,7 @@ fn nushells_own_aliases_and_commands_follow_the_manuals_line() {
     let manual = read(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/install.md"));
     let save = manual.lines().find(|line| line.starts_with("claudebox --shell-init nushell")).unwrap();
     let own = "alias cc = claude -c\ndef again [] { claude -c }\nalias claude = claude -c";
-    let config = write(w.home.join(".config/nushell/config.nu"), format!("source claudebox.nu\n{own}"));
+    let config = write(w.home.join(".config/nushell/config.nu"), format!("{own}\nsource claudebox.nu"));
     let nu = || w.program(which::which("nu").unwrap(), &w.home);
     nu().args(["-c", save]).run().ok();
     for line in ["cc", "again", "claude"] {

@@ -1,7 +1,8 @@
 
-# This would replace an earlier alias or command named `claude`, so source this file at the top of config.nu.
-@complete __claudebox_complete
-extern claude []
+# Not an `extern claude`, which would replace or break an alias of that name.
+$env.config.completions.external.completer = do {|earlier|
+    {|spans| if $spans.0 == claude { __claudebox_complete $spans } else if $earlier != null { do $earlier $spans } }
+} $env.config.completions.external.completer?
 
 # The `claude` in this folder is a link to claudebox.
 def --env __claudebox_put_first [] {

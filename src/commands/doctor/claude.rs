@@ -93,7 +93,7 @@ fn how_to_init(cx: &Context) -> String {
     match path::name(&shell) {
         "zsh" => r#"end ~/.zshrc with: eval "$(claudebox --shell-init zsh)""#,
         "fish" => "end ~/.config/fish/config.fish with: claudebox --shell-init fish | source",
-        "nu" => "save the output of `claudebox --shell-init nushell`, and source it at the top of config.nu",
+        "nu" => "save the output of `claudebox --shell-init nushell`, and source it at the end of config.nu",
         _ => r#"end ~/.bashrc with: eval "$(claudebox --shell-init bash)""#,
     }
     .into()
