@@ -17,7 +17,7 @@ use crate::os::draft::Draft;
 use crate::os::fs::{self, Optional};
 
 const LIMIT: u64 = 512 << 20;
-const SERVERS: &str = "mcpServers";
+pub const SERVERS: &str = "mcpServers";
 const PROJECTS: &str = "projects";
 /// The paths at which each GitHub repository has been seen.
 const CHECKOUTS: &str = "githubRepoPaths";

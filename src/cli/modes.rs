@@ -151,8 +151,8 @@ pub static MODES: &[Mode] = &[
 
     mode("--backup", Group::History, read_only::<commands::backup::Backup>(),
         "Write every project's history to one file",
-        "With PATH, only the projects under it. The file is a gzipped tar, and - is stdout. It holds no login and no API \
-         key, and appears whole or not at all.")
+        "With PATH, only the projects under it. The file is a gzipped tar, and - is stdout. It holds no login, and \
+         appears whole or not at all. An earlier backup that holds something more is kept beside it, under a dated name.")
         .example("claudebox --backup ~/all.tgz --setup"),
     mode("--restore", Group::History, command::<commands::restore::Restore>(),
         "Merge in a backup, or a copy of another ~/.claude",

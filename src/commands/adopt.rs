@@ -65,7 +65,7 @@ impl Run for Adopt {
             let copied = copy_into(&cx, &destination, ExtraCopy { given, ..copy.into() }, &self.dry_run)?;
             if copied == ExitStatus::Success && goes_to_trash {
                 let goes = if self.dry_run.on { "would go" } else { "went" };
-                ui::print(format!("Its project is gone, so that instance {goes} to the trash.\n"))?;
+                ui::print(format!("No other project here uses that instance, so it {goes} to the trash.\n"))?;
             }
             status = status.and(copied);
         }

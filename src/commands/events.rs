@@ -150,7 +150,8 @@ pub fn offer_text(cx: &Context, name: Option<&Name>, offer: &Offer) -> String {
                     format!("another project was at {place} before, so this one starts clean; to take its history")
                 }
                 Likeness::SamePath => format!(
-                    "history was restored for {place}, but no remote or commit shows it to be this project's; to take it"
+                    "history was restored for {place}, but its project had another remote, or has no commit in \
+                     common with this one; to take it anyway"
                 ),
                 Likeness::Lookalike if !is_waiting => {
                     format!("{place} is gone; if this is that project, take its history")

@@ -19,6 +19,7 @@ use crate::failure::ExitStatus;
 use crate::launch::env::command_for;
 use crate::lifecycle::Event;
 use crate::model::Rename;
+use crate::os::fs;
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::path::resolve;
 use crate::ownership::ids::Ids;
@@ -148,12 +149,14 @@ pub fn hold_history(ws: Workspace) -> io::Result<Option<Lock>> {
 }
 
 fn export_one(ws: Workspace, survey: &Survey, dir: &Path, pass: Pass, tally: &mut Tally) -> Result<()> {
-    ensure!(dir.is_dir(), "{} has just been moved; run this again", dir.display());
+    ensure!(fs::is_dir(dir)?, "{} has just been moved; run this again", dir.display());
     let Surveyed { instance, damage, .. } = survey.at(dir)?;
     if let Some(damage) = damage {
         tally.events.push(Event::warning(damage));
     } else if pass == Pass::Copy && !instance.is_in_trash() {
-        let merged = Merger::new(ws.store).merge(instance).context("cannot merge the user-wide state")?;
+        let merged = Merger::new(ws.store)
+            .merge(instance)
+            .context("cannot bring its MCP servers and preferences into your ordinary .claude.json")?;
         tally.events.extend(merged.unparseable.map(Event::warning));
     }
     let (base, transfer) = transfer(survey, instance);

@@ -2,13 +2,14 @@
 
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
 use itertools::Itertools;
 
 use super::context::Context;
-use super::run::{Run, parse_age};
+use super::run::{Run, Since};
 use crate::catalog::Sweep;
 use crate::claude::entries::SETTINGS;
 use crate::claude::policy::ManagedPolicy;
@@ -25,7 +26,7 @@ const TEN_YEARS: u64 = 3650;
 
 #[derive(Args)]
 pub struct KeepHistory {
-    /// Such as 90d or 2y; a bare number is days. Without it, ten years
+    /// Such as 90d, 6mo or 2y; a bare number is days, and a day counts as its age. Without it, ten years
     #[arg(value_name = "AGE", value_parser = whole_days, value_hint = ValueHint::Other)]
     days: Option<u64>,
 }
@@ -62,7 +63,12 @@ impl Run for KeepHistory {
 fn whole_days(age: &str) -> Result<u64, &'static str> {
     let days = match age.parse::<u32>() {
         Ok(days) => days.into(),
-        Err(_) => parse_age(age)?.as_secs() / DAY.as_secs(),
+        Err(_) => match age.parse()? {
+            Since::Age(age) => age.as_secs() / DAY.as_secs(),
+            day @ Since::Day(_) => {
+                day.time(SystemTime::now()).elapsed().unwrap_or_default().as_secs().div_ceil(DAY.as_secs())
+            }
+        },
     };
     match days {
         0 => Err("it must be a day at least"),
@@ -71,7 +77,7 @@ fn whole_days(age: &str) -> Result<u64, &'static str> {
     }
 }
 
-fn write_days(named: &Path, days: u64) -> io::Result<()> {
+pub fn write_days(named: &Path, days: u64) -> io::Result<()> {
     let file = &resolve(named);
     if named.is_symlink() && !file.parent().is_some_and(Path::is_dir) {
         return Err(fs::error(named, ErrorKind::NotFound, "is a link into a folder that is not there"));

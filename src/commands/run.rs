@@ -96,20 +96,22 @@ impl FromStr for Since {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match parse_date(text) {
-            Some(day) => Ok(Self::Day(day)),
-            None if humantime::parse_duration(text).is_ok() => parse_age(text).map(Self::Age),
-            None => Err("expected an age such as 2w, or a day such as 2026-03-31"),
-        }
+        parse_date(text).map_or_else(|| parse_age(text).map(Self::Age), |day| Ok(Self::Day(day)))
     }
 }
 
 /// Refuses `6m`: whoever means months by it would prune all that is six minutes old.
-pub fn parse_age(text: &str) -> Result<Duration, &'static str> {
-    if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "m") {
-        return Err("`m` could be minutes or months; write `min` or `months`");
+fn parse_age(text: &str) -> Result<Duration, &'static str> {
+    let mut spelled_out = Vec::new();
+    for word in text.as_bytes().chunk_by(|a, b| a.is_ascii_alphabetic() == b.is_ascii_alphabetic()) {
+        spelled_out.extend_from_slice(match word {
+            b"m" => return Err("`m` could be minutes or months; write `min` or `mo`"),
+            b"mo" => b"months",
+            other => other,
+        });
     }
-    humantime::parse_duration(text).map_err(|_| "expected an age such as 90d or 2y")
+    humantime::parse_duration(&String::from_utf8_lossy(&spelled_out))
+        .map_err(|_| "expected an age such as 90d, 6mo or 2y, or a day such as 2026-03-31")
 }
 
 /// Refuses a year of two digits, which would be taken for one of the first century.

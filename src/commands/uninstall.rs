@@ -43,7 +43,7 @@ impl Run for Uninstall {
     fn run(self, _: &Choice) -> Result<ExitStatus> {
         let cx = super::run::with_history()?;
         let store = cx.short(&cx.store.dir);
-        if !cx.store.exists() {
+        if !fs::is_dir(&cx.store.instances_dir())? && !cx.store.exists() {
             ui::print(format!("There is no history to copy back, since {store} does not exist.\n{}", last_steps(&cx)))?;
             return Ok(ExitStatus::Success);
         }
@@ -170,7 +170,7 @@ impl Holdings {
         }
         for dir in [fs::entries(&ws.store.instances_dir())?, fs::entries(&ws.store.trash_dir())?].concat() {
             let is_ours = Id::parse(path::name(&dir)).is_some() || TrashEntry::at(&dir).is_some();
-            if !is_ours && dir.is_dir() {
+            if !is_ours && fs::is_dir(&dir)? {
                 tally.rest.left.push((dir, "not an instance"));
             }
         }

@@ -6,8 +6,10 @@
 
 #![expect(clippy::disallowed_methods, reason = "this is the gate")]
 
+mod backup_file;
 mod verify;
 
+pub use backup_file::{BackupFile, KeptBackup};
 pub use verify::{Verified, forecast, verify, verify_files, verify_mirror};
 
 use std::collections::HashSet;
@@ -19,13 +21,13 @@ use std::time::SystemTime;
 use crate::claude::lock;
 use crate::claude::state::StateFile;
 use crate::model::Id;
-use crate::os::draft::{self, Draft};
+use crate::os::draft::Draft;
 use crate::os::fs::{self, Optional};
 use crate::os::lock::{Access, Lock};
 use crate::os::path;
 use crate::store::trash::Reason;
 use crate::store::{OUR_DIR, Store};
-use crate::transfer::{archive, has_every_turn, prompts};
+use crate::transfer::{has_every_turn, prompts};
 
 #[derive(Clone, Copy)]
 pub enum Grounds<'a> {
@@ -73,7 +75,7 @@ impl Grounds<'_> {
     pub fn check(self, store: &Store, path: &Path) -> io::Result<()> {
         let (holds, otherwise) = match self {
             Self::Copied(verified) => (verified.covers(path)?, "has been used since it was copied"),
-            Self::Confirmed(consent) => (consent.covers(path), "was not in the listing"),
+            Self::Confirmed(consent) => (consent.covers(path), "was not in the list that you agreed to"),
             Self::Expired => (path.parent().and_then(Path::parent) == Some(&store.dir), "is not an instance"),
             Self::WrittenBefore(time) => (fs_err::symlink_metadata(path)?.modified()? < time, "has just been used"),
             Self::Derived => (store.is_derived(path), "is not a file of ours"),
@@ -208,30 +210,4 @@ pub fn erase_project_entries(store: &Store, file: &Path, grounds: Grounds, paths
     let mut state = current.parse()?;
     let erased = state.remove_projects(|path| paths.iter().any(|erased| erased == path));
     if erased.is_empty() { Ok(()) } else { state.save(file).map(drop) }
-}
-
-/// The place for a new backup, where there is nothing to lose but an earlier one.
-pub struct BackupFile {
-    pub path: PathBuf,
-    pub replaces_a_backup: bool,
-}
-
-impl BackupFile {
-    pub fn at(file: &Path) -> io::Result<Self> {
-        let path = path::resolve(file);
-        let replaces_a_backup = fs::open(&path).optional()?.is_some_and(|(_, existing)| existing.len() > 0);
-        if replaces_a_backup && !archive::is_backup(&path)? {
-            return Err(fs::error(&path, ErrorKind::AlreadyExists, "exists, and is not an earlier backup"));
-        }
-        Ok(Self { path, replaces_a_backup })
-    }
-
-    pub fn dir(&self) -> &Path {
-        self.path.parent().unwrap_or(&self.path)
-    }
-
-    pub fn draft(&self) -> io::Result<Draft> {
-        draft::clear_abandoned(self.dir());
-        Draft::new(&self.path, 0o600)
-    }
 }

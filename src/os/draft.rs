@@ -101,6 +101,11 @@ impl Draft {
         Self::new(&path::resolve(target), mode)
     }
 
+    /// Where the content is until the draft takes its place.
+    pub fn path(&self) -> &Path {
+        &self.temp
+    }
+
     pub fn keep_mtime(&mut self, source: &Metadata) -> io::Result<()> {
         self.flush()?;
         self.file.get_ref().set_modified(source.modified()?).map_err(named(&self.target))

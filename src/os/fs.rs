@@ -103,6 +103,21 @@ pub fn is_dir(path: &Path) -> io::Result<bool> {
     Ok(fs_err::metadata(path).optional()?.is_some_and(|metadata| metadata.is_dir()))
 }
 
+/// Like [`Path::is_file`], but "cannot tell" is an error.
+pub fn is_file(path: &Path) -> io::Result<bool> {
+    Ok(fs_err::metadata(path).optional()?.is_some_and(|metadata| metadata.is_file()))
+}
+
+/// Like [`Path::is_symlink`], but "cannot tell" is an error.
+pub fn is_link(path: &Path) -> io::Result<bool> {
+    Ok(fs_err::symlink_metadata(path).optional()?.is_some_and(|metadata| metadata.is_symlink()))
+}
+
+/// Whether anything has this name, even a link that leads nowhere. "Cannot tell" is an error.
+pub fn exists(path: &Path) -> io::Result<bool> {
+    Ok(fs_err::symlink_metadata(path).optional()?.is_some())
+}
+
 /// Whether macOS made a file of this name by itself, for Finder's view of a folder or for another file's
 /// attributes. No listing or walk here shows such a file.
 pub fn is_macos_litter(name: &OsStr) -> bool {

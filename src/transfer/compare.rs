@@ -128,7 +128,7 @@ pub fn place_transcript(
     rewriter: &Rewriter,
 ) -> io::Result<(PathBuf, Placement)> {
     let original = original.filter(|original| is_fork(from, original) && !to.exists() && original.exists());
-    if !to.exists() && original.is_none() {
+    if original.is_none() && !fs::exists(&to)? {
         return Ok((to, Placement::New));
     }
     let source = Digests::of(from, Some(rewriter))?;

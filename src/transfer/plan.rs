@@ -144,12 +144,15 @@ impl Planner<'_> {
 
     /// A file, a link or a whole folder, if it exists.
     fn tree(&mut self, from: &Path, to: &Path, item: Item, clash: Clash) {
-        if from == to || from.symlink_metadata().is_err() || self.handled.contains(from) {
+        if from == to || self.handled.contains(from) {
             return;
         }
+        let Some(top) = self.plan.exceptions.attempt(fs_err::symlink_metadata(from).optional()).flatten() else {
+            return;
+        };
         // A link at the top is the user's way to keep the folder elsewhere. It stays a link unless
         // the destination has something else there, or the link leads into the instance that is left.
-        let is_link_to_copy = from.is_symlink() && self.copies_links();
+        let is_link_to_copy = top.is_symlink() && self.copies_links();
         let target = if is_link_to_copy { Some(self.plan.rewriter.map.apply(&path::resolve(from))) } else { None };
         let leads_inside = |target: &PathBuf| self.plan.from.base.is_some() && target.starts_with(&self.plan.from.dir);
         match target.filter(|target| !leads_inside(target)) {
@@ -185,7 +188,7 @@ impl Planner<'_> {
             Ok(())
         } else if kind.is_symlink() && self.copies_links() {
             let target = self.plan.rewriter.map.apply(&fs_err::read_link(source)?);
-            if to.symlink_metadata().is_ok() { Ok(()) } else { self.link(source, &to, target, item) }
+            if fs::exists(&to)? { Ok(()) } else { self.link(source, &to, target, item) }
         } else if !kind.is_file() {
             self.plan.exceptions.left.push((source.into(), "not a regular file"));
             Ok(())
@@ -341,7 +344,7 @@ impl Planner<'_> {
             }
         } else if name == PASTES || PER_CONVERSATION.contains(&name) {
             // A task list that the user has named, unlike a conversation's, may be another project's at the destination.
-            if name != PASTES && !entry.path.is_symlink() {
+            if name != PASTES && !fs::is_link(&entry.path)? {
                 for list in fs::entries(&entry.path)?.iter().filter(|it| !records::is_conversation_id(path::name(it))) {
                     self.tree(list, &to.join(list.file_name().unwrap_or_default()), Item::OtherFile, Clash::KeepBoth);
                 }

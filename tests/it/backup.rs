@@ -186,7 +186,10 @@ fn a_project_waits_for_its_clone_and_for_no_stranger() {
     }
     let stranger = clone(&new, &new.repo("unrelated"), "taken");
     let map = format!("--map={}=~/mapped", old.home.join("elsewhere").display());
-    restore(&new, &back_up(&old), &[&map]).ok().prints("waits for its clone").prints("another project is at this path");
+    restore(&new, &back_up(&old), &[&map])
+        .ok()
+        .prints("waits for its clone")
+        .prints("the project at this path has another remote");
     restore(&new, &back_up(&old), &[&map]).ok().prints("Restored: nothing new");
     assert_eq!(actions(&new.gc(&["--now"])), ["keep"; 3]);
     new.run(&new.home, ["--list"]).ok().prints("waiting");
@@ -276,7 +279,7 @@ fn a_config_dir_from_a_mac_is_split_by_project() {
     assert_eq!(numbers(&w.launch(&app)), vec![1, 2]);
     assert_eq!(entries(w.store.join("instances")).len(), 3);
     assert_eq!([numbers(&w.launch(&w.repo("src/app/nested"))), numbers(&w.launch(&w.repo("src/later")))], [[3], [4]]);
-    restore(&w, &w.folder("empty"), &[]).exits(1).says("neither a backup");
+    restore(&w, &w.folder("empty"), &[]).exits(1).says("not a whole backup");
     restore(&w, &copy, &["--map", "relative=x"]).exits(2).says("OLD=NEW");
 }
 

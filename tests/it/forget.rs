@@ -94,7 +94,7 @@ fn what_may_be_another_projects_stays_and_is_named() {
 
     w.run(&mkdir(ours.join("sub")), ["--forget", ".", "--yes"]).exits(1).says("a part of the project ~/a-b");
     let run = w.run(&w.home, ["--forget", "a-b", "--yes"]).ok();
-    run.prints("whose path gives the same name").prints("~/notes: only the link").prints("another project's instance");
+    run.prints("whose path gives the same name").prints("~/notes: only the link").prints("another project has copies");
     assert!(shared.exists());
     assert!(notes.exists());
     assert_eq!(numbers(&w.base), [2]);

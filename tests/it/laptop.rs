@@ -129,11 +129,11 @@ fn it_holds_no_login_key_or_plugin_cache_wherever_links_lead() {
     write(w.base.join("skills/one/.git/config"), "SECRET");
     write(w.base.join("work-login.json"), r#"{"claudeAiOauth": {"accessToken": "SECRET"}}"#);
     write(w.home.join("layers/acme/.credentials.json"), "SECRET");
-    let targets = [w.base.join(".credentials.json"), w.base_state(), w.store.clone(), w.home.clone(), "gone".into()];
+    let targets = [w.base.join(".credentials.json"), w.base_state(), w.store.clone(), w.home.clone(), "/gone".into()];
     for (number, target) in targets.iter().chain([&w.base.join("plugins"), &w.base.join("skills")]).enumerate() {
         symlink(target, w.base.join(format!("skills/link-{number}"))).unwrap();
     }
-    let run = w.run(&w.home, ["--backup", "../backup.tgz", "--setup"]).ok().prints("Settings may hold other secrets");
+    let run = w.run(&w.home, ["--backup", "../backup.tgz", "--setup"]).ok().prints("may hold other secrets");
     for name in ["key-helper.sh", "blob", ".git", "acme/.credentials.json", "link-0", "link-3", "link-4", "link-6"] {
         assert!(run.err.contains(name), "{name} in {run}");
     }
@@ -156,7 +156,7 @@ fn what_is_here_stays_and_nothing_is_written_through_a_link() {
         .ok()
         .prints("~/.claude/settings.json  (in the backup: setup/base/settings.json)")
         .prints("kept as it is:")
-        .says("SKILL.md: its folder is a link here");
+        .says("skills: this folder is a link here");
     let after = contents(&new.home);
     assert!(before.iter().all(|(file, content)| after[file] == *content));
     assert!(!new.home.join("dangling").exists());
@@ -202,7 +202,7 @@ fn an_altered_backup_reaches_only_the_config_the_base_and_its_layers() {
     symlink(write(old.dir.join("private"), "PLANTED"), dir.join("setup/base/skills/link")).unwrap();
     with_mode(dir.join("setup/base/hooks/stop.sh"), 0o4777);
     let new = World::new();
-    restore(&new, &dir, &["-y"]).exits(1).says("no backup holds such a file").says("is a link");
+    restore(&new, &dir, &["-y"]).exits(1).says("so it is not set-up").says("is a link");
     assert!(contents(&new.home).values().all(|(content, _)| content != b"PLANTED"));
     assert_eq!(new.base.join("hooks/stop.sh").metadata().unwrap().permissions().mode() & 0o7777, 0o775);
 
@@ -217,8 +217,8 @@ fn an_altered_backup_reaches_only_the_config_the_base_and_its_layers() {
     refused("../outside", "layer", "no rule in the backup's config names it");
     refused("", "", "holds a config dir");
     refused("missing/..", "missing/..", "`..`");
-    refused(".claude/claudebox/bin", ".claude/claudebox/bin", "no set-up");
-    refused(".claude/projects", ".claude/projects", "no set-up");
+    refused(".claude/claudebox/bin", ".claude/claudebox/bin", "not set-up");
+    refused(".claude/projects", ".claude/projects", "not set-up");
 
     let new = World::new();
     write(dir.join("setup/config.toml"), "unknown = 1");
@@ -268,7 +268,10 @@ fn a_base_that_the_variable_chose_keeps_its_history_and_its_setup_is_named() {
     }
     let app = new.folder("app");
     old.run(&old.home, ["--backup", "../named.tgz", "--setup"]).ok().says(".claude-work: its own set-up");
-    restore(&new, &back_up(&old), &["-y"]).ok().says("stays with the base").says("odd, and goes on under the login of");
+    restore(&new, &back_up(&old), &["-y"])
+        .ok()
+        .says("stays with the config dir")
+        .says("odd, and goes on under the login of");
     let instance = launch_on(&new, ".claude-work", &app);
     assert_eq!(numbers(&instance), [1]);
     assert_eq!(numbers(&new.launch(&app)), [2]);
@@ -305,7 +308,7 @@ fn a_projects_own_keys_are_left_out_and_a_restore_here_changes_nothing() {
     w.config("[[project]]\npath = '~/app'\nisolate = ['mcp', 'skills']\nenv = { ANTHROPIC_AUTH_TOKEN = 'SECRET' }");
     let keyed = json!({"command": "x", "env": {"ANTHROPIC_API_KEY": "SECRET"}});
     write(w.base.join("settings.json"), keyed.to_string());
-    write(w.base.join("env.sh"), "export ANTHROPIC_AUTH_TOKEN=SECRET-1234\nANTHROPIC_API_KEY=\"$FROM_ELSEWHERE\"");
+    write(w.base.join("env.sh"), "ANTHROPIC_API_KEY=\"$FROM_ELSEWHERE\"");
     write(w.base_state(), json!({"firstStartTime": "t", "mcpServers": {"shared": keyed}}).to_string());
     let app = w.repo("app");
     let instance = w.launch(&app);
@@ -377,4 +380,62 @@ fn old_paths_are_mapped_in_each_spelling_and_named_in_a_projects_servers() {
     let run = restore(&new, &file, &["-y"]).ok();
     let command = run.out.split_once("to see the backup's: ").unwrap().1;
     new.sh(&new.home, command).ok().prints("$HOME/work/b");
+}
+
+#[test]
+fn each_providers_key_is_masked_in_settings_and_a_script_is_listed() {
+    let w = World::new();
+    let env = json!({
+        "AWS_BEARER_TOKEN_BEDROCK": "!SECRET", "ANTHROPIC_FOUNDRY_API_KEY": "a\"SECRET", "AWS_REGION": "eu-west-1",
+        "ANTHROPIC_CUSTOM_HEADERS": "X-Team: a\nAuthorization: Bearer SECRET", "ANTHROPIC_API_KEY": "${ELSEWHERE}",
+    });
+    write(w.base.join("settings.json"), json!({"env": env}).to_string());
+    write(w.base.join("env.sh"), "export AWS_SESSION_TOKEN=as-it-is");
+    write(w.base.join("skills/s/.env"), "OTHER=as-it-is");
+    w.config("[[project]]\npath = '~/x'\nlayer = '~/layer'");
+    write(w.home.join("layer/settings.json"), r#"{"apiKeyHelper": "~/layer/print.sh"}"#);
+    write(w.home.join("layer/print.sh"), "echo as-it-is");
+    let run = w.sh(&w.dir, "umask 022; claudebox --backup - --setup > b.tgz").ok();
+    assert!(!run.err.contains(".claude/settings.json may hold"), "{run}");
+    run.says("env.sh may hold a key").says(".env may hold a key").says("print.sh may hold a key");
+    assert_eq!(mode(&w.dir.join("b.tgz")), 0o600);
+    let all = w.sh(&w.dir, "gzip -dc b.tgz").prints("eu-west-1").prints("${ELSEWHERE}").prints("TOKEN=as-it-is");
+    assert!(!all.out.contains("SECRET"));
+}
+
+#[test]
+fn a_skill_is_one_item_and_keeps_its_inner_links() {
+    let old = World::new();
+    let skill = old.home.join("dotfiles/tool");
+    for number in 0..20 {
+        write(skill.join(format!("lib/{number}.js")), "code");
+    }
+    write(old.home.join("dotfiles/outside.md"), "outside");
+    let links = [("bin/run", "../lib/1.js"), ("bin/lib", "../lib"), ("bin/top", "..")];
+    for (link, target) in links.into_iter().chain([("bin/outside.md", "../../outside.md")]) {
+        mkdir(skill.join("bin"));
+        symlink(target, skill.join(link)).unwrap();
+    }
+    symlink(&skill, mkdir(old.base.join("skills")).join("tool")).unwrap();
+    let dir = unpacked(&old);
+    let new = World::new();
+    let abandoned = write(new.home.join(".claudebox-draft-2147483646-0/setup/big"), "from a killed restore");
+    mkdir(&new.store);
+    restore(&new, &old.dir.join("backup.tgz"), &["-y"]).ok().prints("skills/tool/, 24 files").prints("Added 1 item");
+    assert!(!abandoned.exists());
+    let restored = new.base.join("skills/tool");
+    for (link, target) in links {
+        assert_eq!(restored.join(link).read_link().unwrap(), Path::new(target));
+    }
+    assert_eq!(read(restored.join("bin/outside.md")), "outside");
+    restore(&new, &dir, &[]).ok().quiet().prints("nothing to add");
+
+    for (path, target) in
+        [("skills/a", "../.credentials.json"), ("skills/a", "/etc"), ("skills/a", "b/../.."), ("../a/b", "c")]
+    {
+        edit(dir.join("claudebox-backup.json"), |it| {
+            it["setup"]["folders"][0]["links"] = json!([{"path": path, "target": target}])
+        });
+        restore(&new, &dir, &["-y"]).exits(1).says("a link out of its folder");
+    }
 }

@@ -44,6 +44,7 @@ mod scopes;
 mod sharing;
 mod shells;
 mod show;
+mod slips;
 mod state;
 mod support;
 mod sweep;

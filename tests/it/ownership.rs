@@ -69,7 +69,11 @@ fn a_restore_gives_a_stranger_without_a_remote_neither_history_nor_trust() {
         let early = is_there_first.then(|| w.repo("app"));
         w.command(&w.home, ["--restore"]).arg(old.dir.join("b.tgz")).run().ok();
         let stranger = early.unwrap_or_else(|| w.repo("app"));
-        let instance = w.run(&stranger, NO_ARGS).says("no remote or commit shows").call().path("CLAUDE_CONFIG_DIR");
+        let instance = w
+            .run(&stranger, NO_ARGS)
+            .says("had another remote, or has no commit in common")
+            .call()
+            .path("CLAUDE_CONFIG_DIR");
         assert_eq!(numbers(&instance), [0; 0]);
         assert!(!state(&instance).exists());
     }

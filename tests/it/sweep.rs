@@ -133,11 +133,18 @@ fn every_command_reads_an_age_or_a_day_alike() {
     let w = World::new();
     let app = w.repo("app");
     talk(&w.launch(&app), &app, 1, &["hello"]);
-    for command in [["--find", "--since"], ["--usage", "--since"], ["--gc", "--idle"]] {
+    for command in [
+        ["--find", "--since"],
+        ["--usage", "--since"],
+        ["--usage", "--until"],
+        ["--gc", "--idle"],
+        ["--keep-history", "--"],
+    ] {
         let run = |value| w.run(&w.home, [command[0], command[1], value]);
         run("2020-03-01").ok();
         run("600months").ok();
-        run("6m").exits(2).says("`min` or `months`");
+        run("1y 6mo").ok();
+        run("6m").exits(2).says("`min` or `mo`");
         run("26-03-01").exits(2).says("expected an age");
     }
     w.run(&w.home, ["--find", "--since", "2999-01-01"]).exits(1);

@@ -13,7 +13,7 @@ use crate::os::{draft, fs, path, workers};
 use crate::resolve::foreign_path;
 use crate::transfer::{ConfigDir, HistoryIndex, Report};
 
-const NO_OWNER: &str = "there is no telling whose it is";
+const NO_OWNER: &str = "nothing in it says which project it belongs to; copy it by hand if you need it";
 
 pub struct MixedHistory {
     dir: PathBuf,

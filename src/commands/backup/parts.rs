@@ -1,8 +1,11 @@
 //! What a backup's manifest says of an instance, or of a project in a base.
 
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
+use crate::claude::entries::SETTINGS;
+use crate::claude::settings::Settings;
 use crate::model::Rename;
 use crate::os::path::resolve;
 use crate::resolve::Project;
@@ -26,6 +29,7 @@ pub fn of_instance(store: &Store, instance: &Instance) -> BackupPart {
         moves: instance.record.unfollowed_renames(),
         given: instance.record.given.clone(),
         rules: None,
+        sweep_days: None,
     }
 }
 
@@ -47,8 +51,17 @@ pub fn of_project(project: &Project, key: InstanceKey, home: &Path, known_as: &P
         moves: Vec::new(),
         given,
         rules: None,
+        sweep_days: None,
     };
     seen_as(part, project.seen(home, None))
+}
+
+/// The period that this config dir's settings choose for Claude's sweep. Claude ignores a file that is not valid.
+pub fn sweep_days(config_dir: &Path) -> io::Result<Option<u64>> {
+    match Settings::read(&config_dir.join(SETTINGS)) {
+        Err(e) if e.kind() == ErrorKind::InvalidData => Ok(None),
+        settings => Ok(settings?.sweep_days()),
+    }
 }
 
 pub fn seen_as(part: BackupPart, seen: LastSeen) -> BackupPart {

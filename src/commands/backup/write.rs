@@ -1,8 +1,7 @@
 //! `--backup`: a copy plan for each instance, and for what each base has beyond them, into one archive.
 
-use std::collections::{HashMap, HashSet};
-use std::fs::File;
-use std::io::ErrorKind;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -26,21 +25,24 @@ use crate::transfer::archive::{BackupPart, Output, Writer};
 use crate::transfer::{ConfigDir, CopyPlan, Selection, Transfer};
 use crate::user_state::Merger;
 
-const OUTSIDE_WORKTREE: &str = "a worktree outside that path, and a project of its own";
-
-pub enum BackupPlace {
-    File(BackupFile),
-    Stdout(File),
-}
+const OUTSIDE_WORKTREE: &str = "a worktree outside that path, and a project of its own; back it up by its own path";
 
 pub struct BackedUp {
     pub tally: Tally,
     pub setup: Option<PackedSetup>,
+    pub may_hold_keys: Vec<PathBuf>,
     /// `None` if something could not be read: a backup that lacks it must not take the place of one that has it.
-    pub size: Option<u64>,
+    pub archive: Option<Output>,
 }
 
-pub fn run(ws: Workspace, place: BackupPlace, mut projects: Projects, with_setup: bool) -> Result<BackedUp> {
+/// `file` is the one that `output` is a draft of.
+pub fn run(
+    ws: Workspace,
+    output: Output,
+    file: Option<&BackupFile>,
+    mut projects: Projects,
+    with_setup: bool,
+) -> Result<BackedUp> {
     let store = ws.store;
     let cwd = context::cwd().ok();
     let mut tally = Tally::default();
@@ -58,23 +60,20 @@ pub fn run(ws: Workspace, place: BackupPlace, mut projects: Projects, with_setup
     let dirs = survey.current().map(|instance| &*instance.dir).chain(bases.iter().map(|key| key.base.dir()));
     let bytes = dirs.map(|dir| Footprint::of(&dir.join(PROJECTS)).bytes).sum();
     ws.progress.as_one("backing up", bytes, |progress| {
-        let mut replaced = None;
-        let writer = match place {
-            BackupPlace::File(file) => {
-                let writer = Writer::new(Output::File(file.draft()?), file.dir().into(), store.now, progress);
-                if file.replaces_a_backup {
-                    replaced = Some(file.path);
-                }
-                writer
-            }
-            BackupPlace::Stdout(stream) => {
-                Writer::new(Output::Stdout { stream, bytes: 0 }, std::env::temp_dir(), store.now, progress)
-            }
-        };
+        let spool_dir = file.map_or_else(std::env::temp_dir, |file| file.dir().into());
+        let writer = Writer::new(output, spool_dir, store.now, progress);
         let mut by_root = HashMap::<_, Vec<_>>::new();
         survey.current().for_each(|instance| by_root.entry(&*instance.root).or_default().push(instance));
-        let mut backup =
-            Packer { ws, survey: &survey, by_root, projects: &projects, writer, tally, has_history: false };
+        let mut backup = Packer {
+            ws,
+            survey: &survey,
+            by_root,
+            projects: &projects,
+            writer,
+            tally,
+            has_history: false,
+            memory_elsewhere: BTreeSet::new(),
+        };
         // Bases go first: a base's part omits what an instance has, and that instance is packed only afterwards.
         bases.iter().try_for_each(|base| backup.base(base))?;
         backup.instances()?;
@@ -84,7 +83,8 @@ pub fn run(ws: Workspace, place: BackupPlace, mut projects: Projects, with_setup
         if with_setup {
             packed = Some(setup::pack(ws, &bases, &mut backup.writer, &mut backup.tally.rest)?);
         }
-        backup.finish(packed, replaced.as_deref(), wider)
+        backup.name_memory_elsewhere();
+        backup.finish(packed, file.filter(|file| file.has_an_earlier_backup()), wider)
     })
 }
 
@@ -103,6 +103,7 @@ pub struct Packer<'a> {
     writer: Writer<'a>,
     pub tally: Tally,
     has_history: bool,
+    memory_elsewhere: BTreeSet<PathBuf>,
 }
 
 impl Packer<'_> {
@@ -137,10 +138,20 @@ impl Packer<'_> {
         for entry in self.ws.store.trash()?.into_iter().filter(|entry| !entry.may_return() && !entry.has_moved()) {
             let is_wanted = store::recorded_root(&entry.dir).map_or(true, |root| self.projects.include(&root));
             if is_wanted && !catalog::conversations_in(&entry.dir).is_empty() {
-                self.tally.rest.left.push((entry.dir, "--remove put it in the trash"));
+                self.tally.rest.left.push((entry.dir, "--remove put it in the trash; to back it up, --adopt it first"));
             }
         }
         Ok(())
+    }
+
+    fn name_memory_elsewhere(&mut self) {
+        let packed: Vec<_> = self.writer.setup.iter().flat_map(|setup| &setup.folders).collect();
+        for dir in std::mem::take(&mut self.memory_elsewhere) {
+            let inside = packed.iter().filter_map(|folder| dir.strip_prefix(&folder.path).ok()?.iter().next());
+            if !inside.into_iter().any(setup::is_setup_entry) {
+                self.tally.rest.left.push((dir, "autoMemoryDirectory has Claude keep memory there; copy it by hand"));
+            }
+        }
     }
 
     pub fn name_worktree(&mut self, root: PathBuf) {
@@ -156,8 +167,16 @@ impl Packer<'_> {
             Err(_) if is_elsewhere => return Ok(()),
             surveyed => surveyed?,
         };
+        // It has gone to the trash meanwhile, where the next listing finds it.
         if !fs::is_dir(dir)? {
             return Ok(());
+        }
+        // A record that is only out of reach may well be whole, and what is guessed in its place may be wrong.
+        if let Some(e) = damage.as_ref().and_then(|damage| damage.downcast_ref::<io::Error>())
+            && !is_elsewhere
+            && !matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidData)
+        {
+            bail!("{e}");
         }
         if !self.survey.is_among(self.projects, &instance)? {
             if let Some(root) = worktrees::outside(self.survey, self.projects, &instance) {
@@ -187,11 +206,19 @@ impl Packer<'_> {
         parts::seen_as(part, project.seen(&store.home, Some(&instance.record.seen)))
     }
 
-    pub fn add(&mut self, part: BackupPart, mut plan: CopyPlan) -> Result<()> {
+    pub fn add(&mut self, mut part: BackupPart, mut plan: CopyPlan) -> Result<()> {
         let root = PathMap::new(part.moves.clone()).apply(&part.root);
         let name = part.key.name.clone();
         self.has_history |= !plan.copies.is_empty() || plan.prompts.is_some();
+        let checkouts = part.seen.iter().flat_map(|seen| &seen.checkouts).map(|checkout| &*checkout.path);
+        let config_dirs = [part.key.base.dir(), &plan.from.dir];
+        self.memory_elsewhere.extend(catalog::memory_elsewhere(
+            self.ws.resolver,
+            checkouts.chain([&*root]),
+            config_dirs,
+        )?);
         if !plan.is_empty() {
+            part.sweep_days = parts::sweep_days(part.key.base.dir())?;
             self.writer.add(part, &mut plan)?;
         }
         let mut report = plan.into_forecast();
@@ -205,15 +232,21 @@ impl Packer<'_> {
     }
 
     /// `replaced` is the earlier backup that this is to replace, and `wider` the project that was not taken in.
-    fn finish(self, setup: Option<PackedSetup>, replaced: Option<&Path>, wider: Option<PathBuf>) -> Result<BackedUp> {
-        let Self { writer, mut tally, projects, has_history, .. } = self;
+    fn finish(
+        self,
+        setup: Option<PackedSetup>,
+        replaced: Option<&BackupFile>,
+        wider: Option<PathBuf>,
+    ) -> Result<BackedUp> {
+        let Self { mut writer, mut tally, projects, has_history, .. } = self;
         // A file that cannot be parsed holds no history, and would stand in the way of every backup.
         for report in tally.projects.values_mut().map(|line| &mut line.report).chain([&mut tally.rest]) {
             let unparseable = report.failures.extract_if(.., |failure| failure.kind() == ErrorKind::InvalidData);
             tally.events.extend(unparseable.map(|e| Event::warning(format_args!("left out {e}"))));
         }
+        let may_hold_keys = std::mem::take(&mut writer.may_hold_keys);
         if tally.has_failed() {
-            return Ok(BackedUp { tally, setup, size: None });
+            return Ok(BackedUp { tally, setup, may_hold_keys, archive: None });
         }
         if tally.projects.is_empty()
             && let Some(path) = projects.path()
@@ -225,13 +258,16 @@ impl Packer<'_> {
             }));
         }
         if let Some(root) = wider {
-            tally.rest.left.push((root, "the project around that path, which is backed up only whole"));
+            tally
+                .rest
+                .left
+                .push((root, "the project around that path, which is backed up only whole, by its own path"));
         }
         if !has_history && let Some(file) = replaced {
             let failure =
-                Failure::general(format!("there is no history to back up, so {} stays as it is", file.display()));
+                Failure::general(format!("there is no history to back up, so {} stays as it is", file.path.display()));
             bail!(failure.hint("to bring in the history that it holds: claudebox --restore FILE"));
         }
-        Ok(BackedUp { tally, setup, size: Some(writer.finish()?) })
+        Ok(BackedUp { tally, setup, may_hold_keys, archive: Some(writer.finish()?) })
     }
 }

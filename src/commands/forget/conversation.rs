@@ -51,7 +51,7 @@ pub fn plan(ws: Workspace, start_of_id: &str) -> Result<ForgetPlan> {
         plan.add_belongings(dir, &transcripts, &ids)?;
         plan.add_prompts(dir, |prompt| prompt.conversation().is_some_and(|id| ids.contains(&id)))?;
         // A folder of subagents and tool results can outlast the transcript beside it.
-        for folder in catalog::folders(dir, |_| true).unwrap_or_default() {
+        for folder in catalog::folders(dir, |_| true)? {
             ids.iter().for_each(|id| plan.add_files(dir, folder.join(id)));
         }
         // The transcripts go last, since a second run goes by them.

@@ -1,11 +1,12 @@
 //! `--forget` and `purge`: erasing projects, or one conversation, from every place. [`plan`] lists it, the user
-//! consents to that listing, and [`erase`] takes what was listed and is still theirs.
+//! consents to that listing, and [`erase`] takes what was listed, unless that has changed.
 
 use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 
 use super::extent::Extent;
 use super::plan::{Erasure, ForgetPlan, Remains};
@@ -87,10 +88,11 @@ fn plan_for_projects(ws: Workspace, projects: &Projects, cwd: Option<&Path>) -> 
     }
     name_other_copies(&extent, &shared, &mut plan);
     name_former_folders(&extent, &shared, &mut plan);
+    name_memory_elsewhere(&extent, &mut plan)?;
     plan.remains = Remains::of(ws, &extent)?;
     for instance in &extent.instances {
         plan.unreadable.extend(Footprint::of(&instance.dir).error);
-        for folder in catalog::folders(&instance.dir, |_| true).unwrap_or_default() {
+        for folder in catalog::folders(&instance.dir, |_| true)? {
             plan.note_link(&folder.join(MEMORY));
         }
         plan.erasures.push(Erasure::Instance((*instance).clone().into()));
@@ -100,10 +102,30 @@ fn plan_for_projects(ws: Workspace, projects: &Projects, cwd: Option<&Path>) -> 
     Ok(plan)
 }
 
+/// A setting can name any folder for memory, and other projects may share it.
+fn name_memory_elsewhere(extent: &Extent, plan: &mut ForgetPlan) -> io::Result<()> {
+    let mut checkouts: Vec<_> = extent.places.iter().map(PathBuf::as_path).chain(extent.projects.path()).collect();
+    let mut config_dirs: Vec<_> = extent.instances.iter().flat_map(|it| [&it.dir, it.base().dir()]).collect();
+    for erasure in &plan.erasures {
+        match erasure {
+            Erasure::Entries { paths, .. } => checkouts.extend(paths.iter().map(Path::new)),
+            Erasure::Files { top, .. } => config_dirs.push(top),
+            _ => {}
+        }
+    }
+    for dir in catalog::memory_elsewhere(extent.survey.ws.resolver, checkouts, config_dirs)? {
+        plan.leave(
+            dir,
+            "autoMemoryDirectory has Claude keep memory there, perhaps for other projects too; delete it by hand",
+        );
+    }
+    Ok(())
+}
+
 fn name_other_copies(extent: &Extent, shared: &[(PathBuf, PathBuf)], plan: &mut ForgetPlan) {
     for (dir, state_file) in shared {
         for copy in claudes_copies(dir, state_file).filter(|it| entries_in(extent, it).is_ok_and(|it| !it.is_empty())) {
-            plan.leave(copy, "Claude's own backup of its state file");
+            plan.leave(copy, "Claude's own copy of .claude.json, which still names the project; you can delete it");
         }
     }
     for root in extent.other_instances.iter().filter_map(|it| worktrees::outside(extent.survey, &extent.projects, it)) {
@@ -112,7 +134,10 @@ fn name_other_copies(extent: &Extent, shared: &[(PathBuf, PathBuf)], plan: &mut 
     for other in extent.other_instances.iter().filter(|it| !shared.iter().any(|(dir, _)| *dir == it.dir)) {
         let held = catalog::folders_by_conversation(&other.dir).unwrap_or_default();
         if held.keys().any(|id| extent.conversations.contains(id)) {
-            plan.leave(other.dir.clone(), "another project's instance, with copies of conversations");
+            plan.leave(
+                other.dir.clone(),
+                "another project has copies of these conversations; erase each with --forget --conversation ID",
+            );
         } else if extent.projects.include(&other.root) {
             let why = match extent.survey.project_of(other) {
                 Some(_) => "its project has moved away from this path; --forget it by its new one",
@@ -170,22 +195,32 @@ fn claudes_copies(dir: &Path, state_file: &Path) -> impl Iterator<Item = PathBuf
 
 pub struct Erased {
     pub items: usize,
-    /// How many items belong to the subject, but had no consent.
-    pub left: usize,
     pub events: Vec<Event>,
 }
 
-/// The plan is made again, since the user may have taken a while. This stops at the first failure: the
-/// instances that come last are what tells a second run what to look for.
-pub fn erase(ws: Workspace, subject: &Subject, cwd: Option<&Path>, consent: &Consent) -> Result<Erased> {
+/// The plan is made again, since the user may have taken a while, and a disk that failed for a moment may have hidden
+/// something from either. This stops at the first failure: the instances that come last are what tells a second run
+/// what to look for.
+pub fn erase(
+    ws: Workspace,
+    subject: &Subject,
+    cwd: Option<&Path>,
+    listed: &[Erasure],
+    consent: &Consent,
+) -> Result<Erased> {
     let store = ws.store;
     let ForgetPlan { erasures, mut unreadable, .. } = plan(ws, subject, cwd)?;
     if let Some(e) = unreadable.pop() {
         bail!(e);
     }
+    let listed = listed.iter().sorted_by_key(|erasure| erasure.path());
+    let now = erasures.iter().sorted_by_key(|erasure| erasure.path());
+    if now.len() != listed.len() || !now.zip(listed).all(|(now, then)| now.is_same_as(then)) {
+        bail!(Failure::general("nothing was erased, since the list has changed meanwhile").hint("run this again"));
+    }
     // Better to fail now than halfway, where a backup is being read.
     drop(store.lock_history(Access::Exclusive, &store.budget)?);
-    let (agreed, left): (Vec<_>, Vec<_>) = erasures.iter().partition(|erasure| consent.covers(erasure.path()));
+    let agreed: Vec<_> = erasures.iter().filter(|erasure| consent.covers(erasure.path())).collect();
     let grounds = Grounds::Confirmed(consent);
     let mut events = Vec::new();
     ws.progress.start("erasing", agreed.len() as u64);
@@ -202,7 +237,7 @@ pub fn erase(ws: Workspace, subject: &Subject, cwd: Option<&Path>, consent: &Con
         ws.progress.advance(1);
     }
     ws.progress.finish();
-    Ok(Erased { items: agreed.len(), left: left.len(), events })
+    Ok(Erased { items: agreed.len(), events })
 }
 
 fn erase_instance(ws: Workspace, instance: &Instance, grounds: Grounds) -> Result<Vec<Event>> {

@@ -1,9 +1,11 @@
 //! Which projects are to be forgotten, and which paths and conversations are theirs.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+
+use itertools::Itertools;
 
 use crate::catalog;
 use crate::claude::{folder, records};
@@ -40,22 +42,24 @@ impl<'a> Extent<'a> {
         for instance in survey.instances.iter().map(|it| &it.instance) {
             if survey.is_among(&projects, instance)? { &mut instances } else { &mut other_instances }.push(instance);
         }
-        let ids_in =
-            |instance: &Instance| catalog::folders_by_conversation(&instance.dir).unwrap_or_default().into_keys();
-        let mut conversations: HashSet<_> = instances.iter().flat_map(|instance| ids_in(instance)).collect();
+        let ids_in = |instance: &&Instance| catalog::folders_by_conversation(&instance.dir).map(HashMap::into_keys);
+        let mut conversations: HashSet<_> = instances.iter().map(ids_in).flatten_ok().try_collect()?;
 
         // An instance that another has taken over from still holds the projects' history, though it no longer leads to them.
         let folders: HashSet<_> = instances.iter().filter_map(|it| Sighting::of(ws.store, it).folder()).collect();
         let is_their_copy = |it: &mut &Instance| {
             let has_their_folder = Sighting::of(ws.store, it).folder().is_some_and(|id| folders.contains(&id));
             let has_moved_on = TrashEntry::at(&it.dir).is_some_and(|entry| entry.has_moved());
-            let is_theirs = has_their_folder || (has_moved_on && ids_in(it).any(|id| conversations.contains(&id)));
+            let has_their_history = || ids_in(it).is_ok_and(|mut ids| ids.any(|id| conversations.contains(&id)));
+            let is_theirs = has_their_folder || (has_moved_on && has_their_history());
             is_theirs
                 && it.record.seen.host.is_this()
                 && survey.project_of(it).is_none_or(|found| has_moved_on && found.root == it.root)
         };
         let copies: Vec<_> = other_instances.extract_if(.., is_their_copy).collect();
-        conversations.extend(copies.iter().flat_map(|instance| ids_in(instance)));
+        for copy in &copies {
+            conversations.extend(ids_in(copy)?);
+        }
         instances.extend(copies);
         instances.sort_by_key(|it| (projects.include(&it.root), !it.is_in_trash()));
 

@@ -19,6 +19,7 @@ use crate::catalog::Footprint;
 use crate::claude::records;
 use crate::disposal::Consent;
 use crate::failure::{ExitStatus, Failure};
+use crate::os::fs;
 use crate::os::path::{self, resolve};
 use crate::ownership::Projects;
 use crate::resolve::Choice;
@@ -88,7 +89,7 @@ impl Run for Purge {
             bail!(Failure::usage("purge --yes needs a path, or --all"));
         }
         let path = resolve(&cx.given_path(self.path.as_deref().unwrap_or(Path::new(".")))?);
-        let root = if path.is_dir() { cx.resolver.project_at(&path).natural_root } else { path };
+        let root = if fs::is_dir(&path)? { cx.resolver.project_at(&path).natural_root } else { path };
         erase(&cx, &Subject::Projects(Projects::At(root)), &self.asking, questions)
     }
 }
@@ -110,7 +111,10 @@ fn erase(cx: &Context, subject: &Subject, asking: &Asking, questions: Questions)
     }
     if !plan.unreadable.is_empty() {
         plan.unreadable.iter().for_each(|e| ui::warn(format_args!("not searched: {e}")));
-        bail!(Failure::general("nothing was erased, since that may hold more").hint("mend it, and run this again"));
+        bail!(
+            Failure::general("nothing was erased, since what could not be searched may hold more")
+                .hint("make it readable, or move it away, and run this again")
+        );
     }
     if plan.erasures.is_empty() {
         print_remains(cx, "Still there", &plan.remains)?;
@@ -141,16 +145,11 @@ fn erase(cx: &Context, subject: &Subject, asking: &Asking, questions: Questions)
     if consent.is_empty() {
         bail!("nothing was erased");
     }
-    let erased = erase::erase(cx.ws(), subject, cwd.as_deref(), &consent)?;
+    let erased = erase::erase(cx.ws(), subject, cwd.as_deref(), &plan.erasures, &consent)?;
     events::tell(cx, None, erased.events);
-    let rest = "Files from --backup, and what Anthropic stores, are beyond reach.";
+    let rest = "This does not erase files from --backup, or what Anthropic stores.";
     ui::print(format!("Erased {}. {rest}\n", count(erased.items, "item")))?;
     print_remains(cx, "Still there", &plan.remains)?;
-    if erased.left > 0 && questions == Questions::One {
-        bail!(
-            Failure::general(format!("{} came after the listing", count(erased.left, "item"))).hint("run this again")
-        );
-    }
     Ok(ExitStatus::Success)
 }
 

@@ -10,6 +10,7 @@ use crate::claude::entries::{NAMED_BY_CONVERSATION, PER_CONVERSATION, PROMPTS};
 use crate::claude::records::{self, Prompt};
 use crate::disposal;
 use crate::model::{Id, Name, digest};
+use crate::os::fs;
 use crate::os::path::resolve;
 use crate::ownership::{Survey, Surveyed};
 use crate::resolve::rule::RuleOrigin;
@@ -59,24 +60,38 @@ impl Erasure {
             Self::Instance(instance) => &instance.dir,
         }
     }
+
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        self.path() == other.path()
+            && match (self, other) {
+                (Self::Prompts { lines, .. }, Self::Prompts { lines: others, .. }) => lines == others,
+                (Self::Entries { paths, .. }, Self::Entries { paths: others, .. }) => paths == others,
+                _ => true,
+            }
+    }
 }
 
 impl ForgetPlan {
     /// Notes the parts of the store that cannot be searched.
     pub(super) fn note_unreadable(&mut self, survey: &Survey) {
         for (dir, _) in survey.foreign.iter().filter(|(dir, _)| Id::at(dir).is_some()) {
-            self.leave(dir.clone(), "a newer claudebox wrote it");
+            self.leave(dir.clone(), "a newer claudebox wrote it; run --forget with that one");
         }
         self.unreadable.extend(survey.instances.iter().filter_map(Surveyed::denial));
         self.unreadable.extend(survey.trash_error.iter().map(|e| io::Error::other(e.to_string())));
     }
 
     pub(super) fn add_files(&mut self, top: &Path, path: PathBuf) {
-        if path.symlink_metadata().is_err() {
-            return;
+        match fs::exists(&path) {
+            Ok(true) => {}
+            Ok(false) => return,
+            Err(e) => return self.unreadable.push(e),
         }
         match disposal::link_above(top, &path) {
-            Some(link) => self.leave(resolve(link), "it is behind a link, and nothing is erased through one"),
+            Some(link) => self.leave(
+                resolve(link),
+                "it is behind a link, and nothing is erased through one; delete its files by hand",
+            ),
             None => {
                 self.note_link(&path);
                 self.erasures.push(Erasure::Files { top: top.into(), path });

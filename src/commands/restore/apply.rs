@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use super::cautions::{self, Placed};
 use super::destination::Destination;
-use super::source::{Piece, RestoreSource};
+use super::source::Piece;
 use crate::catalog::{self, Footprint};
 use crate::claude::entries::PROJECTS;
 use crate::claude::records;
@@ -16,6 +16,7 @@ use crate::commands::tally::Tally;
 use crate::failure::Failure;
 use crate::lifecycle::{Event, Hold, adopt, transfers};
 use crate::model::{Id, Rename};
+use crate::os::fs;
 use crate::os::path::resolve;
 use crate::ownership::{Sighting, Survey};
 use crate::resolve::search::Reach;
@@ -23,10 +24,7 @@ use crate::resolve::{Workspace, foreign_path};
 use crate::store::Instance;
 use crate::transfer::{ConfigDir, CopyPlan, Item, Picked, Selection, Transfer};
 
-pub fn run(ws: Workspace, source: &RestoreSource, renames: &[Rename], dry_run: bool) -> Result<Tally> {
-    let mut tally = Tally::default();
-    let mut pieces = source.pieces(ws, renames, &mut tally).with_context(|| source.failure())?;
-    check_relative_renames(renames, &pieces)?;
+pub fn run(ws: Workspace, mut pieces: Vec<Piece>, tally: Tally, dry_run: bool) -> Result<Tally> {
     // A new named instance takes its trust from the usual one, so that comes first.
     pieces.sort_by_key(|piece| (piece.part.key.name.is_some(), Reverse(piece.part.last_launched)));
 
@@ -60,7 +58,7 @@ pub fn run(ws: Workspace, source: &RestoreSource, renames: &[Rename], dry_run: b
 }
 
 /// A relative OLD is most likely a slip, unless the history has such a path.
-fn check_relative_renames(renames: &[Rename], pieces: &[Piece]) -> Result<()> {
+pub fn check_relative_renames(renames: &[Rename], pieces: &[Piece]) -> Result<()> {
     for Rename { from, .. } in renames {
         if let Ok(old) = from.strip_prefix(foreign_path::UNPLACED)
             && !pieces.iter().any(|piece| piece.was_under(from))
@@ -75,7 +73,10 @@ fn check_relative_renames(renames: &[Rename], pieces: &[Piece]) -> Result<()> {
 
 fn why_it_waits(piece: &Piece, instance: &Instance) -> String {
     if instance.root.exists() {
-        format!("another project is at this path; to take it: claudebox --adopt {}", instance.id)
+        format!(
+            "the project at this path has another remote or no commit in common; to give it this history, run there: claudebox --adopt {}",
+            instance.id
+        )
     } else if let Some(old) = piece.unplaced_path() {
         format!("was {}; to place it, restore again with --map", old.display())
     } else if piece.seen.lineage.is_some() {
@@ -133,7 +134,7 @@ impl Restorer<'_> {
         let is_waiting = matches!(destination, Destination::Waiting(_));
         let mut plan = piece.plan(ws, ConfigDir::instance(ws.store, &instance));
         let has_history = !plan.copies.is_empty() || plan.prompts.is_some();
-        if !has_history && is_waiting && !instance.dir.exists() && piece.part.instance.is_none() {
+        if !has_history && is_waiting && !fs::exists(&instance.dir)? && piece.part.instance.is_none() {
             // A base has an entry for every folder that Claude ever ran in. Those are not worth an instance.
             if !plan.project_entries.lacking.is_empty() {
                 let why = "this folder is not here, and the backup has only its trust and local servers";
@@ -184,8 +185,11 @@ impl Restorer<'_> {
     /// Takes out of the piece each conversation that has gone to another project since. That project gets what is new of it.
     fn follow_moved_conversations(&mut self, piece: &mut Piece, own: &Instance) -> Result<()> {
         let ws = self.ws;
-        // The copy plan reports what cannot be listed.
-        for transcript in catalog::conversations_in(&piece.from.dir).into_iter().flatten() {
+        if self.moved.is_empty() {
+            return Ok(());
+        }
+        for transcript in catalog::conversations_in(&piece.from.dir) {
+            let Some(transcript) = self.tally.rest.attempt(transcript) else { continue };
             let id = transcript.id().unwrap_or_default();
             let Some(holder) = self.moved.get(id).filter(|holder| **holder != own.id) else { continue };
             let Some(holder) = self.survey.holders(id).find(|it| it.id == *holder) else { continue };

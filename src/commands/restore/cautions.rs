@@ -26,7 +26,7 @@ pub fn about_base(ws: Workspace, piece: &Piece, into: &Instance) -> Option<Event
     let root = into.root.display();
     let failure = if base != former {
         let message = format!(
-            "the history of {root} was on the base {}, and goes on under the login of {}",
+            "the history of {root} was in the config dir {}, and goes on under the login of {}",
             former.display(),
             base.display()
         );
@@ -35,8 +35,9 @@ pub fn about_base(ws: Workspace, piece: &Piece, into: &Instance) -> Option<Event
             into.id
         ))
     } else if !is_ruled && base != resolve(setup::usual_base(ws).dir()) {
-        Failure::general(format!("the history of {root} stays with the base {}", base.display()))
-            .hint(format!("a launch finds it where {CONFIG_DIR} or a rule names that base"))
+        Failure::general(format!("the history of {root} stays with the config dir {}", base.display())).hint(format!(
+            "to find it, launch with {CONFIG_DIR} set to that folder, or give the project a rule with that `base`"
+        ))
     } else {
         return None;
     };

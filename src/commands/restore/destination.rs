@@ -4,12 +4,14 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 
+use super::retention::Periods;
 use super::source::Piece;
 use crate::claude::Base;
 use crate::commands::setup;
 use crate::lifecycle::prepare::{self, Opened};
 use crate::lifecycle::{Event, create};
 use crate::model::Scope;
+use crate::os::fs;
 use crate::ownership::choose::{self, Preparation};
 use crate::ownership::{Sighting, Survey, Whereabouts};
 use crate::resolve::{BaseSource, PathMap, Project, Target, Workspace};
@@ -74,12 +76,12 @@ impl Destination {
             Self::Project(found) => return prepare::open_to_change(ws, &found.0, found.1, events),
             Self::Waiting(wanted) => wanted,
         };
-        if !wanted.dir.exists() && create::create_waiting(ws, &wanted)? {
+        if !fs::exists(&wanted.dir)? && create::create_waiting(ws, &wanted)? {
             // Of several that wait at one root, a launch takes the latest.
             wanted.set_last_launched(UNIX_EPOCH + Duration::from_secs(piece.part.last_launched.into()))?;
         }
         let mut opened = prepare::open_absent(ws, &wanted)?;
-        if !opened.instance.record.seen.is_waiting && !opened.instance.root.exists() {
+        if !opened.instance.record.seen.is_waiting && !fs::is_dir(&opened.instance.root)? {
             opened.instance.record.seen.is_waiting = true;
             opened.instance.save_record()?;
         }
@@ -92,6 +94,16 @@ impl Destination {
             Self::Waiting(instance) => Project::absent(&instance.root, &ws.resolver.config),
         }
     }
+}
+
+pub fn periods(ws: Workspace, pieces: &[Piece]) -> Periods {
+    let mut periods = Periods::new();
+    for piece in pieces {
+        let Some(days) = piece.part.sweep_days else { continue };
+        let base = target(ws, piece, Project::absent(&piece.root, &ws.resolver.config)).key.base;
+        periods.entry(base).and_modify(|longest| *longest = days.max(*longest)).or_insert(days);
+    }
+    periods
 }
 
 /// The piece keeps a custom base, and so its login, if that can be a base here and no rule says otherwise.

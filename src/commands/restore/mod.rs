@@ -3,6 +3,7 @@
 mod apply;
 mod cautions;
 mod destination;
+mod retention;
 mod source;
 
 use std::ffi::OsString;
@@ -15,9 +16,10 @@ use clap::{Args, ValueHint};
 use super::context::Context;
 use super::run::{DryRun, Run, Yes};
 use super::setup::install;
+use super::tally::Tally;
 use crate::failure::{ExitStatus, Failure};
 use crate::model::Rename;
-use crate::os::{draft, path};
+use crate::os::{draft, fs, path};
 use crate::resolve::config::Config;
 use crate::resolve::{Choice, foreign_path};
 use crate::ui;
@@ -45,7 +47,7 @@ impl Run for Restore {
         draft::discard_at_interruption()?;
         let mut cx = Context::without_config()?;
         // CLAUDEBOX_CONFIG may name the very file that is to be restored.
-        if !self.setup || Config::path(&cx.resolver.env, &cx.store.home).exists() {
+        if !self.setup || fs::exists(&Config::path(&cx.resolver.env, &cx.store.home))? {
             cx.load_config()?;
         }
         let renames = self.map.iter().map(|pair| rename(&cx, pair)).collect::<Result<Vec<_>>>()?;
@@ -64,7 +66,18 @@ impl Run for Restore {
             None => {}
         }
         super::run::catch_up(&cx);
-        let tally = apply::run(cx.ws(), &source, &renames, self.dry_run.on)?;
+        let mut tally = Tally::default();
+        let pieces = source.pieces(cx.ws(), &renames, &mut tally).with_context(|| source.failure())?;
+        apply::check_relative_renames(&renames, &pieces)?;
+        // The period comes first, so that no restore that is cut short leaves history to the sweep.
+        let mut periods = destination::periods(cx.ws(), &pieces);
+        for (base, days) in periods.clone() {
+            if !retention::set(&cx, &base, days, self.dry_run.on, &mut status)? {
+                periods.remove(&base);
+            }
+        }
+        let mut tally = apply::run(cx.ws(), pieces, tally, self.dry_run.on)?;
+        tally.threatened.retain(|base, _| !(self.dry_run.on && periods.contains_key(base)));
         status = status.and(tally.print(&cx, if self.dry_run.on { "Would restore" } else { "Restored" })?);
         match &setup {
             Some(plan) => install::print_next_steps(&cx, plan, &self.file)?,

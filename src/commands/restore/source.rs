@@ -38,7 +38,7 @@ pub struct RestoreSource {
 
 impl RestoreSource {
     pub fn at(ws: Workspace, path: &Path) -> Result<Self> {
-        if path.is_dir() {
+        if fs::is_dir(path).with_context(|| failure(path))? {
             return Self::new(path, resolve(path), None);
         }
         let (file, metadata) = fs::open(path).with_context(|| failure(path))?;
@@ -86,8 +86,11 @@ impl RestoreSource {
                 store = Some(candidate);
             }
         }
-        let is_config_dir = fs::is_dir(&dir.join(PROJECTS))? || dir.join(PROMPTS).is_file();
-        ensure!(store.is_some() || is_config_dir, "it is neither a backup with its manifest, a store nor a config dir");
+        let is_config_dir = fs::is_dir(&dir.join(PROJECTS))? || fs::is_file(&dir.join(PROMPTS))?;
+        ensure!(
+            store.is_some() || is_config_dir,
+            "it is not a whole backup, nor a copy of ~/.claude or of claudebox's store"
+        );
 
         let mut pieces = store.map_or(Ok(Vec::new()), |store| of_store(ws, store, given, tally))?;
         if is_config_dir {
@@ -98,6 +101,8 @@ impl RestoreSource {
                 tally.rest.left.push((dir.into(), "its settings, instructions and other set-up; copy those by hand"));
             }
         }
+        let sweep_days = parts::sweep_days(dir)?;
+        pieces.iter_mut().for_each(|piece| piece.part.sweep_days = sweep_days);
         Ok(pieces)
     }
 
@@ -271,8 +276,8 @@ fn filed_elsewhere<'d>(base: &Path, instances: impl Iterator<Item = &'d Path>) -
         held.extend(catalog::folders_by_conversation(dir)?);
     }
     let mut found = Vec::new();
-    // The copy plan reports what cannot be listed.
-    for original in catalog::conversations_in(base).into_iter().flatten() {
+    for original in catalog::conversations_in(base) {
+        let original = original?;
         if let Some(folder) =
             original.id().and_then(|id| held.get(id)).filter(|it| !it.ends_with(original.folder_name()))
             && transfer::has_every_turn(&folder.join(path::name(&original.file)), &original.file)?

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use walkdir::WalkDir;
 
@@ -15,6 +15,7 @@ use crate::resolve::config::Config;
 use crate::resolve::{Project, Target, Workspace, account};
 use crate::store::{Store, inventory};
 use crate::transfer::Report;
+use crate::transfer::archive::SetupLink;
 
 /// The base of the projects that no rule gives another.
 pub fn usual_base(ws: Workspace) -> Base {
@@ -43,6 +44,17 @@ pub fn is_setup_entry(name: &OsStr) -> bool {
     is_setup_name(&name.to_ascii_lowercase())
 }
 
+/// Where a link leads, relative to its base or layer, if it stays inside one folder of that, such as `skills/`. Only
+/// such a link is backed up as a link. After a name, `..` could climb out of wherever another link leads.
+pub fn inner_target(SetupLink { path, target }: &SetupLink) -> Option<PathBuf> {
+    let is_name = |part: Component| matches!(part, Component::Normal(_));
+    let parts = || target.components().filter(|part| *part != Component::CurDir);
+    let ups = parts().take_while(|part| *part == Component::ParentDir).count();
+    let start = path.ancestors().nth(ups + 1).filter(|start| *start != "")?;
+    let is_plain = path.components().chain(parts().skip(ups)).all(is_name);
+    is_plain.then(|| start.components().chain(parts().skip(ups)).collect())
+}
+
 /// The folders that hold logins and history, into which a link or a layer's path may lead.
 pub struct Boundaries<'a> {
     store: &'a Store,
@@ -67,52 +79,70 @@ impl<'a> Boundaries<'a> {
         if names.iter().any(|name| [LOGIN, STATE].iter().any(|login| name.starts_with(login)) || name == OLD_STATE) {
             Some("it may hold a login")
         } else if names.iter().any(|name| name == ".git") {
-            Some("a repository's own folder is no set-up")
+            Some("a .git folder is not backed up; clone that repository again")
         } else if self.store.encloses(&real) || self.config_dirs.iter().any(is_state) {
-            Some("it is Claude's state or claudebox's, and no set-up")
+            Some("it is history or state of Claude's or claudebox's, not set-up")
         } else if resolve(&self.store.dir).starts_with(&real)
             || self.config_dirs.iter().any(|dir| dir.starts_with(&real))
         {
-            Some("it holds a config dir or the store")
+            Some("it holds a config dir or claudebox's store, with their logins")
         } else {
             None
         }
     }
 
-    /// The files at or under `top`, through links, since dotfile managers make the set-up of those.
-    pub fn files_at(&self, top: &Path, report: &mut Report) -> Vec<PathBuf> {
+    /// The files at or under `entry`, which is in the base or layer `top`. Links that lead out of it are followed, since
+    /// dotfile managers make the set-up of those. The others go into `links`.
+    pub fn files_at(&self, top: &Path, entry: &Path, links: &mut Vec<SetupLink>, report: &mut Report) -> Vec<PathBuf> {
         let mut files = Vec::new();
-        let mut walk = WalkDir::new(top).follow_links(true).sort_by_file_name().into_iter();
+        let mut walk = WalkDir::new(entry).follow_links(true).sort_by_file_name().into_iter();
         while let Some(entry) = walk.next() {
             let entry = match entry {
                 Ok(entry) => entry,
                 Err(e) => {
-                    note_walk_error(e, report);
+                    note_walk_error(top, e, links, report);
                     continue;
                 }
             };
             let is_dir = entry.file_type().is_dir();
             if let Some(why) = self.objection(entry.path()) {
                 report.left.push((entry.into_path(), why));
-                if is_dir {
-                    walk.skip_current_dir();
-                }
-            } else if entry.file_type().is_file() {
-                if !draft::is_draft(entry.path()) && !fs::is_macos_litter(entry.file_name()) {
-                    files.push(entry.into_path());
-                }
-            } else if !is_dir {
+            } else if entry.path_is_symlink()
+                && let Some(link) = report.attempt(inner_link(top, entry.path())).flatten()
+            {
+                links.push(link);
+            } else if is_dir {
+                continue;
+            } else if !entry.file_type().is_file() {
                 report.left.push((entry.into_path(), "not a regular file"));
+            } else if !draft::is_draft(entry.path()) && !fs::is_macos_litter(entry.file_name()) {
+                files.push(entry.into_path());
+            }
+            if is_dir {
+                walk.skip_current_dir();
             }
         }
         files
     }
 }
 
-fn note_walk_error(error: walkdir::Error, report: &mut Report) {
-    let is_denied = error.io_error().is_some_and(|e| e.kind() == ErrorKind::PermissionDenied);
-    match error.path().filter(|path| path.is_symlink() && !is_denied) {
-        Some(link) => report.left.push((link.into(), "a link that leads nowhere, or in a circle")),
-        None => report.failures.push(error.into()),
+fn inner_link(top: &Path, file: &Path) -> io::Result<Option<SetupLink>> {
+    let link =
+        SetupLink { path: path::rebase(file, top, "".as_ref()).unwrap_or_default(), target: fs_err::read_link(file)? };
+    // Below a folder that is itself a link, `..` leads elsewhere than it would after a restore.
+    let is_inner = inner_target(&link).is_some_and(|target| resolve(&top.join(target)) == resolve(file));
+    Ok(is_inner.then_some(link))
+}
+
+fn note_walk_error(top: &Path, error: walkdir::Error, links: &mut Vec<SetupLink>, report: &mut Report) {
+    let leads_nowhere = error.io_error().is_none_or(|e| {
+        matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) || e.raw_os_error() == Some(nix::libc::ELOOP)
+    });
+    let Some(file) = error.path().filter(|path| leads_nowhere && path.is_symlink()) else {
+        return report.failures.push(error.into());
+    };
+    match report.attempt(inner_link(top, file)).flatten() {
+        Some(link) => links.push(link),
+        None => report.left.push((file.into(), "a link that leads nowhere, or in a circle")),
     }
 }

@@ -44,9 +44,12 @@ pub fn carry_out(cx: &mut Context, plan: &mut SetupPlan, dry_run: &DryRun, yes: 
 
 fn listing(cx: &Context, plan: &SetupPlan) -> String {
     let mut text = String::from(if plan.len() == 0 { "The set-up has nothing to add.\n" } else { "Set-up to add:\n" });
-    for file in &plan.files {
-        let remark = if file.runs_code { "  (runs code)" } else { "" };
-        text += &format!("  {}{remark}\n", cx.short(&file.path));
+    for (item, files) in &plan.files {
+        let remark = if files.iter().any(|file| file.runs_code) { "  (runs code)" } else { "" };
+        text += &match &files[..] {
+            [file] => format!("  {}{remark}\n", cx.short(&file.path)),
+            _ => format!("  {}/, {}{remark}\n", cx.short(item), count(files.len(), "file")),
+        };
     }
     for dir in &plan.empty_layers {
         text += &format!("  {}/\n", cx.short(dir));
@@ -59,13 +62,22 @@ fn listing(cx: &Context, plan: &SetupPlan) -> String {
     if !plan.differing.is_empty() || !plan.differing_servers.is_empty() {
         text += "Different here, and kept as it is:\n";
     }
-    for (file, name) in &plan.differing {
-        text += &format!("  {}  (in the backup: {})\n", cx.short(file), ui::printable(name));
+    for (path, name) in differing(plan) {
+        text += &format!("  {}  (in the backup: {})\n", cx.short(path), ui::printable(name));
     }
     for (name, state_file) in &plan.differing_servers {
         text += &format!("  the MCP server {} in {}\n", ui::printable(name), cx.short(state_file));
     }
     text
+}
+
+/// Each file that differs, or the whole item where several of its files do, with its name in the archive.
+fn differing(plan: &SetupPlan) -> impl Iterator<Item = (&Path, &Path)> {
+    plan.differing.iter().filter_map(|(item, files)| {
+        let (file, name) = files.first()?;
+        let depth = if files.len() == 1 { 0 } else { file.iter().count() - item.iter().count() };
+        file.ancestors().zip(name.ancestors()).nth(depth)
+    })
 }
 
 /// Prints what no backup holds, and so is left to the user. `cx` has the config that holds after the restore.
@@ -93,12 +105,12 @@ pub fn print_next_steps(cx: &Context, plan: &SetupPlan, backup: &Path) -> Result
     for file in &plan.keyless {
         lines += &format!("  put your key in place of {PLACEHOLDER} in {}\n", cx.short(file));
     }
-    for (file, name) in &plan.differing {
-        let command = if backup.is_dir() {
-            format!("cat {}", ui::quote(backup.join(name)))
-        } else {
-            let flags = if backup == "-" { "-xzOf" } else { "-xOf" };
-            format!("tar {flags} {} {}", ui::quote(backup), ui::quote(name))
+    for (file, name) in differing(plan) {
+        let command = match (backup.is_dir(), file.is_dir()) {
+            (true, true) => format!("ls {}", ui::quote(backup.join(name))),
+            (true, false) => format!("cat {}", ui::quote(backup.join(name))),
+            (false, true) => format!("tar -xvzf {} {}", ui::quote(backup), ui::quote(name)),
+            (false, false) => format!("tar -xzOf {} {}", ui::quote(backup), ui::quote(name)),
         };
         lines += &format!("  merge {} by hand; to see the backup's: {command}\n", cx.short(file));
     }

@@ -10,8 +10,11 @@ use anyhow::Result;
 use super::files::{self, Boundaries};
 use super::mentions::Mentions;
 use crate::claude::Base;
-use crate::claude::entries::{PLUGINS, STATE};
+use crate::claude::credentials::HELPER_KEY;
+use crate::claude::entries::{PLUGINS, SETTINGS, STATE};
+use crate::claude::hook_command::files_named_by;
 use crate::claude::plugin::PluginList;
+use crate::claude::settings::Settings;
 use crate::claude::state::StateFile;
 use crate::os::fs::{self, Optional};
 use crate::os::path::{self, resolve};
@@ -38,8 +41,15 @@ pub fn pack(ws: Workspace, bases: &[InstanceKey], writer: &mut Writer, report: &
     let mut homes = vec![resolve(&ws.store.home), ws.store.home.clone()];
     homes.dedup();
     let mentions = Mentions::under(&ws.store.home, &homes);
-    let mut packer =
-        SetupPacker { boundaries: Boundaries::of(ws)?, mentions, writer, report, packed: PackedSetup::default() };
+    let mut packer = SetupPacker {
+        boundaries: Boundaries::of(ws)?,
+        mentions,
+        writer,
+        report,
+        home: &ws.store.home,
+        key_helpers: HashSet::new(),
+        packed: PackedSetup::default(),
+    };
     let config = &ws.resolver.config;
     if let Some(file) = &config.file {
         packer.file(file, &SetupManifest::config_file())?;
@@ -57,7 +67,7 @@ pub fn pack(ws: Workspace, bases: &[InstanceKey], writer: &mut Writer, report: &
     let used = bases.iter().map(|key| key.base.clone());
     for other in [Base::default_in(&ws.store.home)].into_iter().chain(accounts).chain(used) {
         if seen.insert(resolve(other.dir())) && has_own_setup(&other, &usual)? {
-            let why = "its own set-up and MCP servers, since no rule names it as a base; copy them by hand";
+            let why = "its own set-up and MCP servers, since no rule in the config has it as `base`; copy them by hand";
             packer.report.left.push((other.dir().into(), why));
         }
     }
@@ -67,7 +77,10 @@ pub fn pack(ws: Workspace, bases: &[InstanceKey], writer: &mut Writer, report: &
     }
 
     for file in packer.mentions.outside(&folders) {
-        packer.report.left.push((file, "the set-up names this file, which is outside it; copy it by hand"));
+        packer.report.left.push((
+            file,
+            "your settings, servers or CLAUDE.md use this file, which is outside their folder; copy it by hand",
+        ));
     }
     packer.writer.setup = Some(SetupManifest { homes: homes.clone(), folders });
     Ok(packer.packed)
@@ -92,42 +105,63 @@ struct SetupPacker<'a, 'w> {
     mentions: Mentions<'a>,
     writer: &'a mut Writer<'w>,
     report: &'a mut Report,
+    home: &'a Path,
+    /// The scripts that `apiKeyHelper` settings run.
+    key_helpers: HashSet<PathBuf>,
     packed: PackedSetup,
 }
 
 impl SetupPacker<'_, '_> {
     fn base(&mut self, base: &Base, mut folder: SetupFolder) -> Result<SetupFolder> {
+        self.note_key_helper(base.dir());
         for entry in setup_entries(base.dir())? {
-            self.tree(&entry, base.dir(), &folder)?;
+            self.tree(&entry, base.dir(), &mut folder)?;
         }
         self.servers(&base.state_file(), &folder)?;
         match PluginList::read(&base.dir().join(PLUGINS)) {
             Ok(plugins) => folder.plugins = plugins,
-            Err(e) => self.report.failures.push(io::Error::new(io::ErrorKind::InvalidData, format!("{e:#}"))),
+            Err(e) => {
+                let kind = e.downcast_ref::<io::Error>().map_or(io::ErrorKind::InvalidData, io::Error::kind);
+                self.report.failures.push(io::Error::new(kind, format!("{e:#}")));
+            }
         }
         self.packed.plugins += folder.plugins.plugins.len();
         Ok(folder)
     }
 
-    fn layer(&mut self, folder: SetupFolder) -> Result<Option<SetupFolder>> {
-        let missing = if fs::is_dir(&folder.path)? { None } else { Some("this layer is not a folder") };
+    fn layer(&mut self, mut folder: SetupFolder) -> Result<Option<SetupFolder>> {
+        let missing = if fs::is_dir(&folder.path)? {
+            None
+        } else {
+            Some("the config names it as a layer, but it is not a folder")
+        };
         if let Some(why) = missing.or_else(|| self.boundaries.objection(&folder.path)) {
             self.report.left.push((folder.path, why));
             return Ok(None);
         }
+        self.note_key_helper(&folder.path);
         for entry in fs::entries(&folder.path)? {
             if entry.file_name().is_some_and(files::is_setup_entry) {
-                self.tree(&entry, &folder.path, &folder)?;
+                self.tree(&entry, &folder.path.clone(), &mut folder)?;
             } else {
-                self.report.left.push((entry, "no part of a layer's set-up"));
+                self.report
+                    .left
+                    .push((entry, "Claude keeps history, logins or plugins under this name, so it is not set-up"));
             }
         }
         self.packed.layers += 1;
         Ok(Some(folder))
     }
 
-    fn tree(&mut self, entry: &Path, top: &Path, folder: &SetupFolder) -> io::Result<()> {
-        for file in self.boundaries.files_at(entry, self.report) {
+    fn note_key_helper(&mut self, dir: &Path) {
+        // Packing the settings reports them if they cannot be read.
+        let Settings(settings) = Settings::read(&dir.join(SETTINGS)).unwrap_or_default();
+        let command = settings.get(HELPER_KEY).and_then(|command| command.as_str()).unwrap_or_default();
+        self.key_helpers.extend(files_named_by(command, dir, self.home).iter().map(|file| resolve(file)));
+    }
+
+    fn tree(&mut self, entry: &Path, top: &Path, folder: &mut SetupFolder) -> io::Result<()> {
+        for file in self.boundaries.files_at(top, entry, &mut folder.links, self.report) {
             self.file(&file, &path::rebase(&file, top, &folder.folder).unwrap_or_default())?;
         }
         Ok(())
@@ -161,12 +195,20 @@ impl SetupPacker<'_, '_> {
 
     /// `None` if the keys cannot be taken out without harm to the rest.
     fn without_keys(&mut self, file: &Path, content: Vec<u8>) -> Option<Vec<u8>> {
-        let Some(masked) = keys::masked(&content) else { return Some(content) };
-        if str::from_utf8(&content).is_err() {
-            self.report.left.push((file.into(), "it holds an API key"));
-            return None;
+        let content = match keys::masked(file, &content) {
+            None => content,
+            Some(_) if str::from_utf8(&content).is_err() => {
+                self.report.left.push((file.into(), "it holds an API key; copy it by hand"));
+                return None;
+            }
+            Some(masked) => {
+                self.report.left.push((file.into(), "only the keys in it; the rest of the file is in the backup"));
+                masked
+            }
+        };
+        if keys::may_hold_a_key(file, &content) || self.key_helpers.contains(&resolve(file)) {
+            self.writer.may_hold_keys.push(file.into());
         }
-        self.report.left.push((file.into(), "only the API key in it"));
-        Some(masked)
+        Some(content)
     }
 }

@@ -8,6 +8,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::files::{self, Boundaries};
 use super::text_map::TextMap;
@@ -18,26 +20,28 @@ use crate::claude::state::{State, StateFile, Unit};
 use crate::claude::{Base, lock};
 use crate::disposal;
 use crate::model::{Rename, digest};
-use crate::os::draft::Draft;
+use crate::os::draft::{self, Draft};
 use crate::os::fs::{self, Optional};
 use crate::os::path::{self, resolve};
 use crate::resolve::config::Config;
 use crate::resolve::{PathMap, Workspace, env};
 use crate::transfer::Report;
 use crate::transfer::archive::keys::{self, LARGEST};
-use crate::transfer::archive::{Role, SetupFolder, SetupManifest};
+use crate::transfer::archive::{Role, SetupFolder, SetupLink, SetupManifest};
 
 /// Others may never write to what Claude runs.
 const MODE_MASK: u32 = 0o775;
 
 #[derive(Default)]
 pub struct SetupPlan {
-    pub files: Vec<NewFile>,
+    source: SetupSource,
+    /// By the item that they are listed as: a file, or a folder such as a skill.
+    pub files: IndexMap<PathBuf, Vec<NewFile>>,
     /// A rule whose layer is missing stops its launches, even if the layer held nothing.
     pub empty_layers: Vec<PathBuf>,
     pub servers: Vec<NewServers>,
-    /// The files that are here with other content, each with its name in the archive.
-    pub differing: Vec<(PathBuf, PathBuf)>,
+    /// By item, the files that are here with other content, each with its name in the archive.
+    pub differing: IndexMap<PathBuf, Vec<(PathBuf, PathBuf)>>,
     /// The servers that are here with other settings, each with its state file.
     pub differing_servers: Vec<(String, PathBuf)>,
     /// The config that is to be added, if one is.
@@ -54,8 +58,25 @@ pub struct NewFile {
     pub path: PathBuf,
     /// Whether the file is executable, or settings with hooks, a status line or a key helper.
     pub runs_code: bool,
-    content: Vec<u8>,
-    mode: u32,
+    content: Content,
+}
+
+enum Content {
+    /// The name of a file in the archive, which is read again when it is written, since all may not fit in memory.
+    Packed(PathBuf),
+    Config(Vec<u8>, u32),
+    /// `top` is the base or the layer.
+    Link {
+        top: PathBuf,
+        target: PathBuf,
+    },
+}
+
+/// The unpacked backup.
+#[derive(Default)]
+struct SetupSource {
+    dir: PathBuf,
+    text_map: TextMap,
 }
 
 pub struct NewServers {
@@ -70,15 +91,8 @@ impl SetupPlan {
     pub fn new(ws: Workspace, dir: &Path, manifest: &SetupManifest, renames: Vec<Rename>) -> Result<Self> {
         let text_map = TextMap::new(&renames, &manifest.homes, &resolve(&ws.store.home));
         let boundaries = Boundaries::of(ws)?;
-        let mut planner = SetupPlanner {
-            ws,
-            dir,
-            text_map,
-            boundaries,
-            homes: &manifest.homes,
-            seen: HashMap::new(),
-            plan: Self::default(),
-        };
+        let plan = Self { source: SetupSource { dir: dir.into(), text_map }, ..Self::default() };
+        let mut planner = SetupPlanner { ws, boundaries, homes: &manifest.homes, seen: HashMap::new(), plan };
         let config = planner.config()?;
         let path_map = PathMap::new(renames);
         for folder in &manifest.folders {
@@ -86,7 +100,7 @@ impl SetupPlan {
             planner.plan.exceptions.attempt(planned);
         }
         let mut plan = planner.plan;
-        if plan.files.first().is_some_and(|first| Some(&first.path) == config.file.as_ref()) {
+        if config.file.as_ref().is_some_and(|file| plan.files.contains_key(file)) {
             plan.new_config = Some(config);
         }
         Ok(plan)
@@ -99,7 +113,11 @@ impl SetupPlan {
 
     /// Goes on past what fails, and returns those failures.
     pub fn apply(&self, ws: Workspace) -> Vec<io::Error> {
-        let files = self.files.iter().map(NewFile::create);
+        let files = self.files.values().flatten();
+        files.clone().filter_map(|file| file.path.parent()).unique().for_each(draft::clear_abandoned);
+        // Links come last, so that no file is written through one.
+        let files = files.sorted_by_key(|file| matches!(file.content, Content::Link { .. }));
+        let files = files.map(|file| file.create(&self.source));
         let layers = self.empty_layers.iter().map(|dir| fs::create_private_dir(dir));
         let servers = self.servers.iter().map(|servers| servers.add(ws));
         files.chain(layers).chain(servers).filter_map(Result::err).collect()
@@ -107,11 +125,33 @@ impl SetupPlan {
 }
 
 impl NewFile {
-    fn create(&self) -> io::Result<()> {
-        fs::create_private_dir(self.path.parent().unwrap_or(&self.path))?;
-        let mut draft = Draft::new(&self.path, self.mode)?;
-        draft.write_all(&self.content)?;
+    fn create(&self, source: &SetupSource) -> io::Result<()> {
+        let create_folder = || fs::create_private_dir(self.path.parent().unwrap_or(&self.path));
+        let (content, mode) = match &self.content {
+            Content::Packed(name) => source.read(name)?,
+            Content::Config(content, mode) => (content.clone(), *mode),
+            Content::Link { top, .. } if disposal::link_above(top, &self.path).is_some() => {
+                return Err(fs::error(&self.path, ErrorKind::InvalidInput, "its folder is a link"));
+            }
+            Content::Link { target, .. } => return create_folder().and_then(|()| fs::symlink(target, &self.path)),
+        };
+        create_folder()?;
+        let mut draft = Draft::new(&self.path, mode)?;
+        draft.write_all(&content)?;
         draft.create()
+    }
+}
+
+impl SetupSource {
+    /// A file of the backup with this machine's paths in it, and its mode. A backup that was unpacked by hand may
+    /// have links.
+    fn read(&self, name: &Path) -> io::Result<(Vec<u8>, u32)> {
+        let file = self.dir.join(name);
+        if fs::is_link(&file)? || disposal::link_above(&self.dir, &file).is_some() {
+            return Err(fs::error(&file, ErrorKind::InvalidData, "is a link or behind one, so the backup was altered"));
+        }
+        let (content, metadata) = fs::read_with_metadata(&file, LARGEST)?;
+        Ok((self.text_map.apply_to(name, content), metadata.mode() & MODE_MASK))
     }
 }
 
@@ -132,8 +172,6 @@ impl NewServers {
 
 struct SetupPlanner<'a> {
     ws: Workspace<'a>,
-    dir: &'a Path,
-    text_map: TextMap,
     boundaries: Boundaries<'a>,
     homes: &'a [PathBuf],
     /// The destinations so far, each with a digest of its content. A layer may lie inside a base, or inside another.
@@ -146,7 +184,9 @@ impl SetupPlanner<'_> {
     fn config(&mut self) -> Result<Config> {
         let ws = self.ws;
         let name = SetupManifest::config_file();
-        let Some((mut content, mode)) = self.read(&name).optional()? else { return Ok(Config::empty(&ws.store.home)) };
+        let Some((mut content, mode)) = self.plan.source.read(&name).optional()? else {
+            return Ok(Config::empty(&ws.store.home));
+        };
         if let Some(lines) = lines_of_share(&content) {
             content.drain(lines);
             let why = "its key `share`, which no longer exists, since all of your set-up is shared";
@@ -161,7 +201,8 @@ impl SetupPlanner<'_> {
         let mut config = config.context("the config in it cannot be used")?;
 
         let place = Config::path(&ws.resolver.env, &ws.store.home);
-        self.add(&name, place.clone(), content, mode)?;
+        let file = NewFile { path: place.clone(), runs_code: false, content: Content::Config(content.clone(), mode) };
+        self.add(place.clone(), &name, file, &content)?;
         config.file = Some(place);
         Ok(config)
     }
@@ -185,7 +226,7 @@ impl SetupPlanner<'_> {
                 self.base(folder, Base::custom(mapped))
             }
             Role::UsualBase | Role::OtherBase => {
-                let why = "this base's set-up, since it is no config dir here; log in to it, and restore again";
+                let why = "the set-up of this config dir, which does not exist here; log in with CLAUDE_CONFIG_DIR set to it, and restore again";
                 self.plan.exceptions.left.push((mapped.into(), why));
                 Ok(())
             }
@@ -201,92 +242,127 @@ impl SetupPlanner<'_> {
                 if let Some(why) = self.boundaries.objection(&dir) {
                     return Err(refusal(why));
                 }
-                if !self.dir.join(&folder.folder).exists() && !dir.exists() {
+                if !fs::exists(&self.plan.source.dir.join(&folder.folder))? && !fs::exists(&dir)? {
                     self.plan.empty_layers.push(dir.clone());
                 }
-                self.tree(&folder.folder, &dir)
+                self.tree(folder, &dir)
             }
         }
     }
 
     fn base(&mut self, folder: &SetupFolder, base: Base) -> io::Result<()> {
         if self.plan.bases.iter().any(|(taken, _)| resolve(taken.dir()) == resolve(base.dir())) {
-            let why = "this base's set-up, since another's goes to the same folder; see CLAUDE_CONFIG_DIR and --map";
+            let why = "this config dir's set-up, since another's goes to the same folder; restore again with --map to give it its own";
             self.plan.exceptions.left.push((folder.path.clone(), why));
             return Ok(());
         }
-        self.tree(&folder.folder, base.dir())?;
+        self.tree(folder, base.dir())?;
         let servers = self.servers(&folder.folder.join(STATE), base.state_file());
         // Claude installs nothing from a list that it cannot read either.
         let present = PluginList::read(&base.dir().join(PLUGINS)).unwrap_or_default();
         let mut lacking = folder.plugins.clone().without(&present);
-        lacking.marketplaces.values_mut().for_each(|address| *address = self.text_map.apply(address));
+        lacking.marketplaces.values_mut().for_each(|address| *address = self.plan.source.text_map.apply(address));
         self.plan.bases.push((base, lacking));
         servers
     }
 
-    fn tree(&mut self, folder: &Path, top: &Path) -> io::Result<()> {
-        let source = self.dir.join(folder);
+    fn tree(&mut self, folder: &SetupFolder, top: &Path) -> io::Result<()> {
+        let source = self.plan.source.dir.join(&folder.folder);
         let mut entries = fs::walk(&source).collect::<io::Result<Vec<_>>>()?;
         entries.sort_by(|a, b| a.path().cmp(b.path()));
         for entry in entries {
             let inside = path::rebase(entry.path(), &source, Path::new("")).unwrap_or_default();
             if !entry.file_type().is_dir() && inside != Path::new(STATE) {
-                let planned = self.file(&folder.join(&inside), top, &inside);
+                let planned = self.file(&folder.folder.join(&inside), top, &inside);
                 self.plan.exceptions.attempt(planned);
             }
+        }
+        for link in &folder.links {
+            let planned = self.link(top, link);
+            self.plan.exceptions.attempt(planned);
         }
         Ok(())
     }
 
     fn file(&mut self, name: &Path, top: &Path, inside: &Path) -> io::Result<()> {
-        let to = top.join(inside);
-        let is_here = fs_err::symlink_metadata(&to).optional()?.is_some();
-        let objection = if !inside.iter().next().is_some_and(files::is_setup_entry) {
-            Some("no backup holds such a file as set-up")
-        } else if !is_here && disposal::link_above(top, &to).is_some() {
-            Some("its folder is a link here, and nothing is written through one")
-        } else {
-            to.ancestors().take_while(|part| *part != top).find_map(|part| self.boundaries.objection(part))
-        };
-        if let Some(why) = objection {
-            self.plan.exceptions.left.push((to, why));
+        if !self.may_write(top, inside)? {
             return Ok(());
         }
-        let (content, mode) = self.read(name)?;
-        self.add(name, to, content, mode)
-    }
-
-    fn add(&mut self, name: &Path, to: PathBuf, content: Vec<u8>, mode: u32) -> io::Result<()> {
-        if let Some(&first) = self.seen.get(&resolve(&to)) {
-            if first != digest(&content) {
-                self.plan.differing.push((to, name.into()));
-            }
-            return Ok(());
-        }
-        self.seen.insert(resolve(&to), digest(&content));
-        if fs_err::symlink_metadata(&to).optional()?.is_some() {
-            let here = fs::read_with_metadata(&to, LARGEST).map(|(here, _)| keys::masked(&here).unwrap_or(here));
-            if !here.is_ok_and(|here| here == content) {
-                self.plan.differing.push((to, name.into()));
-            }
-            return Ok(());
-        }
-        if keys::was_masked(&content) {
-            self.plan.keyless.push(to.clone());
-        }
-        let has_commands = to.ends_with(SETTINGS)
+        let (content, mode) = self.plan.source.read(name)?;
+        let has_commands = inside.ends_with(SETTINGS)
             && Settings::parse(&content)
                 .is_ok_and(|settings| !settings.commands().is_empty() || settings.has_key_helper());
-        self.plan.files.push(NewFile { path: to, runs_code: has_commands || mode & 0o111 != 0, content, mode });
+        let runs_code = has_commands || mode & 0o111 != 0;
+        let file = NewFile { path: top.join(inside), runs_code, content: Content::Packed(name.into()) };
+        self.add(item(top, inside), name, file, &content)
+    }
+
+    fn link(&mut self, top: &Path, link: &SetupLink) -> io::Result<()> {
+        let path = top.join(&link.path);
+        if files::inner_target(link).is_none() {
+            return Err(fs::error(
+                &path,
+                ErrorKind::InvalidData,
+                "is a link out of its folder, so the backup was altered",
+            ));
+        }
+        if !fs::exists(&path)? && self.may_write(top, &link.path)? && self.seen.insert(resolve(&path), 0).is_none() {
+            let content = Content::Link { top: top.into(), target: link.target.clone() };
+            self.plan.files.entry(item(top, &link.path)).or_default().push(NewFile { path, runs_code: false, content });
+        }
+        Ok(())
+    }
+
+    /// Notes why not, once for a whole folder.
+    fn may_write(&mut self, top: &Path, inside: &Path) -> io::Result<bool> {
+        let to = top.join(inside);
+        let objection = if !inside.iter().next().is_some_and(files::is_setup_entry) {
+            Some((&*to, "Claude keeps history, logins or plugins under this name, so it is not set-up"))
+        } else if let Some(link) = disposal::link_above(top, &to)
+            && !fs::exists(&to)?
+        {
+            Some((
+                link,
+                "this folder is a link here, and nothing is written through one; add the backup's files by hand",
+            ))
+        } else {
+            let mut parts = to.ancestors().take_while(|part| *part != top);
+            parts.find_map(|part| Some((part, self.boundaries.objection(part)?)))
+        };
+        let Some((path, why)) = objection else { return Ok(true) };
+        if self.plan.exceptions.left.last().is_none_or(|(last, _)| last != path) {
+            self.plan.exceptions.left.push((path.into(), why));
+        }
+        Ok(false)
+    }
+
+    fn add(&mut self, item: PathBuf, name: &Path, file: NewFile, content: &[u8]) -> io::Result<()> {
+        let to = &file.path;
+        let is_same = if let Some(&first) = self.seen.get(&resolve(to)) {
+            first == digest(content)
+        } else if fs::exists(to)? {
+            let here = fs::read_with_metadata(to, LARGEST).map(|(here, _)| keys::masked(to, &here).unwrap_or(here));
+            here.is_ok_and(|here| here == content)
+        } else {
+            self.seen.insert(resolve(to), digest(content));
+            if keys::was_masked(content) {
+                self.plan.keyless.push(to.clone());
+            }
+            self.plan.files.entry(item).or_default().push(file);
+            return Ok(());
+        };
+        if !is_same {
+            self.plan.differing.entry(item).or_default().push((file.path, name.into()));
+        }
         Ok(())
     }
 
     fn servers(&mut self, name: &Path, state_file: PathBuf) -> io::Result<()> {
-        let Some((source, _)) = self.read(name).optional()? else { return Ok(()) };
+        let Some((source, _)) = self.plan.source.read(name).optional()? else { return Ok(()) };
         let in_backup = State::parse(&source).map_err(|cause| fs::error(name, ErrorKind::InvalidData, cause))?.units();
         let text = StateFile::read(&state_file)?.parse()?.servers_as_text()?.into_bytes();
-        let present = State::parse(&keys::masked(&text).unwrap_or(text)).map_err(io::Error::other)?.units();
+        let present =
+            State::parse(&keys::masked(&state_file, &text).unwrap_or(text)).map_err(io::Error::other)?.units();
         let mut names = Vec::new();
         for (unit, digest) in &in_backup {
             let Unit::Server(server) = unit else { continue };
@@ -304,17 +380,11 @@ impl SetupPlanner<'_> {
         }
         Ok(())
     }
+}
 
-    /// A file of the backup with this machine's paths in it, and its mode. A backup that was unpacked by hand may
-    /// have links.
-    fn read(&self, name: &Path) -> io::Result<(Vec<u8>, u32)> {
-        let file = self.dir.join(name);
-        if file.is_symlink() || disposal::link_above(self.dir, &file).is_some() {
-            return Err(fs::error(&file, ErrorKind::InvalidData, "is a link or behind one, and no backup has any"));
-        }
-        let (content, metadata) = fs::read_with_metadata(&file, LARGEST)?;
-        Ok((self.text_map.apply_to(name, content), metadata.mode() & MODE_MASK))
-    }
+/// What a file is listed under, such as `skills/NAME`.
+fn item(top: &Path, inside: &Path) -> PathBuf {
+    top.iter().chain(inside.iter().take(2)).collect()
 }
 
 /// The bytes of the lines that set `share`, in a config that version 0.3.0 or an earlier one backed up.

@@ -8,6 +8,7 @@ use crate::os::path::rebase;
 const HOME_SPELLINGS: [&str; 3] = ["~", "$HOME", "${HOME}"];
 
 /// Pairs of old and new text, the longest old one first.
+#[derive(Default)]
 pub struct TextMap(Vec<(String, String)>);
 
 impl TextMap {

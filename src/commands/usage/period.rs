@@ -18,9 +18,9 @@ pub struct DateRange {
     /// From this long ago, such as 2w, or from the start of this day
     #[arg(long, value_name = "AGE|DATE", value_hint = ValueHint::Other)]
     since: Option<Since>,
-    /// To the end of this day, such as 2026-03-31
-    #[arg(long, value_name = "DATE", value_parser = day, value_hint = ValueHint::Other)]
-    until: Option<Date>,
+    /// To the end of this day, such as 2026-03-31, or to this long ago
+    #[arg(long, value_name = "AGE|DATE", value_hint = ValueHint::Other)]
+    until: Option<Since>,
 }
 
 impl DateRange {
@@ -28,15 +28,12 @@ impl DateRange {
     pub fn range(&self, now: SystemTime, zone: &TimeZone) -> Range<Timestamp> {
         let start_of = |day: Date| zone.to_timestamp(day.to_datetime(Time::MIN)).unwrap_or(Timestamp::MAX);
         let end_of = |day: Date| day.tomorrow().map_or(Timestamp::MAX, start_of);
-        let since = self.since.map(|since| Timestamp::try_from(since.time(now)).unwrap_or(Timestamp::MAX));
-        let starts = [self.month.map(start_of), since].into_iter().flatten();
-        let ends = [self.month.map(Date::last_of_month), self.until].into_iter().flatten().map(end_of);
+        let point = |since: Since| Timestamp::try_from(since.time(now)).unwrap_or(Timestamp::MAX);
+        let until = self.until.map(|until| if let Since::Day(day) = until { end_of(day) } else { point(until) });
+        let starts = [self.month.map(start_of), self.since.map(point)].into_iter().flatten();
+        let ends = [self.month.map(Date::last_of_month).map(end_of), until].into_iter().flatten();
         starts.max().unwrap_or(Timestamp::MIN)..ends.min().unwrap_or(Timestamp::MAX)
     }
-}
-
-fn day(text: &str) -> Result<Date, &'static str> {
-    parse_date(text).ok_or("expected a day of the calendar, such as 2026-03-31")
 }
 
 fn month(text: &str) -> Result<Date, &'static str> {

@@ -53,6 +53,18 @@ pub struct SetupFolder {
     pub path: PathBuf,
     #[serde(flatten)]
     pub plugins: PluginList,
+    /// They are not in the tar, so that unpacking never has to create a link.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<SetupLink>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SetupLink {
+    /// Relative to the layer or the base.
+    #[serde(with = "exact")]
+    pub path: PathBuf,
+    #[serde(with = "exact")]
+    pub target: PathBuf,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -79,7 +91,13 @@ impl SetupFolder {
             Role::UsualBase => "base".into(),
             Role::RuledBase | Role::OtherBase | Role::Layer => folder_name(number, path),
         };
-        Self { folder: Path::new(SETUP).join(name), role, path: path.into(), plugins: PluginList::default() }
+        Self {
+            folder: Path::new(SETUP).join(name),
+            role,
+            path: path.into(),
+            plugins: PluginList::default(),
+            links: Vec::new(),
+        }
     }
 }
 
@@ -121,6 +139,9 @@ pub struct BackupPart {
     /// The same, in a backup by version 0.3.0.
     #[serde(default, skip_serializing)]
     pub rules: Option<FormerRules>,
+    /// The `cleanupPeriodDays` in its base's settings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sweep_days: Option<u64>,
 }
 
 impl Manifest {
@@ -136,7 +157,7 @@ impl Manifest {
                 return Ok(Some((dir, manifest)));
             }
             match &fs::entries(&dir)?[..] {
-                [only] if only.is_dir() && !only.is_symlink() => dir = only.clone(),
+                [only] if fs_err::symlink_metadata(only)?.is_dir() => dir = only.clone(),
                 _ => return Ok(None),
             }
         }
@@ -154,7 +175,7 @@ impl Manifest {
         ensure!(format <= FORMAT, "it has format {format}, which needs a newer claudebox");
         let manifest: Self = serde_json::from_slice(&bytes).context(MANIFEST)?;
         for BackupPart { folder, root, moves, .. } in &manifest.parts {
-            ensure!(stays_inside(folder) && dir.join(folder).is_dir(), "it lacks its part {}", folder.display());
+            ensure!(stays_inside(folder) && fs::is_dir(&dir.join(folder))?, "it lacks its part {}", folder.display());
             for root in moves.iter().map(|moved| &moved.to).chain([root]) {
                 ensure!(
                     root.strip_prefix("/").is_ok_and(stays_inside),
@@ -165,7 +186,11 @@ impl Manifest {
         }
         if let Some(SetupManifest { homes, folders }) = &manifest.setup {
             for SetupFolder { folder, .. } in folders {
-                ensure!(folder.starts_with(SETUP) && stays_inside(folder), "{} leads outside", folder.display());
+                ensure!(
+                    folder.starts_with(SETUP) && stays_inside(folder),
+                    "{} leads outside the backup",
+                    folder.display()
+                );
             }
             for home in homes {
                 ensure!(home.is_absolute(), "{} cannot be a home folder", home.display());

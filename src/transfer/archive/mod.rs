@@ -2,11 +2,13 @@
 //! `docs/store-format.md` describes it.
 
 mod gzip;
+mod holdings;
 pub mod keys;
 mod manifest;
 mod pack;
 mod unpack;
 
-pub use manifest::{BackupPart, Manifest, Role, SetupFolder, SetupManifest};
+pub use holdings::Holdings;
+pub use manifest::{BackupPart, Manifest, Role, SetupFolder, SetupLink, SetupManifest};
 pub use pack::{Output, Writer};
-pub use unpack::{is_backup, unpack};
+pub use unpack::unpack;

@@ -26,6 +26,8 @@ pub struct Writer<'a> {
     spool_dir: PathBuf,
     parts: Vec<BackupPart>,
     pub setup: Option<SetupManifest>,
+    /// The files that went in as they are, though they may hold a key.
+    pub may_hold_keys: Vec<PathBuf>,
     limits: Limits,
     now: SystemTime,
     progress: &'a dyn Progress,
@@ -34,13 +36,22 @@ pub struct Writer<'a> {
 impl<'a> Writer<'a> {
     pub fn new(output: Output, spool_dir: PathBuf, now: SystemTime, progress: &'a dyn Progress) -> Self {
         let tar = tar::Builder::new(gzip::compressor(output));
-        Self { tar, spool_dir, parts: Vec::new(), setup: None, limits: Limits::default(), now, progress }
+        Self {
+            tar,
+            spool_dir,
+            parts: Vec::new(),
+            setup: None,
+            may_hold_keys: Vec::new(),
+            limits: Limits::default(),
+            now,
+            progress,
+        }
     }
 
     /// Adds the plan's files as they are, but for those with keys. Their paths are rewritten by the restore, which
     /// knows the new ones.
     pub fn add(&mut self, mut part: BackupPart, plan: &mut CopyPlan) -> io::Result<()> {
-        keys::leave_out(plan)?;
+        self.may_hold_keys.extend(keys::leave_out(plan)?);
         part.folder = manifest::folder_name(self.parts.len() + 1, &part.root).into();
 
         let mut state = State::default();
@@ -96,7 +107,7 @@ impl<'a> Writer<'a> {
         self.tar.append_data(&mut header, name, &mut content)?;
         match content.limit() {
             0 => Ok(()),
-            _ => Err(fs::error(name, ErrorKind::ResourceBusy, "shrank while it was being read")),
+            _ => Err(fs::error(name, ErrorKind::ResourceBusy, "shrank while it was being read; run this again")),
         }
     }
 
@@ -111,11 +122,10 @@ impl<'a> Writer<'a> {
         self.tar.append_data(&mut header, "PaxHeader", record.as_bytes())
     }
 
-    /// Returns the size.
-    pub fn finish(mut self) -> io::Result<u64> {
+    pub fn finish(mut self) -> io::Result<Output> {
         let manifest = Manifest::of(std::mem::take(&mut self.parts), self.setup.take());
         self.add_file(MANIFEST.as_ref(), &serde_json::to_vec_pretty(&manifest)?, 0o600)?;
-        self.tar.into_inner()?.finish()?.finish()
+        self.tar.into_inner()?.finish()
     }
 }
 
@@ -130,11 +140,11 @@ pub enum Output {
 }
 
 impl Output {
-    /// Returns the size.
-    fn finish(self) -> io::Result<u64> {
+    pub fn size(&mut self) -> io::Result<u64> {
+        self.flush()?;
         match self {
-            Self::File(draft) => Ok(draft.replace()?.len()),
-            Self::Stdout { bytes, .. } => Ok(bytes),
+            Self::File(draft) => Ok(fs_err::metadata(draft.path())?.len()),
+            Self::Stdout { bytes, .. } => Ok(*bytes),
         }
     }
 }

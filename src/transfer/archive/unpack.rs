@@ -11,7 +11,7 @@ use tar::EntryType;
 use super::gzip::{self, Decompressor};
 use super::manifest::{Limits, MANIFEST, SETUP, stays_inside};
 use crate::os::draft::{self, DraftFolder};
-use crate::os::{fs, mount};
+use crate::os::{fs, mount, path};
 
 /// What may lie between two files. The tar reader holds a long name in memory, whatever its size.
 const HEADERS: u64 = 1 << 20;
@@ -35,7 +35,8 @@ pub fn unpack(mut input: impl Read, store: &Path) -> Result<DraftFolder> {
     };
 
     let parent = store.ancestors().find(|dir| dir.is_dir()).unwrap_or(store);
-    draft::clear_abandoned(parent);
+    // A restore that was killed before there was a store has left its files further up.
+    store.ancestors().take(3).chain([parent]).for_each(draft::clear_abandoned);
     let folder = DraftFolder::inside(parent)?;
     let allowance = Cell::new(HEADERS);
     fill(&folder, Rationed { content, allowance: &allowance }, &allowance)?;
@@ -49,9 +50,9 @@ fn fill(folder: &DraftFolder, content: impl Read, allowance: &Cell<u64>) -> Resu
     for entry in archive.entries()? {
         let mut entry = entry?;
         let name = entry.path()?.into_owned();
-        ensure!(stays_inside(&name), "its entry {} leads outside", name.display());
+        ensure!(stays_inside(&name), "its entry {} leads outside the backup", name.display());
         limits.add(entry.size())?;
-        ensure!(limits.bytes <= room / 2, "No space left: a restore needs twice what the backup holds");
+        ensure!(limits.bytes <= room / 2, "No space left: a restore needs twice the backup's unpacked size free");
         allowance.set(entry.size() + HEADERS);
         match entry.header().entry_type() {
             EntryType::Regular => write(&mut entry, folder, &name)?,
@@ -67,16 +68,23 @@ fn fill(folder: &DraftFolder, content: impl Read, allowance: &Cell<u64>) -> Resu
     Ok(())
 }
 
-/// Whether `file` is a backup of ours. The manifest comes last, so this reads it all.
-pub fn is_backup(file: &Path) -> io::Result<bool> {
+/// Visits each file of a gzipped tar, and returns whether that is a whole backup of ours.
+pub(super) fn each_file(
+    file: &Path,
+    mut visit: impl FnMut(&Path, &mut dyn Read) -> io::Result<()>,
+) -> io::Result<bool> {
     let allowance = Cell::new(HEADERS);
-    let content = Decompressor::new(BufReader::new(fs::open(file)?.0));
+    let content = Decompressor::new(BufReader::with_capacity(1 << 17, fs::open(file)?.0));
     let mut archive = tar::Archive::new(Rationed { content, allowance: &allowance });
-    for entry in archive.entries()?.map_while(Result::ok) {
-        if entry.path_bytes().as_ref() == MANIFEST.as_bytes() {
+    for mut entry in archive.entries()?.map_while(Result::ok) {
+        allowance.set(entry.size().saturating_add(HEADERS));
+        let name = path::from_bytes(entry.path_bytes().into());
+        if name == Path::new(MANIFEST) {
             return Ok(true);
         }
-        allowance.set(entry.size().saturating_add(HEADERS));
+        if entry.header().entry_type().is_file() && visit(&name, &mut entry).is_err() {
+            break;
+        }
     }
     Ok(false)
 }

@@ -1,0 +1,137 @@
+//! Ordinary slips and a failing disk, none of which may cost history.
+
+use crate::support::history::*;
+use crate::support::*;
+
+/// Backs up to `usb/all.tar.gz`, and returns how many files that folder has then.
+fn back_up(w: &World, more: &[&str]) -> usize {
+    let usb = w.folder("usb");
+    let before = entries(&usb).len();
+    let run = w.command(&usb, ["--backup", "all.tar.gz"]).args(more).run().ok();
+    let after = entries(&usb).len();
+    assert_eq!(run.out.contains("Kept the earlier backup as ~/usb/all.2"), before > 0 && after > before, "{run}");
+    after
+}
+
+#[test]
+fn an_earlier_backup_is_kept_only_if_it_holds_more() {
+    let w = World::new();
+    let app = w.repo("app");
+    let instance = live_in(&w, &app, &app);
+    let other = w.repo("other");
+    let swept = talk(&w.launch(&other), &other, 2, &["elsewhere"]);
+    write(w.base.join("CLAUDE.md"), "Be brief.");
+    back_up(&w, &[]);
+    talk(&instance, &app, 1, &["more"]);
+    prompt(&instance, &app, 2, "more");
+    append(&memory(&instance, &app), "\nand more");
+    let app = rename(app, w.home.join("renamed"));
+    w.launch(&app);
+    assert_eq!(back_up(&w, &["--setup"]), 1);
+
+    assert_eq!(back_up(&w, &[]), 2);
+    write(memory(&instance, &app), "something else");
+    assert_eq!(back_up(&w, &[]), 3);
+    write(transcript(&instance, &app, 1), turn(&id(1), &app, "hello"));
+    assert_eq!(back_up(&w, &[]), 4);
+    remove(instance.join("history.jsonl"));
+    assert_eq!(back_up(&w, &["--yes"]), 4);
+    remove(swept);
+    let run = w.run(&w.home, ["--backup", "usb/all.tar.gz"]).ok().prints("lacks all or part of 1 conversation");
+    let command = run.out.lines().find_map(|line| line.strip_prefix("To bring that back: ")).unwrap();
+    w.sh(&w.home, command).ok();
+    assert_eq!(numbers(&w.launch(&other)), [2]);
+}
+
+#[test]
+fn a_restore_brings_the_period_where_nobody_has_chosen_one() {
+    let old = World::new();
+    let app = old.repo("app");
+    age(&talk(&old.launch(&app), &app, 1, &["long ago"]), DAY * 90);
+    old.run(&old.home, ["--keep-history"]).ok();
+    back_up(&old, &[]);
+    let file = old.home.join("usb/all.tar.gz");
+    let restore =
+        |w: &World, from: &Path, more: &[&str]| w.command(&w.home, ["--restore"]).arg(from).args(more).run().ok();
+    for source in [&file, &old.base] {
+        let new = World::new();
+        restore(&new, source, &["--dry-run"]).quiet().prints("Would set cleanupPeriodDays");
+        assert!(!new.base.exists());
+        restore(&new, source, &[]).quiet().prints("keeps history for 3650 days");
+        assert_eq!(read_json(new.base.join("settings.json")), json!({"cleanupPeriodDays": 3650}));
+    }
+
+    let new = World::new();
+    let settings = write(new.base.join("settings.json"), r#"{"cleanupPeriodDays": 60}"#);
+    restore(&new, &file, &[]).says("will soon delete 1 conversation");
+    assert_eq!(read_json(&settings)["cleanupPeriodDays"], 60);
+
+    old.run(&old.home, ["--keep-history", "7"]).ok();
+    back_up(&old, &[]);
+    write(&settings, "{}");
+    restore(&new, &file, &[]).prints("--keep-history 7");
+    assert_eq!(read(settings), "{}");
+}
+
+#[test]
+fn memory_that_a_setting_keeps_elsewhere_is_named() {
+    for settings in ["app/.claude/settings.local.json", ".claude/settings.json", "layer/settings.json"] {
+        let w = World::new();
+        w.folder("layer");
+        w.config("[[project]]\npath = '~/app'\nlayer = '~/layer'");
+        let app = w.repo("app");
+        live_in(&w, &app, &app);
+        write(w.home.join(settings), r#"{"autoMemoryDirectory": "~/notes/app/"}"#);
+        w.run(&w.home, ["--backup", "b.tgz"]).ok().quiet();
+        let memory = write(w.home.join("notes/app/MEMORY.md"), "known");
+        w.run(&w.home, ["--backup", "b.tgz"]).ok().says("notes/app: autoMemoryDirectory");
+        w.run(&w.home, ["--forget", "app", "--yes"]).ok().prints("notes/app: autoMemoryDirectory");
+        assert!(memory.exists());
+    }
+}
+
+/// Runs the command once for each `stat` that it makes, with that one failing. Where it succeeds, `check` must too.
+fn with_each_stat_failing(args: &str, check: &str) {
+    let w = World::new();
+    let app = w.repo("app");
+    talk(&w.base, &app, 2, &["under plain Claude"]);
+    write(w.base.join("file-history").join(id(2)).join("a@v1"), "before");
+    let instance = live_in(&w, &app, &app);
+    write(instance.join("file-history").join(id(1)).join("b@v1"), "before");
+    w.sh(&w.home, "cp -a .claude ../saved").ok();
+    let strace = "strace -f -o ../log -e trace=statx -e inject=statx:error=EIO";
+    let mut expected = None;
+    // No call is the 60,000th, so the first run is the one without a fault.
+    for nth in [60_000].into_iter().chain(1..) {
+        w.sh(&w.home, "rm -rf .claude b.tgz && cp -a ../saved .claude").ok();
+        let run = w.sh(&w.home, &format!("{strace}:when={nth} claudebox {args} && echo succeeded"));
+        let log = read(w.dir.join("log"));
+        let fault = log.lines().find(|line| line.contains("INJECTED"));
+        if run.out.contains("succeeded") {
+            let outcome = w.sh(&w.home, check).out.lines().map(String::from).collect::<std::collections::BTreeSet<_>>();
+            assert_eq!(*expected.get_or_insert(outcome.clone()), outcome, "{fault:?}\n{run}");
+        }
+        assert!(expected.is_some(), "{run}");
+        if fault.is_none() && nth != 60_000 {
+            break;
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_failed_stat_leaves_nothing_out_of_a_backup() {
+    with_each_stat_failing("--backup b.tgz", "tar -tzf b.tgz | sed 's,^[^/]*/,,'");
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_failed_stat_leaves_nothing_out_of_forget() {
+    with_each_stat_failing("--forget app --yes", "grep -rlE 'hello|before|known|under plain' .claude");
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_failed_stat_leaves_nothing_out_of_an_export() {
+    with_each_stat_failing("--export --all", "grep -rlE 'hello|before|known' --exclude-dir=claudebox .claude");
+}
