@@ -193,10 +193,7 @@ fn has_flag(args: &[OsString], name: &str) -> bool {
 
 /// Whether a switch is given, by its long name or by its letter in an argument such as `-pc`.
 fn has_switch(args: &[OsString], name: &str, letter: u8) -> bool {
-    let has_letter =
-        |letters: &[u8]| letters.iter().take_while(|it| SHORT_SWITCHES.contains(it)).any(|it| *it == letter);
-    let mut before_prompt = args.iter().take_while(|arg| *arg != "--");
-    before_prompt.any(|arg| arg == name || arg.as_bytes().strip_prefix(b"-").is_some_and(has_letter))
+    flags(args).iter().any(|flag| flag.name == name || short_switches(&args[flag.range.start]).contains(&letter))
 }
 
 /// The values of each use of a flag.
@@ -259,7 +256,7 @@ pub fn forks(args: &[OsString]) -> bool {
 }
 
 pub fn prints(args: &[OsString]) -> bool {
-    has_switch(args, "--print", b'p')
+    has_switch(args, PRINT, b'p')
 }
 
 /// Replaces the value of `--resume`.

@@ -76,7 +76,7 @@ pub fn guard_of_host(ws: Workspace, target: &Target, gone: &Path, cwd: &Path) ->
     if !host.settings.guard() || was_part_of_host {
         return None;
     }
-    let cause = "this project's files would end up in another project's conversation";
+    let cause = "the conversation is another project's, and would work on this one's files";
     let fix = "resume it in a folder with no guard, or make it this project's with `claudebox --move ID .`";
     let what = format!("the guard of {}", ui::short(&host.root, &ws.store.home));
     Some(Requirement::defeated(Hindrance::new(Effect::Refuse, cause, fix), Topic::Guard, what))

@@ -187,8 +187,10 @@ fn launch(way: Way, config: &str) -> Seen {
             warnings = inside("git -C app submodule add -q ~/library inside");
         }
         Way::Fork => {
-            let outside = w.repo("outside");
-            w.run(&outside, ["--session-id", &id(7), "-p", "ping"]).ok();
+            // The original must not have heard of the command that the rule isolates.
+            let aside = rename(w.base.join("commands/three.md"), w.home.join("three.md"));
+            w.run(&w.repo("outside"), ["--session-id", &id(7), "-p", "ping"]).ok();
+            rename(aside, w.base.join("commands/three.md"));
             warnings = ask(&mut w.command(&app, ["--resume", &id(7), "--fork-session"]));
         }
     }
