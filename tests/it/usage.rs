@@ -333,6 +333,20 @@ fn the_sums_outlast_gc_travel_in_a_backup_and_go_with_forget() {
 }
 
 #[test]
+fn the_sums_outlast_the_period_that_gc_applies() {
+    let w = World::new();
+    let instance = launched_with_history(&w);
+    Recorder::new(&w.base, &w.home.join("app"), 3).user("under plain Claude").spend(9);
+    let before = spent(&w);
+    age(&w.base, DAY * 8);
+    write(w.base.join("settings.json"), r#"{"cleanupPeriodDays": 7}"#);
+    w.gc(&[]);
+    assert!(transcripts(&instance).is_empty());
+    assert!(transcripts(&w.base).is_empty());
+    assert_eq!(spent(&w), before);
+}
+
+#[test]
 fn a_receipt_follows_its_conversation_to_another_project() {
     let w = World::new();
     let instance = launched_with_history(&w);
