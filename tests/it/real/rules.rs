@@ -226,16 +226,15 @@ fn all_that_a_rule_asks_for_holds_or_is_warned_of_however_claude_is_launched() {
     assert_eq!(exceptions(), ["AgentView, the rule's args: warned of", "Editor, the rule's args: warned of"]);
 }
 
-/// The probes run in `dontAsk` mode, which refuses whatever would ask.
+/// The probes run in `dontAsk` mode, which refuses whatever would ask. A teammate puts its question to the user instead,
+/// and sends no report until that is answered.
 #[test]
 #[ignore = "needs Claude Code and tmux"]
 fn with_no_config_another_projects_history_needs_permission_however_claude_is_launched() {
-    let is_open = |way: &Way| {
-        let seen = launch(*way, "");
-        assert!(seen.has("open"), "{way:?}");
-        seen.has("secret")
-    };
-    assert_eq!(Vec::from_iter(WAYS.into_iter().filter(is_open)), []);
+    for way in WAYS.into_iter().filter(|way| *way != Way::Teammate) {
+        let seen = launch(way, "");
+        assert!(seen.has("open") && !seen.has("secret"), "{way:?}");
+    }
 }
 
 #[test]
