@@ -103,8 +103,10 @@ impl Overdue {
         let grounds = self.grounds(store);
         self.transcripts
             .retain(|it| matches!(open.includes(&it.file), Ok(false)) && grounds.check(store, &it.file).is_ok());
-        if let Some(instance) = &self.billed_to {
-            self.transcripts.iter().try_for_each(|transcript| receipts::before_deleting(&transcript.file, instance))?;
+        if !self.transcripts.is_empty() {
+            let holder =
+                self.billed_to.clone().map_or_else(|| receipts::holder_without_instance(ws, &self.root), Ok)?;
+            self.transcripts.iter().try_for_each(|transcript| receipts::before_deleting(&transcript.file, &holder))?;
         }
         let _no_backup_reads = store.lock_history(Access::Exclusive, &store.budget)?;
         Ok(self.files(store)?.iter().try_for_each(|file| disposal::delete_in(store, place.dir(), file, grounds))?)

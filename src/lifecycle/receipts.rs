@@ -10,6 +10,8 @@ use crate::claude::records;
 use crate::claude::turns::SubagentFinder;
 use crate::os::fs::Optional;
 use crate::os::{mount, workers};
+use crate::ownership::choose;
+use crate::resolve::{Project, Target, Workspace};
 use crate::store::{Instance, Store, receipts};
 
 /// For a launch, since the Claude that it starts may sweep. Most launches only look at one file's time.
@@ -25,6 +27,16 @@ pub fn before_launch(instance: &Instance, now: SystemTime) -> io::Result<()> {
 /// For a conversation that is about to be deleted, from `instance` or from a base. It is billed to `instance` from then on.
 pub fn before_deleting(transcript: &Path, instance: &Instance) -> io::Result<()> {
     keep(transcript, &instance.dir, &SubagentFinder::default())
+}
+
+/// What stands in for the instance of a project that has none, as for one that `--gc` has deleted.
+pub(super) fn holder_without_instance(ws: Workspace, root: &Path) -> anyhow::Result<Instance> {
+    let project = if root.is_dir() { ws.resolver.project_at(root) } else { Project::absent(root, &ws.resolver.config) };
+    let planned = choose::plan(ws, &Target::usual(ws.resolver, ws.store, project))?.wanted;
+    let holder = ws.store.receipt_holder_for(&planned);
+    ws.store.create()?;
+    holder.save_record()?;
+    Ok(holder)
 }
 
 /// For an instance that is about to be deleted.

@@ -396,3 +396,14 @@ fn calls_go_by_their_own_branch_and_month() {
     assert_eq!(rows(&w, &["--by", "branch"]), [("oauth".into(), 40, 0, 40), ("main".into(), 3, 0, 3)]);
     assert_eq!(rows(&w, &["--month", "last"]), [("~/app".into(), 40, 0, 40)]);
 }
+
+#[test]
+fn the_sums_of_a_project_that_was_never_launched_outlast_gc() {
+    let w = World::new();
+    write(w.base.join("settings.json"), r#"{"cleanupPeriodDays": 10}"#);
+    let (mut talk, _) = begin(&w);
+    age(&talk.spend(5).file, DAY * 60);
+    w.gc(&[]);
+    assert!(!talk.file.exists());
+    assert_eq!(rows(&w, &[]), [("~/app".into(), 5, 0, 5)]);
+}
