@@ -192,7 +192,7 @@ fn keeps_the_shim_first(shell: &str, init: &str, prepend: &str) {
     let mut w = World::new();
     let store = w.home.join(r#"it's a "\store"#);
     w.env.push(("CLAUDEBOX_HOME", store.clone().into()));
-    w.script(&w.home.join("later/claude"), r#"echo "Claude in <$CLAUDEBOX_ROOT> for $1""#);
+    w.script(&w.home.join("later/claude"), r#"for last; do :; done; echo "Claude in <$CLAUDEBOX_ROOT> for $last""#);
     w.script(&w.bin.join("hook"), r#"claude "$1""#);
     let init = if init.is_empty() { w.run(&w.home, ["--shell-init", "nushell"]).ok().out } else { init.into() };
     write(w.home.join("setup"), format!("{init}\n{prepend}\necho set-up-done\n"));
