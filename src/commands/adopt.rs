@@ -43,7 +43,7 @@ impl Run for Adopt {
             }
             if !dir.join(PROJECTS).is_dir() || cx.store.encloses(&dir) {
                 let message =
-                    format!("there is no other instance for {}, in the trash or out of it", self.path_or_id.display());
+                    format!("there is no other history for {}, in the trash or out of it", self.path_or_id.display());
                 bail!(Failure::general(message).hint(SEE_LIST));
             }
             let base = Base::at(&dir, &cx.store.home);

@@ -40,7 +40,7 @@ pub struct Opened {
 impl Opened {
     /// Call this once the window is on record. From then on the instance stays, lock or no lock.
     pub fn check_still_there(&self) -> Result<()> {
-        ensure!(self.lock.is_some() || self.instance.dir.is_dir(), "the instance has just been taken away; try again");
+        ensure!(self.lock.is_some() || self.instance.dir.is_dir(), "another claudebox has just removed this project's config dir; try again");
         Ok(())
     }
 }
@@ -145,7 +145,7 @@ fn restore(ws: Workspace, plan: &Preparation, events: &mut Vec<Event>) -> Result
     if !entry.dir.is_dir() || !entry.may_return() {
         return Ok(false);
     }
-    events.extend(entry.reason().err().map(|e| Event::warning(format_args!("{e:#}; bringing the instance back"))));
+    events.extend(entry.reason().err().map(|e| Event::warning(format_args!("{e:#}; bringing this project's history back from the trash"))));
     let place = ws.store.instance_dir(entry.id);
     let is_damaged = || Instance::load(&place).is_err() && place.exists();
     match ws.store.restore(&entry) {
@@ -196,7 +196,7 @@ fn enter(
         }
     };
     if let Some(damage) = damage {
-        events.push(Event::warning(format_args!("{damage:#}; writing the instance's record again")));
+        events.push(Event::warning(format_args!("{damage:#}; claudebox writes that file anew")));
         events.extend(recorded.save_record().err().map(Event::warning));
     }
     let mut was_changed = !instance.is_like(&recorded) || has_work || needs_account;
@@ -240,7 +240,7 @@ fn go_on_as_recorded(
         );
     }
     events
-        .push(Event::warning(format_args!("cannot bring the instance up to date, so a later launch will: {cause:#}")));
+        .push(Event::warning(format_args!("cannot bring this project's history up to date, so a later launch will: {cause:#}")));
     let layers = std::mem::take(&mut wanted.record.rules.layers);
     *wanted = recorded.clone();
     wanted.record.rules.layers = layers;
@@ -248,7 +248,7 @@ fn go_on_as_recorded(
 }
 
 fn wrong_account(cause: anyhow::Error) -> Failure {
-    Failure::general(format!("cannot switch this project's instance to the account: {cause:#}"))
+    Failure::general(format!("cannot switch this project to the account: {cause:#}"))
         .hint("Claude would run with another account's profile and policy; try again, or add --plain")
 }
 

@@ -1,5 +1,34 @@
 //! Against the real Claude Code, which `.ci/real` installs under `target/`. These guard what we assume
-//! of it.
+//! of it. Those in tmux know only today's dialogs, so several fail on an older Claude Code whose features work.
+//!
+//! | Assumption | The test whose name starts with |
+//! |---|---|
+//! | The storage variable, which is undocumented, moves the login and its refresh lock | `eight_projects_share`, `the_doctor_hears` |
+//! | A profile and a cached policy are read from the config dir at start | `a_conversation_goes_on_under_the_other_login` |
+//! | Claude creates nothing that `entries.rs` lacks | Every scenario in `same.rs` |
+//! | Linked set-up is honoured, and the plugin variable moves all plugins | `the_whole_setup` |
+//! | A permission rule matches a linked entry by its path inside the instance | `permission_rules_that_name` |
+//! | An agent saves unasked only to a real `agent-memory/` | `an_agent_with_user_memory` |
+//! | Saving settings writes through one link | `settings_that_are_a_dotfiles_link` |
+//! | `--settings`, plugin dirs and a `rules/` of links reach subagents and background sessions | `the_recipe_gives`, `a_layer_reaches` |
+//! | `auth status` shows a key helper only from settings that Claude loads, and `doctor` names the keys that it rejects | `claude_says_which_settings` |
+//! | A deny rule takes character classes, and the sandbox takes `denyRead` | `the_guard_shuts` |
+//! | User-scope servers, a Console login and onboarding are top-level keys of `.claude.json` | `user_scope_servers`, `a_console_login`, `onboarding_happens_once` |
+//! | Trust and memory go by the main checkout, a submodule's checkout or a bare git dir | `a_submodule_and_a_hub` |
+//! | A conversation's folder is named after its cwd, with a hash past 200 characters | `a_project_keeps_everything` |
+//! | `-c` goes by mtime, and a resumed system prompt names the memory folder | `continue_works_after` |
+//! | A transcript resumes under a new UUID, and from any folder | `where_both_sides`, `a_conversation_resumes` |
+//! | Up-arrow goes by each prompt's `project`, and rewind by the paths in file-history records | `trust_up_arrow` |
+//! | `sessions/` lists background sessions, and says which window waits | `a_background_session`, `the_picker_goes_back` |
+//! | Hooks and tools inherit our variables, and get `CLAUDE_PID` | `a_hook_and_the_bash_tool` |
+//! | A flag before some subcommands makes them a prompt, and `--flag=value` swallows nothing | `a_rules_args` |
+//! | The credentials in `credentials.rs` outrank a login, and an empty value in `--settings` voids each | `each_variable_outranks`, `nor_does_a_helper` |
+//! | `--settings` and its `env` reach a Claude that starts again in tmux | `all_that_a_rule_asks_for` |
+//! | A transcript's cost records add up every call, with its price | `every_call_counts_once` |
+//! | None of claudebox's flags is Claude's | `claude_has_none` |
+//! | `.claude.json` is locked by a folder beside it, stale after 10 s, and gets a new `firstStartTime` when started afresh | `claude_honours_the_lock` |
+//! | `--resume FILE --fork-session` forks any transcript, and leaves it alone | `continue_a_name_and_a_fork` |
+//! | On macOS, the storage variable's spelling names the Keychain item, and paths are in NFC | None; taken from public reports and from Claude's code |
 
 mod accounts;
 mod credentials;
