@@ -145,7 +145,9 @@ pub fn offer_text(cx: &Context, name: Option<&Name>, offer: &Offer) -> String {
         Offer::Instance { id, root, likeness, is_waiting } => {
             let place = cx.short(root);
             let what = match likeness {
-                Likeness::Overlap => format!("{place} has history of this project from before a change of its rule or repository; to copy it"),
+                Likeness::Overlap => format!(
+                    "{place} has history of this project from before a change of its rule or repository; to copy it"
+                ),
                 Likeness::SamePath if !is_waiting => {
                     format!("another project was at {place} before, so this one starts clean; to take its history")
                 }
@@ -193,7 +195,9 @@ fn noun(item: Item) -> &'static str {
 /// Tells the user of all that did not simply arrive.
 pub fn tell_exceptions(report: &Report) {
     for id in &report.diverged {
-        ui::note(format_args!("a conversation went on in both places, so it is two now; the other one: claudebox --resume {id}"));
+        ui::note(format_args!(
+            "a conversation went on in both places, so it is two now; the other one: claudebox --resume {id}"
+        ));
     }
     for (path, why) in &report.left {
         ui::note(format_args!("left behind {}: {why}", path.display()));

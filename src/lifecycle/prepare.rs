@@ -40,7 +40,10 @@ pub struct Opened {
 impl Opened {
     /// Call this once the window is on record. From then on the instance stays, lock or no lock.
     pub fn check_still_there(&self) -> Result<()> {
-        ensure!(self.lock.is_some() || self.instance.dir.is_dir(), "another claudebox has just removed this project's config dir; try again");
+        ensure!(
+            self.lock.is_some() || self.instance.dir.is_dir(),
+            "another claudebox has just removed this project's config dir; try again"
+        );
         Ok(())
     }
 }
@@ -145,7 +148,12 @@ fn restore(ws: Workspace, plan: &Preparation, events: &mut Vec<Event>) -> Result
     if !entry.dir.is_dir() || !entry.may_return() {
         return Ok(false);
     }
-    events.extend(entry.reason().err().map(|e| Event::warning(format_args!("{e:#}; bringing this project's history back from the trash"))));
+    events.extend(
+        entry
+            .reason()
+            .err()
+            .map(|e| Event::warning(format_args!("{e:#}; bringing this project's history back from the trash"))),
+    );
     let place = ws.store.instance_dir(entry.id);
     let is_damaged = || Instance::load(&place).is_err() && place.exists();
     match ws.store.restore(&entry) {
@@ -239,8 +247,9 @@ fn go_on_as_recorded(
                 .hint(format!("Claude would run with the shared ones; try again, or take `{name}` out of `isolate`"))
         );
     }
-    events
-        .push(Event::warning(format_args!("cannot bring this project's history up to date, so a later launch will: {cause:#}")));
+    events.push(Event::warning(format_args!(
+        "cannot bring this project's history up to date, so a later launch will: {cause:#}"
+    )));
     let layers = std::mem::take(&mut wanted.record.rules.layers);
     *wanted = recorded.clone();
     wanted.record.rules.layers = layers;

@@ -311,7 +311,7 @@ fn adopt_does_the_same_by_hand_into_a_project_with_history() {
     let defaults = json!({"hasTrustDialogAccepted": false, "mcpServers": {}});
     write(state(&new), json!({"projects": {copy.to_str().unwrap(): defaults}}).to_string());
 
-    w.run(&copy, ["--adopt", "../nowhere"]).exits(1).says("no other instance");
+    w.run(&copy, ["--adopt", "../nowhere"]).exits(1).says("no other history");
     w.run(&copy, ["--adopt", "../app/", "--dry-run"]).ok().prints("Would copy from ~/app: 1 conversation");
     assert_eq!(numbers(&new), [2]);
     w.run(&copy, ["--adopt", "../app/"]).ok();
