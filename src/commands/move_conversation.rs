@@ -56,10 +56,12 @@ impl Run for MoveConversation {
         }
         let mut happened = Vec::new();
         let report = apply(cx.ws(), id, &target, &cwd, &mut happened);
+        let had_trouble = happened.iter().any(|event| matches!(event, Event::Warning(_)));
         events::tell(&cx, None, happened);
-        events::tell_exceptions(&report?);
+        let report = report?;
+        events::tell_exceptions(&report);
         ui::print(format!("Moved {what}\n"))?;
-        Ok(ExitStatus::Success)
+        Ok(ExitStatus::failure_if(had_trouble || !report.failures.is_empty()))
     }
 }
 

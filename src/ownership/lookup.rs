@@ -27,7 +27,7 @@ pub struct PathOrId<'a> {
 
 /// The folder of the instance that a launch of this target would use.
 pub fn of_target(ws: Workspace, target: &Target) -> Result<PathBuf> {
-    let failure = || Failure::general(format!("claudebox has no history for {}", target.project.root.display()));
+    let failure = || Failure::general(format!("no history is kept for {}", target.project.root.display()));
     Ok(choose::plan(ws, target)?.recorded.ok_or_else(|| failure().hint(SEE_LIST))?.dir)
 }
 

@@ -156,7 +156,7 @@ fn a_conversation_that_repeats_anothers_records_keeps_its_own_id() {
 fn export_carries_settings_and_names_what_it_leaves() {
     let w = World::new();
     let app = w.repo("app");
-    w.run(&app, ["--export"]).exits(1).says("no instance");
+    w.run(&app, ["--export"]).exits(1).says("no history is kept");
     w.config("[[project]]\npath = '~'\nisolate = ['skills']");
     let entry = |trusted, server: &str| json!({"hasTrustDialogAccepted": trusted, "mcpServers": {server: {}}});
     write(w.base_state(), json!({"projects": {app.to_str().unwrap(): entry(false, "old")}}).to_string());

@@ -390,7 +390,7 @@ fn each_providers_key_is_masked_in_settings_and_a_script_is_listed() {
         "ANTHROPIC_CUSTOM_HEADERS": "X-Team: a\nAuthorization: Bearer SECRET", "ANTHROPIC_API_KEY": "${ELSEWHERE}",
     });
     write(w.base.join("settings.json"), json!({"env": env}).to_string());
-    write(w.base.join("env.sh"), "export AWS_SESSION_TOKEN=as-it-is");
+    write(w.base.join("env.sh"), "export AWS_SESSION_TOKEN=a-long-SECRET\nset -x AWS_SESSION_TOKEN as-it-is");
     write(w.base.join("skills/s/.env"), "OTHER=as-it-is");
     w.config("[[project]]\npath = '~/x'\nlayer = '~/layer'");
     write(w.home.join("layer/settings.json"), r#"{"apiKeyHelper": "~/layer/print.sh"}"#);
@@ -399,7 +399,7 @@ fn each_providers_key_is_masked_in_settings_and_a_script_is_listed() {
     assert!(!run.err.contains(".claude/settings.json may hold"), "{run}");
     run.says("env.sh may hold a key").says(".env may hold a key").says("print.sh may hold a key");
     assert_eq!(mode(&w.dir.join("b.tgz")), 0o600);
-    let all = w.sh(&w.dir, "gzip -dc b.tgz").prints("eu-west-1").prints("${ELSEWHERE}").prints("TOKEN=as-it-is");
+    let all = w.sh(&w.dir, "gzip -dc b.tgz").prints("eu-west-1").prints("${ELSEWHERE}").prints("TOKEN as-it-is");
     assert!(!all.out.contains("SECRET"));
 }
 

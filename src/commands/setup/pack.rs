@@ -195,7 +195,7 @@ impl SetupPacker<'_, '_> {
 
     /// `None` if the keys cannot be taken out without harm to the rest.
     fn without_keys(&mut self, file: &Path, content: Vec<u8>) -> Option<Vec<u8>> {
-        let content = match keys::masked(file, &content) {
+        let content = match keys::masked(&content) {
             None => content,
             Some(_) if str::from_utf8(&content).is_err() => {
                 self.report.left.push((file.into(), "it holds an API key; copy it by hand"));

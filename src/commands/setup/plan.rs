@@ -341,7 +341,7 @@ impl SetupPlanner<'_> {
         let is_same = if let Some(&first) = self.seen.get(&resolve(to)) {
             first == digest(content)
         } else if fs::exists(to)? {
-            let here = fs::read_with_metadata(to, LARGEST).map(|(here, _)| keys::masked(to, &here).unwrap_or(here));
+            let here = fs::read_with_metadata(to, LARGEST).map(|(here, _)| keys::masked(&here).unwrap_or(here));
             here.is_ok_and(|here| here == content)
         } else {
             self.seen.insert(resolve(to), digest(content));
@@ -361,8 +361,7 @@ impl SetupPlanner<'_> {
         let Some((source, _)) = self.plan.source.read(name).optional()? else { return Ok(()) };
         let in_backup = State::parse(&source).map_err(|cause| fs::error(name, ErrorKind::InvalidData, cause))?.units();
         let text = StateFile::read(&state_file)?.parse()?.servers_as_text()?.into_bytes();
-        let present =
-            State::parse(&keys::masked(&state_file, &text).unwrap_or(text)).map_err(io::Error::other)?.units();
+        let present = State::parse(&keys::masked(&text).unwrap_or(text)).map_err(io::Error::other)?.units();
         let mut names = Vec::new();
         for (unit, digest) in &in_backup {
             let Unit::Server(server) = unit else { continue };

@@ -1,5 +1,5 @@
 //! Keeping keys out of a backup. Outside the history, one of Anthropic's is masked wherever it stands, and so is the
-//! value of a credential variable in settings. A script can spell a key in any way, so it is only listed.
+//! value of a credential variable. A script can spell a key in any way, so one that names such a variable is also listed.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::bytes::{Captures, Regex};
 
 use crate::claude::credentials::{HELPER_KEY, SECRETS};
-use crate::claude::entries::{Kind, LOGIN_KEY, STATE};
+use crate::claude::entries::{Kind, LOGIN_KEY};
 use crate::claude::json::{Json, Object};
 use crate::claude::state::{self, API_KEY};
 use crate::os::fs::{self, Optional};
@@ -25,11 +25,11 @@ pub const PLACEHOLDER: &str = "sk-ant-left-out-of-the-backup";
 static KEY: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("sk-ant-[a-z]+[0-9]{2}-[A-Za-z0-9_-]{6,}").expect("the pattern is valid"));
 
-/// A credential variable and its value, in JSON or TOML.
+/// A credential variable and its value, in JSON, TOML or a shell.
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
-    let names = SECRETS.join("|");
-    Regex::new(&format!(r#"(?-u)\b(?:{names})["']?\s*[:=]\s*(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)')"#))
-        .expect("the pattern is valid")
+    let quoted = r#"["']?\s*[:=][ \t]*(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)')"#;
+    let bare = r#"=([\w+/=-]{8,}[\w+/=.-]*)(?:[\s";]|$)"#;
+    Regex::new(&format!(r"(?-u)\b(?:{})(?:{quoted}|{bare})", SECRETS.join("|"))).expect("the pattern is valid")
 });
 
 static MENTION: LazyLock<Regex> =
@@ -39,19 +39,19 @@ fn is_settings(file: &Path) -> bool {
     file.extension().is_some_and(|extension| extension == "json" || extension == "toml")
 }
 
-/// `None` if `content`, that of `file`, has no key that can be masked.
-pub fn masked(file: &Path, content: &[u8]) -> Option<Vec<u8>> {
+/// `None` if `content` has no key that can be masked.
+pub fn masked(content: &[u8]) -> Option<Vec<u8>> {
     let without_keys = KEY.replace_all(content, PLACEHOLDER.as_bytes());
     let mask = |found: &Captures| {
         // `${NAME}` and `op://vault/key` only say where a key is.
-        let is_a_reference = |value: &[u8]| value.starts_with(b"${") || value.starts_with(b"op://");
-        let value = found.get(1).or(found.get(2)).filter(|value| !is_a_reference(value.as_bytes()));
+        let is_a_reference = |value: &[u8]| value.starts_with(b"$") || value.starts_with(b"op://");
+        let value = found.iter().skip(1).flatten().find(|value| !is_a_reference(value.as_bytes()));
         let Some(value) = value else { return found[0].to_vec() };
         let whole = found.get_match();
         [&without_keys[whole.start()..value.start()], PLACEHOLDER.as_bytes(), &without_keys[value.end()..whole.end()]]
             .concat()
     };
-    let masked = if is_settings(file) { SETTING.replace_all(&without_keys, mask) } else { (&*without_keys).into() };
+    let masked = SETTING.replace_all(&without_keys, mask);
     if *masked == *content { None } else { Some(masked.into()) }
 }
 
@@ -76,7 +76,7 @@ pub(super) fn leave_out(plan: &mut CopyPlan) -> io::Result<Vec<PathBuf>> {
     for copy in std::mem::take(copies) {
         if is_own_file(&copy.from) && copy.bytes <= LARGEST {
             let Some((content, _)) = fs::read_with_metadata(&copy.from, LARGEST).optional()? else { continue };
-            if is_a_login(&content) || masked(&copy.from, &content).is_some() {
+            if is_a_login(&content) || masked(&content).is_some() {
                 exceptions.left.push((copy.from, "it holds an API key or a login; copy it by hand"));
                 continue;
             } else if may_hold_a_key(&copy.from, &content) {
@@ -91,7 +91,7 @@ pub(super) fn leave_out(plan: &mut CopyPlan) -> io::Result<Vec<PathBuf>> {
 /// `holder` is the text of `state_file`, or of a project's entry in it.
 pub(super) fn without_keyed_servers(holder: &str, state_file: &Path, report: &mut Report) -> io::Result<String> {
     let mut holder: Json = serde_json::from_str(holder)?;
-    for name in state::take_servers_if(&mut holder, |server| masked(STATE.as_ref(), server.as_bytes()).is_some()) {
+    for name in state::take_servers_if(&mut holder, |server| masked(server.as_bytes()).is_some()) {
         let mut what = state_file.as_os_str().to_owned();
         what.push(format!(", the MCP server {name}"));
         report.left.push((PathBuf::from(what), "it holds an API key; add it again after a restore"));
