@@ -135,3 +135,15 @@ fn a_failed_stat_leaves_nothing_out_of_forget() {
 fn a_failed_stat_leaves_nothing_out_of_an_export() {
     with_each_stat_failing("--export --all", "grep -rlE 'hello|before|known' --exclude-dir=claudebox .claude");
 }
+
+#[test]
+#[ignore = "needs strace"]
+fn a_failed_stat_leaves_nothing_out_of_uninstall() {
+    with_each_stat_failing("--uninstall --yes", "grep -rlE 'hello|before|known' .claude");
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_failed_stat_leaves_nothing_behind_in_a_move() {
+    with_each_stat_failing(&format!("--move {} .", id(1)), "grep -rlE 'hello|before' .claude");
+}
