@@ -323,6 +323,11 @@ pub fn entry_digests(mut entry: Json) -> EntryDigests {
     digests
 }
 
+pub fn lacks_a_server(entry: Json, of: Json) -> bool {
+    let own = entry_digests(entry);
+    entry_digests(of).keys().any(|name| name.starts_with(SERVERS) && !own.contains_key(name))
+}
+
 /// The entry, less each part that is as it was `before`.
 pub fn changes_in<'a>(mut entry: Json<'a>, before: &EntryDigests) -> Json<'a> {
     remove_parts(&mut entry, |name, digest| before.get(name).is_some_and(|it| it == digest));

@@ -101,10 +101,7 @@ fn tell_shared(cx: &Context, change: &SharedChange) {
                 cx.short(file)
             ));
             if let Some(earlier) = earlier {
-                ui::hint(format_args!(
-                    "that file had another recent change; its version before this one is {}",
-                    cx.short(earlier)
-                ));
+                ui::hint(format_args!("the version from before that change is {}", cx.short(earlier)));
             }
         }
         SharedChange::EditSetAside { file, edit } => {
@@ -197,6 +194,12 @@ pub fn tell_exceptions(report: &Report) {
     for id in &report.diverged {
         ui::note(format_args!(
             "a conversation went on in both places, so it is two now; the other one: claudebox --resume {id}"
+        ));
+    }
+    for file in &report.second_versions {
+        ui::note(format_args!(
+            "a file was changed in both places; Claude does not read the other version, {}",
+            file.display()
         ));
     }
     for (path, why) in &report.left {

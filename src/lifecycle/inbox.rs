@@ -9,15 +9,16 @@ use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::event::Event;
 use crate::catalog;
 use crate::claude::entries::{MEMORY, PLANS, PROJECTS, PROMPTS, SETTINGS, TASKS};
 use crate::claude::settings::{self, Settings};
-use crate::claude::{self, Base, records};
+use crate::claude::{self, Base, folder, records};
 use crate::model::FolderId;
-use crate::os::path::resolve;
-use crate::os::{fs, path};
+use crate::os::fs::{self, Optional};
+use crate::os::path::{self, resolve};
 use crate::ownership::claims;
 use crate::resolve::{Owner, PathMap, Target, Workspace};
 use crate::store::inventory::size_and_time;
@@ -100,6 +101,12 @@ impl<'a> Inbox<'a> {
         }
         let with_metadata = |path: PathBuf| path.metadata().ok().map(|metadata| (path, metadata));
         let mut files: Vec<_> = paths.into_iter().filter_map(with_metadata).collect();
+        for (folder, metadata) in files.iter().filter(|(_, metadata)| metadata.is_dir()) {
+            let has_changed = taken.state_of(folder).is_some_and(|then| then != size_and_time(metadata));
+            if has_changed && metadata.created().ok() > taken.time {
+                taken.forget_all_in(folder);
+            }
+        }
         let estimated_until = taken.time.filter(|_| taken.is_estimate);
         for (file, metadata) in files.iter().filter(|(_, it)| it.modified().is_ok_and(|it| Some(it) <= estimated_until))
         {
@@ -134,14 +141,27 @@ impl<'a> Inbox<'a> {
     fn plan(&self, mut from: ConfigDir) -> io::Result<CopyPlan> {
         let owner = claims::owner(self.ws, &self.target.project, &self.into.record.seen)?;
         let selection = if from.root.is_some() { Selection::Settings(&owner) } else { Selection::HistoryOf(&owner) };
-        let conversations = self.files.iter().filter_map(|(file, _)| Some((file, records::conversation_id(file)?)));
-        if conversations.clone().next().is_some() {
-            let others = others_conversations(self.ws, self.into)?;
-            from.withheld =
-                conversations.filter(|(_, id)| others.contains(*id)).map(|(file, _)| file.clone()).collect();
+        let tenants = claims::other_tenants(self.ws, self.into)?;
+        let moved = moved_to_others(self.ws, self.into)?;
+        let mut others = moved.clone();
+        for tenant in &tenants {
+            others.extend(catalog::folders_by_conversation(&tenant.dir)?.into_keys());
+        }
+        let is_others = |file: &&PathBuf| records::conversation_id(file).is_some_and(|id| others.contains(id));
+        from.withheld = self.files.iter().map(|(file, _)| file).filter(is_others).cloned().collect();
+        let has_gone_on =
+            |file: &&PathBuf| from.taken.state_of(file).is_some() && !from.taken.unchanged.contains(*file);
+        let was_moved = |file: &&PathBuf| records::conversation_id(file).is_some_and(|id| moved.contains(id));
+        let continued: Vec<_> = from.withheld.iter().filter(has_gone_on).filter(was_moved).cloned().collect();
+        for tenant in &tenants {
+            withhold_memory_of(tenant, &mut from)?;
         }
         let to = ConfigDir::instance(self.ws.store, self.into);
-        Ok(Transfer { from, to, selection, map: PathMap::new(owner.renames()) }.plan())
+        let mut plan = Transfer { from, to, selection, map: PathMap::new(owner.renames()) }.plan();
+        let why =
+            "it has gone on since it was moved; in its new project, `claudebox --move` with its id fetches the rest";
+        plan.exceptions.left.extend(continued.into_iter().map(|file| (file, why)));
+        Ok(plan)
     }
 
     /// Applies a plan, and puts on record what was looked at. A file that has changed since is taken again.
@@ -220,14 +240,33 @@ fn task_lists(ws: Workspace, target: &Target, config_dir: &Path) -> Vec<PathBuf>
     names.iter().filter(|name| !name.is_empty()).map(|name| tasks.join(as_claude_files_it(name))).collect()
 }
 
-/// The conversations that may have an original under this project's paths, and that another project holds.
-fn others_conversations(ws: Workspace, own: &Instance) -> io::Result<HashSet<String>> {
+/// The conversations that `--move` or `/cd` has given to another project.
+fn moved_to_others(ws: Workspace, own: &Instance) -> io::Result<HashSet<String>> {
     let is_anothers = |holder| recorded_root(&ws.store.instance_dir(holder)).map_or(true, |root| root != own.root);
-    let moved =
-        ws.store.moved_conversations()?.into_iter().filter(|(_, holder)| *holder != own.id && is_anothers(*holder));
-    let mut others: HashSet<_> = moved.map(|(conversation, _)| conversation).collect();
-    for other in claims::other_tenants(ws, own)? {
-        others.extend(catalog::folders_by_conversation(&other.dir)?.into_keys());
+    let moved = ws.store.moved_conversations()?.into_iter();
+    Ok(moved.filter(|(_, holder)| *holder != own.id && is_anothers(*holder)).map(|(id, _)| id).collect())
+}
+
+/// Plain Claude gives the next project at a path the memory of the last, and an edit makes such a file look new. So what
+/// the other tenant's instance has too stays behind: a file by its name, and the index by its lines.
+fn withhold_memory_of(tenant: &Instance, from: &mut ConfigDir) -> io::Result<()> {
+    let memory_in = |config_dir: &Path, root: &Path| config_dir.join(PROJECTS).join(folder::name(root)).join(MEMORY);
+    let held = memory_in(&tenant.dir, &tenant.root);
+    let former = tenant.record.seen.former_paths.iter().map(|former| &former.rename);
+    let roots: BTreeSet<_> =
+        former.filter(|it| it.to == tenant.root).map(|it| &it.from).chain([&tenant.root]).collect();
+    for file in fs::entries(&held)? {
+        for root in &roots {
+            let original = memory_in(&from.dir, root).join(file.file_name().unwrap_or_default());
+            if !memory_index::is_index(&file) {
+                from.withheld.push(original);
+            } else if let Some(text) = memory_index::read(&original).optional()? {
+                let mut lines =
+                    &memory_index::line_digests(&memory_index::read(&file)?) & &memory_index::line_digests(&text);
+                lines.extend(from.taken.lines_of(&original).into_iter().flatten());
+                Arc::make_mut(&mut from.taken).note_lines(&original, lines);
+            }
+        }
     }
-    Ok(others)
+    Ok(())
 }

@@ -10,7 +10,7 @@ pub enum SharedChange {
         moved: Vec<PathBuf>,
         rest: PathBuf,
     },
-    /// `earlier` holds the version that was replaced, if that had changed since the launch.
+    /// `earlier` holds the version that was replaced, if there was one.
     Edited {
         file: PathBuf,
         earlier: Option<PathBuf>,

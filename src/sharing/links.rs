@@ -58,9 +58,10 @@ impl<'a> Links<'a> {
     /// Whether the entry is a log, or a file that a shared hook writes. Through a link, it would gather every
     /// project's data and show it to all.
     pub fn is_hook_output(&self, name: &OsStr) -> bool {
+        let is_a_log = Path::new(name).extension().is_some_and(|extension| extension == "log" || extension == "jsonl");
         kind(name) == Kind::Unknown
             && !self.in_base.get(name).is_some_and(FileType::is_dir)
-            && (name.as_encoded_bytes().ends_with(b".log") || self.hook_files().outputs.contains(&self.dir.join(name)))
+            && (is_a_log || self.hook_files().outputs.contains(&self.dir.join(name)))
     }
 
     fn can_be_linked(&self, name: &OsStr) -> bool {

@@ -44,8 +44,8 @@ pub fn find(links: &Links, instance: &Instance) -> Vec<ReplacedLink> {
 }
 
 impl ReplacedLink {
-    /// The caller holds the store's lock. If the base's file has changed since the launch too, the version that may
-    /// lack the other's change is kept beside it.
+    /// The caller holds the store's lock. The version that gives way is kept beside the base's file: it may have a change
+    /// that the other lacks, and a backup that an installer has made of it is only a copy of the link.
     pub fn restore(&self, links: &Links, instance: &Instance) -> io::Result<Option<SharedChange>> {
         if self.file.is_symlink() {
             return Ok(None);
@@ -68,12 +68,11 @@ impl ReplacedLink {
                 keep(&spare, &edited)?;
                 Some(SharedChange::EditSetAside { file: in_base, edit: spare })
             }
-            (current, _) => {
+            (earlier, _) => {
                 // A rename would get past the file's own mode.
                 if metadata.as_ref().is_some_and(|metadata| metadata.permissions().readonly()) {
                     return Err(fs::error(&self.shared, ErrorKind::PermissionDenied, "is read-only"));
                 }
-                let earlier = current.filter(|_| changed.is_some());
                 if let Some(earlier) = &earlier {
                     keep(&spare, earlier)?;
                 }

@@ -77,6 +77,13 @@ impl Taken {
         self.index_lines.insert(self.key(index).into(), lines);
     }
 
+    /// For a folder that has been deleted and begun afresh. Its files are no later versions of those that were taken.
+    pub fn forget_all_in(&mut self, folder: &Path) {
+        let folder = PathBuf::from(&*self.key(folder));
+        self.files.retain(|file, _| !Path::new(file).starts_with(&folder));
+        self.index_lines.retain(|file, _| !Path::new(file).starts_with(&folder));
+    }
+
     /// Drops the files that have left the config dir.
     pub fn prune(&mut self) {
         self.files.retain(|file, _| !matches!(self.dir.join(file).try_exists(), Ok(false)));

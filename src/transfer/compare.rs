@@ -59,7 +59,7 @@ pub fn second_name(file: &Path, label: &str, attempt: usize) -> PathBuf {
 }
 
 /// `NAME.EXT` for `NAME.from-<label>.EXT`. A file that returns to where it came from must not become a third copy.
-fn original_name(file: &Path) -> Option<PathBuf> {
+pub fn original_name(file: &Path) -> Option<PathBuf> {
     let (stem, _) = path::name(file).rsplit_once(".from-")?;
     Some(file.with_file_name(stem).with_added_extension(file.extension()?))
 }

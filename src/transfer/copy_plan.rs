@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 use parking_lot::Mutex;
 
+use super::compare;
 use super::config_dir::ConfigDir;
 use super::project_entries::{self, Entries};
 use super::prompts::NewPrompts;
@@ -69,8 +70,13 @@ impl Copy {
     /// Counts it as made.
     fn add_to(&self, report: &mut Report) {
         report.add(self.item, 1);
-        if self.item == Item::Conversation && self.replaces.is_none() && self.from.file_name() != self.to.file_name() {
+        if self.replaces.is_some() || self.from.file_name() == self.to.file_name() {
+            return;
+        }
+        if self.item == Item::Conversation {
             report.diverged.push(self.to.file_stem().unwrap_or_default().to_string_lossy().into());
+        } else if compare::original_name(&self.to).is_some() {
+            report.second_versions.push(self.to.clone());
         }
     }
 }

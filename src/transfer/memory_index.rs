@@ -28,19 +28,34 @@ pub fn merge(own: &[u8], offered: &[u8], taken: &BTreeSet<u64>) -> Vec<u8> {
     if taken.is_empty() && offered.starts_with(own) {
         return offered.into();
     }
-    let lost = taken - &line_digests(offered);
+    let offered_lines = line_digests(offered);
+    let lost = taken - &offered_lines;
     let is_kept = |line: &&[u8]| line_digest(line).is_none_or(|it| !lost.contains(&it));
-    let mut merged = lines(own).filter(is_kept).collect::<Vec<_>>().concat();
+    let mut merged: Vec<_> = lines(own).filter(is_kept).collect();
     let mut known = taken | &line_digests(own);
-    for line in lines(offered) {
-        if line_digest(line).is_some_and(|it| known.insert(it)) {
-            if merged.last().is_some_and(|last| *last != b'\n') {
-                merged.push(b'\n');
-            }
-            merged.extend(fs::without_bom(line));
+    // A line's meaning may depend on its heading, so a new one goes after the line that it follows in `offered`, and
+    // after what `own` has added there.
+    let mut at = 0;
+    for (line, digest) in lines(offered).filter_map(|line| Some((line, line_digest(line)?))) {
+        if known.insert(digest) {
+            let is_added_here = |line: &&&[u8]| {
+                !line.starts_with(b"#") && line_digest(line).is_some_and(|it| !offered_lines.contains(&it))
+            };
+            at += merged[at..].iter().take_while(is_added_here).count();
+            merged.insert(at, fs::without_bom(line));
+            at += 1;
+        } else if let Some(found) = merged.iter().position(|line| line_digest(line) == Some(digest)) {
+            at = found + 1;
         }
     }
-    merged
+    let mut text = Vec::new();
+    for line in merged {
+        if text.last().is_some_and(|last| *last != b'\n') {
+            text.push(b'\n');
+        }
+        text.extend(line);
+    }
+    text
 }
 
 fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {

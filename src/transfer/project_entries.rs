@@ -70,6 +70,12 @@ pub fn compare(transfer: &Transfer, exceptions: &mut Report) -> io::Result<Entri
     if taken.is_estimate {
         // There is no telling what the user has removed from an entry since it was taken.
         let own = state.projects();
+        for (path, entry) in &wanted {
+            if own.get(path).is_some_and(|own| state::lacks_a_server(own.clone(), entry.clone())) {
+                let why = "it has a local MCP server that this project lacks; `claudebox --import` fetches it";
+                exceptions.left.push((transfer.from.state_file.clone(), why));
+            }
+        }
         wanted.retain(|(path, _)| !own.is_empty() && !own.contains_key(path));
     }
     for (path, entry) in wanted {

@@ -22,6 +22,8 @@ pub struct Report {
     pub added: BTreeMap<Item, usize>,
     /// The ids of the conversations that were added under a new one, because both sides had gone on.
     pub diverged: Vec<String>,
+    /// The other files that were added under a second name, for the same reason.
+    pub second_versions: Vec<PathBuf>,
     /// Left behind on purpose, and why.
     pub left: Vec<(PathBuf, &'static str)>,
     pub failures: Vec<io::Error>,
@@ -80,6 +82,7 @@ impl Report {
     pub fn absorb(&mut self, other: Self) {
         other.added.into_iter().for_each(|(item, number)| self.add(item, number));
         self.diverged.extend(other.diverged);
+        self.second_versions.extend(other.second_versions);
         self.left.extend(other.left);
         self.failures.extend(other.failures);
         self.is_worth_retrying |= other.is_worth_retrying;

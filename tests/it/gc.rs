@@ -318,3 +318,17 @@ fn what_deleted_projects_have_in_the_base_is_named_and_stays() {
     w.run(&w.home, ["--forget", "plain", "--yes"]).ok();
     assert_eq!(w.run(&w.home, ["--gc"]).ok().out.matches("claudebox --forget").count(), 1);
 }
+
+#[test]
+fn no_period_is_applied_to_what_claude_may_keep_for_longer() {
+    let w = World::new();
+    keep_for(&w.home, json!(7));
+    let (_, ruled) = with_old_history(&w, "ruled", 1);
+    w.config("[[project]]\npath = '~/ruled'\nargs = ['--settings=long.json']");
+    let (renamed, moved) = with_old_history(&w, "renamed", 3);
+    rename(renamed, w.home.join("moved"));
+    let desktop = talk(&w.base, &w.repo("desktop"), 5, &["hello"]);
+    age(&write(&desktop, read(&desktop).replace(r#""uuid""#, r#""entrypoint":"claude-desktop","uuid""#)), DAY * 40);
+    w.gc(&[]);
+    assert_eq!([numbers(&ruled), numbers(&moved), numbers(&w.base)], [vec![1, 2], vec![3, 4], vec![1, 3, 5]]);
+}

@@ -134,7 +134,7 @@ fn where_both_sides_went_on_both_are_kept_once() {
 
     w.run(&app, ["--export"]).ok();
     assert_eq!((texts(&w.base), transcripts(&w.base).len()), (expected, 4));
-    assert_eq!(read(memory(&w.base, &app)), "base\ninstance\n");
+    assert_eq!(read(memory(&w.base, &app)), "instance\nbase");
     for command in ["--import", "--export"] {
         w.run(&app, [command]).ok().prints("nothing new");
     }

@@ -135,7 +135,7 @@ fn an_edited_file_replaces_its_untouched_copy_and_no_other() {
         for name in ["untouched.md", "edited.md"] {
             age(&write(theirs(name), version), DAY);
         }
-        quiet_launch(&w, &app);
+        assert_eq!(w.run(&app, NO_ARGS).err.contains("edited.from-base.md"), version == "the first");
         let texts: Vec<_> = entries(&ours).iter().map(|file| (name(file).to_owned(), read(file))).collect();
         let expected = [("edited.from-base.md", version), ("edited.md", "ours"), ("untouched.md", version)];
         assert_eq!(texts, expected.map(|(name, text)| (name.into(), text.into())));
@@ -224,4 +224,57 @@ fn with_nothing_new_no_transcript_is_opened() {
         assert!(!calls.contains("000.jsonl"), "{calls}");
         assert_eq!(calls.contains("history.jsonl"), shared_files_have_changed, "{calls}");
     }
+}
+
+#[test]
+fn a_new_line_of_the_index_stays_under_its_heading() {
+    let (w, app) = project();
+    let theirs = write(memory(&w.base, &app), "# Safe\n- test\n\n# Never\n- deploy\n");
+    let ours = write(memory(&w.launch(&app), &app), "# Safe\n- test\n- fmt\n\n# Never\n- deploy\n");
+    write(theirs, "# Safe\n- test\n- lint\n\n# Never\n- deploy\n");
+    quiet_launch(&w, &app);
+    assert_eq!(read(ours), "# Safe\n- test\n- fmt\n- lint\n\n# Never\n- deploy\n");
+}
+
+#[test]
+fn memory_that_was_begun_afresh_in_the_base_replaces_none() {
+    let (w, app) = project();
+    let save =
+        |text: &str| ["MEMORY.md", "user.md"].map(|name| write(memory(&w.base, &app).with_file_name(name), text));
+    save("old\n");
+    let ours = memory(&w.launch(&app), &app);
+    remove(w.base.join("projects"));
+    save("fresh\n");
+    w.launch(&app);
+    assert_eq!([read(&ours), read(ours.with_file_name("user.md"))], ["old\nfresh\n", "old\n"]);
+}
+
+#[test]
+fn an_edit_does_not_bring_an_earlier_projects_memory_to_the_next_at_its_path() {
+    let (w, app) = project();
+    let save = |text: &str| {
+        ["MEMORY.md", "user.md"]
+            .map(|name| rename(write(w.home.join("new"), text), memory(&w.base, &app).with_file_name(name)))
+    };
+    save("old\n");
+    w.launch(&app);
+    w.launch(&rename(&app, w.home.join("moved")));
+    w.repo("app");
+    save("old\nnew\n");
+    let ours = memory(&w.launch(&app), &app);
+    assert_eq!((read(&ours), entries(ours.parent().unwrap()).len()), ("new\n".into(), 1));
+}
+
+#[test]
+fn a_moved_conversation_that_plain_claude_goes_on_with_is_named_once() {
+    let (w, app) = project();
+    let web = w.repo("web");
+    talk(&w.base, &app, 1, &["first"]);
+    w.launch(&app);
+    w.run(&web, ["--move", &id(1)]).ok();
+    talk(&w.base, &app, 1, &["later"]);
+    w.run(&app, NO_ARGS).says("claudebox --move").says(&id(1));
+    assert_eq!(numbers(&quiet_launch(&w, &app)), [0; 0]);
+    w.run(&web, ["--move", &id(1)]).ok();
+    assert!(read(transcript(&w.launch(&web), &web, 1)).contains("later"));
 }

@@ -118,7 +118,7 @@ fn a_program_is_published_without_the_data_beside_it() {
 #[test]
 fn a_hooks_log_is_each_projects_own_even_where_plain_claude_has_one() {
     let w = World::new();
-    let logs = ["said.txt", "by-a-script.log"];
+    let logs = ["said.txt", "by-a-script.log", "by-a-script.jsonl"];
     logs.iter().for_each(|log| _ = write(w.base.join(log), "under plain Claude"));
     w.launch(&w.folder("app"));
     with_hook(&w, "cat >> \"$CLAUDE_CONFIG_DIR/said.txt\"");

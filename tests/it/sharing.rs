@@ -190,7 +190,7 @@ fn an_edit_that_replaces_a_link_reaches_the_base_and_the_link_returns() {
     assert_eq!([read(dotfile), read(w.base.join("CLAUDE.md"))], [r#"{"model": "opus"}"#, "new"]);
     assert!([instance.join("settings.json"), instance.join("CLAUDE.md")].iter().all(|link| link.is_symlink()));
     assert!(w.base.join("settings.json").is_symlink());
-    assert_eq!(spare_versions(&w), [""; 0]);
+    assert_eq!(spare_versions(&w), ["{}"]);
     w.run(&w.folder("app"), NO_ARGS).ok().quiet();
 }
 

@@ -22,6 +22,8 @@ pub struct TurnFacts {
     pub branch: Option<String>,
     /// The turn came from `-p` or the SDK.
     pub is_scripted: bool,
+    /// The turn came from Claude Desktop, whose conversations `cleanupPeriodDays` does not cover.
+    pub is_from_desktop: bool,
 }
 
 impl TurnFacts {
@@ -30,10 +32,13 @@ impl TurnFacts {
         let is_turn = line.is_reply()
             || line.results().next().is_some()
             || line.parts(Detail::Speech).iter().any(|part| matches!(part, Part::Prompt(_) | Part::Shell(_)));
+        let came_from =
+            |start: &str| line.entrypoint.is_some_and(|entrypoint| entrypoint.0.starts_with(start.as_bytes()));
         is_turn.then(|| Self {
             time: line.time(),
             branch: line.branch.filter(|branch| !branch.is_empty()).map(Escaped::decode),
-            is_scripted: line.entrypoint.is_some_and(|entrypoint| entrypoint.0.starts_with(b"sdk")),
+            is_scripted: came_from("sdk"),
+            is_from_desktop: came_from("claude-desktop") || came_from("local-agent"),
         })
     }
 }

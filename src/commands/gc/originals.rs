@@ -63,5 +63,5 @@ pub fn text(cx: &Context, by_root: &BTreeMap<PathBuf, Originals>) -> String {
         let conversations = count(originals.conversations, "conversation");
         text += &format!("  claudebox --forget {}  # {conversations}, {size}\n", ui::quote(root));
     }
-    text
+    text + "If one was only renamed, fetch its history in the new folder: claudebox --adopt OLD_PATH\n"
 }

@@ -12,6 +12,7 @@ use crate::catalog::{self, Conversation, Place, Sweep, SweepSources, TranscriptC
 use crate::claude::entries::SETTINGS;
 use crate::claude::folder::Finder;
 use crate::claude::settings::DAY;
+use crate::claude::turns;
 use crate::disposal;
 use crate::lifecycle::discard::Overdue;
 use crate::ownership::conversations::Attribution;
@@ -56,7 +57,7 @@ struct Judge<'j, 'a> {
     attribution: &'j mut Attribution<'a>,
     /// By the instance's folder. A damaged instance has none.
     statuses: HashMap<PathBuf, Status>,
-    /// The roots whose settings cannot be seen from here, as on a disk that is not mounted.
+    /// The roots whose settings cannot be seen from here, as on a disk that is not mounted, or after a rename.
     out_of_sight: Vec<PathBuf>,
     /// By config dir and project folder.
     periods: HashMap<(PathBuf, PathBuf, PathBuf), Option<Sweep>>,
@@ -70,7 +71,8 @@ impl<'j, 'a> Judge<'j, 'a> {
         let (mut statuses, mut out_of_sight) = (HashMap::new(), Vec::new());
         for surveyed in survey.instances.iter().filter(|it| !it.instance.is_in_trash()) {
             match survey.status(surveyed, &windows) {
-                Ok(Status::Offline | Status::Waiting | Status::OtherHost | Status::Foreign(_)) | Err(_) => {
+                Ok(Status::Offline | Status::Waiting | Status::Moved(_) | Status::OtherHost | Status::Foreign(_))
+                | Err(_) => {
                     out_of_sight.extend(Some(surveyed.instance.root.clone()).filter(|root| !root.is_dir()));
                 }
                 Ok(status) => _ = statuses.insert(surveyed.instance.dir.clone(), status),
@@ -117,6 +119,12 @@ impl<'j, 'a> Judge<'j, 'a> {
                 overdue.push((copy, root, sweep));
             }
         }
+        for (copy, ..) in &overdue {
+            let turns = [turns::first_turn(&copy.transcript.file)?, turns::last_turn(&copy.transcript.file)?];
+            if turns.into_iter().flatten().any(|turn| turn.is_from_desktop) {
+                return Ok(None);
+            }
+        }
         Ok(Some(overdue))
     }
 
@@ -131,7 +139,12 @@ impl<'j, 'a> Judge<'j, 'a> {
     fn period(&mut self, place: &Place, root: &Path, cwd: &Path) -> Option<Sweep> {
         let config = &self.attribution.survey.ws.resolver.config;
         *self.periods.entry((place.dir().into(), root.into(), cwd.into())).or_insert_with(|| {
-            let layers: Vec<_> = config.settings_for(root).layers().map(|layer| layer.value).collect();
+            let rules = config.settings_for(root);
+            // `--settings` and `--setting-sources` can give Claude any period.
+            if rules.args().iter().any(|flag| flag.starts_with("--setting")) {
+                return None;
+            }
+            let layers: Vec<_> = rules.layers().map(|layer| layer.value).collect();
             let sources = match place.instance() {
                 Some(instance) => SweepSources::of(instance),
                 None => SweepSources { user: place.dir().join(SETTINGS), policy_caches: vec![place.dir()] },

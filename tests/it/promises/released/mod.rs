@@ -211,6 +211,18 @@ fn what_a_release_removed_and_purged_can_still_be_imported() {
 
 #[test]
 #[ignore = "needs the released binaries"]
+fn a_server_that_a_release_did_not_import_is_named_once() {
+    let w = world_of("0.3.0");
+    let app = w.repo("app");
+    live_in(&w, &app, &app);
+    write(w.base_state(), json!({"projects": {app.to_str().unwrap(): {"mcpServers": {"later": {}}}}}).to_string());
+    upgrade(&w);
+    w.run(&app, NO_ARGS).says("claudebox --import");
+    w.run(&app, NO_ARGS).quiet();
+}
+
+#[test]
+#[ignore = "needs the released binaries"]
 fn what_was_imported_and_then_deleted_stays_deleted() {
     for release in RELEASES {
         let w = world_of(release);
