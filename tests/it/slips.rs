@@ -127,7 +127,8 @@ fn a_failed_stat_leaves_nothing_out_of_a_backup() {
 #[test]
 #[ignore = "needs strace"]
 fn a_failed_stat_leaves_nothing_out_of_forget() {
-    with_each_stat_failing("--forget app --yes", "grep -rlE 'hello|before|known|under plain' .claude");
+    // Whole words, since a failed stat causes a merge, whose record has the key `started_before`.
+    with_each_stat_failing("--forget app --yes", "grep -rlwE 'hello|before|known|under plain' .claude");
 }
 
 #[test]
