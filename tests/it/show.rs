@@ -179,7 +179,9 @@ fn words_typed_into_a_dialog_are_the_users_and_a_teammates_are_not() {
     let answered = json!({"answers": {"Which store?": "sqlite"}});
     talk.call("b", "second", "ask")
         .add(json!({"type": "user", "message": result("second"), "toolUseResult": answered}));
-    talk.user("<teammate-message teammate_id=\"qa\">\nall green\n</teammate-message>").claude("Good.");
+    talk.user("<teammate-message teammate_id=\"qa\">\nall green\n</teammate-message>");
+    talk.user("Another Claude session sent a message:\n<teammate-message teammate_id=\"qa\">\ngreen\n</teammate-message>\n\nAct on it.");
+    talk.claude("Good.");
     assert_eq!(texts(&w, &["--last", "1"]), ["go", "keep the fixtures", "sqlite", "Good."]);
     w.run(&w.home, ["--find", "fixtures", "sqlite"]).ok();
     w.run(&w.home, ["--find", "green"]).exits(1);
@@ -197,7 +199,7 @@ fn a_retried_reply_stays_and_rewound_turns_are_counted() {
     talk.user("rewound").claude("rewound").user("rewound too").last = error;
     talk.user("two");
     assert_eq!(texts(&w, &[]), ["one", "retried", "two"]);
-    w.run(&w.home, ["--show", "0"]).ok().prints("2 turns that you rewound");
+    w.run(&w.home, ["--show", "0"]).ok().prints("2 turns that you rewound, or typed in another window");
 }
 
 #[test]

@@ -129,7 +129,7 @@ pub(super) fn of_user(mut text: &str) -> Vec<Part> {
     while let Some(before) = before_trailing_notice(text) {
         text = before.trim_ascii_end();
     }
-    if text.trim_ascii_start().starts_with("<teammate-message ") {
+    if is_report(text) {
         parts.push(Part::Report(text.into()));
     } else if !text.trim_ascii().is_empty() && !is_interruption(text) {
         parts.push(Part::Prompt(text.into()));
@@ -165,6 +165,13 @@ fn before_trailing_notice(text: &str) -> Option<&str> {
         return None;
     }
     Some(text.rsplit_once(&format!("<{tag}>"))?.0)
+}
+
+/// Whether the text is a teammate's message, before which Claude may put a line of its own.
+fn is_report(text: &str) -> bool {
+    let mut lines = text.trim_ascii_start().lines();
+    let first = lines.find(|line| !line.starts_with("Another Claude session sent a message"));
+    first.is_some_and(|line| line.starts_with("<teammate-message "))
 }
 
 /// Whether the text is only the note that Claude records when the user presses Esc.

@@ -142,7 +142,12 @@ pub fn markdown(out: &mut dyn Write, cx: &Context, heading: &Heading, extract: &
     }
     writeln!(out, "- Last turn: {}\n- Id: {}", local_time(heading.updated), heading.id)?;
     if heading.rewound_turns > 0 {
-        writeln!(out, "- Left out: {} that you rewound", count(heading.rewound_turns, "turn"))?;
+        // A second window on the conversation forks the transcript just as a rewind does.
+        writeln!(
+            out,
+            "- Left out: {} that you rewound, or typed in another window",
+            count(heading.rewound_turns, "turn")
+        )?;
     }
 
     let mut previous_section = None;
