@@ -75,7 +75,7 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
             "cannot save which rules this project has, so a move away from them may go unnoticed: {e}"
         )));
     }
-    if let Err(e) = receipts::before_launch(instance, ws.store.now) {
+    if let Err(e) = receipts::before_launch(ws, &target.project, instance) {
         events.push(Event::warning(format_args!("--usage may miss a conversation once Claude has deleted it: {e}")));
     }
     share_setup(ws.store, instance, events)?;

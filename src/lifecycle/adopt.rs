@@ -61,7 +61,7 @@ pub fn fate(ws: Workspace, source: &Instance, into: &Instance) -> Result<Option<
             Some(Reason::Moved)
         }
         // Its project may only be out of sight, and then still finds it.
-        Whereabouts::Gone => Some(Reason::Lost),
+        Whereabouts::Gone => Some(Reason::Adopted),
         _ => None,
     })
 }

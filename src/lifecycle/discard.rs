@@ -40,8 +40,9 @@ pub fn delete(ws: Workspace, hold: Hold, grounds: Grounds) -> Result<Vec<Event>>
         && let Ok(instance) = Instance::load(hold.dir)
     {
         handover::check_done(ws, &instance)?;
-        if matches!(grounds, Grounds::Expired) && TrashEntry::at(hold.dir).is_none_or(|entry| entry.may_return()) {
-            match receipts::outlive(ws.store, &instance) {
+        let is_billed = TrashEntry::at(hold.dir).is_none_or(|it| it.may_return()) && !TrashEntry::is_adopted(hold.dir);
+        if matches!(grounds, Grounds::Expired) && is_billed {
+            match receipts::outlive(ws, &instance) {
                 // Deleting is how the user makes room.
                 Err(e) if fs::is_out_of_room(&e) => events.push(Event::warning(format_args!(
                     "--usage will no longer count all that {} cost: {e}",
@@ -104,8 +105,10 @@ impl Overdue {
         self.transcripts
             .retain(|it| matches!(open.includes(&it.file), Ok(false)) && grounds.check(store, &it.file).is_ok());
         if !self.transcripts.is_empty() {
-            let holder =
-                self.billed_to.clone().map_or_else(|| receipts::holder_without_instance(ws, &self.root), Ok)?;
+            // An adopted instance's receipts are not counted, so it cannot keep one for a base.
+            let billed_to =
+                self.billed_to.clone().filter(|it| it.dir == place.dir() || !TrashEntry::is_adopted(&it.dir));
+            let holder = billed_to.map_or_else(|| receipts::holder_without_instance(ws, &self.root), Ok)?;
             self.transcripts.iter().try_for_each(|transcript| receipts::before_deleting(&transcript.file, &holder))?;
         }
         let _no_backup_reads = store.lock_history(Access::Exclusive, &store.budget)?;

@@ -13,7 +13,7 @@ use crate::failure::Failure;
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::path;
 use crate::sharing::refresh;
-use crate::store::trash::Reason;
+use crate::store::trash::{Reason, TrashEntry};
 use crate::store::{self, Instance, OpenConversations, Store};
 use crate::user_state::{self, Merger, secrets};
 
@@ -83,7 +83,7 @@ impl<'a> Hold<'a> {
         Grounds::Copied(verified).check(self.store, self.dir)?;
         if !old.is_in_trash() {
             return self.trash(reason);
-        } else if reason == Reason::Moved {
+        } else if reason == Reason::Moved || TrashEntry::at(self.dir).is_some_and(|entry| entry.may_return()) {
             reason.record(self.dir)?;
         }
         Ok(Vec::new())

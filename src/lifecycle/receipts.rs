@@ -3,25 +3,48 @@
 use std::collections::HashSet;
 use std::io;
 use std::path::Path;
-use std::time::SystemTime;
 
 use crate::catalog::{self, Transcript};
 use crate::claude::records;
 use crate::claude::turns::SubagentFinder;
+use crate::disposal::{self, Grounds};
 use crate::os::fs::Optional;
 use crate::os::{mount, workers};
-use crate::ownership::choose;
+use crate::ownership::{Relation, Sighting, Whereabouts, choose, relation};
 use crate::resolve::{Project, Target, Workspace};
-use crate::store::{Instance, Store, receipts};
+use crate::store::{Instance, Key, receipts};
 
 /// For a launch, since the Claude that it starts may sweep. Most launches only look at one file's time.
-pub fn before_launch(instance: &Instance, now: SystemTime) -> io::Result<()> {
-    if !receipts::is_check_due(&instance.dir, now) || catalog::folders(&instance.dir, |_| true)?.is_empty() {
+pub fn before_launch(ws: Workspace, project: &Project, instance: &Instance) -> io::Result<()> {
+    let now = ws.store.now;
+    if !receipts::is_check_due(&instance.dir, now) {
         return Ok(());
+    }
+    let taken = take_over(ws, project, instance);
+    if catalog::folders(&instance.dir, |_| true)?.is_empty() {
+        return taken;
     }
     let kept = keep_all(&instance.dir, &instance.dir);
     // One transcript that cannot be read must not slow every launch down.
-    receipts::note_check(&instance.dir, now).and(kept)
+    receipts::note_check(&instance.dir, now).and(kept).and(taken)
+}
+
+/// Moves the receipts of a project's deleted instances into its usual one, where they follow a rename or an adoption.
+fn take_over(ws: Workspace, project: &Project, instance: &Instance) -> io::Result<()> {
+    if instance.record.key.name.is_some() || instance.record.key.temp {
+        return Ok(());
+    }
+    let folder = |it: &Instance| Sighting::of(ws.store, it).folder();
+    // `--usage` reports a holder that cannot be read.
+    for holder in ws.store.receipt_holders().into_iter().flatten() {
+        let is_near = holder.root == project.root || folder(&holder) == folder(instance);
+        if is_near && relation::of(ws, project, &holder).is_ok_and(Relation::is_proved) {
+            receipts::all_in(&holder.dir)?.iter().try_for_each(|receipt| receipts::absorb(&instance.dir, receipt))?;
+            mount::sync(&instance.dir)?;
+            disposal::delete(ws.store, &holder.dir, Grounds::Expired)?;
+        }
+    }
+    Ok(())
 }
 
 /// For a conversation that is about to be deleted, from `instance` or from a base. It is billed to `instance` from then on.
@@ -40,16 +63,25 @@ pub(super) fn holder_without_instance(ws: Workspace, root: &Path) -> anyhow::Res
 }
 
 /// For an instance that is about to be deleted.
-pub(super) fn outlive(store: &Store, instance: &Instance) -> io::Result<()> {
+pub(super) fn outlive(ws: Workspace, instance: &Instance) -> io::Result<()> {
     let earlier = receipts::all_in(&instance.dir)?;
     if earlier.is_empty() && catalog::folders(&instance.dir, |_| true)?.is_empty() {
         return Ok(());
     }
-    let holder = store.receipt_holder_for(instance);
+    let holder = ws.store.receipt_holder_for(instance);
     holder.save_record()?;
     earlier.iter().try_for_each(|receipt| receipts::absorb(&holder.dir, receipt))?;
     keep_all(&instance.dir, &holder.dir)?;
-    mount::sync(&holder.dir)
+    mount::sync(&holder.dir)?;
+    if let Ok(Whereabouts::Found(project)) = relation::whereabouts(ws, instance) {
+        for other in ws.store.find(&[Key::Root(&instance.root), Key::Root(&project.root)]) {
+            let is_live = other.dir != instance.dir && !other.is_in_trash();
+            if is_live && relation::of(ws, &project, &other).is_ok_and(Relation::is_proved) {
+                take_over(ws, &project, &other)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Reads only the conversations that have changed since their receipts were made. Goes on past one that fails.

@@ -2,7 +2,8 @@
 //!
 //! An instance has a receipt for each of its conversations: the transcript without its words. It only ever grows, so
 //! a copy plan takes the longer of two. When `--gc` deletes an instance, the receipts go to `receipts/<id>/` in the
-//! store, beside a copy of the record, which says whose they are.
+//! store, beside a copy of the record, which says whose they are. They stay there only while the project has no
+//! usual instance.
 
 use std::collections::HashSet;
 use std::fs::Metadata;
@@ -23,6 +24,8 @@ use crate::os::path;
 
 /// In [`OUR_DIR`]. Its mtime is when each conversation last had its receipt.
 const CHECKED: &str = "receipts-checked";
+/// In [`OUR_DIR`]. Its mtime is the first check.
+const BEGUN: &str = "receipts-begun";
 /// Claude keeps a conversation for at least a day, so it deletes none that was written since a check this recent.
 const CHECK_INTERVAL: Duration = Duration::from_hours(12);
 
@@ -97,8 +100,14 @@ pub fn is_check_due(config_dir: &Path, now: SystemTime) -> bool {
 }
 
 pub fn note_check(config_dir: &Path, now: SystemTime) -> io::Result<()> {
-    let file = config_dir.join(OUR_DIR).join(CHECKED);
-    fs::open_to_write(&file, &mut fs_err::OpenOptions::new())?.set_modified(now)
+    let open = |name| fs::open_to_write(&config_dir.join(OUR_DIR).join(name), &mut fs_err::OpenOptions::new());
+    open(BEGUN)?;
+    open(CHECKED)?.set_modified(now)
+}
+
+/// What Claude deleted from `config_dir` before this time has no receipt.
+pub fn kept_since(config_dir: &Path) -> Option<SystemTime> {
+    config_dir.join(OUR_DIR).join(BEGUN).metadata().and_then(|it| it.modified()).ok()
 }
 
 /// For a copy into `config_dir`, which may bring conversations that are old enough for Claude to delete.

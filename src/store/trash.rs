@@ -17,6 +17,8 @@ use crate::os::{draft, fs, path};
 pub enum Reason {
     /// `--gc` did not find its root.
     Lost,
+    /// Its root was not found, and another project has a copy of all its history and pays for it.
+    Adopted,
     /// `--gc --idle` found it unused.
     Idle,
     /// The user asked, with `--remove`.
@@ -28,12 +30,12 @@ pub enum Reason {
 impl Reason {
     /// Whether a launch in its project brings the instance back.
     pub fn may_return(self) -> bool {
-        matches!(self, Self::Lost | Self::Idle)
+        matches!(self, Self::Lost | Self::Adopted | Self::Idle)
     }
 
     pub fn describe(self) -> &'static str {
         match self {
-            Self::Lost => "its folder was deleted",
+            Self::Lost | Self::Adopted => "its folder was deleted",
             Self::Idle => "idle",
             Self::Removed => "removed",
             Self::Moved => "moved",
@@ -66,6 +68,10 @@ impl TrashEntry {
     /// Whether it only repeats the instance that took over from it.
     pub fn has_moved(&self) -> bool {
         self.reason().is_ok_and(|reason| reason == Reason::Moved)
+    }
+
+    pub fn is_adopted(dir: &Path) -> bool {
+        Self::at(dir).is_some_and(|entry| entry.reason().is_ok_and(|reason| reason == Reason::Adopted))
     }
 
     /// In doubt, it may.

@@ -407,3 +407,53 @@ fn the_sums_of_a_project_that_was_never_launched_outlast_gc() {
     assert!(!talk.file.exists());
     assert_eq!(rows(&w, &[]), [("~/app".into(), 5, 0, 5)]);
 }
+
+#[test]
+fn what_was_adopted_is_billed_to_the_adopter_alone() {
+    let w = World::new();
+    let source = launched_with_history(&w);
+    let other = w.repo("other");
+    remove(w.home.join("app"));
+    w.run(&other, ["--adopt", source.file_name().unwrap().to_str().unwrap()]).ok();
+    sweep(&w.launch(&other));
+    assert_eq!(rows(&w, &[]), [("~/other".into(), 162, 155, 7)]);
+    w.gc(&["--now"]);
+    w.run(&w.home, ["--forget", "other", "--yes"]).ok();
+    assert_eq!(spent(&w), []);
+}
+
+#[test]
+fn what_a_deleted_instance_cost_follows_its_project() {
+    for is_launched_first in [true, false] {
+        let w = World::new();
+        let app = w.repo("app");
+        if is_launched_first {
+            w.launch(&app);
+        }
+        let temp = w.run(&app, ["--temp"]).call().path("CLAUDE_CONFIG_DIR");
+        Recorder::new(&temp, &app, 1).user("hello").spend(9);
+        age(&temp, DAY * 2);
+        w.gc(&[]);
+        assert!(!temp.exists());
+        assert_eq!(entries(w.base.join("claudebox/receipts")).is_empty(), is_launched_first);
+        let shop = rename(app, w.home.join("shop"));
+        w.launch(&shop);
+        remove(&shop);
+        assert_eq!(rows(&w, &[]), [("~/shop".into(), 9, 0, 9)]);
+        w.run(&w.home, ["--forget", "shop", "--yes"]).ok();
+        assert_eq!(spent(&w), []);
+    }
+}
+
+#[test]
+fn a_period_that_receipts_do_not_cover_warns() {
+    let w = World::new();
+    let instance = launched_with_history(&w);
+    let since = |age: &str| w.run(&w.home, ["--usage", "app", "--since", age]).ok();
+    since("60d").says("may be missing");
+    age(&instance.join(".claudebox/receipts-begun"), DAY * 40);
+    since("60d").quiet();
+    since("80d").says("may be missing");
+    remove(talk(&w.base, &w.home.join("app"), 3, &["under plain Claude"]));
+    since("60d").says("may be missing");
+}

@@ -106,7 +106,7 @@ impl Policy<'_> {
             bail!("{damage:#}");
         } else if reason != Reason::Moved && self.is_needed(&surveyed.instance) {
             return Ok(Verdict::keep(BEING_COPIED));
-        } else if reason == Reason::Lost {
+        } else if matches!(reason, Reason::Lost | Reason::Adopted) {
             match self.survey.status(surveyed, windows)? {
                 Status::Present => return Ok(Verdict::new(Action::Restore, "its folder is back")),
                 found @ (Status::Moved(_) | Status::Offline) => {

@@ -18,6 +18,7 @@ use crate::ownership::Projects;
 use crate::ownership::conversations::Attribution;
 use crate::resolve::{Project, Resolver};
 use crate::store::receipts;
+use crate::store::trash::TrashEntry;
 use crate::store::{self, Instance, Store};
 
 /// All that is left of one conversation, and the project that it is billed to.
@@ -40,12 +41,15 @@ pub struct BilledConversation {
 }
 
 /// A conversation is billed to the project of the transcript that a launch would open. Once the transcripts are gone,
-/// it is billed to the instance with its latest receipt.
+/// it is billed to the instance with its latest receipt. What was adopted is billed to the adopter alone.
 pub fn conversations(
     attribution: &mut Attribution,
     projects: &Projects,
     finder: &SubagentFinder,
 ) -> io::Result<Vec<BilledConversation>> {
+    for surveyed in &mut attribution.survey.instances {
+        surveyed.is_current &= !TrashEntry::is_adopted(&surveyed.instance.dir);
+    }
     let mut gatherer = Gatherer { attribution, projects, rules: HashMap::new(), all: IndexMap::new() };
     gatherer.add_transcripts()?;
     let places = gatherer.attribution.places().into_iter().map(Arc::new).collect_vec();

@@ -72,7 +72,7 @@ impl Run for Usage {
         let report = CostReport::of(&conversations, &finder, self.by, &period, &zone);
         let errors = attribution.errors.iter().chain(&report.errors).map(ToString::to_string).unique().collect_vec();
         errors.iter().for_each(ui::warn);
-        if let Some(after) = report.swept_after(&conversations, &cx.store, &period) {
+        if let Some(after) = report.swept_after(&conversations, &attribution.survey, &projects, &period) {
             warn_of_sweep(after);
         }
 
@@ -126,7 +126,7 @@ fn warn_of_sweep(after: Duration) {
     let days = ui::count((after.as_secs() / (24 * 3600)) as usize, "day");
     ui::warn(format_args!(
         "older usage may be missing: Claude deletes a conversation {days} after its last turn, and its cost is kept \
-         only in a project where you run claudebox"
+         only if claudebox saw it first"
     ));
     ui::hint("to have Claude keep conversations for longer: claudebox --keep-history");
 }

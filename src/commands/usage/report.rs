@@ -1,10 +1,10 @@
 //! The sums of `--usage`.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::ops::Range;
-use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -12,13 +12,15 @@ use jiff::tz::TimeZone;
 
 use super::gather::BilledConversation;
 use super::ledger::{self, Charge};
-use crate::catalog::Sweep;
-use crate::claude::Base;
+use crate::catalog::{self, Sweep};
+use crate::claude::entries::PROJECTS;
 use crate::claude::reader::Tokens;
 use crate::claude::turns::{Spending, SubagentFinder};
+use crate::claude::{Base, folder};
 use crate::os::fs::Optional;
 use crate::os::workers;
-use crate::store::Store;
+use crate::ownership::{Projects, Survey};
+use crate::store::{Instance, receipts};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Grouping {
@@ -100,29 +102,37 @@ impl<'a> CostReport<'a> {
         report
     }
 
-    /// How long Claude keeps a conversation that has no receipt, if `period` reaches back further. A period with no
-    /// start does so only once the history is about that old.
+    /// How long Claude keeps a conversation, if it may have deleted one of `period` that had no receipt. A period with
+    /// no start counts only once a conversation without a receipt is at stake.
     pub fn swept_after(
         &self,
         conversations: &[BilledConversation],
-        store: &Store,
+        survey: &Survey,
+        projects: &Projects,
         period: &Range<Timestamp>,
     ) -> Option<Duration> {
-        let wanted = || conversations.iter().filter(|billed| billed.is_wanted);
-        let bases: HashMap<_, _> = wanted().flat_map(|billed| &billed.only_in).map(|it| (it.dir(), it)).collect();
-        let sweep = match bases.into_values().map(Sweep::of).min_by_key(|sweep| sweep.after) {
-            Some(shortest) => shortest,
-            None if wanted().next().is_some() => return None,
-            None => Sweep::of(&Base::default_in(&store.home)),
-        };
+        let store = survey.ws.store;
+        let wanted = conversations.iter().filter(|billed| billed.is_wanted);
+        let without_receipts: BTreeSet<_> = wanted.filter_map(|billed| billed.only_in.as_ref()).collect();
+        let mut bases: BTreeSet<_> = survey.current().map(Instance::base).chain(without_receipts.clone()).collect();
+        let default = Base::default_in(&store.home);
+        if bases.is_empty() {
+            bases.insert(&default);
+        }
+        let receipts_begun = survey.current().filter_map(|it| receipts::kept_since(&it.dir)).min().unwrap_or(store.now);
         let time = |time: Timestamp| SystemTime::try_from(time).unwrap_or(store.now);
-        let is_swept = |bound| store.now.duration_since(time(bound)).is_ok_and(|age| age > sweep.after);
-        let reaches_back = if period.start == Timestamp::MIN {
-            is_swept(period.end) || self.oldest.is_some_and(|it| sweep.threatens(time(it), store.now))
-        } else {
-            is_swept(period.start)
+        let bound = time(if period.start == Timestamp::MIN { period.end } else { period.start });
+        let may_have_swept = |base: &Base| {
+            let sweep = Sweep::of(base);
+            let is_short = if without_receipts.contains(base) {
+                let is_threatened = self.oldest.is_some_and(|it| sweep.threatens(time(it), store.now));
+                !sweep.keeps(bound, store.now) || (period.start == Timestamp::MIN && is_threatened)
+            } else {
+                !sweep.keeps(bound, receipts_begun.max(last_change(base, projects)))
+            };
+            is_short.then_some(sweep.after)
         };
-        reaches_back.then_some(sweep.after)
+        bases.into_iter().filter_map(may_have_swept).min()
     }
 
     /// What each transcript and receipt spent, with its conversation. A file that cannot be read is noted.
@@ -152,6 +162,15 @@ impl<'a> CostReport<'a> {
         }
         files.into_iter().unzip()
     }
+}
+
+/// When plain Claude may last have deleted a conversation of these projects. Only the times of the folders tell.
+fn last_change(base: &Base, projects: &Projects) -> SystemTime {
+    let is_theirs = |name: &str| projects.path().is_none_or(|path| folder::is_under(name, &folder::stem(path)));
+    // The listing of transcripts has noted what cannot be read.
+    let folders = catalog::folders(base.dir(), is_theirs).unwrap_or_default();
+    let changed = |dir: PathBuf| dir.metadata().and_then(|it| it.modified()).ok();
+    folders.into_iter().chain([base.dir().join(PROJECTS)]).filter_map(changed).max().unwrap_or(UNIX_EPOCH)
 }
 
 impl<'a> CostSum<'a> {
