@@ -15,7 +15,7 @@ pub const RESUME_FLAGS: [&str; 2] = ["--resume", "-r"];
 /// The short flags that take no value, and so may lead another in one argument, as in `-pr ID`.
 const SHORT_SWITCHES: &[u8] = b"pc";
 const RESUME: &str = "--resume";
-const WORKTREE: &str = "--worktree";
+pub const WORKTREE: &str = "--worktree";
 pub const PLUGIN_DIR: &str = "--plugin-dir";
 const SETTING_SOURCES: &str = "--setting-sources";
 const DENY_FLAGS: [&str; 2] = ["--disallowedTools", "--disallowed-tools"];

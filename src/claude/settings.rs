@@ -311,6 +311,13 @@ pub fn worktree_dir(repository: &Path, name: &OsStr) -> PathBuf {
     repository.join(".claude/worktrees").join(name.to_string_lossy().replace('/', "+"))
 }
 
+/// The name by which `-w` leads to this worktree, if there is one that Claude takes.
+pub fn worktree_name(repository: &Path, worktree: &Path) -> Option<String> {
+    let name = worktree.file_name()?.to_str()?.replace('+', "/");
+    let is_valid = name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c));
+    if is_valid && worktree_dir(repository, name.as_ref()) == worktree { Some(name) } else { None }
+}
+
 /// Settings, and where they are from.
 #[derive(Clone)]
 pub struct SettingsFile {

@@ -12,10 +12,10 @@ use super::events;
 use crate::catalog::TranscriptCopy;
 use crate::claude::args;
 use crate::launch::{self, ExecChain, FormerFolder, LaunchPlan, Program, Request};
-use crate::model::Name;
+use crate::model::Account;
 use crate::ownership::route;
 use crate::resolve::Choice;
-use crate::resolve::account::AccountSource;
+use crate::resolve::account::{self, AccountSource};
 use crate::resolve::env::Env;
 use crate::ui;
 
@@ -64,14 +64,14 @@ fn start(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) -> R
         ));
     }
     let name = plan.target.key.name.clone();
-    let account = plan.target.named_account().map(|account| account.name.clone());
+    let account = account_to_name(cx, &plan);
     let opens_window = plan.request.flags_at().is_some_and(|at| args::is_interactive(&plan.request.args[at..]));
     let mut happened = Vec::new();
     let ready = launch::apply(cx.ws(), plan, &mut happened);
     events::tell(cx, name.as_ref(), happened);
     let mut ready = ready?;
 
-    let notice = if opens_window && ui::is_stdout_a_terminal() { notice(cx, account.as_ref()) } else { String::new() };
+    let notice = if opens_window && ui::is_stdout_a_terminal() { notice(cx, account) } else { String::new() };
     let mut happened = Vec::new();
     let finished = ready.finish(&cx.store, &notice, &mut happened);
     events::tell(cx, name.as_ref(), happened);
@@ -79,9 +79,19 @@ fn start(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) -> R
     Err(chain.exec(std::mem::take(&mut ready.command.env), &program, &ready.command.args))
 }
 
+/// A resumed conversation may show an earlier window's notice of another account, so there the default is named too.
+fn account_to_name(cx: &Context, plan: &LaunchPlan) -> Option<String> {
+    if let Some(account) = plan.target.named_account() {
+        return Some(account.name.to_string());
+    }
+    plan.request.resumed()?;
+    let has_one_login = account::all(&cx.resolver, &cx.store).is_ok_and(|named| named.is_empty());
+    if has_one_login { None } else { Some(Account::DEFAULT.into()) }
+}
+
 /// The account and the launch's messages, for Claude's window. Claude saves that text with the conversation and shows it
 /// again on a resume, so it says when it was true.
-fn notice(cx: &Context, account: Option<&Name>) -> String {
+fn notice(cx: &Context, account: Option<String>) -> String {
     let told = ui::told_so_far();
     let account = account.map(|name| format!("using the account {name}"));
     let lines = account.as_deref().into_iter().chain(told.lines().map(|line| line.trim_start_matches("claudebox: ")));

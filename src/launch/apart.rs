@@ -23,9 +23,9 @@ const IN_BASE: [&str; 4] = [PROJECTS, PROMPTS, PASTES, "file-history"];
 /// `hindrance` is why the launch cannot give Claude the settings.
 pub fn requirement(hindrance: Option<Hindrance>, sources: &Sources) -> Requirement {
     let hindrance = hindrance.or_else(|| sources.rules_hindrance(Effect::Mention));
-    let how = "by --settings; `daemon`, `remote-control` and other programs under --exec go without";
-    let what = "the prompt before Claude opens another project's history";
-    Requirement::unless(hindrance.map(|it| Hindrance { effect: Effect::Mention, ..it }), Topic::Guard, what, how)
+    let how = "on by default";
+    let what = "a permission prompt before Claude opens another project's history";
+    Requirement::unless(hindrance.map(|it| Hindrance { effect: Effect::Mention, ..it }), Topic::Apart, what, how)
 }
 
 /// `others` are the launch's other settings.
@@ -33,7 +33,7 @@ pub fn settings(ws: Workspace, site: &Site, instance: &Instance, sources: &Sourc
     let store = ws.store;
     let instance_folders = in_each_spelling(store, &store.instances_dir());
     let history = history_outside_instances(ws, site, instance);
-    let opened = OpenedByUser::read(ws, site, instance, sources, others);
+    let opened = OpenedByUser::read(ws, site, instance, sources, others, &[&history[..], &instance_folders].concat());
     let mut settings = Settings::default();
 
     for (tool, opened) in [("Read", &opened.to_read), ("Edit", &opened.to_edit)] {
@@ -81,20 +81,27 @@ struct OpenedByUser {
 }
 
 impl OpenedByUser {
-    fn read(ws: Workspace, site: &Site, instance: &Instance, sources: &Sources, others: &Settings) -> Self {
+    fn read(
+        ws: Workspace,
+        site: &Site,
+        instance: &Instance,
+        sources: &Sources,
+        others: &Settings,
+        history: &[PathBuf],
+    ) -> Self {
         let home = &ws.store.home;
-        let in_full = |path: &str| up_to_wildcard(&site.cwd.join(expand(Path::new(path), home)));
+        let in_full = |path: &str| named_by(&site.cwd.join(expand(Path::new(path), home)), history);
         let mut folders = vec![site.cwd.to_owned()];
         let (mut to_read, mut to_edit) = (Vec::new(), Vec::new());
         // These include the paths in the instance that stand for those which the user has opened in the base.
-        let mut to_commands: Vec<_> = others.entries(RuleList::ALLOW_WRITE).map(in_full).collect();
+        let mut to_commands: Vec<_> = others.entries(RuleList::ALLOW_WRITE).filter_map(in_full).collect();
         for file in sources.users_own() {
-            folders.extend(file.settings.working_folders().map(in_full));
-            to_commands.extend(file.settings.entries(RuleList::ALLOW_WRITE).map(in_full));
+            folders.extend(file.settings.working_folders().filter_map(in_full));
+            to_commands.extend(file.settings.entries(RuleList::ALLOW_WRITE).filter_map(in_full));
             for rule in file.settings.entries(RuleList::ALLOW).filter_map(FileRule::parse) {
                 let path = rule.absolute(home, file.path.parent().unwrap_or(site.cwd));
                 let list = if rule.is_for_reading() { &mut to_read } else { &mut to_edit };
-                list.extend(path.as_deref().map(up_to_wildcard));
+                list.extend(path.and_then(|path| named_by(&path, history)));
             }
         }
         to_edit.extend(folders);
@@ -112,8 +119,14 @@ impl OpenedByUser {
     }
 }
 
-fn up_to_wildcard(pattern: &Path) -> PathBuf {
-    pattern.iter().take_while(|name| !name.to_string_lossy().contains(['*', '?', '['])).collect()
+/// The path before a pattern's first wildcard. `None` for a pattern such as `~/.claude/**/*.md`, which picks some files
+/// from a folder and names none of the `history` in it.
+fn named_by(pattern: &Path, history: &[PathBuf]) -> Option<PathBuf> {
+    let mut names = pattern.iter();
+    let start: PathBuf = names.take_while_ref(|name| !name.to_string_lossy().contains(['*', '?', '['])).collect();
+    let takes_everything = names.all(|name| name == "*" || name == "**");
+    let is_in_history = |path: &PathBuf| history.iter().any(|folder| path.starts_with(folder));
+    if takes_everything || spellings(&start).iter().any(is_in_history) { Some(start) } else { None }
 }
 
 fn overlaps(path: &Path, others: &[PathBuf]) -> bool {

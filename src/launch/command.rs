@@ -26,6 +26,9 @@ use crate::resolve::layer::Layer;
 use crate::resolve::{Target, Wanted, Workspace};
 use crate::store::Instance;
 
+/// Linux takes no argument of more than 128 KiB.
+const LONGEST_INLINE: usize = 120_000;
+
 #[derive(Default)]
 pub struct ClaudeCommand {
     pub env: Env,
@@ -51,6 +54,8 @@ pub struct AddedSettings {
     pub is_asked_for: bool,
     /// The deny and ask rules that stop matching without them.
     pub carried_rules: Vec<String>,
+    /// Whether they go on the command line, as the user's own did. Those may hold a token that is not to reach the disk.
+    pub is_inline: bool,
 }
 
 impl ClaudeCommand {
@@ -300,7 +305,12 @@ impl<'a> Builder<'a> {
             settings.merge(apart::settings(self.ws, &self.site, instance, &self.sources, &settings));
         }
         settings.merge(cd::settings(&self.ws.resolver.config, &self.site, &self.sources));
-        let added = AddedSettings { settings, at, is_asked_for, carried_rules };
+        // What a rule adds may be a secret too, which `ps` would show. tmux takes only a short command line.
+        let is_inline = self.sources.given.as_ref().is_some_and(|given| given.path == Path::new(settings::FLAG))
+            && !is_asked_for
+            && self.env_source != EnvSource::Tmux
+            && settings.to_string().len() < LONGEST_INLINE;
+        let added = AddedSettings { settings, at, is_asked_for, carried_rules, is_inline };
         self.command.added_settings = Some(added);
     }
 

@@ -6,6 +6,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use super::find_claude;
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::Sources;
 use crate::claude::settings::{Settings, SettingsFile};
@@ -20,7 +21,10 @@ pub fn in_instance(user: &Env, target: &Target, instance_dir: &Path) -> Env {
         env.set(claude::CONFIG_DIR, instance_dir);
         env.set(env::INSTANCE, instance_dir);
         env.set(env::ROOT, &target.project.root);
-        env.set(claude::RESUME_HINT, command_for(target.key.name.as_ref()));
+        // Claude's own hint is better wherever it leads here, since only that one names a kept worktree.
+        if target.key.name.is_some() || !find_claude::is_first_on_path(user) {
+            env.set(claude::RESUME_HINT, command_for(target.key.name.as_ref()));
+        }
         // The login stays where it is, under the one lock that guards its refresh.
         if env.get(claude::STORAGE_DIR).is_none() {
             env.set(claude::STORAGE_DIR, &target.key.spelling);

@@ -143,6 +143,13 @@ impl ExecChain {
     }
 }
 
+/// Whether typing `claude` runs this program.
+pub fn is_first_on_path(env: &Env) -> bool {
+    let first = which::which_in_global("claude", env.get("PATH")).into_iter().flatten().next();
+    let first = first.and_then(|path| file_id(&path));
+    first.is_some() && first == std::env::current_exe().ok().and_then(|exe| file_id(&exe))
+}
+
 fn not_found(message: String) -> Failure {
     Failure::new(ExitStatus::NotFound, message).hint(claude::HOW_TO_INSTALL)
 }

@@ -62,7 +62,9 @@ pub fn resume_a_copy(
     for key in fork.project.claude_keys().iter().chain(&from.root).chain(&began_in) {
         map.redirect_memory(key, &own_key);
     }
-    write_copy(original, &copy, &Rewriter::new(map, &from.known_as, &instance.dir))?;
+    let mut rewriter = Rewriter::new(map, &from.known_as, &instance.dir);
+    rewriter.leaves_output = true;
+    write_copy(original, &copy, &rewriter)?;
     args::set_resumed(&mut command.args, &copy);
     Ok(())
 }

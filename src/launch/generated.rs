@@ -1,6 +1,7 @@
 //! The files that a launch generates in its instance. Each is named after its content, so that a window or a background
 //! session keeps the one that it started with.
 
+use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 
@@ -36,17 +37,20 @@ pub fn write(
         plugins.write().map_err(refusal)?;
         current.push(plugins.dir.clone());
     }
-    if let Some(AddedSettings { mut settings, at, is_asked_for, carried_rules }) = command.added_settings.take() {
+    if let Some(AddedSettings { mut settings, at, is_asked_for, carried_rules, is_inline }) =
+        command.added_settings.take()
+    {
         if !notice.is_empty() {
             // If this fails, the text is on stderr all the same.
             _ = add_notice(notice, &command.env, args::starts_in_tmux(&command.args), &mut settings);
         }
-        match write_settings(instance, &settings) {
+        let value = if is_inline { Ok(Some(settings.to_string().into())) } else { write_settings(instance, &settings) };
+        match value {
             Ok(None) => {}
-            Ok(Some(file)) => {
+            Ok(Some(value)) => {
                 args::remove(&mut command.args, settings::FLAG);
-                command.args.insert(at, args::with_value(settings::FLAG, &file));
-                current.push(file);
+                command.args.insert(at, args::with_value(settings::FLAG, &value));
+                current.push(value.into());
             }
             Err(e) if is_asked_for => return Err(refusal(e)),
             Err(e) => {
@@ -60,8 +64,8 @@ pub fn write(
     Ok(())
 }
 
-/// `None` if there is nothing to write.
-fn write_settings(instance: &Instance, settings: &Settings) -> io::Result<Option<PathBuf>> {
+/// Returns the file's path, or `None` if there is nothing to write.
+fn write_settings(instance: &Instance, settings: &Settings) -> io::Result<Option<OsString>> {
     if settings.is_empty() {
         return Ok(None);
     }
@@ -71,7 +75,7 @@ fn write_settings(instance: &Instance, settings: &Settings) -> io::Result<Option
         fs::create_private_dir(&instance.generated_dir())?;
         draft::write(&file, &content)?;
     }
-    Ok(Some(file))
+    Ok(Some(file.into()))
 }
 
 /// Full-screen Claude hides what was printed before it started. It shows a hook's `systemMessage`, and keeps that from

@@ -11,7 +11,9 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::request::Request;
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
+use super::resume;
 use crate::failure::Failure;
 use crate::lifecycle::Event;
 use crate::model::{Account, Identity};
@@ -52,6 +54,26 @@ pub fn lost_by_fork(ws: Workspace, fork: &Fork, target: &Target) -> Vec<Requirem
     }
     let root = ui::short(&fork.project.root, &ws.store.home);
     compare(target, &given, |_| (format!("this fork would leave the rule for {root}"), format!("fork it in {root}")))
+}
+
+/// A rule may cover only the worktree or subfolder that a conversation ran in. Its account needs no check, since the
+/// transcript names the login.
+pub fn lost_by_resume(
+    ws: Workspace,
+    request: &Request,
+    preparation: &Preparation,
+    target: &Target,
+) -> Vec<Requirement> {
+    if ws.resolver.config.rules.is_empty() {
+        return Vec::new();
+    }
+    let Some(folder) = resume::own_folder(request, preparation, target) else { return Vec::new() };
+    let mut given = ws.resolver.config.settings_for(&folder).given(&folder);
+    given.retain(|setting| setting.pays && setting.key != "account");
+    let folder = ui::short(&folder, &ws.store.home);
+    compare(target, &given, |_| {
+        (format!("this conversation would leave the rule for {folder}"), format!("resume it in {folder}"))
+    })
 }
 
 /// Notes the rules of a launch that goes ahead, by their folders and by the repository. So each loss is said once.

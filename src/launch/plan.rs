@@ -52,13 +52,13 @@ impl LaunchPlan {
         if args::forks(&plan.request.args) && !args::names_a_job(&plan.request.args) {
             return Self::build(ws, plan.request, route, false);
         }
-        let there = Self::for_route(ws, plan.request, route)?;
+        let there = Self::for_route(ws, plan.request.clone(), route)?;
         let ids =
             [&plan.preparation, &there.preparation].map(|preparation| preparation.as_ref().map(|it| it.wanted.id));
         // The conversation is about to be copied into this very instance, so the launch stays here.
         if ids[0] == ids[1] {
             let resumed = there.preparation.and_then(|preparation| preparation.resumed);
-            return Self::build(ws, there.request, Route { resumed, ..Route::to(cwd.into(), plan.target) }, false);
+            return Self::build(ws, plan.request, Route { resumed, ..Route::to(cwd.into(), plan.target) }, false);
         }
         Ok(there)
     }
@@ -73,7 +73,7 @@ impl LaunchPlan {
         requirement::failures(&self.command.requirements, Effect::Refuse).into_iter().next()
     }
 
-    fn build(ws: Workspace, request: Request, route: Route, is_elsewhere: bool) -> Result<Self> {
+    fn build(ws: Workspace, mut request: Request, route: Route, is_elsewhere: bool) -> Result<Self> {
         guard::check_confinement(&ws.resolver.env, &request, &route)?;
         explain::project(&ws.resolver.config, &route.target);
         let Route { mut cwd, mut target, is_on_base, missing_folder, resumed, fork } = route;
@@ -93,9 +93,10 @@ impl LaunchPlan {
                 }
                 unmet.extend(starting_account::keep(ws, &request, &cwd, preparation, fork.as_ref(), &mut target));
                 unmet.extend(fork.iter().flat_map(|fork| moves::lost_by_fork(ws, fork, &target)));
+                unmet.extend(moves::lost_by_resume(ws, &request, preparation, &target));
                 former_folder = resume::former_folder(&request, &cwd, preparation, &target);
                 if let Some(FormerFolder::KeptWorktree(worktree)) = &former_folder {
-                    cwd = worktree.clone();
+                    cwd = resume::enter(worktree, &target, &mut request);
                 }
                 let mut command = ClaudeCommand::in_instance(ws, &target, &request, &cwd, &preparation.wanted)?;
                 command.requirements.append(&mut unmet);

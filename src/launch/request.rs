@@ -7,6 +7,7 @@ use crate::claude;
 use crate::claude::args::Resumed;
 use crate::resolve::Choice;
 
+#[derive(Clone)]
 pub struct Request {
     pub choice: Choice,
     pub program: Program,

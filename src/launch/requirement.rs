@@ -29,6 +29,8 @@ pub enum Topic {
     Isolate,
     Layers,
     Guard,
+    /// What keeps projects apart with no config.
+    Apart,
     Recall,
     /// The user's own permission rules.
     Settings,

@@ -6,9 +6,10 @@ use super::request::{Program, Request};
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use crate::catalog::{self, Transcript};
 use crate::claude::args::{self, Resumed};
-use crate::claude::{folder, records};
+use crate::claude::{folder, records, settings};
+use crate::os::path::resolve;
 use crate::ownership::choose::Preparation;
-use crate::resolve::{PathMap, Target, Workspace};
+use crate::resolve::{PathMap, Target, Workspace, git};
 use crate::ui;
 
 /// Where a conversation last ran, if Claude would not go on there by itself.
@@ -40,11 +41,7 @@ pub fn former_folder(
     }
     let project = &target.project;
     let transcript = transcript(preparation, &id)?;
-    let holder = preparation.resumed.as_ref().and_then(|it| it.place.instance()).or(preparation.recorded.as_ref());
-    let as_it_is_now = |path: PathBuf| {
-        let since_launch = holder.map(|holder| PathMap::of_instance(holder, Some(project))).unwrap_or_default();
-        PathMap::new(preparation.wanted.record.seen.former_renames()).then(since_launch).apply(&path)
-    };
+    let as_it_is_now = |path: PathBuf| since_it_ran(preparation, target).apply(&path);
     let is_gone = |dir: &Path| matches!(dir.try_exists(), Ok(false));
 
     // A conversation that was moved here still names its worktree in the other project.
@@ -56,8 +53,7 @@ pub fn former_folder(
         }
         return (!cwd.starts_with(&worktree)).then_some(FormerFolder::KeptWorktree(worktree));
     }
-    let first_cwd = records::origin(&transcript.file).ok()??.cwd;
-    let ran_in = transcript.resumed_in(&first_cwd, &mut folder::Finder::default()).into_iter().next()?;
+    let ran_in = ran_in(&transcript)?;
     if !is_gone(&ran_in) {
         return None;
     }
@@ -65,6 +61,41 @@ pub fn former_folder(
         dir if !is_gone(&dir) => None,
         dir if dir.starts_with(&project.root) || !project.is_a_repository() => Some(FormerFolder::GoneSubfolder(dir)),
         dir => Some(FormerFolder::GoneWorktree(dir)),
+    }
+}
+
+/// Where the folder of the conversation that `--resume ID` names is now.
+pub fn own_folder(request: &Request, preparation: &Preparation, target: &Target) -> Option<PathBuf> {
+    let Resumed::Id(id) = request.resumed()? else { return None };
+    let ran_in = ran_in(&transcript(preparation, &id)?)?;
+    Some(since_it_ran(preparation, target).apply(&ran_in))
+}
+
+fn ran_in(transcript: &Transcript) -> Option<PathBuf> {
+    let first_cwd = records::origin(&transcript.file).ok()??.cwd;
+    transcript.resumed_in(&first_cwd, &mut folder::Finder::default()).into_iter().next()
+}
+
+/// From the paths in the resumed transcript to those of today.
+fn since_it_ran(preparation: &Preparation, target: &Target) -> PathMap {
+    let holder = preparation.resumed.as_ref().and_then(|it| it.place.instance()).or(preparation.recorded.as_ref());
+    let since_launch = holder.map(|holder| PathMap::of_instance(holder, Some(&target.project))).unwrap_or_default();
+    PathMap::new(preparation.wanted.record.seen.former_renames()).then(since_launch)
+}
+
+/// Leads the launch into a kept worktree, and returns the folder to start in. A window goes in by Claude's own flag where
+/// it can, since only then does Claude ask at exit whether to keep the worktree.
+pub fn enter(worktree: &Path, target: &Target, request: &mut Request) -> PathBuf {
+    let repository = &target.project.natural_root;
+    // The flag fails on a worktree that needs `git worktree repair`.
+    let is_intact =
+        git::read_git_file(&worktree.join(".git")).is_ok_and(|it| resolve(&it).starts_with(repository) && it.is_dir());
+    match settings::worktree_name(repository, worktree) {
+        Some(name) if is_intact && args::is_interactive(&request.args) => {
+            request.args.insert(0, args::with_value(args::WORKTREE, name));
+            repository.clone()
+        }
+        _ => worktree.into(),
     }
 }
 

@@ -17,7 +17,7 @@ use super::resume;
 use crate::catalog::{self, Transcript};
 use crate::claude::args::{self, Resumed};
 use crate::claude::owner::LoginId;
-use crate::claude::{Base, folder, records, turns};
+use crate::claude::{Base, folder, jobs, records, turns};
 use crate::lifecycle::copies;
 use crate::lifecycle::inbox::{self, Inbox};
 use crate::model::Account;
@@ -61,7 +61,8 @@ pub fn keep(
         (Resumed::File(file), _) => Ok(vec![Some(cwd.join(file)).filter(|file| file.exists())?]),
         _ if has_one_login => return None,
         (resumed, _) => {
-            conversations(ws, preparation, target).and_then(|all| Ok(pickable(all, resumed, request, cwd)?))
+            let instance = preparation.recorded.as_ref().unwrap_or(&preparation.wanted);
+            conversations(ws, preparation, target).and_then(|all| Ok(pickable(all, resumed, request, cwd, instance)?))
         }
     };
     let found = transcripts.and_then(|files| Ok(starting_accounts(ws, target, preparation, &accounts?, &files)?));
@@ -130,16 +131,24 @@ fn conversations(ws: Workspace, preparation: &Preparation, target: &Target) -> R
 }
 
 /// The transcripts that Claude may pick for `--continue`, for a name, or from its list.
-fn pickable(all: Vec<Candidate>, resumed: Resumed, request: &Request, cwd: &Path) -> io::Result<Vec<PathBuf>> {
+fn pickable(
+    all: Vec<Candidate>,
+    resumed: Resumed,
+    request: &Request,
+    cwd: &Path,
+    instance: &Instance,
+) -> io::Result<Vec<PathBuf>> {
     let mut picked = Vec::new();
     match resumed {
         Resumed::Latest if args::worktree(&request.args).is_none() => {
             let here = folder::name(cwd);
             for Candidate { transcript, .. } in all.into_iter().filter(|candidate| candidate.folder == here) {
                 let Some(turn) = turns::first_turn(&transcript.file)? else { continue };
+                // Claude passes over a background job while that runs. Some versions leave what `-p` began to another `-p`.
+                let may_be_skipped = transcript.id().is_some_and(|id| jobs::has(&instance.dir, id))
+                    || (turn.is_scripted && !args::prints(&request.args));
                 picked.push(transcript.file);
-                // Some versions of Claude leave what `-p` began to another `-p`.
-                if !turn.is_scripted || args::prints(&request.args) {
+                if !may_be_skipped {
                     break;
                 }
             }

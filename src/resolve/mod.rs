@@ -6,7 +6,7 @@ mod checkouts;
 pub mod config;
 pub mod env;
 pub mod foreign_path;
-mod git;
+pub mod git;
 mod jj;
 pub mod layer;
 mod lineage;

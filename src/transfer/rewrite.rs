@@ -81,6 +81,8 @@ pub struct Rewriter {
     projects: (String, String),
     /// A line that holds none of these needs no parsing.
     old_prefixes: Vec<Finder<'static>>,
+    /// Whether the conversation's saved tool output stays in the source, where the lines must go on naming it.
+    pub leaves_output: bool,
 }
 
 impl Rewriter {
@@ -97,7 +99,7 @@ impl Rewriter {
         let old_paths = map.old_paths().map(spelled);
         let prefixes: std::collections::BTreeSet<_> = old_paths.chain([projects.0.clone()]).map(prefix).collect();
         let old_prefixes = prefixes.iter().map(|prefix| Finder::new(prefix).into_owned()).collect();
-        Self { map, projects, old_prefixes }
+        Self { map, projects, old_prefixes, leaves_output: false }
     }
 
     pub fn path(&self, text: &str) -> Option<String> {
@@ -145,6 +147,9 @@ impl Rewriter {
         let moved = |piece: &str| {
             let (folder, rest) = piece.split_at(piece.find('/').unwrap_or(0));
             let is_memory = rest.strip_prefix('/').is_some_and(|inside| inside.starts_with(MEMORY));
+            if self.leaves_output && !is_memory {
+                return format!("{from}{piece}");
+            }
             let folder = if is_memory { self.map.memory_folder(folder) } else { self.map.folder(folder) };
             format!("{to}{folder}{rest}")
         };

@@ -9,7 +9,8 @@ use crate::support::history::{id, talk};
 use crate::support::*;
 
 fn generated(call: &Call) -> Value {
-    call.settings.as_ref().map_or(json!({}), read_json)
+    let inline = call.args.iter().find_map(|arg| serde_json::from_str(arg.to_str()?.strip_prefix("--settings=")?).ok());
+    call.settings.as_ref().map(read_json).or(inline).unwrap_or(json!({}))
 }
 
 /// Whether a rule for `tool` in one of the permission lists covers `path`.
@@ -65,6 +66,9 @@ fn the_default_yields_to_a_rule_of_the_users_that_names_the_history() {
         (&format!("Read(/{}/**)", instances[0].display()), [true, false, true]),
         ("Read(~/.claude/**)", [false; 3]),
         ("Read(~/.claude/skills/**)", [true; 3]),
+        ("Read(~/.claude/*.md)", [true; 3]),
+        ("Read(~/.claude/**/SKILL.md)", [true; 3]),
+        ("Read(~/.claude/claudebox/*.json)", [true; 3]),
         ("Read(~/**)", [true; 3]),
         ("Read", [true; 3]),
     ] {
@@ -140,6 +144,21 @@ fn the_default_is_left_out_silently_where_it_would_change_the_command_line() {
 }
 
 #[test]
+fn inline_settings_stay_off_the_disk_and_a_rules_stay_off_the_command_line() {
+    let w = World::new();
+    let app = w.repo("app");
+    let launch = || w.run(&app, ["--settings", r#"{"env": {"TOKEN": "hush"}}"#]).quiet().call();
+    let call = launch();
+    assert!(call.args.len() == 1 && !call.path("CLAUDE_CONFIG_DIR").join(".claudebox/generated").exists());
+    assert_eq!(generated(&call)["env"]["TOKEN"], "hush");
+    assert!(covers(&generated(&call), "ask", "Read", &w.base.join("projects/x")));
+
+    write(w.home.join("layer/settings.json"), r#"{"env": {"KEY": "secret"}}"#);
+    w.config("[[project]]\npath = '~'\nlayer = '~/layer'");
+    assert!(launch().args.is_empty());
+}
+
+#[test]
 fn a_policy_that_may_void_permission_rules_refuses_the_guard_and_only_info_names_it_for_the_default() {
     let w = World::new();
     let app = w.repo("app");
@@ -147,7 +166,7 @@ fn a_policy_that_may_void_permission_rules_refuses_the_guard_and_only_info_names
         write(w.base.join("remote-settings.json"), policy.to_string());
         w.config("");
         w.run(&app, NO_ARGS).quiet().ok();
-        w.run(&app, ["--info"]).prints("off       the prompt before Claude opens another project's history");
+        w.run(&app, ["--info"]).prints("off       a permission prompt before Claude opens another project's history");
         w.config("guard = true");
         w.run(&app, NO_ARGS).exits(2).says("would start without the guard");
     }
@@ -230,6 +249,9 @@ fn a_window_is_told_once_what_the_launch_said_and_other_launches_add_nothing() {
         read_json(w.home.join("given"))["hooks"]["SessionStart"][0]["hooks"][0]["command"].as_str().map(String::from)
     };
     assert_eq!(launch(&[]), None);
+    assert!(launch(&["-c"]).is_some());
+    let notice = Path::new(&read(w.home.join("window"))).join(".claudebox-notice.json");
+    assert!(read(notice).contains("using the account default"));
     assert_eq!(launch(&["--account", "work", "-p", "ping"]), None);
 
     write(app.join(".claude/settings.json"), "{");

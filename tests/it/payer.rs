@@ -51,6 +51,34 @@ fn continue_asks_where_a_script_of_another_account_came_last() {
 }
 
 #[test]
+fn continue_asks_where_a_background_job_of_another_account_came_last() {
+    let (w, app, works) = begun_by_work();
+    age(&works, Duration::from_secs(60));
+    let instance = w.launch(&app);
+    talk(&instance, &app, 2, &["a job"]);
+    write(instance.join("jobs/00000002/state.json"), json!({"sessionId": id(2)}).to_string());
+    w.run(&app, ["-c"]).exits(2).says("default and work");
+}
+
+#[test]
+fn a_resume_keeps_the_payer_of_a_rule_over_only_its_worktree_or_subfolder() {
+    let w = World::new();
+    let app = w.repo("app");
+    let folders = [w.worktree(&app, "acme/tree"), mkdir(app.join("client"))];
+    let rule = |path| format!("[[project]]\npath = '{path}'\nenv = {{ ANTHROPIC_AUTH_TOKEN = 'acme' }}\n");
+    w.config(rule("~/acme") + &rule("~/app/client"));
+    for (number, folder) in (1..).zip(&folders) {
+        talk(&w.launch(folder), folder, number, &["hello"]);
+        let args = ["--resume", &id(number)];
+        w.run(&app, args).exits(2).says("without the rule's ANTHROPIC_AUTH_TOKEN").says("resume it in ~/a");
+        w.command(&app, ["--account", "default"]).args(args).run().ok();
+        for cwd in [folder, &w.home] {
+            assert_eq!(w.run(cwd, args).call().var("ANTHROPIC_AUTH_TOKEN"), Some("acme"));
+        }
+    }
+}
+
+#[test]
 fn continue_goes_by_a_conversation_that_this_launch_is_about_to_copy() {
     let w = World::new();
     let app = w.repo("app");

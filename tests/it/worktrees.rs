@@ -28,7 +28,9 @@ fn a_conversation_goes_back_into_its_kept_worktree_until_it_has_gone_on_outside(
     let tree = keep_a_worktree(&w, &app);
     let said = "claudebox: this conversation ran in the worktree ~/app/.claude/worktrees/feat; starting there\n";
     for cwd in [&app, &w.home] {
-        assert_eq!(resume(&w, cwd, &[]), (said.into(), tree.clone()));
+        assert_eq!(resume(&w, cwd, &["-p"]), (said.into(), tree.clone()));
+        assert_eq!(resume(&w, cwd, &[]), (said.into(), app.clone()));
+        assert_eq!(w.run(cwd, ["--resume", &id(1)]).call().args, ["--worktree=feat", "--resume", &id(1)]);
     }
     assert_eq!(resume(&w, &tree, &[]), (String::new(), tree));
     for args in [&["--fork-session"][..], &["-w", "other"]] {
@@ -39,6 +41,18 @@ fn a_conversation_goes_back_into_its_kept_worktree_until_it_has_gone_on_outside(
     assert_eq!(resume(&w, &app, &[]).1, app.join(".claude/worktrees/feat"));
     talk(&w.launch(&app), &app, 1, &["in the main checkout"]);
     assert_eq!(resume(&w, &app, &[]), (String::new(), app));
+}
+
+#[test]
+fn claude_prints_its_own_exit_hint_where_that_leads_to_the_same_instance() {
+    let w = World::new();
+    let app = w.repo("app");
+    w.run(&app, ["--install-shim"]).ok();
+    let path = format!("{}:{}:/usr/bin:/bin", w.store.join("bin").display(), w.bin.display());
+    for (args, hint) in [(&[][..], None), (&["--instance", "x"], Some("claudebox --instance x"))] {
+        let call = w.command(&app, args).env("PATH", &path).run().call();
+        assert_eq!(call.var("CLAUDE_CODE_RESUME_HINT_COMMAND"), hint);
+    }
 }
 
 #[test]
@@ -63,7 +77,8 @@ fn a_worktree_that_is_gone_is_named() {
 #[test]
 fn a_fork_runs_where_it_was_typed_on_a_copy_that_names_this_projects_memory() {
     let (w, app, original) = begun_by_work();
-    let prompt = json!({"systemPrompt": memory(&w.launch(&app), &app)});
+    let output = original.with_extension("").join("tool-results/long.txt");
+    let prompt = json!({"systemPrompt": memory(&w.launch(&app), &app), "savedTo": output});
     append(&original, format!("{}\n", json!({"type": "attachment", "attachment": prompt})));
     let before = read(&original);
     let clone = w.repo("clone");
@@ -75,6 +90,7 @@ fn a_fork_runs_where_it_was_typed_on_a_copy_that_names_this_projects_memory() {
     let copy = call.path("CLAUDEBOX_WINDOW_DIR").join(id(1) + ".jsonl");
     assert!(call.args.contains(&copy.clone().into()));
     assert!(read(&copy).contains(memory(&instance, &clone).to_str().unwrap()));
+    assert!(read(&copy).contains(output.to_str().unwrap()));
     assert_eq!((w.launch(&clone), read(&original)), (instance.clone(), before));
     assert!(!copy.exists() && transcripts(&instance).is_empty());
     assert_eq!(resume(&w, &clone, &[]).1, app);
