@@ -101,17 +101,7 @@ impl<'a> Inbox<'a> {
         }
         let with_metadata = |path: PathBuf| path.metadata().ok().map(|metadata| (path, metadata));
         let mut files: Vec<_> = paths.into_iter().filter_map(with_metadata).collect();
-        for (folder, metadata) in files.iter().filter(|(_, metadata)| metadata.is_dir()) {
-            let has_changed = taken.state_of(folder).is_some_and(|then| then != size_and_time(metadata));
-            if has_changed && metadata.created().ok() > taken.time {
-                taken.forget_all_in(folder);
-            }
-        }
-        let estimated_until = taken.time.filter(|_| taken.is_estimate);
-        for (file, metadata) in files.iter().filter(|(_, it)| it.modified().is_ok_and(|it| Some(it) <= estimated_until))
-        {
-            taken.note(file, metadata);
-        }
+        taken.correct_by(&files);
         let shared = [Some(from.state_file.clone()), has_history.then(|| from.dir.join(PROMPTS))];
         files.extend(shared.into_iter().flatten().filter_map(with_metadata));
 

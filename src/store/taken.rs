@@ -77,11 +77,21 @@ impl Taken {
         self.index_lines.insert(self.key(index).into(), lines);
     }
 
-    /// For a folder that has been deleted and begun afresh. Its files are no later versions of those that were taken.
-    pub fn forget_all_in(&mut self, folder: &Path) {
-        let folder = PathBuf::from(&*self.key(folder));
-        self.files.retain(|file, _| !Path::new(file).starts_with(&folder));
-        self.index_lines.retain(|file, _| !Path::new(file).starts_with(&folder));
+    /// Amends the record by the history that the config dir has now. An estimate gets the files that are old enough. A
+    /// folder that has been deleted and begun afresh loses its files, since the new ones are no later versions of them.
+    pub fn correct_by(&mut self, history: &[(PathBuf, Metadata)]) {
+        for (path, metadata) in history {
+            if self.is_estimate && metadata.modified().is_ok_and(|time| Some(time) <= self.time) {
+                self.note(path, metadata);
+            } else if metadata.is_dir()
+                && metadata.created().ok() > self.time
+                && self.state_of(path).is_some_and(|then| then != size_and_time(metadata))
+            {
+                let folder = PathBuf::from(&*self.key(path));
+                self.files.retain(|file, _| !Path::new(file).starts_with(&folder));
+                self.index_lines.retain(|file, _| !Path::new(file).starts_with(&folder));
+            }
+        }
     }
 
     /// Drops the files that have left the config dir.
