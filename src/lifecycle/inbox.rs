@@ -143,14 +143,17 @@ impl<'a> Inbox<'a> {
             |file: &&PathBuf| from.taken.state_of(file).is_some() && !from.taken.unchanged.contains(*file);
         let was_moved = |file: &&PathBuf| records::conversation_id(file).is_some_and(|id| moved.contains(id));
         let continued: Vec<_> = from.withheld.iter().filter(has_gone_on).filter(was_moved).cloned().collect();
+        let mut mixed = Vec::new();
         for tenant in &tenants {
-            withhold_memory_of(tenant, &mut from)?;
+            mixed.extend(withhold_memory_of(self.ws, tenant, &mut from)?);
         }
         let to = ConfigDir::instance(self.ws.store, self.into);
         let mut plan = Transfer { from, to, selection, map: PathMap::new(owner.renames()) }.plan();
         let why =
             "it has gone on since it was moved; in its new project, `claudebox --move` with its id fetches the rest";
         plan.exceptions.left.extend(continued.into_iter().map(|file| (file, why)));
+        let why = "an earlier project at this path has written to it too";
+        plan.exceptions.left.extend(mixed.into_iter().map(|file| (file, why)));
         Ok(plan)
     }
 
@@ -238,8 +241,11 @@ fn moved_to_others(ws: Workspace, own: &Instance) -> io::Result<HashSet<String>>
 }
 
 /// Plain Claude gives the next project at a path the memory of the last, and an edit makes such a file look new. So what
-/// the other tenant's instance has too stays behind: a file by its name, and the index by its lines.
-fn withhold_memory_of(tenant: &Instance, from: &mut ConfigDir) -> io::Result<()> {
+/// the other tenant has taken stays behind: a file by its name, and the index by its lines. Returns the files among them
+/// that have been edited since.
+fn withhold_memory_of(ws: Workspace, tenant: &Instance, from: &mut ConfigDir) -> io::Result<Vec<PathBuf>> {
+    let theirs = Taken::of(ws.store, tenant, &from.dir)?;
+    let mut edited = Vec::new();
     let memory_in = |config_dir: &Path, root: &Path| config_dir.join(PROJECTS).join(folder::name(root)).join(MEMORY);
     let held = memory_in(&tenant.dir, &tenant.root);
     let former = tenant.record.seen.former_paths.iter().map(|former| &former.rename);
@@ -249,7 +255,15 @@ fn withhold_memory_of(tenant: &Instance, from: &mut ConfigDir) -> io::Result<()>
         for root in &roots {
             let original = memory_in(&from.dir, root).join(file.file_name().unwrap_or_default());
             if !memory_index::is_index(&file) {
-                from.withheld.push(original);
+                if theirs.is_estimate || theirs.state_of(&original).is_some() {
+                    let state = |file: &Path| file.metadata().ok().map(|it| size_and_time(&it));
+                    if state(&original).is_some_and(|now| Some(now) != state(&file))
+                        && !from.taken.unchanged.contains(&original)
+                    {
+                        edited.push(original.clone());
+                    }
+                    from.withheld.push(original);
+                }
             } else if let Some(text) = memory_index::read(&original).optional()? {
                 let mut lines =
                     &memory_index::line_digests(&memory_index::read(&file)?) & &memory_index::line_digests(&text);
@@ -258,5 +272,5 @@ fn withhold_memory_of(tenant: &Instance, from: &mut ConfigDir) -> io::Result<()>
             }
         }
     }
-    Ok(())
+    Ok(edited)
 }

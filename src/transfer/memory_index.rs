@@ -37,15 +37,18 @@ pub fn merge(own: &[u8], offered: &[u8], taken: &BTreeSet<u64>) -> Vec<u8> {
     // after what `own` has added there.
     let mut at = 0;
     for (line, digest) in lines(offered).filter_map(|line| Some((line, line_digest(line)?))) {
+        let is_heading = |line: &[u8]| fs::without_bom(line).starts_with(b"#");
         if known.insert(digest) {
-            let is_added_here = |line: &&&[u8]| {
-                !line.starts_with(b"#") && line_digest(line).is_some_and(|it| !offered_lines.contains(&it))
-            };
-            at += merged[at..].iter().take_while(is_added_here).count();
+            let is_added_here = |line: &[u8]| line_digest(line).is_some_and(|it| !offered_lines.contains(&it));
+            let goes_before = |next: &&&[u8]| !is_heading(next) && (is_heading(line) || is_added_here(next));
+            at += merged[at..].iter().take_while(goes_before).count();
             merged.insert(at, fs::without_bom(line));
             at += 1;
-        } else if let Some(found) = merged.iter().position(|line| line_digest(line) == Some(digest)) {
-            at = found + 1;
+        } else {
+            // Only a heading leads into another section. Any other line may stand in several.
+            let from = if is_heading(line) { 0 } else { at };
+            let mut section = merged[from..].iter().take_while(|next| is_heading(line) || !is_heading(next));
+            at = section.position(|next| line_digest(next) == Some(digest)).map_or(at, |found| from + found + 1);
         }
     }
     let mut text = Vec::new();

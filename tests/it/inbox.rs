@@ -231,9 +231,14 @@ fn a_new_line_of_the_index_stays_under_its_heading() {
     let (w, app) = project();
     let theirs = write(memory(&w.base, &app), "# Safe\n- test\n\n# Never\n- deploy\n");
     let ours = write(memory(&w.launch(&app), &app), "# Safe\n- test\n- fmt\n\n# Never\n- deploy\n");
-    write(theirs, "# Safe\n- test\n- lint\n\n# Never\n- deploy\n");
+    write(&theirs, "# Safe\n- test\n- lint\n\n# Never\n- deploy\n");
     quiet_launch(&w, &app);
-    assert_eq!(read(ours), "# Safe\n- test\n- fmt\n- lint\n\n# Never\n- deploy\n");
+    assert_eq!(read(&ours), "# Safe\n- test\n- fmt\n- lint\n\n# Never\n- deploy\n");
+
+    append(&ours, "\nor push\n");
+    write(theirs, "# Safe\n- lint\n\n# Never\n- deploy\n- test\n- wipe\n# Ask\n- tag\n");
+    quiet_launch(&w, &app);
+    assert!(read(ours).ends_with("# Never\n- deploy\n- wipe\n\nor push\n# Ask\n- tag\n"));
 }
 
 #[test]
@@ -257,12 +262,16 @@ fn an_edit_does_not_bring_an_earlier_projects_memory_to_the_next_at_its_path() {
             .map(|name| rename(write(w.home.join("new"), text), memory(&w.base, &app).with_file_name(name)))
     };
     save("old\n");
-    w.launch(&app);
+    write(memory(&w.launch(&app), &app).with_file_name("fresh.md"), "never in the base");
     w.launch(&rename(&app, w.home.join("moved")));
     w.repo("app");
     save("old\nnew\n");
-    let ours = memory(&w.launch(&app), &app);
-    assert_eq!((read(&ours), entries(ours.parent().unwrap()).len()), ("new\n".into(), 1));
+    write(memory(&w.base, &app).with_file_name("fresh.md"), "the newcomer's");
+    let ours = memory(&w.run(&app, NO_ARGS).says("user.md: an earlier project").call().path("CLAUDE_CONFIG_DIR"), &app);
+    assert_eq!(
+        (read(&ours), entries(ours.parent().unwrap())),
+        ("new\n".into(), vec![ours.clone(), ours.with_file_name("fresh.md")])
+    );
 }
 
 #[test]
