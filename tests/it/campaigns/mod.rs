@@ -103,17 +103,9 @@ fn recovers(w: &World, app: &Path, args: &[&str], seed: u64) {
     let listed = w.run(&w.home, ["--list"]).ok().out;
     assert!(!listed.contains("damaged"), "seed {seed}: {listed}");
 
-    // A command that was killed before it had put anything on record never began.
-    let has_begun = w.info(app)["step"] != "ready"
-        || w.info(app)["instance"].as_str().is_some_and(|dir| numbers(dir.as_ref()) != [0]);
     let run = w.run(app, NO_ARGS);
     assert!(!run.err.contains("warning"), "seed {seed}: {run}");
     let instance = run.call().path("CLAUDE_CONFIG_DIR");
-    if args == ["--import"] && !has_begun {
-        assert_eq!(numbers(&instance), [0], "seed {seed}");
-        assert!(!memory(&instance, app).exists(), "seed {seed}");
-        return;
-    }
     assert_eq!(numbers(&instance), Vec::from_iter(0..CONVERSATIONS), "seed {seed}");
     assert!((0..CONVERSATIONS).all(|n| read(transcript(&instance, app, n)).lines().count() == 41), "seed {seed}");
     assert_eq!((prompts(&instance).len(), read(memory(&instance, app))), (CONVERSATIONS as usize, "known".into()));
