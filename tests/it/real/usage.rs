@@ -104,7 +104,7 @@ fn the_ccusage_recipe_bills_one_client_and_stops_where_it_has_no_instance() {
     let shop = w.repo("clients/acme/shop");
     w.ask_plain(&w.repo("clients/globex"), &["-p", "ping"]);
     w.ask_plain(&shop, &["-p", "ping"]);
-    let stopped = w.sh(&w.home, &recipe).says("leaves out conversations").says("no instance");
+    let stopped = w.sh(&w.home, &recipe).says("leaves out conversations").says("dirs: no project");
     assert_eq!(stopped.out, "");
 
     w.ask(&shop, &["-p", "ping"]);
