@@ -337,6 +337,8 @@ fn the_picker_matches_project_and_branch_scrolls_an_exchange_and_hides_scripted_
     retype("roses");
     assert!(tmux.see("roses\n1 conversation").contains("a post"));
     retype("globex retry");
+    // The first letters show the same exchange, and each further one scrolls it back to the top.
+    tmux.see("globex retry\n1 conversation");
     assert!(!tmux.see("you: how should we retry\n\nclaude: step 1.").contains("step 40."));
     tmux.press("PageDown");
     tmux.see("step 40.");

@@ -58,10 +58,16 @@ impl<'a> Tmux<'a> {
         self.command(&["capture-pane", "-p", "-J"]).lines().map(|line| line.trim_end().to_owned() + "\n").collect()
     }
 
+    /// Waits for `text`, and returns the very screen that showed it.
     #[track_caller]
     pub fn see(&self, text: &str) -> String {
-        eventually(|| format!("{text:?} on:\n{}", self.screen()), || self.screen().contains(text));
-        self.screen()
+        let mut screen = String::new();
+        let shows_text = || {
+            screen = self.screen();
+            screen.contains(text)
+        };
+        eventually(|| format!("{text:?} on:\n{}", self.screen()), shows_text);
+        screen
     }
 }
 
