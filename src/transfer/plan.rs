@@ -10,6 +10,7 @@ use super::report::{Item, Report};
 use super::rewrite::Rewriter;
 use super::select::{Selected, SelectedTranscript, Selection, Transfer};
 use super::{history_index, memory_index, project_entries, prompts};
+use crate::catalog::Transcript;
 use crate::claude::entries::{MEMORY, PASTES, PER_CONVERSATION, PLANS, PROJECTS, PROMPTS};
 use crate::claude::records::{self, Prompt};
 use crate::os::fs::{self, Optional};
@@ -51,6 +52,18 @@ impl Transfer<'_> {
     }
 }
 
+/// Where the transcript will be, which is under a new name if both sides went on. `None` if there is nothing to copy.
+fn place_selected(selected: &SelectedTranscript, rewriter: &Rewriter) -> io::Result<Option<(PathBuf, Placement)>> {
+    let SelectedTranscript { transcript, folder, original_id } = selected;
+    let from = &transcript.file;
+    let to = folder.join(from.file_name().unwrap_or_default());
+    if to == *from || (transcript.bytes == 0 && from.is_file()) {
+        return Ok(None);
+    }
+    let original = original_id.as_ref().filter(|id| records::is_conversation_id(id));
+    compare::place_transcript(from, to, original.map(|id| folder.join(format!("{id}.jsonl"))), rewriter).map(Some)
+}
+
 struct Planner<'a> {
     plan: CopyPlan,
     selection: Selection<'a>,
@@ -62,8 +75,13 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     fn history(&mut self, selected: &Selected) {
-        for transcript in &selected.transcripts {
-            self.attempt(|planner| planner.conversation(transcript));
+        // Each comparison may read two whole transcripts.
+        let placements = workers::map(&selected.transcripts, |it| place_selected(it, &self.plan.rewriter));
+        for (SelectedTranscript { transcript, .. }, placed) in selected.transcripts.iter().zip(placements) {
+            self.handled.insert(transcript.file.clone());
+            if let Some((to, placement)) = self.plan.exceptions.attempt(placed).flatten() {
+                self.attempt(|planner| planner.conversation(transcript, &to, placement));
+            }
         }
         for (from, to) in &selected.folders {
             let item = if from.ends_with(MEMORY) { Item::MemoryFile } else { Item::OtherFile };
@@ -95,18 +113,10 @@ impl Planner<'_> {
     }
 
     /// A transcript, with all that Claude keeps under its id.
-    fn conversation(&mut self, selected: &SelectedTranscript) -> io::Result<()> {
-        let SelectedTranscript { transcript, folder, original_id } = selected;
+    fn conversation(&mut self, transcript: &Transcript, to: &Path, placement: Placement) -> io::Result<()> {
         let from = &transcript.file;
-        self.handled.insert(from.clone());
-        let to = folder.join(from.file_name().unwrap_or_default());
-        if to == *from || (transcript.bytes == 0 && from.is_file()) {
-            return Ok(());
-        }
-        let Some(id) = transcript.id() else { return self.transcript(from, to, None, Item::OtherFile).map(drop) };
-        let original = original_id.as_ref().filter(|id| records::is_conversation_id(id));
-        let to =
-            self.transcript(from, to, original.map(|id| folder.join(format!("{id}.jsonl"))), Item::Conversation)?;
+        let Some(id) = transcript.id() else { return self.transcript(from, to, placement, Item::OtherFile) };
+        self.transcript(from, to, placement, Item::Conversation)?;
 
         // The folder beside a transcript holds its subagents' transcripts, and large tool results.
         self.tree(&from.with_extension(""), &to.with_extension(""), Item::OtherFile, Clash::LaterWins);
@@ -118,10 +128,8 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Returns where the transcript will be, which is under a new name if both sides went on.
-    fn transcript(&mut self, from: &Path, to: PathBuf, original: Option<PathBuf>, item: Item) -> io::Result<PathBuf> {
-        let (to, placement) = compare::place_transcript(from, to, original, &self.plan.rewriter)?;
-        self.place(from, &to, placement, item, |own_lines| Payload::Transcript { own_lines }).map(|()| to)
+    fn transcript(&mut self, from: &Path, to: &Path, placement: Placement, item: Item) -> io::Result<()> {
+        self.place(from, to, placement, item, |own_lines| Payload::Transcript { own_lines })
     }
 
     fn place(
@@ -196,7 +204,8 @@ impl Planner<'_> {
             && source.starts_with(self.plan.from.dir.join(PROJECTS))
             && item == Item::OtherFile
         {
-            self.transcript(source, to, None, item).map(drop)
+            let (to, placement) = compare::place_transcript(source, to, None, &self.plan.rewriter)?;
+            self.transcript(source, &to, placement, item)
         } else if memory_index::is_index(source) {
             self.memory_index(source, &to, item)
         } else {

@@ -10,7 +10,7 @@ use crate::claude::entries::{MEMORY, PROJECTS};
 use crate::claude::folder;
 use crate::claude::records::{self, Origin};
 use crate::model::Period;
-use crate::os::{fs, path};
+use crate::os::{fs, path, workers};
 use crate::resolve::{Owner, PathMap};
 
 #[derive(Clone, Copy)]
@@ -120,11 +120,11 @@ impl Transfer<'_> {
         let mentioned: BTreeSet<_> = cwds.chain(keys).cloned().collect();
         transcripts.retain(|(transcript, _)| is_new(&transcript.file));
         self.map.learn_folders(mentioned.iter().map(PathBuf::as_path));
-        let moves_any = self.map.old_paths().next().is_some();
-        let filed_under = |(transcript, origin): &(Transcript, Option<Origin>)| {
-            if moves_any { transcript.filed_under(&origin.as_ref()?.cwd).ok()? } else { None }
+        let filed_under = if self.map.old_paths().next().is_some() {
+            workers::map(&transcripts, |(transcript, origin)| transcript.filed_under(&origin.as_ref()?.cwd).ok()?)
+        } else {
+            vec![None; transcripts.len()]
         };
-        let filed_under: Vec<_> = transcripts.iter().map(filed_under).collect();
         self.map.learn_folders(filed_under.iter().flatten().map(PathBuf::as_path));
 
         let mut finder = folder::Finder::default();
