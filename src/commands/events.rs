@@ -66,17 +66,11 @@ pub fn tell(cx: &Context, name: Option<&Name>, events: Vec<Event>) {
                     ui::hint(hint);
                 }
             }
-            Event::CaughtUp { from, report, is_first } => {
-                if is_first && report.has_history() {
+            Event::Copied { from, report, is_silent, .. } => {
+                if report.has_history() && !is_silent {
                     ui::note(format_args!("imported this project's history: {}", summary(&report)));
                 }
                 tell_losses(cx, name, &from, &report, !report.is_worth_retrying);
-            }
-            Event::Copied { from, report, is_finished, .. } => {
-                if report.has_history() {
-                    ui::note(format_args!("imported this project's history: {}", summary(&report)));
-                }
-                tell_losses(cx, name, &from, &report, is_finished);
             }
         }
     }

@@ -43,7 +43,7 @@ pub fn copy_into(cx: &Context, target: &Target, extra: ExtraCopy, dry_run: &DryR
         choose::plan(cx.ws(), target).and_then(|plan| prepare::open_to_change(cx.ws(), target, plan, &mut happened));
     for event in happened {
         match event {
-            Event::Copied { copy: made, from, report, .. } if made == copy => {
+            Event::Copied { copy: Some(made), from, report, .. } if made == copy => {
                 status = status.and(events::print_outcome(&heading("Copied", &from), &report)?);
             }
             Event::Offer(_) => {}

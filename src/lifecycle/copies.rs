@@ -90,7 +90,7 @@ fn make(
     }
     for (from, report) in reports {
         is_finished &= !report.is_worth_retrying;
-        events.push(Event::Copied { copy: copy.clone(), from, is_finished: !report.is_worth_retrying, report });
+        events.push(Event::Copied { copy: Some(copy.clone()), from, report, is_silent: false });
     }
     Ok(is_finished)
 }

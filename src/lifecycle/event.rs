@@ -12,15 +12,14 @@ pub enum Event {
     /// The instance came back from the trash.
     Restored,
     Copied {
-        copy: PendingCopy,
+        /// The copy on record that this is a part of, if any.
+        copy: Option<PendingCopy>,
         /// The base, or the root of the instance, that it came from.
         from: PathBuf,
         report: Report,
-        /// If not, a later launch goes on with it.
-        is_finished: bool,
+        /// Catching up is routine, so only its trouble is told.
+        is_silent: bool,
     },
-    /// What plain Claude has added in this config dir has been copied.
-    CaughtUp { from: PathBuf, report: Report, is_first: bool },
     /// History has been filed under a checkout's new path.
     Followed {
         from: PathBuf,
@@ -50,7 +49,7 @@ impl Event {
     /// Only the trouble, of something that happened to another instance than the one being launched.
     pub fn into_warnings(self) -> Vec<Self> {
         match self {
-            Self::Copied { report, .. } | Self::CaughtUp { report, .. } | Self::Followed { report, .. } => {
+            Self::Copied { report, .. } | Self::Followed { report, .. } => {
                 report.failures.into_iter().map(Self::warning).collect()
             }
             Self::Warning(_) | Self::Shared(_) => vec![self],

@@ -4,25 +4,27 @@
 //! If anything differs, it copies the changes, and puts the new state on record. A first import is the same with nothing
 //! taken yet. Nothing is moved or sent back: an editor's list of conversations stays whole, and the projects stay apart.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+
+use itertools::Itertools;
 
 use super::event::Event;
+use super::withheld;
 use crate::catalog;
 use crate::claude::entries::{MEMORY, PLANS, PROJECTS, PROMPTS, SETTINGS, TASKS};
 use crate::claude::settings::{self, Settings};
-use crate::claude::{self, Base, folder, records};
+use crate::claude::{self, Base, records};
 use crate::model::FolderId;
 use crate::os::fs::{self, Optional};
 use crate::os::path::{self, resolve};
 use crate::ownership::claims;
 use crate::resolve::{Owner, PathMap, Target, Workspace};
 use crate::store::inventory::size_and_time;
-use crate::store::{Instance, Taken, recorded_root};
+use crate::store::{Instance, Taken};
 use crate::transfer::{ConfigDir, CopyPlan, Report, Selection, Transfer, memory_index};
 
 pub struct Inbox<'a> {
@@ -76,34 +78,33 @@ pub fn with_news<'a>(ws: Workspace<'a>, target: &'a Target, into: &'a Instance) 
 /// Takes all that is new. The caller holds the instance's lock exclusively.
 pub fn catch_up(ws: Workspace, target: &Target, into: &Instance, events: &mut Vec<Event>) -> io::Result<()> {
     for inbox in with_news(ws, target, into)? {
-        let (from, is_first) = (inbox.dir().to_owned(), inbox.taken.time.is_none());
+        let from = inbox.dir().to_owned();
+        let is_silent = inbox.taken.time.is_some();
         log::debug!("inbox: something has changed in {}", from.display());
         let plan = inbox.plan_for_news()?;
-        events.push(Event::CaughtUp { from, report: inbox.take(plan), is_first });
+        events.push(Event::Copied { copy: None, from, report: inbox.take(plan), is_silent });
     }
     Ok(())
 }
 
 impl<'a> Inbox<'a> {
-    /// Opens no file of `from`. A plan reports what cannot be listed, and looks again once that has changed.
+    /// Opens no file of `from`.
     pub fn look(ws: Workspace<'a>, target: &'a Target, into: &'a Instance, mut from: ConfigDir) -> io::Result<Self> {
         let mut taken = Taken::of(ws.store, into, &from.dir)?;
         let has_history = from.root.is_none();
-        let listing = listing_of(into, has_history.then_some(&from.dir));
+        let listing = listing_of(into, has_history.then_some(&from.dir))?;
         let has_other_listing = std::mem::replace(&mut taken.listing, listing) != listing;
-        let mut paths = Vec::new();
+        let mut files = Vec::new();
         if has_history {
             if has_other_listing {
-                taken.folders = folders_in(ws, target, into, &from.dir);
+                taken.folders = folders_in(ws, target, into, &from.dir)?;
             }
-            from.task_lists = task_lists(ws, target, &from.dir);
-            paths = files_in(&from, &taken.folders);
+            from.task_lists = task_lists(ws, target, &from.dir)?;
+            files = with_metadata(history_in(&from, &taken.folders))?;
+            taken.correct_by(&files);
+            files.extend(with_metadata([Ok(from.dir.join(PROMPTS))])?);
         }
-        let with_metadata = |path: PathBuf| path.metadata().ok().map(|metadata| (path, metadata));
-        let mut files: Vec<_> = paths.into_iter().filter_map(with_metadata).collect();
-        taken.correct_by(&files);
-        let shared = [Some(from.state_file.clone()), has_history.then(|| from.dir.join(PROMPTS))];
-        files.extend(shared.into_iter().flatten().filter_map(with_metadata));
+        files.extend(with_metadata([Ok(from.state_file.clone())])?);
 
         let is_unchanged =
             |(file, metadata): &&(PathBuf, Metadata)| taken.state_of(file) == Some(size_and_time(metadata));
@@ -131,29 +132,10 @@ impl<'a> Inbox<'a> {
     fn plan(&self, mut from: ConfigDir) -> io::Result<CopyPlan> {
         let owner = claims::owner(self.ws, &self.target.project, &self.into.record.seen)?;
         let selection = if from.root.is_some() { Selection::Settings(&owner) } else { Selection::HistoryOf(&owner) };
-        let tenants = claims::other_tenants(self.ws, self.into)?;
-        let moved = moved_to_others(self.ws, self.into)?;
-        let mut others = moved.clone();
-        for tenant in &tenants {
-            others.extend(catalog::folders_by_conversation(&tenant.dir)?.into_keys());
-        }
-        let is_others = |file: &&PathBuf| records::conversation_id(file).is_some_and(|id| others.contains(id));
-        from.withheld = self.files.iter().map(|(file, _)| file).filter(is_others).cloned().collect();
-        let has_gone_on =
-            |file: &&PathBuf| from.taken.state_of(file).is_some() && !from.taken.unchanged.contains(*file);
-        let was_moved = |file: &&PathBuf| records::conversation_id(file).is_some_and(|id| moved.contains(id));
-        let continued: Vec<_> = from.withheld.iter().filter(has_gone_on).filter(was_moved).cloned().collect();
-        let mut mixed = Vec::new();
-        for tenant in &tenants {
-            mixed.extend(withhold_memory_of(self.ws, tenant, &mut from)?);
-        }
+        let left = withheld::mark(self.ws, self.into, &self.files, &mut from)?;
         let to = ConfigDir::instance(self.ws.store, self.into);
         let mut plan = Transfer { from, to, selection, map: PathMap::new(owner.renames()) }.plan();
-        let why =
-            "it has gone on since it was moved; in its new project, `claudebox --move` with its id fetches the rest";
-        plan.exceptions.left.extend(continued.into_iter().map(|file| (file, why)));
-        let why = "an earlier project at this path has written to it too";
-        plan.exceptions.left.extend(mixed.into_iter().map(|file| (file, why)));
+        plan.exceptions.left.extend(left);
         Ok(plan)
     }
 
@@ -187,41 +169,48 @@ impl<'a> Inbox<'a> {
 }
 
 /// A number that changes with the project's paths, and whenever the config dir gains or loses a folder in `projects/`.
-fn listing_of(instance: &Instance, config_dir: Option<&PathBuf>) -> u64 {
+fn listing_of(instance: &Instance, config_dir: Option<&PathBuf>) -> io::Result<u64> {
     let seen = &instance.record.seen;
     let mut hasher = DefaultHasher::new();
     (&instance.root, instance.record.rules.scope as u8, seen.former_paths.len(), seen.lineage.is_some())
         .hash(&mut hasher);
     seen.checkouts.iter().chain(&seen.main_checkout).for_each(|checkout| checkout.path.hash(&mut hasher));
-    config_dir.and_then(|dir| fs::stamp_at(&dir.join(PROJECTS)).ok()).hash(&mut hasher);
-    hasher.finish()
+    config_dir.map(|dir| fs::stamp_at(&dir.join(PROJECTS))).transpose()?.hash(&mut hasher);
+    Ok(hasher.finish())
 }
 
 /// The names in `projects/` that may stand for a path which the project has, or has had.
-fn folders_in(ws: Workspace, target: &Target, into: &Instance, config_dir: &Path) -> Vec<String> {
+fn folders_in(ws: Workspace, target: &Target, into: &Instance, config_dir: &Path) -> io::Result<Vec<String>> {
     let former = into.record.seen.former_paths.iter().map(|former| &*former.rename.from);
     let owner = Owner::new(ws.resolver, &target.project).once_at(former);
-    let folders = catalog::folders_of(config_dir, &owner).unwrap_or_default();
-    folders.iter().map(|folder| path::name(folder).into()).collect()
+    Ok(catalog::folders_of(config_dir, &owner)?.iter().map(|folder| path::name(folder).into()).collect())
 }
 
 /// The folders themselves, their transcripts and memory, and the named task lists.
-fn files_in(config_dir: &ConfigDir, folders: &[String]) -> Vec<PathBuf> {
-    let tree = |top: &Path| fs::walk(top).flatten().map(walkdir::DirEntry::into_path);
-    let mut files: Vec<_> = config_dir.task_lists.iter().flat_map(|list| tree(list)).collect();
+fn history_in(config_dir: &ConfigDir, folders: &[String]) -> Vec<io::Result<PathBuf>> {
+    let tree = |top: &Path| fs::walk(top).map_ok(walkdir::DirEntry::into_path);
+    let mut paths: Vec<_> = config_dir.task_lists.iter().flat_map(|list| tree(list)).collect();
     for folder in folders.iter().map(|name| config_dir.dir.join(PROJECTS).join(name)) {
-        files.extend(fs::entries(&folder).unwrap_or_default().into_iter().filter(|file| records::is_transcript(file)));
-        files.extend(tree(&folder.join(MEMORY)));
-        files.push(folder);
+        paths.extend([fs::entries(&folder)].into_iter().flatten_ok().filter_ok(|file| records::is_transcript(file)));
+        paths.extend(tree(&folder.join(MEMORY)));
+        paths.push(Ok(folder));
     }
-    files
+    paths
+}
+
+/// Leaves out what is missing. It also leaves out what the user may not read, as after `sudo claude`: that lasts, so it
+/// must not hold up the rest, and the plan names it.
+fn with_metadata(paths: impl IntoIterator<Item = io::Result<PathBuf>>) -> io::Result<Vec<(PathBuf, Metadata)>> {
+    let stat = |path: PathBuf| Ok(fs_err::metadata(&path).optional()?.map(|metadata| (path, metadata)));
+    let found = paths.into_iter().map(|path| path.and_then(stat));
+    found.filter(|found| !found.as_ref().is_err_and(fs::is_denied)).flatten_ok().collect()
 }
 
 /// A named task list says nothing of its project, so a project gets only those that its own launches name.
-fn task_lists(ws: Workspace, target: &Target, config_dir: &Path) -> Vec<PathBuf> {
+fn task_lists(ws: Workspace, target: &Target, config_dir: &Path) -> io::Result<Vec<PathBuf>> {
     let tasks = config_dir.join(TASKS);
-    if !tasks.is_dir() {
-        return Vec::new();
+    if !fs::is_dir(&tasks)? {
+        return Ok(Vec::new());
     }
     let project = &target.project;
     let files = settings::IN_PROJECT.iter().map(|file| project.top().join(file));
@@ -230,47 +219,5 @@ fn task_lists(ws: Workspace, target: &Target, config_dir: &Path) -> Vec<PathBuf>
     names.extend(ws.resolver.env.get(claude::TASK_LIST).map(|name| name.to_string_lossy().into()));
     names.extend(project.settings.variable(claude::TASK_LIST).map(String::from));
     let as_claude_files_it = |name: &String| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
-    names.iter().filter(|name| !name.is_empty()).map(|name| tasks.join(as_claude_files_it(name))).collect()
-}
-
-/// The conversations that `--move` or `/cd` has given to another project.
-fn moved_to_others(ws: Workspace, own: &Instance) -> io::Result<HashSet<String>> {
-    let is_anothers = |holder| recorded_root(&ws.store.instance_dir(holder)).map_or(true, |root| root != own.root);
-    let moved = ws.store.moved_conversations()?.into_iter();
-    Ok(moved.filter(|(_, holder)| *holder != own.id && is_anothers(*holder)).map(|(id, _)| id).collect())
-}
-
-/// Plain Claude gives the next project at a path the memory of the last, and an edit makes such a file look new. So what
-/// the other tenant has taken stays behind: a file by its name, and the index by its lines. Returns the files among them
-/// that have been edited since.
-fn withhold_memory_of(ws: Workspace, tenant: &Instance, from: &mut ConfigDir) -> io::Result<Vec<PathBuf>> {
-    let theirs = Taken::of(ws.store, tenant, &from.dir)?;
-    let mut edited = Vec::new();
-    let memory_in = |config_dir: &Path, root: &Path| config_dir.join(PROJECTS).join(folder::name(root)).join(MEMORY);
-    let held = memory_in(&tenant.dir, &tenant.root);
-    let former = tenant.record.seen.former_paths.iter().map(|former| &former.rename);
-    let roots: BTreeSet<_> =
-        former.filter(|it| it.to == tenant.root).map(|it| &it.from).chain([&tenant.root]).collect();
-    for file in fs::entries(&held)? {
-        for root in &roots {
-            let original = memory_in(&from.dir, root).join(file.file_name().unwrap_or_default());
-            if !memory_index::is_index(&file) {
-                if theirs.is_estimate || theirs.state_of(&original).is_some() {
-                    let state = |file: &Path| file.metadata().ok().map(|it| size_and_time(&it));
-                    if state(&original).is_some_and(|now| Some(now) != state(&file))
-                        && !from.taken.unchanged.contains(&original)
-                    {
-                        edited.push(original.clone());
-                    }
-                    from.withheld.push(original);
-                }
-            } else if let Some(text) = memory_index::read(&original).optional()? {
-                let mut lines =
-                    &memory_index::line_digests(&memory_index::read(&file)?) & &memory_index::line_digests(&text);
-                lines.extend(from.taken.lines_of(&original).into_iter().flatten());
-                Arc::make_mut(&mut from.taken).note_lines(&original, lines);
-            }
-        }
-    }
-    Ok(edited)
+    Ok(names.iter().filter(|name| !name.is_empty()).map(|name| tasks.join(as_claude_files_it(name))).collect())
 }

@@ -30,9 +30,9 @@ pub mod logins;
 pub mod prepare;
 pub mod receipts;
 pub mod references;
-
 mod sweep_notice;
 pub mod transfers;
+mod withheld;
 
 pub use event::Event;
 pub use hold::{Hold, check_closed, check_unused};

@@ -22,7 +22,7 @@ use crate::os::lock::{Access, Lock, LockBudget};
 use crate::ownership::choose::{self, Preparation, Step};
 use crate::resolve::{PathMap, Project, Target, Workspace};
 use crate::store::trash::TrashEntry;
-use crate::store::{Instance, Key, MCP, PendingCopy};
+use crate::store::{Instance, Key, MCP};
 use crate::user_state::servers;
 
 /// Each round follows a change by another run, so this many mean that something is wrong.
@@ -133,9 +133,9 @@ fn follow_with_other_instances(ws: Workspace, target: &Target, plan: &Preparatio
 
 fn fetch(ws: Workspace, version: &TranscriptCopy, into: &Instance, events: &mut Vec<Event>) {
     let plan = transfers::of_conversation(ws, version, into);
-    let copy = PendingCopy::Import(None);
     let from = plan.from.dir.clone();
-    events.push(Event::Copied { copy, from, report: plan.apply(&ws.store.budget, ws.progress), is_finished: true });
+    let report = plan.apply(&ws.store.budget, ws.progress);
+    events.push(Event::Copied { copy: None, from, report, is_silent: false });
 }
 
 /// Returns false if somebody else has moved the entry meanwhile, or has taken its place.
@@ -215,7 +215,7 @@ fn enter(
                 copies::finish_pending(ws, target, &mut instance, events);
                 was_changed |= events[before..]
                     .iter()
-                    .any(|it| matches!(it, Event::CaughtUp { report, .. } if report.has_history()));
+                    .any(|it| matches!(it, Event::Copied { report, .. } if report.has_history()));
                 events.extend(unrepaired_worktrees(&target.project, &recorded, &instance));
             }
             Err(e) if access == Access::Exclusive => return Err(e),

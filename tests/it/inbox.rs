@@ -287,3 +287,16 @@ fn a_moved_conversation_that_plain_claude_goes_on_with_is_named_once() {
     w.run(&web, ["--move", &id(1)]).ok();
     assert!(read(transcript(&w.launch(&web), &web, 1)).contains("later"));
 }
+
+#[test]
+#[ignore = "needs strace"]
+fn a_failed_listing_is_told_and_hides_nothing_from_the_next_launch() {
+    let (w, app) = project();
+    let instance = w.launch(&app);
+    talk(&w.base, &app, 1, &["in the editor"]);
+    let script = format!("strace -o ../log -P {}/projects -e inject=getdents64:error=EIO claudebox", w.base.display());
+    w.sh(&app, &script).ok().says("cannot look for what plain Claude has added");
+    assert_eq!(numbers(&instance), [0; 0]);
+    w.launch(&app);
+    assert_eq!(numbers(&instance), [1]);
+}
