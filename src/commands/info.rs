@@ -126,10 +126,7 @@ impl Run for Info {
         let verb = |value: Option<&str>| if value.is_some() { "set" } else { "unset" };
         let memory = match &command.chosen_memory {
             Some(chosen) => expand(chosen, &cx.store.home),
-            None => {
-                let key = target.project.claude_keys().pop().unwrap_or_default();
-                instance.dir.join(PROJECTS).join(folder::name(&key)).join(MEMORY)
-            }
+            None => instance.dir.join(PROJECTS).join(folder::name(&target.project.memory_key())).join(MEMORY),
         };
         let info = ShownPlan {
             root: (&target.project.root).into(),

@@ -85,8 +85,7 @@ fn account_to_name(cx: &Context, plan: &LaunchPlan) -> Option<String> {
         return Some(account.name.to_string());
     }
     plan.request.resumed()?;
-    let has_one_login = account::all(&cx.resolver, &cx.store).is_ok_and(|named| named.is_empty());
-    if has_one_login { None } else { Some(Account::DEFAULT.into()) }
+    if account::has_only_default(&cx.resolver, &cx.store) { None } else { Some(Account::DEFAULT.into()) }
 }
 
 /// The account and the launch's messages, for Claude's window. Claude saves that text with the conversation and shows it

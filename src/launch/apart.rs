@@ -13,6 +13,7 @@ use super::sources::{Site, Sources};
 use crate::claude::entries::{LOGIN, PASTES, PROJECTS, PROMPTS};
 use crate::claude::settings::{FileRule, RuleList, Settings, literal};
 use crate::model::Id;
+use crate::os::fs;
 use crate::os::path::expand;
 use crate::resolve::Workspace;
 use crate::store::Instance;
@@ -37,7 +38,8 @@ pub fn settings(ws: Workspace, site: &Site, instance: &Instance, sources: &Sourc
     let mut settings = Settings::default();
 
     for (tool, opened) in [("Read", &opened.to_read), ("Edit", &opened.to_edit)] {
-        let mut patterns: Vec<_> = history.iter().filter(|it| !overlaps(it, opened)).map(|it| literal(it)).collect();
+        let mut patterns: Vec<_> =
+            history.iter().flat_map(|it| closed_parts(it, opened)).map(|it| literal(&it)).collect();
         if let Some(mut spared) = opened_instances(&instance_folders, opened) {
             spared.extend(own_names(store, instance));
             patterns.extend(instance_folders.iter().flat_map(|folder| other_instances(&literal(folder), &spared)));
@@ -127,6 +129,20 @@ fn named_by(pattern: &Path, history: &[PathBuf]) -> Option<PathBuf> {
     let takes_everything = names.all(|name| name == "*" || name == "**");
     let is_in_history = |path: &PathBuf| history.iter().any(|folder| path.starts_with(folder));
     if takes_everything || spellings(&start).iter().any(is_in_history) { Some(start) } else { None }
+}
+
+/// `folder`, or where some of the `opened` paths lie inside it, its other entries. Claude's rules cannot make an
+/// exception.
+fn closed_parts(folder: &Path, opened: &[PathBuf]) -> Vec<PathBuf> {
+    if opened.iter().any(|path| folder.starts_with(path)) {
+        return Vec::new();
+    }
+    if overlaps(folder, opened)
+        && let Ok(entries) = fs::entries(folder)
+    {
+        return entries.into_iter().filter(|entry| !overlaps(entry, opened)).collect();
+    }
+    vec![folder.into()]
 }
 
 fn overlaps(path: &Path, others: &[PathBuf]) -> bool {

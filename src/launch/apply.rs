@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::command::ClaudeCommand;
 use super::plan::LaunchPlan;
-use super::{explain, fork, generated, moves, requirement};
+use super::{explain, fork, generated, lost_rules, requirement, rule_notes};
 use crate::claude::entries::SETTINGS;
 use crate::failure::Failure;
 use crate::lifecycle::prepare::Opened;
@@ -47,7 +47,7 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
         Default::default()
     });
     let closed = handover::after_windows(ws, windows, events);
-    events.extend(moves::renamed_rules(ws, &target));
+    events.extend(lost_rules::renamed(ws, &target));
     events.extend(requirement::warnings(&command.requirements));
     match target.named_account().map(|account| logins::check(ws, target.base(), account)) {
         Some(Ok(problems)) => events.extend(problems.into_iter().map(Event::from)),
@@ -70,7 +70,7 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     if instance.id != planned_id {
         command = ClaudeCommand::in_instance(ws, &target, &request, &cwd, instance)?;
     }
-    if let Err(e) = moves::remember(ws, &target) {
+    if let Err(e) = rule_notes::save(ws, &target) {
         events.push(Event::warning(format_args!(
             "cannot save which rules this project has, so a move away from them may go unnoticed: {e}"
         )));

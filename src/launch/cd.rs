@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::sources::{Site, Sources};
 use crate::claude::settings::{FileRule, RuleList, Settings, literal};
 use crate::resolve::config::{Config, ProjectSettings};
+use crate::resolve::search;
 
 const TOOL: &str = "Cd";
 
@@ -25,8 +26,18 @@ pub fn settings(config: &Config, site: &Site, sources: &Sources) -> Settings {
     let holds_project = |folder: &&Path| project.root.starts_with(folder) || site.cwd.starts_with(folder);
     let (around, beside): (Vec<_>, Vec<_>) = different.into_iter().partition(holds_project);
 
+    // A rule also covers the worktrees of the repositories in its folder, wherever those lie.
+    let mut worktrees = Vec::new();
+    for (repository, its_worktrees) in beside.iter().flat_map(|folder| search::with_worktrees(folder)) {
+        if !is_alike(&&*repository) {
+            worktrees.extend(its_worktrees);
+        }
+    }
+    let is_outside = |top: &&Path| !beside.iter().any(|folder| top.starts_with(folder)) && !holds_project(top);
+    let denied = beside.iter().copied().chain(worktrees.iter().map(PathBuf::as_path).filter(is_outside));
+
     let mut settings = Settings::default();
-    settings.add(RuleList::DENY, beside.iter().map(|folder| rule(folder)).collect());
+    settings.add(RuleList::DENY, denied.map(rule).collect());
     // To deny a folder around the project would deny the project too. But given any allow rule, `/cd` goes only where
     // one leads. A user who has such rules has drawn that line already, and more of them would widen it.
     let has_own_list =

@@ -54,7 +54,7 @@ fn rules(config: &Config, project: &Project) {
     debug!("rules: {} in {}", config.rules.len(), file.display());
     for rule in &config.rules {
         let (line, path) = (rule.origin.line, rule.origin.path.display());
-        if project.settings.rules.iter().any(|applied| applied.origin.line == line) {
+        if project.settings.has(rule) {
             let keys: Vec<_> = rule.settings().map(|setting| setting.key).collect();
             debug!("rules: line {line}, for {path}, applies with [{}]", keys.join(", "));
         } else {

@@ -10,11 +10,9 @@ use anyhow::{Context, Result};
 use super::command::ClaudeCommand;
 use crate::catalog::{Place, TranscriptCopy};
 use crate::claude::{args, records};
-use crate::failure::Failure;
 use crate::os::draft::Draft;
 use crate::os::lines::Lines;
 use crate::ownership::route::{Fork, Route};
-use crate::resolve::account::{AccountSource, ChosenAccount};
 use crate::resolve::{PathMap, Project, Target, Workspace, env};
 use crate::store::Instance;
 use crate::transfer::{ConfigDir, Rewriter};
@@ -26,17 +24,6 @@ pub fn route(original: TranscriptCopy, owner: Target, here: Route) -> Route {
         return Route { resumed: Some(original), ..here };
     }
     Route { fork: Some(Fork { original, project: owner.project }), ..here }
-}
-
-/// Gives `target` the account that a rule chooses for the original, unless a flag or a rule chooses one here.
-pub fn use_account_of_its_rule(ws: Workspace, fork: &Fork, target: &mut Target) -> Result<(), Failure> {
-    if let Some(name) = fork.project.settings.named_account()
-        && target.account.as_ref().is_some_and(ChosenAccount::is_by_default)
-    {
-        let chosen = ChosenAccount::new(ws.resolver, ws.store, &fork.project, Some(name), false)?;
-        target.account = Some(ChosenAccount { source: AccountSource::Conversation, ..chosen });
-    }
-    Ok(())
 }
 
 /// Writes the copy into the window's folder, and has the command resume that file.
@@ -57,7 +44,7 @@ pub fn resume_a_copy(
     };
     // The fork replays the system prompt, which would have Claude save its memories in the other project.
     let mut map = PathMap::default();
-    let own_key = project.claude_keys().pop().unwrap_or_default();
+    let own_key = project.memory_key();
     let began_in = records::origin(original)?.map(|origin| origin.cwd);
     for key in fork.project.claude_keys().iter().chain(&from.root).chain(&began_in) {
         map.redirect_memory(key, &own_key);

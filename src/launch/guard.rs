@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::request::{Program, Request};
+use super::request::Request;
 use super::requirement::{Effect, Requirement, Topic};
 use super::sources::Sources;
 use crate::claude::Base;
-use crate::claude::args::{self, Resumed};
+use crate::claude::args::Resumed;
 use crate::claude::entries::{BACKUPS, HISTORY, LOGIN, PER_CONVERSATION, PROJECTS};
 use crate::claude::settings::{FileRule, RuleList, Settings, literal};
 use crate::failure::Failure;
@@ -146,8 +146,7 @@ pub fn confinement(user: &Env, project: &Project) -> Option<Confinement> {
 /// message does not say whose history that is.
 pub fn check_confinement(user: &Env, request: &Request, route: &Route) -> Result<(), Failure> {
     let Some(confinement) = user.confinement() else { return Ok(()) };
-    let is_about_login = request.program == Program::Claude && args::changes_login(&request.args);
-    if request.choice.instance == Wanted::Installation || is_about_login {
+    if request.choice.instance == Wanted::Installation || request.changes_login() {
         return Ok(());
     }
     if matches!(request.resumed(), Some(Resumed::File(_))) {

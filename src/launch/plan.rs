@@ -5,16 +5,18 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::command::ClaudeCommand;
+use super::former_folder::{self, FormerFolder};
 use super::request::{Program, Request};
 use super::requirement::{self, Effect};
-use super::resume::FormerFolder;
-use super::{explain, fork, guard, moves, resume, starting_account};
+use super::resume::Resume;
+use super::{explain, fork, guard, lost_rules, starting_account};
 use crate::claude::args::{self, Resumed};
-use crate::claude::jobs;
+use crate::claude::{jobs, settings};
 use crate::failure::Failure;
-use crate::ownership::choose::Preparation;
-use crate::ownership::route::{Fork, Route};
-use crate::ownership::{choose, route};
+use crate::model::Id;
+use crate::os::path::resolve;
+use crate::ownership::choose::{self, Preparation};
+use crate::ownership::route::{self, Fork, Route};
 use crate::resolve::account::ChosenAccount;
 use crate::resolve::{Target, Wanted, Workspace};
 
@@ -37,35 +39,40 @@ pub struct LaunchPlan {
 impl LaunchPlan {
     /// The plan for a request typed in `cwd`.
     pub fn new(ws: Workspace, mut request: Request, cwd: &Path) -> Result<Self> {
-        if let Some(start) = request.flags_at().and_then(|at| args::resumed_short_id(&request.args[at..]))
+        if let Some(start) = args::resumed_short_id(request.claude_args())
             && let Some(id) = route::whole_id(ws, start, cwd)?
         {
             args::set_resumed(&mut request.args, &id);
         }
-        let target = Target::at(ws.resolver, ws.store, cwd, &request.choice)?;
+        let mut project = ws.resolver.project_typed_in(cwd);
+        if let Some(name) = args::worktree(request.claude_args()) {
+            let worktree = resolve(&settings::worktree_dir(&project.natural_root, name));
+            project.add_launch_folder(&worktree, &ws.resolver.config);
+        }
+        let target = Target::chosen(ws.resolver, ws.store, project, &request.choice)?;
         // A login goes straight to where it is kept, past any instance that another account may be using.
-        let is_on_base = matches!(request.choice.instance, Wanted::Plain | Wanted::Installation)
-            || (request.program == Program::Claude && args::changes_login(&request.args));
-        let here = Route { is_on_base, ..Route::to(cwd.into(), target) };
-        let plan = Self::build(ws, request, here, false)?;
-        let Some(route) = plan.route_to_resumed(ws)? else { return Ok(plan) };
-        if args::forks(&plan.request.args) && !args::names_a_job(&plan.request.args) {
-            return Self::build(ws, plan.request, route, false);
+        let is_on_base =
+            matches!(request.choice.instance, Wanted::Plain | Wanted::Installation) || request.changes_login();
+        let here = Self::build(ws, request, Route { is_on_base, ..Route::to(cwd.into(), target) })?;
+
+        let Some(route) = here.route_to_resumed(ws)? else { return Ok(here) };
+        if args::forks(&here.request.args) && !args::names_a_job(&here.request.args) {
+            return Self::build(ws, here.request, route);
         }
-        let there = Self::for_route(ws, plan.request.clone(), route)?;
-        let ids =
-            [&plan.preparation, &there.preparation].map(|preparation| preparation.as_ref().map(|it| it.wanted.id));
+        let there = Self::for_route(ws, here.request.clone(), route)?;
+        if there.instance_id() != here.instance_id() {
+            return Ok(there);
+        }
         // The conversation is about to be copied into this very instance, so the launch stays here.
-        if ids[0] == ids[1] {
-            let resumed = there.preparation.and_then(|preparation| preparation.resumed);
-            return Self::build(ws, plan.request, Route { resumed, ..Route::to(cwd.into(), plan.target) }, false);
-        }
-        Ok(there)
+        let resumed = there.preparation.and_then(|preparation| preparation.resumed);
+        Self::build(ws, here.request, Route { resumed, ..Route::to(cwd.into(), here.target) })
     }
 
     /// The plan for a conversation or a job that belongs elsewhere than the current folder.
     pub fn for_route(ws: Workspace, request: Request, route: Route) -> Result<Self> {
-        Self::build(ws, request, route, true)
+        let mut plan = Self::build(ws, request, route)?;
+        plan.mark_elsewhere();
+        Ok(plan)
     }
 
     /// Why the launch will not go ahead, if it will not.
@@ -73,50 +80,75 @@ impl LaunchPlan {
         requirement::failures(&self.command.requirements, Effect::Refuse).into_iter().next()
     }
 
-    fn build(ws: Workspace, mut request: Request, route: Route, is_elsewhere: bool) -> Result<Self> {
+    fn mark_elsewhere(&mut self) {
+        self.is_elsewhere = true;
+        self.command.env.set("PWD", &self.cwd);
+    }
+
+    fn instance_id(&self) -> Option<Id> {
+        self.preparation.as_ref().map(|preparation| preparation.wanted.id)
+    }
+
+    fn build(ws: Workspace, request: Request, route: Route) -> Result<Self> {
         guard::check_confinement(&ws.resolver.env, &request, &route)?;
         explain::project(&ws.resolver.config, &route.target);
-        let Route { mut cwd, mut target, is_on_base, missing_folder, resumed, fork } = route;
+        let Route { cwd, mut target, is_on_base, missing_folder, resumed, fork } = route;
         if request.choice.instance != Wanted::Installation {
             let flag = request.choice.account.as_ref();
             let may_be_new = is_on_base && args::logs_in(&request.args);
             target.account = Some(ChosenAccount::new(ws.resolver, ws.store, &target.project, flag, may_be_new)?);
         }
-        let preparation = (!is_on_base).then(|| choose::plan(ws, &target)).transpose()?;
-        let preparation = preparation.map(|preparation| Preparation { resumed, ..preparation });
-        let mut former_folder = None;
-        let mut command = match &preparation {
-            Some(preparation) => {
-                let mut unmet = moves::lost(ws, preparation, &target, &cwd);
-                if let Some(fork) = &fork {
-                    fork::use_account_of_its_rule(ws, fork, &mut target)?;
-                }
-                unmet.extend(starting_account::keep(ws, &request, &cwd, preparation, fork.as_ref(), &mut target));
-                unmet.extend(fork.iter().flat_map(|fork| moves::lost_by_fork(ws, fork, &target)));
-                unmet.extend(moves::lost_by_resume(ws, &request, preparation, &target));
-                former_folder = resume::former_folder(&request, &cwd, preparation, &target);
-                if let Some(FormerFolder::KeptWorktree(worktree)) = &former_folder {
-                    cwd = resume::enter(worktree, &target, &mut request);
-                }
-                let mut command = ClaudeCommand::in_instance(ws, &target, &request, &cwd, &preparation.wanted)?;
-                command.requirements.append(&mut unmet);
-                command
-            }
-            None => ClaudeCommand::on_base(ws, &target, &request, &cwd),
+        let mut plan = Self {
+            request,
+            cwd,
+            target,
+            preparation: None,
+            command: ClaudeCommand::default(),
+            is_elsewhere: false,
+            missing_folder,
+            former_folder: None,
+            fork,
         };
-        let is_elsewhere = is_elsewhere || matches!(former_folder, Some(FormerFolder::KeptWorktree(_)));
-        if is_elsewhere {
-            command.env.set("PWD", &cwd);
+        if is_on_base {
+            plan.run_on_base(ws);
+        } else {
+            plan.run_in_instance(ws, Preparation { resumed, ..choose::plan(ws, &plan.target)? })?;
         }
-        if request.choice.instance == Wanted::Plain && !args::changes_login(&request.args) {
-            command.requirements.extend(moves::lost_account(ws, &target, &cwd));
-        }
-        if let Some(gone) = &missing_folder
-            && !args::names_a_job(&request.args)
+        if let Some(gone) = &plan.missing_folder
+            && !args::names_a_job(&plan.request.args)
         {
-            command.requirements.splice(..0, resume::guard_of_host(ws, &target, gone, &cwd));
+            plan.command.requirements.splice(..0, former_folder::guard_of_host(ws, &plan.target, gone, &plan.cwd));
         }
-        Ok(Self { request, cwd, target, preparation, command, is_elsewhere, missing_folder, former_folder, fork })
+        Ok(plan)
+    }
+
+    fn run_on_base(&mut self, ws: Workspace) {
+        let Self { request, cwd, target, command, .. } = self;
+        *command = ClaudeCommand::on_base(ws, target, request, cwd);
+        if request.choice.instance == Wanted::Plain && !args::changes_login(&request.args) {
+            command.requirements.extend(lost_rules::of_plain_launch(ws, target, cwd));
+        }
+    }
+
+    fn run_in_instance(&mut self, ws: Workspace, preparation: Preparation) -> Result<()> {
+        let Self { request, cwd, target, .. } = self;
+        let mut unmet = lost_rules::of_project(ws, &preparation, target, cwd);
+        if let Some(way) = request.resumed() {
+            let resume = Resume { ws, way, request, cwd, preparation: &preparation, fork: self.fork.as_ref() };
+            unmet.extend(starting_account::keep(&resume, target)?);
+            unmet.extend(lost_rules::of_conversation(&resume, target));
+            self.former_folder = former_folder::of(&resume, target);
+        }
+        if let Some(FormerFolder::KeptWorktree(worktree)) = &self.former_folder {
+            *cwd = former_folder::enter(worktree, target, request);
+        }
+        self.command = ClaudeCommand::in_instance(ws, target, request, cwd, &preparation.wanted)?;
+        self.command.requirements.append(&mut unmet);
+        self.preparation = Some(preparation);
+        if matches!(self.former_folder, Some(FormerFolder::KeptWorktree(_))) {
+            self.mark_elsewhere();
+        }
+        Ok(())
     }
 
     /// The way to the conversation or job that the arguments name, unless this instance has it.

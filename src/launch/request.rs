@@ -21,8 +21,18 @@ impl Request {
         if claude::args::takes_flags_in_front(&self.args[first..]) { Some(first) } else { None }
     }
 
+    /// The arguments from there on. There are none for any other program.
+    pub fn claude_args(&self) -> &[OsString] {
+        self.flags_at().map_or(&[], |at| &self.args[at..])
+    }
+
     pub fn resumed(&self) -> Option<Resumed<'_>> {
-        claude::args::resumed(&self.args[self.flags_at()?..])
+        claude::args::resumed(self.claude_args())
+    }
+
+    /// Whether it is `claude auth login` or `claude auth logout`.
+    pub fn changes_login(&self) -> bool {
+        self.program == Program::Claude && claude::args::changes_login(&self.args)
     }
 }
 
@@ -35,7 +45,7 @@ pub enum Program {
 impl Program {
     /// Where Claude's own arguments begin, if this is Claude. An editor hands its wrapper the path of the
     /// Claude that it bundles.
-    pub fn first_claude_argument(&self, args: &[OsString]) -> Option<usize> {
+    fn first_claude_argument(&self, args: &[OsString]) -> Option<usize> {
         let is_claude = |program: &OsString| claude::is_its_path(Path::new(program));
         match self {
             Self::Claude => Some(0),

@@ -1,114 +1,130 @@
-//! The folder in which a resumed conversation goes on.
+//! Which conversation a launch goes back into. Unless it is named by its id or its file, Claude picks it only after the
+//! account and the rules are set. So this lists each that Claude may pick.
 
+use std::cmp::Reverse;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use super::request::{Program, Request};
-use super::requirement::{Effect, Hindrance, Requirement, Topic};
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::request::Request;
 use crate::catalog::{self, Transcript};
 use crate::claude::args::{self, Resumed};
-use crate::claude::{folder, records, settings};
-use crate::os::path::resolve;
+use crate::claude::{folder, jobs, records, turns};
+use crate::lifecycle::copies;
+use crate::lifecycle::inbox::{self, Inbox};
+use crate::os::path;
 use crate::ownership::choose::Preparation;
-use crate::resolve::{PathMap, Target, Workspace, git};
-use crate::ui;
+use crate::ownership::route::Fork;
+use crate::resolve::{PathMap, Target, Workspace};
+use crate::transfer::Item;
 
-/// Where a conversation last ran, if Claude would not go on there by itself.
-pub enum FormerFolder {
-    /// One that Claude made for it, as with `-w`. The launch goes back there.
-    KeptWorktree(PathBuf),
-    GoneWorktree(PathBuf),
-    GoneSubfolder(PathBuf),
+/// A launch with `--resume` or `--continue`.
+pub struct Resume<'a> {
+    pub ws: Workspace<'a>,
+    pub way: Resumed<'a>,
+    pub request: &'a Request,
+    pub cwd: &'a Path,
+    pub preparation: &'a Preparation,
+    pub fork: Option<&'a Fork>,
 }
 
-/// The file that `--resume ID` will open, or the one that it is about to be copied from.
-pub fn transcript(preparation: &Preparation, id: &str) -> Option<Transcript> {
-    match &preparation.resumed {
-        Some(version) => Some(version.transcript.clone()),
-        None => catalog::with_id(&preparation.recorded.as_ref()?.dir, id).pop(),
-    }
+/// A conversation that the instance will have when Claude starts.
+struct Conversation {
+    /// Where it can be read now.
+    transcript: Transcript,
+    /// The folder of `projects/` that it will be in.
+    folder: String,
 }
 
-/// `None` also for a transcript that cannot be read, which Claude will say.
-pub fn former_folder(
-    request: &Request,
-    cwd: &Path,
-    preparation: &Preparation,
-    target: &Target,
-) -> Option<FormerFolder> {
-    let (Some(Resumed::Id(id)), Program::Claude) = (request.resumed(), &request.program) else { return None };
-    if target.pinned.is_some() || args::forks(&request.args) || args::worktree(&request.args).is_some() {
-        return None;
-    }
-    let project = &target.project;
-    let transcript = transcript(preparation, &id)?;
-    let as_it_is_now = |path: PathBuf| since_it_ran(preparation, target).apply(&path);
-    let is_gone = |dir: &Path| matches!(dir.try_exists(), Ok(false));
-
-    // A conversation that was moved here still names its worktree in the other project.
-    if let Some(worktree) = records::last_worktree(&transcript.file).ok()?.map(as_it_is_now)
-        && project.places().iter().any(|place| worktree.starts_with(place))
-    {
-        if is_gone(&worktree.join(".git")) && is_gone(&worktree.join(".jj")) {
-            return Some(FormerFolder::GoneWorktree(worktree));
+impl Resume<'_> {
+    /// The transcripts that Claude may open, or those that they are about to be copied from.
+    pub fn candidates(&self, target: &Target) -> Result<Vec<Transcript>> {
+        if let Some(copy) = self.fork.map(|fork| &fork.original).or(self.preparation.resumed.as_ref()) {
+            return Ok(vec![copy.transcript.clone()]);
         }
-        return (!cwd.starts_with(&worktree)).then_some(FormerFolder::KeptWorktree(worktree));
+        let transcripts = |all: Vec<Conversation>| all.into_iter().map(|it| it.transcript).collect_vec();
+        Ok(match &self.way {
+            Resumed::Id(id) => {
+                self.preparation.recorded.iter().filter_map(|it| catalog::with_id(&it.dir, id).pop()).collect()
+            }
+            Resumed::File(file) => Vec::from_iter(Transcript::at(self.cwd.join(file))?),
+            Resumed::Latest if args::worktree(&self.request.args).is_none() => self.latest(self.all(target)?)?,
+            Resumed::Name(name) => with_title(&name.to_string_lossy(), transcripts(self.all(target)?))?,
+            Resumed::Latest | Resumed::Picker => transcripts(self.all(target)?),
+        })
     }
-    let ran_in = ran_in(&transcript)?;
-    if !is_gone(&ran_in) {
-        return None;
-    }
-    match as_it_is_now(ran_in) {
-        dir if !is_gone(&dir) => None,
-        dir if dir.starts_with(&project.root) || !project.is_a_repository() => Some(FormerFolder::GoneSubfolder(dir)),
-        dir => Some(FormerFolder::GoneWorktree(dir)),
-    }
-}
 
-/// Where the folder of the conversation that `--resume ID` names is now.
-pub fn own_folder(request: &Request, preparation: &Preparation, target: &Target) -> Option<PathBuf> {
-    let Resumed::Id(id) = request.resumed()? else { return None };
-    let ran_in = ran_in(&transcript(preparation, &id)?)?;
-    Some(since_it_ran(preparation, target).apply(&ran_in))
-}
-
-fn ran_in(transcript: &Transcript) -> Option<PathBuf> {
-    let first_cwd = records::origin(&transcript.file).ok()??.cwd;
-    transcript.resumed_in(&first_cwd, &mut folder::Finder::default()).into_iter().next()
-}
-
-/// From the paths in the resumed transcript to those of today.
-fn since_it_ran(preparation: &Preparation, target: &Target) -> PathMap {
-    let holder = preparation.resumed.as_ref().and_then(|it| it.place.instance()).or(preparation.recorded.as_ref());
-    let since_launch = holder.map(|holder| PathMap::of_instance(holder, Some(&target.project))).unwrap_or_default();
-    PathMap::new(preparation.wanted.record.seen.former_renames()).then(since_launch)
-}
-
-/// Leads the launch into a kept worktree, and returns the folder to start in. A window goes in by Claude's own flag where
-/// it can, since only then does Claude ask at exit whether to keep the worktree.
-pub fn enter(worktree: &Path, target: &Target, request: &mut Request) -> PathBuf {
-    let repository = &target.project.natural_root;
-    // The flag fails on a worktree that needs `git worktree repair`.
-    let is_intact =
-        git::read_git_file(&worktree.join(".git")).is_ok_and(|it| resolve(&it).starts_with(repository) && it.is_dir());
-    match settings::worktree_name(repository, worktree) {
-        Some(name) if is_intact && args::is_interactive(&request.args) => {
-            request.args.insert(0, args::with_value(args::WORKTREE, name));
-            repository.clone()
+    /// Those in the instance and those that this launch is about to copy into it, the latest first. A copy keeps its
+    /// mtime.
+    fn all(&self, target: &Target) -> Result<Vec<Conversation>> {
+        let Preparation { wanted, recorded, .. } = self.preparation;
+        let renames = PathMap::new(wanted.record.unfollowed_renames());
+        let mut all = Vec::new();
+        for transcript in recorded.iter().flat_map(|instance| catalog::conversations_in(&instance.dir)) {
+            let transcript = transcript?;
+            all.push(Conversation { folder: renames.folder(transcript.folder_name()), transcript });
         }
-        _ => worktree.into(),
+        let inboxes = inbox::with_news(self.ws, target, wanted)?;
+        let mut plans: Vec<_> = inboxes.iter().map(Inbox::plan_for_news).try_collect()?;
+        for pending in &wanted.record.pending {
+            plans.extend(copies::plans(self.ws, target, wanted, pending)?.into_iter().map(|(_, plan)| plan));
+        }
+        for copy in plans.into_iter().flat_map(|plan| plan.copies).filter(|copy| copy.item == Item::Conversation) {
+            let folder = renames.folder(copy.to.parent().map_or("", path::name));
+            all.extend(Transcript::at(copy.from)?.map(|transcript| Conversation { transcript, folder }));
+        }
+        all.sort_by_key(|conversation| Reverse(conversation.transcript.modified));
+        Ok(all)
+    }
+
+    /// What `--continue` may take: the current folder's latest, up to the first that Claude is sure not to pass over.
+    fn latest(&self, all: Vec<Conversation>) -> io::Result<Vec<Transcript>> {
+        let instance = self.preparation.recorded.as_ref().unwrap_or(&self.preparation.wanted);
+        let here = folder::name(self.cwd);
+        let mut latest = Vec::new();
+        for Conversation { transcript, .. } in all.into_iter().filter(|conversation| conversation.folder == here) {
+            let Some(turn) = turns::first_turn(&transcript.file)? else { continue };
+            // Claude passes over a background job while that runs. Some versions leave what `-p` began to another `-p`.
+            let may_be_skipped = transcript.id().is_some_and(|id| jobs::has(&instance.dir, id))
+                || (turn.is_scripted && !args::prints(&self.request.args));
+            latest.push(transcript);
+            if !may_be_skipped {
+                break;
+            }
+        }
+        Ok(latest)
+    }
+
+    /// From the paths in the candidates to those of today.
+    pub fn moves_since(&self, target: &Target) -> PathMap {
+        let Preparation { resumed, recorded, wanted, .. } = self.preparation;
+        let holder = resumed.as_ref().and_then(|copy| copy.place.instance()).or(recorded.as_ref());
+        let since_launch = holder.map(|holder| PathMap::of_instance(holder, Some(&target.project)));
+        PathMap::new(wanted.record.seen.former_renames()).then(since_launch.unwrap_or_default())
     }
 }
 
-/// A conversation whose folder is `gone` goes on in `cwd`. That is refused where it would take a guarded project's
-/// files into another's history.
-pub fn guard_of_host(ws: Workspace, target: &Target, gone: &Path, cwd: &Path) -> Option<Requirement> {
-    let host = ws.resolver.project_at(cwd);
-    let was_part_of_host = target.pinned.is_none() && gone.starts_with(&host.root);
-    if !host.settings.guard() || was_part_of_host {
-        return None;
+/// All of them if none has this title, since Claude then opens its list.
+fn with_title(title: &str, all: Vec<Transcript>) -> io::Result<Vec<Transcript>> {
+    let title = title.split_whitespace().join(" ").to_lowercase();
+    let mut matching = Vec::new();
+    for transcript in &all {
+        if turns::title(&transcript.file)?.to_lowercase() == title {
+            matching.push(transcript.clone());
+        }
     }
-    let cause = "the conversation is another project's, and would work on this one's files";
-    let fix = "resume it in a folder with no guard, or make it this project's with `claudebox --move ID .`";
-    let what = format!("the guard of {}", ui::short(&host.root, &ws.store.home));
-    Some(Requirement::defeated(Hindrance::new(Effect::Refuse, cause, fix), Topic::Guard, what))
+    Ok(if matching.is_empty() { all } else { matching })
+}
+
+/// The folders that these conversations last ran in, by the paths of that time.
+pub fn ran_in(transcripts: &[Transcript]) -> io::Result<Vec<PathBuf>> {
+    let mut begun = Vec::new();
+    for transcript in transcripts {
+        begun.extend(records::origin(&transcript.file)?.map(|origin| (transcript, origin.cwd)));
+    }
+    let mut finder = folder::Finder::default();
+    let distinct = begun.iter().unique_by(|(transcript, cwd)| (transcript.folder_name(), cwd));
+    Ok(distinct.flat_map(|(transcript, cwd)| transcript.resumed_in(cwd, &mut finder)).unique().collect())
 }

@@ -9,6 +9,7 @@ use crate::model::Identity;
 use crate::os::fs::Optional;
 use crate::resolve::config::Config;
 use crate::resolve::env::{self, Env};
+use crate::resolve::rule::Rule;
 use crate::resolve::{Project, Workspace};
 use crate::store::{GivenSetting, Instance, RepositoryNote};
 
@@ -41,14 +42,18 @@ fn unless_at<'f>(
     Ok(Vec::new())
 }
 
-/// What the noted config gives at the noted path now. A rule may have been given another path since, with a slip or not,
-/// so then it is also what the project got there and some rule still gives.
+/// What the noted rules give now, and any that has come to cover the noted path. The user may have edited a rule's path
+/// since, rightly or not. The project is then also owed whatever it had that some rule still gives.
 fn still_meant(ws: Workspace, note: RepositoryNote) -> Vec<GivenSetting> {
     let Ok(other) = other_config(ws, &note.config) else { return note.given };
     let config = other.as_ref().unwrap_or(&ws.resolver.config);
-    let mut meant = config.settings_for(&note.path).given(&note.path);
-    let has_its_path = |path: &PathBuf| config.origins().any(|rule| rule.path == *path);
-    if note.rules.is_empty() || !note.rules.iter().all(has_its_path) {
+    let mut settings = config.settings_for(&note.path);
+    let had_followed = |rule: &&Rule| note.rules.contains(&rule.origin.path) && !rule.covers(&note.path);
+    settings.rules.splice(..0, config.rules.iter().filter(had_followed).cloned());
+    let mut meant = settings.given(&note.path);
+
+    let is_in_config = |path: &PathBuf| config.origins().any(|rule| rule.path == *path);
+    if note.rules.is_empty() || !note.rules.iter().all(is_in_config) {
         let anywhere = config.rules.iter().flat_map(|rule| rule.given(&note.path));
         let was_given = |now: &GivenSetting| note.given.iter().any(|old| old.key == now.key && old.value == now.value);
         meant.extend(anywhere.filter(was_given));

@@ -111,6 +111,11 @@ pub fn all(resolver: &Resolver, store: &Store) -> io::Result<Vec<Account>> {
     Ok(all.into_iter().map(|(name, dir)| Account { name, dir }).collect())
 }
 
+/// Whether the base's own login is known to be the only one.
+pub fn has_only_default(resolver: &Resolver, store: &Store) -> bool {
+    all(resolver, store).is_ok_and(|named| named.is_empty())
+}
+
 /// The error for an account whose folder, `dir`, does not exist.
 pub fn unknown(resolver: &Resolver, store: &Store, name: &Name, dir: &Path) -> Failure {
     let accounts = all(resolver, store).unwrap_or_default();

@@ -144,6 +144,15 @@ impl ProjectSettings {
         each_value(&self.rules, key).next_back()
     }
 
+    pub fn has(&self, rule: &Rule) -> bool {
+        self.rules.iter().any(|own| own.origin.line == rule.origin.line)
+    }
+
+    /// Without the rules that do not cover `dir`.
+    pub fn covering(&self, dir: &Path) -> Self {
+        Self { rules: self.rules.iter().filter(|rule| rule.covers(dir)).cloned().collect(), ..*self }
+    }
+
     /// Every key as the deepest rule sets it, with that rule, or else with its default.
     pub fn table(&self) -> Vec<(Setting, Option<&RuleOrigin>)> {
         let in_force = |default: Setting| match self.deepest(|rule| rule.settings().find(|it| it.key == default.key)) {

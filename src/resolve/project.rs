@@ -3,11 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::config::{Config, ProjectSettings};
-use super::env::Env;
 use super::repo::{self, Found, Repo};
 use super::{git, lineage};
 use crate::model::{FolderId, Identity, Lineage, Scope};
-use crate::os::path::resolve;
 use crate::os::{machine, mount};
 use crate::store::{Instance, LastSeen};
 
@@ -22,6 +20,8 @@ pub struct Project {
     pub broken: Option<String>,
     /// The repository's own folder, or the root where the project is not one whole repository.
     pub identity: Option<Identity>,
+    /// The folders that a launch is typed in or leads to, other than `natural_root`. The rules over them apply too.
+    launch_folders: Vec<PathBuf>,
     pub(super) repo: Option<Repo>,
     pub(super) home: PathBuf,
 }
@@ -41,45 +41,54 @@ impl Project {
             _ => (natural_root.clone(), repo.as_ref().map(|repo| &repo.common)),
         };
         let identity = Identity::of(own_folder.unwrap_or(&root));
-        let mut project = Self { root, natural_root, settings, broken, identity, repo, home: home.into() };
-        project.add_rules_over(dir, config);
+        let mut project = Self {
+            root,
+            natural_root,
+            settings,
+            broken,
+            identity,
+            launch_folders: Vec::new(),
+            repo,
+            home: home.into(),
+        };
+        project.add_launch_folder(dir, config);
         project
     }
 
-    /// Adds the rules over a folder that a launch is typed in. The root may lie outside them, as with a submodule or a
-    /// worktree. Its own rules keep the last word, and alone say what the project is.
-    pub fn add_rules_over(&mut self, dir: &Path, config: &Config) {
-        if dir == self.natural_root {
-            return;
+    pub fn add_launch_folder(&mut self, dir: &Path, config: &Config) {
+        if dir != self.natural_root {
+            self.launch_folders.push(dir.into());
+            self.settings = self.settings_under(config);
         }
-        let mut rules = config.settings_for(dir).rules;
-        for rule in rules.iter_mut().filter(|rule| !rule.covers(&self.natural_root)) {
-            rule.keys.scope = None;
-        }
-        self.settings.rules.retain(|own| rules.iter().all(|rule| rule.origin != own.origin));
-        self.settings.rules.splice(..0, rules);
     }
 
-    /// The same for the folders through which the shell came to `cwd`, if it followed a link on the way.
-    pub fn add_rules_over_links(&mut self, cwd: &Path, env: &Env, config: &Config) {
-        if let Some(typed) = env.path("PWD")
-            && typed != cwd
-            && typed.is_absolute()
-            && !config.rules.is_empty()
-            && resolve(&typed) == cwd
-        {
-            for holder in typed.ancestors().filter(|dir| dir.is_symlink()).filter_map(Path::parent) {
-                self.add_rules_over(&resolve(holder), config);
+    /// The rules that `config` has for the project. A launch's folder may lie under a rule that the root does not, as
+    /// with a submodule or a worktree. The root's rules then keep the last word, and alone say what the project is.
+    pub fn settings_under(&self, config: &Config) -> ProjectSettings {
+        let mut settings = config.settings_for(&self.natural_root);
+        for dir in &self.launch_folders {
+            let mut rules = config.settings_for(dir).rules;
+            for rule in rules.iter_mut().filter(|rule| !rule.covers(&self.natural_root)) {
+                rule.keys.scope = None;
             }
+            settings.rules.retain(|own| rules.iter().all(|rule| rule.origin != own.origin));
+            settings.rules.splice(..0, rules);
         }
+        settings
     }
 
     /// A project that is no longer at its root, or not yet. It has its rules, and nothing else.
     pub fn absent(root: &Path, config: &Config) -> Self {
-        let settings = config.settings_for(root);
-        let root = root.to_owned();
-        let home = config.home.clone();
-        Self { natural_root: root.clone(), root, settings, broken: None, identity: None, repo: None, home }
+        Self {
+            root: root.into(),
+            natural_root: root.into(),
+            settings: config.settings_for(root),
+            broken: None,
+            identity: None,
+            launch_folders: Vec::new(),
+            repo: None,
+            home: config.home.clone(),
+        }
     }
 
     /// The same for an instance's project. A worktree that has been removed still has its repository's rules.
@@ -129,6 +138,11 @@ impl Project {
         };
         let git = self.repo.iter().filter(|repo| repo.is_git());
         [self.natural_root.clone()].into_iter().chain(git.flat_map(others)).collect()
+    }
+
+    /// The one of [`Project::claude_keys`] under which Claude keeps the memory now.
+    pub fn memory_key(&self) -> PathBuf {
+        self.claude_keys().pop().unwrap_or_default()
     }
 
     /// The repository that the project is, or is a worktree of. Under `scope = "path"` there is none.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::config::Config;
 use super::env::Env;
 use super::project::Project;
+use crate::os::path::resolve;
 use crate::store::Confinement;
 
 pub struct Resolver {
@@ -19,10 +20,25 @@ impl Resolver {
         Project::locate(dir, &self.home, &self.config)
     }
 
+    /// The same for a command that is typed in `cwd`. If the shell followed links on its way there, the rules over the
+    /// folders that hold those links apply too.
+    pub fn project_typed_in(&self, cwd: &Path) -> Project {
+        let mut project = self.project_at(cwd);
+        if let Some(typed) = self.env.path("PWD")
+            && typed != cwd
+            && typed.is_absolute()
+            && resolve(&typed) == cwd
+        {
+            for holder in typed.ancestors().filter(|dir| dir.is_symlink()).filter_map(Path::parent) {
+                project.add_launch_folder(&resolve(holder), &self.config);
+            }
+        }
+        project
+    }
+
     /// Forgets the rules for the projects that a confined window does not see.
     pub fn confine(&mut self, confinement: &Confinement) {
-        let own = self.project_at(&confinement.root).settings.rules;
-        let is_own = |line| own.iter().any(|rule| rule.origin.line == line);
-        self.config.rules.retain(|rule| is_own(rule.origin.line) || confinement.includes(&rule.origin.path));
+        let own = self.project_at(&confinement.root).settings;
+        self.config.rules.retain(|rule| own.has(rule) || confinement.includes(&rule.origin.path));
     }
 }

@@ -97,6 +97,12 @@ pub struct RuleOrigin {
     pub renamed_from: Option<PathBuf>,
 }
 
+impl RuleOrigin {
+    pub fn path_in_config(&self) -> &PathBuf {
+        self.renamed_from.as_ref().unwrap_or(&self.path)
+    }
+}
+
 #[derive(Clone)]
 pub struct Rule {
     pub origin: RuleOrigin,

@@ -1,13 +1,16 @@
-//! Looking for a folder that is no longer at its recorded path.
+//! Looking through the disk: for a folder that is no longer at its recorded path, or for repositories.
 
 use std::collections::{HashMap, VecDeque};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::git;
 use crate::model::{FolderId, Identity};
 use crate::os::{fs, path};
 
 const DEPTH: usize = 6;
+/// How many folders of a walk a routine launch can afford. The shallowest come first.
+const MOST_AT_A_LAUNCH: usize = 200;
 
 /// How far a search goes. Each reach includes those before it.
 #[derive(Clone, Copy)]
@@ -88,6 +91,22 @@ impl Search {
             found.get(&wanted.id)?.iter().find(|dir| is_it(dir)).cloned()
         })
     }
+}
+
+/// Each repository at or below `top` that has linked worktrees, with those.
+pub fn with_worktrees(top: &Path) -> impl Iterator<Item = (PathBuf, Vec<PathBuf>)> + use<> {
+    let below = if top.join(".git").exists() { None } else { Some(walk(top)) };
+    let folders = [top.to_owned()].into_iter().chain(below.into_iter().flatten()).take(MOST_AT_A_LAUNCH);
+    folders.filter_map(|dir| {
+        let common = match dir.join(".git").symlink_metadata() {
+            Ok(dot_git) if dot_git.is_dir() => dir.join(".git"),
+            Ok(dot_git) => git::checkout(&dir, &dot_git).ok()?.filter(|checkout| !checkout.linked)?.common,
+            // It may be a bare repository.
+            Err(_) => dir.clone(),
+        };
+        let worktrees = git::worktrees(&common);
+        if worktrees.is_empty() { None } else { Some((dir, worktrees)) }
+    })
 }
 
 fn with_a_renamed_folder(dir: &Path, mount: &Path) -> Vec<PathBuf> {

@@ -83,8 +83,11 @@ impl From<PendingCopy> for ExtraCopy {
 impl Target {
     /// The target for a launch in `cwd`.
     pub fn at(resolver: &Resolver, store: &Store, cwd: &Path, choice: &Choice) -> Result<Self> {
-        let mut project = resolver.project_at(cwd);
-        project.add_rules_over_links(cwd, &resolver.env, &resolver.config);
+        Self::chosen(resolver, store, resolver.project_typed_in(cwd), choice)
+    }
+
+    /// The instance of `project` that `choice` asks for.
+    pub fn chosen(resolver: &Resolver, store: &Store, project: Project, choice: &Choice) -> Result<Self> {
         if let Some(base) = project.settings.base()
             && store.encloses(&base.value)
         {

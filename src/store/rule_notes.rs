@@ -26,7 +26,7 @@ pub struct RepositoryNote {
     pub config: PathBuf,
     #[serde(with = "exact")]
     pub path: PathBuf,
-    /// The rules' paths. None are known for a launch from before format 2.
+    /// The rules' paths, as the config has them. None are known for a launch from before format 2.
     #[serde(with = "exact::list")]
     pub rules: Vec<PathBuf>,
     pub given: Vec<GivenSetting>,

@@ -84,6 +84,19 @@ fn the_default_yields_to_a_rule_of_the_users_that_names_the_history() {
 }
 
 #[test]
+fn a_rule_for_one_folder_of_the_history_opens_no_other() {
+    let w = World::new();
+    let app = w.repo("app");
+    let files =
+        ["-notes", "-notes-old", "-shop"].map(|name| write(w.base.join("projects").join(name).join("memory/x"), ""));
+    for args in
+        [["--allowedTools", "Read(~/.claude/projects/-notes/**)"], ["--add-dir", "../.claude/projects/-notes/memory"]]
+    {
+        assert_eq!(files.each_ref().map(|file| asks(&w, &app, &args, file)), [false, true, true], "{args:?}");
+    }
+}
+
+#[test]
 fn a_folder_that_the_sandbox_may_write_in_the_base_is_open_in_this_instance_alone() {
     let w = World::new();
     let theirs = w.launch(&w.repo("other"));
@@ -234,6 +247,21 @@ fn cd_stays_among_the_folders_with_the_same_account_base_and_guard() {
     assert_eq!(reached("work"), ["work", "also"]);
     assert_eq!(reached("work/oss"), ["work/oss", "open"]);
     assert_eq!(reached("guarded"), ["guarded"]);
+}
+
+#[test]
+fn cd_stays_out_of_a_clients_worktrees_wherever_they_lie() {
+    let w = World::new();
+    w.add_account("work");
+    let rules = [("acme", "work"), ("acme/oss", "default"), ("solo", "work")];
+    w.config(rules.map(|(path, name)| format!("[[project]]\npath = '~/{path}'\naccount = '{name}'\n")).concat());
+    let [shop, solo, oss, own] = ["acme/web/shop", "solo", "acme/oss", "own"].map(|name| w.repo(name));
+    w.git(&w.home, "clone -q --bare own acme/bare.git");
+    let repositories = [&shop, &solo, &w.home.join("acme/bare.git"), &oss, &own];
+    let trees = repositories.map(|repository| w.worktree(repository, &format!("trees/{}", name(repository))));
+    let settings = generated(&w.run(&own, NO_ARGS).quiet().call());
+    assert_eq!(trees.each_ref().map(|tree| covers(&settings, "deny", "Cd", tree)), [true, true, true, false, false]);
+    assert!(!covers(&generated(&w.run(&trees[0], NO_ARGS).quiet().call()), "deny", "Cd", &trees[0]));
 }
 
 #[test]

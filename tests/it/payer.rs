@@ -79,6 +79,58 @@ fn a_resume_keeps_the_payer_of_a_rule_over_only_its_worktree_or_subfolder() {
 }
 
 #[test]
+fn a_name_and_the_list_ask_where_claude_may_pick_a_conversation_of_a_ruled_subfolder() {
+    for (key, lost) in
+        [("env = { ANTHROPIC_AUTH_TOKEN = 'acme' }", "ANTHROPIC_AUTH_TOKEN"), ("account = 'work'", "work")]
+    {
+        let w = World::new();
+        w.add_account("work");
+        w.config(format!("[[project]]\npath = '~/app/client'\n{key}"));
+        let app = w.repo("app");
+        let client = mkdir(app.join("client"));
+        let instance = w.launch(&app);
+        talk(&instance, &app, 1, &["own"]);
+        w.run(&app, ["--resume"]).ok().quiet();
+
+        talk(&instance, &client, 2, &["billing"]);
+        for args in [&["--resume"][..], &["-r", "billing"], &["-r", "bill"]] {
+            w.run(&app, args).exits(2).says(lost).says("resume it in ~/app/client").says("--account default");
+            w.run(&client, args).ok().quiet();
+            w.command(&app, ["--account", "default"]).args(args).run().ok();
+        }
+        for args in [&["-c"][..], &["-r", "own"]] {
+            w.run(&app, args).ok().quiet();
+        }
+    }
+}
+
+#[test]
+fn the_worktree_flag_gets_the_rule_over_that_worktree() {
+    let w = with_rule();
+    let [app, own] = ["app", "own"].map(|name| w.repo(name));
+    w.config(
+        RULE.replace("~/acme", "~/app/.claude/worktrees/acme") + &RULE.replace("~/acme", "~/own/.claude/worktrees"),
+    );
+    for (cwd, args, account) in
+        [(&app, "-w acme", "work"), (&app, "-w other", "default"), (&app, "-c", "default"), (&own, "-w", "work")]
+    {
+        assert_eq!(account_of(w.run(cwd, args.split(' ')).quiet()), account, "{args}");
+    }
+}
+
+#[test]
+fn a_rule_that_has_followed_its_folder_is_left_with_the_keys_that_it_has_now() {
+    let w = with_rule();
+    let config = |key| format!("[[project]]\npath = '~/acme'\n{key}\n[[project]]\npath = '~/own'\nrecall = false");
+    w.config(config("recall = false"));
+    w.launch(&w.repo("acme/shop"));
+    let renamed = rename(w.home.join("acme"), w.home.join("corp"));
+    w.run(&renamed.join("shop"), NO_ARGS).ok().says("its rule still applies");
+    w.config(config("account = 'work'"));
+    w.run(&rename(renamed, w.home.join("own")).join("shop"), NO_ARGS).exits(2).says("without the account work");
+}
+
+#[test]
 fn continue_goes_by_a_conversation_that_this_launch_is_about_to_copy() {
     let w = World::new();
     let app = w.repo("app");
