@@ -44,6 +44,11 @@ pub fn is_about_itself(args: &[OsString]) -> bool {
         || matches!(subcommand(args)[0], "update" | "upgrade" | "install" | "migrate-installer")
 }
 
+/// `list` has names with a space between them.
+fn is_among(list: &str, name: impl AsRef<OsStr>) -> bool {
+    list.split(' ').any(|listed| name.as_ref() == listed)
+}
+
 fn skips_permissions(arg: &OsStr) -> bool {
     SKIP_PERMISSIONS_FLAGS.iter().any(|flag| arg == *flag)
 }
@@ -177,8 +182,8 @@ fn count_values(flag: &OsStr, following: &[OsString]) -> usize {
     let words = following.iter().take_while(|arg| !arg.as_bytes().starts_with(b"-")).count();
     match flag.to_str().unwrap_or_default() {
         settings::FLAG | SETTING_SOURCES | PLUGIN_DIR => following.len().min(1),
-        name if skips_permissions(flag) || SWITCHES.split(' ').any(|switch| switch == name) => 0,
-        name if LIST_FLAGS.split(' ').any(|list| list == name) => words,
+        name if skips_permissions(flag) || is_among(SWITCHES, name) => 0,
+        name if is_among(LIST_FLAGS, name) => words,
         _ => words.min(1),
     }
 }
@@ -300,8 +305,8 @@ pub fn runs_conversation(args: &[OsString]) -> bool {
     const FLAGS: &str = "--chrome-native-host --claude-in-chrome-mcp --cloud --desktop --environment --help --remote \
         --update --upgrade --version";
     let first = subcommand(args)[0];
-    !SUBCOMMANDS.split(' ').any(|name| name == first)
-        && !flags(args).iter().any(|flag| FLAGS.split(' ').any(|name| flag.name == name))
+    !is_among(SUBCOMMANDS, first)
+        && !flags(args).iter().any(|flag| is_among(FLAGS, flag.name))
         && (first != "agents" || opens_agent_view(args))
 }
 
@@ -328,7 +333,7 @@ pub fn opens_agent_view(args: &[OsString]) -> bool {
 pub fn passes_agent_view(flag: &str) -> bool {
     const PASSED: &str = "--add-dir --agent --allow-dangerously-skip-permissions --dangerously-skip-permissions --effort \
         --mcp-config --model --permission-mode --plugin-dir --restricted --setting-sources --settings --strict-mcp-config";
-    PASSED.split(' ').any(|passed| flag.split('=').next() == Some(passed))
+    is_among(PASSED, flag.split('=').next().unwrap_or_default())
 }
 
 /// Whether Claude reads the `user`, `project` or `local` settings and instructions. `--setting-sources` can leave any out.

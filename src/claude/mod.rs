@@ -11,6 +11,7 @@ pub mod jobs;
 pub mod json;
 pub mod lock;
 pub mod owner;
+pub mod permissions;
 pub mod plugin;
 pub mod policy;
 pub mod reader;

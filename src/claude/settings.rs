@@ -17,8 +17,9 @@ use serde_json::{Map, Value, json};
 
 use super::CONFIG_DIR;
 use super::credentials::{self, HELPER_KEY};
+use super::permissions::{FileRule, RuleList, literal};
 use crate::os::fs::{self, Optional};
-use crate::os::path::{expand, tidy};
+use crate::os::path::tidy;
 
 pub const FLAG: &str = "--settings";
 /// A project's own settings, relative to its folder.
@@ -29,64 +30,6 @@ const MEMORY_KEY: &str = "autoMemoryDirectory";
 const ADDED_FOLDERS: &str = "additionalDirectories";
 /// The unit of [`SWEEP_KEY`].
 pub const DAY: Duration = Duration::from_hours(24);
-/// The tools whose rules hold a path pattern.
-const FILE_TOOLS: [&str; 7] = ["Read", "Edit", "Write", "MultiEdit", "Glob", "Grep", "NotebookEdit"];
-
-/// A list of permission rules, or of paths.
-#[derive(Clone, Copy)]
-pub struct RuleList {
-    path: &'static [&'static str],
-    pub holds_paths: bool,
-    purpose: Purpose,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Purpose {
-    Restrict,
-    Permit,
-    LeaveOutInstructions,
-}
-
-impl RuleList {
-    pub const DENY: Self = Self { path: &["permissions", "deny"], holds_paths: false, purpose: Purpose::Restrict };
-    pub const ASK: Self = Self { path: &["permissions", "ask"], ..Self::DENY };
-    pub const ALLOW: Self = Self { path: &["permissions", "allow"], purpose: Purpose::Permit, ..Self::DENY };
-    pub const DENY_READ: Self = Self { path: &["sandbox", "filesystem", "denyRead"], holds_paths: true, ..Self::DENY };
-    pub const DENY_WRITE: Self = Self { path: &["sandbox", "filesystem", "denyWrite"], ..Self::DENY_READ };
-    pub const ALLOW_READ: Self =
-        Self { path: &["sandbox", "filesystem", "allowRead"], holds_paths: true, ..Self::ALLOW };
-    pub const ALLOW_WRITE: Self = Self { path: &["sandbox", "filesystem", "allowWrite"], ..Self::ALLOW_READ };
-    const EXCLUDES: Self =
-        Self { path: &["claudeMdExcludes"], holds_paths: true, purpose: Purpose::LeaveOutInstructions };
-    pub const PERMISSIONS: [Self; 3] = [Self::DENY, Self::ASK, Self::ALLOW];
-    pub const ALL: [Self; 8] = [
-        Self::DENY,
-        Self::ASK,
-        Self::ALLOW,
-        Self::DENY_READ,
-        Self::DENY_WRITE,
-        Self::ALLOW_READ,
-        Self::ALLOW_WRITE,
-        Self::EXCLUDES,
-    ];
-
-    /// Whether its entries forbid something, so that losing one lets more through.
-    pub fn restricts(self) -> bool {
-        self.purpose == Purpose::Restrict
-    }
-
-    /// One of its paths, from the root. Claude matches what it excludes against whole paths, and expands no `~` there.
-    pub fn absolute(self, entry: &str, home: &Path, cwd: &Path) -> PathBuf {
-        match self.purpose {
-            Purpose::LeaveOutInstructions => Path::new("/").join(entry),
-            Purpose::Restrict | Purpose::Permit => cwd.join(expand(Path::new(entry), home)),
-        }
-    }
-
-    pub fn permits(self) -> bool {
-        self.purpose == Purpose::Permit
-    }
-}
 
 #[derive(Clone, Default)]
 pub struct Settings(pub Map<String, Value>);
@@ -106,6 +49,11 @@ impl Settings {
             return Ok(Self::default());
         }
         parse_like_claude(bytes).map(Self).map_err(|e| e.line().max(1))
+    }
+
+    /// Settings with a single key.
+    pub fn only(key: &str, value: Value) -> Self {
+        Self(Map::from_iter([(key.into(), value)]))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -144,7 +92,7 @@ impl Settings {
     }
 
     pub fn set_variable(&mut self, name: &str, value: &str) {
-        self.merge(Self(Map::from_iter([("env".into(), json!({name: value}))])));
+        self.merge(Self::only("env", json!({name: value})));
     }
 
     /// Gives the variables under `env` names that mean nothing to Claude. Their values stay, to be validated.
@@ -188,7 +136,7 @@ impl Settings {
 
     /// What the command line's permission flags say, as settings.
     pub fn of_flags(deny: Vec<String>, allow: Vec<String>, folders: Vec<String>) -> Self {
-        Self(Map::from_iter([("permissions".into(), json!({"deny": deny, "allow": allow, ADDED_FOLDERS: folders}))]))
+        Self::only("permissions", json!({"deny": deny, "allow": allow, ADDED_FOLDERS: folders}))
     }
 
     /// Each group of hooks, with its event.
@@ -207,12 +155,17 @@ impl Settings {
         self.entries(list).next().is_some()
     }
 
-    pub fn add(&mut self, list: RuleList, entries: Vec<String>) {
+    pub fn add(&mut self, list: RuleList, entries: impl IntoIterator<Item = String>) {
+        let entries: Vec<_> = entries.into_iter().unique().collect();
         if !entries.is_empty() {
-            let entries: Vec<_> = entries.into_iter().unique().collect();
-            let nested = list.path.iter().rev().fold(entries.into(), |value, key| Value::from_iter([(*key, value)]));
-            self.merge(Self(nested.as_object().cloned().unwrap_or_default()));
+            let nested =
+                list.path[1..].iter().rev().fold(json!(entries), |value, key| Value::from_iter([(*key, value)]));
+            self.merge(Self::only(list.path[0], nested));
         }
+    }
+
+    pub fn add_paths(&mut self, list: RuleList, paths: impl IntoIterator<Item = impl AsRef<Path>>) {
+        self.add(list, paths.into_iter().map(|path| path.as_ref().to_string_lossy().into()));
     }
 
     /// Merges as Claude combines its own files: lists add up, and for any other value `other` wins.
@@ -232,8 +185,8 @@ impl Settings {
         merge_into(&mut self.0, other.0);
     }
 
-    /// Makes absolute the rules and the sandbox's paths that are relative to `dir`, the file's folder, so that they can move to another file.
-    pub fn anchored_at(mut self, dir: &Path) -> Self {
+    /// Makes absolute the rules and the sandbox's paths that are relative to `dir`.
+    fn anchored_at(mut self, dir: &Path) -> Self {
         let lists =
             self.0.get_mut("permissions").and_then(Value::as_object_mut).into_iter().flat_map(|all| all.values_mut());
         for rule in lists.filter_map(Value::as_array_mut).flatten() {
@@ -332,6 +285,21 @@ impl SettingsFile {
         Ok(if settings.is_empty() { None } else { Some(Self { path, settings }) })
     }
 
+    /// A file whose settings are to move into another file. It must exist, since it may hold deny rules.
+    pub fn read_to_merge(path: PathBuf) -> io::Result<Self> {
+        fs_err::metadata(&path)?;
+        let settings = Settings::read(&path)?.anchored_at(path.parent().unwrap_or(&path));
+        Self { path, settings }.checked()
+    }
+
+    /// Fails if the settings have a [`Settings::fault`].
+    pub fn checked(self) -> io::Result<Self> {
+        match self.settings.fault() {
+            Some(fault) => Err(fs::error(&self.path, ErrorKind::InvalidData, fault)),
+            None => Ok(self),
+        }
+    }
+
     /// Like [`Self::read`], and `None` too for a file that Claude will report as broken.
     pub fn if_usable(path: PathBuf) -> Option<Self> {
         Self::read(path).ok()?
@@ -350,7 +318,7 @@ impl SettingsFile {
             return None;
         }
         let OnlyEnv { env } = parse_like_claude(&bytes).ok()?;
-        Some(Self { path, settings: Settings(Map::from_iter([("env".into(), env?)])) })
+        Some(Self { path, settings: Settings::only("env", env?) })
     }
 }
 
@@ -366,59 +334,4 @@ fn parse_like_claude<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T>
         let mend = |escape: &Captures| escape.name("half").map_or(&escape[0], |_| "\u{fffd}").to_owned();
         serde_json::from_str(&ESCAPE.replace_all(&String::from_utf8_lossy(bytes), mend))
     })
-}
-
-/// A permission rule such as `Read(~/x/**)`.
-pub struct FileRule<'a> {
-    pub tool: &'a str,
-    pub pattern: &'a str,
-}
-
-impl<'a> FileRule<'a> {
-    pub fn parse(rule: &'a str) -> Option<Self> {
-        let (tool, pattern) = rule.strip_suffix(')')?.split_once('(')?;
-        if FILE_TOOLS.contains(&tool) { Some(Self { tool, pattern }) } else { None }
-    }
-
-    /// One slash means the settings file's folder, and two the root.
-    pub fn is_relative_to_its_file(&self) -> bool {
-        self.pattern.starts_with('/') && !self.pattern.starts_with("//")
-    }
-
-    /// The pattern from the root, unless it is relative to the project.
-    pub fn absolute(&self, home: &Path, settings_dir: &Path) -> Option<PathBuf> {
-        match self.pattern.split_once('/')? {
-            ("~", rest) => Some(home.join(rest)),
-            ("", rest) => Some(settings_dir.join(rest)),
-            _ => None,
-        }
-    }
-
-    /// The same for a pattern that is relative to the project. `None` for one that matches at any depth, such as `.env`.
-    pub fn under(&self, cwd: &Path) -> Option<PathBuf> {
-        if self.pattern.trim_end_matches('/').contains('/') { Some(cwd.join(self.pattern)) } else { None }
-    }
-
-    pub fn is_for_reading(&self) -> bool {
-        matches!(self.tool, "Read" | "Glob" | "Grep")
-    }
-
-    /// A rule for a pattern that starts with `/`. Claude wants a second slash before it.
-    pub fn spell(tool: &str, absolute_pattern: &str) -> String {
-        format!("{tool}(/{absolute_pattern})")
-    }
-}
-
-/// A rule's pattern that matches this path. Claude unescapes a backslash twice, and has no escape for `?`, which
-/// matches itself anyway.
-pub fn literal(path: &Path) -> String {
-    let mut pattern = String::new();
-    for c in path.to_string_lossy().chars() {
-        match c {
-            '\\' => pattern += r"\\\\",
-            '*' | '[' | ']' => pattern.extend(['\\', c]),
-            _ => pattern.push(c),
-        }
-    }
-    pattern
 }

@@ -65,7 +65,7 @@ fn start(cx: &Context, plan: LaunchPlan, chain: &ExecChain, program: &Path) -> R
     }
     let name = plan.target.key.name.clone();
     let account = account_to_name(cx, &plan);
-    let opens_window = plan.request.flags_at().is_some_and(|at| args::is_interactive(&plan.request.args[at..]));
+    let opens_window = plan.request.flags_at().is_some() && args::is_interactive(plan.request.claude_args());
     let mut happened = Vec::new();
     let ready = launch::apply(cx.ws(), plan, &mut happened);
     events::tell(cx, name.as_ref(), happened);

@@ -7,7 +7,7 @@ use crate::claude::STORAGE_DIR;
 use crate::claude::credentials::{self, BASE_URL, HEADERS, HELPER_KEY};
 use crate::claude::settings::{Settings, SettingsFile};
 use crate::model::Account;
-use crate::resolve::config::ProjectSettings;
+use crate::resolve::ProjectSettings;
 use crate::resolve::env::Env;
 
 /// One launch under a named account.
@@ -54,11 +54,8 @@ impl AccountCheck<'_> {
         let no_overrides = self.sources.hindrance()?;
         if let Some((file, names)) = self.with_credentials(self.sources.files_claude_loads_itself()).next() {
             let cause = format!("{} sets {}, and {}", file.path.display(), names.join(", "), no_overrides.cause);
-            return Some(Hindrance::new(
-                Effect::Refuse,
-                cause,
-                "take it out of that file, or pass --account default to use it",
-            ));
+            let fix = "take it out of that file, or pass --account default to use it";
+            return Some(Hindrance::new(Effect::Refuse, cause, fix));
         }
         let unread = self.sources.fault_in_given.as_ref()?;
         Some(Hindrance::new(Effect::Warn, format_args!("{}; it may hold another login", unread.cause), &unread.fix))

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::guard::{bases, in_each_spelling, other_instances, own_names, spellings};
+use super::history_paths::{bases, in_store, instance_folders, other_instances, own_names, spellings};
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::{Site, Sources};
 use crate::claude::entries::{LOGIN, PASTES, PROJECTS, PROMPTS};
-use crate::claude::settings::{FileRule, RuleList, Settings, literal};
+use crate::claude::permissions::{FileRule, RuleList, literal};
+use crate::claude::settings::Settings;
 use crate::model::Id;
 use crate::os::fs;
 use crate::os::path::expand;
@@ -24,17 +25,19 @@ const IN_BASE: [&str; 4] = [PROJECTS, PROMPTS, PASTES, "file-history"];
 /// `hindrance` is why the launch cannot give Claude the settings.
 pub fn requirement(hindrance: Option<Hindrance>, sources: &Sources) -> Requirement {
     let hindrance = hindrance.or_else(|| sources.rules_hindrance(Effect::Mention));
-    let how = "on by default";
     let what = "a permission prompt before Claude opens another project's history";
-    Requirement::unless(hindrance.map(|it| Hindrance { effect: Effect::Mention, ..it }), Topic::Apart, what, how)
+    Requirement::unless(hindrance.map(|it| it.with_effect(Effect::Mention)), Topic::Apart, what, "on by default")
 }
 
 /// `others` are the launch's other settings.
 pub fn settings(ws: Workspace, site: &Site, instance: &Instance, sources: &Sources, others: &Settings) -> Settings {
     let store = ws.store;
-    let instance_folders = in_each_spelling(store, &store.instances_dir());
+    let instance_folders = instance_folders(store);
     let history = history_outside_instances(ws, site, instance);
-    let opened = OpenedByUser::read(ws, site, instance, sources, others, &[&history[..], &instance_folders].concat());
+    let mut config_dirs = spellings(&store.dir);
+    config_dirs.extend(bases(ws, instance).iter().flat_map(|base| spellings(base.dir())));
+    let all_history = [&history[..], &instance_folders].concat();
+    let opened = OpenedByUser::read(sources, others, &all_history, site.cwd, &store.home).inside(&config_dirs);
     let mut settings = Settings::default();
 
     for (tool, opened) in [("Read", &opened.to_read), ("Edit", &opened.to_edit)] {
@@ -42,9 +45,9 @@ pub fn settings(ws: Workspace, site: &Site, instance: &Instance, sources: &Sourc
             history.iter().flat_map(|it| closed_parts(it, opened)).map(|it| literal(&it)).collect();
         if let Some(mut spared) = opened_instances(&instance_folders, opened) {
             spared.extend(own_names(store, instance));
-            patterns.extend(instance_folders.iter().flat_map(|folder| other_instances(&literal(folder), &spared)));
+            patterns.extend(other_instances(store, &spared));
         }
-        settings.add(RuleList::ASK, patterns.iter().map(|pattern| FileRule::spell(tool, pattern)).collect());
+        settings.add(RuleList::ASK, patterns.iter().map(|pattern| FileRule::spell(tool, pattern)));
     }
 
     // The sandbox takes no pattern for writes, and makes no exception inside a denied folder. So all of `instances/` is
@@ -54,16 +57,14 @@ pub fn settings(ws: Workspace, site: &Site, instance: &Instance, sources: &Sourc
     // A missing path is left out, since the sandbox would put a file there.
     let state_file = instance.base().state_file();
     let protected = history.iter().chain([&state_file]).filter(|path| path.exists()).chain(&instances);
-    let protected = protected.filter(|path| !overlaps(path, &opened.to_commands));
-    settings.add(RuleList::DENY_WRITE, protected.map(|path| path.to_string_lossy().into()).collect());
+    settings.add_paths(RuleList::DENY_WRITE, protected.filter(|path| !overlaps(path, &opened.to_commands)));
     settings
 }
 
 /// Other projects' history and other accounts' logins.
 fn history_outside_instances(ws: Workspace, site: &Site, instance: &Instance) -> Vec<PathBuf> {
     let store = ws.store;
-    let in_store = [store.trash_dir(), store.accounts_dir(), store.backups()];
-    let mut paths: Vec<_> = in_store.iter().flat_map(|dir| in_each_spelling(store, dir)).collect();
+    let mut paths = in_store(store, [store.trash_dir(), store.accounts_dir(), store.backups()]);
     let own_login = site.target.named_account().map_or(instance.base().dir(), |account| &account.dir);
     for base in bases(ws, instance) {
         let login = if base.dir() == own_login { None } else { Some(LOGIN) };
@@ -74,7 +75,7 @@ fn history_outside_instances(ws: Workspace, site: &Site, instance: &Instance) ->
     paths
 }
 
-/// The paths inside a base or the store that the user has given Claude. A rule under `ask` would beat their rule.
+/// The paths that the user has given Claude. A rule under `ask` would beat their rule.
 struct OpenedByUser {
     to_read: Vec<PathBuf>,
     to_edit: Vec<PathBuf>,
@@ -83,40 +84,32 @@ struct OpenedByUser {
 }
 
 impl OpenedByUser {
-    fn read(
-        ws: Workspace,
-        site: &Site,
-        instance: &Instance,
-        sources: &Sources,
-        others: &Settings,
-        history: &[PathBuf],
-    ) -> Self {
-        let home = &ws.store.home;
-        let in_full = |path: &str| named_by(&site.cwd.join(expand(Path::new(path), home)), history);
-        let mut folders = vec![site.cwd.to_owned()];
-        let (mut to_read, mut to_edit) = (Vec::new(), Vec::new());
+    fn read(sources: &Sources, others: &Settings, history: &[PathBuf], cwd: &Path, home: &Path) -> Self {
+        let in_full = |path: &str| named_by(&cwd.join(expand(Path::new(path), home)), history);
+        let (mut to_read, mut to_edit) = (Vec::new(), vec![cwd.to_owned()]);
         // These include the paths in the instance that stand for those which the user has opened in the base.
         let mut to_commands: Vec<_> = others.entries(RuleList::ALLOW_WRITE).filter_map(in_full).collect();
         for file in sources.users_own() {
-            folders.extend(file.settings.working_folders().filter_map(in_full));
+            to_edit.extend(file.settings.working_folders().filter_map(in_full));
             to_commands.extend(file.settings.entries(RuleList::ALLOW_WRITE).filter_map(in_full));
             for rule in file.settings.entries(RuleList::ALLOW).filter_map(FileRule::parse) {
-                let path = rule.absolute(home, file.path.parent().unwrap_or(site.cwd));
+                let path = rule.absolute(home, file.path.parent().unwrap_or(cwd));
                 let list = if rule.is_for_reading() { &mut to_read } else { &mut to_edit };
                 list.extend(path.and_then(|path| named_by(&path, history)));
             }
         }
-        to_edit.extend(folders);
+        Self { to_read, to_edit, to_commands }
+    }
 
-        // A rule for the whole home folder, or for every file, does not name any history.
-        let mut config_dirs = spellings(&ws.store.dir);
-        config_dirs.extend(bases(ws, instance).iter().flat_map(|base| spellings(base.dir())));
+    /// A rule for the whole home folder, or for every file, does not name any history.
+    fn inside(self, config_dirs: &[PathBuf]) -> Self {
         let inside = |paths: Vec<PathBuf>| -> Vec<_> {
             let paths = paths.into_iter().unique().flat_map(|path| spellings(&path));
             paths.filter(|path| config_dirs.iter().any(|dir| path.starts_with(dir))).collect()
         };
-        let to_edit = inside(to_edit);
-        let [to_read, to_commands] = [to_read, to_commands].map(|paths| [inside(paths), to_edit.clone()].concat());
+        let to_edit = inside(self.to_edit);
+        let [to_read, to_commands] =
+            [self.to_read, self.to_commands].map(|paths| [inside(paths), to_edit.clone()].concat());
         Self { to_read, to_edit, to_commands }
     }
 }

@@ -14,8 +14,8 @@ use crate::lifecycle::prepare::Opened;
 use crate::lifecycle::{Event, accounts, collect, handover, logins, prepare, receipts};
 use crate::os::tmux::TmuxServer;
 use crate::os::{machine, process};
-use crate::resolve::Workspace;
 use crate::resolve::env::{self, Env};
+use crate::resolve::{Target, Workspace};
 use crate::sharing::refresh;
 use crate::store::window::{Details, Window};
 use crate::store::{Instance, Store};
@@ -49,11 +49,7 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     let closed = handover::after_windows(ws, windows, events);
     events.extend(lost_rules::renamed(ws, &target));
     events.extend(requirement::warnings(&command.requirements));
-    match target.named_account().map(|account| logins::check(ws, target.base(), account)) {
-        Some(Ok(problems)) => events.extend(problems.into_iter().map(Event::from)),
-        Some(Err(e)) => events.push(Event::warning(format_args!("cannot check who this account is: {e:#}"))),
-        None => {}
-    }
+    events.extend(check_login(ws, &target));
     let Some(preparation) = preparation else {
         clear(&closed, events);
         if let Some(account) = target.named_account() {
@@ -79,13 +75,7 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
         events.push(Event::warning(format_args!("--usage may miss a conversation once Claude has deleted it: {e}")));
     }
     share_setup(ws.store, instance, events)?;
-    match merger.merge(instance) {
-        Ok(merged) => events.extend(merged.unparseable.map(|e| Event::warning(format_args!("{e}; left as it is")))),
-        Err(e) => events.push(Event::warning(format_args!(
-            "{e:#}; the next launch tries again to share your MCP servers and preferences"
-        ))),
-    }
-    events.extend(merger.warnings.drain(..).map(Event::Warning));
+    merge_state(merger, instance, events);
     if let Err(e) = open_window(ws.store, instance, &cwd, &mut command.env) {
         events.push(Event::warning(format_args!("--windows will not list this window: {e:#}")));
     }
@@ -97,6 +87,23 @@ pub fn apply(ws: Workspace, plan: LaunchPlan, events: &mut Vec<Event>) -> Result
     // Only a cache: if this write fails, Claude is asked again.
     _ = command.newly_accepted.remember(ws.store);
     Ok(Ready { command, opened: Some(opened) })
+}
+
+fn check_login(ws: Workspace, target: &Target) -> Vec<Event> {
+    let Some(account) = target.named_account() else { return Vec::new() };
+    match logins::check(ws, target.base(), account) {
+        Ok(problems) => problems.into_iter().map(Event::from).collect(),
+        Err(e) => vec![Event::warning(format_args!("cannot check who this account is: {e:#}"))],
+    }
+}
+
+fn merge_state(mut merger: Merger, instance: &Instance, events: &mut Vec<Event>) {
+    let trouble = match merger.merge(instance) {
+        Ok(merged) => merged.unparseable.map(|e| format!("{e}; left as it is")),
+        Err(e) => Some(format!("{e:#}; the next launch tries again to share your MCP servers and preferences")),
+    };
+    events.extend(trouble.map(Event::warning));
+    events.extend(merger.warnings.drain(..).map(Event::Warning));
 }
 
 fn suggest_plain(error: anyhow::Error) -> anyhow::Error {
@@ -117,11 +124,9 @@ fn share_setup(store: &Store, instance: &Instance, events: &mut Vec<Event>) -> R
         return Err(generated::refusal(e));
     }
     events.extend(outcome.setup_error.map(|e| Event::warning(format_args!("cannot share all of your set-up: {e}"))));
-    events.extend(
-        outcome
-            .policy_error
-            .map(|e| Event::warning(format_args!("cannot share your organisation's cached policy: {e}"))),
-    );
+    if let Some(e) = outcome.policy_error {
+        events.push(Event::warning(format_args!("cannot share your organisation's cached policy: {e}")));
+    }
     if outcome.in_the_way.iter().any(|name| name == SETTINGS) {
         let file = instance.dir.join(SETTINGS);
         let message = format!(

@@ -52,7 +52,7 @@ pub fn log_out(account: &Account) -> Result<()> {
 }
 
 /// Claude's help, or that of one of its subcommands. A launch fetches it, since that finds Claude past any shim.
-pub fn help_text(subcommand: &[&str]) -> Result<String> {
+fn help_text(subcommand: &[&str]) -> Result<String> {
     let mut claudebox = Command::new(std::env::current_exe()?);
     claudebox.arg0("claude");
     if !subcommand.is_empty() {

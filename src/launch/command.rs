@@ -16,11 +16,11 @@ use super::request::{Program, Request};
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::{Site, Sources};
 use super::validate::{self, Accepted};
-use super::{apart, cd, counterparts, guard, layers, recall};
+use super::{apart, cd, confinement, counterparts, guard, layers, recall};
 use crate::claude::args::Resumed;
 use crate::claude::settings::{self, Settings};
 use crate::claude::{self, args, jobs};
-use crate::resolve::config::ProjectSettings;
+use crate::resolve::ProjectSettings;
 use crate::resolve::env::{Env, confining};
 use crate::resolve::layer::Layer;
 use crate::resolve::{Target, Wanted, Workspace};
@@ -52,8 +52,6 @@ pub struct AddedSettings {
     pub at: usize,
     /// Whether they hold something that a rule or a flag asked for, without which Claude must not start.
     pub is_asked_for: bool,
-    /// The deny and ask rules that stop matching without them.
-    pub carried_rules: Vec<String>,
     /// Whether they go on the command line, as the user's own did. Those may hold a token that is not to reach the disk.
     pub is_inline: bool,
 }
@@ -67,11 +65,10 @@ impl ClaudeCommand {
         instance: &Instance,
     ) -> Result<Self> {
         let rules = &target.project.settings;
-        let config_file = ws.resolver.config.file.as_deref();
         let mut command = Self {
             env: env::in_instance(&ws.resolver.env, target, &instance.dir),
             args: request.args.clone(),
-            layers: rules.layers().map(|layer| Layer::read(&layer, config_file)).collect::<Result<_, _>>()?,
+            layers: rules.layers().map(|layer| Layer::read(&layer, &ws.resolver.config)).collect::<Result<_, _>>()?,
             ..Self::default()
         };
         command.add_args(&rules.args(), request);
@@ -85,7 +82,6 @@ impl ClaudeCommand {
             return Ok(Self { requirements: Vec::new(), ..builder.command });
         }
         builder.enforce_account();
-        builder.warn_of_unreadable_settings();
         builder.enforce_variables();
         builder.add_layer_settings();
         builder.add_guard(instance);
@@ -114,7 +110,6 @@ impl ClaudeCommand {
             builder.sources.leave_given_alone();
         }
         builder.enforce_account();
-        builder.warn_of_unreadable_settings();
         if let Some(at) = builder.sources.flags_at
             && !builder.overrides.is_empty()
         {
@@ -149,11 +144,8 @@ impl ClaudeCommand {
     fn note_isolation(&mut self, entries: &[String]) {
         if !entries.is_empty() {
             let what = format!("the isolation of {}", entries.join(", "));
-            self.requirements.push(Requirement::met(
-                Topic::Isolate,
-                what,
-                "which this project does not share with the others",
-            ));
+            let how = "which this project does not share with the others";
+            self.requirements.push(Requirement::met(Topic::Isolate, what, how));
         }
     }
 }
@@ -187,8 +179,9 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn new(ws: Workspace<'a>, site: Site<'a>, request: &'a Request, command: ClaudeCommand) -> Self {
+    fn new(ws: Workspace<'a>, site: Site<'a>, request: &'a Request, mut command: ClaudeCommand) -> Self {
         let sources = Sources::read(&site, &command.layers, &command.args, request.flags_at());
+        command.requirements.extend(sources.unchecked());
         Self {
             ws,
             site,
@@ -204,9 +197,12 @@ impl<'a> Builder<'a> {
 
     fn add_plugins(&mut self, instance: &Instance) -> Result<()> {
         let ClaudeCommand { env, args, layers, plugins, requirements, .. } = &mut self.command;
-        let taken_names = || layers::taken_names(env, args, &self.sources, instance);
         let has_recall = self.rules.recall().is_some();
-        *plugins = layers::plugins(layers, has_recall, taken_names, &self.sources, instance, requirements)?;
+        if !has_recall && !layers.iter().any(Layer::needs_plugin) {
+            return Ok(());
+        }
+        let taken = layers::taken_names(env, args, &self.sources, instance);
+        *plugins = layers::plugins(layers, has_recall, &taken, &self.sources, instance, requirements)?;
         let Some(plugins) = plugins else { return Ok(()) };
 
         let folders = layers::users_plugin_folders(env, &self.sources).into_iter().chain(plugins.roots());
@@ -221,7 +217,9 @@ impl<'a> Builder<'a> {
     /// The confining variables go into the settings too. There a project's own `env` cannot override them, and they
     /// reach the sessions that a tmux server or Claude's daemon starts.
     fn confine(&mut self) {
-        let Some(confinement) = guard::confinement(&self.ws.resolver.env, &self.site.target.project) else { return };
+        let Some(confinement) = confinement::of_new_window(&self.ws.resolver.env, &self.site.target.project) else {
+            return;
+        };
         for (name, path) in confining(&confinement) {
             self.command.env.set(name, path);
             if let Some(path) = path.to_str() {
@@ -240,10 +238,6 @@ impl<'a> Builder<'a> {
             has_unseen_sources: self.env_source != EnvSource::Launch || args::worktree(&self.command.args).is_some(),
         };
         self.command.requirements.insert(0, check.enforce(&mut self.command.env, &mut self.overrides));
-    }
-
-    fn warn_of_unreadable_settings(&mut self) {
-        self.command.requirements.extend(self.sources.unchecked());
     }
 
     fn enforce_variables(&mut self) {
@@ -280,22 +274,10 @@ impl<'a> Builder<'a> {
         if is_asked_for && self.env_source == EnvSource::Tmux {
             env::copy_into_settings(&self.command.env, self.rules, &self.sources, &mut self.overrides);
         }
-        let counterparts = counterparts::of(&self.sources, self.site.cwd, self.ws.store, instance);
-        self.defaults.merge(counterparts.settings);
-        let carried_rules = counterparts.requirements.iter().map(|it| it.what.clone()).collect();
-        self.command.requirements.extend(counterparts.requirements);
+        let carried = counterparts::add(&self.sources, self.site.cwd, self.ws.store, instance, &mut self.defaults);
+        self.command.requirements.extend(carried);
 
-        let merged = self.merge_settings();
-        let settings = match self.sources.hindrance() {
-            Some(hindrance) => Err(hindrance),
-            None => match merged {
-                Some(merged) => {
-                    self.validate(&merged);
-                    Ok(merged)
-                }
-                None => self.room_for_extras(instance),
-            },
-        };
+        let settings = self.settings_to_build_on(instance);
         let asks = self.rules.chosen_guard().is_none();
         if asks {
             self.command.requirements.push(apart::requirement(settings.as_ref().err().cloned(), &self.sources));
@@ -310,35 +292,41 @@ impl<'a> Builder<'a> {
             && !is_asked_for
             && self.env_source != EnvSource::Tmux
             && settings.to_string().len() < LONGEST_INLINE;
-        let added = AddedSettings { settings, at, is_asked_for, carried_rules, is_inline };
-        self.command.added_settings = Some(added);
+        self.command.added_settings = Some(AddedSettings { settings, at, is_asked_for, is_inline });
     }
 
-    /// For a launch that needs no `--settings` of claudebox's: the user's own, if claudebox can add to them what nobody
-    /// asked for and leave the meaning of the command line as it is.
-    fn room_for_extras(&mut self, instance: &Instance) -> Result<Settings, Hindrance> {
-        let args = &self.request.args[self.sources.flags_at.unwrap_or_default()..];
-        // Given any flag, Claude goes on with a background job in a copy.
-        let may_wake_job = args::starts_in_daemon(args)
-            && match args::resumed(args) {
-                Some(Resumed::Id(id)) => jobs::has(&instance.dir, &id),
-                other => other.is_some(),
-            };
-        if !args::runs_conversation(args) || may_wake_job {
+    /// All that was asked for, to which the launch may add what nobody asked for. An error says why it may not.
+    fn settings_to_build_on(&mut self, instance: &Instance) -> Result<Settings, Hindrance> {
+        if let Some(hindrance) = self.sources.hindrance() {
+            return Err(hindrance);
+        }
+        if let Some(merged) = self.merge_settings() {
+            let is_at_stake =
+                merged.restricts() || merged.chooses_payer() || self.site.target.named_account().is_some();
+            // If Claude rejects a file, that replaces the requirement which said that its settings hold.
+            for problem in self.validate(if is_at_stake { Effect::Refuse } else { Effect::Warn }) {
+                self.command.requirements.retain(|earlier| earlier.what != problem.what);
+                self.command.requirements.push(problem);
+            }
+            return Ok(merged);
+        }
+
+        // Nothing needs the flag, so it must leave the meaning of the command line as it is.
+        let args = self.request.claude_args();
+        if !args::runs_conversation(args) || may_wake_job(args, instance) {
             return Err(Hindrance::new(Effect::Mention, "this command starts no conversation", "none is needed"));
         }
-        let Some(given) = &self.sources.given else { return Ok(Settings::default()) };
-        let validation = validate::for_launch(self.ws, self.request, [given].into_iter(), Effect::Mention);
-        self.command.newly_accepted = validation.newly_accepted;
-        match validation.problems.into_iter().find_map(|problem| problem.delivery.err()) {
-            Some(hindrance) => Err(hindrance),
-            None => Ok(given.settings.clone()),
-        }
+        self.validate(Effect::Mention).into_iter().try_for_each(|problem| problem.delivery.map(drop))?;
+        Ok(self.sources.given_settings())
+    }
+
+    fn validate(&mut self, effect: Effect) -> Vec<Requirement> {
+        validate::for_launch(self.ws, self.request, &self.sources, effect, &mut self.command.newly_accepted)
     }
 
     /// The defaults, then the user's own `--settings`, then the overrides. `None` if that adds nothing to the user's own.
     fn merge_settings(&mut self) -> Option<Settings> {
-        let given = self.sources.given.clone().map(|given| given.settings).unwrap_or_default();
+        let given = self.sources.given_settings();
         let adds_settings = !self.defaults.is_empty() || !self.overrides.is_empty();
         let mut merged = mem::take(&mut self.defaults);
         merged.merge(given.clone());
@@ -348,16 +336,13 @@ impl<'a> Builder<'a> {
         merged.merge(mem::take(&mut self.overrides));
         if adds_settings || merged.0 != given.0 { Some(merged) } else { None }
     }
+}
 
-    /// If Claude rejects a file, that replaces the requirement which said that its settings hold.
-    fn validate(&mut self, merged: &Settings) {
-        let is_at_stake = merged.restricts() || merged.chooses_payer() || self.site.target.named_account().is_some();
-        let effect = if is_at_stake { Effect::Refuse } else { Effect::Warn };
-        let validation = validate::for_launch(self.ws, self.request, self.sources.files_to_merge(), effect);
-        for problem in validation.problems {
-            self.command.requirements.retain(|earlier| earlier.what != problem.what);
-            self.command.requirements.push(problem);
+/// Given any flag, Claude goes on with a background job in a copy.
+fn may_wake_job(args: &[OsString], instance: &Instance) -> bool {
+    args::starts_in_daemon(args)
+        && match args::resumed(args) {
+            Some(Resumed::Id(id)) => jobs::has(&instance.dir, &id),
+            other => other.is_some(),
         }
-        self.command.newly_accepted = validation.newly_accepted;
-    }
 }

@@ -5,24 +5,26 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use gix::glob::wildmatch;
+use itertools::Itertools;
 
-use super::requirement::{Effect, Hindrance, Requirement, Topic};
+use super::requirement::{Effect, Requirement, Topic};
 use super::sources::Sources;
 use crate::claude::entries::{LOGIN, STATE};
+use crate::claude::permissions::{FileRule, RuleList, literal};
 use crate::claude::policy;
-use crate::claude::settings::{self, FileRule, RuleList, Settings, SettingsFile, literal};
+use crate::claude::settings::{self, Settings, SettingsFile};
 use crate::os::path::rebase;
 use crate::store::{Instance, Store};
 
-#[derive(Default)]
-pub struct Counterparts {
-    pub settings: Settings,
-    /// One for each deny or ask rule that needs these settings.
-    pub requirements: Vec<Requirement>,
-}
-
-pub fn of(sources: &Sources, cwd: &Path, store: &Store, instance: &Instance) -> Counterparts {
-    let mut counterparts = Counterparts::default();
+/// Adds the counterparts to `settings`, and returns a requirement for each deny or ask rule that needs them.
+pub fn add(
+    sources: &Sources,
+    cwd: &Path,
+    store: &Store,
+    instance: &Instance,
+    settings: &mut Settings,
+) -> Vec<Requirement> {
+    let mut requirements = Vec::new();
     let files = sources.all().chain(sources.policy.files()).chain(&sources.in_args);
     // An outer launch's file has its counterparts, and its rules for the base must not shut the instance too.
     for file in files.filter(|file| !Instance::is_generated(&file.path)) {
@@ -31,7 +33,7 @@ pub fn of(sources: &Sources, cwd: &Path, store: &Store, instance: &Instance) -> 
         let is_policy = sources.policy.files().any(is_this);
         let is_shared = sources.shared.iter().any(is_this);
         let translator = Translator { store, instance, cwd, is_shared };
-        let mut hindrance = sources.hindrance().map(Hindrance::only_warning);
+        let mut hindrance = sources.hindrance().map(|it| it.with_effect(Effect::Warn));
         if is_policy {
             hindrance = hindrance.or_else(|| sources.policy_hindrance(policy::ONLY_ITS_RULES, Effect::Warn));
         }
@@ -39,16 +41,15 @@ pub fn of(sources: &Sources, cwd: &Path, store: &Store, instance: &Instance) -> 
         for list in RuleList::ALL.into_iter().filter(|list| is_users || !list.permits()) {
             for entry in file.settings.entries(list) {
                 let added = translator.of_entry(entry, list);
-                let what = format!("the rule {entry}");
-                if list.restricts() && !added.is_empty() && counterparts.requirements.iter().all(|it| it.what != what) {
-                    let how = "extended to this project's instance";
-                    counterparts.requirements.push(Requirement::unless(hindrance.clone(), Topic::Settings, what, how));
+                if list.restricts() && !added.is_empty() {
+                    let (what, how) = (format!("the rule {entry}"), "extended to this project's instance");
+                    requirements.push(Requirement::unless(hindrance.clone(), Topic::Settings, what, how));
                 }
-                counterparts.settings.add(list, added);
+                settings.add(list, added);
             }
         }
     }
-    counterparts
+    requirements.into_iter().unique_by(|it| it.what.clone()).collect()
 }
 
 /// Translates the entries of one settings file.
@@ -111,9 +112,7 @@ impl Translator<'_> {
         }
         let in_instance = rests(&self.instance.dir);
         inside.retain(|rest| !in_instance.contains(rest) && !rest.starts_with(Store::DEFAULT_NAME));
-        inside.sort();
-        inside.dedup();
-        inside.iter().map(|rest| rest.to_string_lossy().into()).collect()
+        inside.iter().sorted().dedup().map(|rest| rest.to_string_lossy().into()).collect()
     }
 
     /// A command is matched as text, so each way to spell the base gets the same way to spell the instance.

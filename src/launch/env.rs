@@ -12,7 +12,7 @@ use super::sources::Sources;
 use crate::claude::settings::{Settings, SettingsFile};
 use crate::claude::{self, Base, args, credentials, entries};
 use crate::model::Name;
-use crate::resolve::config::ProjectSettings;
+use crate::resolve::ProjectSettings;
 use crate::resolve::env::{self, Env};
 use crate::resolve::{BaseSource, Target};
 
@@ -148,7 +148,7 @@ pub fn enforce_rules(
         } else if let Some(file) = sources.all().rfind(differs) {
             overrides.set_variable(name, wanted);
             let how = format!("by --settings, overriding {}", file.path.display());
-            Requirement::unless(sources.hindrance().map(Hindrance::only_warning), Topic::Env, what, how)
+            Requirement::unless(sources.hindrance().map(|it| it.with_effect(Effect::Warn)), Topic::Env, what, how)
         } else {
             if needs_settings {
                 overrides.set_variable(name, wanted);

@@ -6,7 +6,7 @@ use std::io;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::{Map, json};
+use serde_json::json;
 
 use super::command::{AddedSettings, ClaudeCommand};
 use super::requirement::{self, Effect, Hindrance, Requirement, Topic};
@@ -37,9 +37,7 @@ pub fn write(
         plugins.write().map_err(refusal)?;
         current.push(plugins.dir.clone());
     }
-    if let Some(AddedSettings { mut settings, at, is_asked_for, carried_rules, is_inline }) =
-        command.added_settings.take()
-    {
+    if let Some(AddedSettings { mut settings, at, is_asked_for, is_inline }) = command.added_settings.take() {
         if !notice.is_empty() {
             // If this fails, the text is on stderr all the same.
             _ = add_notice(notice, &command.env, args::starts_in_tmux(&command.args), &mut settings);
@@ -53,15 +51,20 @@ pub fn write(
                 current.push(value.into());
             }
             Err(e) if is_asked_for => return Err(refusal(e)),
-            Err(e) => {
-                let hindrance = Hindrance::new(Effect::Warn, e, "mend that, or use `claudebox --plain` meanwhile");
-                let lost = |rule| Requirement::defeated(hindrance.clone(), Topic::Settings, rule);
-                events.extend(requirement::warnings(&Vec::from_iter(carried_rules.iter().map(lost))));
-            }
+            Err(e) => events.extend(warn_of_counterparts(&command.requirements, e)),
         }
     }
     events.extend(clear_old(store, instance, &current).err().map(Event::warning));
     Ok(())
+}
+
+/// The user's deny and ask rules that name the base stop matching if the settings cannot be written.
+fn warn_of_counterparts(requirements: &[Requirement], cause: io::Error) -> impl Iterator<Item = Event> + use<> {
+    let hindrance = Hindrance::new(Effect::Warn, cause, "mend that, or use `claudebox --plain` meanwhile");
+    let carried = requirements.iter().filter(|it| it.topic == Topic::Settings && it.delivery.is_ok());
+    requirement::warnings(&Vec::from_iter(
+        carried.map(|it| Requirement::defeated(hindrance.clone(), it.topic, &it.what)),
+    ))
 }
 
 /// Returns the file's path, or `None` if there is nothing to write.
@@ -88,7 +91,7 @@ fn add_notice(notice: &str, env: &Env, is_in_tmux: bool, settings: &mut Settings
     }
     let command = format!(r#"f="${}/{NOTICE}"; if [ -f "$f" ]; then cat "$f"; rm -f "$f"; fi"#, env::WINDOW_DIR);
     let hooks = json!({"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]});
-    settings.merge(Settings(Map::from_iter([("hooks".into(), hooks)])));
+    settings.merge(Settings::only("hooks", hooks));
     Ok(())
 }
 

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 
+use itertools::{Itertools, iproduct};
 use serde_json::Value;
 
 use super::plugins::Plugins;
@@ -11,8 +12,9 @@ use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::sources::Sources;
 use super::{recall, validate};
 use crate::claude::entries::{INSTRUCTIONS, PLUGINS, RULES, SETTINGS};
+use crate::claude::permissions::RuleList;
 use crate::claude::plugin::{self, Namespace};
-use crate::claude::settings::{RuleList, STYLE_KEY, Settings};
+use crate::claude::settings::{STYLE_KEY, Settings};
 use crate::claude::{self, args, policy};
 use crate::resolve::env::Env;
 use crate::resolve::layer::Layer;
@@ -36,25 +38,22 @@ pub fn taken_names(env: &Env, args: &[OsString], sources: &Sources, instance: &I
     taken
 }
 
-/// The plugins that carry the layers' skills, agents, commands and servers, and the recall skill. `None` if there are
-/// none, or if the policy forbids them.
+/// The plugins that carry the layers' skills, agents, commands and servers, and the recall skill. `None` if the
+/// policy forbids them.
 pub fn plugins(
     layers: &[Layer],
     has_recall: bool,
-    taken_names: impl FnOnce() -> Vec<String>,
+    taken: &[String],
     sources: &Sources,
     instance: &Instance,
     requirements: &mut Vec<Requirement>,
 ) -> io::Result<Option<Plugins>> {
-    let layers: Vec<_> = layers.iter().filter(|layer| !layer.items.is_empty() || !layer.servers.is_empty()).collect();
+    let layers: Vec<_> = layers.iter().filter(|layer| layer.needs_plugin()).collect();
     let what = |layer: &Layer| {
         let parts = layer.parts.iter().filter(|part| ![INSTRUCTIONS, RULES, SETTINGS].contains(part));
         let parts: Vec<_> = parts.map(|&part| if part == plugin::SERVERS { "MCP servers" } else { part }).collect();
         format!("the {} in {}", parts.join(", "), layer.dir.display())
     };
-    if layers.is_empty() && !has_recall {
-        return Ok(None);
-    }
     if let Some(hindrance) = sources.policy_hindrance(policy::NO_PLUGIN_FOLDERS, Effect::Warn) {
         requirements.extend(layers.iter().map(|it| Requirement::defeated(hindrance.clone(), Topic::Layers, what(it))));
         if has_recall {
@@ -63,7 +62,7 @@ pub fn plugins(
         return Ok(None);
     }
     let built_in = if has_recall { Some(recall::plugin()?) } else { None };
-    let plugins = Plugins::of(&layers, built_in, &taken_names(), instance)?;
+    let plugins = Plugins::of(&layers, built_in, taken, instance)?;
     for layer in layers {
         let how = match plugins.namespaces.iter().find(|namespace| namespace.usual_name == layer.name()) {
             Some(Namespace { plugin, usual_name, .. }) if plugin == usual_name => format!("as the plugin {plugin}"),
@@ -129,19 +128,17 @@ pub fn requirements(layer: &Layer, sources: &Sources) -> Vec<Requirement> {
     requirements
 }
 
-/// Inside a plugin, Claude gives tools, agents, skills and styles longer names. This adds those names to the permission rules
-/// and hooks in `settings`, and does the same for the restrictions in Claude's other files and in its arguments.
+/// Inside a plugin, Claude gives tools, agents, skills and styles longer names. This adds those names to the
+/// permission rules and hooks in `settings`, and does the same for the restrictions in Claude's other files and flags.
 pub fn add_plugin_names(settings: &mut Settings, namespaces: &[Namespace], sources: &Sources) {
-    let with_plugin_names = |rules: Vec<&str>| {
-        namespaces.iter().flat_map(|names| rules.iter().flat_map(|rule| names.rules_for(rule))).collect()
-    };
     for list in RuleList::PERMISSIONS {
         let mut rules: Vec<_> = settings.entries(list).collect();
         if list.restricts() {
             let others = sources.files_claude_loads_itself().chain(&sources.in_args);
             rules.extend(others.flat_map(|file| file.settings.entries(list)));
         }
-        settings.add(list, with_plugin_names(rules));
+        let renamed = iproduct!(namespaces, rules).flat_map(|(names, rule)| names.rules_for(rule)).collect_vec();
+        settings.add(list, renamed);
     }
     let in_files = sources.files_claude_loads_itself().rev().map(|file| &file.settings);
     let style = [&*settings].into_iter().chain(in_files).find_map(|settings| settings.0.get(STYLE_KEY)?.as_str());

@@ -9,7 +9,7 @@ use super::former_folder::{self, FormerFolder};
 use super::request::{Program, Request};
 use super::requirement::{self, Effect};
 use super::resume::Resume;
-use super::{explain, fork, guard, lost_rules, starting_account};
+use super::{confinement, explain, fork, lost_rules, starting_account};
 use crate::claude::args::{self, Resumed};
 use crate::claude::{jobs, settings};
 use crate::failure::Failure;
@@ -90,7 +90,7 @@ impl LaunchPlan {
     }
 
     fn build(ws: Workspace, request: Request, route: Route) -> Result<Self> {
-        guard::check_confinement(&ws.resolver.env, &request, &route)?;
+        confinement::check_launch(&ws.resolver.env, &request, &route)?;
         explain::project(&ws.resolver.config, &route.target);
         let Route { cwd, mut target, is_on_base, missing_folder, resumed, fork } = route;
         if request.choice.instance != Wanted::Installation {
@@ -165,7 +165,7 @@ impl LaunchPlan {
         let Some(version) = route::find_conversation(ws, &id, own, &self.cwd)? else { return Ok(None) };
         if args::forks(args) {
             let there = route::to_conversation(ws, &version, &self.cwd)?;
-            guard::check_confinement(&ws.resolver.env, &self.request, &there)?;
+            confinement::check_launch(&ws.resolver.env, &self.request, &there)?;
             return Ok(Some(fork::route(version, there.target, Route::to(self.cwd.clone(), self.target.clone()))));
         }
         match self.request.choice.instance {

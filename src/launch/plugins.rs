@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use crate::claude::plugin::{self, AGENTS, COMMANDS, Namespace, SERVERS, SKILLS, STYLES};
@@ -187,14 +188,11 @@ fn namespace(usual_name: &str, contents: &Contents, taken: &[String]) -> Namespa
         let folders = agent.parent().into_iter().flatten().skip(1);
         folders.map(|folder| format!("{}:", folder.display())).collect::<String>()
     };
-    let mut agent_folders: Vec<_> = items().filter(|item| is_agent(item)).map(folders_of).collect();
-    agent_folders.sort();
-    agent_folders.dedup();
     Namespace {
         plugin,
         usual_name: usual_name.into(),
         servers: contents.servers.keys().cloned().collect(),
-        agent_folders,
+        agent_folders: items().filter(|item| is_agent(item)).map(folders_of).sorted().dedup().collect(),
         styles: Vec::new(),
         has_skills: items().any(|item| item.starts_with(SKILLS) || item.starts_with(COMMANDS)),
     }

@@ -6,7 +6,8 @@ use std::path::Path;
 use super::plugins::{BuiltInPlugin, PluginFile};
 use super::requirement::{Effect, Requirement, Topic};
 use super::sources::Sources;
-use crate::claude::settings::{RuleList, Settings};
+use crate::claude::permissions::RuleList;
+use crate::claude::settings::Settings;
 
 pub const WHAT: &str = "the recall skill";
 const SKILL: &str = include_str!("recall.md");
@@ -24,17 +25,19 @@ pub fn plugin() -> io::Result<BuiltInPlugin> {
 
 /// The permissions that spare the skill any prompt. `plugin` is the name that its plugin got.
 pub fn settings(plugin: &str) -> Settings {
-    let mut rules = vec![format!("Skill({plugin}:recall)")];
-    rules.extend(COMMANDS.map(String::from));
     let mut settings = Settings::default();
-    settings.add(RuleList::ALLOW, rules);
+    settings.add(RuleList::ALLOW, [format!("Skill({plugin}:recall)")].into_iter().chain(COMMANDS.map(String::from)));
     settings
 }
 
 /// `folder` is the path of the rule that asks for the skill.
 pub fn requirement(plugin: &str, folder: &Path, sources: &Sources) -> Requirement {
     if let Some(hindrance) = sources.hindrance().or_else(|| sources.rules_hindrance(Effect::Warn)) {
-        return Requirement::defeated(hindrance.only_warning(), Topic::Recall, "the permission to use recall unasked");
+        return Requirement::defeated(
+            hindrance.with_effect(Effect::Warn),
+            Topic::Recall,
+            "the permission to use recall unasked",
+        );
     }
     let how = format!("as {plugin}:recall, for the projects under {}", folder.display());
     Requirement::met(Topic::Recall, WHAT, how)

@@ -85,9 +85,9 @@ impl Hindrance {
         )
     }
 
-    /// The same cause, for something that is not worth refusing a launch for.
-    pub fn only_warning(self) -> Self {
-        Self { effect: Effect::Warn, ..self }
+    /// The same cause, for something that matters more or less.
+    pub fn with_effect(self, effect: Effect) -> Self {
+        Self { effect, ..self }
     }
 
     /// One sentence with the cause, and the `what` of each requirement that it defeats.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::model::Identity;
 use crate::ownership::rules;
-use crate::resolve::config::ProjectSettings;
+use crate::resolve::ProjectSettings;
 use crate::resolve::{Target, Workspace};
 use crate::store::{RepositoryNote, RuleFolder};
 

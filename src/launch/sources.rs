@@ -9,7 +9,6 @@ use crate::claude::entries::SETTINGS;
 use crate::claude::policy::{self, ManagedPolicy};
 use crate::claude::settings::{self, Settings, SettingsFile};
 use crate::claude::{Base, args};
-use crate::os::fs;
 use crate::resolve::Target;
 use crate::resolve::layer::Layer;
 use crate::store::Instance;
@@ -145,6 +144,10 @@ impl Sources {
         self.flags_at = None;
     }
 
+    pub fn given_settings(&self) -> Settings {
+        self.given.as_ref().map(|given| given.settings.clone()).unwrap_or_default()
+    }
+
     /// Why this launch cannot give Claude any settings, if it cannot.
     pub fn hindrance(&self) -> Option<Hindrance> {
         if self.flags_at.is_none() {
@@ -200,28 +203,19 @@ impl Sources {
     pub fn unchecked(&self) -> impl Iterator<Item = Requirement> {
         self.unreadable.iter().map(|e| {
             let hindrance = Hindrance::new(Effect::Warn, e, "mend that file; Claude may obey it all the same");
-            Requirement::defeated(
-                hindrance,
-                Topic::Settings,
-                "a check that this file leaves your account and rules alone",
-            )
+            let what = "a check that this file leaves your account and rules alone";
+            Requirement::defeated(hindrance, Topic::Settings, what)
         })
     }
 }
 
 /// The value of `--settings` is JSON, or a file's path.
 fn read_given(value: &OsStr, cwd: &Path) -> io::Result<SettingsFile> {
-    let given = if value.as_encoded_bytes().trim_ascii_start().starts_with(b"{") {
-        let Ok(settings) = Settings::parse(value.as_encoded_bytes()) else {
-            return Err(io::Error::other("the value of --settings is not valid JSON"));
-        };
-        SettingsFile { path: settings::FLAG.into(), settings }
-    } else {
-        let path = fs_err::canonicalize(cwd.join(value))?;
-        SettingsFile { settings: Settings::read(&path)?.anchored_at(path.parent().unwrap_or(&path)), path }
-    };
-    match given.settings.fault() {
-        Some(fault) => Err(fs::error(&given.path, io::ErrorKind::InvalidData, fault)),
-        None => Ok(given),
+    if !value.as_encoded_bytes().trim_ascii_start().starts_with(b"{") {
+        return SettingsFile::read_to_merge(fs_err::canonicalize(cwd.join(value))?);
+    }
+    match Settings::parse(value.as_encoded_bytes()) {
+        Ok(settings) => SettingsFile { path: settings::FLAG.into(), settings }.checked(),
+        Err(_) => Err(io::Error::other("the value of --settings is not valid JSON")),
     }
 }

@@ -15,6 +15,7 @@ use super::ask;
 use super::find_claude::ExecChain;
 use super::request::{Program, Request};
 use super::requirement::{Effect, Hindrance, Requirement, Topic};
+use super::sources::Sources;
 use crate::claude;
 use crate::claude::credentials::HELPER_KEY;
 use crate::claude::entries::SETTINGS;
@@ -30,59 +31,50 @@ use crate::store::{Instance, Store};
 const ACCEPTED: &str = "accepted-settings.json";
 const MOST_REMEMBERED: usize = 256;
 
-/// What a launch has learnt about the settings that it merges into its own.
-#[derive(Default)]
-pub struct Validation {
-    /// One for each file that Claude rejects, or that it could not be asked about.
-    pub problems: Vec<Requirement>,
-    pub newly_accepted: Accepted,
-}
-
-/// `effect` is what a file costs the launch if Claude rejects it, or cannot be asked.
-pub fn for_launch<'f>(
+/// A requirement for each file to be merged that Claude rejects or cannot be asked about, with `effect` on the launch.
+/// The files that Claude accepts go into `accepted`.
+pub fn for_launch(
     ws: Workspace,
     request: &Request,
-    files: impl Iterator<Item = &'f SettingsFile>,
+    sources: &Sources,
     effect: Effect,
-) -> Validation {
-    let mut validation = Validation::default();
+    accepted: &mut Accepted,
+) -> Vec<Requirement> {
     // A wrapper that calls claudebox back hands it the file of the outer launch, which has asked already.
-    let mut files = files.filter(|file| !Instance::is_generated(&file.path)).peekable();
-    if files.peek().is_none() {
-        return validation;
+    let files: Vec<_> = sources.files_to_merge().filter(|file| !Instance::is_generated(&file.path)).collect();
+    if files.is_empty() {
+        return Vec::new();
     }
     // Without a Claude, the launch fails with a better message.
-    let Some(claude) = command_line(ws, request) else { return validation };
+    let Some(claude) = command_line(ws, request) else { return Vec::new() };
     let version: Vec<_> = claude.iter().map(|file| fs::stamp_at(file).ok()).collect();
     let known = Accepted::read(ws.store);
+    let mut problems = Vec::new();
     for SettingsFile { path, settings } in files {
         let key = digest(format!("{version:?} {settings}").as_bytes());
         if known.0.contains(&key) {
             continue;
         }
         log::debug!("settings: asking {} whether it loads {}", claude[0].display(), path.display());
-        match verdict(&claude, &ws.resolver.env, settings) {
-            Ok(SettingsVerdict::Loads) => validation.newly_accepted.0.push(key),
-            Ok(SettingsVerdict::Rejects(keys)) => {
-                let fix =
-                    "correct that value; one bad value makes Claude drop all the settings that claudebox gives it";
-                let hindrance = Hindrance::new(effect, format_args!("Claude rejects {keys}"), fix);
-                validation.problems.push(Requirement::defeated(hindrance, Topic::Settings, settings_in(path)));
+        let (what, cause, fix) = match verdict(&claude, &ws.resolver.env, settings) {
+            Ok(SettingsVerdict::Loads) => {
+                accepted.0.push(key);
+                continue;
             }
-            Err(e) => {
-                let fix =
-                    "if `claude` is a shim that works only in this folder, set CLAUDEBOX_CLAUDE to the program itself";
-                let hindrance = Hindrance::new(
-                    effect,
-                    format_args!("Claude gave no answer when asked whether it accepts some settings ({e:#})"),
-                    fix,
-                );
-                let what = format_args!("a check of {}", settings_in(path));
-                validation.problems.push(Requirement::defeated(hindrance, Topic::Settings, what));
-            }
-        }
+            Ok(SettingsVerdict::Rejects(keys)) => (
+                settings_in(path),
+                format!("Claude rejects {keys}"),
+                "correct that value; one bad value makes Claude drop all the settings that claudebox gives it",
+            ),
+            Err(e) => (
+                format!("a check of {}", settings_in(path)),
+                format!("Claude gave no answer when asked whether it accepts some settings ({e:#})"),
+                "if `claude` is a shim that works only in this folder, set CLAUDEBOX_CLAUDE to the program itself",
+            ),
+        };
+        problems.push(Requirement::defeated(Hindrance::new(effect, cause, fix), Topic::Settings, what));
     }
-    validation
+    problems
 }
 
 /// How a requirement names the content of a settings file.

@@ -8,7 +8,6 @@ use crate::failure::Failure;
 use crate::model::Identity;
 use crate::os::fs::Optional;
 use crate::resolve::config::Config;
-use crate::resolve::env::{self, Env};
 use crate::resolve::rule::Rule;
 use crate::resolve::{Project, Workspace};
 use crate::store::{GivenSetting, Instance, RepositoryNote};
@@ -67,10 +66,7 @@ pub fn other_configs(ws: Workspace, cwd: &Path) -> anyhow::Result<Vec<Config>> {
     let noted = ws.store.rule_folders()?;
     let mut files: BTreeSet<_> = noted.iter().map(|it| it.config.clone()).collect();
     if ws.resolver.config.file.is_none() {
-        let mut plain = Env::default();
-        plain.unset(env::CONFIG);
-        plain.unset("XDG_CONFIG_HOME");
-        files.insert(Config::path(&plain, &ws.resolver.home));
+        files.insert(Config::usual_path(&ws.resolver.home));
     }
     let mut configs = Vec::new();
     for file in files {
@@ -92,9 +88,7 @@ pub fn other_config(ws: Workspace, file: &Path) -> Result<Option<Config>, Failur
     if is_own || file.is_relative() || matches!(file.symlink_metadata().optional(), Ok(None)) {
         return Ok(None);
     }
-    let mut env = Env::default();
-    env.set(env::CONFIG, file);
-    Config::load(&env, ws.store).map(Some)
+    Config::read(file, ws.store).map(Some)
 }
 
 /// What an instance's history was made under, and is to keep wherever it goes.

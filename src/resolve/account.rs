@@ -29,8 +29,6 @@ pub struct ChosenAccount {
 }
 
 impl ChosenAccount {
-    pub const DEFAULT: Self = Self { account: None, source: AccountSource::Default };
-
     /// The flag beats an outer launch in the same project, which beats the rule. An account that does not
     /// exist is an error, unless this launch is to create it.
     pub fn new(
@@ -47,7 +45,7 @@ impl ChosenAccount {
         } else if let Some(rule) = project.settings.account() {
             (rule.value.clone(), AccountSource::Rule)
         } else {
-            return Ok(Self::DEFAULT);
+            return Ok(Self { account: None, source: AccountSource::Default });
         };
         if name.as_str() == Account::DEFAULT {
             return Ok(Self { account: None, source });

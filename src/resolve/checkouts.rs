@@ -14,21 +14,33 @@ use crate::os::mount;
 use crate::os::path::rebase;
 use crate::store::LastSeen;
 
+/// Which of the checkouts that have left their paths are looked for. A search reads too many folders for a routine launch.
+#[derive(Clone, Copy, PartialEq)]
+enum LookFor {
+    All,
+    /// Those whose path another folder has taken.
+    Displaced,
+    None,
+}
+
 impl Project {
     /// The root, then the other checkouts by path. One that has left its path stays on record there until a launch comes
     /// from its new one. It is looked for only once the root has moved, or another folder has taken its path.
     pub fn checkouts(&self, before: Option<&LastSeen>) -> Vec<Identity> {
-        let has_moved = before.and_then(|before| before.checkouts.first()).is_some_and(|root| root.path != self.root);
-        self.list_checkouts(before, |is_taken| has_moved || (is_taken && self.may_reach_anywhere()))
+        let look_for = match before.and_then(|before| before.checkouts.first()) {
+            Some(root) if root.path != self.root => LookFor::All,
+            Some(_) if self.may_reach_anywhere() => LookFor::Displaced,
+            _ => LookFor::None,
+        };
+        self.list_checkouts(before, look_for)
     }
 
-    /// The same, with each that has left its path looked for. That reads too many folders for a routine launch.
+    /// The same, with each that has left its path looked for.
     pub fn find_checkouts(&self, before: &LastSeen) -> Vec<Identity> {
-        self.list_checkouts(Some(before), |_| true)
+        self.list_checkouts(Some(before), LookFor::All)
     }
 
-    /// `is_worth_a_search` is told whether another folder has taken the checkout's path.
-    fn list_checkouts(&self, before: Option<&LastSeen>, is_worth_a_search: impl Fn(bool) -> bool) -> Vec<Identity> {
+    fn list_checkouts(&self, before: Option<&LastSeen>, look_for: LookFor) -> Vec<Identity> {
         if self.identity.is_none() {
             return Vec::new();
         }
@@ -45,7 +57,9 @@ impl Project {
                 let is_taken = old.path.exists();
                 let found = if old.is_in_place() {
                     Some(old.path.clone())
-                } else if before.host.is_this() && is_worth_a_search(is_taken) {
+                } else if before.host.is_this()
+                    && (look_for == LookFor::All || (look_for == LookFor::Displaced && is_taken))
+                {
                     self.find(old, before, search.get_or_insert_with(|| Search::new(&self.home, Reach::Beside)))
                 } else {
                     None
@@ -64,7 +78,7 @@ impl Project {
         checkouts
     }
 
-    /// Where that is not the project's own, as under `scope = "worktree"`.
+    /// The repository's main checkout, where that is not the project's root, as under `scope = "worktree"`.
     pub fn main_checkout(&self) -> Option<Identity> {
         let is_apart = self.settings.scope() == Scope::Worktree && self.root != self.natural_root;
         if is_apart { Identity::of(&self.natural_root) } else { None }

@@ -1,4 +1,4 @@
-//! The user's config, and what its rules say for one project. Nothing is ever read from the project itself.
+//! The user's config. Nothing is ever read from the project itself.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,12 +7,16 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::env::{self, Env};
-use super::rule::{FullPath, Keys, Rule, RuleOrigin, Setting};
+use super::project_settings::{ProjectSettings, Ruled, each_value};
+use super::rule::{Keys, Rule, RuleOrigin};
+use super::values::{AccountName, FullPath};
 use crate::failure::Failure;
-use crate::model::{Account, Identity, Name, Scope};
+use crate::model::{Identity, Name};
 use crate::os::fs::{self, Optional};
 use crate::os::path::expand;
-use crate::store::{GivenSetting, Store};
+use crate::store::Store;
+
+const IN_CONFIG_HOME: &str = "claudebox/config.toml";
 
 pub struct Config {
     /// The file that was read, if there is one.
@@ -36,23 +40,45 @@ impl Config {
             return expand(&chosen, home);
         }
         // `directories` would choose `~/Library` on macOS.
-        let config_home = env.path("XDG_CONFIG_HOME").filter(|dir| dir.is_absolute());
-        config_home.unwrap_or(home.join(".config")).join("claudebox/config.toml")
+        match env.path("XDG_CONFIG_HOME") {
+            Some(dir) if dir.is_absolute() => dir.join(IN_CONFIG_HOME),
+            _ => Self::usual_path(home),
+        }
     }
 
+    /// Where the file is in a terminal that sets no variable for it.
+    pub fn usual_path(home: &Path) -> PathBuf {
+        home.join(".config").join(IN_CONFIG_HOME)
+    }
+
+    /// A link that leads nowhere is an error, since a config that is only out of reach may choose an account.
     pub fn load(env: &Env, store: &Store) -> Result<Self, Failure> {
-        let home = &store.home;
-        let source = Source::read(Self::path(env, home), env.path(env::CONFIG).is_some())?;
-        let Some(source) = source else { return Ok(Self::empty(home)) };
-        let mut config = Self::new(source.parse()?, home, |offset| source.line_at(offset));
+        let path = Self::path(env, &store.home);
+        let is_absent = env.path(env::CONFIG).is_none() && matches!(path.symlink_metadata().optional(), Ok(None));
+        if is_absent || path == Path::new("/dev/null") {
+            Ok(Self::empty(&store.home))
+        } else {
+            Self::read(&path, store)
+        }
+    }
+
+    pub fn read(path: &Path, store: &Store) -> Result<Self, Failure> {
+        let bytes = fs::read_small(path).map_err(Failure::usage)?;
+        let bytes = fs::without_bom(&bytes);
+        let line_at = |offset: usize| 1 + memchr::memchr_iter(b'\n', &bytes[..offset.min(bytes.len())]).count();
+        let fault = |offset, cause: &str| Failure::usage(format!("{}:{}: {cause}", path.display(), line_at(offset)));
+        let text = str::from_utf8(bytes).map_err(|e| fault(e.valid_up_to(), "not UTF-8 text"))?;
+        let file = toml::from_str(text).map_err(|e| fault(e.span().unwrap_or_default().start, &cause(&e)))?;
+
+        let mut config = Self { file: Some(path.into()), ..Self::new(file, &store.home, line_at) };
         // A launch says so if the notes cannot be read.
-        for noted in store.rule_folders().unwrap_or_default().iter().filter(|it| it.config == source.path) {
+        for noted in store.rule_folders().unwrap_or_default().iter().filter(|it| it.config == path) {
             if Identity::of(&noted.folder.path).as_ref() != Some(&noted.folder) {
                 let rules = config.rules.iter_mut().filter(|rule| rule.origin.path == noted.folder.path);
                 rules.for_each(|rule| rule.former_folders.push(noted.folder.id));
             }
         }
-        Ok(Self { file: Some(source.path), ..config })
+        Ok(config)
     }
 
     pub fn empty(home: &Path) -> Self {
@@ -116,122 +142,6 @@ impl Config {
     }
 }
 
-/// A value, with the rule that gave it.
-pub struct Ruled<'a, T> {
-    pub value: T,
-    pub rule: &'a RuleOrigin,
-}
-
-fn each_value<'a, T>(
-    rules: &'a [Rule],
-    key: impl Fn(&'a Rule) -> Option<T>,
-) -> impl DoubleEndedIterator<Item = Ruled<'a, T>> {
-    rules.iter().filter_map(move |rule| Some(Ruled { value: key(rule)?, rule: &rule.origin }))
-}
-
-/// What the rules that cover one project say together.
-#[derive(Clone, Default)]
-pub struct ProjectSettings {
-    /// Shallowest first.
-    pub rules: Vec<Rule>,
-    /// `guard` above the first rule.
-    pub usual_guard: Option<bool>,
-}
-
-impl ProjectSettings {
-    /// A key's value in the deepest rule that sets it.
-    pub fn deepest<'a, T>(&'a self, key: impl Fn(&'a Rule) -> Option<T>) -> Option<Ruled<'a, T>> {
-        each_value(&self.rules, key).next_back()
-    }
-
-    pub fn has(&self, rule: &Rule) -> bool {
-        self.rules.iter().any(|own| own.origin.line == rule.origin.line)
-    }
-
-    /// Without the rules that do not cover `dir`.
-    pub fn covering(&self, dir: &Path) -> Self {
-        Self { rules: self.rules.iter().filter(|rule| rule.covers(dir)).cloned().collect(), ..*self }
-    }
-
-    /// Every key as the deepest rule sets it, with that rule, or else with its default.
-    pub fn table(&self) -> Vec<(Setting, Option<&RuleOrigin>)> {
-        let in_force = |default: Setting| match self.deepest(|rule| rule.settings().find(|it| it.key == default.key)) {
-            Some(Ruled { value, rule }) => (value, Some(rule)),
-            None => (default, None),
-        };
-        let mut usual = Keys::default();
-        usual.guard = self.usual_guard;
-        usual.table().into_iter().map(in_force).collect()
-    }
-
-    pub fn base(&self) -> Option<Ruled<'_, PathBuf>> {
-        self.deepest(Rule::base)
-    }
-
-    pub fn account(&self) -> Option<Ruled<'_, &Name>> {
-        self.deepest(|rule| rule.keys.account.as_ref())
-    }
-
-    /// The account that a rule names, unless that is the base's own.
-    pub fn named_account(&self) -> Option<&Name> {
-        self.account().map(|account| account.value).filter(|name| name.as_str() != Account::DEFAULT)
-    }
-
-    pub fn scope(&self) -> Scope {
-        self.deepest(|rule| rule.keys.scope).map_or_else(Scope::default, |scope| scope.value)
-    }
-
-    /// `None` unless the config turns the guard on or off. Claude then asks, where the guard would deny.
-    pub fn chosen_guard(&self) -> Option<bool> {
-        self.deepest(|rule| rule.keys.guard).map(|guard| guard.value).or(self.usual_guard)
-    }
-
-    pub fn guard(&self) -> bool {
-        self.chosen_guard() == Some(true)
-    }
-
-    /// The path of the rule that turns `recall` on, if one does.
-    pub fn recall(&self) -> Option<&Path> {
-        let recall = self.deepest(|rule| rule.keys.recall)?;
-        if recall.value { Some(&recall.rule.path) } else { None }
-    }
-
-    pub fn isolate(&self) -> Vec<String> {
-        let isolate = self.deepest(|rule| rule.keys.isolate.as_ref());
-        isolate.iter().flat_map(|isolate| isolate.value).map(|entry| entry.0.clone()).collect()
-    }
-
-    pub fn args(&self) -> Vec<String> {
-        let args = self.deepest(|rule| rule.keys.args.as_ref());
-        args.iter().flat_map(|args| args.value).map(|flag| flag.0.clone()).collect()
-    }
-
-    /// The layers of all the rules, shallowest first.
-    pub fn layers(&self) -> impl Iterator<Item = Ruled<'_, PathBuf>> {
-        each_value(&self.rules, Rule::layer)
-    }
-
-    /// Each variable as the deepest rule that names it has it. `None` unsets the variable.
-    pub fn env(&self) -> BTreeMap<&str, Ruled<'_, Option<&str>>> {
-        let mut variables = BTreeMap::new();
-        for Ruled { value: env, rule } in each_value(&self.rules, |rule| rule.keys.env.as_ref()) {
-            variables
-                .extend(env.iter().map(|(name, value)| (name.0.as_str(), Ruled { value: value.0.as_deref(), rule })));
-        }
-        variables
-    }
-
-    /// The value that a rule gives this variable.
-    pub fn variable(&self, name: &str) -> Option<&str> {
-        self.env().get(name)?.value
-    }
-
-    /// What a project is to keep if it leaves `root`, where it has these.
-    pub fn given(&self, root: &Path) -> Vec<GivenSetting> {
-        self.rules.iter().flat_map(|rule| rule.given(root)).collect()
-    }
-}
-
 /// The syntax of `config.toml`.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -244,37 +154,6 @@ struct ConfigFile {
     project: Vec<Keys>,
 }
 
-/// The text of the config, for parsing and for naming a line in it.
-struct Source {
-    path: PathBuf,
-    bytes: Vec<u8>,
-}
-
-impl Source {
-    /// A link that leads nowhere is an error, since a config that is only out of reach may choose an account.
-    fn read(path: PathBuf, must_exist: bool) -> Result<Option<Self>, Failure> {
-        let is_absent = || !must_exist && matches!(path.symlink_metadata().optional(), Ok(None));
-        match fs::read_small(&path) {
-            Ok(bytes) => Ok(Some(Self { path, bytes: fs::without_bom(&bytes).into() })),
-            Err(_) if is_absent() || path == Path::new("/dev/null") => Ok(None),
-            Err(e) => Err(Failure::usage(e)),
-        }
-    }
-
-    fn parse(&self) -> Result<ConfigFile, Failure> {
-        let text = str::from_utf8(&self.bytes).map_err(|e| self.fault(e.valid_up_to(), "not UTF-8 text"))?;
-        toml::from_str(text).map_err(|e| self.fault(e.span().unwrap_or_default().start, &cause(&e)))
-    }
-
-    fn line_at(&self, offset: usize) -> usize {
-        1 + memchr::memchr_iter(b'\n', &self.bytes[..offset.min(self.bytes.len())]).count()
-    }
-
-    fn fault(&self, offset: usize, cause: &str) -> Failure {
-        Failure::usage(format!("{}:{}: {cause}", self.path.display(), self.line_at(offset)))
-    }
-}
-
 /// The parser's message, less any value that it quotes: that could be a secret under `env`.
 fn cause(error: &toml::de::Error) -> String {
     let message = error.message().replace("expected u32", "expected a whole number");
@@ -284,20 +163,5 @@ fn cause(error: &toml::de::Error) -> String {
     match message.rsplit_once(", expected ") {
         Some((found, expected)) if found.starts_with("invalid type: ") => format!("wrong type, expected {expected}"),
         _ => message,
-    }
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "Name")]
-struct AccountName(Name);
-
-impl TryFrom<Name> for AccountName {
-    type Error = &'static str;
-
-    fn try_from(name: Name) -> Result<Self, Self::Error> {
-        if name.as_str() == Account::DEFAULT {
-            return Err("`default` is the base's own login, and cannot be given a folder");
-        }
-        Ok(Self(name))
     }
 }

@@ -45,23 +45,20 @@ pub fn checkout_through(top: &Path, dot_git_metadata: &Metadata, git_dir: &Path)
         return Ok(Some(Checkout { common, linked: false }));
     }
     let common = fs_err::canonicalize(common)?;
-    let points_back = |claimed: &Path, written_with: PathBuf| {
-        claimed == top || resolve(claimed) == top || was_moved_by_hand(claimed, dot_git_metadata, &written_with)
+    let points_back = |claimed: PathBuf, written_with: PathBuf| {
+        claimed == top || resolve(&claimed) == top || was_moved_by_hand(&claimed, dot_git_metadata, &written_with)
     };
     let is_claimed = if let Some(pointer) = &pointer {
         let is_worktree_record = pointer == Path::new("../..") || resolve(&git_dir.join("../..")) == common;
-        is_worktree_record && worktree_of(git_dir).is_some_and(|it| points_back(&it, git_dir.join("commondir")))
+        is_worktree_record && worktree_of(git_dir).is_some_and(|it| points_back(it, git_dir.join("commondir")))
     } else if common.starts_with(top) {
         true
+    } else if let Some(claimed) = configured_checkout(&common) {
+        points_back(claimed, common.join("config"))
     } else {
-        match (configured_checkout(&common), config(&common)) {
-            (Some(claimed), _) => points_back(&claimed, common.join("config")),
-            // `--separate-git-dir` records no way back.
-            (None, config) => {
-                let is_bare = config.is_some_and(|config| matches!(config.boolean("core.bare"), Ok(Some(true))));
-                !is_bare && !common.ends_with(".git")
-            }
-        }
+        // `--separate-git-dir` records no way back.
+        let is_bare = config(&common).is_some_and(|config| matches!(config.boolean("core.bare"), Ok(Some(true))));
+        !is_bare && !common.ends_with(".git")
     };
     ensure!(is_claimed, "{} leads to {}, which has no checkout here", dot_git.display(), common.display());
     Ok(Some(Checkout { common, linked: pointer.is_some() }))

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::config::Ruled;
+use super::config::Config;
+use super::project_settings::Ruled;
 use crate::claude::entries::{INSTRUCTIONS, RULES, SETTINGS};
 use crate::claude::plugin::{AGENTS, COMMANDS, SERVERS, SKILLS, STYLES};
 use crate::claude::settings::{Settings, SettingsFile};
@@ -46,17 +47,12 @@ pub struct Layer {
 
 impl Layer {
     /// Any fault refuses the launch, since the layer may hold deny rules.
-    pub fn read(layer: &Ruled<PathBuf>, config_file: Option<&Path>) -> Result<Self, Failure> {
-        let refusal = |cause: String| {
-            let hint = "mend that, or take `layer` out of the rule; a layer may hold deny rules, so Claude does not start without it";
-            Failure::usage(cause).hint(hint)
-        };
-        let Ruled { value: dir, rule } = layer;
+    pub fn read(Ruled { value: dir, rule }: &Ruled<PathBuf>, config: &Config) -> Result<Self, Failure> {
+        let hint = "mend that, or take `layer` out of the rule; a layer may hold deny rules, so Claude does not start without it";
         if !dir.is_dir() {
-            let config = config_file.unwrap_or(Path::new("the config")).display();
-            return Err(refusal(format!("{config}:{}: the layer {} is not a folder", rule.line, dir.display())));
+            return Err(config.fault(rule, &format!("the layer {} is not a folder", dir.display())).hint(hint));
         }
-        Self::read_folder(dir).map_err(|e| refusal(e.to_string()))
+        Self::read_folder(dir).map_err(|e| Failure::usage(e).hint(hint))
     }
 
     fn read_folder(dir: &Path) -> io::Result<Self> {
@@ -67,7 +63,7 @@ impl Layer {
         for part in layer.parts.clone() {
             let path = dir.join(part);
             match part {
-                SETTINGS => layer.settings = read_settings(&path)?.anchored_at(dir),
+                SETTINGS => layer.settings = SettingsFile::read_to_merge(path)?.settings,
                 SERVERS => layer.servers = read_servers(&path)?,
                 SKILLS => layer.add_items(fs::entries(&path)?),
                 AGENTS | COMMANDS | STYLES => layer.add_items(files_under(&path)?),
@@ -79,6 +75,11 @@ impl Layer {
 
     fn add_items(&mut self, paths: Vec<PathBuf>) {
         self.items.extend(paths.iter().filter_map(|path| Some(path.strip_prefix(&self.dir).ok()?.to_owned())));
+    }
+
+    /// Whether it has anything that only a plugin can give Claude.
+    pub fn needs_plugin(&self) -> bool {
+        !self.items.is_empty() || !self.servers.is_empty()
     }
 
     /// `None` if the layer has no settings.
@@ -112,23 +113,11 @@ impl Layer {
     }
 }
 
-fn read_object(file: &Path) -> io::Result<Settings> {
-    // A link that leads nowhere must not pass for an empty file.
-    fs_err::metadata(file)?;
-    Settings::read(file)
-}
-
-fn read_settings(file: &Path) -> io::Result<Settings> {
-    let settings = read_object(file)?;
-    match settings.fault() {
-        Some(fault) => Err(fs::error(file, io::ErrorKind::InvalidData, fault)),
-        None => Ok(settings),
-    }
-}
-
 /// Claude takes the servers under `mcpServers`, or at the top of the file.
 fn read_servers(file: &Path) -> io::Result<Map<String, Value>> {
-    let Settings(mut object) = read_object(file)?;
+    // A link that leads nowhere must not pass for an empty file.
+    fs_err::metadata(file)?;
+    let Settings(mut object) = Settings::read(file)?;
     match object.remove("mcpServers") {
         Some(Value::Object(servers)) => Ok(servers),
         Some(_) => Err(fs::error(file, io::ErrorKind::InvalidData, "`mcpServers` is not an object")),

@@ -37,6 +37,7 @@ pub struct Tenancy {
     pub period: Period,
 }
 
+/// Answers for one project, and remembers each answer, since it takes a walk up the disk.
 pub struct Owner<'a> {
     resolver: &'a Resolver,
     pub project: &'a Project,
@@ -64,18 +65,26 @@ impl<'a> Owner<'a> {
         }
         let claude_keys: Vec<_> = project.claude_keys().iter().map(|key| as_claude_spells_it(key)).collect();
         let stems = places.iter().chain(&claude_keys).map(|place| folder::stem(place)).collect();
-        let (tenancies, verdicts, periods) = Default::default();
         Self {
             resolver,
             project,
             places,
             claude_keys,
             stems,
-            tenancies,
+            tenancies: Vec::new(),
             claims: None,
-            verdicts,
-            periods,
+            verdicts: RefCell::default(),
+            periods: RefCell::default(),
             history: None,
+        }
+    }
+
+    /// For a config dir whose paths have all been assigned to projects, as in a backup or a restore.
+    pub fn of_history(resolver: &'a Resolver, history: &'a ProjectHistory) -> Self {
+        Self {
+            claude_keys: history.cwds().cloned().collect(),
+            history: Some(history),
+            ..Self::new(resolver, &history.project)
         }
     }
 
@@ -109,15 +118,19 @@ impl<'a> Owner<'a> {
     fn look_up_periods(&self, cwd: &Path) -> Vec<Period> {
         let covers = |it: &&Tenancy| cwd.starts_with(as_claude_spells_it(&it.path.from));
         let (former, present): (Vec<_>, Vec<_>) = self.tenancies.iter().filter(covers).partition(|it| it.is_former);
-        // A project that lay inside this one has come along, and is still another.
-        let was_own = |it: &&&Tenancy| {
-            let now = rebase(cwd, &as_claude_spells_it(&it.path.from), &as_claude_spells_it(&it.path.to));
-            it.path.from == it.path.to || now.is_some_and(|now| self.owns_or_is_keyed_by(&now))
-        };
-        let mut periods: Vec<_> = former.iter().filter(was_own).map(|it| it.period).collect();
+        let mut periods = Vec::new();
+        for Tenancy { path: Rename { from, to }, period, .. } in former {
+            // A project that lay inside this one has come along, and is still another.
+            let now = rebase(cwd, &as_claude_spells_it(from), &as_claude_spells_it(to));
+            if from == to || now.is_some_and(|now| self.owns_or_is_keyed_by(&now)) {
+                periods.push(*period);
+            }
+        }
         if self.owns_or_is_keyed_by(cwd) {
             periods.extend(present.iter().map(|it| it.period));
-            periods.extend(present.is_empty().then(Period::default));
+            if present.is_empty() {
+                periods.push(Period::default());
+            }
         }
         if !periods.is_empty()
             && let Some(left) = self.inner_project_left(cwd)
@@ -152,14 +165,6 @@ impl<'a> Owner<'a> {
         !is_only_a_key && self.periods(cwd).iter().any(|period| period.includes(time))
     }
 
-    pub fn of_history(resolver: &'a Resolver, history: &'a ProjectHistory) -> Self {
-        Self {
-            claude_keys: history.cwds().cloned().collect(),
-            history: Some(history),
-            ..Self::new(resolver, &history.project)
-        }
-    }
-
     /// True for a backup and a restore. If two projects' paths give one folder name, both then get its memory, so
     /// that none is dropped.
     pub fn takes_contested_memory(&self) -> bool {
@@ -177,14 +182,14 @@ impl<'a> Owner<'a> {
             return history.paths.iter().any(|(path, _)| path == cwd);
         }
         self.places.iter().any(|place| cwd.starts_with(place))
-            && *self.verdicts.borrow_mut().entry(cwd.into()).or_insert_with(|| self.judge(cwd))
+            && *self.verdicts.borrow_mut().entry(cwd.into()).or_insert_with(|| self.look_up_ownership(cwd))
     }
 
-    fn judge(&self, cwd: &Path) -> bool {
+    fn look_up_ownership(&self, cwd: &Path) -> bool {
         let Some(nearest) = cwd.ancestors().find_map(|dir| dir.canonicalize().ok()) else { return false };
-        let is_ours = as_claude_spells_it(&self.resolver.project_at(&nearest).root) == self.places[0];
+        let leads_to_root = as_claude_spells_it(&self.resolver.project_at(&nearest).root) == self.places[0];
         if cwd.exists() {
-            return is_ours;
+            return leads_to_root;
         }
         if cwd == self.places[0] {
             return true;
@@ -194,7 +199,7 @@ impl<'a> Owner<'a> {
         let reaches =
             self.project.has_subfolders() && (scope == Scope::Path || nearest != resolve(&self.resolver.home));
         let is_lost_worktree = |place: &PathBuf| cwd.starts_with(place) && !place.exists();
-        (is_ours && reaches) || (scope != Scope::Worktree && self.places.iter().any(is_lost_worktree))
+        (leads_to_root && reaches) || (scope != Scope::Worktree && self.places.iter().any(is_lost_worktree))
     }
 
     /// Whether Claude's own idea of the project includes `path`, whatever our `scope` says.

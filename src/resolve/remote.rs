@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use gix::url::Scheme;
+use percent_encoding::percent_decode_str;
 
 use crate::model::{Lineage, RemotePath, digest};
 
@@ -73,7 +74,7 @@ impl Remote {
     }
 
     fn on_azure(&self) -> Option<Vec<String>> {
-        let path = percent_decoded(&self.path).to_lowercase();
+        let path = percent_decode_str(&self.path).decode_utf8_lossy().to_lowercase();
         let parts: Vec<_> = path.split('/').filter(|part| *part != "defaultcollection").collect();
         let old_style_owner = self.host.strip_suffix(".visualstudio.com");
         // Over https, a repository that has its project's name may leave the project out.
@@ -112,18 +113,6 @@ fn is_alias(host: &str) -> bool {
     let is_after_forge = |forge: &&str| host.ends_with(&format!(".{forge}")) || forge.split('.').next() == Some(name);
     let has_odd_ending = !ending.chars().all(char::is_alphabetic) && host.parse::<IpAddr>().is_err();
     !FORGES.contains(&host) && (has_odd_ending || FORGES.iter().any(is_after_forge))
-}
-
-fn percent_decoded(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        match piece.split_at_checked(2).and_then(|(code, rest)| Some((hex::decode(code).ok()?, rest))) {
-            Some((byte, rest)) => bytes.extend(byte.into_iter().chain(rest.bytes())),
-            None => bytes.extend(format!("%{piece}").bytes()),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into()
 }
 
 fn hex_digest(text: &str) -> String {

@@ -6,7 +6,16 @@ use super::config::Config;
 use super::env::Env;
 use super::project::Project;
 use crate::os::path::resolve;
-use crate::store::Confinement;
+use crate::progress::Progress;
+use crate::store::{Confinement, Store};
+
+/// What the operations on instances work with.
+#[derive(Clone, Copy)]
+pub struct Workspace<'a> {
+    pub store: &'a Store,
+    pub resolver: &'a Resolver,
+    pub progress: &'a dyn Progress,
+}
 
 pub struct Resolver {
     pub home: PathBuf,

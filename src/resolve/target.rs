@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 
 use super::account::{AccountSource, ChosenAccount};
 use super::project::Project;
@@ -53,7 +54,6 @@ pub enum BaseSource {
 #[derive(Clone)]
 pub struct Target {
     pub project: Project,
-
     pub key: InstanceKey,
     pub base_source: BaseSource,
     /// The account to launch with. `None` leaves the instance with the one that it has.
@@ -198,7 +198,7 @@ impl Target {
         key.temp |= before.is_some_and(|before| before.key.temp);
         let isolate = project.settings.isolate();
         let earlier = before.iter().flat_map(|before| before.rules.once_isolated.iter().chain(&before.rules.isolate));
-        let once_isolated = earlier.chain(&isolate).cloned().collect::<std::collections::BTreeSet<_>>();
+        let once_isolated = earlier.chain(&isolate).sorted().dedup().cloned().collect();
         let rules = Rules {
             scope: project.settings.scope(),
             isolate,
@@ -207,8 +207,7 @@ impl Target {
                 BaseSource::Record => before.is_some_and(|before| before.rules.base_from_rule),
                 source => source == BaseSource::Rule,
             },
-
-            once_isolated: once_isolated.into_iter().collect(),
+            once_isolated,
         };
 
         let seen = match before.map(|before| &before.seen) {

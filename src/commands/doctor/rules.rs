@@ -34,7 +34,7 @@ pub fn checks(cx: &Context, target: &Target, probe: Option<&Probe>) -> Vec<Check
         ));
     }
     checks.extend(unknown_accounts(cx, target));
-    checks.extend(config.layers().map(|rule| match Layer::read(&rule, config.file.as_deref()) {
+    checks.extend(config.layers().map(|rule| match Layer::read(&rule, config) {
         Ok(layer) => of_layer(cx, &layer, probe),
         Err(failure) => failed("layers", failure),
     }));
