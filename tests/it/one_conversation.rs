@@ -221,6 +221,23 @@ fn a_restore_brings_nothing_of_a_moved_conversation_back() {
 }
 
 #[test]
+fn a_restore_gives_a_conversation_that_was_moved_and_then_swept_to_its_new_project() {
+    let w = World::new();
+    let [wrong, right] = ["wrong", "right"].map(|name| w.repo(name));
+    let instance = w.launch(&wrong);
+    converse(&instance, &wrong, 1, "SECRET");
+    w.run(&w.home, ["--backup", "old.tgz"]).ok();
+    w.run(&right, ["--move", &id(1)]).ok();
+    let holder = w.launch(&right);
+    remove(holder.join("projects"));
+    w.run(&w.home, ["--restore", "old.tgz"]).ok().quiet().prints("Restored: 1 conversation");
+    w.run(&w.home, ["--restore", "old.tgz"]).ok().quiet().prints("Restored: nothing new");
+    assert_eq!(files_with(&instance, "SECRET"), [""; 0].map(PathBuf::from));
+    assert_eq!(transcripts(&holder), [transcript(&holder, &right, 1)]);
+    assert_eq!(found(&w, &w.home, &["SECRET"])[0]["root"], json!(right));
+}
+
+#[test]
 fn a_copied_base_gives_no_project_the_original_of_what_has_moved_on() {
     let old = World::new();
     let [wrong, right, api] = ["wrong", "right", "api"].map(|name| old.folder(name));

@@ -9,19 +9,19 @@ use anyhow::{Result, bail};
 use super::cautions::{self, Placed};
 use super::destination::Destination;
 use super::source::Piece;
-use crate::catalog::{self, Footprint};
+use crate::catalog::{self, Footprint, Place, Transcript, TranscriptCopy};
 use crate::claude::entries::PROJECTS;
-use crate::claude::records;
+use crate::claude::{Base, records};
 use crate::commands::tally::Tally;
 use crate::failure::Failure;
-use crate::lifecycle::{Event, Hold, adopt, transfers};
+use crate::lifecycle::{Event, Hold, adopt, handover, transfers};
 use crate::model::{Id, Rename};
 use crate::os::fs;
 use crate::os::path::resolve;
 use crate::ownership::{Sighting, Survey};
 use crate::resolve::search::Reach;
 use crate::resolve::{Workspace, foreign_path};
-use crate::store::Instance;
+use crate::store::{Instance, InstanceKey};
 use crate::transfer::{ConfigDir, CopyPlan, Item, Picked, Selection, Transfer};
 
 pub fn run(ws: Workspace, mut pieces: Vec<Piece>, tally: Tally, dry_run: bool) -> Result<Tally> {
@@ -184,31 +184,45 @@ impl Restorer<'_> {
 
     /// Takes out of the piece each conversation that has gone to another project since. That project gets what is new of it.
     fn follow_moved_conversations(&mut self, piece: &mut Piece, own: &Instance) -> Result<()> {
-        let ws = self.ws;
         if self.moved.is_empty() {
             return Ok(());
         }
         for transcript in catalog::conversations_in(&piece.from.dir) {
-            let Some(transcript) = self.tally.rest.attempt(transcript) else { continue };
-            let id = transcript.id().unwrap_or_default();
-            let Some(holder) = self.moved.get(id).filter(|holder| **holder != own.id) else { continue };
-            let Some(holder) = self.survey.holders(id).find(|it| it.id == *holder) else { continue };
-            if piece.from.withheld.contains(&transcript.file) {
-                continue;
-            }
-            let picked = Picked { transcripts: vec![transcript.file.clone()], ..Picked::default() };
-            let to = ConfigDir::instance(ws.store, holder);
-            let plan =
-                Transfer { from: piece.from.clone(), to, selection: Selection::Only(&picked), map: piece.map.clone() }
-                    .plan();
-            piece.from.withheld.push(transcript.file);
-            if plan.copies.iter().any(|copy| copy.item == Item::Conversation) {
-                let _hold = Hold::take(ws.store, &holder.dir, &ws.store.budget)?;
-                let report =
-                    if self.dry_run { plan.into_forecast() } else { plan.apply(&ws.store.budget, ws.progress) };
-                self.tally.line(self.survey.root_now(holder), None).report.absorb(report);
+            let transcript = transcript?;
+            let went_to = transcript.id().and_then(|id| self.moved.get(id)).filter(|id| **id != own.id);
+            if let Some(holder) = went_to.and_then(|id| self.survey.current().find(|it| it.id == *id))
+                && !piece.from.withheld.contains(&transcript.file)
+            {
+                self.restore_moved(piece, &transcript, holder)?;
+                piece.from.withheld.push(transcript.file);
             }
         }
+        Ok(())
+    }
+
+    fn restore_moved(&mut self, piece: &Piece, transcript: &Transcript, holder: &Instance) -> Result<()> {
+        let ws = self.ws;
+        let picked = Picked { transcripts: vec![transcript.file.clone()], ..Picked::default() };
+        let (from, to) = (piece.from.clone(), ConfigDir::instance(ws.store, holder));
+        let plan = Transfer { from, to, selection: Selection::Only(&picked), map: piece.map.clone() }.plan();
+        if !plan.copies.iter().any(|copy| copy.item == Item::Conversation) {
+            self.tally.rest.failures.extend(plan.exceptions.failures);
+            return Ok(());
+        }
+        let root = self.survey.root_now(holder);
+        self.tally.check_sweep(ws.store, holder.base(), &plan);
+        let _hold = Hold::take(ws.store, &holder.dir, &ws.store.budget)?;
+        let report = if self.dry_run {
+            plan.into_forecast()
+        } else if catalog::folders_by_conversation(&holder.dir)?.contains_key(transcript.id().unwrap_or_default()) {
+            plan.apply(&ws.store.budget, ws.progress)
+        } else {
+            // The moved copy has been swept, so the move is made again, as from a base.
+            let place = Place::Base(InstanceKey::usual(Base::custom(&piece.from.dir), piece.from.known_as.clone()));
+            let copy = TranscriptCopy { transcript: transcript.clone(), place: place.into() };
+            handover::give(ws, &copy, holder, &root, &mut self.tally.events)?
+        };
+        self.tally.line(root, None).report.absorb(report);
         Ok(())
     }
 
