@@ -3,7 +3,7 @@
 //! It lists the store, names what would be lost, asks, and exports. Then it verifies every copy, and only then deletes.
 //! A launch that comes between stops it.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
@@ -14,13 +14,14 @@ use super::context::Context;
 use super::export::{self, Pass};
 use super::run::{DryRun, Run, Yes};
 use super::tally::Tally;
-use super::{events, leftovers, shim};
+use super::{events, leftovers, shim, usage};
 use crate::catalog::Footprint;
 use crate::claude::entries::{LOGIN, SETTINGS, STATE};
 use crate::disposal::{self, Consent, Grounds};
 use crate::failure::{ExitStatus, Failure};
 use crate::lifecycle::{self, Event, Hold, collect, discard};
 use crate::model::{Account, Id};
+use crate::os::draft::Draft;
 use crate::os::{fs, path};
 use crate::ownership::Survey;
 use crate::ownership::ids::Ids;
@@ -52,6 +53,12 @@ impl Run for Uninstall {
         stop_at_a_loss(&forecast)?;
         forecast.print(&cx, "To copy")?;
         ui::print(fates(&cx, &holdings))?;
+        let sums = usage::sums_to_save(&cx, |file| holdings.discarded.iter().any(|it| file.starts_with(&it.dir)))?;
+        let sums_file = free_name_for_sums(&cx.store.home)?;
+        if sums.is_some() {
+            let file = cx.short(&sums_file);
+            ui::print(format!("Only claudebox knows what deleted conversations cost, so all sums go to {file}.\n"))?;
+        }
         if self.dry_run.on {
             ui::print(format!("Would then delete {store}.\n{}", last_steps(&cx)))?;
             return Ok(ExitStatus::Success);
@@ -61,6 +68,12 @@ impl Run for Uninstall {
         consent.ask(listed, || self.yes.confirm(&format!("Copy that, and then delete {store}?")))?;
         if consent.is_empty() {
             bail!("nothing was changed");
+        }
+        if let Some(sums) = sums {
+            let mut draft = Draft::new(&sums_file, 0o600)?;
+            draft.write_all(&sums)?;
+            draft.sync()?;
+            draft.create()?;
         }
         let mut done = holdings.export(cx.ws(), Pass::Copy)?;
         stop_at_a_loss(&done)?;
@@ -76,6 +89,17 @@ impl Run for Uninstall {
         ui::print(format!("Checked every conversation, and deleted {store}.\n{kept}{}", last_steps(&cx)))?;
         Ok(ExitStatus::Success)
     }
+}
+
+/// An earlier file is never replaced: after a run that stopped halfway, it has the fuller sums.
+fn free_name_for_sums(home: &Path) -> io::Result<PathBuf> {
+    let mut file = home.join("claudebox-usage.csv");
+    let mut number = 1;
+    while fs::exists(&file)? {
+        number += 1;
+        file.set_file_name(format!("claudebox-usage-{number}.csv"));
+    }
+    Ok(file)
 }
 
 fn stop_at_a_loss(tally: &Tally) -> Result<()> {
@@ -145,13 +169,16 @@ impl Holdings {
         let exported = store.current_dirs()?;
         let mut discarded = store.trash()?;
         discarded.retain(|entry| !entry.may_return());
-        let mut accounts = account::all(ws.resolver, store)?;
-        // In a store that shares its folder, `accounts/` may be the user's own.
-        let has_run_claude =
-            |dir: &Path| [LOGIN, SETTINGS, STATE].iter().any(|it| dir.join(it).symlink_metadata().is_ok());
-        accounts.retain(|account| account.dir.starts_with(store.accounts_dir()) && has_run_claude(&account.dir));
+        let mut accounts = Vec::new();
+        for account in account::all(ws.resolver, store)? {
+            // In a store that shares its folder, `accounts/` may be the user's own.
+            let has = |name| fs::exists(&account.dir.join(name));
+            if account.dir.starts_with(store.accounts_dir()) && (has(LOGIN)? || has(SETTINGS)? || has(STATE)?) {
+                manage::check_unused(store, &account)?;
+                accounts.push(account);
+            }
+        }
         lifecycle::check_unused(store, &exported)?;
-        accounts.iter().try_for_each(|account| manage::check_unused(store, account))?;
         Ok(Self { exported, discarded, accounts })
     }
 
@@ -222,8 +249,11 @@ fn delete_our_files(store: &Store) -> Result<Vec<PathBuf>> {
     let mut entries = fs::entries(&store.dir)?;
     // Until this folder goes, the next run still finds a store.
     entries.sort_by_key(|entry| *entry == store.instances_dir());
-    for entry in entries.iter().filter(|entry| !entry.is_symlink()) {
-        let is_our_folder = Store::is_our_name(path::name(entry)) && entry.is_dir();
+    for entry in &entries {
+        if fs::is_link(entry)? {
+            continue;
+        }
+        let is_our_folder = Store::is_our_name(path::name(entry)) && fs::is_dir(entry)?;
         let files = if is_our_folder { fs::entries(entry)? } else { vec![entry.clone()] };
         ensure!(store.live_dirs()?.is_empty(), relaunched);
         for file in files.iter().filter(|file| store.is_derived(file)) {

@@ -40,8 +40,7 @@ pub fn delete(ws: Workspace, hold: Hold, grounds: Grounds) -> Result<Vec<Event>>
         && let Ok(instance) = Instance::load(hold.dir)
     {
         handover::check_done(ws, &instance)?;
-        let is_billed = TrashEntry::at(hold.dir).is_none_or(|it| it.may_return()) && !TrashEntry::is_adopted(hold.dir);
-        if matches!(grounds, Grounds::Expired) && is_billed {
+        if matches!(grounds, Grounds::Expired) {
             match receipts::outlive(ws, &instance) {
                 // Deleting is how the user makes room.
                 Err(e) if fs::is_out_of_room(&e) => events.push(Event::warning(format_args!(

@@ -8,11 +8,12 @@ use crate::catalog::{self, Transcript};
 use crate::claude::records;
 use crate::claude::turns::SubagentFinder;
 use crate::disposal::{self, Grounds};
-use crate::os::fs::Optional;
+use crate::os::fs::{self, Optional};
 use crate::os::{mount, workers};
 use crate::ownership::{Relation, Sighting, Whereabouts, choose, relation};
 use crate::resolve::{Project, Target, Workspace};
-use crate::store::{Instance, Key, receipts};
+use crate::store::trash::TrashEntry;
+use crate::store::{Instance, Key, Store, receipts};
 
 /// For a launch, since the Claude that it starts may sweep. Most launches only look at one file's time.
 pub fn before_launch(ws: Workspace, project: &Project, instance: &Instance) -> io::Result<()> {
@@ -24,7 +25,7 @@ pub fn before_launch(ws: Workspace, project: &Project, instance: &Instance) -> i
     if catalog::folders(&instance.dir, |_| true)?.is_empty() {
         return taken;
     }
-    let kept = keep_all(&instance.dir, &instance.dir);
+    let kept = keep_all(&instance.dir);
     // One transcript that cannot be read must not slow every launch down.
     receipts::note_check(&instance.dir, now).and(kept).and(taken)
 }
@@ -54,7 +55,8 @@ pub fn before_deleting(transcript: &Path, instance: &Instance) -> io::Result<()>
 
 /// What stands in for the instance of a project that has none, as for one that `--gc` has deleted.
 pub(super) fn holder_without_instance(ws: Workspace, root: &Path) -> anyhow::Result<Instance> {
-    let project = if root.is_dir() { ws.resolver.project_at(root) } else { Project::absent(root, &ws.resolver.config) };
+    let project =
+        if fs::is_dir(root)? { ws.resolver.project_at(root) } else { Project::absent(root, &ws.resolver.config) };
     let planned = choose::plan(ws, &Target::usual(ws.resolver, ws.store, project))?.wanted;
     let holder = ws.store.receipt_holder_for(&planned);
     ws.store.create()?;
@@ -64,14 +66,22 @@ pub(super) fn holder_without_instance(ws: Workspace, root: &Path) -> anyhow::Res
 
 /// For an instance that is about to be deleted.
 pub(super) fn outlive(ws: Workspace, instance: &Instance) -> io::Result<()> {
-    let earlier = receipts::all_in(&instance.dir)?;
-    if earlier.is_empty() && catalog::folders(&instance.dir, |_| true)?.is_empty() {
+    if !receipts::is_billed(&instance.dir) {
+        return Ok(());
+    }
+    keep_all(&instance.dir)?;
+    let mut kept = receipts::all_in(&instance.dir)?;
+    // What the user removed may have been adopted or restored since, and is billed where it is now.
+    if TrashEntry::at(&instance.dir).is_some_and(|entry| !entry.may_return()) {
+        let elsewhere = billed_to_live_instances(ws.store)?;
+        kept.retain(|receipt| !elsewhere.contains(&receipt.conversation));
+    }
+    if kept.is_empty() {
         return Ok(());
     }
     let holder = ws.store.receipt_holder_for(instance);
     holder.save_record()?;
-    earlier.iter().try_for_each(|receipt| receipts::absorb(&holder.dir, receipt))?;
-    keep_all(&instance.dir, &holder.dir)?;
+    kept.iter().try_for_each(|receipt| receipts::absorb(&holder.dir, receipt))?;
     mount::sync(&holder.dir)?;
     if let Ok(Whereabouts::Found(project)) = relation::whereabouts(ws, instance) {
         for other in ws.store.find(&[Key::Root(&instance.root), Key::Root(&project.root)]) {
@@ -84,20 +94,31 @@ pub(super) fn outlive(ws: Workspace, instance: &Instance) -> io::Result<()> {
     Ok(())
 }
 
+/// The ids of the conversations of which an instance outside the trash has a transcript or a receipt.
+fn billed_to_live_instances(store: &Store) -> io::Result<HashSet<String>> {
+    let mut ids = HashSet::new();
+    for dir in store.live_dirs()? {
+        ids.extend(catalog::folders_by_conversation(&dir)?.into_keys());
+        ids.extend(receipts::all_in(&dir)?.into_iter().map(|receipt| receipt.conversation));
+    }
+    Ok(ids)
+}
+
 /// Reads only the conversations that have changed since their receipts were made. Goes on past one that fails.
-fn keep_all(config_dir: &Path, into: &Path) -> io::Result<()> {
-    let current: HashSet<_> = receipts::all_in(into)?.into_iter().map(|it| (it.conversation, it.modified)).collect();
+fn keep_all(config_dir: &Path) -> io::Result<()> {
+    let current: HashSet<_> =
+        receipts::all_in(config_dir)?.into_iter().map(|it| (it.conversation, it.modified)).collect();
     let is_current = |it: &Transcript| current.contains(&(it.id().unwrap_or_default().into(), it.modified));
     let mut changed = catalog::conversations_in(config_dir);
     changed.retain(|listed| !listed.as_ref().is_ok_and(is_current));
     let finder = SubagentFinder::default();
     let mut results = workers::map(&changed, |listed| match listed {
-        Ok(transcript) => keep(&transcript.file, into, &finder),
+        Ok(transcript) => keep(&transcript.file, config_dir, &finder),
         Err(e) => Err(io::Error::new(e.kind(), e.to_string())),
     });
     for folder in catalog::folders(config_dir, |_| true)? {
         for (id, subagents) in finder.orphans(&folder)? {
-            results.push(receipts::write(into, &id, None, &subagents));
+            results.push(receipts::write(config_dir, &id, None, &subagents));
         }
     }
     // A file that has gone since it was listed has been moved, or swept.

@@ -196,6 +196,12 @@ pub fn is_denied(error: &io::Error) -> bool {
     error.kind() == ErrorKind::PermissionDenied
 }
 
+/// Whether an error is the file's own, and will come again: it is out of reach, or makes no sense. Any other may be a
+/// fault of the disk, and says nothing of the file.
+pub fn is_unusable(error: &io::Error) -> bool {
+    is_denied(error) || error.kind() == ErrorKind::InvalidData
+}
+
 /// Whether an error means that every further write would fail too.
 pub fn is_out_of_room(error: &io::Error) -> bool {
     use ErrorKind::*;

@@ -15,6 +15,7 @@ use itertools::Itertools;
 
 use super::instance::{Instance, OUR_DIR};
 use super::layout::{RECEIPTS, Store};
+use super::trash::{Reason, TrashEntry};
 use crate::claude::records;
 use crate::claude::turns::{self, Subagent};
 use crate::model::Id;
@@ -38,6 +39,11 @@ pub struct Receipt {
 
 pub fn dir_in(config_dir: &Path) -> PathBuf {
     config_dir.join(OUR_DIR).join(RECEIPTS)
+}
+
+/// False for an instance in the trash whose history has gone to another, which is billed for it.
+pub fn is_billed(instance_dir: &Path) -> bool {
+    !matches!(TrashEntry::at(instance_dir).map(|entry| entry.reason()), Some(Ok(Reason::Moved | Reason::Adopted)))
 }
 
 pub fn all_in(config_dir: &Path) -> io::Result<Vec<Receipt>> {
@@ -120,10 +126,16 @@ impl Store {
     /// What is left of the instances that `--gc` has deleted: for each project a record, and receipts.
     pub fn receipt_holders(&self) -> Vec<io::Result<Instance>> {
         let dirs = match fs::entries(&self.dir.join(RECEIPTS)) {
-            Ok(dirs) => dirs.into_iter().filter(|dir| Id::at(dir).is_some() && dir_in(dir).exists()),
+            Ok(dirs) => dirs.into_iter().filter(|dir| Id::at(dir).is_some()),
             Err(e) => return vec![Err(e)],
         };
-        dirs.map(|dir| Instance::load(&dir).map_err(|e| io::Error::other(format!("{e:#}")))).collect()
+        let load = |dir: PathBuf| {
+            if !fs::exists(&dir_in(&dir))? {
+                return Ok(None);
+            }
+            Instance::load(&dir).map(Some).map_err(|e| io::Error::other(format!("{e:#}")))
+        };
+        dirs.filter_map(|dir| load(dir).transpose()).collect()
     }
 
     /// Where the receipts of `instance` go when it is deleted. Its record is not saved yet.

@@ -248,8 +248,6 @@ fn what_would_make_an_invoice_short_is_named() {
     let w = World::new();
     clients(&w);
     w.run(&w.home, ["--usage", "clients/acmee"]).exits(1).says("no project");
-    w.run(&w.home, ["--remove", "clients/acme/shop"]).ok();
-    w.run(&w.home, ["--usage"]).ok().says("from ~/clients/acme/shop is in the trash");
     rename(w.home.join("clients/acme"), w.home.join("clients/acme-corp"));
     w.run(&w.home, ["--usage", "--by", "rule", "--csv"]).ok().says("no folder is at ~/clients/acme");
 }
@@ -456,4 +454,71 @@ fn a_period_that_receipts_do_not_cover_warns() {
     since("80d").says("may be missing");
     remove(talk(&w.base, &w.home.join("app"), 3, &["under plain Claude"]));
     since("60d").says("may be missing");
+}
+
+#[test]
+fn the_sums_outlast_remove_and_the_trash() {
+    let w = World::new();
+    launched_with_history(&w);
+    w.run(&w.home, ["--remove", "app"]).ok();
+    assert_eq!(spent(&w), KEPT);
+    w.gc(&["--now"]);
+    assert!(transcripts(&w.launch(&w.home.join("app"))).is_empty());
+    assert_eq!(rows(&w, &["app"]), [("~/app".into(), 162, 155, 7)]);
+}
+
+#[test]
+fn what_was_removed_and_then_adopted_is_billed_to_the_adopter_alone() {
+    let w = World::new();
+    let source = launched_with_history(&w);
+    let other = w.repo("other");
+    w.run(&w.home, ["--remove", "app"]).ok();
+    w.run(&other, ["--adopt", name(&source)]).ok();
+    sweep(&w.launch(&other));
+    assert_eq!(rows(&w, &[]), [("~/other".into(), 162, 155, 7)]);
+    w.gc(&["--now"]);
+    w.run(&w.home, ["--forget", "other", "--yes"]).ok();
+    assert_eq!(spent(&w), []);
+}
+
+#[test]
+fn an_adopted_original_is_billed_to_the_adopter_also_after_the_sweep() {
+    for was_launched in [true, false] {
+        let w = World::new();
+        let [app, other] = ["app", "other"].map(|name| w.repo(name));
+        Recorder::new(&w.base, &app, 1).user("under plain Claude").spend(9);
+        if was_launched {
+            w.launch(&app);
+        }
+        remove(&app);
+        w.run(&other, ["--adopt", "~/app"]).ok();
+        let billed = [("~/other".into(), 9, 0, 9)];
+        assert_eq!(rows(&w, &[]), billed);
+        sweep(&w.launch(&other));
+        assert_eq!(rows(&w, &[]), billed);
+        assert_eq!(rows(&w, &["other"]), billed);
+        w.gc(&["--idle", "0s", "--now"]);
+        assert_eq!(rows(&w, &[]), billed);
+    }
+}
+
+#[test]
+fn uninstalling_saves_the_sums_if_only_receipts_have_some() {
+    for is_swept in [false, true] {
+        let w = World::new();
+        let instance = launched_with_history(&w);
+        let earlier = write(w.home.join("claudebox-usage.csv"), "from an earlier run");
+        if is_swept {
+            sweep(&instance);
+        }
+        let run = w.run(&w.home, ["--uninstall", "--yes"]).ok();
+        let file = w.home.join("claudebox-usage-2.csv");
+        assert_eq!((file.exists(), run.out.contains("~/claudebox-usage-2.csv")), (is_swept, is_swept));
+        assert_eq!(read(earlier), "from an earlier run");
+        assert!(!w.store.exists());
+        if is_swept {
+            let row = format!("active_seconds,month\n{}/app,2,162,0,0,0,1.55,7,0.0,2026-03\n", w.home.display());
+            assert!(read(&file).ends_with(&row), "{}", read(&file));
+        }
+    }
 }

@@ -1,12 +1,12 @@
-//! The files to count, whom each is billed to, and the history that cannot be counted.
+//! The files to count, and whom each is billed to.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use indexmap::map::Entry;
 use itertools::Itertools;
 
 use crate::catalog::{self, Conversation, Place, Transcript, TranscriptCopy};
@@ -17,38 +17,51 @@ use crate::os::workers;
 use crate::ownership::Projects;
 use crate::ownership::conversations::Attribution;
 use crate::resolve::{Project, Resolver};
-use crate::store::receipts;
-use crate::store::trash::TrashEntry;
-use crate::store::{self, Instance, Store};
+use crate::store::{Instance, receipts};
 
 /// All that is left of one conversation, and the project that it is billed to.
 pub struct BilledConversation {
     pub id: String,
+    pub payer: Payer,
     /// The first is the one that a launch would open.
     pub transcripts: Vec<Transcript>,
     /// Those that say more than the transcripts do.
     pub receipts: Vec<PathBuf>,
     /// The subagents that have no transcript beside them.
     pub orphans: Vec<Subagent>,
+    /// The base that has the conversation, if no instance does. There, nothing keeps a receipt for it.
+    pub only_in: Option<Base>,
+}
+
+pub struct Payer {
     pub root: PathBuf,
     /// The path of the deepest rule that covers the project.
     pub rule: Option<PathBuf>,
     /// The user asked about this project. Other projects' conversations are read too, since one of them may have made
     /// a call that this one only copied.
     pub is_wanted: bool,
-    /// The base that has the conversation, if no instance does. There, nothing keeps a receipt for it.
-    pub only_in: Option<Base>,
+    evidence: Evidence,
 }
 
-/// A conversation is billed to the project of the transcript that a launch would open. Once the transcripts are gone,
-/// it is billed to the instance with its latest receipt. What was adopted is billed to the adopter alone.
+/// What says that a conversation is a project's, the weakest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Evidence {
+    /// Only the folder in which it began. An original stays filed under that after its project has been adopted.
+    Path,
+    /// An instance in the trash has it, or one that has been deleted had it.
+    FormerInstance,
+    LiveInstance,
+}
+
+/// A conversation is billed to the project of the transcript that a launch would open, unless a receipt is better
+/// evidence. So Claude's sweep of an instance does not change who pays.
 pub fn conversations(
     attribution: &mut Attribution,
     projects: &Projects,
     finder: &SubagentFinder,
 ) -> io::Result<Vec<BilledConversation>> {
     for surveyed in &mut attribution.survey.instances {
-        surveyed.is_current &= !TrashEntry::is_adopted(&surveyed.instance.dir);
+        surveyed.is_current = receipts::is_billed(&surveyed.instance.dir);
     }
     let mut gatherer = Gatherer { attribution, projects, rules: HashMap::new(), all: IndexMap::new() };
     gatherer.add_transcripts()?;
@@ -73,17 +86,16 @@ impl Gatherer<'_, '_> {
         if !matches!(self.projects, Projects::All) {
             listed = self.attribution.list(&Projects::All)?;
         }
-        for Conversation(versions) in listed {
-            let Some(root) = versions.iter().find_map(|version| self.attribution.root(version)) else { continue };
-            let first = &versions[0];
-            let holders = || versions.iter().filter_map(|version| version.place.instance());
-            let id = first.transcript.id().unwrap_or_default();
-            let holder = holders().find(|holder| holder.root == root);
-            let billed = self.add(id, root, holder, wanted.contains(&first.transcript.file));
-            if let (Place::Base(key), None) = (&*first.place, holders().next()) {
+        for Conversation(copies) in listed {
+            let Some(root) = copies.iter().find_map(|copy| self.attribution.root(copy)) else { continue };
+            let first = &copies[0];
+            let holders = copies.iter().filter_map(|copy| copy.place.instance()).collect_vec();
+            let payer = self.payer(root, &holders, wanted.contains(&first.transcript.file));
+            let billed = self.bill(first.transcript.id().unwrap_or_default(), payer);
+            if let (Place::Base(key), []) = (&*first.place, &holders[..]) {
                 billed.only_in = Some(key.base.clone());
             }
-            billed.transcripts = versions.into_iter().map(|version| version.transcript).collect();
+            billed.transcripts = copies.into_iter().map(|copy| copy.transcript).collect();
         }
         Ok(())
     }
@@ -93,42 +105,43 @@ impl Gatherer<'_, '_> {
         let (mut deleted, errors): (Vec<_>, Vec<_>) = store.receipt_holders().into_iter().partition_result();
         self.attribution.errors.extend(errors);
         deleted.retain(|holder| store.confinement.as_ref().is_none_or(|it| it.includes(&holder.root)));
-        let live = places.iter().filter_map(|place| place.instance()).map(|instance| (instance, true));
-        let holders = live.chain(deleted.iter().map(|holder| (holder, false))).collect_vec();
-        let mut found = Vec::new();
-        for (holder, listed) in holders.iter().zip(workers::map(&holders, |(holder, _)| receipts::all_in(&holder.dir)))
-        {
-            match listed {
-                Ok(listed) => found.extend(listed.into_iter().map(|receipt| (*holder, receipt))),
-                Err(e) => self.attribution.errors.push(e),
+        let holders = places.iter().filter_map(|place| place.instance()).chain(&deleted).collect_vec();
+        let mut by_conversation = IndexMap::<String, Vec<_>>::new();
+        for (&holder, listed) in holders.iter().zip(workers::map(&holders, |holder| receipts::all_in(&holder.dir))) {
+            for receipt in self.or_note_error(listed) {
+                by_conversation.entry(receipt.conversation.clone()).or_default().push((holder, receipt));
             }
         }
-        found.sort_by_key(|((_, is_live), receipt)| Reverse((*is_live, receipt.modified)));
-        for ((holder, _), receipt) in found {
-            if !self.all.contains_key(&receipt.conversation) {
-                self.add_for(&receipt.conversation, holder)?;
+        for (id, kept) in by_conversation {
+            let so_far = self.all.get(&id).map(|billed| &billed.payer);
+            let best = kept.iter().max_by_key(|(holder, receipt)| {
+                (self.evidence(holder), receipt.modified, so_far.is_some_and(|payer| payer.root == holder.root))
+            });
+            if let Some((holder, _)) = best
+                && so_far.is_none_or(|payer| payer.evidence < self.evidence(holder))
+            {
+                self.bill_to_instance(&id, holder)?;
             }
-            let billed = &mut self.all[&receipt.conversation];
-            if !billed.transcripts.iter().any(|transcript| transcript.modified == receipt.modified) {
-                billed.receipts.push(receipt.file);
+            let BilledConversation { transcripts, receipts, .. } = &mut self.all[&id];
+            for (_, receipt) in kept {
+                if !transcripts.iter().any(|transcript| transcript.modified == receipt.modified) {
+                    receipts.push(receipt.file);
+                }
             }
         }
         Ok(())
     }
 
     fn add_orphans(&mut self, places: &[Arc<Place>], finder: &SubagentFinder) -> io::Result<()> {
-        // The listing of transcripts has noted the folders that cannot be listed.
-        let folders_of = |place: &Place| catalog::folders(place.dir(), |_| true).unwrap_or_default();
-        let folders = places.iter().flat_map(|place| folders_of(place).into_iter().map(move |dir| (place, dir)));
-        let folders = folders.collect_vec();
+        let mut folders = Vec::new();
+        for place in places {
+            let listed = self.or_note_error(catalog::folders(place.dir(), |_| true));
+            folders.extend(listed.into_iter().map(|dir| (place, dir)));
+        }
         for ((place, _), orphans) in folders.iter().zip(workers::map(&folders, |(_, dir)| finder.orphans(dir))) {
-            let orphans = orphans.unwrap_or_else(|e| {
-                self.attribution.errors.push(e);
-                Vec::new()
-            });
-            for (id, subagents) in orphans {
+            for (id, subagents) in self.or_note_error(orphans) {
                 if !self.all.contains_key(&id) {
-                    self.add_orphan(&id, place, &subagents[0])?;
+                    self.bill_orphan(&id, place, &subagents[0])?;
                 }
                 if let Some(billed) = self.all.get_mut(&id) {
                     billed.orphans.extend(subagents);
@@ -138,37 +151,63 @@ impl Gatherer<'_, '_> {
         Ok(())
     }
 
-    fn add_orphan(&mut self, id: &str, place: &Arc<Place>, subagent: &Subagent) -> io::Result<()> {
+    fn bill_orphan(&mut self, id: &str, place: &Arc<Place>, subagent: &Subagent) -> io::Result<()> {
         if let Some(holder) = place.instance() {
-            return self.add_for(id, holder);
+            return self.bill_to_instance(id, holder);
         }
         let Some(transcript) = Transcript::at(subagent.file.clone())? else { return Ok(()) };
         if let Some(root) = self.attribution.root(&TranscriptCopy { transcript, place: Arc::clone(place) }) {
             let is_wanted = self.projects.include(&root);
-            self.add(id, root, None, is_wanted);
+            let payer = self.payer(root, &[], is_wanted);
+            self.bill(id, payer);
         }
         Ok(())
     }
 
-    fn add_for(&mut self, id: &str, holder: &Instance) -> io::Result<()> {
+    fn bill_to_instance(&mut self, id: &str, holder: &Instance) -> io::Result<()> {
         let survey = &self.attribution.survey;
         let (root, is_wanted) = (survey.root_now(holder), survey.is_among(self.projects, holder)?);
-        self.add(id, root.clone(), (holder.root == root).then_some(holder), is_wanted);
+        let payer = self.payer(root, &[holder], is_wanted);
+        self.bill(id, payer);
         Ok(())
     }
 
-    fn add(&mut self, id: &str, root: PathBuf, holder: Option<&Instance>, is_wanted: bool) -> &mut BilledConversation {
+    fn bill(&mut self, id: &str, payer: Payer) -> &mut BilledConversation {
+        match self.all.entry(id.into()) {
+            Entry::Occupied(known) => {
+                let billed = known.into_mut();
+                billed.payer = payer;
+                billed
+            }
+            Entry::Vacant(new) => new.insert(BilledConversation {
+                id: id.into(),
+                payer,
+                transcripts: Vec::new(),
+                receipts: Vec::new(),
+                orphans: Vec::new(),
+                only_in: None,
+            }),
+        }
+    }
+
+    /// `holders` are the instances that have the conversation.
+    fn payer(&mut self, root: PathBuf, holders: &[&Instance], is_wanted: bool) -> Payer {
         let resolver = self.attribution.survey.ws.resolver;
-        let rule = self.rules.entry(root.clone()).or_insert_with(|| rule_of(resolver, &root, holder)).clone();
-        self.all.entry(id.into()).or_insert(BilledConversation {
-            id: id.into(),
-            transcripts: Vec::new(),
-            receipts: Vec::new(),
-            orphans: Vec::new(),
-            root,
-            rule,
-            is_wanted,
-            only_in: None,
+        let at_root = holders.iter().copied().find(|holder| holder.root == root);
+        let rule = self.rules.entry(root.clone()).or_insert_with(|| rule_of(resolver, &root, at_root)).clone();
+        let evidence = holders.iter().map(|holder| self.evidence(holder)).max().unwrap_or(Evidence::Path);
+        Payer { root, rule, is_wanted, evidence }
+    }
+
+    fn evidence(&self, holder: &Instance) -> Evidence {
+        let is_live = holder.dir == self.attribution.survey.ws.store.instance_dir(holder.id);
+        if is_live { Evidence::LiveInstance } else { Evidence::FormerInstance }
+    }
+
+    fn or_note_error<T: Default>(&mut self, result: io::Result<T>) -> T {
+        result.unwrap_or_else(|e| {
+            self.attribution.errors.push(e);
+            T::default()
         })
     }
 }
@@ -192,12 +231,4 @@ pub fn roots_with_history_in_a_base(
     let conversations = attribution.list(projects)?;
     let in_a_base = conversations.iter().filter_map(|it| it.0.first()).filter(|first| first.place.instance().is_none());
     Ok(in_a_base.filter_map(|version| attribution.root(version)).collect())
-}
-
-/// The roots among `projects` with conversations that `--remove` put in the trash, where nothing counts them.
-pub fn roots_with_removed_history(store: &Store, projects: &Projects) -> io::Result<BTreeSet<PathBuf>> {
-    let removed = store.trash()?.into_iter().filter(|entry| !entry.may_return() && !entry.has_moved());
-    let with_history = removed.filter(|entry| !catalog::conversations_in(&entry.dir).is_empty());
-    let roots = with_history.filter_map(|entry| store::recorded_root(&entry.dir).ok());
-    Ok(roots.filter(|root| projects.include(root)).collect())
 }

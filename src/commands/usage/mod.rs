@@ -8,12 +8,13 @@ mod render;
 mod report;
 
 use std::cmp::Reverse;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 use itertools::Itertools;
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use period::DateRange;
 use render::{CostGroup, UsageRow};
@@ -23,6 +24,7 @@ use super::context::{self, Context};
 use super::run::{JsonFlag, Run};
 use crate::claude::turns::{self, SubagentFinder};
 use crate::failure::{ExitStatus, Failure};
+use crate::os::fs;
 use crate::ownership::Projects;
 use crate::resolve::Choice;
 use crate::ui;
@@ -64,11 +66,13 @@ impl Run for Usage {
         let finder = SubagentFinder::default();
         let conversations = gather::conversations(&mut attribution, &projects, &finder)?;
         if let Some(path) =
-            projects.path().filter(|path| !path.exists() && !conversations.iter().any(|it| it.is_wanted))
+            projects.path().filter(|path| !path.exists() && !conversations.iter().any(|it| it.payer.is_wanted))
         {
             bail!("no project is or was at or under {}", cx.short(path));
         }
-        self.warn_of_gaps(&cx, &projects)?;
+        if self.by == Grouping::Rule && cx.store.confinement.is_none() {
+            warn_of_rules_without_folder(&cx);
+        }
         let report = CostReport::of(&conversations, &finder, self.by, &period, &zone);
         let errors = attribution.errors.iter().chain(&report.errors).map(ToString::to_string).unique().collect_vec();
         errors.iter().for_each(ui::warn);
@@ -95,24 +99,32 @@ impl Run for Usage {
     }
 }
 
-impl Usage {
-    /// Warns of what would make a row smaller than its reader expects.
-    fn warn_of_gaps(&self, cx: &Context, projects: &Projects) -> Result<()> {
-        for root in gather::roots_with_removed_history(&cx.store, projects)? {
-            let root = cx.short(&root);
-            ui::warn(format_args!("history that --remove took from {root} is in the trash, and is not counted"));
-            ui::hint("to count it, bring it back with --adopt; `claudebox --list` shows its id");
-        }
-        if self.by == Grouping::Rule && cx.store.confinement.is_none() {
-            for rule in cx.resolver.config.origins().filter(|rule| !rule.path.is_dir()) {
-                ui::warn(format_args!(
-                    "no folder is at {}, which a rule in your config names; if you renamed it, change that rule, or its \
-                     projects are counted in another row",
-                    cx.short(&rule.path)
-                ));
-            }
-        }
-        Ok(())
+/// Every project's sums by month as CSV, if deleting the store would take some of them along. That is so for a
+/// conversation that has only a receipt left, or that `is_deleted` with the store.
+pub fn sums_to_save(cx: &Context, is_deleted: impl Fn(&Path) -> bool) -> Result<Option<Vec<u8>>> {
+    let mut attribution = cx.attribution(&Projects::All)?;
+    let finder = SubagentFinder::default();
+    let conversations = gather::conversations(&mut attribution, &Projects::All, &finder)?;
+    let by = Grouping::ProjectAndMonth;
+    let report = CostReport::of(&conversations, &finder, by, &(Timestamp::MIN..Timestamp::MAX), &TimeZone::system());
+    // A file of the store that stays unusable stops the export, and one in a base is not deleted.
+    if let Some(e) = attribution.errors.iter().chain(&report.errors).find(|e| !fs::is_unusable(e)) {
+        bail!("cannot add up what your projects cost: {e}");
+    }
+    if !report.total.conversations.values().any(|transcript| transcript.is_none_or(&is_deleted)) {
+        return Ok(None);
+    }
+    let groups = report.groups.iter().map(|(key, sum)| CostGroup { key, title: None, sum }).collect_vec();
+    render::csv(by, &groups).map(Some)
+}
+
+fn warn_of_rules_without_folder(cx: &Context) {
+    for rule in cx.resolver.config.origins().filter(|rule| !rule.path.is_dir()) {
+        ui::warn(format_args!(
+            "no folder is at {}, which a rule in your config names; if you renamed it, change that rule, or its \
+             projects are counted in another row",
+            cx.short(&rule.path)
+        ));
     }
 }
 

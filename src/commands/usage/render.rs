@@ -1,6 +1,7 @@
 //! The sums of `--usage` as a table for people, and as JSON or CSV for programs.
 
 use console::{style, truncate_str};
+use jiff::civil::Date;
 use serde::Serialize;
 
 use super::report::{CostReport, CostSum, GroupKey, Grouping};
@@ -41,6 +42,8 @@ pub struct UsageRow {
     active_seconds: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    month: Option<String>,
 }
 
 impl UsageRow {
@@ -56,29 +59,38 @@ impl UsageRow {
             unpriced_tokens: sum.unpriced_tokens,
             active_seconds: sum.active_milliseconds as f64 / 1e3,
             title: title.clone(),
+            month: if let GroupKey::ProjectAndMonth(_, first) = key { Some(month(*first)) } else { None },
         }
     }
 }
 
 fn key_text(key: &GroupKey) -> String {
     match key {
-        GroupKey::Project(path) | GroupKey::Rule(Some(path)) => path.to_string_lossy().into(),
+        GroupKey::Project(path) | GroupKey::Rule(Some(path)) | GroupKey::ProjectAndMonth(path, _) => {
+            path.to_string_lossy().into()
+        }
         GroupKey::Rule(None) => "(no rule)".into(),
         GroupKey::Branch(branch) if branch.is_empty() => "(no branch)".into(),
         GroupKey::Model(model) if model.is_empty() => "(unknown)".into(),
         GroupKey::Branch(name) | GroupKey::Model(name) => name.clone(),
         GroupKey::Day(day) => day.to_string(),
-        GroupKey::Month(first) => first.strftime("%Y-%m").to_string(),
+        GroupKey::Month(first) => month(*first),
         GroupKey::Conversation(id) => (*id).into(),
     }
+}
+
+fn month(first_day: Date) -> String {
+    first_day.strftime("%Y-%m").to_string()
 }
 
 /// The header is there even without a row.
 pub fn csv(grouping: Grouping, groups: &[CostGroup]) -> anyhow::Result<Vec<u8>> {
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
     let mut header = CSV_COLUMNS.to_vec();
-    if grouping == Grouping::Conversation {
-        header.push("title");
+    match grouping {
+        Grouping::Conversation => header.push("title"),
+        Grouping::ProjectAndMonth => header.push("month"),
+        _ => {}
     }
     writer.write_record(header)?;
     for row in groups.iter().map(UsageRow::of) {
@@ -104,14 +116,12 @@ pub fn table(cx: &Context, grouping: Grouping, groups: &[CostGroup], report: &Co
             let title = printable(title.as_deref().unwrap_or_default());
             cells(id[..8].into(), sum, truncate_str(&title, 40, "…").into())
         }
-        GroupKey::Rule(None) | GroupKey::Branch(_) | GroupKey::Model(_) => {
-            cells(printable(key_text(key)), sum, String::new())
-        }
+        _ => cells(printable(key_text(key)), sum, String::new()),
     };
     let bold = |cell: String| if cell.is_empty() { cell } else { style(cell).bold().to_string() };
     let total = cells("Total".into(), &report.total, String::new()).map(bold);
     let (first, last) = match grouping {
-        Grouping::Project => ("PROJECT", ""),
+        Grouping::Project | Grouping::ProjectAndMonth => ("PROJECT", ""),
         Grouping::Rule => ("RULE", ""),
         Grouping::Branch => ("BRANCH", ""),
         Grouping::Model => ("MODEL", ""),

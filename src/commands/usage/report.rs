@@ -31,6 +31,9 @@ pub enum Grouping {
     Day,
     Month,
     Conversation,
+    /// For the file that `--uninstall` leaves.
+    #[value(skip)]
+    ProjectAndMonth,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,6 +46,7 @@ pub enum GroupKey<'a> {
     /// The month's first day.
     Month(Date),
     Conversation(&'a str),
+    ProjectAndMonth(&'a Path, Date),
 }
 
 #[derive(Default)]
@@ -78,7 +82,7 @@ impl<'a> CostReport<'a> {
         let (billed_to, files) = report.read(conversations, finder);
         ledger::charges(&files, |charge| {
             let billed = billed_to[charge.file];
-            if !billed.is_wanted {
+            if !billed.payer.is_wanted {
                 return;
             }
             let time = Timestamp::from_millisecond(charge.time).unwrap_or_default();
@@ -86,14 +90,16 @@ impl<'a> CostReport<'a> {
             if !period.contains(&time) {
                 return;
             }
+            let day = || zone.to_datetime(time).date();
             let key = match grouping {
-                Grouping::Project => GroupKey::Project(&billed.root),
-                Grouping::Rule => GroupKey::Rule(billed.rule.as_deref()),
+                Grouping::Project => GroupKey::Project(&billed.payer.root),
+                Grouping::Rule => GroupKey::Rule(billed.payer.rule.as_deref()),
                 Grouping::Branch => GroupKey::Branch(charge.branch.into()),
                 Grouping::Model => GroupKey::Model(charge.model.into()),
-                Grouping::Day => GroupKey::Day(zone.to_datetime(time).date()),
-                Grouping::Month => GroupKey::Month(zone.to_datetime(time).date().first_of_month()),
+                Grouping::Day => GroupKey::Day(day()),
+                Grouping::Month => GroupKey::Month(day().first_of_month()),
                 Grouping::Conversation => GroupKey::Conversation(&billed.id),
+                Grouping::ProjectAndMonth => GroupKey::ProjectAndMonth(&billed.payer.root, day().first_of_month()),
             };
             report.groups.entry(key).or_default().add(billed, &charge);
             report.total.add(billed, &charge);
@@ -112,7 +118,7 @@ impl<'a> CostReport<'a> {
         period: &Range<Timestamp>,
     ) -> Option<Duration> {
         let store = survey.ws.store;
-        let wanted = conversations.iter().filter(|billed| billed.is_wanted);
+        let wanted = conversations.iter().filter(|billed| billed.payer.is_wanted);
         let without_receipts: BTreeSet<_> = wanted.filter_map(|billed| billed.only_in.as_ref()).collect();
         let mut bases: BTreeSet<_> = survey.current().map(Instance::base).chain(without_receipts.clone()).collect();
         let default = Base::default_in(&store.home);
