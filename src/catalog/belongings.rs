@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use super::transcript::conversations_in;
 use crate::claude::entries::PLANS;
 use crate::claude::records;
-use crate::os::{fs, path};
+use crate::os::fs::{self, Optional};
+use crate::os::path;
 use crate::store::receipts;
 
 /// The entries of these folders of a config dir whose names start with one of the ids, and the receipts for those ids.
@@ -26,16 +27,24 @@ pub fn plans_of_only(config_dir: &Path, transcripts: &[PathBuf]) -> io::Result<V
     if plans.is_empty() {
         return Ok(plans);
     }
-    // A transcript that cannot be read names no plan. The caller meets that error when it lists the transcripts.
-    let slugs = |file: &PathBuf| records::plan_slugs(file).unwrap_or_default();
-    let named: HashSet<_> = transcripts.iter().flat_map(slugs).collect();
+    let mut named = HashSet::new();
+    for transcript in transcripts {
+        named.extend(if_usable(records::plan_slugs(transcript))?.unwrap_or_default());
+    }
     plans.retain(|plan| named.contains(records::plan_slug_of(plan)));
     let transcripts: HashSet<_> = transcripts.iter().collect();
-    for other in conversations_in(config_dir).into_iter().flatten() {
-        if !plans.is_empty() && !transcripts.contains(&other.file) {
-            let in_use = slugs(&other.file);
+    for other in conversations_in(config_dir) {
+        if !plans.is_empty()
+            && let Some(other) = if_usable(other)?.filter(|other| !transcripts.contains(&other.file))
+            && let Some(in_use) = if_usable(records::plan_slugs(&other.file))?
+        {
             plans.retain(|plan| !in_use.contains(records::plan_slug_of(plan)));
         }
     }
     Ok(plans)
+}
+
+/// A transcript that Claude cannot read either names no plan, and must not hold up every other conversation.
+fn if_usable<T>(read: io::Result<T>) -> io::Result<Option<T>> {
+    read.optional().or_else(|e| if fs::is_unusable(&e) { Ok(None) } else { Err(e) })
 }

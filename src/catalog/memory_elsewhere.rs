@@ -1,7 +1,7 @@
 //! The memory that a setting has Claude keep outside any config dir.
 
 use std::collections::BTreeSet;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::claude::entries::SETTINGS;
@@ -27,7 +27,7 @@ pub fn memory_elsewhere<'p>(
     for file in files {
         let settings = match Settings::read(&file) {
             // Claude cannot use such a file either.
-            Err(e) if e.kind() == ErrorKind::InvalidData || fs::is_denied(&e) => continue,
+            Err(e) if fs::is_unusable(&e) => continue,
             settings => settings?,
         };
         let Some(dir) = settings.0.get(KEY).and_then(|dir| dir.as_str()) else { continue };

@@ -2,7 +2,6 @@
 //! nothing is kept between runs.
 
 pub mod belongings;
-mod contents;
 mod extract;
 mod footprint;
 mod listing;
@@ -14,7 +13,6 @@ mod sweep;
 mod transcript;
 mod word;
 
-pub use contents::{Contents, Folder};
 pub use extract::Extract;
 pub use footprint::Footprint;
 pub use listing::{Conversation, Place, TranscriptCopy, all_copies, bases, by_id, conversations};

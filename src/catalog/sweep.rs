@@ -9,7 +9,7 @@ use crate::claude::Base;
 use crate::claude::entries::SETTINGS;
 use crate::claude::policy::ManagedPolicy;
 use crate::claude::settings::{self, SWEEP_KEY, Settings, SettingsFile};
-use crate::os::fs;
+use crate::os::fs::{self, Optional};
 use crate::store::Instance;
 
 #[derive(Clone, Copy)]
@@ -66,7 +66,9 @@ impl<'a> SweepSources<'a> {
     pub fn of(instance: &'a Instance) -> Self {
         let base = instance.base().dir();
         let own = instance.dir.join(SETTINGS);
-        let has_its_own = instance.record.rules.isolates(SETTINGS) || (own.is_file() && !own.is_symlink());
+        // In doubt the instance's own path is read, which leads to the base's file if it is a link.
+        let is_own_file = own.symlink_metadata().optional().map_or(true, |it| it.is_some_and(|it| it.is_file()));
+        let has_its_own = instance.record.rules.isolates(SETTINGS) || is_own_file;
         let login = instance.record.login.account.as_ref().map_or(base, |account| &account.dir);
         Self { user: if has_its_own { own } else { base.join(SETTINGS) }, policy_caches: vec![&instance.dir, login] }
     }
@@ -82,7 +84,7 @@ impl<'a> SweepSources<'a> {
         }
         let policy = ManagedPolicy::read(&self.policy_caches);
         if let Some(file) = policy.setting("policyHelper") {
-            return Err(fs::error(&file.path, io::ErrorKind::Unsupported, "its policyHelper may set any period"));
+            return Err(fs::error(&file.path, io::ErrorKind::InvalidData, "its policyHelper may set any period"));
         }
         if let Some((file, fault)) = files.iter().find_map(|file| Some((file, file.settings.fault()?))) {
             return Err(fs::error(&file.path, io::ErrorKind::InvalidData, fault));

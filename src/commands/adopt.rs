@@ -12,7 +12,8 @@ use crate::claude::entries::PROJECTS;
 use crate::claude::{Base, folder};
 use crate::failure::{ExitStatus, Failure};
 use crate::lifecycle::{self, adopt};
-use crate::model::Identity;
+use crate::model::FolderId;
+use crate::os::fs;
 use crate::os::path::resolve;
 use crate::ownership::lookup::{self, SEE_LIST};
 use crate::ownership::{choose, rules};
@@ -41,7 +42,7 @@ impl Run for Adopt {
                 let extra = ExtraCopy { former_root: Some(resolve(&dir)), ..PendingCopy::Import(None).into() };
                 return copy_into(&cx, &target, extra, &self.dry_run);
             }
-            if !dir.join(PROJECTS).is_dir() || cx.store.encloses(&dir) {
+            if !fs::is_dir(&dir.join(PROJECTS))? || cx.store.encloses(&dir) {
                 let message =
                     format!("there is no other history for {}, in the trash or out of it", self.path_or_id.display());
                 bail!(Failure::general(message).hint(SEE_LIST));
@@ -61,7 +62,8 @@ impl Run for Adopt {
             };
             let goes_to_trash = !source.is_in_trash()
                 && adopt::fate(cx.ws(), &source, &choose::plan(cx.ws(), &destination)?.wanted)?.is_some();
-            let copy = PendingCopy::Adopt { id: source.id, folder: Identity::of(&source.dir).map(|it| it.id) };
+            let copy =
+                PendingCopy::Adopt { id: source.id, folder: Some(FolderId::of(&fs_err::metadata(&source.dir)?)) };
             let copied = copy_into(&cx, &destination, ExtraCopy { given, ..copy.into() }, &self.dry_run)?;
             if copied == ExitStatus::Success && goes_to_trash {
                 let goes = if self.dry_run.on { "would go" } else { "went" };

@@ -196,7 +196,7 @@ pub fn tell_exceptions(report: &Report) {
             file.display()
         ));
     }
-    for (path, why) in &report.left {
+    for (path, why) in report.left.iter().unique() {
         ui::note(format_args!("left behind {}: {why}", path.display()));
     }
     for failure in &report.failures {

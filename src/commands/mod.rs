@@ -18,6 +18,7 @@ pub mod keep_history;
 pub mod launching;
 mod leftovers;
 pub mod list;
+mod mixed_history;
 pub mod move_conversation;
 pub mod remove;
 pub mod restore;

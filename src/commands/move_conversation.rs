@@ -12,6 +12,7 @@ use crate::catalog::{self, TranscriptCopy};
 use crate::claude::{folder, turns};
 use crate::failure::{ExitStatus, Failure};
 use crate::lifecycle::{self, Event, handover};
+use crate::os::fs;
 use crate::os::path::resolve;
 use crate::ownership::conversations::Attribution;
 use crate::ownership::{Projects, Survey, choose, relation};
@@ -36,8 +37,8 @@ impl Run for MoveConversation {
     fn run(self, choice: &Choice) -> Result<ExitStatus> {
         let cx = super::run::with_history()?;
         let cwd = resolve(&cx.given_path(self.path.as_deref().unwrap_or(Path::new(".")))?);
-        if !cwd.is_dir() {
-            bail!(Failure::general(format!("{} is not a folder", cwd.display())));
+        if !fs::is_dir(&cwd)? {
+            bail!("{} is not a folder", cwd.display());
         }
         let target = Target::at(&cx.resolver, &cx.store, &cwd, choice)?.named(None, false);
         cx.warn_if_broken(&target);

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -13,7 +13,7 @@ use super::relation::{Sighting, Whereabouts};
 use crate::catalog::salvage::{Salvaged, salvage};
 use crate::catalog::{self, Place};
 use crate::model::{FolderId, Id};
-use crate::os::{fs, mount, path, workers};
+use crate::os::{mount, path, workers};
 use crate::resolve::search::{Reach, Search};
 use crate::resolve::{Project, Resolver, Target, Workspace, account, mount_folder};
 use crate::store::trash::TrashEntry;
@@ -84,8 +84,9 @@ impl Surveyed {
 
     /// Why the record is out of reach, if it is. It may be whole then, and what is guessed may well be wrong.
     pub fn denial(&self) -> Option<io::Error> {
-        let cause = self.damage.as_ref()?.downcast_ref::<io::Error>().filter(|e| fs::is_denied(e))?;
-        Some(io::Error::new(cause.kind(), cause.to_string()))
+        let cause = self.damage.as_ref()?.downcast_ref::<io::Error>()?;
+        let is_damage = matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidData);
+        (!is_damage).then(|| io::Error::new(cause.kind(), cause.to_string()))
     }
 }
 

@@ -64,13 +64,7 @@ impl Config {
 
     pub fn read(path: &Path, store: &Store) -> Result<Self, Failure> {
         let bytes = fs::read_small(path).map_err(Failure::usage)?;
-        let bytes = fs::without_bom(&bytes);
-        let line_at = |offset: usize| 1 + memchr::memchr_iter(b'\n', &bytes[..offset.min(bytes.len())]).count();
-        let fault = |offset, cause: &str| Failure::usage(format!("{}:{}: {cause}", path.display(), line_at(offset)));
-        let text = str::from_utf8(bytes).map_err(|e| fault(e.valid_up_to(), "not UTF-8 text"))?;
-        let file = toml::from_str(text).map_err(|e| fault(e.span().unwrap_or_default().start, &cause(&e)))?;
-
-        let mut config = Self { file: Some(path.into()), ..Self::new(file, &store.home, line_at) };
+        let mut config = Self::parse(path, &bytes, &store.home)?;
         // A launch says so if the notes cannot be read.
         for noted in store.rule_folders().unwrap_or_default().iter().filter(|it| it.config == path) {
             if Identity::of(&noted.folder.path).as_ref() != Some(&noted.folder) {
@@ -79,6 +73,16 @@ impl Config {
             }
         }
         Ok(config)
+    }
+
+    /// `bytes` are the content of the file at `path`.
+    pub fn parse(path: &Path, bytes: &[u8], home: &Path) -> Result<Self, Failure> {
+        let bytes = fs::without_bom(bytes);
+        let line_at = |offset: usize| 1 + memchr::memchr_iter(b'\n', &bytes[..offset.min(bytes.len())]).count();
+        let fault = |offset, cause: &str| Failure::usage(format!("{}:{}: {cause}", path.display(), line_at(offset)));
+        let text = str::from_utf8(bytes).map_err(|e| fault(e.valid_up_to(), "not UTF-8 text"))?;
+        let file = toml::from_str(text).map_err(|e| fault(e.span().unwrap_or_default().start, &cause(&e)))?;
+        Ok(Self { file: Some(path.into()), ..Self::new(file, home, line_at) })
     }
 
     pub fn empty(home: &Path) -> Self {

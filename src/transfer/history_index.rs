@@ -18,7 +18,7 @@ pub type Plans = HashMap<String, Vec<PathBuf>>;
 
 pub struct HistoryIndex {
     /// The state file's `projects` entries, as JSON text.
-    project_entries: HashMap<PathBuf, String>,
+    pub project_entries: HashMap<PathBuf, String>,
     prompts: PromptIndex,
     pub plans: Arc<Plans>,
 }

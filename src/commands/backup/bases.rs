@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 
-use super::mixed_history::{self, MixedHistory};
 use super::parts;
-use super::write::Packer;
+use super::write::{OUTSIDE_WORKTREE, Packer};
+use crate::commands::mixed_history::MixedHistory;
 use crate::commands::worktrees;
 use crate::model::Period;
 use crate::os::path::resolve;
@@ -28,11 +28,12 @@ impl Packer<'_> {
         // A conversation that an instance has a copy of goes with that instance, whatever its path.
         let mut by_holder = IndexMap::<&Path, (&Instance, Picked, IndexSet<&PathBuf>)>::new();
         let mut by_folder = HashMap::<&str, Vec<PathBuf>>::new();
-        for (transcript, cwds) in mixed.contents.folders.iter().flat_map(|folder| &folder.transcripts) {
-            let holders = survey.holders(transcript.id().unwrap_or_default()).filter(|it| it.record.key.name.is_none());
-            let moved_to = transcript.id().map(|id| survey.was_moved(id)).transpose()?.unwrap_or(false);
-            let holder = holders.max_by_key(|holder| holder.last_launched());
-            if holder.is_some() || (moved_to && self.ws.store.confinement.is_some()) {
+        for (transcript, cwds) in mixed.transcripts() {
+            let id = transcript.id().unwrap_or_default();
+            let holder =
+                survey.holders(id).filter(|it| it.record.key.name.is_none()).max_by_key(|it| it.last_launched());
+            // A confined window may not see the instance to which a conversation was moved.
+            if holder.is_some() || (self.ws.store.confinement.is_some() && survey.was_moved(id)?) {
                 by_folder.entry(transcript.folder_name()).or_default().push(transcript.file.clone());
             }
             if let Some(holder) = holder {
@@ -48,8 +49,8 @@ impl Packer<'_> {
             }
         }
 
-        let roots: Vec<_> = self.by_root.keys().map(PathBuf::from).collect();
-        for history in mixed.contents.split(self.ws.resolver, foreign_path::stand_in, &roots) {
+        let roots = self.by_root.keys().map(PathBuf::from);
+        for history in mixed.split(self.ws.resolver, foreign_path::stand_in, roots)? {
             let withheld: Vec<_> =
                 history.folders.iter().filter_map(|name| by_folder.get(name.as_str())).flatten().cloned().collect();
             for (tenant, history) in self.by_tenant(history)? {
@@ -67,20 +68,20 @@ impl Packer<'_> {
     fn by_tenant(&self, history: ProjectHistory) -> Result<Vec<(Option<Tenant>, ProjectHistory)>> {
         let mut shares = IndexMap::<Option<PathBuf>, (Option<Tenant>, ProjectHistory)>::new();
         for (path, _) in &history.paths {
-            let tenants = if path.is_absolute() { self.survey.tenants(path)? } else { Vec::new() };
-            let tenants = tenants.into_iter().map(|(tenant, period)| (Some(tenant), period));
-            for (tenant, period) in tenants.chain(path.is_relative().then(Default::default)) {
-                let (key, tenant) = match tenant {
-                    Some(Tenant::Instance(instance)) => (Some(instance.dir.clone()), Some(Tenant::Instance(instance))),
-                    Some(Tenant::Gone { root, was_launched }) if was_launched || period != Period::default() => {
-                        (Some(root.clone()), Some(Tenant::Gone { root, was_launched }))
+            let tenants = if path.is_absolute() {
+                self.survey.tenants(path)?
+            } else {
+                vec![(Tenant::Present(history.project.clone().into()), Period::default())]
+            };
+            for (tenant, period) in tenants {
+                let (key, project) = match &tenant {
+                    Tenant::Instance(instance) => (Some(instance.dir.clone()), history.project.clone()),
+                    Tenant::Gone { root, was_launched } if *was_launched || period != Period::default() => {
+                        (Some(root.clone()), Project::absent(root, &self.ws.resolver.config))
                     }
-                    _ => (None, None),
+                    Tenant::Gone { .. } | Tenant::Present(_) => (None, history.project.clone()),
                 };
-                let project = match &tenant {
-                    Some(Tenant::Gone { root, .. }) => Project::absent(root, &self.ws.resolver.config),
-                    _ => history.project.clone(),
-                };
+                let tenant = key.is_some().then_some(tenant);
                 let empty = ProjectHistory { project, paths: Vec::new(), folders: history.folders.clone() };
                 shares.entry(key).or_insert((tenant, empty)).1.paths.push((path.clone(), period));
             }
@@ -103,7 +104,7 @@ impl Packer<'_> {
         };
         if !is_wanted {
             if tenant.is_none() && worktrees::is_outside(self.projects, project) {
-                self.name_worktree(project.root.clone());
+                self.tally.rest.left.push((project.root.clone(), OUTSIDE_WORKTREE));
             }
             return Ok(());
         }
@@ -124,7 +125,7 @@ impl Packer<'_> {
             return self.add_for(own, from, Selection::HistoryOf(&owner));
         }
         let part = parts::of_project(project, base.clone(), &resolve(&ws.store.home), &from.known_as);
-        let part = parts::with_stand_ins(part, mixed_history::moves_to_stand_ins(history.cwds()));
+        let part = parts::with_stand_ins(part, history.cwds());
         let selection = Selection::HistoryOf(&owner);
         self.add_from_base(part, Transfer { from, to: ConfigDir::empty(), selection, map: PathMap::default() })
     }

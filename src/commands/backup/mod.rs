@@ -1,12 +1,11 @@
 //! `--backup`: all history, in one file.
 
 mod bases;
-pub mod mixed_history;
 pub mod parts;
 mod write;
 
 use std::fs::{File, Permissions};
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -23,7 +22,6 @@ use crate::disposal::{BackupFile, KeptBackup};
 use crate::failure::{ExitStatus, Failure};
 use crate::os::{draft, fs};
 use crate::resolve::Choice;
-use crate::transfer::archive::Output;
 use crate::ui::{self, count};
 
 #[derive(Args)]
@@ -46,55 +44,61 @@ impl Run for Backup {
     fn run(self, _: &Choice) -> Result<ExitStatus> {
         draft::discard_at_interruption()?;
         let cx = super::run::with_history()?;
-        let is_streamed = self.file.as_os_str() == "-";
-        let file = if is_streamed { Path::new("stdout").into() } else { cx.given_path(&self.file)? };
-        if cx.store.confinement.is_some() && self.path.is_none() && !is_streamed && fs::is_file(&file)? {
-            let failure = Failure::usage(format!("{} may hold projects that this window does not see", file.display()));
-            bail!(failure.hint("give a new file, or the path of the projects to back up"));
+        let file = if self.file.as_os_str() == "-" { None } else { Some(cx.given_path(&self.file)?) };
+        if cx.store.confinement.is_some() {
+            self.check_in_confined_window(file.as_deref())?;
         }
-        if cx.store.confinement.is_some() && self.setup {
-            bail!(
-                Failure::usage("--setup would include other projects' rules, which this window may not see")
-                    .hint("run it in a terminal outside Claude")
-            );
-        }
-        let place = if is_streamed { None } else { Some(BackupFile::at(&file)?) };
+        let place = file.as_deref().map(BackupFile::at).transpose()?;
         let projects = cx.projects_at(self.path.as_deref())?;
-
-        let output = if let Some(place) = &place { Output::File(place.draft()?) } else { stdout()? };
-        let done = write::run(cx.ws(), output, place.as_ref(), projects, self.setup)?;
-        let Some(mut archive) = done.archive else {
-            done.tally.reports().for_each(events::tell_exceptions);
-            let problem = if is_streamed {
-                "the backup on stdout is incomplete, and --restore will refuse it".into()
-            } else {
-                format!("{} was not written, since it would lack what is named above", file.display())
-            };
-            bail!(
-                Failure::general(problem)
-                    .hint("make that readable, or back up only some projects: claudebox --backup FILE PATH")
-            );
-        };
-        let size = archive.size()?;
-        let kept = match (archive, place) {
-            (Output::File(draft), Some(place)) if self.yes => place.replace_regardless(draft).map(|()| None)?,
-            (Output::File(draft), Some(place)) => place.replace(draft)?,
-            _ => None,
-        };
-
-        let print = |text: String| if is_streamed { ui::print_to_stderr(&text) } else { ui::print(text) };
-        print(done.tally.table(&cx))?;
-        let (total, status) = done.tally.tell(&cx);
-        for file in &done.may_hold_keys {
-            ui::warn(format_args!("{} may hold a key, and is in the backup as it is", cx.short(file)));
+        let mut draft = place.as_ref().map(BackupFile::draft).transpose()?;
+        let output: &mut dyn Write = if let Some(draft) = &mut draft { draft } else { &mut stdout()? };
+        let (tally, setup) = write::run(&cx, output, place.as_ref(), projects, self.setup)?;
+        if tally.has_failed() {
+            tally.reports().for_each(events::tell_exceptions);
+            let failure = Failure::general(match file {
+                Some(file) => format!("{} was not written, since it would lack what is named above", file.display()),
+                None => "the backup on stdout is incomplete, and --restore will refuse it".into(),
+            });
+            bail!(failure.hint("make that readable, or back up only some projects: claudebox --backup FILE PATH"));
         }
+
+        let mut written = String::from("stdout");
+        let mut kept = None;
+        if let (Some(file), Some(place), Some(draft)) = (&file, place, draft) {
+            written = format!("{} ({})", cx.short(file), ui::size(fs_err::metadata(draft.path())?.len()));
+            if self.yes {
+                place.replace_regardless(draft)?;
+            } else {
+                kept = place.replace(draft)?;
+            }
+        }
+        let print = |text: String| if file.is_some() { ui::print(text) } else { ui::print_to_stderr(&text) };
+        print(tally.table(&cx))?;
+        let (total, status) = tally.tell(&cx);
         let history = if total.added.is_empty() { "no history".into() } else { events::summary(&total) };
-        print(format!("Wrote {} ({}): {history}\n", cx.short(&file), ui::size(size)))?;
-        print(closing_lines(done.setup.as_ref()))?;
+        print(format!("Wrote {written}: {history}\n"))?;
+        print(closing_lines(setup.as_ref()))?;
         if let Some(kept) = kept {
             print(kept_lines(&cx, &kept))?;
         }
         Ok(status)
+    }
+}
+
+impl Backup {
+    fn check_in_confined_window(&self, file: Option<&Path>) -> Result<()> {
+        if let Some(file) = file
+            && self.path.is_none()
+            && fs::is_file(file)?
+        {
+            let failure = Failure::usage(format!("{} may hold projects that this window does not see", file.display()));
+            bail!(failure.hint("give a new file, or the path of the projects to back up"));
+        }
+        if self.setup {
+            let failure = Failure::usage("--setup would include other projects' rules, which this window may not see");
+            bail!(failure.hint("run it in a terminal outside Claude"));
+        }
+        Ok(())
     }
 }
 
@@ -114,7 +118,7 @@ fn kept_lines(cx: &Context, KeptBackup { path, only_there }: &KeptBackup) -> Str
 }
 
 #[expect(clippy::disallowed_methods, reason = "the archive is streamed")]
-fn stdout() -> Result<Output> {
+fn stdout() -> Result<fs_err::File> {
     if ui::is_stdout_a_terminal() {
         bail!(Failure::usage("a backup is not written to a terminal").hint("pipe it somewhere, or name a file"));
     }
@@ -125,7 +129,7 @@ fn stdout() -> Result<Output> {
     {
         ui::warn(format_args!("others may be able to read the file on stdout, since its mode cannot be changed: {e}"));
     }
-    Ok(Output::Stdout { stream, bytes: 0 })
+    Ok(fs_err::File::from_parts(stream, "stdout"))
 }
 
 fn closing_lines(setup: Option<&PackedSetup>) -> String {

@@ -8,7 +8,7 @@ use crate::claude::entries::SETTINGS;
 use crate::claude::settings::Settings;
 use crate::model::Rename;
 use crate::os::path::resolve;
-use crate::resolve::Project;
+use crate::resolve::{Project, foreign_path};
 use crate::store::{Instance, InstanceKey, LastSeen, Store};
 use crate::transfer::ConfigDir;
 use crate::transfer::archive::BackupPart;
@@ -68,12 +68,18 @@ pub fn seen_as(part: BackupPart, seen: LastSeen) -> BackupPart {
     BackupPart { lineage: seen.lineage.clone(), seen: Some(seen), ..part }
 }
 
-/// For history under paths that are not absolute here, with the moves from those to their stand-ins.
-pub fn with_stand_ins(mut part: BackupPart, moves: Vec<Rename>) -> BackupPart {
+/// For history under paths that are not absolute here.
+pub fn with_stand_ins<'p>(mut part: BackupPart, paths: impl IntoIterator<Item = &'p PathBuf>) -> BackupPart {
+    part.moves = moves_to_stand_ins(paths);
     if let Some(seen) = &mut part.seen {
         // No launch on this machine has seen the project, so its path is all that there is to go by.
-        seen.goes_by_path |= !moves.is_empty() && seen.identity.is_none();
+        seen.goes_by_path |= !part.moves.is_empty() && seen.identity.is_none();
     }
-    part.moves.extend(moves);
     part
+}
+
+/// For each of these paths that is not absolute here, the move to its stand-in.
+pub fn moves_to_stand_ins<'p>(paths: impl IntoIterator<Item = &'p PathBuf>) -> Vec<Rename> {
+    let foreign = paths.into_iter().filter(|path| path.is_relative());
+    foreign.map(|path| Rename { from: path.clone(), to: foreign_path::stand_in(path) }).collect()
 }

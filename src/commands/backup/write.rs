@@ -1,17 +1,19 @@
 //! `--backup`: a copy plan for each instance, and for what each base has beyond them, into one archive.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::io::{self, ErrorKind};
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 
 use super::parts;
 use crate::catalog::{self, Footprint};
 use crate::claude::entries::PROJECTS;
+use crate::commands::context::Context;
 use crate::commands::setup::{self, PackedSetup};
 use crate::commands::tally::Tally;
-use crate::commands::{context, export, worktrees};
+use crate::commands::{export, worktrees};
 use crate::disposal::BackupFile;
 use crate::failure::Failure;
 use crate::lifecycle::{Event, collect};
@@ -21,30 +23,23 @@ use crate::ownership::{Projects, Survey, Surveyed, rules};
 use crate::resolve::search::Reach;
 use crate::resolve::{PathMap, Workspace};
 use crate::store::{self, Instance};
-use crate::transfer::archive::{BackupPart, Output, Writer};
+use crate::transfer::archive::{BackupPart, Writer};
 use crate::transfer::{ConfigDir, CopyPlan, Selection, Transfer};
+use crate::ui;
 use crate::user_state::Merger;
 
-const OUTSIDE_WORKTREE: &str = "a worktree outside that path, and a project of its own; back it up by its own path";
+pub const OUTSIDE_WORKTREE: &str = "a worktree outside that path, and a project of its own; back it up by its own path";
 
-pub struct BackedUp {
-    pub tally: Tally,
-    pub setup: Option<PackedSetup>,
-    pub may_hold_keys: Vec<PathBuf>,
-    /// `None` if something could not be read: a backup that lacks it must not take the place of one that has it.
-    pub archive: Option<Output>,
-}
-
-/// `file` is the one that `output` is a draft of.
+/// `file` is the one that `output` is a draft of. If the tally has a failure, the archive gets no manifest: a backup that
+/// lacks something must not pass for whole.
 pub fn run(
-    ws: Workspace,
-    output: Output,
+    cx: &Context,
+    output: &mut dyn Write,
     file: Option<&BackupFile>,
     mut projects: Projects,
     with_setup: bool,
-) -> Result<BackedUp> {
-    let store = ws.store;
-    let cwd = context::cwd().ok();
+) -> Result<(Tally, Option<PackedSetup>)> {
+    let (ws, store) = (cx.ws(), &cx.store);
     let mut tally = Tally::default();
     let wider = take_wider_project(ws, &mut projects);
     if with_setup {
@@ -54,7 +49,7 @@ pub fn run(
         tally.events.extend(merger.warnings.into_iter().map(Event::Warning));
     }
     let _stays_in_place = export::hold_history(ws)?;
-    let mut survey = Survey::new(ws, Reach::Nearby, cwd.as_deref().into_iter().chain(projects.path()))?;
+    let mut survey = cx.survey(Reach::Nearby, &projects)?;
     survey.trash_error.take().map_or(Ok(()), Err)?;
     let bases = survey.bases()?;
     let dirs = survey.current().map(|instance| &*instance.dir).chain(bases.iter().map(|key| key.base.dir()));
@@ -62,12 +57,10 @@ pub fn run(
     ws.progress.as_one("backing up", bytes, |progress| {
         let spool_dir = file.map_or_else(std::env::temp_dir, |file| file.dir().into());
         let writer = Writer::new(output, spool_dir, store.now, progress);
-        let mut by_root = HashMap::<_, Vec<_>>::new();
-        survey.current().for_each(|instance| by_root.entry(&*instance.root).or_default().push(instance));
         let mut backup = Packer {
             ws,
             survey: &survey,
-            by_root,
+            by_root: survey.current().into_group_map_by(|instance| &*instance.root),
             projects: &projects,
             writer,
             tally,
@@ -84,7 +77,7 @@ pub fn run(
             packed = Some(setup::pack(ws, &bases, &mut backup.writer, &mut backup.tally.rest)?);
         }
         backup.name_memory_elsewhere();
-        backup.finish(packed, file.filter(|file| file.has_an_earlier_backup()), wider)
+        Ok((backup.finish(file.filter(|file| file.has_an_earlier_backup()), wider)?, packed))
     })
 }
 
@@ -125,10 +118,7 @@ impl Packer<'_> {
         for holder in self.ws.store.receipt_holders() {
             let holder = holder?;
             if self.survey.is_among(self.projects, &holder)? {
-                let from = ConfigDir::instance(self.ws.store, &holder);
-                let (to, map) = (ConfigDir::empty(), PathMap::default());
-                let part = BackupPart { instance: None, last_launched: 0, ..self.part_of(&holder) };
-                self.add(part, Transfer { from, to, selection: Selection::AllOwn, map }.plan())?;
+                self.add_whole(BackupPart { instance: None, last_launched: 0, ..self.part_of(&holder) }, &holder)?;
             }
         }
         Ok(())
@@ -154,16 +144,10 @@ impl Packer<'_> {
         }
     }
 
-    pub fn name_worktree(&mut self, root: PathBuf) {
-        if !self.tally.rest.left.iter().any(|(named, _)| *named == root) {
-            self.tally.rest.left.push((root, OUTSIDE_WORKTREE));
-        }
-    }
-
     fn instance(&mut self, dir: &Path) -> Result<()> {
         let Workspace { store, resolver, .. } = self.ws;
         let is_elsewhere = store::recorded_root(dir).is_ok_and(|root| !self.projects.include(&root));
-        let Surveyed { instance, damage, .. } = match Surveyed::at(store, resolver, dir) {
+        let surveyed = match Surveyed::at(store, resolver, dir) {
             Err(_) if is_elsewhere => return Ok(()),
             surveyed => surveyed?,
         };
@@ -171,24 +155,22 @@ impl Packer<'_> {
         if !fs::is_dir(dir)? {
             return Ok(());
         }
-        // A record that is only out of reach may well be whole, and what is guessed in its place may be wrong.
-        if let Some(e) = damage.as_ref().and_then(|damage| damage.downcast_ref::<io::Error>())
-            && !is_elsewhere
-            && !matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidData)
-        {
-            bail!("{e}");
+        if !is_elsewhere && let Some(e) = surveyed.denial() {
+            bail!(e);
         }
+        let Surveyed { instance, damage, .. } = surveyed;
         if !self.survey.is_among(self.projects, &instance)? {
-            if let Some(root) = worktrees::outside(self.survey, self.projects, &instance) {
-                self.name_worktree(root);
-            }
+            let worktree = worktrees::outside(self.survey, self.projects, &instance);
+            self.tally.rest.left.extend(worktree.map(|root| (root, OUTSIDE_WORKTREE)));
             return Ok(());
         }
         self.tally.damaged.extend(damage);
-        let from = ConfigDir::instance(store, &instance);
-        let plan =
-            Transfer { from, to: ConfigDir::empty(), selection: Selection::AllOwn, map: PathMap::default() }.plan();
-        self.add(self.part_of(&instance), plan)
+        self.add_whole(self.part_of(&instance), &instance)
+    }
+
+    fn add_whole(&mut self, part: BackupPart, instance: &Instance) -> Result<()> {
+        let (from, to) = (ConfigDir::instance(self.ws.store, instance), ConfigDir::empty());
+        self.add(part, Transfer { from, to, selection: Selection::AllOwn, map: PathMap::default() }.plan())
     }
 
     /// Since its last launch, the project may have moved, or have got its first commit or other rules.
@@ -212,11 +194,8 @@ impl Packer<'_> {
         self.has_history |= !plan.copies.is_empty() || plan.prompts.is_some();
         let checkouts = part.seen.iter().flat_map(|seen| &seen.checkouts).map(|checkout| &*checkout.path);
         let config_dirs = [part.key.base.dir(), &plan.from.dir];
-        self.memory_elsewhere.extend(catalog::memory_elsewhere(
-            self.ws.resolver,
-            checkouts.chain([&*root]),
-            config_dirs,
-        )?);
+        let elsewhere = catalog::memory_elsewhere(self.ws.resolver, checkouts.chain([&*root]), config_dirs)?;
+        self.memory_elsewhere.extend(elsewhere);
         if !plan.is_empty() {
             part.sweep_days = parts::sweep_days(part.key.base.dir())?;
             self.writer.add(part, &mut plan)?;
@@ -232,21 +211,15 @@ impl Packer<'_> {
     }
 
     /// `replaced` is the earlier backup that this is to replace, and `wider` the project that was not taken in.
-    fn finish(
-        self,
-        setup: Option<PackedSetup>,
-        replaced: Option<&BackupFile>,
-        wider: Option<PathBuf>,
-    ) -> Result<BackedUp> {
-        let Self { mut writer, mut tally, projects, has_history, .. } = self;
+    fn finish(self, replaced: Option<&BackupFile>, wider: Option<PathBuf>) -> Result<Tally> {
+        let Self { ws, writer, mut tally, projects, has_history, .. } = self;
         // A file that cannot be parsed holds no history, and would stand in the way of every backup.
         for report in tally.projects.values_mut().map(|line| &mut line.report).chain([&mut tally.rest]) {
             let unparseable = report.failures.extract_if(.., |failure| failure.kind() == ErrorKind::InvalidData);
             tally.events.extend(unparseable.map(|e| Event::warning(format_args!("left out {e}"))));
         }
-        let may_hold_keys = std::mem::take(&mut writer.may_hold_keys);
         if tally.has_failed() {
-            return Ok(BackedUp { tally, setup, may_hold_keys, archive: None });
+            return Ok(tally);
         }
         if tally.projects.is_empty()
             && let Some(path) = projects.path()
@@ -257,17 +230,17 @@ impl Packer<'_> {
                 None => "nothing was written; `claudebox --list` shows the projects".into(),
             }));
         }
-        if let Some(root) = wider {
-            tally
-                .rest
-                .left
-                .push((root, "the project around that path, which is backed up only whole, by its own path"));
-        }
+        let why = "the project around that path, which is backed up only whole, by its own path";
+        tally.rest.left.extend(wider.map(|root| (root, why)));
         if !has_history && let Some(file) = replaced {
             let failure =
                 Failure::general(format!("there is no history to back up, so {} stays as it is", file.path.display()));
             bail!(failure.hint("to bring in the history that it holds: claudebox --restore FILE"));
         }
-        Ok(BackedUp { tally, setup, may_hold_keys, archive: Some(writer.finish()?) })
+        for file in writer.may_hold_keys.iter().map(|file| ui::short(file, &ws.store.home)) {
+            tally.events.push(Event::warning(format_args!("{file} may hold a key, and is in the backup as it is")));
+        }
+        writer.finish()?;
+        Ok(tally)
     }
 }

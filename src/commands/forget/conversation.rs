@@ -28,7 +28,7 @@ pub fn plan(ws: Workspace, start_of_id: &str) -> Result<ForgetPlan> {
         dirs.push(holder?.dir);
     }
     let (all, errors) = catalog::all_copies(places);
-    plan.unreadable.extend(errors);
+    plan.exceptions.failures.extend(errors);
 
     // Claude's sweep takes a transcript long before its prompts, so a whole id needs none.
     let id = if records::is_conversation_id(start_of_id) {

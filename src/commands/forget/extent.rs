@@ -8,7 +8,8 @@ use std::time::SystemTime;
 use itertools::Itertools;
 
 use crate::catalog;
-use crate::claude::{folder, records};
+use crate::claude::folder;
+use crate::commands::mixed_history::MixedHistory;
 use crate::model::{Period, Rename};
 use crate::os::path::resolve;
 use crate::ownership::claims::Tenant;
@@ -16,6 +17,7 @@ use crate::ownership::{Projects, Sighting, Survey};
 use crate::resolve::PathMap;
 use crate::store::Instance;
 use crate::store::trash::TrashEntry;
+use crate::transfer::Report;
 
 #[derive(Clone)]
 pub struct Extent<'a> {
@@ -74,20 +76,18 @@ impl<'a> Extent<'a> {
         let wider: Vec<_> = other_instances.iter().copied().filter(is_wider).collect();
         let mut extent =
             Self { survey, projects, instances, other_instances, wider, conversations, places, renames: Vec::new() };
-        for instance in extent.wider.clone() {
-            let within = extent.within(&instance.dir);
-            let mut finder = folder::Finder::default();
-            // The search for traces reports what cannot be read.
-            for transcript in catalog::conversations_in(&instance.dir).into_iter().flatten() {
-                let origin = records::origin(&transcript.file).ok().flatten();
-                if origin
-                    .is_some_and(|it| transcript.resumed_in(&it.cwd, &mut finder).iter().any(|cwd| within.covers(cwd)))
-                {
-                    extent.conversations.extend(transcript.id().map(String::from));
-                }
-            }
-        }
+        let in_wider: Vec<_> = extent.wider.iter().flat_map(|instance| extent.conversations_in(instance)).collect();
+        extent.conversations.extend(in_wider);
         Ok(extent)
+    }
+
+    /// The ids of the projects' conversations in a wider instance.
+    fn conversations_in(&self, wider: &Instance) -> Vec<String> {
+        let within = self.within(&wider.dir);
+        // The search for traces reports what cannot be read.
+        let mixed = MixedHistory::read(&wider.dir, &wider.state_file(), &mut Report::default());
+        let theirs = mixed.transcripts().filter(|(_, cwds)| cwds.iter().any(|cwd| within.covers(cwd)));
+        theirs.filter_map(|(transcript, _)| transcript.id().map(String::from)).collect()
     }
 
     /// The extent for one config dir. A wider instance has a renamed repository under its old path until a launch there.
@@ -98,6 +98,16 @@ impl<'a> Extent<'a> {
         let project =
             there.filter(|project| project.root == instance.root).or_else(|| self.survey.project_of(instance));
         Self { renames: PathMap::of_instance(instance, project.as_ref()).into_renames(), ..self.clone() }
+    }
+
+    /// Where the projects are and have been, and the path that the user gave.
+    pub fn known_paths(&self) -> impl Iterator<Item = &Path> {
+        self.places.iter().map(PathBuf::as_path).chain(self.projects.path())
+    }
+
+    /// Whether Claude would give a folder at or under the user's path this name.
+    pub fn may_have_folder(&self, name: &str) -> bool {
+        self.projects.path().is_some_and(|top| folder::is_under(name, &folder::stem(top)))
     }
 
     /// Whether the latest project to have `cwd` is one of the projects.
@@ -112,10 +122,7 @@ impl<'a> Extent<'a> {
 
     /// Whether a conversation, or a prompt of it, is theirs. It was begun in `cwd`, at that time.
     pub fn covers_conversation(&self, id: &str, cwd: &Path, begun: SystemTime) -> bool {
-        let is_by_path = || match self.survey.tenant(id, &self.now_at(cwd), begun) {
-            Ok(tenant) => self.is_theirs(&tenant, cwd),
-            Err(_) => false,
-        };
+        let is_by_path = || self.survey.tenant(id, &self.now_at(cwd), begun).is_ok_and(|it| self.is_theirs(&it, cwd));
         let is_others = |holder: &Instance| {
             let is_in = |all: &[&Instance]| all.iter().any(|it| it.dir == holder.dir);
             !(is_in(&self.instances) || (is_in(&self.wider) && self.conversations.contains(id)))

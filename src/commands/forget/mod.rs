@@ -1,18 +1,22 @@
-//! `--forget`, and `purge`, which is Claude's word for the same with Claude's flags.
+//! `--forget`, and `purge`, which is Claude's word for the same with Claude's flags. A plan lists every place that
+//! has the subject, the user consents to that listing, and [`erase`] takes what was listed.
 
 mod conversation;
 mod erase;
 mod extent;
 mod plan;
+mod projects;
+mod remains;
 mod traces;
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 use itertools::Itertools;
 
-use super::context::{self, Context};
+use super::context::Context;
 use super::events;
 use super::run::{DryRun, Run, Yes};
 use crate::catalog::Footprint;
@@ -24,8 +28,7 @@ use crate::os::path::{self, resolve};
 use crate::ownership::Projects;
 use crate::resolve::Choice;
 use crate::ui::{self, count};
-use erase::Subject;
-use plan::{Erasure, Remains};
+use plan::{Erasure, ForgetPlan};
 
 #[derive(Args)]
 pub struct Forget {
@@ -73,7 +76,7 @@ impl Run for Forget {
             Some(path) => Subject::Projects(Projects::under(resolve(&cx.given_path(&path)?))),
             None => Subject::Conversation(self.conversation.unwrap_or_default()),
         };
-        erase(&cx, &subject, &self.asking, Questions::One)
+        forget(&cx, &subject, &self.asking, Questions::One)
     }
 }
 
@@ -82,7 +85,7 @@ impl Run for Purge {
         let cx = super::run::with_history()?;
         let questions = if self.interactive { Questions::OnePerItem } else { Questions::One };
         if self.all {
-            return erase(&cx, &Subject::Projects(Projects::All), &self.asking, questions);
+            return forget(&cx, &Subject::Projects(Projects::All), &self.asking, questions);
         }
         // Claude would offer a list. A script must not erase whichever project it happens to run in.
         if self.path.is_none() && self.asking.yes.on {
@@ -90,88 +93,89 @@ impl Run for Purge {
         }
         let path = resolve(&cx.given_path(self.path.as_deref().unwrap_or(Path::new(".")))?);
         let root = if fs::is_dir(&path)? { cx.resolver.project_at(&path).natural_root } else { path };
-        erase(&cx, &Subject::Projects(Projects::At(root)), &self.asking, questions)
+        forget(&cx, &Subject::Projects(Projects::At(root)), &self.asking, questions)
     }
 }
 
-fn erase(cx: &Context, subject: &Subject, asking: &Asking, questions: Questions) -> Result<ExitStatus> {
-    let cwd = context::cwd().ok();
-    let plan = erase::plan(cx.ws(), subject, cwd.as_deref())?;
-    let path = if let Subject::Projects(projects) = subject { projects.path() } else { None };
-    let place = match subject {
-        Subject::Projects(_) => path.map_or("any project".into(), |it| cx.short(it)),
-        Subject::Conversation(id) => format!("the conversation {}", ui::printable(id)),
-    };
-    let lines: String = plan.erasures.iter().map(|erasure| format!("  {}\n", describe(cx, erasure))).collect();
-    if !lines.is_empty() {
-        ui::print(format!("To erase, for {place}:\n{lines}"))?;
+/// What is to be forgotten.
+enum Subject {
+    Projects(Projects),
+    /// By its id, or the start of it.
+    Conversation(String),
+}
+
+impl Subject {
+    /// Writes nothing. Fails while the subject is in use.
+    fn plan(&self, cx: &Context) -> Result<ForgetPlan> {
+        match self {
+            Self::Projects(projects) => projects::plan(cx, projects),
+            Self::Conversation(id) => conversation::plan(cx.ws(), id),
+        }
     }
-    for (path, why) in &plan.not_ours {
+
+    fn describe(&self, cx: &Context) -> String {
+        match self {
+            Self::Projects(projects) => projects.path().map_or("any project".into(), |path| cx.short(path)),
+            Self::Conversation(id) => format!("the conversation {}", ui::printable(id)),
+        }
+    }
+
+    fn nothing_to_erase(&self, cx: &Context) -> Failure {
+        let failure = Failure::general(format!("there is nothing to erase for {}", self.describe(cx)));
+        let Self::Projects(Projects::Under { folder: path, .. } | Projects::At(path)) = self else { return failure };
+        let root = if path.is_dir() { cx.resolver.project_at(path).root } else { path.clone() };
+        if root != *path {
+            failure.hint(format!("it is a part of the project {}", cx.short(&root)))
+        } else if records::is_conversation_id(path::name(path)) {
+            failure.hint("to erase one conversation: claudebox --forget --conversation ID")
+        } else {
+            failure
+        }
+    }
+}
+
+fn forget(cx: &Context, subject: &Subject, asking: &Asking, questions: Questions) -> Result<ExitStatus> {
+    let ForgetPlan { erasures, exceptions, remains } = subject.plan(cx)?;
+    let lines: String = erasures.iter().map(|erasure| format!("  {}\n", describe(cx, erasure))).collect();
+    print_list(&format!("To erase, for {}", subject.describe(cx)), &lines)?;
+    for (path, why) in exceptions.left.iter().unique_by(|(path, _)| path) {
         ui::print(format!("Not ours to erase: {}: {why}\n", cx.short(path)))?;
     }
-    if !plan.unreadable.is_empty() {
-        plan.unreadable.iter().for_each(|e| ui::warn(format_args!("not searched: {e}")));
-        bail!(
-            Failure::general("nothing was erased, since what could not be searched may hold more")
-                .hint("make it readable, or move it away, and run this again")
-        );
+    if !exceptions.failures.is_empty() {
+        exceptions.failures.iter().for_each(|e| ui::warn(format_args!("not searched: {e}")));
+        let failure = Failure::general("nothing was erased, since what could not be searched may hold more");
+        bail!(failure.hint("make it readable, or move it away, and run this again"));
     }
-    if plan.erasures.is_empty() {
-        print_remains(cx, "Still there", &plan.remains)?;
-        let around = path.filter(|path| path.is_dir()).map(|path| cx.resolver.project_at(path).root);
-        let failure = Failure::general(format!("there is nothing to erase for {place}"));
-        bail!(match around.filter(|root| Some(root.as_path()) != path) {
-            Some(root) => failure.hint(format!("it is a part of the project {}", cx.short(&root))),
-            None if path.is_some_and(|path| records::is_conversation_id(path::name(path))) => {
-                failure.hint("to erase one conversation: claudebox --forget --conversation ID")
-            }
-            None => failure,
-        });
+    if erasures.is_empty() {
+        print_list("Still there", &remains)?;
+        bail!(subject.nothing_to_erase(cx));
     }
     if asking.dry_run.on {
-        print_remains(cx, "Would stay", &plan.remains)?;
+        print_list("Would stay", &remains)?;
         return Ok(ExitStatus::Success);
     }
     let mut consent = Consent::default();
     if questions == Questions::OnePerItem {
-        for erasure in &plan.erasures {
-            consent
-                .ask([erasure.path().into()], || asking.yes.confirm(&format!("Erase {}?", describe(cx, erasure))))?;
+        for erasure in &erasures {
+            let question = format!("Erase {}?", describe(cx, erasure));
+            consent.ask([erasure.path().into()], || asking.yes.confirm(&question))?;
         }
     } else {
-        let question = format!("Erase {}? This cannot be undone.", count(plan.erasures.len(), "item"));
-        consent.ask(plan.erasures.iter().map(|erasure| erasure.path().into()), || asking.yes.confirm(&question))?;
+        let question = format!("Erase {}? This cannot be undone.", count(erasures.len(), "item"));
+        consent.ask(erasures.iter().map(|erasure| erasure.path().into()), || asking.yes.confirm(&question))?;
     }
     if consent.is_empty() {
         bail!("nothing was erased");
     }
-    let erased = erase::erase(cx.ws(), subject, cwd.as_deref(), &plan.erasures, &consent)?;
-    events::tell(cx, None, erased.events);
-    let rest = "This does not erase files from --backup, or what Anthropic stores.";
-    ui::print(format!("Erased {}. {rest}\n", count(erased.items, "item")))?;
-    print_remains(cx, "Still there", &plan.remains)?;
+    events::tell(cx, None, erase::erase(cx.ws(), &erasures, subject.plan(cx)?, &consent)?);
+    let items = count(erasures.iter().filter(|erasure| consent.covers(erasure.path())).count(), "item");
+    ui::print(format!("Erased {items}. This does not erase files from --backup, or what Anthropic stores.\n"))?;
+    print_list("Still there", &remains)?;
     Ok(ExitStatus::Success)
 }
 
-fn print_remains(cx: &Context, heading: &str, remains: &Remains) -> Result<()> {
-    let config = cx.resolver.config.file.as_deref().map(|file| cx.short(file)).unwrap_or_default();
-    let mut lines = String::new();
-    for rule in &remains.rules {
-        lines += &format!("  the rule for {}, at {config}:{}\n", cx.short(&rule.path), rule.line);
-    }
-    for layer in &remains.layers {
-        lines += &format!("  the layer {}\n", cx.short(layer));
-    }
-    for base in &remains.bases {
-        lines += &format!("  the base {}, with its login and set-up\n", cx.short(base));
-    }
-    for name in &remains.accounts {
-        lines += &format!("  the login of the account {name}; to delete it: claudebox --accounts --remove {name}\n");
-    }
-    if !lines.is_empty() {
-        ui::print(format!("{heading}:\n{lines}"))?;
-    }
-    Ok(())
+fn print_list(heading: &str, lines: &str) -> io::Result<()> {
+    if lines.is_empty() { Ok(()) } else { ui::print(format!("{heading}:\n{lines}")) }
 }
 
 fn describe(cx: &Context, erasure: &Erasure) -> String {

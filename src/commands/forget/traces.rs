@@ -8,13 +8,14 @@ use itertools::Itertools;
 
 use super::extent::Extent;
 use super::plan::ForgetPlan;
-use crate::catalog::{Contents, Folder};
 use crate::claude::entries::{self, MEMORY, NAMED_BY_CONVERSATION};
 use crate::claude::{folder, records};
+use crate::commands::mixed_history::{Folder, MixedHistory};
 use crate::os::{fs, path};
 use crate::ownership::Projects;
 use crate::resolve::Workspace;
 use crate::store::inventory::{self, Content, Label};
+use crate::transfer::Report;
 
 const CACHE_HOME: &str = "XDG_CACHE_HOME";
 
@@ -24,12 +25,13 @@ pub fn find(extent: &Extent, dir: &Path, state_file: &Path, plan: &mut ForgetPla
     if matches!(extent.projects, Projects::All) {
         return all_history(dir, plan);
     }
-    let mut contents = Contents::of(dir, state_file);
-    plan.unreadable.extend(contents.errors.drain(..).filter(|e| e.kind() != io::ErrorKind::InvalidData));
+    let mut report = Report::default();
+    let mixed = MixedHistory::read(dir, state_file, &mut report);
+    plan.exceptions.failures.extend(report.failures.into_iter().filter(|e| e.kind() != ErrorKind::InvalidData));
     let mut transcripts = Vec::new();
     let mut kept = HashSet::new();
     let mut in_projects = Vec::new();
-    for folder in &contents.folders {
+    for folder in &mixed.folders {
         let owns_folder = owns_folder(extent, folder, plan);
         let mut theirs = Vec::new();
         for (transcript, cwds) in &folder.transcripts {
@@ -59,25 +61,15 @@ pub fn find(extent: &Extent, dir: &Path, state_file: &Path, plan: &mut ForgetPla
     let is_only_theirs =
         |id: &&String| extent.survey.holders(id).all(|it| extent.instances.iter().any(|own| own.dir == it.dir));
     let swept = extent.conversations.iter().filter(|id| !kept.contains(id.as_str())).filter(is_only_theirs).cloned();
-    around_conversations(extent, dir, &transcripts, swept.collect(), plan)?;
-    in_projects.into_iter().for_each(|entry| plan.add_files(dir, entry));
-    Ok(())
-}
-
-/// Adds what `dir` keeps for these transcripts and these further conversations, outside `projects/`.
-fn around_conversations(
-    extent: &Extent,
-    dir: &Path,
-    transcripts: &[PathBuf],
-    mut ids: HashSet<String>,
-    plan: &mut ForgetPlan,
-) -> io::Result<()> {
-    ids.extend(transcripts.iter().filter_map(|file| records::conversation_id(file)).map(String::from));
-    plan.add_belongings(dir, transcripts, &ids)?;
+    let ids =
+        transcripts.iter().filter_map(|file| records::conversation_id(file)).map(String::from).chain(swept).collect();
+    plan.add_belongings(dir, &transcripts, &ids)?;
     plan.add_prompts(dir, |prompt| {
         let id = prompt.conversation().unwrap_or_default();
         ids.contains(&id) || prompt.cwd().is_some_and(|cwd| extent.covers_conversation(&id, &cwd, prompt.time()))
-    })
+    })?;
+    in_projects.into_iter().for_each(|entry| plan.add_files(dir, entry));
+    Ok(())
 }
 
 fn all_history(dir: &Path, plan: &mut ForgetPlan) -> io::Result<()> {
@@ -93,22 +85,14 @@ fn all_history(dir: &Path, plan: &mut ForgetPlan) -> io::Result<()> {
 /// The names of folders collide, and memory has no `cwd` to tell whose it is.
 fn owns_folder(extent: &Extent, folder: &Folder, plan: &mut ForgetPlan) -> bool {
     let name = path::name(&folder.dir);
-    let known = extent
-        .places
-        .iter()
-        .map(PathBuf::as_path)
-        .chain(extent.projects.path())
-        .filter(|place| folder::name(place) == name);
+    let known = extent.known_paths().filter(|place| folder::name(place) == name);
     let paths: BTreeSet<_> = folder.paths.iter().map(PathBuf::as_path).chain(known).collect();
     let theirs = paths.iter().filter(|path| extent.covers(path)).count();
-    let may_be_theirs = theirs > 0
-        || (paths.is_empty() && extent.projects.path().is_some_and(|top| folder::is_under(name, &folder::stem(top))));
+    let may_be_theirs = theirs > 0 || (paths.is_empty() && extent.may_have_folder(name));
     let is_theirs = theirs > 0 && paths.iter().all(|path| extent.covers_wholly(path));
     if may_be_theirs && !is_theirs && folder.has_memory() {
-        plan.not_ours.push((
-            folder.dir.join(MEMORY),
-            "it may be another project's, which had this path, or whose path gives the same name",
-        ));
+        let why = "it may be another project's, which had this path, or whose path gives the same name";
+        plan.leave(folder.dir.join(MEMORY), why);
     }
     is_theirs
 }
@@ -122,20 +106,18 @@ pub fn find_logs(ws: Workspace, extent: &Extent, plan: &mut ForgetPlan) {
     let ruled = ruled.map(|dir| path::expand(dir.as_ref(), &ws.store.home));
     let caches = ruled.chain(ws.resolver.env.path(CACHE_HOME)).map(Some).chain([None]);
     for top in caches.map(|cache| entries::logs_dir(&ws.store.home, cache)).sorted().dedup() {
-        find_logs_in(top, extent, plan);
-    }
-}
-
-fn find_logs_in(top: PathBuf, extent: &Extent, plan: &mut ForgetPlan) {
-    let folders = match fs::entries(&top) {
-        Ok(folders) => folders,
-        Err(_) => return plan.leave(top, "it cannot be read, and may hold logs of MCP servers"),
-    };
-    for dir in folders {
-        match erasable_logs(extent, &dir) {
-            Ok(paths) => paths.into_iter().for_each(|path| plan.add_files(&top, path)),
-            Err(_) if may_hold_their_logs(extent, &dir) => plan.leave(dir, "these logs cannot be read"),
-            Err(_) => {}
+        let Ok(folders) = fs::entries(&top) else {
+            plan.leave(top, "it cannot be read, and may hold logs of MCP servers");
+            continue;
+        };
+        for dir in folders {
+            match erasable_logs(extent, &dir) {
+                Ok(paths) => paths.into_iter().for_each(|path| plan.add_files(&top, path)),
+                Err(_) if is_named_after_a_project(extent, &dir) || extent.may_have_folder(path::name(&dir)) => {
+                    plan.leave(dir, "these logs cannot be read")
+                }
+                Err(_) => {}
+            }
         }
     }
 }
@@ -171,12 +153,6 @@ fn origin_in_array(file: &Path) -> Option<records::Origin> {
 }
 
 fn is_named_after_a_project(extent: &Extent, dir: &Path) -> bool {
-    let mut places = extent.places.iter().map(PathBuf::as_path).chain(extent.projects.path());
     matches!(extent.projects, Projects::All)
-        || places.any(|place| folder::name(place) == path::name(dir) && extent.covers(place))
-}
-
-fn may_hold_their_logs(extent: &Extent, dir: &Path) -> bool {
-    is_named_after_a_project(extent, dir)
-        || extent.projects.path().is_some_and(|top| folder::is_under(path::name(dir), &folder::stem(top)))
+        || extent.known_paths().any(|place| folder::name(place) == path::name(dir) && extent.covers(place))
 }

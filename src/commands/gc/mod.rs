@@ -14,7 +14,7 @@ use console::style;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::context::{self, Context};
+use super::context::Context;
 use super::run::{DryRun, JsonFlag, Run, Since};
 use super::{events, leftovers};
 use crate::catalog::Footprint;
@@ -22,10 +22,11 @@ use crate::claude::settings::SWEEP_KEY;
 use crate::disposal::Grounds;
 use crate::failure::{ExitStatus, Failure};
 use crate::lifecycle::{Event, Hold, collect, discard, handover, prepare};
+use crate::os::fs;
 use crate::os::lock::{self, LockBudget};
 use crate::ownership::conversations::Attribution;
 use crate::ownership::ids::Ids;
-use crate::ownership::{Survey, Surveyed, choose};
+use crate::ownership::{Projects, Survey, Surveyed, choose};
 use crate::resolve::search::Reach;
 use crate::resolve::{Choice, Target, Workspace};
 use crate::store::trash::TrashEntry;
@@ -76,7 +77,7 @@ struct Outcome {
 impl Run for Gc {
     fn run(self, _: &Choice) -> Result<ExitStatus> {
         let cx = super::run::with_history()?;
-        let outcome = self.prune(cx.ws())?;
+        let outcome = self.prune(&cx)?;
         events::tell(&cx, None, outcome.events);
         outcome.errors.iter().map(ToString::to_string).unique().for_each(ui::warn);
 
@@ -94,16 +95,16 @@ impl Run for Gc {
 }
 
 impl Gc {
-    fn prune(&self, ws: Workspace) -> Result<Outcome> {
-        let dry_run = self.dry_run.on;
-        // Pruning also works from a folder that has been deleted.
-        let cwd = context::cwd().ok();
+    fn prune(&self, cx: &Context) -> Result<Outcome> {
+        let (ws, dry_run) = (cx.ws(), self.dry_run.on);
+        let idle = self.idle.map(|since| ws.store.now.duration_since(since.time(ws.store.now))).transpose();
+        let idle = idle.map_err(|_| Failure::usage("the day given to --idle is still to come"))?;
         let mut outcome = Outcome::default();
         let undamaged = |survey: &Survey| -> Vec<_> {
             let live = survey.instances.iter().filter(|it| it.damage.is_none() && !it.instance.is_in_trash());
             live.map(|it| it.instance.clone()).collect()
         };
-        let mut survey = Survey::new(ws, Reach::Thorough, cwd.as_deref())?;
+        let mut survey = cx.survey(Reach::Thorough, &Projects::All)?;
         if !dry_run {
             let mut instances = undamaged(&survey);
             tidy(ws, &instances, &mut outcome);
@@ -112,7 +113,7 @@ impl Gc {
                 outcome.errors.extend(finish_moves(&survey, instance, &mut outcome.events).err());
             }
             if !instances.is_empty() {
-                survey = Survey::new(ws, Reach::Thorough, cwd.as_deref())?;
+                survey = cx.survey(Reach::Thorough, &Projects::All)?;
             }
         }
         outcome.errors.extend(survey.trash_error.take().map(Into::into));
@@ -122,16 +123,18 @@ impl Gc {
         let survey = attribution.survey;
         let mut unfinished = undamaged(&survey);
         unfinished.retain(|instance| !instance.record.pending.is_empty() && survey.project_of(instance).is_some());
-        let now = ws.store.now;
-        let idle = self.idle.map(|since| now.duration_since(since.time(now))).transpose();
-        let idle = idle.map_err(|_| Failure::usage("the day given to --idle is still to come"))?;
         let policy = Policy { idle, at_once: self.now, survey: &survey, unfinished };
         let windows = ws.store.open_windows()?;
         let mut collector = Collector { ws, policy, windows, ids: Ids::of(ws.store), dry_run, outcome };
 
         ws.progress.start("pruning", survey.instances.len() as u64);
         for (dir, why) in &survey.foreign {
-            collector.note(dir, Footprint::of(dir).bytes, Verdict::keep(format!("{why:#}")));
+            collector.note(
+                dir,
+                store::recorded_root(dir).ok(),
+                Footprint::of(dir).bytes,
+                Verdict::keep(format!("{why:#}")),
+            );
         }
         survey.instances.iter().for_each(|surveyed| collector.collect(surveyed));
         ws.progress.finish();
@@ -147,13 +150,13 @@ fn judge_conversations(attribution: &mut Attribution, dry_run: bool, outcome: &m
     let mut expired = HashSet::new();
     for mut overdue in retention::overdue(attribution, &conversations)? {
         let bytes = overdue.files(ws.store)?.iter().map(|file| size_of(file)).sum();
-        match if dry_run { Ok(()) } else { overdue.delete(ws) } {
-            Ok(()) if !overdue.transcripts.is_empty() => {}
-            Err(e) if !lock::is_busy(&e) => {
+        if !dry_run && let Err(e) = overdue.delete(ws) {
+            if !lock::is_busy(&e) {
                 outcome.errors.push(e);
-                continue;
             }
-            Ok(()) | Err(_) => continue,
+            continue;
+        } else if overdue.transcripts.is_empty() {
+            continue;
         }
         let (id, place) = match overdue.place.instance() {
             Some(instance) => (ids.of_dir(&instance.dir), String::new()),
@@ -168,7 +171,7 @@ fn judge_conversations(attribution: &mut Attribution, dry_run: bool, outcome: &m
     }
     let kept = conversations.iter().filter(|it| !it.0.iter().any(|copy| expired.contains(&copy.transcript.file)));
     outcome.left_in_bases = originals::of_deleted_projects(attribution, kept)?;
-    Ok(())
+    attribution.errors.drain(..).find(|e| !fs::is_unusable(e)).map_or(Ok(()), Err)
 }
 
 fn size_of(file: &Path) -> u64 {
@@ -236,33 +239,27 @@ impl Collector<'_> {
             let cleared = self.clear_leftovers(&surveyed.instance, &footprint);
             self.outcome.events.extend(cleared.err().map(Event::warning));
         }
-        let Some(verdict) = self.policy.judge(surveyed, &self.windows, &footprint) else { return };
+        let Some(mut verdict) = self.policy.judge(surveyed, &self.windows, &footprint) else { return };
+        let root = store::recorded_root(dir).ok();
         // A record seems to be missing while another run moves the folder, so that verdict too is checked under the lock.
         let cause = surveyed.damage.as_ref().and_then(|damage| damage.downcast_ref::<io::Error>());
         let may_be_stale = verdict.is_fault && cause.is_some_and(|e| e.kind() == io::ErrorKind::NotFound);
-        if self.dry_run || (verdict.action == Action::Keep && !may_be_stale) {
-            return self.note(dir, footprint.bytes, verdict);
+        if !self.dry_run && (verdict.action != Action::Keep || may_be_stale) {
+            verdict = match self.enforce(dir) {
+                Ok(Some(verdict)) => verdict,
+                Ok(None) => return,
+                Err(e) if lock::is_busy(&e) => Verdict::keep(IN_USE),
+                Err(e) => Verdict::fault(e),
+            };
         }
-        let root = store::recorded_root(dir).ok().map(JsonPath);
-        let verdict = self.enforce(dir).unwrap_or_else(|e| Some(Verdict::fault(e)));
-        if let Some(verdict) = verdict
-            && (!verdict.is_fault || dir.symlink_metadata().is_ok())
-        {
-            self.outcome.rows.push(Row {
-                id: self.ids.of_dir(dir),
-                root,
-                bytes: footprint.bytes,
-                verdict,
-                transcripts: Vec::new(),
-            });
-        }
+        self.note(dir, root, footprint.bytes, verdict);
     }
 
-    fn note(&mut self, dir: &Path, bytes: u64, verdict: Verdict) {
-        // An instance that a launch or another `--gc` has taken away meanwhile is not damaged.
-        if dir.symlink_metadata().is_ok() {
-            let root = store::recorded_root(dir).ok().map(JsonPath);
-            self.outcome.rows.push(Row { id: self.ids.of_dir(dir), root, bytes, verdict, transcripts: Vec::new() });
+    fn note(&mut self, dir: &Path, root: Option<PathBuf>, bytes: u64, verdict: Verdict) {
+        // An instance that a launch or another `--gc` has taken away meanwhile is neither kept nor damaged.
+        if verdict.action != Action::Keep || fs::exists(dir).unwrap_or(true) {
+            let (id, root) = (self.ids.of_dir(dir), root.map(JsonPath));
+            self.outcome.rows.push(Row { id, root, bytes, verdict, transcripts: Vec::new() });
         }
     }
 
@@ -283,27 +280,18 @@ impl Collector<'_> {
     /// Whoever else holds that lock is using the instance, and is not waited for.
     fn enforce(&mut self, dir: &Path) -> Result<Option<Verdict>> {
         let Workspace { store, resolver, .. } = self.ws;
-        let act = || -> Result<_> {
-            let Some(hold) = Hold::take(store, dir, &LockBudget::none())? else { return Ok(None) };
-            let surveyed = Surveyed::at(store, resolver, dir)?;
-            let Some(verdict) = self.policy.judge(&surveyed, &store.open_windows()?, &Footprint::of(dir)) else {
-                return Ok(None);
-            };
-            let events = match verdict.action {
-                Action::Keep | Action::Expire => Vec::new(),
-                Action::Trash(reason) => discard::trash(self.ws, hold, reason)?,
-                Action::Delete => discard::delete(self.ws, hold, Grounds::Expired)?,
-                Action::Restore => TrashEntry::at(dir).map_or(Ok(()), |it| store.restore(&it)).map(|()| Vec::new())?,
-            };
-            Ok(Some((verdict, events)))
+        let Some(hold) = Hold::take(store, dir, &LockBudget::none())? else { return Ok(None) };
+        let surveyed = Surveyed::at(store, resolver, dir)?;
+        let Some(verdict) = self.policy.judge(&surveyed, &store.open_windows()?, &Footprint::of(dir)) else {
+            return Ok(None);
         };
-        match act() {
-            Err(e) if lock::is_busy(&e) => Ok(Some(Verdict::keep(IN_USE))),
-            done => Ok(done?.map(|(verdict, events)| {
-                self.outcome.events.extend(events);
-                verdict
-            })),
+        match verdict.action {
+            Action::Keep | Action::Expire => {}
+            Action::Trash(reason) => self.outcome.events.extend(discard::trash(self.ws, hold, reason)?),
+            Action::Delete => self.outcome.events.extend(discard::delete(self.ws, hold, Grounds::Expired)?),
+            Action::Restore => TrashEntry::at(dir).iter().try_for_each(|entry| store.restore(entry))?,
         }
+        Ok(Some(verdict))
     }
 }
 

@@ -3,6 +3,7 @@
 //! Plain Claude applies the period to every project at each start. Under claudebox it sees one instance, so idle
 //! instances and the originals in a base would keep their conversations for ever.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use crate::claude::settings::DAY;
 use crate::claude::turns;
 use crate::disposal;
 use crate::lifecycle::discard::Overdue;
+use crate::os::fs::{self, Optional};
 use crate::ownership::conversations::Attribution;
 use crate::ownership::{Status, Survey};
 use crate::store::{Instance, OpenConversations};
@@ -39,12 +41,13 @@ pub fn overdue(attribution: &mut Attribution, conversations: &[Conversation]) ->
     Ok(groups.into_values().collect())
 }
 
-/// Every conversation of the live instances and the bases, with all its copies. What cannot be listed stays.
+/// Every conversation of the live instances and the bases, with all its copies. What is out of reach stays.
 pub fn all_conversations(survey: &Survey) -> io::Result<Vec<Conversation>> {
     let mut places = survey.places();
     places.retain(|place| !place.instance().is_some_and(Instance::is_in_trash));
     places.extend(survey.bases()?.into_iter().map(Place::Base));
-    Ok(catalog::all_copies(places).0)
+    let (all, errors) = catalog::all_copies(places);
+    errors.into_iter().find(|e| !fs::is_unusable(e)).map_or(Ok(all), Err)
 }
 
 fn instance_at<'s>(survey: &'s Survey, root: &Path) -> Option<&'s Instance> {
@@ -59,7 +62,7 @@ struct Judge<'j, 'a> {
     statuses: HashMap<PathBuf, Status>,
     /// The roots whose settings cannot be seen from here, as on a disk that is not mounted, or after a rename.
     out_of_sight: Vec<PathBuf>,
-    /// By config dir and project folder.
+    /// By config dir, root and working directory.
     periods: HashMap<(PathBuf, PathBuf, PathBuf), Option<Sweep>>,
     finder: Finder,
 }
@@ -99,7 +102,12 @@ impl<'j, 'a> Judge<'j, 'a> {
                 None => self.attribution.root(copy),
             };
             let Some(root) = root.filter(|root| !self.out_of_sight.contains(root)) else { return Ok(None) };
-            let Some(sweep) = self.exceeded_period(copy, &root, last_written) else { return Ok(None) };
+            let sweep = match self.exceeded_period(copy, &root, last_written).optional() {
+                // Claude deletes nothing either while it cannot use a settings file.
+                Err(e) if fs::is_unusable(&e) => None,
+                sweep => sweep?.flatten(),
+            };
+            let Some(sweep) = sweep else { return Ok(None) };
             let (open, is_idle) = match copy.place.instance() {
                 Some(instance) => {
                     let Some(status) = self.statuses.get(&instance.dir) else { return Ok(None) };
@@ -129,27 +137,36 @@ impl<'j, 'a> Judge<'j, 'a> {
     }
 
     /// A worktree or a subfolder may have settings of its own, so the folder of the conversation has to agree.
-    fn exceeded_period(&mut self, copy: &TranscriptCopy, root: &Path, last_written: SystemTime) -> Option<Sweep> {
+    fn exceeded_period(
+        &mut self,
+        copy: &TranscriptCopy,
+        root: &Path,
+        last_written: SystemTime,
+    ) -> io::Result<Option<Sweep>> {
         let now = self.attribution.survey.ws.store.now;
-        self.period(&copy.place, root, root).filter(|sweep| !sweep.keeps(last_written, now))?;
-        let cwd = copy.cwd(&mut self.finder).ok()?;
-        self.period(&copy.place, root, cwd.as_deref().unwrap_or(root)).filter(|sweep| !sweep.keeps(last_written, now))
+        let is_exceeded = |sweep: &Sweep| !sweep.keeps(last_written, now);
+        if self.period(&copy.place, root, root)?.filter(is_exceeded).is_none() {
+            return Ok(None);
+        }
+        let cwd = copy.cwd(&mut self.finder)?;
+        Ok(self.period(&copy.place, root, cwd.as_deref().unwrap_or(root))?.filter(is_exceeded))
     }
 
-    fn period(&mut self, place: &Place, root: &Path, cwd: &Path) -> Option<Sweep> {
-        let config = &self.attribution.survey.ws.resolver.config;
-        *self.periods.entry((place.dir().into(), root.into(), cwd.into())).or_insert_with(|| {
-            let rules = config.settings_for(root);
-            // `--settings` and `--setting-sources` can give Claude any period.
-            if rules.args().iter().any(|flag| flag.starts_with("--setting")) {
-                return None;
-            }
-            let layers: Vec<_> = rules.layers().map(|layer| layer.value).collect();
-            let sources = match place.instance() {
-                Some(instance) => SweepSources::of(instance),
-                None => SweepSources { user: place.dir().join(SETTINGS), policy_caches: vec![place.dir()] },
-            };
-            sources.chosen(&[root, cwd], &layers).ok()?
-        })
+    fn period(&mut self, place: &Place, root: &Path, cwd: &Path) -> io::Result<Option<Sweep>> {
+        let unknown = match self.periods.entry((place.dir().into(), root.into(), cwd.into())) {
+            Entry::Occupied(known) => return Ok(*known.get()),
+            Entry::Vacant(unknown) => unknown,
+        };
+        let rules = self.attribution.survey.ws.resolver.config.settings_for(root);
+        // `--settings` and `--setting-sources` can give Claude any period.
+        if rules.args().iter().any(|flag| flag.starts_with("--setting")) {
+            return Ok(None);
+        }
+        let layers: Vec<_> = rules.layers().map(|layer| layer.value).collect();
+        let sources = match place.instance() {
+            Some(instance) => SweepSources::of(instance),
+            None => SweepSources { user: place.dir().join(SETTINGS), policy_caches: vec![place.dir()] },
+        };
+        Ok(*unknown.insert(sources.chosen(&[root, cwd], &layers)?))
     }
 }

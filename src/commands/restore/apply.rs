@@ -4,25 +4,25 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use itertools::Itertools;
 
 use super::cautions::{self, Placed};
 use super::destination::Destination;
-use super::source::Piece;
+use super::piece::Piece;
 use crate::catalog::{self, Footprint, Place, Transcript, TranscriptCopy};
 use crate::claude::entries::PROJECTS;
 use crate::claude::{Base, records};
 use crate::commands::tally::Tally;
-use crate::failure::Failure;
 use crate::lifecycle::{Event, Hold, adopt, handover, transfers};
-use crate::model::{Id, Rename};
+use crate::model::Id;
 use crate::os::fs;
 use crate::os::path::resolve;
 use crate::ownership::{Sighting, Survey};
+use crate::resolve::Workspace;
 use crate::resolve::search::Reach;
-use crate::resolve::{Workspace, foreign_path};
 use crate::store::{Instance, InstanceKey};
-use crate::transfer::{ConfigDir, CopyPlan, Item, Picked, Selection, Transfer};
+use crate::transfer::{ConfigDir, CopyPlan, Item, Picked, Report, Selection, Transfer};
 
 pub fn run(ws: Workspace, mut pieces: Vec<Piece>, tally: Tally, dry_run: bool) -> Result<Tally> {
     // A new named instance takes its trust from the usual one, so that comes first.
@@ -57,20 +57,6 @@ pub fn run(ws: Workspace, mut pieces: Vec<Piece>, tally: Tally, dry_run: bool) -
     })
 }
 
-/// A relative OLD is most likely a slip, unless the history has such a path.
-pub fn check_relative_renames(renames: &[Rename], pieces: &[Piece]) -> Result<()> {
-    for Rename { from, .. } in renames {
-        if let Ok(old) = from.strip_prefix(foreign_path::UNPLACED)
-            && !pieces.iter().any(|piece| piece.was_under(from))
-        {
-            let message =
-                format!("--map takes OLD=NEW with an absolute OLD, and no history is under `{}`", old.display());
-            bail!(Failure::usage(message).hint("a Windows path needs single quotes around it"));
-        }
-    }
-    Ok(())
-}
-
 fn why_it_waits(piece: &Piece, instance: &Instance) -> String {
     if instance.root.exists() {
         format!(
@@ -89,10 +75,7 @@ fn why_it_waits(piece: &Piece, instance: &Instance) -> String {
 /// The instances that an earlier restore left waiting, and that no piece of this restore goes to, by their
 /// conversations' ids. A new `--map` may have sent those conversations elsewhere.
 fn waiting_elsewhere(survey: &Survey, pieces: &[Piece]) -> HashMap<String, Instance> {
-    let mut by_root = HashMap::<_, Vec<_>>::new();
-    for piece in pieces {
-        by_root.entry(&piece.root).or_default().push(piece);
-    }
+    let by_root = pieces.iter().into_group_map_by(|piece| &piece.root);
     let is_still_meant = |instance: &Instance| {
         let sighting = Sighting::of(survey.ws.store, instance);
         let mut here = by_root.get(&instance.root).into_iter().flatten();
@@ -132,7 +115,7 @@ impl Restorer<'_> {
             return Ok(());
         }
         let is_waiting = matches!(destination, Destination::Waiting(_));
-        let mut plan = piece.plan(ws, ConfigDir::instance(ws.store, &instance));
+        let plan = piece.plan(ws, ConfigDir::instance(ws.store, &instance));
         let has_history = !plan.copies.is_empty() || plan.prompts.is_some();
         if !has_history && is_waiting && !fs::exists(&instance.dir)? && piece.part.instance.is_none() {
             // A base has an entry for every folder that Claude ever ran in. Those are not worth an instance.
@@ -154,22 +137,7 @@ impl Restorer<'_> {
             self.tally.check_sweep(ws.store, instance.base(), &plan);
             self.tally.counted.once(plan, CopyPlan::into_forecast)
         } else {
-            let project = destination.project(ws);
-            let mut opened = destination.open(ws, piece, &mut self.tally.events)?;
-            transfers::inherit_rules(piece.part.given.clone(), &mut opened.instance)?;
-            let has_own_files = piece.has_own_files() && plan.copies.iter().any(|copy| copy.item == Item::OtherFile);
-            if has_own_files {
-                transfers::make_room(ws, &piece.from, &mut opened.instance)?;
-            }
-            if has_own_files || opened.was_changed || opened.instance.dir != instance.dir {
-                plan = piece.plan(ws, ConfigDir::instance(ws.store, &opened.instance));
-            }
-            self.tally.check_sweep(ws.store, instance.base(), &plan);
-            let mut report = plan.apply(&ws.store.budget, ws.progress);
-            if let Some(earlier) = earlier {
-                report.absorb(adopt::copy(ws, &earlier, &project, &mut opened.instance, &mut self.tally.events)?);
-            }
-            report
+            self.copy(piece, destination, plan, earlier)?
         };
         let remark = if is_waiting { Some(why_it_waits(piece, &instance)) } else { None };
         let root = if is_waiting { instance.root.clone() } else { self.survey.root_now(&instance) };
@@ -180,6 +148,34 @@ impl Restorer<'_> {
         line.report.absorb(report);
         line.remarks.extend(remark);
         Ok(())
+    }
+
+    /// `plan` was made before the destination was opened. `earlier` is adopted afterwards.
+    fn copy(
+        &mut self,
+        piece: &Piece,
+        destination: Destination,
+        mut plan: CopyPlan,
+        earlier: Option<Instance>,
+    ) -> Result<Report> {
+        let ws = self.ws;
+        let project = destination.project(ws);
+        let mut opened = destination.open(ws, piece, &mut self.tally.events)?;
+        let into = &mut opened.instance;
+        transfers::inherit_rules(piece.part.given.clone(), into)?;
+        let has_own_files = piece.history.is_none() && plan.copies.iter().any(|copy| copy.item == Item::OtherFile);
+        if has_own_files {
+            transfers::make_room(ws, &piece.from, into)?;
+        }
+        if has_own_files || opened.was_changed || into.dir != plan.to.dir {
+            plan = piece.plan(ws, ConfigDir::instance(ws.store, into));
+        }
+        self.tally.check_sweep(ws.store, into.base(), &plan);
+        let mut report = plan.apply(&ws.store.budget, ws.progress);
+        if let Some(earlier) = earlier {
+            report.absorb(adopt::copy(ws, &earlier, &project, into, &mut self.tally.events)?);
+        }
+        Ok(report)
     }
 
     /// Takes out of the piece each conversation that has gone to another project since. That project gets what is new of it.

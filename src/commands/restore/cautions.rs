@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::source::Piece;
+use super::piece::Piece;
 use crate::catalog;
 use crate::claude::CONFIG_DIR;
 use crate::claude::state::{self, StateFile};

@@ -1,11 +1,11 @@
 //! The instance that a piece of a backup goes into. All of it goes into the store, and none into a base.
 
+use std::io;
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 
-use super::retention::Periods;
-use super::source::Piece;
+use super::piece::Piece;
 use crate::claude::Base;
 use crate::commands::setup;
 use crate::lifecycle::prepare::{self, Opened};
@@ -41,11 +41,11 @@ impl Destination {
             Whereabouts::Displaced | Whereabouts::Gone => None,
         };
         if let Some(project) = project {
-            let target = target(ws, piece, project);
+            let target = target(ws, piece, project)?;
             let plan = choose::plan(ws, &target)?;
             return Ok(Self::Project((target, plan).into()));
         }
-        let target = target(ws, piece, Project::absent(&piece.root, &ws.resolver.config));
+        let target = target(ws, piece, Project::absent(&piece.root, &ws.resolver.config))?;
         let mut here = ws.store.find(&[Key::Root(&piece.root)]);
         here.retain(|other| other.record.key.has_same_name_and_base(&target.key));
         for other in &here {
@@ -96,26 +96,16 @@ impl Destination {
     }
 }
 
-pub fn periods(ws: Workspace, pieces: &[Piece]) -> Periods {
-    let mut periods = Periods::new();
-    for piece in pieces {
-        let Some(days) = piece.part.sweep_days else { continue };
-        let base = target(ws, piece, Project::absent(&piece.root, &ws.resolver.config)).key.base;
-        periods.entry(base).and_modify(|longest| *longest = days.max(*longest)).or_insert(days);
-    }
-    periods
-}
-
 /// The piece keeps a custom base, and so its login, if that can be a base here and no rule says otherwise.
-fn target(ws: Workspace, piece: &Piece, project: Project) -> Target {
+pub fn target(ws: Workspace, piece: &Piece, project: Project) -> io::Result<Target> {
     let InstanceKey { name, temp, spelling, .. } = &piece.part.key;
     let usual = Target::usual(ws.resolver, ws.store, project).named(name.clone(), *temp);
-    if usual.base_source == BaseSource::Rule {
-        return usual;
-    }
-    let Some(dir) = piece.custom_base().filter(|dir| setup::may_be_a_base(ws.store, dir)) else { return usual };
+    let dir = match piece.custom_base() {
+        Some(dir) if usual.base_source != BaseSource::Rule && setup::may_be_a_base(ws.store, &dir)? => dir,
+        _ => return Ok(usual),
+    };
     let base = Base::custom(&dir);
     let spelling = piece.map.apply(spelling);
     let spelling = if Base::custom(&spelling) == base { spelling } else { base.dir().into() };
-    usual.like(&InstanceKey { base, spelling, ..usual.key.clone() })
+    Ok(usual.like(&InstanceKey { base, spelling, ..usual.key.clone() }))
 }

@@ -2,7 +2,9 @@
 
 mod apply;
 mod cautions;
+mod copied;
 mod destination;
+mod piece;
 mod retention;
 mod source;
 
@@ -23,6 +25,7 @@ use crate::os::{draft, fs, path};
 use crate::resolve::config::Config;
 use crate::resolve::{Choice, foreign_path};
 use crate::ui;
+use piece::Piece;
 use source::RestoreSource;
 
 #[derive(Args)]
@@ -68,17 +71,13 @@ impl Run for Restore {
         super::run::catch_up(&cx);
         let mut tally = Tally::default();
         let pieces = source.pieces(cx.ws(), &renames, &mut tally).with_context(|| source.failure())?;
-        apply::check_relative_renames(&renames, &pieces)?;
+        check_relative_renames(&renames, &pieces)?;
         // The period comes first, so that no restore that is cut short leaves history to the sweep.
-        let mut periods = destination::periods(cx.ws(), &pieces);
-        for (base, days) in periods.clone() {
-            if !retention::set(&cx, &base, days, self.dry_run.on, &mut status)? {
-                periods.remove(&base);
-            }
-        }
+        let (with_new_period, status_of_periods) = retention::bring(&cx, &pieces, &self.dry_run)?;
         let mut tally = apply::run(cx.ws(), pieces, tally, self.dry_run.on)?;
-        tally.threatened.retain(|base, _| !(self.dry_run.on && periods.contains_key(base)));
-        status = status.and(tally.print(&cx, if self.dry_run.on { "Would restore" } else { "Restored" })?);
+        tally.threatened.retain(|base, _| !(self.dry_run.on && with_new_period.contains(base)));
+        let heading = if self.dry_run.on { "Would restore" } else { "Restored" };
+        status = status.and(status_of_periods).and(tally.print(&cx, heading)?);
         match &setup {
             Some(plan) => install::print_next_steps(&cx, plan, &self.file)?,
             None if source.has_setup() => ui::print("Left out: the set-up that it holds, which --setup adds.\n")?,
@@ -110,4 +109,18 @@ fn rename(cx: &Context, pair: &OsString) -> Result<Rename> {
     let old = path::tidy(&path::expand(&path::from_bytes(bytes[..at].into()), &cx.store.home));
     let new = cx.given_path(&path::from_bytes(bytes[at + 1..].into()))?;
     Ok(Rename { from: foreign_path::stand_in(&old), to: path::resolve(&new) })
+}
+
+/// A relative OLD is most likely a slip, unless the history has such a path.
+fn check_relative_renames(renames: &[Rename], pieces: &[Piece]) -> Result<()> {
+    for Rename { from, .. } in renames {
+        if let Ok(old) = from.strip_prefix(foreign_path::UNPLACED)
+            && !pieces.iter().any(|piece| piece.was_under(from))
+        {
+            let message =
+                format!("--map takes OLD=NEW with an absolute OLD, and no history is under `{}`", old.display());
+            bail!(Failure::usage(message).hint("a Windows path needs single quotes around it"));
+        }
+    }
+    Ok(())
 }

@@ -17,6 +17,8 @@ use crate::store::{Store, inventory};
 use crate::transfer::Report;
 use crate::transfer::archive::SetupLink;
 
+pub const NOT_SETUP: &str = "Claude keeps history, logins or plugins under this name, so it is not set-up";
+
 /// The base of the projects that no rule gives another.
 pub fn usual_base(ws: Workspace) -> Base {
     let nowhere = Project::absent(Path::new("/"), &Config::empty(&ws.store.home));
@@ -25,13 +27,17 @@ pub fn usual_base(ws: Workspace) -> Base {
 
 /// Whether a base that only `CLAUDE_CONFIG_DIR` chose on another machine can be one at `dir`. Nothing but the archive
 /// vouches for it, so it must be a config dir already, or be in the home folder and named like one.
-pub fn may_be_a_base(store: &Store, dir: &Path) -> bool {
+pub fn may_be_a_base(store: &Store, dir: &Path) -> io::Result<bool> {
     let home = resolve(&store.home);
     let base = Base::custom(dir);
-    let is_config_dir = base.state_file().is_file() || dir.join(LOGIN).is_file();
+    if dir.is_relative() || home.starts_with(base.dir()) || store.encloses(dir) {
+        return Ok(false);
+    }
+    // The folder may be in another user's home here.
+    let is_file = |file: &Path| fs::is_file(file).or_else(|e| if fs::is_denied(&e) { Ok(false) } else { Err(e) });
     let is_named_like_one =
         base.dir().strip_prefix(&home).is_ok_and(|inside| inside.to_string_lossy().to_lowercase().contains("claude"));
-    dir.is_absolute() && !home.starts_with(base.dir()) && !store.encloses(dir) && (is_config_dir || is_named_like_one)
+    Ok(is_named_like_one || is_file(&base.state_file())? || is_file(&dir.join(LOGIN))?)
 }
 
 /// Whether an entry directly inside a base or a layer is set-up that another machine can use.

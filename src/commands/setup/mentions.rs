@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::claude::entries::{INSTRUCTIONS, SETTINGS};
 use crate::claude::hook_command::files_named_by;
 use crate::claude::settings::Settings;
+use crate::os::fs;
 use crate::os::path::rebase;
 use crate::transfer::archive::SetupFolder;
 
@@ -64,7 +65,7 @@ impl<'a> Mentions<'a> {
 
     fn add_file(&mut self, file: &Path) {
         if let Some(relative) = self.in_home(file)
-            && file.is_file()
+            && fs::is_file(file).unwrap_or(true)
         {
             self.files.insert(relative);
         }

@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::files::{self, Boundaries};
 use super::mentions::Mentions;
@@ -40,10 +41,9 @@ pub struct PackedSetup {
 pub fn pack(ws: Workspace, bases: &[InstanceKey], writer: &mut Writer, report: &mut Report) -> Result<PackedSetup> {
     let mut homes = vec![resolve(&ws.store.home), ws.store.home.clone()];
     homes.dedup();
-    let mentions = Mentions::under(&ws.store.home, &homes);
     let mut packer = SetupPacker {
         boundaries: Boundaries::of(ws)?,
-        mentions,
+        mentions: Mentions::under(&ws.store.home, &homes),
         writer,
         report,
         home: &ws.store.home,
@@ -71,17 +71,12 @@ pub fn pack(ws: Workspace, bases: &[InstanceKey], writer: &mut Writer, report: &
             packer.report.left.push((other.dir().into(), why));
         }
     }
-    let mut seen = HashSet::new();
-    for dir in config.layers().map(|layer| layer.value).filter(|dir| seen.insert(dir.clone())) {
+    for dir in config.layers().map(|layer| layer.value).unique() {
         folders.extend(packer.layer(SetupFolder::new(Role::Layer, folders.len(), &dir))?);
     }
 
-    for file in packer.mentions.outside(&folders) {
-        packer.report.left.push((
-            file,
-            "your settings, servers or CLAUDE.md use this file, which is outside their folder; copy it by hand",
-        ));
-    }
+    let why = "your settings, servers or CLAUDE.md use this file, which is outside their folder; copy it by hand";
+    packer.report.left.extend(packer.mentions.outside(&folders).into_iter().map(|file| (file, why)));
     packer.writer.setup = Some(SetupManifest { homes: homes.clone(), folders });
     Ok(packer.packed)
 }
@@ -113,9 +108,9 @@ struct SetupPacker<'a, 'w> {
 
 impl SetupPacker<'_, '_> {
     fn base(&mut self, base: &Base, mut folder: SetupFolder) -> Result<SetupFolder> {
-        self.note_key_helper(base.dir());
-        for entry in setup_entries(base.dir())? {
-            self.tree(&entry, base.dir(), &mut folder)?;
+        self.note_key_helper(&folder.path);
+        for entry in setup_entries(&folder.path)? {
+            self.tree(&entry, &mut folder)?;
         }
         self.servers(&base.state_file(), &folder)?;
         match PluginList::read(&base.dir().join(PLUGINS)) {
@@ -130,23 +125,21 @@ impl SetupPacker<'_, '_> {
     }
 
     fn layer(&mut self, mut folder: SetupFolder) -> Result<Option<SetupFolder>> {
-        let missing = if fs::is_dir(&folder.path)? {
-            None
+        let objection = if fs::is_dir(&folder.path)? {
+            self.boundaries.objection(&folder.path)
         } else {
             Some("the config names it as a layer, but it is not a folder")
         };
-        if let Some(why) = missing.or_else(|| self.boundaries.objection(&folder.path)) {
+        if let Some(why) = objection {
             self.report.left.push((folder.path, why));
             return Ok(None);
         }
         self.note_key_helper(&folder.path);
         for entry in fs::entries(&folder.path)? {
             if entry.file_name().is_some_and(files::is_setup_entry) {
-                self.tree(&entry, &folder.path.clone(), &mut folder)?;
+                self.tree(&entry, &mut folder)?;
             } else {
-                self.report
-                    .left
-                    .push((entry, "Claude keeps history, logins or plugins under this name, so it is not set-up"));
+                self.report.left.push((entry, files::NOT_SETUP));
             }
         }
         self.packed.layers += 1;
@@ -160,9 +153,9 @@ impl SetupPacker<'_, '_> {
         self.key_helpers.extend(files_named_by(command, dir, self.home).iter().map(|file| resolve(file)));
     }
 
-    fn tree(&mut self, entry: &Path, top: &Path, folder: &mut SetupFolder) -> io::Result<()> {
-        for file in self.boundaries.files_at(top, entry, &mut folder.links, self.report) {
-            self.file(&file, &path::rebase(&file, top, &folder.folder).unwrap_or_default())?;
+    fn tree(&mut self, entry: &Path, folder: &mut SetupFolder) -> io::Result<()> {
+        for file in self.boundaries.files_at(&folder.path, entry, &mut folder.links, self.report) {
+            self.file(&file, &path::rebase(&file, &folder.path, &folder.folder).unwrap_or_default())?;
         }
         Ok(())
     }

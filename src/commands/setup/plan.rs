@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -24,7 +24,7 @@ use crate::os::draft::{self, Draft};
 use crate::os::fs::{self, Optional};
 use crate::os::path::{self, resolve};
 use crate::resolve::config::Config;
-use crate::resolve::{PathMap, Workspace, env};
+use crate::resolve::{PathMap, Workspace};
 use crate::transfer::Report;
 use crate::transfer::archive::keys::{self, LARGEST};
 use crate::transfer::archive::{Role, SetupFolder, SetupLink, SetupManifest};
@@ -64,12 +64,8 @@ pub struct NewFile {
 enum Content {
     /// The name of a file in the archive, which is read again when it is written, since all may not fit in memory.
     Packed(PathBuf),
-    Config(Vec<u8>, u32),
     /// `top` is the base or the layer.
-    Link {
-        top: PathBuf,
-        target: PathBuf,
-    },
+    Link { top: PathBuf, target: PathBuf },
 }
 
 /// The unpacked backup.
@@ -129,7 +125,6 @@ impl NewFile {
         let create_folder = || fs::create_private_dir(self.path.parent().unwrap_or(&self.path));
         let (content, mode) = match &self.content {
             Content::Packed(name) => source.read(name)?,
-            Content::Config(content, mode) => (content.clone(), *mode),
             Content::Link { top, .. } if disposal::link_above(top, &self.path).is_some() => {
                 return Err(fs::error(&self.path, ErrorKind::InvalidInput, "its folder is a link"));
             }
@@ -150,7 +145,12 @@ impl SetupSource {
         if fs::is_link(&file)? || disposal::link_above(&self.dir, &file).is_some() {
             return Err(fs::error(&file, ErrorKind::InvalidData, "is a link or behind one, so the backup was altered"));
         }
-        let (content, metadata) = fs::read_with_metadata(&file, LARGEST)?;
+        let (mut content, metadata) = fs::read_with_metadata(&file, LARGEST)?;
+        if name == SetupManifest::config_file()
+            && let Some(lines) = lines_of_share(&content)
+        {
+            content.drain(lines);
+        }
         Ok((self.text_map.apply_to(name, content), metadata.mode() & MODE_MASK))
     }
 }
@@ -184,24 +184,18 @@ impl SetupPlanner<'_> {
     fn config(&mut self) -> Result<Config> {
         let ws = self.ws;
         let name = SetupManifest::config_file();
-        let Some((mut content, mode)) = self.plan.source.read(&name).optional()? else {
+        let Some((content, _)) = self.plan.source.read(&name).optional()? else {
             return Ok(Config::empty(&ws.store.home));
         };
-        if let Some(lines) = lines_of_share(&content) {
-            content.drain(lines);
+        if lines_of_share(&fs::read_small(&self.plan.source.dir.join(&name))?).is_some() {
             let why = "its key `share`, which no longer exists, since all of your set-up is shared";
             self.plan.exceptions.left.push((name.clone(), why));
         }
-        let mut copy = tempfile::NamedTempFile::new()?;
-        copy.write_all(&content)?;
-        let mut variables = ws.resolver.env.clone();
-        variables.set(env::CONFIG, copy.path());
-        let named = |message: String| message.replace(&*copy.path().to_string_lossy(), &name.to_string_lossy());
-        let config = Config::load(&variables, ws.store).map_err(|e| anyhow!(named(e.to_string())));
-        let mut config = config.context("the config in it cannot be used")?;
-
+        // As a `Failure`, it would have the exit status of a fault in this machine's own config.
+        let mut config = Config::parse(&name, &content, &ws.store.home)
+            .map_err(|e| anyhow!("the config in it cannot be used: {e}"))?;
         let place = Config::path(&ws.resolver.env, &ws.store.home);
-        let file = NewFile { path: place.clone(), runs_code: false, content: Content::Config(content.clone(), mode) };
+        let file = NewFile { path: place.clone(), runs_code: false, content: Content::Packed(name.clone()) };
         self.add(place.clone(), &name, file, &content)?;
         config.file = Some(place);
         Ok(config)
@@ -220,12 +214,9 @@ impl SetupPlanner<'_> {
         let usual = files::usual_base(self.ws);
         let was_default = self.homes.iter().any(|home| Base::default_in(home).dir() == folder.path);
         match folder.role {
-            Role::UsualBase if was_default => self.base(folder, usual),
-            Role::UsualBase | Role::OtherBase if is_meant(&usual.dir().into()) => self.base(folder, usual),
-            Role::UsualBase | Role::OtherBase if files::may_be_a_base(self.ws.store, mapped) => {
-                self.base(folder, Base::custom(mapped))
-            }
-            Role::UsualBase | Role::OtherBase => {
+            Role::UsualBase if was_default || is_meant(&usual.dir().into()) => self.base(folder, usual),
+            Role::UsualBase if files::may_be_a_base(self.ws.store, mapped)? => self.base(folder, Base::custom(mapped)),
+            Role::UsualBase => {
                 let why = "the set-up of this config dir, which does not exist here; log in with CLAUDE_CONFIG_DIR set to it, and restore again";
                 self.plan.exceptions.left.push((mapped.into(), why));
                 Ok(())
@@ -300,11 +291,8 @@ impl SetupPlanner<'_> {
     fn link(&mut self, top: &Path, link: &SetupLink) -> io::Result<()> {
         let path = top.join(&link.path);
         if files::inner_target(link).is_none() {
-            return Err(fs::error(
-                &path,
-                ErrorKind::InvalidData,
-                "is a link out of its folder, so the backup was altered",
-            ));
+            let cause = "is a link out of its folder, so the backup was altered";
+            return Err(fs::error(&path, ErrorKind::InvalidData, cause));
         }
         if !fs::exists(&path)? && self.may_write(top, &link.path)? && self.seen.insert(resolve(&path), 0).is_none() {
             let content = Content::Link { top: top.into(), target: link.target.clone() };
@@ -313,27 +301,22 @@ impl SetupPlanner<'_> {
         Ok(())
     }
 
-    /// Notes why not, once for a whole folder.
+    /// Notes why not.
     fn may_write(&mut self, top: &Path, inside: &Path) -> io::Result<bool> {
         let to = top.join(inside);
         let objection = if !inside.iter().next().is_some_and(files::is_setup_entry) {
-            Some((&*to, "Claude keeps history, logins or plugins under this name, so it is not set-up"))
+            Some((&*to, files::NOT_SETUP))
         } else if let Some(link) = disposal::link_above(top, &to)
             && !fs::exists(&to)?
         {
-            Some((
-                link,
-                "this folder is a link here, and nothing is written through one; add the backup's files by hand",
-            ))
+            let why = "this folder is a link here, and nothing is written through one; add the backup's files by hand";
+            Some((link, why))
         } else {
             let mut parts = to.ancestors().take_while(|part| *part != top);
             parts.find_map(|part| Some((part, self.boundaries.objection(part)?)))
         };
-        let Some((path, why)) = objection else { return Ok(true) };
-        if self.plan.exceptions.left.last().is_none_or(|(last, _)| last != path) {
-            self.plan.exceptions.left.push((path.into(), why));
-        }
-        Ok(false)
+        self.plan.exceptions.left.extend(objection.map(|(path, why)| (path.into(), why)));
+        Ok(objection.is_none())
     }
 
     fn add(&mut self, item: PathBuf, name: &Path, file: NewFile, content: &[u8]) -> io::Result<()> {

@@ -1,18 +1,10 @@
-//! Compressing quickly, and decompressing whatever `gzip` would.
+//! Decompressing whatever `gzip` would.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, Read};
 
-use flate2::Compression;
 use flate2::bufread::GzDecoder;
-use flate2::write::GzEncoder;
 
 pub const MAGIC: [u8; 2] = [0x1f, 0x8b];
-/// On transcripts, this takes three fifths of the time of gzip's usual level 6, for an archive that is a tenth larger.
-const LEVEL: Compression = Compression::new(2);
-
-pub fn compressor<W: Write>(output: W) -> GzEncoder<W> {
-    GzEncoder::new(output, LEVEL)
-}
 
 /// Reads one gzip member after another. Unlike `MultiGzDecoder`, it passes over the zeros with which macOS's tar
 /// and tape-minded tools pad them. It holds `None` at the end.

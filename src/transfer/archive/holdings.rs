@@ -55,13 +55,11 @@ fn each_digest(name: &Path, content: &mut dyn Read, mut visit: impl FnMut(u64)) 
     }
     let top = name.iter().nth(1).and_then(|top| top.to_str()).unwrap_or_default();
     let is_history = !name.starts_with(SETUP);
-    let is_in_projects = is_history && top == PROJECTS;
-    let depth = if is_in_projects {
-        3
-    } else if is_history {
-        1
-    } else {
-        2
+    // This drops the part's name, and the folder that is named after a path.
+    let depth = match top {
+        _ if !is_history => 2,
+        PROJECTS => 3,
+        _ => 1,
     };
     let file = digest(name.iter().skip(depth).collect::<PathBuf>());
     visit(file);
@@ -69,7 +67,7 @@ fn each_digest(name: &Path, content: &mut dyn Read, mut visit: impl FnMut(u64)) 
     if is_history && PER_CONVERSATION.contains(&top) {
         return Ok(());
     }
-    let is_transcript = is_in_projects && records::is_transcript(name);
+    let is_transcript = is_history && top == PROJECTS && records::is_transcript(name);
     let mut content = BufReader::with_capacity(1 << 17, content);
     let mut line = Vec::new();
     while content.by_ref().take(LARGEST).read_until(b'\n', &mut line)? > 0 {

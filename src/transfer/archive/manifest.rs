@@ -20,13 +20,13 @@ use crate::user_state::servers;
 pub const MANIFEST: &str = "claudebox-backup.json";
 /// The folder that holds the set-up.
 pub const SETUP: &str = "setup";
-const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 const MOST_FILES: u64 = 2_000_000;
 const MOST_BYTES: u64 = 256 << 30;
 
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
-    format: u32,
+    pub format: u32,
     pub parts: Vec<BackupPart>,
     /// Releases that know nothing of it restore the history all the same, so it needs no new format.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -70,11 +70,11 @@ pub struct SetupLink {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
-    /// The base of the projects that no rule gives another.
+    /// The base of the projects that no rule gives another. Version 0.3.0 also packed those that `CLAUDE_CONFIG_DIR`
+    /// had chosen for some launches.
+    #[serde(alias = "other_base")]
     UsualBase,
     RuledBase,
-    /// One that `CLAUDE_CONFIG_DIR` chose for some launches. Only the backups of 0.3.0 have these.
-    OtherBase,
     Layer,
 }
 
@@ -89,7 +89,7 @@ impl SetupFolder {
     pub fn new(role: Role, number: usize, path: &Path) -> Self {
         let name = match role {
             Role::UsualBase => "base".into(),
-            Role::RuledBase | Role::OtherBase | Role::Layer => folder_name(number, path),
+            Role::RuledBase | Role::Layer => folder_name(number, path),
         };
         Self {
             folder: Path::new(SETUP).join(name),
@@ -145,10 +145,6 @@ pub struct BackupPart {
 }
 
 impl Manifest {
-    pub fn of(parts: Vec<BackupPart>, setup: Option<SetupManifest>) -> Self {
-        Self { format: FORMAT, parts, setup }
-    }
-
     /// That of an unpacked backup, and its folder. One that was packed again may lie in a folder of its own.
     pub fn find(dir: &Path) -> Result<Option<(PathBuf, Self)>> {
         let mut dir = dir.to_owned();
@@ -174,29 +170,27 @@ impl Manifest {
         let BackupFormat { format } = serde_json::from_slice(&bytes).context(MANIFEST)?;
         ensure!(format <= FORMAT, "it has format {format}, which needs a newer claudebox");
         let manifest: Self = serde_json::from_slice(&bytes).context(MANIFEST)?;
-        for BackupPart { folder, root, moves, .. } in &manifest.parts {
+        manifest.check(dir)?;
+        Ok(Some(manifest))
+    }
+
+    /// Refuses paths that no backup of ours has. `dir` is the unpacked backup.
+    fn check(&self, dir: &Path) -> Result<()> {
+        for BackupPart { folder, root, moves, .. } in &self.parts {
             ensure!(stays_inside(folder) && fs::is_dir(&dir.join(folder))?, "it lacks its part {}", folder.display());
             for root in moves.iter().map(|moved| &moved.to).chain([root]) {
-                ensure!(
-                    root.strip_prefix("/").is_ok_and(stays_inside),
-                    "{} cannot be a project's root",
-                    root.display()
-                );
+                let is_plain = root.strip_prefix("/").is_ok_and(stays_inside);
+                ensure!(is_plain, "{} cannot be a project's root", root.display());
             }
         }
-        if let Some(SetupManifest { homes, folders }) = &manifest.setup {
-            for SetupFolder { folder, .. } in folders {
-                ensure!(
-                    folder.starts_with(SETUP) && stays_inside(folder),
-                    "{} leads outside the backup",
-                    folder.display()
-                );
-            }
-            for home in homes {
-                ensure!(home.is_absolute(), "{} cannot be a home folder", home.display());
-            }
+        let Some(SetupManifest { homes, folders }) = &self.setup else { return Ok(()) };
+        for SetupFolder { folder, .. } in folders {
+            ensure!(folder.starts_with(SETUP) && stays_inside(folder), "{} leads outside the backup", folder.display());
         }
-        Ok(Some(manifest))
+        for home in homes {
+            ensure!(home.is_absolute(), "{} cannot be a home folder", home.display());
+        }
+        Ok(())
     }
 }
 

@@ -10,5 +10,5 @@ mod unpack;
 
 pub use holdings::Holdings;
 pub use manifest::{BackupPart, Manifest, Role, SetupFolder, SetupLink, SetupManifest};
-pub use pack::{Output, Writer};
+pub use pack::Writer;
 pub use unpack::unpack;

@@ -1,18 +1,17 @@
 //! Applying copy plans to a backup, which is whole only once it has its manifest.
 
-use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use super::manifest::{self, BackupPart, Limits, MANIFEST, Manifest, SetupManifest};
-use super::{gzip, keys};
+use super::keys;
+use super::manifest::{self, BackupPart, FORMAT, Limits, MANIFEST, Manifest, SetupManifest};
 use crate::claude::entries::{PROMPTS, STATE};
 use crate::claude::state::{State, StateFile};
-use crate::os::draft::Draft;
 use crate::os::fs::{self, Optional};
 use crate::os::path;
 use crate::progress::Progress;
@@ -20,8 +19,11 @@ use crate::transfer::copy_plan::CopyPlan;
 use crate::transfer::prompts;
 use crate::user_state::servers;
 
+/// On transcripts, this takes three fifths of the time of gzip's usual level 6, for an archive that is a tenth larger.
+const LEVEL: Compression = Compression::new(2);
+
 pub struct Writer<'a> {
-    tar: tar::Builder<GzEncoder<Output>>,
+    tar: tar::Builder<GzEncoder<&'a mut dyn Write>>,
     /// A folder with room for a long prompt history.
     spool_dir: PathBuf,
     parts: Vec<BackupPart>,
@@ -34,8 +36,8 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(output: Output, spool_dir: PathBuf, now: SystemTime, progress: &'a dyn Progress) -> Self {
-        let tar = tar::Builder::new(gzip::compressor(output));
+    pub fn new(output: &'a mut dyn Write, spool_dir: PathBuf, now: SystemTime, progress: &'a dyn Progress) -> Self {
+        let tar = tar::Builder::new(GzEncoder::new(output, LEVEL));
         Self {
             tar,
             spool_dir,
@@ -122,48 +124,9 @@ impl<'a> Writer<'a> {
         self.tar.append_data(&mut header, "PaxHeader", record.as_bytes())
     }
 
-    pub fn finish(mut self) -> io::Result<Output> {
-        let manifest = Manifest::of(std::mem::take(&mut self.parts), self.setup.take());
+    pub fn finish(mut self) -> io::Result<()> {
+        let manifest = Manifest { format: FORMAT, parts: std::mem::take(&mut self.parts), setup: self.setup.take() };
         self.add_file(MANIFEST.as_ref(), &serde_json::to_vec_pretty(&manifest)?, 0o600)?;
-        self.tar.into_inner()?.finish()
-    }
-}
-
-/// Where a backup's bytes go.
-pub enum Output {
-    File(Draft),
-    /// Unlike a file, it cannot be taken back. A restore refuses what ends before the manifest.
-    Stdout {
-        stream: File,
-        bytes: u64,
-    },
-}
-
-impl Output {
-    pub fn size(&mut self) -> io::Result<u64> {
-        self.flush()?;
-        match self {
-            Self::File(draft) => Ok(fs_err::metadata(draft.path())?.len()),
-            Self::Stdout { bytes, .. } => Ok(*bytes),
-        }
-    }
-}
-
-impl Write for Output {
-    fn write(&mut self, content: &[u8]) -> io::Result<usize> {
-        match self {
-            Self::File(draft) => draft.write(content),
-            Self::Stdout { stream, bytes } => {
-                let named = |e: io::Error| io::Error::new(e.kind(), format!("cannot write to stdout: {e}"));
-                stream.write(content).map_err(named).inspect(|&written| *bytes += written as u64)
-            }
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        match self {
-            Self::File(draft) => draft.flush(),
-            Self::Stdout { .. } => Ok(()),
-        }
+        self.tar.into_inner()?.finish()?.flush()
     }
 }
