@@ -1,5 +1,6 @@
 //! Reading an instance whose record may be damaged, for its history's sake.
 
+use std::io;
 use std::path::Path;
 
 use anyhow::Result;
@@ -15,6 +16,12 @@ pub struct Salvaged {
     pub instance: Instance,
     /// Why the record could not be read. The instance's fields are then guessed.
     pub damage: Option<anyhow::Error>,
+}
+
+/// Whether a record could not be loaded because it is missing or makes no sense. After any other failure it may be whole.
+pub fn is_damage(error: &anyhow::Error) -> bool {
+    use io::ErrorKind::*;
+    error.downcast_ref::<io::Error>().is_none_or(|e| matches!(e.kind(), NotFound | NotADirectory | InvalidData))
 }
 
 /// Loads the instance at `dir`, or guesses its record. Fails only for a folder that is no instance, or has a newer format.

@@ -1,6 +1,6 @@
 //! `--import`: this project's history, from its base.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::context::Context;
@@ -41,14 +41,20 @@ pub fn copy_into(cx: &Context, target: &Target, extra: ExtraCopy, dry_run: &DryR
     let mut happened = Vec::new();
     let opened =
         choose::plan(cx.ws(), target).and_then(|plan| prepare::open_to_change(cx.ws(), target, plan, &mut happened));
+    let mut has_copied = false;
     for event in happened {
         match event {
             Event::Copied { copy: Some(made), from, report, .. } if made == copy => {
+                has_copied = true;
                 status = status.and(events::print_outcome(&heading("Copied", &from), &report)?);
             }
             Event::Offer(_) => {}
             event => events::tell(cx, target.key.name.as_ref(), vec![event]),
         }
     }
-    Ok(status.and(ExitStatus::failure_if(opened?.instance.record.pending.contains(&copy))))
+    let is_pending = opened?.instance.record.pending.contains(&copy);
+    if let PendingCopy::Adopt { id, .. } = copy {
+        ensure!(has_copied || is_pending, "nothing was copied, since the instance {id} was not found again");
+    }
+    Ok(status.and(ExitStatus::failure_if(is_pending)))
 }

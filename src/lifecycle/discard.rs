@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::event::Event;
 use super::hold::Hold;
 use super::{claims, handover, receipts};
-use crate::catalog::{Place, Sweep, Transcript, belongings};
+use crate::catalog::{Place, Sweep, Transcript, belongings, salvage};
 use crate::claude::entries::{NAMED_BY_CONVERSATION, PER_CONVERSATION};
 use crate::disposal::{self, Grounds};
 use crate::os::fs;
@@ -22,7 +22,7 @@ use crate::store::{Instance, OUR_DIR, OpenConversations, Store};
 
 /// For one that is in the trash already, only the reason changes.
 pub fn trash(ws: Workspace, hold: Hold, reason: Reason) -> Result<Vec<Event>> {
-    if let Ok(instance) = Instance::load(hold.dir) {
+    if let Some(instance) = undamaged(hold.dir)? {
         handover::check_done(ws, &instance)?;
         claims::note_departure(ws.store, &instance, reason == Reason::Removed)?;
     }
@@ -37,7 +37,7 @@ pub fn delete(ws: Workspace, hold: Hold, grounds: Grounds) -> Result<Vec<Event>>
     let mut events = Vec::new();
     // An export has taken every conversation to the base, filed under the path where it goes on.
     if !matches!(grounds, Grounds::Copied(_))
-        && let Ok(instance) = Instance::load(hold.dir)
+        && let Some(instance) = undamaged(hold.dir)?
     {
         handover::check_done(ws, &instance)?;
         if matches!(grounds, Grounds::Expired) {
@@ -54,6 +54,14 @@ pub fn delete(ws: Workspace, hold: Hold, grounds: Grounds) -> Result<Vec<Event>>
     }
     events.extend(hold.delete(grounds)?);
     Ok(events)
+}
+
+/// An instance with a damaged record can still be taken away. One whose record a failing disk hides must wait.
+fn undamaged(dir: &Path) -> Result<Option<Instance>> {
+    match Instance::load(dir) {
+        Err(e) if !salvage::is_damage(&e) => Err(e),
+        loaded => Ok(loaded.ok()),
+    }
 }
 
 /// One project's conversations in one config dir that are older than the period that was chosen for them.

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use super::claims::Originals;
 use super::projects::Projects;
 use super::relation::{Sighting, Whereabouts};
-use crate::catalog::salvage::{Salvaged, salvage};
+use crate::catalog::salvage::{Salvaged, is_damage, salvage};
 use crate::catalog::{self, Place};
 use crate::model::{FolderId, Id};
 use crate::os::{mount, path, workers};
@@ -84,9 +84,8 @@ impl Surveyed {
 
     /// Why the record is out of reach, if it is. It may be whole then, and what is guessed may well be wrong.
     pub fn denial(&self) -> Option<io::Error> {
-        let cause = self.damage.as_ref()?.downcast_ref::<io::Error>()?;
-        let is_damage = matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidData);
-        (!is_damage).then(|| io::Error::new(cause.kind(), cause.to_string()))
+        let cause = self.damage.as_ref().filter(|e| !is_damage(e))?.downcast_ref::<io::Error>()?;
+        Some(io::Error::new(cause.kind(), cause.to_string()))
     }
 }
 

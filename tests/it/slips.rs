@@ -1,5 +1,6 @@
 //! Ordinary slips and a failing disk, none of which may cost history.
 
+use crate::recorder::Recorder;
 use crate::support::history::*;
 use crate::support::*;
 
@@ -92,19 +93,25 @@ fn memory_that_a_setting_keeps_elsewhere_is_named() {
 
 /// Runs the command once for each `stat` that it makes, with that one failing. Where it succeeds, `check` must too.
 fn with_each_stat_failing(args: &str, check: &str) {
+    with_each_stat_failing_after(|w| w.home.clone(), args, check);
+}
+
+/// `prepare` changes the world first, and returns the folder in which the command runs.
+fn with_each_stat_failing_after(prepare: impl Fn(&World) -> PathBuf, args: &str, check: &str) {
     let w = World::new();
     let app = w.repo("app");
     talk(&w.base, &app, 2, &["under plain Claude"]);
     write(w.base.join("file-history").join(id(2)).join("a@v1"), "before");
     let instance = live_in(&w, &app, &app);
     write(instance.join("file-history").join(id(1)).join("b@v1"), "before");
+    let cwd = prepare(&w);
     w.sh(&w.home, "cp -a .claude ../saved").ok();
-    let strace = "strace -f -o ../log -e trace=statx -e inject=statx:error=EIO";
+    let strace = "strace -f -o ~/../log -e trace=statx -e inject=statx:error=EIO";
     let mut expected = None;
     // No call is the 60,000th, so the first run is the one without a fault.
     for nth in [60_000].into_iter().chain(1..) {
-        w.sh(&w.home, "rm -rf .claude b.tgz && cp -a ../saved .claude").ok();
-        let run = w.sh(&w.home, &format!("{strace}:when={nth} claudebox {args} && echo succeeded"));
+        w.sh(&w.home, "rm -rf .claude b.tgz *.csv && cp -a ../saved .claude").ok();
+        let run = w.sh(&cwd, &format!("{strace}:when={nth} claudebox {args} && echo succeeded"));
         let log = read(w.dir.join("log"));
         let fault = log.lines().find(|line| line.contains("INJECTED"));
         if run.out.contains("succeeded") {
@@ -140,11 +147,80 @@ fn a_failed_stat_leaves_nothing_out_of_an_export() {
 #[test]
 #[ignore = "needs strace"]
 fn a_failed_stat_leaves_nothing_out_of_uninstall() {
-    with_each_stat_failing("--uninstall --yes", "grep -rlE 'hello|before|known' .claude");
+    let prepare = |w: &World| {
+        let app = w.home.join("app");
+        let swept = Recorder::new(&w.launch(&app), &app, 3).spend(5).file.clone();
+        age(&w.store, DAY);
+        w.launch(&app);
+        remove(swept);
+        w.home.clone()
+    };
+    let check = "grep -rlE 'hello|before|known' .claude; cat claudebox-usage.csv";
+    with_each_stat_failing_after(prepare, "--uninstall --yes", check);
 }
 
 #[test]
 #[ignore = "needs strace"]
 fn a_failed_stat_leaves_nothing_behind_in_a_move() {
     with_each_stat_failing(&format!("--move {} .", id(1)), "grep -rlE 'hello|before' .claude");
+}
+
+/// The files with history, whatever the time in a trash entry's name.
+const HISTORY: &str = "grep -rlwE 'hello|known|under plain' .claude --exclude-dir='.claudebox-draft-*' \
+                       | sed -E 's,(trash/[0-9a-f]+)-[0-9]+,\\1,'";
+
+#[test]
+#[ignore = "needs strace"]
+fn a_failed_stat_leaves_nothing_out_of_an_adoption() {
+    let prepare = |w: &World| {
+        let other = w.repo("other");
+        remove(w.home.join("app"));
+        other
+    };
+    with_each_stat_failing_after(prepare, "--adopt ~/app", &format!("{HISTORY} | grep home-other"));
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_failed_stat_removes_no_other_instance() {
+    let prepare = |w: &World| {
+        talk(&w.launch(&w.home), &w.home, 3, &["hello"]);
+        w.home.clone()
+    };
+    with_each_stat_failing_after(prepare, "--remove app", HISTORY);
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_failed_stat_costs_no_history_and_no_receipt_in_gc() {
+    let prepare = |w: &World| {
+        for (number, project) in [(3, "deleted"), (4, "renamed"), (5, "expired")] {
+            let root = w.repo(project);
+            let mut talk = Recorder::new(&w.launch(&root), &root, number);
+            age(&talk.user("hello").spend(5).file, DAY * 20);
+        }
+        write(w.base.join("settings.json"), r#"{"cleanupPeriodDays": 10}"#);
+        remove(w.home.join("deleted"));
+        rename(w.home.join("renamed"), w.home.join("archive/renamed"));
+        w.home.clone()
+    };
+    // What is overdue may stay until the next run.
+    with_each_stat_failing_after(
+        prepare,
+        "--gc --now",
+        &format!("{HISTORY} | grep -v expired; claudebox --usage --csv"),
+    );
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_failed_stat_leaves_nothing_out_of_a_restore() {
+    let prepare = |w: &World| {
+        write(w.base.join("skills/deploy/SKILL.md"), "known");
+        w.run(&w.home, ["--backup", "all.tgz", "--setup"]).ok();
+        remove(&w.base);
+        mkdir(&w.base);
+        w.home.clone()
+    };
+    with_each_stat_failing_after(prepare, "--restore all.tgz --setup --yes", HISTORY);
 }

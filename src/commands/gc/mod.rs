@@ -123,9 +123,10 @@ impl Gc {
         let survey = attribution.survey;
         let mut unfinished = undamaged(&survey);
         unfinished.retain(|instance| !instance.record.pending.is_empty() && survey.project_of(instance).is_some());
-        let policy = Policy { idle, at_once: self.now, survey: &survey, unfinished };
+        let policy = Policy { idle, at_once: self.now, survey: &survey, unfinished: &unfinished };
         let windows = ws.store.open_windows()?;
-        let mut collector = Collector { ws, policy, windows, ids: Ids::of(ws.store), dry_run, outcome };
+        let mut collector =
+            Collector { cx, policy, second_survey: None, windows, ids: Ids::of(ws.store), dry_run, outcome };
 
         ws.progress.start("pruning", survey.instances.len() as u64);
         for (dir, why) in &survey.foreign {
@@ -222,8 +223,10 @@ fn finish_moves(survey: &Survey, instance: &Instance, events: &mut Vec<Event>) -
 }
 
 struct Collector<'a> {
-    ws: Workspace<'a>,
+    cx: &'a Context,
     policy: Policy<'a>,
+    /// Made before the first instance is taken away.
+    second_survey: Option<Survey<'a>>,
     windows: OpenWindows,
     ids: Ids,
     dry_run: bool,
@@ -232,7 +235,7 @@ struct Collector<'a> {
 
 impl Collector<'_> {
     fn collect(&mut self, surveyed: &Surveyed) {
-        self.ws.progress.advance(1);
+        self.cx.ws().progress.advance(1);
         let dir = &surveyed.instance.dir;
         let footprint = Footprint::of(dir);
         if !self.dry_run && surveyed.damage.is_none() && !dir.is_symlink() {
@@ -249,7 +252,8 @@ impl Collector<'_> {
                 Ok(Some(verdict)) => verdict,
                 Ok(None) => return,
                 Err(e) if lock::is_busy(&e) => Verdict::keep(IN_USE),
-                Err(e) => Verdict::fault(e),
+                Err(e) if fs::exists(dir).unwrap_or(true) => Verdict::fault(e),
+                Err(e) => return self.outcome.errors.push(e),
             };
         }
         self.note(dir, root, footprint.bytes, verdict);
@@ -265,7 +269,7 @@ impl Collector<'_> {
 
     /// Abandoned drafts, and Claude's copies of a state file with a key that has been logged out since.
     fn clear_leftovers(&self, instance: &Instance, footprint: &Footprint) -> io::Result<()> {
-        let store = self.ws.store;
+        let store = &self.cx.store;
         footprint.abandoned.iter().try_for_each(|draft| leftovers::remove(store, draft))?;
         if footprint.has_state_copies
             && !secrets::has_api_key(instance)
@@ -276,19 +280,24 @@ impl Collector<'_> {
         Ok(())
     }
 
-    /// Judges again under the folder's lock, since a launch may have come between, and then acts.
-    /// Whoever else holds that lock is using the instance, and is not waited for.
+    /// Judges again under the folder's lock, and then acts. A launch may have come between, and a disk that failed for a
+    /// moment may have hidden a moved project from the first search. Whoever else holds the lock is not waited for.
     fn enforce(&mut self, dir: &Path) -> Result<Option<Verdict>> {
-        let Workspace { store, resolver, .. } = self.ws;
+        let ws @ Workspace { store, resolver, .. } = self.cx.ws();
+        let survey = match &mut self.second_survey {
+            Some(survey) => survey,
+            unmade => unmade.insert(self.cx.survey(Reach::Thorough, &Projects::All)?),
+        };
+        let policy = Policy { survey, ..self.policy };
         let Some(hold) = Hold::take(store, dir, &LockBudget::none())? else { return Ok(None) };
         let surveyed = Surveyed::at(store, resolver, dir)?;
-        let Some(verdict) = self.policy.judge(&surveyed, &store.open_windows()?, &Footprint::of(dir)) else {
+        let Some(verdict) = policy.judge(&surveyed, &store.open_windows()?, &Footprint::of(dir)) else {
             return Ok(None);
         };
         match verdict.action {
             Action::Keep | Action::Expire => {}
-            Action::Trash(reason) => self.outcome.events.extend(discard::trash(self.ws, hold, reason)?),
-            Action::Delete => self.outcome.events.extend(discard::delete(self.ws, hold, Grounds::Expired)?),
+            Action::Trash(reason) => self.outcome.events.extend(discard::trash(ws, hold, reason)?),
+            Action::Delete => self.outcome.events.extend(discard::delete(ws, hold, Grounds::Expired)?),
             Action::Restore => TrashEntry::at(dir).iter().try_for_each(|entry| store.restore(entry))?,
         }
         Ok(Some(verdict))

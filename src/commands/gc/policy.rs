@@ -17,13 +17,14 @@ use crate::store::window::OpenWindows;
 pub const IN_USE: &str = "in use";
 const BEING_COPIED: &str = "its project has moved, and the next launch there finishes copying this history";
 
+#[derive(Clone, Copy)]
 pub struct Policy<'a> {
     pub idle: Option<Duration>,
     /// Wait for nothing.
     pub at_once: bool,
     pub survey: &'a Survey<'a>,
     /// The instances that are present and have a copy pending. What they still need is kept.
-    pub unfinished: Vec<Instance>,
+    pub unfinished: &'a [Instance],
 }
 
 #[derive(Clone, Copy, PartialEq, strum::IntoStaticStr, Serialize)]
