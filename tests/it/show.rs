@@ -199,7 +199,34 @@ fn a_retried_reply_stays_and_rewound_turns_are_counted() {
     talk.user("rewound").claude("rewound").user("rewound too").last = error;
     talk.user("two");
     assert_eq!(texts(&w, &[]), ["one", "retried", "two"]);
-    w.run(&w.home, ["--show", "0"]).ok().prints("2 turns that you rewound, or typed in another window");
+    w.run(&w.home, ["--show", "0"]).ok().prints("2 turns that you rewound");
+}
+
+#[test]
+fn a_second_windows_turns_stay_where_its_branch_goes_on() {
+    let w = World::new();
+    let mut talk = Recorder::new(&w.base, &w.home, 1);
+    let fork = talk.user("one").last.clone();
+    let first_window = talk.user("two").last.clone();
+    talk.last = fork;
+    talk.user("elsewhere").claude("answered").last = first_window;
+    talk.user("three");
+    assert_eq!(texts(&w, &[]), ["one", "two", "elsewhere", "answered", "three"]);
+}
+
+#[test]
+fn where_claude_marks_its_rewinds_no_other_fork_is_one() {
+    let w = World::new();
+    let typed = |text| json!({"type": "user", "message": {"content": text}, "entrypoint": "cli", "version": "2.10.0"});
+    let mut talk = Recorder::new(&w.base, &w.home, 1);
+    let fork = talk.add(typed("one")).last.clone();
+    talk.add(typed("elsewhere")).last = fork;
+    let fork = talk.add(typed("two")).last.clone();
+    talk.add(typed("rewound")).last = fork;
+    let nil = "00000000-0000-0000-0000-000000000000";
+    talk.add(typed("three")).note(json!({"type": "last-prompt", "leafUuid": nil, "explicit": true}));
+    assert_eq!(texts(&w, &[]), ["one", "elsewhere", "two", "three"]);
+    w.run(&w.home, ["--show", "0"]).ok().prints("1 turn that you rewound");
 }
 
 #[test]

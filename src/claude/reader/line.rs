@@ -24,7 +24,7 @@ pub enum LineKind {
     TurnDuration,
     Cost,
     Title(TitleKind),
-    /// Names the turn that the user went back to.
+    /// The user went back to an earlier turn.
     Rewind,
     /// Names the login that began the conversation.
     Owner,
@@ -72,6 +72,8 @@ pub struct TranscriptLine<'a> {
     pub organization: Option<Escaped<'a>>,
     pub branch: Option<Escaped<'a>>,
     pub entrypoint: Option<Escaped<'a>>,
+    /// The release of Claude Code that wrote the line.
+    pub version: Option<Escaped<'a>>,
     pub title: Escaped<'a>,
     /// The subagent whose result this is.
     pub agent: Option<Escaped<'a>>,
@@ -191,6 +193,7 @@ impl<'a> TranscriptLine<'a> {
                 b"organizationUuid" => self.organization = value.text(),
                 b"gitBranch" => self.branch = value.text(),
                 b"entrypoint" => self.entrypoint = value.text(),
+                b"version" => self.version = value.text(),
                 b"customTitle" | b"aiTitle" | b"summary" => self.title = value.text().unwrap_or_default(),
                 b"requestId" => self.reply.request = value.text(),
                 b"durationMs" | b"totalDuration" => self.milliseconds = value.number::<f64>().unwrap_or(0.0) as u64,

@@ -1,11 +1,16 @@
-//! Which lines of a transcript are on its live branch. Each line names its parent, and a rewind leaves the abandoned
-//! turns in the file, so the branch is found by walking back from the last message.
+//! Which lines of a transcript the user has not rewound.
+//!
+//! Each line names its parent, so the turns form a tree. A rewind leaves the abandoned turns in the file, and the next
+//! prompt forks the tree. So does a prompt from a second window on the same conversation, which abandons nothing.
 
 use std::collections::HashMap;
 use std::io;
 use std::num::NonZeroU64;
 
-use crate::claude::reader::{Detail, LineKind, Part, Reader, TranscriptLine, fingerprint};
+use crate::claude::reader::{Detail, Escaped, LineKind, Part, Reader, TranscriptLine, fingerprint};
+
+/// The first release known to follow each rewind in a terminal with a [`LineKind::Rewind`].
+const MARKS_REWINDS: [u32; 3] = [2, 1, 358];
 
 pub(super) struct LiveLines {
     /// Where each live line starts, in the order of the file, except that a tool's result follows its call.
@@ -16,234 +21,182 @@ pub(super) struct LiveLines {
     pub rewound: usize,
 }
 
-/// All that is kept of a line, so that memory does not grow with what was said.
+/// All that is kept of a line that shows something, so that memory does not grow with what was said.
 struct Node {
     position: u64,
-    uuid: Option<NonZeroU64>,
-    /// Where the parent is not found, the line before stands in for it.
-    parent: Option<NonZeroU64>,
-    /// Nodes of one group are live together. Parallel tool calls fork the tree, so the lines of one reply and the
-    /// results of its calls form a group, numbered after the reply's first node.
-    group: u32,
-    /// The node that this one is shown after: for a result its call, and else itself.
-    shown_after: u32,
-    is_root: bool,
-    /// The line is a subagent's, in a transcript from before subagents had files of their own.
-    is_inline_subagent: bool,
-    role: NodeRole,
+    /// The position of the line that this one is shown after: for a result its call's, and else its own.
+    shown_after: u64,
+    turn: usize,
+    role: Role,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum NodeRole {
+enum Role {
     Prompt,
     /// A slash command, which counts as a prompt only if Claude answers it.
     Command,
     Reply,
     /// Anything else that is shown, such as a tool's result.
     Other,
-    /// A line that shows nothing, but may be another's parent.
-    Link,
 }
 
-/// What became of a line.
-#[derive(Clone, Copy, PartialEq)]
-enum Fate {
-    Live,
-    Rewound,
-    /// Off the live branch, but not by a rewind, and with nothing to show.
-    Aside,
+/// A prompt or a command, with the lines that follow from it. The numbers besides `parent` are positions in the file.
+#[derive(Clone, Copy, Default)]
+struct Turn {
+    parent: usize,
+    start: u64,
+    last_reply: u64,
+    /// Where the user last went back to this turn. That abandoned each branch from it that is silent from there on.
+    rewound_to_at: u64,
 }
 
 #[derive(Default)]
 struct Tree {
     nodes: Vec<Node>,
-    /// The last message, or the turn that the user has since gone back to.
-    leaf: Option<usize>,
-    /// The id of the reply that is being written, and its first node.
-    reply: Option<(NonZeroU64, u32)>,
-    unanswered_calls: HashMap<NonZeroU64, u32>,
+    /// The first stands for the start of the conversation. A turn comes after its parent.
+    turns: Vec<Turn>,
+    turns_by_uuid: HashMap<NonZeroU64, usize>,
+    /// The turn of the previous line, which stands in for a parent that is not found.
+    current: usize,
+    /// The position of each call, by its id.
+    unanswered_calls: HashMap<NonZeroU64, u64>,
     calls_by_agent: HashMap<String, String>,
 }
 
 impl LiveLines {
     /// The lines of a conversation. With `last`, they start that many prompts from the end.
     pub fn of_conversation(reader: &mut Reader, last: Option<usize>) -> io::Result<Self> {
-        Ok(Self::of(Tree::read(reader, |line| line.is_sidechain)?, last))
+        Self::read(reader, last, |line| line.is_sidechain)
     }
 
     /// The lines of a subagent's own transcript.
     pub fn of_subagent(reader: &mut Reader) -> io::Result<Self> {
-        Ok(Self::of(Tree::read(reader, |_| false)?, None))
+        Self::read(reader, None, |_| false)
     }
 
-    fn of(tree: Tree, last: Option<usize>) -> Self {
-        let fates = tree.fates();
-        let Tree { mut nodes, calls_by_agent, .. } = tree;
-        let is_rewound = |(node, fate): (&Node, &Fate)| (*fate == Fate::Rewound).then_some(node.role);
-        let rewound = count_prompts(nodes.iter().zip(&fates).filter_map(is_rewound));
-        let mut fates = fates.into_iter();
-        nodes.retain(|node| fates.next() == Some(Fate::Live) && node.role != NodeRole::Link);
-        nodes.sort_unstable_by_key(|node| (node.shown_after, node.position));
-        let start = last.map_or(0, |last| start_of_last_prompts(&nodes, last));
-        Self { positions: nodes[start..].iter().map(|node| node.position).collect(), calls_by_agent, rewound }
+    /// Before subagents had files of their own, their lines were inline, among the conversation's.
+    fn read(reader: &mut Reader, last: Option<usize>, is_inline: fn(&TranscriptLine) -> bool) -> io::Result<Self> {
+        let mut tree = Tree { turns: vec![Turn::default()], ..Tree::default() };
+        let mut position = 0;
+        while let Some(line) = reader.next_line()? {
+            if line.kind == LineKind::Rewind {
+                tree.rewind(&line, position);
+            } else if is_inline(&line) {
+                tree.nodes.push(Node { position, shown_after: position, turn: tree.current, role: Role::Other });
+            } else {
+                tree.add(&line, position);
+            }
+            position = reader.position();
+        }
+        let is_rewound = tree.rewound_turns();
+        let (rewound, mut live): (Vec<_>, Vec<_>) = tree.nodes.into_iter().partition(|node| is_rewound[node.turn]);
+        live.sort_by_key(|node| node.shown_after);
+        let start = last.and_then(|last| prompts_in(&live).into_iter().nth_back(last - 1)).unwrap_or(0);
+        Ok(Self {
+            positions: live[start..].iter().map(|node| node.position).collect(),
+            calls_by_agent: tree.calls_by_agent,
+            rewound: prompts_in(&rewound).len(),
+        })
     }
 }
 
-impl NodeRole {
-    fn of(line: &TranscriptLine) -> Self {
+impl Role {
+    /// `None` for a line that shows nothing.
+    fn of(line: &TranscriptLine) -> Option<Self> {
         if line.is_reply() {
-            return Self::Reply;
+            return Some(Self::Reply);
         }
         // Results are most of a transcript, and this spares decoding them.
         if line.results().next().is_some() {
-            return Self::Other;
+            return Some(Self::Other);
         }
-        match line.parts(Detail::WithTools).first() {
-            None => Self::Link,
-            Some(Part::Command { .. }) => Self::Command,
-            Some(part) if part.is_typed() => Self::Prompt,
-            Some(_) => Self::Other,
-        }
+        Some(match line.parts(Detail::WithTools).first()? {
+            Part::Command { .. } => Self::Command,
+            part if part.is_typed() => Self::Prompt,
+            _ => Self::Other,
+        })
     }
 }
 
 impl Tree {
-    fn read(reader: &mut Reader, is_inline_subagent: fn(&TranscriptLine) -> bool) -> io::Result<Self> {
-        let mut tree = Self::default();
-        let mut position = 0;
-        while let Some(line) = reader.next_line()? {
-            tree.add(&line, position, is_inline_subagent(&line));
-            position = reader.position();
-        }
-        Ok(tree)
+    fn turn_of(&self, uuid: Option<Escaped>) -> Option<usize> {
+        self.turns_by_uuid.get(&fingerprint(uuid?)).copied()
     }
 
-    fn add(&mut self, line: &TranscriptLine, position: u64, is_inline_subagent: bool) {
-        if line.kind == LineKind::Rewind {
-            let uuid = line.leaf.map(fingerprint);
-            self.leaf = self.nodes.iter().rposition(|node| uuid.is_some() && node.uuid == uuid).or(self.leaf);
+    /// Claude either names the line that the user went back to, or names none, just after the prompt that came next.
+    fn rewind(&mut self, line: &TranscriptLine, position: u64) {
+        let Turn { parent, start, .. } = self.turns[self.current];
+        let (turn, position) = self.turn_of(line.leaf).map_or((parent, start), |turn| (turn, position));
+        self.turns[turn].rewound_to_at = position;
+    }
+
+    fn add(&mut self, line: &TranscriptLine, position: u64) {
+        // Claude may write a line again.
+        if self.turn_of(line.uuid).is_some() {
             return;
         }
-        let role = NodeRole::of(line);
-        if role == NodeRole::Link && line.uuid.is_none() {
-            return;
+        let role = Role::of(line);
+        let is_root = line.parent == Some(None) && line.kind != LineKind::Compaction;
+        // A copy made by `/branch` may have both parents, and the logical one then leads in a circle.
+        let parent = self.turn_of(line.parent.flatten().or(line.logical_parent));
+        self.current = parent.unwrap_or(if is_root { 0 } else { self.current });
+        match role {
+            Some(Role::Prompt | Role::Command) => self.start_turn(line, position),
+            Some(Role::Reply) => self.turns[self.current].last_reply = position,
+            Some(Role::Other) | None => {}
         }
-        let index = self.nodes.len() as u32;
-        let mut node = Node {
-            position,
-            uuid: line.uuid.map(fingerprint),
-            // A copy made by `/branch` may have both, and the logical one then leads in a circle.
-            parent: line.parent.flatten().or(line.logical_parent).map(fingerprint),
-            group: index,
-            shown_after: index,
-            is_root: line.parent == Some(None) && line.kind != LineKind::Compaction,
-            is_inline_subagent,
-            role,
-        };
-        if is_inline_subagent {
-            node.group = self.nodes.last().map_or(index, |previous| previous.group);
-            node.role = if role == NodeRole::Link { role } else { NodeRole::Other };
-            self.nodes.push(node);
-            return;
-        }
-        match (role, line.reply.id.map(fingerprint), self.reply) {
-            (NodeRole::Reply, Some(id), Some((current, group))) if id == current => node.group = group,
-            (NodeRole::Reply, id, _) => self.reply = id.map(|id| (id, index)),
-            // Some gateways give every reply the same id.
-            (NodeRole::Prompt | NodeRole::Command, ..) => self.reply = None,
-            _ => {}
-        }
+        self.turns_by_uuid.extend(line.uuid.map(|uuid| (fingerprint(uuid), self.current)));
+
+        let Some(role) = role else { return };
+        let mut shown_after = position;
         for call in line.results() {
-            if let Some(agent) = line.agent {
-                self.calls_by_agent.insert(agent.decode(), call.decode());
-            }
-            if let Some(call) = self.unanswered_calls.remove(&fingerprint(call)) {
-                node.group = self.nodes[call as usize].group;
-                node.shown_after = call;
-            }
+            self.calls_by_agent.extend(line.agent.map(|agent| (agent.decode(), call.decode())));
+            shown_after = self.unanswered_calls.remove(&fingerprint(call)).unwrap_or(shown_after);
         }
-        self.unanswered_calls.extend(line.calls().map(|call| (fingerprint(call), index)));
-        if role != NodeRole::Link {
-            self.leaf = Some(self.nodes.len());
-        }
-        self.nodes.push(node);
+        self.unanswered_calls.extend(line.calls().map(|call| (fingerprint(call), position)));
+        self.nodes.push(Node { position, shown_after, turn: self.current, role });
     }
 
-    /// The fate of each node. Where a parent is missing or leads in a circle, the walk goes on with the
-    /// line before the earliest that it has reached.
-    fn fates(&self) -> Vec<Fate> {
-        let node = |index: u32| &self.nodes[index as usize];
-        // A sorted index takes a fraction of a hash map's memory.
-        let mut by_uuid: Vec<_> = (0..self.nodes.len() as u32).collect();
-        by_uuid.sort_unstable_by_key(|&index| (node(index).uuid, index));
-        // A record may be written again, and then its first line stands for it.
-        let first_with = |uuid: NonZeroU64| {
-            let found = *by_uuid.get(by_uuid.partition_point(|&index| node(index).uuid < Some(uuid)))?;
-            (node(found).uuid == Some(uuid)).then_some(found as usize)
-        };
-        let original = |index: usize| self.nodes[index].uuid.and_then(first_with).unwrap_or(index);
+    fn start_turn(&mut self, line: &TranscriptLine, start: u64) {
+        // Where Claude would not have marked a rewind, a fork is far more often that than a second window.
+        if !marks_rewinds(line) {
+            self.turns[self.current].rewound_to_at = start;
+        }
+        self.turns.push(Turn { parent: self.current, start, ..Turn::default() });
+        self.current = self.turns.len() - 1;
+    }
 
-        let mut is_walked = vec![false; self.nodes.len()];
-        let mut is_group_live = is_walked.clone();
-        let mut earliest = self.nodes.len();
-        let mut next = self.leaf;
-        while let Some(index) = next {
-            let Node { parent, is_root, .. } = self.nodes[index];
-            is_walked[index] = true;
-            is_group_live[self.nodes[original(index)].group as usize] = true;
-            earliest = earliest.min(index);
-            next = match parent.and_then(first_with) {
-                Some(parent) if !is_walked[parent] => Some(parent),
-                None if is_root => None,
-                _ => self.nodes[..earliest].iter().rposition(|node| !node.is_inline_subagent),
-            };
+    /// Whether each turn was rewound. A branch that goes on after a fork was not: another window has it.
+    fn rewound_turns(&self) -> Vec<bool> {
+        let mut branch_ends: Vec<_> = self.turns.iter().map(|turn| turn.start.max(turn.last_reply)).collect();
+        for (index, turn) in self.turns.iter().enumerate().rev() {
+            branch_ends[turn.parent] = branch_ends[turn.parent].max(branch_ends[index]);
         }
-        // A rewind abandons a prompt and all that follows it. A reply can be off the branch without one: after an API
-        // error, the next prompt may hang on the error and not on the reply that was retried.
-        let mut fates = Vec::<Fate>::with_capacity(self.nodes.len());
-        for (index, node) in self.nodes.iter().enumerate() {
-            let parent = node.parent.and_then(first_with).and_then(|parent| fates.get(parent)).or(fates.last());
-            let fate = match node.role {
-                _ if original(index) != index => Fate::Aside,
-                _ if is_group_live[node.group as usize] => Fate::Live,
-                _ if node.is_inline_subagent => Fate::Aside,
-                NodeRole::Prompt | NodeRole::Command => Fate::Rewound,
-                _ if parent == Some(&Fate::Rewound) || Some(index) > self.leaf => Fate::Rewound,
-                NodeRole::Reply => Fate::Live,
-                NodeRole::Other | NodeRole::Link => Fate::Aside,
-            };
-            is_group_live[node.group as usize] |= fate == Fate::Live;
-            fates.push(fate);
+        let mut is_rewound = vec![false; self.turns.len()];
+        for (index, turn) in self.turns.iter().enumerate().skip(1) {
+            is_rewound[index] = is_rewound[turn.parent] || branch_ends[index] < self.turns[turn.parent].rewound_to_at;
         }
-        fates
+        is_rewound
     }
 }
 
-fn count_prompts(roles: impl Iterator<Item = NodeRole>) -> usize {
-    let mut roles = roles.filter(|role| !matches!(role, NodeRole::Other | NodeRole::Link)).peekable();
-    let mut count = 0;
-    while let Some(role) = roles.next() {
-        if role == NodeRole::Prompt || (role == NodeRole::Command && roles.peek() == Some(&NodeRole::Reply)) {
-            count += 1;
-        }
-    }
-    count
+/// Whether the Claude that wrote the line marks its rewinds. Through the SDK, as in an editor, it does not.
+fn marks_rewinds(line: &TranscriptLine) -> bool {
+    let version = line.version.unwrap_or_default().decode();
+    line.entrypoint.is_some_and(|entrypoint| entrypoint.0 == b"cli")
+        && version.split('.').map(|number| number.parse().unwrap_or(0)).ge(MARKS_REWINDS)
 }
 
-/// The index of the node that is `wanted` prompts from the end.
-fn start_of_last_prompts(nodes: &[Node], mut wanted: usize) -> usize {
-    let mut is_answered = false;
-    for (index, node) in nodes.iter().enumerate().rev() {
-        match node.role {
-            NodeRole::Reply => is_answered = true,
-            NodeRole::Command if !is_answered => {}
-            NodeRole::Prompt | NodeRole::Command if wanted <= 1 => return index,
-            NodeRole::Prompt | NodeRole::Command => {
-                wanted -= 1;
-                is_answered = false;
-            }
-            NodeRole::Other | NodeRole::Link => {}
-        }
-    }
-    0
+/// The index of each prompt, and of each command that Claude answered.
+fn prompts_in(nodes: &[Node]) -> Vec<usize> {
+    let is_answered = |index: usize| {
+        let next = nodes[index + 1..].iter().find(|node| node.role != Role::Other);
+        next.is_some_and(|node| node.role == Role::Reply)
+    };
+    let is_prompt = |&index: &usize| match nodes[index].role {
+        Role::Prompt => true,
+        Role::Command => is_answered(index),
+        Role::Reply | Role::Other => false,
+    };
+    (0..nodes.len()).filter(is_prompt).collect()
 }

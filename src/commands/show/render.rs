@@ -142,12 +142,7 @@ pub fn markdown(out: &mut dyn Write, cx: &Context, heading: &Heading, extract: &
     }
     writeln!(out, "- Last turn: {}\n- Id: {}", local_time(heading.updated), heading.id)?;
     if heading.rewound_turns > 0 {
-        // A second window on the conversation forks the transcript just as a rewind does.
-        writeln!(
-            out,
-            "- Left out: {} that you rewound, or typed in another window",
-            count(heading.rewound_turns, "turn")
-        )?;
+        writeln!(out, "- Left out: {} that you rewound", count(heading.rewound_turns, "turn"))?;
     }
 
     let mut previous_section = None;
