@@ -127,7 +127,7 @@ fn share_setup(store: &Store, instance: &Instance, events: &mut Vec<Event>) -> R
     if let Some(e) = outcome.policy_error {
         events.push(Event::warning(format_args!("cannot share your organisation's cached policy: {e}")));
     }
-    if outcome.in_the_way.iter().any(|name| name == SETTINGS) {
+    if outcome.has_own_settings {
         let file = instance.dir.join(SETTINGS);
         let message = format!(
             "this project has its own {}, so your usual settings and deny rules do not apply here",

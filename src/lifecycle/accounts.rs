@@ -75,7 +75,7 @@ pub fn prepare_folder(store: &Store, base: &Base, account: &Account) -> Result<V
     }
     store.create()?;
     fs::create_private_dir(&account.dir)?;
-    let link_error = Links::read(store, &account.dir, base, &Default::default())?.link_all().1.map(Into::into);
+    let link_error = Links::read(store, &account.dir, base, &Default::default())?.link_all().err().map(Into::into);
     let state_error = user_state::account::merge_from_base(store, base, account).err();
     Ok(link_error.into_iter().chain(state_error).map(Event::Warning).collect())
 }

@@ -73,6 +73,11 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> 
     serde_json::from_slice(without_bom(&bytes)).map(Some).with_context(|| path.display().to_string())
 }
 
+/// Reads a record that claudebox writes afresh when it is missing or damaged. One that cannot be read is an error.
+pub fn read_record<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
+    Ok(read_small(path).optional()?.and_then(|bytes| serde_json::from_slice(without_bom(&bytes)).ok()))
+}
+
 pub fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }

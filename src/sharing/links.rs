@@ -2,20 +2,17 @@
 //! what is Claude's own state, claudebox's own, a hook's output, or isolated by a rule.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::fs::FileType;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use super::hooks::Hooks;
 use crate::claude::Base;
-use crate::claude::entries::{INSTRUCTIONS, Kind, RULES, SETTINGS, SETUP_FILES, SETUP_FOLDERS};
-use crate::claude::hook_command::HookFiles;
-use crate::claude::settings::Settings;
+use crate::claude::entries::{HOOKS, Kind, SETTINGS, SETUP_FILES, SETUP_FOLDERS};
 use crate::disposal;
 use crate::os::fs::{self, Listing};
 use crate::os::{draft, path};
-use crate::store::inventory::{self, RULE_LINK, is_rule_link, kind};
+use crate::store::inventory::{self, kind};
 use crate::store::{Instance, MCP, Rules, Store};
 
 /// An instance and its base, each listed once.
@@ -28,7 +25,7 @@ pub struct Links<'a> {
     pub base: PathBuf,
     pub in_base: Listing,
     pub in_instance: Listing,
-    hook_files: OnceCell<HookFiles>,
+    hooks: OnceCell<Hooks>,
 }
 
 impl<'a> Links<'a> {
@@ -41,31 +38,22 @@ impl<'a> Links<'a> {
         let base_as_given = base.dir();
         let base = path::resolve(base.dir());
         let (in_base, in_instance) = (fs::list(&base)?, fs::list(dir)?);
-        Ok(Self { store, dir, rules, base_as_given, in_base, in_instance, base, hook_files: OnceCell::new() })
+        Ok(Self { store, dir, rules, base_as_given, in_base, in_instance, base, hooks: OnceCell::new() })
     }
 
-    /// What the shared hooks and status line run and write when they run for this instance.
-    pub fn hook_files(&self) -> &HookFiles {
-        self.hook_files.get_or_init(|| {
-            // Claude itself reports settings that do not parse.
-            let settings = Settings::read(&self.base.join(SETTINGS)).unwrap_or_default();
-            let mut files = HookFiles::default();
-            settings.commands().iter().for_each(|(_, command)| files.add(command, self.dir, &self.store.home));
-            files
-        })
+    pub(super) fn hooks(&self) -> &Hooks {
+        self.hooks.get_or_init(|| Hooks::of(&self.base, self.dir, &self.store.home))
     }
 
-    /// Whether the entry is a log, or a file that a shared hook writes. Through a link, it would gather every
-    /// project's data and show it to all.
-    pub fn is_hook_output(&self, name: &OsStr) -> bool {
-        let is_a_log = Path::new(name).extension().is_some_and(|extension| extension == "log" || extension == "jsonl");
-        kind(name) == Kind::Unknown
-            && !self.in_base.get(name).is_some_and(FileType::is_dir)
-            && (is_a_log || self.hook_files().outputs.contains(&self.dir.join(name)))
+    /// Whether a file, given by its path within the config dir, is a hook's output and so each project's own.
+    pub fn is_hook_output(&self, file: &Path) -> bool {
+        may_hold_output(file)
+            && self.hooks().is_output(file.file_name().unwrap_or_default())
+            && !self.base.join(file).is_dir()
     }
 
-    fn can_be_linked(&self, name: &OsStr) -> bool {
-        matches!(kind(name), Kind::Setup | Kind::Unknown) && !self.is_hook_output(name)
+    pub fn can_be_linked(&self, name: &OsStr) -> bool {
+        matches!(kind(name), Kind::Setup | Kind::Unknown) && !self.is_hook_output(name.as_ref())
     }
 
     /// The entries that are linked unless a rule isolates them.
@@ -84,57 +72,38 @@ impl<'a> Links<'a> {
         name.to_str().is_some_and(|name| self.rules.isolates(name))
     }
 
-    /// Whether the entry is a real folder of links, which [`Links::link_layers`] sees to.
-    pub fn is_layered(&self, name: &OsStr) -> bool {
-        name == RULES && !self.rules.layers.is_empty()
+    /// Whether something of the project's own keeps the shared settings out.
+    pub fn has_own_settings(&self) -> bool {
+        let name = OsStr::new(SETTINGS);
+        self.in_instance.contains_key(name) && !self.is_isolated(name) && !self.is_our_link(name)
     }
 
-    /// Call this before [`Links::link_all`], which turns an emptied `rules/` back into a link.
-    pub fn link_layers(&self) -> io::Result<()> {
-        let name = OsStr::new(RULES);
-        let folder = self.dir.join(RULES);
-        let is_link = self.in_instance.get(name).is_some_and(FileType::is_symlink);
-        if !self.is_layered(name) {
-            return if is_link { Ok(()) } else { update_rule_links(&folder, None, &[]) };
-        }
-        self.unlink(name)?;
-        if folder.is_symlink() {
-            return Err(fs::error(
-                &folder,
-                ErrorKind::AlreadyExists,
-                "is a link that you made, so this project's own instructions would reach other projects; remove the link",
-            ));
-        }
-        let shared = if self.is_isolated(name) { None } else { Some(self.base.join(RULES)) };
-        update_rule_links(&folder, shared, &self.rules.layers)
-    }
-
-    /// Brings the links up to date. Returns the entries where something of the project's own is in the way, and
-    /// the first error.
-    pub fn link_all(&self) -> (Vec<OsString>, Option<io::Error>) {
-        let mut in_the_way = Vec::new();
-        let mut error = None;
+    /// Brings the links up to date. It goes on after an error, and returns the first.
+    pub fn link_all(&self) -> io::Result<()> {
+        let mut result = Ok(());
         for name in self.linkable().filter(|name| !self.is_isolated(name) && !self.is_layered(name)) {
-            match self.link(name) {
-                Ok(true) => {}
-                Ok(false) => in_the_way.push(name.into()),
-                Err(e) => _ = error.get_or_insert(e),
-            }
+            result = result.and(self.link(name));
         }
         let is_wanted =
             |name: &OsStr| (is_always_linked(name) || self.in_base.contains_key(name)) && self.can_be_linked(name);
         for (name, _) in self.in_instance.iter().filter(|(name, kind)| kind.is_symlink() && !is_wanted(name)) {
-            error = error.or(self.unlink(name).err());
+            result = result.and(self.unlink(name));
         }
-        (in_the_way, error)
+        result
     }
 
     pub fn isolate_all(&self) -> io::Result<()> {
         self.rules.isolate.iter().filter(|name| *name != MCP).try_for_each(|name| self.isolate(name.as_ref()))
     }
 
-    /// Returns false if something of the project's own is where the link belongs.
-    fn link(&self, name: &OsStr) -> io::Result<bool> {
+    /// Something of the project's own stays where the link belongs.
+    fn link(&self, name: &OsStr) -> io::Result<()> {
+        if self.is_split(name.as_ref()) {
+            if self.is_our_link(name) {
+                disposal::unlink(&self.dir.join(name))?;
+            }
+            return self.link_entries(name.as_ref());
+        }
         let link = self.dir.join(name);
         let entry = self.base.join(name);
         let target = match self.in_base.get(name) {
@@ -147,20 +116,20 @@ impl<'a> Links<'a> {
             Some(_) | None => entry,
         };
         match self.in_instance.get(name) {
-            Some(kind) if kind.is_symlink() && link.read_link().is_ok_and(|current| current == target) => {
-                return Ok(true);
+            Some(kind) if kind.is_symlink() => {
+                if link.read_link().is_ok_and(|current| current == target) || !self.is_our_link(name) {
+                    return Ok(());
+                }
+                draft::relink(&link, &target)?;
             }
-            Some(kind) if kind.is_symlink() && !self.is_our_link(name) => return Ok(false),
-            Some(kind) if kind.is_symlink() => draft::relink(&link, &target)?,
             // This removes only a folder that the project never put anything in.
-            Some(_) if fs::remove_empty_dir(&link).is_err() => return Ok(link.is_symlink()),
+            Some(_) if fs::remove_empty_dir(&link).is_err() => return Ok(()),
             Some(_) | None => match fs::symlink(&target, &link) {
-                Err(e) if e.kind() == ErrorKind::AlreadyExists => return Ok(link.is_symlink()),
+                Err(e) if e.kind() == ErrorKind::AlreadyExists => return Ok(()),
                 other => other?,
             },
         }
-        inventory::record_link(self.dir, &target)?;
-        Ok(true)
+        inventory::record_link(self.dir, &target)
     }
 
     fn isolate(&self, name: &OsStr) -> io::Result<()> {
@@ -174,9 +143,9 @@ impl<'a> Links<'a> {
         Ok(())
     }
 
-    /// Removes a link that claudebox made. One that the user made stays.
+    /// Removes the links that claudebox made for an entry. One that the user made stays.
     pub fn unlink(&self, name: &OsStr) -> io::Result<()> {
-        if self.is_our_link(name) { disposal::unlink(&self.dir.join(name)) } else { Ok(()) }
+        if self.is_our_link(name) { disposal::unlink(&self.dir.join(name)) } else { self.unlink_entries(name) }
     }
 
     fn is_our_link(&self, name: &OsStr) -> bool {
@@ -193,28 +162,7 @@ fn is_setup_folder(name: &OsStr) -> bool {
     SETUP_FOLDERS.iter().any(|folder| name == *folder)
 }
 
-/// With layers, an instance's `rules/` is a real folder of links: one to the base's rules, and one to each layer's
-/// instructions and rules. Claude reads these again on `--continue`, and for subagents.
-///
-/// `shared` is the base's `rules/`, unless a rule isolates it. With neither that nor layers, our links go.
-fn update_rule_links(folder: &Path, shared: Option<PathBuf>, layers: &[PathBuf]) -> io::Result<()> {
-    // The numbers put a deeper layer after a shallower one.
-    let mut wanted = BTreeMap::from_iter(shared.map(|shared| (folder.join(format!("{RULE_LINK}0-shared")), shared)));
-    for (number, layer) in (1..).zip(layers) {
-        let parts =
-            [INSTRUCTIONS, RULES].map(|part| (folder.join(format!("{RULE_LINK}{number}-{part}")), layer.join(part)));
-        wanted.extend(parts.into_iter().filter(|(_, target)| target.exists()));
-    }
-    for link in fs::entries(folder)?.into_iter().filter(|entry| is_rule_link(entry)) {
-        match link.read_link() {
-            Ok(target) if wanted.get(&link) == Some(&target) => _ = wanted.remove(&link),
-            Ok(_) if !wanted.contains_key(&link) => disposal::unlink(&link)?,
-            _ => {}
-        }
-    }
-    for (link, target) in &wanted {
-        fs::create_private_dir(folder)?;
-        draft::relink(link, target)?;
-    }
-    Ok(())
+/// Whether a path within the config dir is outside the set-up that Claude itself writes, which has to reach the base.
+pub(super) fn may_hold_output(path: &Path) -> bool {
+    path.iter().next().is_some_and(|top| top == HOOKS || kind(top) == Kind::Unknown)
 }

@@ -88,20 +88,23 @@ impl<'a> Mirror<'a> {
                 agreed.insert(name.clone(), version);
             }
         }
-        if self.last_agreed() != agreed || !self.record.exists() {
+        if self.last_agreed()?.as_ref() != Some(&agreed) {
             draft::write_json(&self.record, &agreed)?;
         }
         Ok(())
     }
 
-    /// Whether the instance has files here that were never kept in step.
-    pub fn has_files_of_its_own(&self) -> bool {
-        !self.record.exists() && !self.list(&self.copies).is_ok_and(|files| files.is_none_or(|files| files.is_empty()))
+    /// As [`Self::sync`], unless the project has its own here: a link, or the files that it kept under `isolate`.
+    pub fn sync_unless_own(&self, store: &Store) -> io::Result<()> {
+        let has_own_files = self.instance.record.rules.was_ever_isolated(AGENT_MEMORY)
+            && !fs::exists(&self.record)?
+            && self.list(&self.copies)?.is_some_and(|files| !files.is_empty());
+        if has_own_files || fs::is_link(&self.copies)? { Ok(()) } else { self.sync(store) }
     }
 
     /// Stops keeping the copies in step. Those that only repeat an original are removed.
     pub fn end(&self, store: &Store) -> io::Result<()> {
-        if !self.record.exists() {
+        if !fs::exists(&self.record)? {
             return Ok(());
         }
         self.sync(store)?;
@@ -119,7 +122,8 @@ impl<'a> Mirror<'a> {
             return Ok(MirrorPlan::default());
         }
         // A folder that is missing altogether has not had its files deleted one by one.
-        let before = if originals.is_some() && copies.is_some() { self.last_agreed() } else { FileStates::new() };
+        let before = if originals.is_some() && copies.is_some() { self.last_agreed()? } else { None };
+        let before = before.unwrap_or_default();
         let originals = originals.unwrap_or_default();
         let copies = copies.unwrap_or_default();
         let mtime = |&(_size, seconds, nanos): &SizeAndTime| (seconds, nanos);
@@ -142,13 +146,13 @@ impl<'a> Mirror<'a> {
         Ok(MirrorPlan { changes, agreed, originals, copies })
     }
 
-    fn last_agreed(&self) -> FileStates {
-        fs::read_json(&self.record).ok().flatten().unwrap_or_default()
+    fn last_agreed(&self) -> io::Result<Option<FileStates>> {
+        fs::read_record(&self.record)
     }
 
     /// The mirrored files in `dir`, or `None` if that folder is missing.
     fn list(&self, dir: &Path) -> io::Result<Option<FileStates>> {
-        if !dir.is_dir() {
+        if !fs::is_dir(dir)? {
             return Ok(None);
         }
         let mut tops = fs::entries(dir)?;

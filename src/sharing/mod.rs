@@ -1,6 +1,8 @@
 //! How every instance sees the one set-up: through links, or through copies that are kept in step.
 
 pub mod change;
+mod folders;
+mod hooks;
 pub mod links;
 pub mod mirror;
 mod publish;

@@ -18,8 +18,8 @@ use crate::store::{Instance, Store, inventory};
 #[derive(Default)]
 pub struct Refreshed {
     pub changes: Vec<SharedChange>,
-    /// Something of the project's own is where a link belongs.
-    pub in_the_way: Vec<OsString>,
+    /// Something of the project's own keeps the shared settings out.
+    pub has_own_settings: bool,
     pub setup_error: Option<io::Error>,
     /// Something that a rule isolates is still shared.
     pub isolation_error: Option<io::Error>,
@@ -47,16 +47,13 @@ pub fn refresh(store: &Store, instance: &Instance) -> Refreshed {
         Err(e) => return Refreshed { isolation_error: Some(e), ..outcome },
     };
     outcome.layer_error = links.link_layers().err();
-    let (in_the_way, link_error) = links.link_all();
-    outcome.in_the_way = in_the_way;
-    outcome.setup_error = outcome.setup_error.or(link_error);
-    let mirror = Mirror::agent_memory(instance);
-    let rules = &instance.record.rules;
-    let has_own_memory = || rules.was_ever_isolated(AGENT_MEMORY) && mirror.has_files_of_its_own();
-    if rules.isolates(AGENT_MEMORY) {
-        outcome.isolation_error = mirror.end(store).err();
-    } else if !has_own_memory() && !instance.dir.join(AGENT_MEMORY).is_symlink() {
-        outcome.setup_error = outcome.setup_error.or(mirror.sync(store).err());
+    outcome.setup_error = outcome.setup_error.or(links.link_all().err());
+    outcome.has_own_settings = links.has_own_settings();
+    let memory = Mirror::agent_memory(instance);
+    if instance.record.rules.isolates(AGENT_MEMORY) {
+        outcome.isolation_error = memory.end(store).err();
+    } else {
+        outcome.setup_error = outcome.setup_error.or(memory.sync_unless_own(store).err());
     }
     outcome.isolation_error = outcome.isolation_error.or(links.isolate_all().err());
     if has_policy(&links.in_base) || has_policy(&links.in_instance) || instance.record.login.account.is_some() {
@@ -117,5 +114,5 @@ pub fn may_have_news(instance: &Instance) -> io::Result<bool> {
         kind == Kind::Policy || (kind.is_shared() && !entry.is_symlink())
     };
     // A logout deletes the policy, which leaves only its record.
-    Ok(fs::list(&instance.dir)?.iter().any(is_real_and_shared) || instance.our_file(POLICY_RECORD).exists())
+    Ok(fs::list(&instance.dir)?.iter().any(is_real_and_shared) || fs::exists(&instance.our_file(POLICY_RECORD))?)
 }

@@ -10,7 +10,7 @@ use super::check::{Check, or_else, unparseable};
 use super::setup::check_state_file;
 use crate::catalog::{self, Sweep};
 use crate::claude::Base;
-use crate::claude::entries::{Kind, SETTINGS};
+use crate::claude::entries::SETTINGS;
 use crate::commands::context::{self, Context};
 use crate::commands::events;
 use crate::launch::env::command_for;
@@ -73,8 +73,12 @@ fn links(cx: &Context, instance: &Instance) -> Vec<Check> {
         let entry = instance.dir.join(name);
         let is_real = links.in_instance.get(name).is_some_and(|kind| !kind.is_symlink());
         let has_only_rule_links =
-            || fs::entries(&entry).is_ok_and(|all| all.iter().all(|path| inventory::is_rule_link(path)));
-        if is_real && !links.is_isolated(name) && !(links.is_layered(name) && has_only_rule_links()) {
+            || fs::entries(&entry).is_ok_and(|all| all.iter().all(|path| inventory::is_inner_link(path)));
+        if is_real
+            && !links.is_isolated(name)
+            && !links.is_split(name.as_ref())
+            && !(links.is_layered(name) && has_only_rule_links())
+        {
             let detail = format!("{project} has its own {} in place of the shared one", name.display());
             let fix =
                 format!("move what you want to keep to {}, then: rm -r {}", cx.short(&base.join(name)), quote(&entry));
@@ -89,10 +93,9 @@ fn links(cx: &Context, instance: &Instance) -> Vec<Check> {
     // An installer that ran inside Claude may have left these.
     for name in links.in_instance.keys().map(AsRef::as_ref).filter(stays) {
         let entry = instance.dir.join(name);
-        if matches!(inventory::kind(name), Kind::Setup | Kind::Unknown)
+        if links.can_be_linked(name)
             && !links.linkable().any(|linkable| linkable == name)
             && !name.to_str().is_some_and(|name| instance.record.rules.was_ever_isolated(name))
-            && !links.is_hook_output(name)
             && entry.exists()
         {
             let detail = format!("only {project} has {} in its config dir", name.display());
