@@ -31,7 +31,7 @@ impl<'t> Extract<'t> {
     }
 
     fn first_with(thread: &'t Thread, limit: usize, is_wanted: impl Fn(&Passage) -> bool) -> io::Result<Self> {
-        let exchanges = thread.passages()?.process_results(|passages| {
+        let exchanges = thread.passages().process_results(|passages| {
             passages.filter(is_wanted).map(|passage| passage.exchange).dedup().take(limit).collect()
         })?;
         Ok(Self { thread, exchanges: Some(exchanges) })
@@ -42,11 +42,10 @@ impl<'t> Extract<'t> {
     }
 
     /// Reads no further than the last exchange that is wanted.
-    pub fn passages(&self) -> io::Result<impl Iterator<Item = io::Result<Passage>>> {
+    pub fn passages(&self) -> impl Iterator<Item = io::Result<Passage>> {
         let is_wanted = |it: &Passage| self.exchanges.as_ref().is_none_or(|wanted| wanted.contains(&it.exchange));
         let is_past_last =
             |it: &Passage| self.exchanges.as_ref().is_some_and(|wanted| wanted.last() < Some(&it.exchange));
-        let passages = self.thread.passages()?;
-        Ok(passages.take_while(move |passage| !passage.as_ref().is_ok_and(is_past_last)).filter_ok(is_wanted))
+        self.thread.passages().take_while(move |passage| !passage.as_ref().is_ok_and(is_past_last)).filter_ok(is_wanted)
     }
 }

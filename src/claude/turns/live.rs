@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::num::NonZeroU64;
+use std::path::Path;
 
 use crate::claude::reader::{Detail, Escaped, LineKind, Part, Reader, TranscriptLine, fingerprint};
 
@@ -19,6 +20,7 @@ pub(super) struct LiveLines {
     pub calls_by_agent: HashMap<String, String>,
     /// How many prompts were rewound.
     pub rewound: usize,
+    calls: HashMap<NonZeroU64, u64>,
 }
 
 /// All that is kept of a line that shows something, so that memory does not grow with what was said.
@@ -59,23 +61,24 @@ struct Tree {
     /// The turn of the previous line, which stands in for a parent that is not found.
     current: usize,
     /// The position of each call, by its id.
-    unanswered_calls: HashMap<NonZeroU64, u64>,
+    calls: HashMap<NonZeroU64, u64>,
     calls_by_agent: HashMap<String, String>,
 }
 
 impl LiveLines {
     /// The lines of a conversation. With `last`, they start that many prompts from the end.
-    pub fn of_conversation(reader: &mut Reader, last: Option<usize>) -> io::Result<Self> {
-        Self::read(reader, last, |line| line.is_sidechain)
+    pub fn of_conversation(file: &Path, last: Option<usize>) -> io::Result<Self> {
+        Self::read(file, last, |line| line.is_sidechain)
     }
 
     /// The lines of a subagent's own transcript.
-    pub fn of_subagent(reader: &mut Reader) -> io::Result<Self> {
-        Self::read(reader, None, |_| false)
+    pub fn of_subagent(file: &Path) -> io::Result<Self> {
+        Self::read(file, None, |_| false)
     }
 
     /// Before subagents had files of their own, their lines were inline, among the conversation's.
-    fn read(reader: &mut Reader, last: Option<usize>, is_inline: fn(&TranscriptLine) -> bool) -> io::Result<Self> {
+    fn read(file: &Path, last: Option<usize>, is_inline: fn(&TranscriptLine) -> bool) -> io::Result<Self> {
+        let mut reader = Reader::open(file)?;
         let mut tree = Tree { turns: vec![Turn::default()], ..Tree::default() };
         let mut position = 0;
         while let Some(line) = reader.next_line()? {
@@ -96,7 +99,13 @@ impl LiveLines {
             positions: live[start..].iter().map(|node| node.position).collect(),
             calls_by_agent: tree.calls_by_agent,
             rewound: prompts_in(&rewound).len(),
+            calls: tree.calls,
         })
+    }
+
+    /// Where the line starts that makes this tool call, which may have been rewound.
+    pub fn position_of(&self, call: &str) -> Option<u64> {
+        self.calls.get(&fingerprint(Escaped(call.as_bytes()))).copied()
     }
 }
 
@@ -151,9 +160,9 @@ impl Tree {
         let mut shown_after = position;
         for call in line.results() {
             self.calls_by_agent.extend(line.agent.map(|agent| (agent.decode(), call.decode())));
-            shown_after = self.unanswered_calls.remove(&fingerprint(call)).unwrap_or(shown_after);
+            shown_after = self.calls.get(&fingerprint(call)).copied().unwrap_or(shown_after);
         }
-        self.unanswered_calls.extend(line.calls().map(|call| (fingerprint(call), position)));
+        self.calls.extend(line.calls().map(|call| (fingerprint(call), position)));
         self.nodes.push(Node { position, shown_after, turn: self.current, role });
     }
 

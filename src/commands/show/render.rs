@@ -111,7 +111,7 @@ struct JsonTurns<'a>(&'a Extract<'a>);
 impl Serialize for JsonTurns<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut turns = serializer.serialize_seq(None)?;
-        for passage in self.0.passages().map_err(S::Error::custom)? {
+        for passage in self.0.passages() {
             turns.serialize_element(&JsonTurn::of(&passage.map_err(S::Error::custom)?))?;
         }
         turns.end()
@@ -146,7 +146,7 @@ pub fn markdown(out: &mut dyn Write, cx: &Context, heading: &Heading, extract: &
     }
 
     let mut previous_section = None;
-    for passage in extract.passages()? {
+    for passage in extract.passages() {
         let passage = passage?;
         let section = section(&passage);
         if section != previous_section

@@ -103,7 +103,7 @@ fn excerpts(extract: &Extract, query: &Query) -> io::Result<Vec<Excerpt>> {
     let mut excerpts = Vec::new();
     let mut exchange = 0;
     let mut exchange_start = 0;
-    for passage in extract.passages()? {
+    for passage in extract.passages() {
         let passage = passage?;
         if passage.exchange != exchange {
             exchange = passage.exchange;
