@@ -292,7 +292,11 @@ fn the_picker_narrows_previews_resumes_and_leaves_the_terminal_as_it_was() {
         let tmux = Tmux::shell(&w, &w.home);
         tmux.command(&["resize-window", "-x", width, "-y", height]);
         tmux.enter("THEN='echo in $(pwd)' claudebox --find token");
-        w.snapshot(&format!("picker_{width}"), (tmux.see("4 conversations"), tmux.see("you: work token")).1.trim_end());
+        // A frame is drawn from the top, so its last row shows that it is whole.
+        for text in ["4 conversations", "review the token code", "you: work token"] {
+            tmux.see(text);
+        }
+        w.snapshot(&format!("picker_{width}"), tmux.see("-p runs").trim_end());
         tmux.press("Down");
         tmux.see(r"you: a token of \u{1b}[2Jthanks");
         assert!(tmux.command(&["capture-pane", "-p", "-e"]).contains("\x1b[7m"));
@@ -335,7 +339,8 @@ fn the_picker_matches_project_and_branch_scrolls_an_exchange_and_hides_scripted_
     tmux.press("C-t");
     tmux.see("nightly job");
     retype("roses");
-    assert!(tmux.see("roses\n1 conversation").contains("a post"));
+    tmux.see("roses\n1 conversation");
+    tmux.see("a post");
     retype("globex retry");
     // The first letters show the same exchange, and each further one scrolls it back to the top.
     tmux.see("globex retry\n1 conversation");
@@ -346,6 +351,18 @@ fn the_picker_matches_project_and_branch_scrolls_an_exchange_and_hides_scripted_
     tmux.see("step 60.\nwith jitter");
     retype("lunch");
     assert!(!tmux.see("you: lunch at noon").contains("lunch at dawn"));
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_key_that_comes_before_the_pickers_results_is_not_lost() {
+    let w = World::new();
+    four(&w);
+    let tmux = Tmux::shell(&w, &w.home);
+    tmux.enter("THEN='echo in $(pwd)' claudebox --find");
+    tmux.see("4 conversations");
+    tmux.command(&["send-keys", "token", "Down", "Enter"]);
+    tmux.see(&format!("in {}/notes", w.home.display()));
 }
 
 #[test]

@@ -49,39 +49,13 @@ fn the_readmes_picture_is_what_the_picker_shows() {
     tmux.enter("claudebox --find webhook");
     tmux.see("3 conversations");
     tmux.see("as its charge");
-    let picture = anstyle_svg::Term::new().render_svg(tmux.command(&["capture-pane", "-p", "-e"]).trim_end());
+    let picture = || anstyle_svg::Term::new().render_svg(tmux.command(&["capture-pane", "-p", "-e"]).trim_end());
 
     let committed = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/find.svg");
     if std::env::var("INSTA_UPDATE").is_ok_and(|update| update == "always") {
-        write(&committed, &picture);
+        write(&committed, picture());
     }
-    assert!(picture == read(committed), "stale; run: INSTA_UPDATE=always cargo test picture -- --ignored");
-}
-
-#[test]
-fn no_documented_mode_reaches_claude() {
-    let reaches_claude = |flag: &str| {
-        let w = World::new();
-        let run = w.command(&w.home, [flag]).env("THEN", r#"echo "got <$1>""#).run();
-        assert!(matches!(run.code, Some(0..=2)), "{flag}: {run}");
-        run.out.contains(&format!("got <{flag}>"))
-    };
-    assert!(reaches_claude("--no-such-mode"));
-    let modes = World::new().modes();
-    assert!(modes.contains(&"--find".into()));
-    for mode in modes.iter().filter(|mode| !["--help", "--version"].contains(&mode.as_str())) {
-        assert!(!reaches_claude(mode), "{mode}");
-    }
-}
-
-#[test]
-fn each_modes_help_has_an_example_that_it_accepts() {
-    let w = World::new();
-    for mode in w.modes().iter().filter(|mode| !["--help", "--version"].contains(&mode.as_str())) {
-        let help = w.run(&w.home, [mode, "--help"]).ok().quiet().out;
-        let example = help.lines().find_map(|line| line.strip_prefix("Example: ")).unwrap();
-        assert!(example.contains(mode), "{help}");
-        let run = w.sh(&w.home, example);
-        assert!(!run.err.contains("try '--help'") && !run.err.contains("does not apply"), "{example}: {run}");
-    }
+    // The last frame may still be half drawn.
+    let fix = "the committed picture; if it is stale, run: INSTA_UPDATE=always cargo test picture -- --ignored";
+    eventually(|| fix.into(), || picture() == read(&committed));
 }

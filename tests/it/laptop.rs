@@ -233,19 +233,24 @@ fn an_altered_backup_reaches_only_the_config_the_base_and_its_layers() {
 fn on_a_terminal_it_asks_and_a_no_or_ctrl_c_leaves_nothing() {
     let old = furnished();
     let new = World::new();
-    let command = format!("clear; claudebox --restore {} --setup; echo code $?", back_up(&old).display());
-    let tmux = Tmux::shell(&new, &new.home);
-    tmux.enter(&command);
-    tmux.see("[y/N]");
-    tmux.press("C-c");
+    let command = format!("claudebox --restore {} --setup; echo code $?", back_up(&old).display());
+    // Each question has a terminal of its own, so that an earlier one is never taken for it.
+    let asking = || {
+        let tmux = Tmux::shell(&new, &new.home);
+        tmux.enter(&command);
+        tmux.see("[y/N]");
+        tmux
+    };
+    let interrupted = asking();
+    interrupted.press("C-c");
     eventually(|| "the draft to go".into(), || entries(&new.home).is_empty());
-    tmux.enter("clear; claudebox --backup -; claudebox --restore -");
+    let tmux = Tmux::shell(&new, &new.home);
+    tmux.enter("claudebox --backup -; claudebox --restore -");
     tmux.see("not written to a terminal");
     tmux.see("not read from a terminal");
     for (answer, outcome) in [("n", "code 1"), ("y", "code 0")] {
         assert!(entries(&new.home).is_empty());
-        tmux.enter(&command);
-        tmux.see("[y/N]");
+        let tmux = asking();
         tmux.command(&["send-keys", answer, "Enter"]);
         tmux.see(outcome);
     }

@@ -65,7 +65,8 @@ fn completes(shell: &str, setup: &str) {
     assert_eq!(read(w.home.join("ran")), "--help\nmcp --help\n");
     if !shell.starts_with("bash") {
         tmux.command(&["send-keys", "-l", "claude --resume 0000007\t"]);
-        assert!(tmux.see("the second title").contains("$(touch pwned)"));
+        tmux.see("the second title");
+        tmux.see("$(touch pwned)");
         assert!(!app.join("pwned").exists());
         tmux.press("C-u");
     }
@@ -392,11 +393,12 @@ fn slow_work_shows_a_progress_bar_and_takes_it_away_again() {
     }
     let lock = mkdir(w.base.join("history.jsonl.lock"));
     let tmux = Tmux::shell(&w, &w.home);
-    tmux.command(&["pipe-pane", &format!("cat > {}/raw", w.dir.display())]);
+    let raw = write(w.dir.join("raw"), "");
+    tmux.command(&["pipe-pane", &format!("cat >> {}", raw.display())]);
     tmux.enter("claudebox --export --all; echo exit $?");
     eventually(|| "the first copy".into(), || w.base.join("projects").exists());
     std::thread::sleep(std::time::Duration::from_millis(300));
     remove(lock);
     assert!(!tmux.see("exit 0").contains("exporting ["));
-    eventually(|| "the bar".into(), || read(w.dir.join("raw")).contains("exporting ["));
+    eventually(|| "the bar".into(), || read(&raw).contains("exporting ["));
 }

@@ -27,7 +27,7 @@ impl<'a> Tmux<'a> {
 
     /// An interactive bash, whose prompt is `ready>`.
     pub fn shell(world: &'a World, cwd: &Path) -> Self {
-        let tmux = Self::start(world, cwd, "PS1='ready> ' bash --norc --noprofile");
+        let tmux = Self::start(world, cwd, "HISTFILE= PS1='ready> ' bash --norc --noprofile");
         tmux.see("ready>");
         tmux
     }

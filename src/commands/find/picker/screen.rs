@@ -56,25 +56,19 @@ fn status(picker: &Picker, is_searching: bool) -> String {
 fn draw_list(frame: &mut Frame, area: Rect, cx: &Context, picker: &Picker) {
     let first = (picker.selected + 1).saturating_sub(area.height.into());
     let shown = picker.hits.iter().enumerate().skip(first).take(area.height.into());
-    let widest = shown.clone().map(|(_, hit)| measure_text_width(project(hit))).max().unwrap_or(0);
-    let project_width = widest.min(usize::from(area.width) / 3);
-    let widest = shown.clone().map(|(_, hit)| measure_text_width(checkout(hit))).max().unwrap_or(0);
-    let checkout_width = widest.min(usize::from(area.width) / 6);
+    let widest =
+        |cell: fn(&Hit) -> &str| shown.clone().map(|(_, hit)| measure_text_width(cell(hit))).max().unwrap_or(0);
+    let project_width = widest(project).min(usize::from(area.width) / 3);
+    let checkout_width = widest(checkout).min(usize::from(area.width) / 6);
     let line = |(index, hit): (usize, &Hit)| {
         let is_selected = index == picker.selected;
         let mut line = Line::from(if is_selected { "> " } else { "  " });
         if area.width >= 60 {
             line.push_span(format!("{:>14}  ", cx.ago(hit.dated.updated)).dim());
         }
-        let project =
-            format!("{}  ", pad_str(&end_of(project(hit), project_width), project_width, Alignment::Left, None));
         let cyan = |span: Span<'static>| Span::styled(span.content, coloured(Style::new().cyan()).patch(span.style));
-        line.extend(highlighted(&picker.query, &project).into_iter().map(cyan));
-        if checkout_width > 0 {
-            let name = end_of(checkout(hit), checkout_width);
-            let cell = format!("{}  ", pad_str(&name, checkout_width, Alignment::Left, None));
-            line.extend(highlighted(&picker.query, &cell).into_iter().map(Stylize::dim));
-        }
+        line.extend(highlighted(&picker.query, &cell(project(hit), project_width)).into_iter().map(cyan));
+        line.extend(highlighted(&picker.query, &cell(checkout(hit), checkout_width)).into_iter().map(Stylize::dim));
         line.extend(highlighted(&picker.query, &hit.title));
         if is_selected { line.bold() } else { line }
     };
@@ -89,12 +83,14 @@ fn checkout(hit: &Hit) -> &str {
     catalog::checkout(hit.dated.branch.as_deref(), &hit.cwd).unwrap_or_default()
 }
 
-/// Of a long path, the end says the most.
-fn end_of(path: &str, width: usize) -> String {
-    match path.chars().count().saturating_sub(width) {
-        0 => path.into(),
-        excess => "…".chars().chain(path.chars().skip(excess + 1)).collect(),
-    }
+/// The text and the gap after it. Of a long path, the end says the most.
+fn cell(text: &str, width: usize) -> String {
+    let end = match text.chars().count().saturating_sub(width) {
+        _ if width == 0 => return String::new(),
+        0 => text.to_owned(),
+        excess => "…".chars().chain(text.chars().skip(excess + 1)).collect(),
+    };
+    format!("{}  ", pad_str(&end, width, Alignment::Left, None))
 }
 
 fn draw_preview(frame: &mut Frame, area: Rect, cx: &Context, picker: &mut Picker) {

@@ -80,17 +80,17 @@ impl Picker {
             match search.hits.try_recv() {
                 Ok(Ok(hit)) => self.hits.push(hit),
                 Ok(Err(e)) => _ = self.errors.insert(e.to_string()),
-                Err(e) => return e == TryRecvError::Empty,
+                Err(TryRecvError::Empty) => return true,
+                Err(TryRecvError::Disconnected) => break,
             }
         }
+        // Until now, the selection could be of a hit that was still to come.
+        self.selected = self.selected.min(self.hits.len().saturating_sub(1));
+        false
     }
 
     pub fn chosen(&self) -> Option<&Hit> {
         self.hits.get(self.selected)
-    }
-
-    pub fn move_selection(&mut self, by: isize) {
-        self.selected = self.selected.saturating_add_signed(by).min(self.hits.len().saturating_sub(1));
     }
 
     pub fn load_preview(&mut self) {
