@@ -2,6 +2,7 @@
 
 mod check;
 mod claude;
+mod links;
 mod rules;
 mod setup;
 mod store;
@@ -16,12 +17,11 @@ use self::check::{Check, Severity};
 use super::context::{self, Context};
 use super::run::{JsonFlag, Run};
 use crate::claude::HOW_TO_INSTALL;
-use crate::failure::ExitStatus;
+use crate::failure::{ExitStatus, Failure};
 use crate::launch::probe::Probe;
 use crate::launch::{ExecChain, LaunchPlan, Program, Request};
-use crate::lifecycle::logins;
 use crate::resolve::Choice;
-use crate::resolve::account::{self, ChosenAccount};
+use crate::resolve::account::ChosenAccount;
 use crate::ui;
 
 #[derive(Args)]
@@ -47,18 +47,9 @@ fn run_checks(choice: &Choice) -> Result<Vec<Check>> {
     let loaded = cx.load_config();
     let mut target = cx.target(choice)?;
     let account = ChosenAccount::new(&cx.resolver, &cx.store, &target.project, choice.account.as_ref(), false);
-    let mut checks = vec![match &loaded {
-        Ok(()) => Check::ok(
-            "config",
-            cx.resolver.config.file.as_ref().map_or("none, and none is needed".into(), |file| cx.short(file)),
-        ),
-        Err(e) => Check::fail(
-            "config",
-            e,
-            "correct that file; until then claudebox does not start Claude, and the checks below ignore it",
-        ),
-    }];
     target.account = account.as_ref().ok().cloned();
+    let mut checks = vec![config(&cx, &loaded)];
+
     let found = ExecChain::inherited(&cx.resolver.env).find(&cx.resolver);
     let mut probe = None;
     match &found {
@@ -79,29 +70,29 @@ fn run_checks(choice: &Choice) -> Result<Vec<Check>> {
         checks.extend(probe.as_ref().map(claude::login));
     }
     checks.push(rules::account(&cx, account));
-    let accounts = account::all(&cx.resolver, &cx.store).unwrap_or_else(|e| {
-        checks.push(Check::fail("account", e, "make that folder readable"));
-        Vec::new()
-    });
-    let problems = logins::problems(cx.ws(), target.base(), &accounts, |_| true);
-    checks.extend(problems.into_iter().map(|problem| Check::advice("account", problem.what, problem.fix)));
     checks.extend(rules::checks(&cx, &target, probe.as_ref()));
     let request = Request { choice: choice.clone(), program: Program::Claude, args: Vec::new() };
     match LaunchPlan::new(cx.ws(), request, &context::cwd()?) {
-        Ok(plan) => {
-            checks.extend(plan.command.requirements.iter().map(|requirement| rules::of_requirement(&cx, requirement)))
-        }
+        Ok(plan) => checks.extend(plan.command.requirements.iter().map(|it| rules::of_requirement(&cx, it))),
         Err(e) if checks.iter().any(|check| check.detail == format!("{e:#}")) => {}
-        Err(e) => checks.push(Check::fail(
-            "launch",
-            e,
-            "until that is put right, start Claude without claudebox's separate history: claudebox --plain",
-        )),
+        Err(e) => {
+            let fix = "until that is put right, start Claude without claudebox's separate history: claudebox --plain";
+            checks.push(Check::fail("launch", e, fix));
+        }
     }
     checks.extend(setup::checks(&cx, &target));
     checks.push(claude::shim(&cx, &target));
     checks.extend(store::checks(&cx, &target)?);
     Ok(checks)
+}
+
+fn config(cx: &Context, loaded: &Result<(), Failure>) -> Check {
+    let fix = "correct that file; until then claudebox does not start Claude, and the checks below ignore it";
+    match (loaded, &cx.resolver.config.file) {
+        (Ok(()), Some(file)) => Check::ok("config", cx.short(file)),
+        (Ok(()), None) => Check::ok("config", "none, and none is needed"),
+        (Err(e), _) => Check::fail("config", e, fix),
+    }
 }
 
 fn text(checks: &[Check]) -> Result<String> {

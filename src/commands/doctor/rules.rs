@@ -7,6 +7,7 @@ use crate::failure::Failure;
 use crate::launch::probe::Probe;
 use crate::launch::requirement::{Effect, Requirement};
 use crate::launch::validate::SettingsVerdict;
+use crate::lifecycle::logins;
 use crate::model::Account;
 use crate::resolve::Target;
 use crate::resolve::account::{self, ChosenAccount};
@@ -25,7 +26,7 @@ pub fn account(cx: &Context, chosen: Result<ChosenAccount, Failure>) -> Check {
 /// `probe` is `None` where no Claude answers.
 pub fn checks(cx: &Context, target: &Target, probe: Option<&Probe>) -> Vec<Check> {
     let config = &cx.resolver.config;
-    let mut checks = Vec::new();
+    let mut checks = all_accounts(cx, target);
     for rule in config.origins().filter(|rule| !rule.path.is_dir()) {
         checks.push(Check::advice(
             "rules",
@@ -33,7 +34,6 @@ pub fn checks(cx: &Context, target: &Target, probe: Option<&Probe>) -> Vec<Check
             "if that folder was moved or renamed, give the rule its new path",
         ));
     }
-    checks.extend(unknown_accounts(cx, target));
     checks.extend(config.layers().map(|rule| match Layer::read(&rule, config) {
         Ok(layer) => of_layer(cx, &layer, probe),
         Err(failure) => failed("layers", failure),
@@ -41,13 +41,14 @@ pub fn checks(cx: &Context, target: &Target, probe: Option<&Probe>) -> Vec<Check
     checks
 }
 
-/// The rules over `target` itself are left out, since its launch plan reports their account.
-fn unknown_accounts(cx: &Context, target: &Target) -> Vec<Check> {
+fn all_accounts(cx: &Context, target: &Target) -> Vec<Check> {
     let known = match account::all(&cx.resolver, &cx.store) {
         Ok(known) => known,
         Err(e) => return vec![Check::fail("account", e, "make that folder readable")],
     };
-    let mut checks = Vec::new();
+    let problems = logins::problems(cx.ws(), target.base(), &known, |_| true);
+    let mut checks: Vec<_> = problems.into_iter().map(|it| Check::advice("account", it.what, it.fix)).collect();
+    // The rules over `target` itself are left out, since its launch plan reports their account.
     for (rule, name) in cx.resolver.config.ruled_accounts() {
         let is_known = known.iter().any(|account| account.name == *name && account.dir.is_dir());
         if !is_known && name.as_str() != Account::DEFAULT && !target.project.natural_root.starts_with(&rule.path) {

@@ -7,23 +7,21 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::check::{Check, or_else, unparseable};
+use super::links;
 use super::setup::check_state_file;
 use crate::catalog::{self, Sweep};
 use crate::claude::Base;
-use crate::claude::entries::SETTINGS;
 use crate::commands::context::{self, Context};
 use crate::commands::events;
 use crate::launch::env::command_for;
 use crate::lifecycle::{copies, inbox};
-use crate::os::{fs, path};
+use crate::os::path;
 use crate::ownership::{Status, Survey, choose};
 use crate::resolve::Target;
 use crate::resolve::search::Reach;
-use crate::sharing::links::Links;
-use crate::sharing::refresh;
-use crate::store::{Instance, Key, PendingCopy, Store, inventory};
+use crate::store::{Instance, Key, PendingCopy, Store};
 use crate::transfer::Item;
-use crate::ui::{count, quote};
+use crate::ui::count;
 
 pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
     let survey = Survey::new(cx.ws(), Reach::Thorough, [context::cwd()?.as_path()])?;
@@ -34,7 +32,7 @@ pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
     let readable = readable.map(|(instance, _)| *instance).collect_vec();
     let local = readable.iter().copied().filter(|instance| cx.store.is_local(instance)).collect_vec();
 
-    let links = local.iter().flat_map(|instance| links(cx, instance));
+    let links = local.iter().flat_map(|instance| links::checks(cx, instance));
     let mut checks = or_else(links, Check::ok("links", "your settings and skills reach every project"));
     checks.extend(match only_in_base(cx, target) {
         Ok(found) => or_else(found, Check::ok("history", "no conversation of this project is only in the base")),
@@ -56,54 +54,6 @@ pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
     }
     checks.extend(or_else(instances, Check::ok("instances", format!("{}, none damaged or prunable", all.len()))));
     Ok(checks)
-}
-
-/// Names each real entry that keeps the shared set-up out of the instance, and each that the base lacks.
-fn links(cx: &Context, instance: &Instance) -> Vec<Check> {
-    let links = match Links::of(&cx.store, instance) {
-        Ok(links) => links,
-        Err(e) => return vec![Check::fail("links", e, "make that folder readable")],
-    };
-    let project = cx.short(&instance.root);
-    let base = instance.base().dir();
-    let mut checks = Vec::new();
-    let on_their_way = refresh::on_their_way(&links, instance);
-    let stays = |name: &&std::ffi::OsStr| !on_their_way.contains(&instance.dir.join(name));
-    for name in links.linkable().filter(stays) {
-        let entry = instance.dir.join(name);
-        let is_real = links.in_instance.get(name).is_some_and(|kind| !kind.is_symlink());
-        let has_only_rule_links =
-            || fs::entries(&entry).is_ok_and(|all| all.iter().all(|path| inventory::is_inner_link(path)));
-        if is_real
-            && !links.is_isolated(name)
-            && !links.is_split(name.as_ref())
-            && !(links.is_layered(name) && has_only_rule_links())
-        {
-            let detail = format!("{project} has its own {} in place of the shared one", name.display());
-            let fix =
-                format!("move what you want to keep to {}, then: rm -r {}", cx.short(&base.join(name)), quote(&entry));
-            // Only the settings hold deny rules.
-            checks.push(if name == SETTINGS {
-                Check::fail("links", detail, fix)
-            } else {
-                Check::advice("links", detail, fix)
-            });
-        }
-    }
-    // An installer that ran inside Claude may have left these.
-    for name in links.in_instance.keys().map(AsRef::as_ref).filter(stays) {
-        let entry = instance.dir.join(name);
-        if links.can_be_linked(name)
-            && !links.linkable().any(|linkable| linkable == name)
-            && !name.to_str().is_some_and(|name| instance.record.rules.was_ever_isolated(name))
-            && entry.exists()
-        {
-            let detail = format!("only {project} has {} in its config dir", name.display());
-            let fix = format!("if it is for all projects: mv {} {}", quote(&entry), quote(base));
-            checks.push(Check::advice("links", detail, fix));
-        }
-    }
-    checks
 }
 
 /// Where launches do not catch up, names each folder from which `--import` would bring conversations of this project.

@@ -4,6 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use itertools::Itertools;
+
 use crate::catalog;
 use crate::claude::sessions::{self, Session};
 use crate::claude::turns;
@@ -27,6 +29,10 @@ pub struct Activity {
 impl Activity {
     pub fn started(&self) -> SystemTime {
         self.window.as_ref().map_or(Session::time(self.session.started_at), |window| window.started)
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.window.as_ref().map_or(self.session.pid, |window| window.pid)
     }
 
     /// False on another machine or in a container.
@@ -69,10 +75,8 @@ impl Activity {
 /// instances are looked at.
 pub fn all(store: &Store, warnings: &mut Vec<anyhow::Error>) -> io::Result<Vec<Activity>> {
     let mut all = Vec::new();
-    let mut recorded = store.windows()?;
-    while let Some(id) = recorded.last().map(|window| window.instance) {
-        let windows = recorded.split_off(recorded.partition_point(|window| window.instance != id));
-        all.extend(in_instance(store, &store.instance_dir(id), windows, warnings));
+    for (id, windows) in &store.windows()?.into_iter().chunk_by(|window| window.instance) {
+        all.extend(in_instance(store, &store.instance_dir(id), windows.collect(), warnings));
     }
     all.sort_by_key(Activity::started);
     Ok(all)
@@ -103,13 +107,11 @@ fn in_instance(store: &Store, dir: &Path, windows: Vec<Window>, warnings: &mut V
     let mut without_session = Vec::new();
     for window in windows {
         let is_open = window.is_open(store.now);
-        let details = match window.details() {
-            Ok(details) => details.unwrap_or_default(),
-            Err(e) => {
-                warnings.push(e);
-                Details::default()
-            }
-        };
+        let details = window.details().unwrap_or_else(|e| {
+            warnings.push(e);
+            None
+        });
+        let details = details.unwrap_or_default();
         let same_process = interactive.iter().position(|session| session.pid == window.pid);
         // Started through `npx` or a script, Claude is a child of the window's process.
         let is_child = |session: &Session| !window_pids.contains(&session.pid) && session.cwd == details.cwd;

@@ -105,17 +105,15 @@ impl Windows {
         if self.json.on {
             ui::print_json(&activities.iter().map(|activity| WindowRow::of(cx, activity)).collect_vec())?;
         }
-        if activities.is_empty() {
-            if let Some(pane) = &self.pane {
-                bail!("no window is open in pane {pane}");
-            } else if let Some(tty) = &self.tty {
-                bail!("no window is open on {}", tty.display());
-            } else if !self.json.on {
-                ui::print("No window is open.\n")?;
+        match (&self.pane, &self.tty) {
+            (Some(pane), _) if activities.is_empty() => bail!("no window is open in pane {pane}"),
+            (_, Some(tty)) if activities.is_empty() => bail!("no window is open on {}", tty.display()),
+            _ if self.json.on => {}
+            _ if activities.is_empty() => ui::print("No window is open.\n")?,
+            _ => {
+                activities.sort_by_key(|activity| (activity.waiting_since().is_none(), activity.waiting_since()));
+                ui::print(format!("{}{}\n", table(cx, &activities), totals(&activities)))?;
             }
-        } else if !self.json.on {
-            activities.sort_by_key(|activity| (activity.waiting_since().is_none(), activity.waiting_since()));
-            ui::print(format!("{}{}\n", table(cx, &activities), totals(&activities)))?;
         }
         Ok(())
     }
@@ -125,14 +123,10 @@ impl WindowRow {
     fn of(cx: &Context, activity: &Activity) -> Self {
         let Head { branch, worktree } = activity.head(&cx.store.home);
         let Activity { window, details, session, .. } = activity;
-        let (id, kind, pid) = match window {
-            Some(window) => (window.id.clone(), "window", window.pid),
-            None => (session.job_id.clone().unwrap_or_default(), "background", session.pid),
-        };
         Self {
-            id,
-            kind,
-            pid,
+            id: window.as_ref().map(|window| window.id.clone()).or(session.job_id.clone()).unwrap_or_default(),
+            kind: if window.is_some() { "window" } else { "background" },
+            pid: activity.pid(),
             host: details.host.clone(),
             root: (&details.root).into(),
             name: activity.instance_name.clone(),
@@ -169,7 +163,7 @@ fn table(cx: &Context, activities: &[Activity]) -> String {
             status(activity),
             cell(activity.title().as_deref()),
             place(activity),
-            activity.window.as_ref().map_or(activity.session.pid, |window| window.pid).to_string(),
+            activity.pid().to_string(),
             cx.ago(activity.started()),
         ]
     };
