@@ -51,3 +51,13 @@ pub fn put<'a>(object: &mut Object<'a>, key: &str, value: Option<&Json<'a>>) {
         None => object.shift_remove(key),
     };
 }
+
+/// A line as `T`, unless it is torn, not UTF-8, or something else.
+pub fn parse<'a, T: Deserialize<'a>>(line: &'a [u8]) -> Option<T> {
+    let text = str::from_utf8(line).ok().filter(|text| text.trim_start().starts_with('{'))?;
+    serde_json::from_str(text).ok()
+}
+
+pub fn string(field: &RawValue) -> Option<String> {
+    serde_json::from_str(field.get()).ok()
+}

@@ -10,7 +10,7 @@ use super::requirement::{Effect, Hindrance, Requirement, Topic};
 use super::resume::Resume;
 use crate::catalog;
 use crate::claude::args::Resumed;
-use crate::claude::owner::LoginId;
+use crate::claude::person::Person;
 use crate::claude::{Base, records};
 use crate::failure::Failure;
 use crate::model::Account;
@@ -90,7 +90,7 @@ fn starting_accounts(resume: &Resume, target: &Target) -> Result<Vec<StartingAcc
     let mut logins = Vec::new();
     let mut unsigned = Vec::new();
     for transcript in resume.candidates(target)? {
-        match LoginId::that_began(&transcript.file)? {
+        match Person::that_began(&transcript.file)? {
             Some(login) => logins.push(login),
             None => unsigned.push(transcript.file),
         }
@@ -110,7 +110,7 @@ fn starting_accounts(resume: &Resume, target: &Target) -> Result<Vec<StartingAcc
     Ok(found.into_iter().unique_by(|account| account.name().to_owned()).collect())
 }
 
-fn account_of(login: &LoginId, resume: &Resume, target: &Target, accounts: &[Account]) -> io::Result<StartingAccount> {
+fn account_of(login: &Person, resume: &Resume, target: &Target, accounts: &[Account]) -> io::Result<StartingAccount> {
     let own: Vec<_> = resume.preparation.recorded.iter().chain(&resume.preparation.left_behind).collect();
     if let Some(found) = with_login(login, target, accounts, &own)? {
         return Ok(found);
@@ -122,13 +122,13 @@ fn account_of(login: &LoginId, resume: &Resume, target: &Target, accounts: &[Acc
     if let Some(found) = with_login(login, target, accounts, &all)? {
         return Ok(found);
     }
-    let may_be_default = accounts.is_empty() && LoginId::in_state_file(&target.base().state_file())?.is_none();
+    let may_be_default = accounts.is_empty() && Person::in_state_file(&target.base().state_file())?.is_none();
     Ok(if may_be_default { StartingAccount::Default } else { StartingAccount::Unknown })
 }
 
 /// The account that has this login, by the profile in its own folder or in one of `holders`.
 fn with_login(
-    login: &LoginId,
+    login: &Person,
     target: &Target,
     accounts: &[Account],
     holders: &[&Instance],
@@ -139,7 +139,7 @@ fn with_login(
             .iter()
             .filter(|it| !it.record.login.may_mix_accounts && it.record.login.account.as_ref() == account);
         for file in [own].into_iter().chain(held.map(|holder| holder.state_file())) {
-            if LoginId::in_state_file(&file)?.is_some_and(|known| known.matches(login)) {
+            if Person::in_state_file(&file)?.is_some_and(|known| known.is(login)) {
                 return Ok(Some(account.cloned().map_or(StartingAccount::Default, StartingAccount::Named)));
             }
         }

@@ -4,10 +4,11 @@ use anyhow::Result;
 
 use super::event::Event;
 use crate::claude::Base;
+use crate::claude::person::Person;
 use crate::failure::Failure;
 use crate::model::Account;
 use crate::resolve::{Workspace, account};
-use crate::user_state::identity::Person;
+use crate::user_state::identity;
 
 pub struct LoginProblem {
     pub what: String,
@@ -24,10 +25,10 @@ impl From<LoginProblem> for Event {
 /// Two accounts for one person may be meant, so that is said once.
 pub fn check(ws: Workspace, base: &Base, account: &Account) -> Result<Vec<LoginProblem>> {
     let Some(person) = person_of(account) else { return Ok(Vec::new()) };
-    match Person::remembered(ws.store, account) {
+    match identity::remembered(ws.store, account)? {
         Some(remembered) if remembered.is(&person) => return Ok(Vec::new()),
         Some(_) => {}
-        None => person.remember(ws.store, account)?,
+        None => identity::remember(ws.store, account, &person)?,
     }
     Ok(problems(ws, base, &account::all(ws.resolver, ws.store)?, |name| name == account.name.as_str()))
 }
@@ -42,13 +43,17 @@ pub fn problems(
     let log_in = |name: &str| {
         format!("sign in to claude.ai in your browser as the right person, then: claudebox --account {name} auth login")
     };
-    let mut seen =
-        Vec::from_iter(Person::logged_in_at(base).ok().flatten().map(|it| (Account::DEFAULT, base.dir(), it)));
+    let mut seen = Vec::from_iter(
+        Person::in_state_file(&base.state_file()).ok().flatten().map(|it| (Account::DEFAULT, base.dir(), it)),
+    );
     let mut problems = Vec::new();
     for account in accounts {
         let Some(person) = person_of(account) else { continue };
         let name = account.name.as_str();
-        if let Some(before) = Person::remembered(ws.store, account).filter(|it| is_wanted(name) && !it.is(&person)) {
+        if let Ok(Some(before)) = identity::remembered(ws.store, account)
+            && is_wanted(name)
+            && !before.is(&person)
+        {
             let (was, is) = (before.name_beside(Some(&person)), person.name_beside(Some(&before)));
             problems.push(LoginProblem {
                 what: format!("the account {name} was {was}, and is now logged in as {is}"),
@@ -70,5 +75,5 @@ pub fn problems(
 
 /// A state file that cannot be read is reported by whatever merges it.
 fn person_of(account: &Account) -> Option<Person> {
-    Person::logged_in_at(&Base::Custom(account.dir.clone())).ok()?
+    identity::logged_in(account).ok()?
 }

@@ -75,7 +75,10 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> 
 
 /// Reads a record that claudebox writes afresh when it is missing or damaged. One that cannot be read is an error.
 pub fn read_record<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
-    Ok(read_small(path).optional()?.and_then(|bytes| serde_json::from_slice(without_bom(&bytes)).ok()))
+    match read_small(path).optional() {
+        Err(e) if e.kind() == ErrorKind::InvalidData => Ok(None),
+        bytes => Ok(bytes?.and_then(|bytes| serde_json::from_slice(without_bom(&bytes)).ok())),
+    }
 }
 
 pub fn without_bom(bytes: &[u8]) -> &[u8] {

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use super::backups;
 use super::cache::MergeCache;
-use super::merge::{Partner, merge_locked};
+use super::merge::merge_locked;
+use super::partner::{ANCESTOR, Partner};
 use super::three_way::{self, Ancestor, Change, Flow, Flows, Side, Terms};
+use super::{backups, servers};
 use crate::claude::state::{StateFile, Unit};
 use crate::claude::{Base, lock};
 use crate::model::Account;
@@ -81,15 +82,13 @@ pub fn merge_from_base(store: &Store, base: &Base, account: &Account) -> Result<
 
 /// Whether an account's folder has a user-scope server that it did not get from a base, and that `base` lacks.
 pub fn has_own_servers(account: &Account, base: &Base) -> Result<bool> {
-    let units = |folder: &Base| StateFile::read(&folder.state_file())?.parse().map(|state| state.units());
     let given = fs::read_json::<Ancestor>(&ancestor_file(account))?.map(|ancestor| ancestor.units).unwrap_or_default();
-    let in_base = units(base)?;
-    let is_own = |(unit, digest): (&Unit, &String)| {
-        matches!(unit, Unit::Server(_)) && given.get(unit) != Some(digest) && in_base.get(unit) != Some(digest)
-    };
-    Ok(units(&Base::Custom(account.dir.clone()))?.iter().any(is_own))
+    let in_base = servers::in_file(&base.state_file())?;
+    let is_own =
+        |(unit, digest): (&Unit, &String)| given.get(unit) != Some(digest) && in_base.get(unit) != Some(digest);
+    Ok(servers::in_file(&Base::Custom(account.dir.clone()).state_file())?.iter().any(is_own))
 }
 
 fn ancestor_file(account: &Account) -> PathBuf {
-    account.dir.join(OUR_DIR).join("ancestor.json")
+    account.dir.join(OUR_DIR).join(ANCESTOR)
 }

@@ -3,20 +3,24 @@
 //! When that file is deleted or started afresh, the instances still hold its values, but an idle one
 //! also holds what the user has since removed or replaced. This record tells the two apart.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::three_way::{self, Flows};
+use super::partner::{ANCESTOR, Partner};
+use super::three_way::{Ancestor, Flow};
+use crate::claude::Base;
 use crate::claude::state::{State, StateFile, Unit};
 use crate::model::short_digest;
 use crate::os::{draft, fs};
 use crate::store::Store;
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct LastKnown {
     /// See [`State::started`].
     started: Option<String>,
@@ -24,20 +28,12 @@ pub struct LastKnown {
     started_before: Vec<Option<String>>,
     #[serde(with = "indexmap::map::serde_seq")]
     units: IndexMap<Unit, String>,
-    pub login: Option<String>,
-}
-
-/// An instance that may still hold the base's values.
-pub struct Holder {
-    pub state_file: PathBuf,
-    /// Which of the instance's values come from the base.
-    pub flows: Flows,
+    login: Option<String>,
 }
 
 impl LastKnown {
-    /// A damaged record counts as none.
-    pub fn read(store: &Store, base_file: &Path) -> Option<Self> {
-        fs::read_json(&file(store, base_file)).ok()?
+    pub fn read(store: &Store, base_file: &Path) -> io::Result<Option<Self>> {
+        fs::read_record(&file(store, base_file))
     }
 
     pub fn update(store: &Store, base_file: &Path, before: Option<&Self>, base: &State) -> io::Result<()> {
@@ -60,8 +56,15 @@ impl LastKnown {
     }
 
     /// Whether the base's file with this start time is, or was, the one on record.
-    pub fn has_known(&self, started: &Option<String>) -> bool {
+    fn has_known(&self, started: &Option<String>) -> bool {
         self.started == *started || self.started_before.contains(started)
+    }
+
+    /// A base that was reset and then restored continues the one that the ancestor knew, so deletions count again.
+    pub fn carry_over(&self, ancestor: &mut Ancestor, base: &State) {
+        if self.has_known(&ancestor.base_started) && !base.is_empty() {
+            ancestor.base_started = base.started();
+        }
     }
 
     /// Whether the file has lost its content. An older copy that the user put back does not count.
@@ -73,19 +76,22 @@ impl LastKnown {
 
     /// Fetches the files that hold the values which the base had. Where no instance has the very value,
     /// another's will do, except for the login.
-    pub fn find_values(&self, holders: impl Iterator<Item = Holder>) -> Vec<(StateFile, Vec<Unit>)> {
+    pub fn find_values(&self, store: &Store, base: &Base) -> anyhow::Result<Vec<(StateFile, Vec<Unit>)>> {
+        let mut holders = store.instances()?;
+        holders.retain(|holder| holder.base() == base);
+        holders
+            .sort_by_cached_key(|holder| Reverse(holder.our_file(ANCESTOR).metadata().and_then(|m| m.modified()).ok()));
         let mut wanted = self.units.clone();
         let mut exact = Vec::new();
         let mut stand_ins = Vec::new();
         let mut has_stand_in = HashSet::from([Unit::Account]);
-        for Holder { state_file, flows } in holders {
+        for holder in holders {
             // A file that cannot be read has no values to give; its own merge reports it.
-            let Ok(file) = StateFile::read(&state_file) else { continue };
-            let Ok((mut held, login)) = file.parse().map(|state| (three_way::units(&state, flows), state.login()))
-            else {
-                continue;
-            };
-            held.retain(|unit, _| wanted.contains_key(unit));
+            let Ok(file) = StateFile::read(&holder.state_file()) else { continue };
+            let Ok(state) = file.parse() else { continue };
+            let flows = Partner::base(&holder).flows;
+            let (mut held, login) = (state.units(), state.login());
+            held.retain(|unit, _| wanted.contains_key(unit) && flows.of(unit) == Flow::BothWays);
             let is_exact =
                 |unit: &Unit| held[unit] == self.units[unit] || (*unit == Unit::Account && login == self.login);
             let (same, mut others): (Vec<_>, Vec<_>) = held.keys().cloned().partition(is_exact);
@@ -102,12 +108,12 @@ impl LastKnown {
             }
         }
         // Applied in this order, an exact value replaces its stand-in.
-        stand_ins.into_iter().chain(exact).collect()
+        Ok(stand_ins.into_iter().chain(exact).collect())
     }
 }
 
 /// Puts the values back. A login made since the reset stays.
-pub fn restore<'a>(base: &mut State<'a>, values: &'a [(StateFile, Vec<Unit>)]) -> io::Result<()> {
+pub fn restore<'a>(base: &mut State<'a>, values: &'a [(StateFile, Vec<Unit>)], now: SystemTime) -> io::Result<()> {
     for (file, units) in values {
         let holder = file.parse()?;
         let has_new_login = base.has_api_key() || base.account_id().is_some_and(|id| Some(id) != holder.account_id());
@@ -115,6 +121,9 @@ pub fn restore<'a>(base: &mut State<'a>, values: &'a [(StateFile, Vec<Unit>)]) -
             if *unit != Unit::Account || !has_new_login {
                 base.take_over(unit, &holder);
             }
+        }
+        if base.started().is_none() {
+            base.start(now);
         }
     }
     Ok(())

@@ -7,22 +7,21 @@ use anyhow::Result;
 
 use super::backups;
 use super::cache::{FileVersion, MergeCache};
-use super::last_known::{self, Holder, LastKnown};
-use super::three_way::{self, Ancestor, Change, Flow, Flows, Side, Terms};
+use super::last_known::{self, LastKnown};
+use super::partner::Partner;
+use super::three_way::{self, Ancestor, Change, Flow, Side, Terms};
+use crate::claude::lock;
 use crate::claude::state::{State, StateFile};
-use crate::claude::{Base, lock};
 use crate::os::lock::Lock;
 use crate::os::{draft, fs};
-use crate::store::{ACCOUNT_ANCESTOR, Instance, MCP, Record, Store};
-
-const ANCESTOR: &str = "ancestor.json";
+use crate::store::{Instance, Store};
 
 #[derive(Default)]
 pub struct Merged {
     /// The instance's own file cannot be parsed. It is left as it is, and has nothing to give.
     pub unparseable: Option<io::Error>,
-    /// The record of the last merge was damaged, so this one deleted nothing.
-    pub damaged_ancestor: Option<anyhow::Error>,
+    /// This record of the last merge was damaged, so the merge deleted nothing.
+    pub damaged_ancestor: Option<PathBuf>,
 }
 
 impl Merged {
@@ -32,51 +31,6 @@ impl Merged {
         }
         self.unparseable = Some(error);
         Ok(None)
-    }
-}
-
-/// A state file that an instance's is merged with: its base's or its account's.
-pub(super) struct Partner {
-    pub file: PathBuf,
-    pub flows: Flows,
-    /// Records what the two agreed on at their last merge.
-    pub ancestor_file: PathBuf,
-}
-
-impl Partner {
-    pub fn base(instance: &Instance) -> Self {
-        Self {
-            file: instance.base().state_file(),
-            flows: base_flows(&instance.record),
-            ancestor_file: instance.our_file(ANCESTOR),
-        }
-    }
-
-    pub fn named_account(instance: &Instance) -> Option<Self> {
-        let file = Base::Custom(instance.record.login.account.as_ref()?.dir.clone()).state_file();
-        let flows = Flows { servers: Flow::Never, account: account_flow(&instance.record), rest: Flow::Never };
-        Some(Self { file, flows, ancestor_file: instance.our_file(ACCOUNT_ANCESTOR) })
-    }
-
-    /// The file that holds the instance's login: its named account's, or else its base's.
-    pub fn account(instance: &Instance) -> Self {
-        Self::named_account(instance).unwrap_or_else(|| Self::base(instance))
-    }
-
-    pub fn ancestor(&self) -> Result<Option<Ancestor>> {
-        fs::read_json(&self.ancestor_file)
-    }
-}
-
-fn account_flow(record: &Record) -> Flow {
-    if record.login.may_mix_accounts { Flow::ToInstance } else { Flow::BothWays }
-}
-
-fn base_flows(record: &Record) -> Flows {
-    Flows {
-        servers: if record.rules.isolates(MCP) { Flow::Never } else { Flow::BothWays },
-        account: if record.login.account.is_some() { Flow::Never } else { account_flow(record) },
-        rest: Flow::BothWays,
     }
 }
 
@@ -108,8 +62,7 @@ struct Agreed {
     instance: FileVersion,
 }
 
-/// Returns `None` if the partner's folder is missing or the instance's file cannot be parsed. It writes the
-/// partner's file, then the instance's, then the ancestor, so that a kill in between never reads as a deletion.
+/// Returns `None` if the partner's folder is missing or the instance's file cannot be parsed.
 fn merge_files(store: &Store, instance: &Instance, partner: &Partner, merged: &mut Merged) -> Result<Option<Agreed>> {
     if partner.file.parent().is_some_and(|dir| matches!(dir.try_exists(), Ok(false))) {
         return Ok(None);
@@ -120,37 +73,41 @@ fn merge_files(store: &Store, instance: &Instance, partner: &Partner, merged: &m
         Ok(file) => file,
         Err(e) => return merged.skip_if_unparseable(e),
     };
-    let mut instance_state = match instance_file.parse() {
+    let instance_state = match instance_file.parse() {
         Ok(state) => state,
         Err(e) => return merged.skip_if_unparseable(e),
     };
+    let stored_ancestor = partner.ancestor()?;
+    if stored_ancestor.is_none() && fs::exists(&partner.ancestor_file)? {
+        merged.damaged_ancestor = Some(partner.ancestor_file.clone());
+    }
+    merge_states(store, instance, partner, &instance_file, instance_state, stored_ancestor).map(Some)
+}
+
+/// Writes the partner's file, then the instance's, then the ancestor, so that a kill in between never reads as a deletion.
+fn merge_states(
+    store: &Store,
+    instance: &Instance,
+    partner: &Partner,
+    instance_file: &StateFile,
+    instance_before: State,
+    stored_ancestor: Option<Ancestor>,
+) -> Result<Agreed> {
     let partner_file = StateFile::read(&partner.file)?;
     let partner_before = partner_file.parse()?;
-    let instance_before = instance_state.clone();
-    let stored_ancestor = partner.ancestor().unwrap_or_else(|e| {
-        merged.damaged_ancestor = Some(e);
-        None
-    });
-
     let is_base = partner.flows.rest == Flow::BothWays;
-    let last_known = if is_base { LastKnown::read(store, &partner.file) } else { None };
+    let last_known = if is_base { LastKnown::read(store, &partner.file)? } else { None };
     // A base whose file was deleted or started afresh gets its values back from the instances.
     let lost_values = match &last_known {
-        Some(known) if known.was_reset(&partner_before) => known.find_values(holders(store, instance)?),
+        Some(known) if known.was_reset(&partner_before) => known.find_values(store, instance.base())?,
         _ => Vec::new(),
     };
     let mut partner_state = partner_before.clone();
-    last_known::restore(&mut partner_state, &lost_values)?;
-    if !lost_values.is_empty() && partner_state.started().is_none() {
-        partner_state.start(store.now);
-    }
-    // Once restored, such a base continues the one that the ancestor knew, so deletions count again.
+    let mut instance_state = instance_before.clone();
+    last_known::restore(&mut partner_state, &lost_values, store.now)?;
     let mut ancestor = stored_ancestor.clone();
-    if let Some((ancestor, known)) = ancestor.as_mut().zip(last_known.as_ref())
-        && known.has_known(&ancestor.base_started)
-        && !partner_state.is_empty()
-    {
-        ancestor.base_started = partner_state.started();
+    if let Some((known, ancestor)) = last_known.as_ref().zip(ancestor.as_mut()) {
+        known.carry_over(ancestor, &partner_state);
     }
 
     let later = if instance_file.modified() > partner_file.modified() { Side::Instance } else { Side::Base };
@@ -167,7 +124,7 @@ fn merge_files(store: &Store, instance: &Instance, partner: &Partner, merged: &m
     }
     let agreed = Agreed {
         partner: save(&partner_file, &partner_state, changes.base)?,
-        instance: save(&instance_file, &instance_state, changes.instance)?,
+        instance: save(instance_file, &instance_state, changes.instance)?,
     };
     let next = Ancestor::of(&partner_state, &instance_state, partner.flows);
     if stored_ancestor.as_ref() != Some(&next) {
@@ -176,7 +133,7 @@ fn merge_files(store: &Store, instance: &Instance, partner: &Partner, merged: &m
     if is_base {
         LastKnown::update(store, &partner.file, last_known.as_ref(), &partner_state)?;
     }
-    Ok(Some(agreed))
+    Ok(agreed)
 }
 
 fn save(file: &StateFile, state: &State, change: Change) -> io::Result<FileVersion> {
@@ -184,22 +141,6 @@ fn save(file: &StateFile, state: &State, change: Change) -> io::Result<FileVersi
         return Ok(FileVersion::new(file.metadata.as_ref(), state));
     }
     Ok(FileVersion::new(Some(&state.save(&file.path)?), state))
-}
-
-/// The instances of the same base, the most recently merged first.
-fn holders(store: &Store, instance: &Instance) -> Result<impl Iterator<Item = Holder>> {
-    let mut all = store.instances()?;
-    all.retain(|other| other.base() == instance.base());
-    all.sort_by_cached_key(|other| {
-        std::cmp::Reverse(other.our_file(ANCESTOR).metadata().and_then(|m| m.modified()).ok())
-    });
-    Ok(all.into_iter().map(|other| {
-        let mut flows = base_flows(&other.record);
-        if flows.account != Flow::BothWays {
-            flows.account = Flow::Never;
-        }
-        Holder { state_file: other.state_file(), flows }
-    }))
 }
 
 /// Gives an instance that is being built the base's state, less every project. It takes no lock, so that
@@ -217,7 +158,7 @@ pub fn seed(store: &Store, instance: &Instance) -> io::Result<()> {
     }
     let written = instance_state.save(&instance.state_file())?;
     draft::write_json(&partner.ancestor_file, &Ancestor::of(&base, &instance_state, partner.flows))?;
-    let needs_no_merge = LastKnown::read(store, &partner.file).is_some_and(|known| known.describes(&base));
+    let needs_no_merge = LastKnown::read(store, &partner.file)?.is_some_and(|known| known.describes(&base));
     if needs_no_merge && partner.flows.account == Flow::BothWays {
         let cache = MergeCache {
             base: FileVersion::new(base_file.metadata.as_ref(), &base),

@@ -7,9 +7,11 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 
 use super::cache::{FileVersion, MergeCache};
-use super::merge::{Merged, Partner, merge_locked};
+use super::merge::{Merged, merge_locked};
+use super::partner::Partner;
 use crate::claude::state::{StateFile, Unit};
 use crate::model::Id;
+use crate::os::fs;
 use crate::store::{Instance, Store};
 
 pub struct Merger<'a> {
@@ -40,12 +42,13 @@ impl<'a> Merger<'a> {
     fn merge_now(&mut self, instance: &Instance) -> Result<Merged> {
         let lock = self.store.lock()?;
         // Whoever removed the instance meanwhile has merged it, under this lock.
-        if !instance.dir.exists() {
+        if !fs::exists(&instance.dir)? {
             return Ok(Merged::default());
         }
-        let mut merged = merge_locked(self.store, &instance.dir, &lock)?;
-        if let Some(e) = merged.damaged_ancestor.take() {
-            self.warnings.push(anyhow!("{e:#}; an MCP server or a preference that you removed lately may be back"));
+        let merged = merge_locked(self.store, &instance.dir, &lock)?;
+        if let Some(file) = &merged.damaged_ancestor {
+            let effect = "an MCP server or a preference that you removed lately may be back";
+            self.warnings.push(anyhow!("{} was damaged; {effect}", file.display()));
         }
         Ok(merged)
     }

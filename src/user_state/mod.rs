@@ -9,6 +9,7 @@ pub mod identity;
 mod last_known;
 mod merge;
 mod merger;
+mod partner;
 pub mod secrets;
 pub mod servers;
 mod three_way;

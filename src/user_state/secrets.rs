@@ -4,10 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::cache::MergeCache;
-use super::merge::Partner;
+use super::partner::Partner;
 use crate::claude::entries::{BACKUPS, STATE};
 use crate::claude::state::{API_KEY, StateFile, Unit};
-use crate::os::{draft, fs, path};
+use crate::os::{fs, path};
 use crate::store::Instance;
 
 /// A state file that cannot be read counts as having one.
@@ -24,12 +24,8 @@ pub fn remove_api_key(dir: &Path) -> io::Result<()> {
         && state.has_api_key()
     {
         // The ancestor forgets the login first, or a kill in between would read as a logout.
-        if let Ok(partner) = Instance::load(dir).map(|instance| Partner::account(&instance))
-            && let Ok(Some(mut ancestor)) = partner.ancestor()
-        {
-            ancestor.units.shift_remove(&Unit::Account);
-            ancestor.login = None;
-            draft::write_json(&partner.ancestor_file, &ancestor)?;
+        if let Ok(instance) = Instance::load(dir) {
+            Partner::account(&instance).forget(|unit| *unit == Unit::Account)?;
         }
         MergeCache::forget(dir)?;
         state.retain(|unit| *unit != Unit::Account);

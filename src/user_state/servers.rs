@@ -5,13 +5,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use indexmap::IndexMap;
 
 use super::cache::MergeCache;
-use super::merge::{Partner, merge_locked};
+use super::merge::merge_locked;
+use super::partner::Partner;
 use crate::claude::lock;
 use crate::claude::state::{StateFile, Unit};
+use crate::os::fs;
 use crate::os::lock::Lock;
-use crate::os::{draft, fs};
 use crate::store::inventory::PRIVATE_SERVERS;
 use crate::store::{Instance, MCP, OUR_DIR, Store};
 
@@ -24,11 +26,7 @@ pub fn switch(store: &Store, before: &Instance, after: &Instance, store_lock: &L
     let file = before.state_file();
     let _lock = lock::take(&file, &store.budget)?;
     MergeCache::forget(&before.dir)?;
-    let base = Partner::base(before);
-    if let Ok(Some(mut ancestor)) = base.ancestor() {
-        ancestor.units.retain(|unit, _| !matches!(unit, Unit::Server(_)));
-        draft::write_json(&base.ancestor_file, &ancestor)?;
-    }
+    Partner::base(before).forget(|unit| matches!(unit, Unit::Server(_)))?;
     if before.record.rules.isolates(MCP) {
         add_servers(&file, &aside(before))?;
     }
@@ -59,30 +57,29 @@ fn aside(instance: &Instance) -> PathBuf {
     aside_in(&instance.dir)
 }
 
+/// A digest of each server in a state file.
+pub(super) fn in_file(file: &Path) -> io::Result<IndexMap<Unit, String>> {
+    let mut units = StateFile::read(file)?.parse()?.units();
+    units.retain(|unit, _| matches!(unit, Unit::Server(_)));
+    Ok(units)
+}
+
 /// The servers of the state file `from` that `to` has none of the same name for.
 pub fn lacking(from: &Path, to: &Path) -> io::Result<Vec<Unit>> {
-    let mut servers: Vec<_> = StateFile::read(from)?.parse()?.units().into_keys().collect();
-    servers.retain(|unit| matches!(unit, Unit::Server(_)));
-    if !servers.is_empty() {
-        let present = StateFile::read(to)?.parse()?.units();
-        servers.retain(|unit| !present.contains_key(unit));
-    }
-    Ok(servers)
+    let offered = in_file(from)?;
+    let present = if offered.is_empty() { IndexMap::new() } else { in_file(to)? };
+    Ok(offered.into_keys().filter(|server| !present.contains_key(server)).collect())
 }
 
 /// The names that the two state files give to different servers.
 pub fn clashing(from: &Path, to: &Path) -> io::Result<Vec<String>> {
-    let mut servers = StateFile::read(from)?.parse()?.units();
-    servers.retain(|unit, _| matches!(unit, Unit::Server(_)));
-    if servers.is_empty() {
-        return Ok(Vec::new());
-    }
-    let present = StateFile::read(to)?.parse()?.units();
+    let offered = in_file(from)?;
+    let present = if offered.is_empty() { IndexMap::new() } else { in_file(to)? };
     let clash = |(unit, digest)| match (present.get(&unit), unit) {
         (Some(other), Unit::Server(name)) if *other != digest => Some(name),
         _ => None,
     };
-    Ok(servers.into_iter().filter_map(clash).collect())
+    Ok(offered.into_iter().filter_map(clash).collect())
 }
 
 /// The caller holds Claude's lock on `to`.

@@ -32,7 +32,7 @@ pub struct Flows {
 }
 
 impl Flows {
-    fn of(self, unit: &Unit) -> Flow {
+    pub fn of(self, unit: &Unit) -> Flow {
         match unit {
             Unit::Server(_) => self.servers,
             _ if unit.belongs_to_account() => self.account,

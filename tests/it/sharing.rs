@@ -223,3 +223,35 @@ fn a_file_that_cannot_go_to_the_base_stays_the_projects_own() {
     w.run(&w.home, NO_ARGS).ok().says("do not apply here");
     assert_eq!([read(shared), read(instance.join("settings.json"))], ["{}", "{ }"]);
 }
+
+#[test]
+fn a_record_that_cannot_be_read_is_not_taken_for_a_missing_one() {
+    let w = World::new();
+    write(w.base.join("agent-memory/x/MEMORY.md"), "shared");
+    write(w.base_state(), r#"{"firstStartTime": "t", "mcpServers": {"removed": {}}}"#);
+    let instance = w.launch(&w.home);
+    remove(w.base.join("agent-memory/x/MEMORY.md"));
+    edit(w.base_state(), |state| state["mcpServers"] = json!({}));
+    let records = ["agent-memory.json", "ancestor.json"].map(|name| instance.join(".claudebox").join(name));
+    for record in &records {
+        rename(record, record.with_extension("aside"));
+        symlink(record, record).unwrap();
+    }
+    w.run(&w.home, NO_ARGS).ok().says("agent-memory.json").says("ancestor.json");
+    records.iter().for_each(|record| _ = rename(record.with_extension("aside"), record));
+    w.launch(&w.home);
+    assert!(!w.base.join("agent-memory/x/MEMORY.md").exists());
+    assert_eq!(read_json(w.base_state())["mcpServers"], json!({}));
+}
+
+#[test]
+fn a_program_is_not_published_over_a_link_that_leads_nowhere() {
+    let w = World::new();
+    let hooks = json!({"hooks": {"Stop": [{"hooks": [{"command": "$CLAUDE_CONFIG_DIR/hooks/stop.sh"}]}]}});
+    write(w.base.join("settings.json"), hooks.to_string());
+    write(w.launch(&w.home).join("hooks/stop.sh"), "installed inside Claude");
+    let link = mkdir(w.base.join("hooks")).join("stop.sh");
+    symlink(w.home.join("unmounted/stop.sh"), &link).unwrap();
+    w.launch(&w.home);
+    assert!(link.is_symlink());
+}

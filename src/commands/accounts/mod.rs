@@ -10,16 +10,16 @@ use super::context::{self, Context};
 use super::events;
 use super::run::{JsonFlag, Run};
 use crate::claude::Base;
-use crate::claude::state::StateFile;
+use crate::claude::person::Person;
 use crate::failure::{ExitStatus, Failure};
 use crate::launch::ask;
 use crate::lifecycle::{accounts, collect, logins};
 use crate::model::{Account, Name};
+use crate::os::fs;
 use crate::resolve::config::Config;
 use crate::resolve::{Choice, Target, account};
 use crate::ui::{self, JsonPath, Table};
-use crate::user_state::Merger;
-use crate::user_state::identity::Person;
+use crate::user_state::{Merger, identity};
 
 #[derive(Args)]
 pub struct Accounts {
@@ -69,10 +69,10 @@ impl Run for Accounts {
 
 fn row(cx: &Context, name: Option<&Name>, folder: &Base) -> Result<AccountRow> {
     let shown = name.map_or(Account::DEFAULT, |name| name);
-    let email = StateFile::read(&folder.state_file()).and_then(|file| Ok(file.parse()?.profile_field("emailAddress")));
+    let person = Person::in_state_file(&folder.state_file()).inspect_err(|e| ui::warn(e));
     Ok(AccountRow {
         name: shown.into(),
-        email: email.inspect_err(|e| ui::warn(e)).ok().flatten(),
+        email: person.ok().flatten().and_then(|person| person.email),
         dir: folder.dir().into(),
         windows: accounts::windows_of(&cx.store, name)?,
         rules: cx.resolver.config.rules_with_account(shown).map(|rule| (&rule.path).into()).collect(),
@@ -101,11 +101,11 @@ fn confirm(cx: &Context, name: &Name) -> Result<ExitStatus> {
     let Some(account) = account::all(&cx.resolver, &cx.store)?.into_iter().find(|account| account.name == *name) else {
         bail!(account::unknown(&cx.resolver, &cx.store, name, &cx.store.accounts_dir().join(name.as_str())));
     };
-    let Some(person) = Person::logged_in_at(&Base::Custom(account.dir.clone()))? else {
+    let Some(person) = identity::logged_in(&account)? else {
         let failure = Failure::general(format!("the account {name} is not logged in"));
         bail!(failure.hint(format!("to log in: claudebox --account {name} auth login")));
     };
-    person.remember(&cx.store, &account)?;
+    identity::remember(&cx.store, &account, &person)?;
     ui::print(format!("The account {name} is {} from now on.\n", ui::printable(person.name_beside(None))))?;
     Ok(ExitStatus::Success)
 }
@@ -124,7 +124,7 @@ fn remove(cx: &Context, name: &Name) -> Result<ExitStatus> {
             "take `{name}` out of [accounts] in {}",
             cx.short(&Config::path(&cx.resolver.env, &cx.store.home))
         )));
-    } else if !dir.is_dir() {
+    } else if !fs::is_dir(&dir)? {
         bail!(account::unknown(&cx.resolver, &cx.store, name, &dir));
     }
     account::check_case(&cx.resolver, &cx.store, name, &dir)?;

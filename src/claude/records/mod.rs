@@ -1,147 +1,25 @@
-//! Where a transcript belongs, the fields in it that a move rewrites, and the lines of the prompt history.
+//! Which files are transcripts, and where each belongs: its first folder, its moves and its plans.
 
-use std::collections::{BTreeMap, HashSet};
+mod path_fields;
+mod prompt;
+
+use std::collections::HashSet;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use memchr::memmem::Finder;
+pub use path_fields::TranscriptRecord;
+pub use prompt::Prompt;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::json;
-use serde_json::value::RawValue;
 
 use super::folder;
+pub use super::json::{parse, string};
 use super::reader::{Detail, Escaped, Marks, Part, Reader, TranscriptLine};
 use crate::os::lines::LONGEST_LINE;
 use crate::os::{fs, path};
-
-/// The fields of a transcript's record that can hold paths. They borrow from the line, so that the rewriter can replace
-/// one in place. All other reading goes through [`Reader`].
-#[derive(Deserialize)]
-pub struct TranscriptRecord<'a> {
-    #[serde(rename = "type", borrow)]
-    kind: Option<&'a RawValue>,
-    #[serde(borrow)]
-    cwd: Option<&'a RawValue>,
-    #[serde(borrow)]
-    attachment: Option<&'a RawValue>,
-    #[serde(borrow)]
-    message: Option<&'a RawValue>,
-    #[serde(rename = "toolUseResult", borrow)]
-    tool_result: Option<&'a RawValue>,
-    #[serde(borrow)]
-    snapshot: Option<&'a RawValue>,
-    #[serde(borrow)]
-    backup: Option<&'a RawValue>,
-    #[serde(rename = "trackingPath", borrow)]
-    tracking_path: Option<&'a RawValue>,
-    #[serde(rename = "worktreeSession", borrow)]
-    worktree: Option<&'a RawValue>,
-    #[serde(rename = "relocatedCwd", borrow)]
-    relocated_cwd: Option<&'a RawValue>,
-}
-
-impl<'a> TranscriptRecord<'a> {
-    /// The fields that hold paths in the project which Claude uses again: to resume, to rewind, and to
-    /// go back into a worktree.
-    pub fn project_paths(&self) -> impl Iterator<Item = &'a RawValue> {
-        let is_file_history = self.kind.is_some_and(|kind| kind.get().starts_with("\"file-history"));
-        let rewind = if is_file_history { [self.snapshot, self.backup, self.tracking_path] } else { [None; 3] };
-        [self.cwd, self.worktree, self.relocated_cwd].into_iter().chain(rewind).flatten()
-    }
-
-    /// The folders of the files that a rewind point found gone. A window that was open during a rename finds every file
-    /// gone, and with the new folder here, a rewind would delete them all. With the old one, Claude skips them.
-    pub fn folders_of_vanished_files(&self) -> Vec<&'a RawValue> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Snapshot<'a> {
-            #[serde(borrow)]
-            tracked_file_backups: BTreeMap<String, Backup<'a>>,
-        }
-
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Backup<'a> {
-            backup_file_name: Option<IgnoredAny>,
-            version: Option<u64>,
-            #[serde(borrow)]
-            real_parent_dir: Option<&'a RawValue>,
-        }
-
-        let snapshot = self.snapshot.and_then(|it| parse::<Snapshot>(it.get().as_bytes()));
-        let backups = snapshot.into_iter().flat_map(|it| it.tracked_file_backups.into_values());
-        let vanished = backups.filter(|it| it.backup_file_name.is_none() && it.version > Some(1));
-        vanished.filter_map(|it| it.real_parent_dir).collect()
-    }
-
-    /// The fields whose text may name a path under `projects/`: the system prompt names the memory
-    /// folder, and a long tool result the file that holds the rest. What the user and the model said
-    /// is not among them; the API checks the signature of a thinking block.
-    pub fn config_dir_mentions(&self) -> impl Iterator<Item = &'a RawValue> {
-        let is_tool_result = |message: &&RawValue| {
-            self.kind.is_some_and(|kind| kind.get() == "\"user\"") && message.get().contains("\"tool_result\"")
-        };
-        [self.attachment, self.tool_result, self.message.filter(is_tool_result)].into_iter().flatten()
-    }
-}
-
-/// A line of the prompt history.
-#[derive(Deserialize)]
-pub struct Prompt<'a> {
-    #[serde(borrow)]
-    pub project: &'a RawValue,
-    #[serde(default)]
-    pub timestamp: f64,
-    #[serde(borrow, rename = "sessionId")]
-    conversation: Option<&'a RawValue>,
-    #[serde(default, rename = "pastedContents")]
-    pastes: BTreeMap<String, Paste>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Paste {
-    Cached {
-        #[serde(rename = "contentHash")]
-        hash: String,
-    },
-    Inline(IgnoredAny),
-}
-
-impl Prompt<'_> {
-    pub fn cwd(&self) -> Option<PathBuf> {
-        string(self.project).map(Into::into)
-    }
-
-    pub fn time(&self) -> SystemTime {
-        UNIX_EPOCH + Duration::from_millis((self.timestamp as u64).min(1 << 48))
-    }
-
-    pub fn conversation(&self) -> Option<String> {
-        string(self.conversation?)
-    }
-
-    /// The files of the paste cache that this prompt needs.
-    pub fn paste_files(&self) -> impl Iterator<Item = String> {
-        self.pastes.values().filter_map(|paste| match paste {
-            Paste::Cached { hash } => Some(format!("{hash}.txt")),
-            Paste::Inline(_) => None,
-        })
-    }
-}
-
-/// A line as `T`, unless it is torn, not UTF-8, or something else.
-pub fn parse<'a, T: Deserialize<'a>>(line: &'a [u8]) -> Option<T> {
-    let text = str::from_utf8(line).ok().filter(|text| text.trim_start().starts_with('{'))?;
-    serde_json::from_str(text).ok()
-}
-
-pub fn string(field: &RawValue) -> Option<String> {
-    serde_json::from_str(field.get()).ok()
-}
 
 /// What the first record with a `cwd` says of its conversation.
 #[derive(Deserialize)]
