@@ -16,7 +16,7 @@ use super::run::{JsonFlag, Run};
 use crate::claude::entries::{MEMORY, PROJECTS};
 use crate::claude::{self, folder, records};
 use crate::failure::ExitStatus;
-use crate::launch::requirement::{Effect, Requirement, Topic};
+use crate::launch::requirement::{Effect, Hindrance, Requirement, Topic};
 use crate::launch::{ExecChain, LaunchPlan, Program, Request};
 use crate::lifecycle::{copies, follow, inbox};
 use crate::model::{Account, Name};
@@ -86,14 +86,9 @@ impl<'a> From<&'a Requirement> for ShownRequirement<'a> {
     fn from(Requirement { topic, what, delivery }: &'a Requirement) -> Self {
         let (status, detail, fix) = match delivery {
             Ok(how) => ("holds", how, None),
-            Err(hindrance) => {
-                let status = match hindrance.effect {
-                    Effect::Mention => "off",
-                    Effect::Warn => "warning",
-                    Effect::Refuse => "refused",
-                };
-                (status, &hindrance.cause, Some(&*hindrance.fix))
-            }
+            Err(Hindrance { effect: Effect::Mention, cause, fix }) => ("off", cause, Some(&**fix)),
+            Err(Hindrance { effect: Effect::Warn, cause, fix }) => ("warning", cause, Some(&**fix)),
+            Err(Hindrance { effect: Effect::Refuse, cause, fix }) => ("refused", cause, Some(&**fix)),
         };
         Self { topic: *topic, what, status, detail, fix }
     }

@@ -97,19 +97,13 @@ pub fn renamed(ws: Workspace, target: &Target) -> impl Iterator<Item = Event> {
 
 fn by_move(ws: Workspace, preparation: &Preparation, target: &Target) -> Result<Vec<Requirement>> {
     let (project, config) = (&target.project, &ws.resolver.config);
-    // A resume has led to an instance whose project is gone, and whose rule may have been given the new path.
-    if let Some(absent) = &preparation.recorded
-        && target.pinned.is_some()
-        && !target.has_chosen_account()
-        && project.settings.rules.is_empty()
-        && !config.rules.is_empty()
-        && rules::was_ruled(ws, absent)?
-    {
-        let root = short(ws, &absent.root);
-        let cause = format!("the project has left {root}, and the config has no rule for that path now");
-        let fix = "launch once in the folder where the project is now, or say who pays with --account NAME";
-        let hindrance = Hindrance::new(Effect::Refuse, cause, fix);
-        return Ok(vec![Requirement::defeated(hindrance, Topic::Account, "the rule that it had")]);
+    // A resume has led to an instance whose project is gone. Its rule may have been given the new path.
+    if let (Some(instance), Some(_)) = (&preparation.recorded, &target.pinned) {
+        return Ok(compare(target, &rules::to_pass_on(ws, instance), |lost| {
+            let cause =
+                format!("the project has left {}, and the config has no rule for that path now", short(ws, &lost.root));
+            (cause, "launch once in the folder where the project is now".into())
+        }));
     }
     let mut given = rules::left_behind(ws, project, preparation.recorded.as_ref())?;
     given.extend(preparation.given.iter().cloned());

@@ -17,7 +17,14 @@ pub struct Request {
 impl Request {
     /// Where claudebox can put a flag among the arguments, if the program is a Claude that takes flags.
     pub fn flags_at(&self) -> Option<usize> {
-        let first = self.program.first_claude_argument(&self.args)?;
+        // An editor hands its wrapper the path of the Claude that it bundles, which may be a script for Node.js.
+        let is_claude = |program: &OsString| claude::is_its_path(Path::new(program));
+        let first = match &self.program {
+            Program::Claude => 0,
+            Program::Other(program) if is_claude(program) => 0,
+            Program::Other(program) if Path::new(program).ends_with("node") && is_claude(self.args.first()?) => 1,
+            Program::Other(_) => return None,
+        };
         if claude::args::takes_flags_in_front(&self.args[first..]) { Some(first) } else { None }
     }
 
@@ -40,20 +47,4 @@ impl Request {
 pub enum Program {
     Claude,
     Other(OsString),
-}
-
-impl Program {
-    /// Where Claude's own arguments begin, if this is Claude. An editor hands its wrapper the path of the
-    /// Claude that it bundles.
-    fn first_claude_argument(&self, args: &[OsString]) -> Option<usize> {
-        let is_claude = |program: &OsString| claude::is_its_path(Path::new(program));
-        match self {
-            Self::Claude => Some(0),
-            Self::Other(program) if is_claude(program) => Some(0),
-            Self::Other(program) if Path::new(program).ends_with("node") && args.first().is_some_and(is_claude) => {
-                Some(1)
-            }
-            Self::Other(_) => None,
-        }
-    }
 }

@@ -101,9 +101,3 @@ pub fn to_pass_on(ws: Workspace, instance: &Instance) -> Vec<GivenSetting> {
     };
     [instance.record.given.clone(), by_rules].concat()
 }
-
-/// Whether the last launch of the instance's project was under a rule.
-pub fn was_ruled(ws: Workspace, instance: &Instance) -> io::Result<bool> {
-    let Some(repository) = instance.record.seen.repository() else { return Ok(false) };
-    Ok(ws.store.repository_note(repository.id)?.is_some())
-}

@@ -1,7 +1,7 @@
 //! A `[[project]]` rule of the config.
 //!
-//! A new key needs a field in [`Keys`] and a row in [`Keys::table`], which does not compile without one. `--info` and the
-//! debug log show it from there. The code that acts on it gets its value from `ProjectSettings::deepest`.
+//! A new key is one row in the `keys!` table. `--info` and the debug log show it from there, and a move keeps it. The code
+//! that acts on it gets its value from `ProjectSettings::deepest`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -18,38 +18,37 @@ use crate::model::{Account, FolderId, Identity, Name, Scope, short_digest};
 use crate::os::path::{resolve, tidy};
 use crate::store::GivenSetting;
 
-/// A rule as the user wrote it.
-#[derive(Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Keys {
-    path: RulePath,
-    pub base: Option<FullPath>,
-    pub account: Option<Name>,
-    pub layer: Option<FullPath>,
-    pub guard: Option<bool>,
-    pub recall: Option<bool>,
-    pub isolate: Option<Vec<Isolated>>,
-    pub scope: Option<Scope>,
-    pub args: Option<Vec<Flag>>,
-    pub env: Option<BTreeMap<VarName, VarValue>>,
+/// Declares [`Keys`] and [`Keys::table`] from one list, so that no key can be missing from either.
+macro_rules! keys {
+    ($($key:ident: $type:ty = $default:expr, $stake:expr;)*) => {
+        /// A rule as the user wrote it.
+        #[derive(Clone, Default, Deserialize)]
+        #[serde(deny_unknown_fields, rename_all = "kebab-case")]
+        pub struct Keys {
+            path: RulePath,
+            $(pub $key: Option<$type>,)*
+        }
+
+        impl Keys {
+            /// Every key but `path`, in the order in which `--info` shows them.
+            pub fn table(&self) -> Vec<Setting> {
+                vec![$(Setting::new(stringify!($key), &self.$key, $default, $stake)),*]
+            }
+        }
+    };
 }
 
-impl Keys {
-    /// Every key but `path`, in the order in which `--info` shows them.
-    pub fn table(&self) -> Vec<Setting> {
-        let Self { path: _, base, account, layer, guard, recall, isolate, scope, args, env } = self;
-        vec![
-            Setting::new("base", base, Value::Null, Stake::Payer),
-            Setting::new("account", account, Account::DEFAULT, Stake::Payer),
-            Setting::new("scope", scope, Scope::default(), Stake::Nothing),
-            Setting::new("guard", guard, false, Stake::Restriction),
-            Setting::new("recall", recall, false, Stake::Nothing),
-            Setting::new("isolate", isolate, json!([]), Stake::Nothing),
-            Setting::new("args", args, json!([]), Stake::AsEachFlagSays),
-            Setting::new("layer", layer, Value::Null, Stake::AsTheLayerSays),
-            Setting::new("env", env, json!({}), Stake::AsEachVariableSays),
-        ]
-    }
+// Each key's type, its default as `--info` shows it, and what a launch risks without it.
+keys! {
+    base: FullPath = Value::Null, Stake::Payer;
+    account: Name = Account::DEFAULT, Stake::Payer;
+    scope: Scope = Scope::default(), Stake::Nothing;
+    guard: bool = false, Stake::Restriction;
+    recall: bool = false, Stake::Nothing;
+    isolate: Vec<Isolated> = json!([]), Stake::Nothing;
+    args: Vec<Flag> = json!([]), Stake::AsEachFlagSays;
+    layer: FullPath = Value::Null, Stake::AsTheLayerSays;
+    env: BTreeMap<VarName, VarValue> = json!({}), Stake::AsEachVariableSays;
 }
 
 /// One key, and what a rule says for it.

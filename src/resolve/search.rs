@@ -11,9 +11,11 @@ use crate::os::{fs, path};
 const DEPTH: usize = 6;
 /// How many folders of a walk a routine launch can afford. The shallowest come first.
 const MOST_AT_A_LAUNCH: usize = 200;
+/// The same for [`Reach::Nearby`].
+const MOST_NEARBY: usize = 2000;
 
 /// How far a search goes. Each reach includes those before it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
     /// One folder on the old path has a new name.
     Beside,
@@ -75,15 +77,15 @@ impl Search {
             return Some(found);
         }
 
-        let most = match self.reach {
-            Reach::Beside => 0,
-            Reach::Nearby => 2000,
-            Reach::Thorough => usize::MAX,
-        };
-        let nearest = parent.ancestors().find(|dir| dir.is_dir()).map(PathBuf::from);
-        let tops = nearest.into_iter().chain([self.home.clone()]).chain(self.hints.clone());
-        let walks = tops.map(|top| (top, DEPTH)).take(most);
-        [(parent.to_owned(), 1)].into_iter().chain(walks).find_map(|(top, depth)| {
+        let mut tops = vec![(parent.to_owned(), 1)];
+        if self.reach != Reach::Beside {
+            let nearest = parent.ancestors().find(|dir| dir.is_dir()).map(PathBuf::from);
+            tops.extend(
+                nearest.into_iter().chain([self.home.clone()]).chain(self.hints.clone()).map(|top| (top, DEPTH)),
+            );
+        }
+        let most = if self.reach == Reach::Thorough { usize::MAX } else { MOST_NEARBY };
+        tops.into_iter().find_map(|(top, depth)| {
             let found = self.listed.entry((top.clone(), inside.into(), depth)).or_insert_with(|| match depth {
                 1 => identify(fs::subfolders(&top), inside),
                 _ => identify(walk(&top).take(most), inside),

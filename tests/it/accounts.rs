@@ -402,9 +402,9 @@ fn settings_are_read_as_loosely_as_claude_reads_them_or_else_named() {
 fn resuming_a_project_that_cannot_be_found_neither_drops_nor_settles_its_rules() {
     let (w, app) = client();
     let moved = rename(app, w.folder(".hidden/away").join("moved"));
-    w.config(CLIENT.replace("~/client", "~/elsewhere"));
     let other = w.repo("other");
-    for _ in 0..2 {
+    for more in ["", "\n[[project]]\npath = '~'\nrecall = false"] {
+        w.config(CLIENT.replace("~/client", "~/elsewhere") + more);
         w.run(&other, ["--resume", &id(1)]).exits(2).says("the config has no rule for that path now");
         w.run(&other, ["--account", "work", "--resume", &id(1)]).ok();
     }
