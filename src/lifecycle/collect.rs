@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use std::io;
 
 use super::event::Event;
-use crate::claude::sessions;
-use crate::claude::sessions::Session;
+use crate::claude::sessions::{self, Session};
 use crate::disposal::{self, Grounds};
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::sharing::refresh;
@@ -31,20 +30,7 @@ pub fn from_windows(store: &Store, merger: &mut Merger) -> io::Result<RecordedWi
     let mut ids: Vec<_> = windows.iter().map(|window| window.instance).collect();
     ids.dedup();
     // Which are closed is settled first: a window that closes later may write after our merge.
-    let pids: Vec<_> = windows.iter().map(|window| window.pid).collect();
-    // With `--tmux`, Claude starts again under a tmux server, and goes on there when the window has closed.
-    let has_no_window =
-        |session: &Session| session.is_background() || (session.tmux_pane().is_some() && !pids.contains(&session.pid));
-    let mut closed: Vec<_> = windows.into_iter().filter(|window| !window.is_open(store.now)).collect();
-    closed.sort_by_key(|window| window.started);
-    for &id in ids.iter().filter(|&&id| closed.iter().any(|window| window.instance == id)).collect::<Vec<_>>() {
-        if sessions::live(&store.instance_dir(id), store.now).map_or(true, |live| live.iter().any(has_no_window)) {
-            // One record for each account is enough to tell whose the session may be, and to come back to it.
-            let account = |window: &Window| window.details().ok().flatten().map(|details| details.account);
-            let mut accounts: BTreeSet<_> = BTreeSet::new();
-            closed.retain(|window| window.instance != id || !accounts.insert(account(window)));
-        }
-    }
+    let mut closed = closed_for_good(store, windows);
 
     let mut instances: Vec<_> = ids.iter().filter_map(|&id| store.instance_at(&store.instance_dir(id))).collect();
     instances.retain(|instance| store.has_same_home(instance));
@@ -62,6 +48,25 @@ pub fn from_windows(store: &Store, merger: &mut Merger) -> io::Result<RecordedWi
         }
     }
     Ok(RecordedWindows { closed, instances, events })
+}
+
+/// The closed windows, the earliest first, less those that a session may have outlived. Of such, one record for each
+/// account is enough to tell whose the session may be, and to come back to it.
+fn closed_for_good(store: &Store, windows: Vec<Window>) -> Vec<Window> {
+    let pids: Vec<_> = windows.iter().map(|window| window.pid).collect();
+    // With `--tmux`, Claude starts again under a tmux server, and goes on there when the window has closed.
+    let has_no_window =
+        |session: &Session| session.is_background() || (session.tmux_pane().is_some() && !pids.contains(&session.pid));
+    let mut closed: Vec<_> = windows.into_iter().filter(|window| !window.is_open(store.now)).collect();
+    closed.sort_by_key(|window| window.started);
+    for id in closed.iter().map(|window| window.instance).collect::<BTreeSet<_>>() {
+        if sessions::live(&store.instance_dir(id), store.now).map_or(true, |live| live.iter().any(has_no_window)) {
+            let account = |window: &Window| window.details().ok().flatten().map(|details| details.account);
+            let mut accounts = BTreeSet::new();
+            closed.retain(|window| window.instance != id || !accounts.insert(account(window)));
+        }
+    }
+    closed
 }
 
 /// Returns false if it is to be tried again.

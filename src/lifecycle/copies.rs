@@ -43,10 +43,10 @@ fn inboxes<'a>(
     dirs.into_iter().map(|from| Inbox::look(ws, target, into, from)).collect()
 }
 
-/// Follows the moves on record, makes every pending copy, and catches up. What a later launch should try again stays on record.
+/// Follows the moves on record, and makes every pending copy. What a later launch should try again stays on record.
 /// The caller holds the instance's lock exclusively.
 pub fn finish_pending(ws: Workspace, target: &Target, into: &mut Instance, events: &mut Vec<Event>) {
-    follow::all(ws, into, events);
+    follow::recorded_moves(ws, into, events);
     let mut still_pending = Vec::new();
     for copy in into.record.pending.clone() {
         let is_finished = make(ws, target, into, &copy, events).unwrap_or_else(|e| {
@@ -60,9 +60,6 @@ pub fn finish_pending(ws: Workspace, target: &Target, into: &mut Instance, event
     if still_pending != into.record.pending {
         into.record.pending = still_pending;
         events.extend(into.save_record().err().map(Event::warning));
-    }
-    if let Err(e) = inbox::catch_up(ws, target, into, events) {
-        events.push(Event::warning(format_args!("cannot look for what plain Claude has added to this project: {e}")));
     }
 }
 

@@ -43,7 +43,6 @@ pub fn create_waiting(ws: Workspace, wanted: &Instance) -> Result<bool> {
 fn build_in_staging(ws: Workspace, wanted: &Instance, build: impl FnOnce(&Instance) -> Result<bool>) -> Result<bool> {
     let attempt = || {
         ws.store.create()?;
-
         let (staged, _lock) = stage(ws, wanted)?;
         let placed = build(&staged).and_then(|is_built| Ok(is_built && place(ws, &staged, &wanted.dir)?));
         if !matches!(placed, Ok(true)) {

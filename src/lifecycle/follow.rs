@@ -34,12 +34,12 @@ pub fn old_path(instance: &Instance, moved: &Move) -> PathBuf {
 }
 
 /// Goes as far as it can with each move on record. The caller holds the instance's lock exclusively.
-pub fn all(ws: Workspace, instance: &mut Instance, events: &mut Vec<Event>) {
+pub fn recorded_moves(ws: Workspace, instance: &mut Instance, events: &mut Vec<Event>) {
     let mut at = 0;
     while at < instance.record.moves.len() {
         let before = instance.record.moves[at].clone();
         let mut report = Report::default();
-        let is_finished = one(ws, instance, at, &mut report);
+        let is_finished = follow(ws, instance, at, &mut report);
         let is_finished = report.attempt(is_finished) == Some(true) && report.failures.is_empty();
         let has_changed = is_finished || instance.record.moves[at] != before;
         if is_finished {
@@ -56,7 +56,7 @@ pub fn all(ws: Workspace, instance: &mut Instance, events: &mut Vec<Event>) {
 }
 
 /// Returns whether nothing is left to wait for.
-fn one(ws: Workspace, instance: &mut Instance, at: usize, report: &mut Report) -> io::Result<bool> {
+fn follow(ws: Workspace, instance: &mut Instance, at: usize, report: &mut Report) -> io::Result<bool> {
     // A window that closes after this may have written after the listing.
     let has_earlier_window = has_earlier_window(ws, instance, &instance.record.moves[at])?;
     let open = OpenConversations::of(ws.store, instance)?;
@@ -82,22 +82,7 @@ fn one(ws: Workspace, instance: &mut Instance, at: usize, report: &mut Report) -
 
     let projects = instance.dir.join(PROJECTS);
     let listed: HashSet<_> = instance.record.moves[at].files.iter().map(|file| projects.join(file)).collect();
-    let mut picked = Picked::default();
-    let mut waiting = HashSet::new();
-    for file in &listed {
-        // The folder beside a transcript goes with that.
-        let transcript = if records::is_transcript(file) { file.clone() } else { file.with_added_extension("jsonl") };
-        if !listed.contains(&transcript) {
-            picked.others.push(file.clone());
-        } else if open.includes(&transcript)? {
-            waiting.insert(file.clone());
-        } else if *file == transcript {
-            picked.transcripts.push(transcript);
-        } else if transcript.metadata().is_ok_and(|it| it.len() == 0) {
-            picked.others.push(file.clone());
-        }
-    }
-    picked.transcripts.sort();
+    let (picked, waiting) = sort_out(&listed, &open)?;
     let refiling = Refiling::new(ws, instance, &instance.record.moves[at].renames);
     refiling.others(picked.others, report);
     refiling.conversations(picked.transcripts, report)?;
@@ -109,6 +94,27 @@ fn one(ws: Workspace, instance: &mut Instance, at: usize, report: &mut Report) -
         |file: &PathBuf| waiting.contains(file) || (!report.failures.is_empty() && file.symlink_metadata().is_ok());
     instance.record.moves[at].files.retain(|file| is_left(&projects.join(file)));
     Ok(waiting.is_empty() && !has_earlier_window)
+}
+
+/// What can move now, and what has to wait because its conversation is open.
+fn sort_out<'f>(listed: &'f HashSet<PathBuf>, open: &OpenConversations) -> io::Result<(Picked, HashSet<&'f PathBuf>)> {
+    let mut picked = Picked::default();
+    let mut waiting = HashSet::new();
+    for file in listed {
+        // The folder beside a transcript goes with that, unless the transcript is empty and so is never copied.
+        let transcript = if records::is_transcript(file) { file.clone() } else { file.with_added_extension("jsonl") };
+        if !listed.contains(&transcript) {
+            picked.others.push(file.clone());
+        } else if open.includes(&transcript)? {
+            waiting.insert(file);
+        } else if *file == transcript {
+            picked.transcripts.push(transcript);
+        } else if transcript.metadata().is_ok_and(|it| it.len() == 0) {
+            picked.others.push(file.clone());
+        }
+    }
+    picked.transcripts.sort();
+    Ok((picked, waiting))
 }
 
 /// A Claude that started before the move goes on writing under the old paths, its memory's among them.
@@ -176,18 +182,18 @@ impl<'a> Refiling<'a> {
             if ready.is_empty() {
                 return;
             }
-            let picked = Picked { others: ready, ..Picked::default() };
+            let picked = Picked::others(ready);
             self.copy(&picked, report);
             if report.attempt(self.delete(&picked)).is_none() {
                 let files = picked.others.iter().flat_map(|entry| inventory::files_at(entry)).flatten();
-                self.delete_singly(files.map(|file| Picked { others: vec![file], ..Picked::default() }));
+                self.delete_singly(files.map(|file| Picked::others([file])));
             }
             entries = blocked;
         }
     }
 
     fn conversations(&self, transcripts: Vec<PathBuf>, report: &mut Report) -> io::Result<()> {
-        let picked = Picked { transcripts, ..Picked::default() };
+        let picked = Picked::transcripts(transcripts);
         let copies = self.copy(&picked, report);
         let mut moved = Picked::default();
         let mut staying = Vec::new();
@@ -210,7 +216,7 @@ impl<'a> Refiling<'a> {
         let deleted = self.delete(&moved);
         if deleted.is_err() {
             let singly = moved.transcripts.into_iter();
-            self.delete_singly(singly.map(|file| Picked { transcripts: vec![file], ..Picked::default() }));
+            self.delete_singly(singly.map(|file| Picked::transcripts([file])));
         }
         deleted
     }

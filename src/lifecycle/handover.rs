@@ -245,7 +245,7 @@ fn move_transcript(ws: Workspace, version: &TranscriptCopy, into: &Instance, cwd
     let file = &version.transcript.file;
     let report = copy(ws, version, into, cwd)?;
     if *file != place_in(into, version.transcript.id().unwrap_or_default(), cwd) {
-        let picked = Picked { transcripts: vec![file.clone()], ..Picked::default() };
+        let picked = Picked::transcripts([file.clone()]);
         let beside = file.with_extension("");
         let verified =
             disposal::verify_files(transfer(ws, version, &picked, into, cwd)?, &[file.clone(), beside.clone()])?;
@@ -258,7 +258,7 @@ fn move_transcript(ws: Workspace, version: &TranscriptCopy, into: &Instance, cwd
 
 fn copy(ws: Workspace, version: &TranscriptCopy, into: &Instance, cwd: &Path) -> Result<Report> {
     let file = &version.transcript.file;
-    let picked = Picked { transcripts: vec![file.clone()], ..Picked::default() };
+    let picked = Picked::transcripts([file.clone()]);
     let plan = transfer(ws, version, &picked, into, cwd)?.plan();
     let copy = plan.counterparts.get(file).unwrap_or(file).clone();
     let report = transfers::apply_whole(ws, plan)?;

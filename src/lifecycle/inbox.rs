@@ -75,16 +75,23 @@ pub fn with_news<'a>(ws: Workspace<'a>, target: &'a Target, into: &'a Instance) 
     Ok(inboxes)
 }
 
-/// Takes all that is new. The caller holds the instance's lock exclusively.
-pub fn catch_up(ws: Workspace, target: &Target, into: &Instance, events: &mut Vec<Event>) -> io::Result<()> {
-    for inbox in with_news(ws, target, into)? {
+/// Takes all that is new, and returns whether history was among it. The caller holds the instance's lock exclusively.
+pub fn catch_up(ws: Workspace, target: &Target, into: &Instance, events: &mut Vec<Event>) -> bool {
+    let mut has_history = false;
+    let take = |inbox: Inbox| {
         let from = inbox.dir().to_owned();
-        let is_silent = inbox.taken.time.is_some();
         log::debug!("inbox: something has changed in {}", from.display());
+        let is_silent = inbox.taken.time.is_some();
         let plan = inbox.plan_for_news()?;
-        events.push(Event::Copied { copy: None, from, report: inbox.take(plan), is_silent });
+        let report = inbox.take(plan);
+        has_history |= report.has_history();
+        events.push(Event::Copied { copy: None, from, report, is_silent });
+        Ok(())
+    };
+    if let Err(e) = with_news(ws, target, into).and_then(|inboxes| inboxes.into_iter().try_for_each(take)) {
+        events.push(Event::warning(format_args!("cannot look for what plain Claude has added to this project: {e}")));
     }
-    Ok(())
+    has_history
 }
 
 impl<'a> Inbox<'a> {

@@ -164,6 +164,16 @@ fn restore(ws: Workspace, plan: &Preparation, events: &mut Vec<Event>) -> Result
     Ok(true)
 }
 
+/// What an instance needs before Claude runs in it.
+#[derive(Clone, Copy, PartialEq)]
+enum Work {
+    None,
+    /// If another run holds the instance, this is left to a later launch.
+    CanWait,
+    /// This is worth the longer wait for the instance's lock.
+    Urgent,
+}
+
 /// Locks an instance that exists, and brings it up to date. `None` if it is no longer as planned.
 fn enter(
     ws: Workspace,
@@ -177,18 +187,23 @@ fn enter(
     };
     let is_as_planned =
         || if damage.is_some() { Instance::load(&recorded.dir).is_err() } else { recorded.is_current() };
-    let login = &instance.record.login;
-    let needs_account =
-        target.account.is_some() && (login.may_mix_accounts || login.account.as_ref() != target.named_account());
-    let has_work = !instance.record.pending.is_empty() || !instance.record.moves.is_empty();
-    let is_urgent = access == Access::Exclusive || needs_account || has_work;
-    let is_outdated = is_urgent || damage.is_some() || !instance.is_like(&recorded) || !recorded.has_root_file();
-    let has_news = || !inbox::with_news(ws, target, &recorded).is_ok_and(|inboxes| inboxes.is_empty());
-    let needs_change = is_outdated || has_news();
-
-    let brief = LockBudget::of(LockBudget::BRIEF);
-    let budget = if is_urgent || !needs_change { &ws.store.copy_budget } else { &brief };
-    let wanted_access = if needs_change { Access::Exclusive } else { Access::Shared };
+    let needs_account = needs_account(target, &instance);
+    let mut was_changed = needs_account || instance.record.has_unfinished_copies() || !instance.is_like(&recorded);
+    let work_now = || {
+        if access == Access::Exclusive || needs_account || instance.record.has_unfinished_copies() {
+            Work::Urgent
+        } else if damage.is_some() || is_behind(ws, target, &recorded, &instance) {
+            Work::CanWait
+        } else {
+            Work::None
+        }
+    };
+    let work = work_now();
+    let (wanted_access, budget) = match work {
+        Work::None => (Access::Shared, &ws.store.copy_budget),
+        Work::CanWait => (Access::Exclusive, &LockBudget::of(LockBudget::BRIEF)),
+        Work::Urgent => (Access::Exclusive, &ws.store.copy_budget),
+    };
     let lock = match wait_for(ws, &instance.dir, wanted_access, budget, is_as_planned) {
         Ok(Some(lock)) if is_as_planned() => lock,
         Ok(_) => return Ok(None),
@@ -197,25 +212,22 @@ fn enter(
         Err(e) => {
             let lock = unless_busy(wait_for(ws, &instance.dir, Access::Shared, &ws.store.copy_budget, || true))?;
             // The run that held the lock may have been a launch, and have taken the news.
-            if is_outdated || lock.is_none() || has_news() {
+            if lock.is_none() || work_now() != Work::None {
                 go_on_as_recorded(&recorded, &mut instance, e.into(), events)?;
             }
             return Ok(Some(Opened { instance, was_changed: false, lock }));
         }
     };
+
     if let Some(damage) = damage {
         events.push(Event::warning(format_args!("{damage:#}; claudebox writes that file anew")));
         events.extend(recorded.save_record().err().map(Event::warning));
     }
-    let mut was_changed = !instance.is_like(&recorded) || has_work || needs_account;
-    if needs_change {
+    if work != Work::None {
         match update_record(ws, &recorded, &instance) {
             Ok(()) => {
-                let before = events.len();
                 copies::finish_pending(ws, target, &mut instance, events);
-                was_changed |= events[before..]
-                    .iter()
-                    .any(|it| matches!(it, Event::Copied { report, .. } if report.has_history()));
+                was_changed |= inbox::catch_up(ws, target, &instance, events);
                 events.extend(unrepaired_worktrees(&target.project, &recorded, &instance));
             }
             Err(e) if access == Access::Exclusive => return Err(e),
@@ -230,6 +242,18 @@ fn enter(
         accounts::install(ws.store, &mut instance, target.named_account()).map_err(wrong_account)?;
     }
     Ok(Some(Opened { instance, was_changed, lock: Some(lock) }))
+}
+
+fn needs_account(target: &Target, instance: &Instance) -> bool {
+    let login = &instance.record.login;
+    target.account.is_some() && (login.may_mix_accounts || login.account.as_ref() != target.named_account())
+}
+
+/// Whether the record is outdated, or an inbox may have news. Catching up reports an inbox that cannot be looked at.
+fn is_behind(ws: Workspace, target: &Target, recorded: &Instance, wanted: &Instance) -> bool {
+    !wanted.is_like(recorded)
+        || !recorded.has_root_file()
+        || !inbox::with_news(ws, target, recorded).is_ok_and(|inboxes| inboxes.is_empty())
 }
 
 /// Leaves the changes to a later launch, unless Claude would then run without an isolation.

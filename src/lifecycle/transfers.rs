@@ -13,7 +13,7 @@ use crate::transfer::{ConfigDir, CopyPlan, Picked, Report, Selection, Transfer};
 
 /// One conversation, and none of the trust or the servers around it.
 pub fn of_conversation(ws: Workspace, version: &TranscriptCopy, into: &Instance) -> CopyPlan {
-    let picked = Picked { transcripts: vec![version.transcript.file.clone()], ..Picked::default() };
+    let picked = Picked::transcripts([version.transcript.file.clone()]);
     from_place(ws, &version.place, &picked, into).plan()
 }
 

@@ -57,7 +57,6 @@ pub enum Step {
 
 pub fn plan(ws: Workspace, target: &Target) -> Result<Preparation> {
     let mut plan = choose(ws, target)?;
-
     plan.given = plan.wanted.record.given.clone();
     if target.account.is_some() {
         target.check_isolation(ws.resolver, plan.recorded.as_ref())?;
@@ -73,7 +72,7 @@ pub fn plan(ws: Workspace, target: &Target) -> Result<Preparation> {
             record.seen.add_former_root(from);
         }
     }
-    if plan.step == Step::Ready && !(plan.wanted.record.pending.is_empty() && plan.wanted.record.moves.is_empty()) {
+    if plan.step == Step::Ready && plan.wanted.record.has_unfinished_copies() {
         plan.step = Step::FinishCopy;
     }
     Ok(plan)

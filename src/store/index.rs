@@ -43,7 +43,6 @@ impl<'a> Key<'a> {
         let seen = &instance.record.seen;
         let mut keys = vec![Self::Root(root)];
         keys.extend(root.ancestors().skip(1).map(Self::Under));
-
         keys.extend(instance.record.home().and_then(|home| root.strip_prefix(home).ok()).map(Self::InHome));
         let folders = seen.identity.iter().chain(&seen.checkouts).chain(&seen.main_checkout);
         keys.extend(folders.map(|folder| Self::of_folder(folder.id)));
@@ -57,7 +56,6 @@ impl<'a> Key<'a> {
         let bytes = match self {
             Self::Root(path) => tagged(b"root ", path),
             Self::Under(path) => tagged(b"under ", path),
-
             Self::InHome(path) => tagged(b"home ", path),
             Self::Inode(inode) => format!("inode {inode}").into(),
             Self::Lineage(mark) => format!("lineage {mark}").into(),

@@ -14,7 +14,6 @@ use serde::{Deserialize, Serialize};
 use super::record::{FORMAT, Record};
 use crate::claude::{Base, entries};
 use crate::model::Id;
-
 use crate::os::path::exact;
 use crate::os::{draft, fs, path};
 

@@ -4,7 +4,6 @@ use std::fs::Permissions;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::Serialize;

@@ -102,7 +102,6 @@ impl InstanceKey {
 pub struct Rules {
     pub scope: Scope,
     pub isolate: Vec<String>,
-
     #[serde(default, with = "exact::list")]
     pub layers: Vec<PathBuf>,
     #[serde(default)]
@@ -330,6 +329,10 @@ impl Record {
         if !self.pending.contains(&copy) {
             self.pending.push(copy);
         }
+    }
+
+    pub fn has_unfinished_copies(&self) -> bool {
+        !self.pending.is_empty() || !self.moves.is_empty()
     }
 
     /// The home folder of the last launch, if that is known.

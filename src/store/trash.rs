@@ -101,15 +101,12 @@ impl Store {
 
     /// The folders whose history is still wanted: each instance, then the trash entries that may come back.
     pub fn current_dirs(&self) -> io::Result<Vec<PathBuf>> {
-        Ok([self.live_dirs()?, self.returning_dirs()?].concat())
+        let returning = self.trash()?.into_iter().filter(TrashEntry::may_return).map(|entry| entry.dir);
+        Ok(self.live_dirs()?.into_iter().chain(returning).collect())
     }
 
     pub fn live_dirs(&self) -> io::Result<Vec<PathBuf>> {
         Ok(self.instance_dirs()?.into_iter().filter(|dir| Id::parse(path::name(dir)).is_some()).collect())
-    }
-
-    pub fn returning_dirs(&self) -> io::Result<Vec<PathBuf>> {
-        Ok(self.trash()?.into_iter().filter(TrashEntry::may_return).map(|entry| entry.dir).collect())
     }
 
     /// Latest first.

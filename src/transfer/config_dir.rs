@@ -83,18 +83,13 @@ impl ConfigDir {
         // In a home that was copied, the transcripts still name the old one.
         let in_its_home = instance.record.home().and_then(|home| rebase(&here, &store.home, home));
         Self {
-            dir: instance.dir.clone(),
             state_file: instance.state_file(),
             known_as: in_its_home.unwrap_or(here),
             label: instance.id.to_string(),
             root: Some(instance.root.clone()),
             base: Some(instance.base().dir().into()),
             private_servers: Some(servers::private_file(instance)),
-            has_links: true,
-            withheld: Vec::new(),
-            index: None,
-            taken: Arc::default(),
-            task_lists: Vec::new(),
+            ..Self::base(&Base::Custom(instance.dir.clone()))
         }
     }
 

@@ -1,7 +1,10 @@
 //! Picking what is to be copied out of `projects/`, and the folder that each piece goes into.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::io;
 use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
 
 use super::config_dir::ConfigDir;
 use super::report::Report;
@@ -35,6 +38,16 @@ pub struct Picked {
     pub others: Vec<PathBuf>,
     /// The ids of further conversations whose prompts come along.
     pub prompts_of: Vec<String>,
+}
+
+impl Picked {
+    pub fn transcripts(files: impl Into<Vec<PathBuf>>) -> Self {
+        Self { transcripts: files.into(), ..Self::default() }
+    }
+
+    pub fn others(entries: impl Into<Vec<PathBuf>>) -> Self {
+        Self { others: entries.into(), ..Self::default() }
+    }
 }
 
 impl<'a> Selection<'a> {
@@ -80,80 +93,88 @@ pub struct Selected {
 impl Transfer<'_> {
     /// `keys` are the paths of the source's `projects` entries. The map learns the folders' new names.
     pub(super) fn select(&mut self, keys: &[PathBuf], report: &mut Report) -> Selected {
-        let owner = self.selection.owner();
-        let listed = match (self.selection, owner) {
-            (Selection::Only(_), _) => Ok(Vec::new()),
-            (_, Some(owner)) => catalog::folders_of(&self.from.dir, owner),
-            (_, None) => catalog::folders(&self.from.dir, |_| true),
-        };
-        let folders = report.attempt(listed).unwrap_or_default();
-        let listed: Vec<_> = match self.selection {
-            Selection::Only(picked) => {
-                picked.transcripts.iter().filter_map(|file| Transcript::at(file.clone()).transpose()).collect()
-            }
-            _ => folders.iter().flat_map(|folder| catalog::transcripts_in(folder)).collect(),
-        };
-        let withheld: HashSet<_> = self.from.withheld.iter().collect();
-        let taken = self.from.taken.clone();
-        let is_new = |file: &Path| !taken.unchanged.contains(file);
-        let has_new_memory = |dir: &&PathBuf| {
-            let is_news = |entry: walkdir::DirEntry| !entry.path().is_dir() && is_new(entry.path());
-            fs::walk(&dir.join(MEMORY)).any(|entry| entry.map_or(true, is_news))
-        };
-        let with_memory: Vec<_> = folders.iter().filter(has_new_memory).cloned().collect();
-        // The transcripts beside a memory folder tell whose it is.
-        let is_meant = |it: &Transcript| {
-            !withheld.contains(&it.file) && (is_new(&it.file) || with_memory.iter().any(|dir| it.file.starts_with(dir)))
-        };
-        let mut transcripts = Vec::new();
-        for transcript in listed {
-            let Some(transcript) = report.attempt(transcript).filter(is_meant) else {
-                continue;
-            };
-            match records::origin(&transcript.file) {
-                // When a whole instance is copied, a transcript that cannot be parsed comes along too.
-                Err(_) if owner.is_none() => transcripts.push((transcript, None)),
-                origin => transcripts.extend(report.attempt(origin).map(|origin| (transcript, origin))),
-            }
-        }
+        let folders = report.attempt(self.source_folders()).unwrap_or_default();
+        let with_memory: Vec<_> = folders.iter().filter(|folder| self.has_new_memory(folder)).cloned().collect();
+        // The transcripts beside a memory folder tell whose it is, so those are read even if they are not new.
+        let is_of_use = |file: &Path| self.is_new(file) || with_memory.iter().any(|folder| file.starts_with(folder));
+        let mut transcripts = self.read_origins(&folders, is_of_use, report);
         let cwds = transcripts.iter().filter_map(|(_, origin)| Some(&origin.as_ref()?.cwd));
         let mentioned: BTreeSet<_> = cwds.chain(keys).cloned().collect();
-        transcripts.retain(|(transcript, _)| is_new(&transcript.file));
-        self.map.learn_folders(mentioned.iter().map(PathBuf::as_path));
+        transcripts.retain(|(transcript, _)| self.is_new(&transcript.file));
+
         let filed_under = if self.map.old_paths().next().is_some() {
             workers::map(&transcripts, |(transcript, origin)| transcript.filed_under(&origin.as_ref()?.cwd).ok()?)
         } else {
             vec![None; transcripts.len()]
         };
+        self.map.learn_folders(mentioned.iter().map(PathBuf::as_path));
         self.map.learn_folders(filed_under.iter().flatten().map(PathBuf::as_path));
 
         let mut finder = folder::Finder::default();
-        let mut rest = self.select_memories(&with_memory, &mentioned, &mut finder, report);
+        let mut selected = self.select_memories(&with_memory, &mentioned, &mut finder, report);
         if let Selection::Only(picked) = self.selection {
-            rest.folders.extend(picked.others.iter().map(|entry| (entry.clone(), self.counterpart(entry))));
+            selected.folders.extend(picked.others.iter().map(|entry| (entry.clone(), self.counterpart(entry))));
         }
         // An instance has each conversation once, wherever `/cd` or a rename has filed it.
-        let is_into_an_instance = self.to.root.is_some() && self.to.dir != self.from.dir && !transcripts.is_empty();
-        let held =
-            if is_into_an_instance { catalog::folders_by_conversation(&self.to.dir) } else { Ok(HashMap::new()) };
-        let held = report.attempt(held).unwrap_or_default();
-        let selected = |((transcript, origin), filed_under): ((Transcript, Option<Origin>), Option<PathBuf>)| {
-            if let Some(owner) = owner {
-                let cwds = transcript.resumed_in(&origin.as_ref()?.cwd, &mut finder);
-                if !cwds.iter().any(|cwd| owner.owned_at(cwd, transcript.begun())) {
-                    return None;
+        let mut held = HashMap::new();
+        if self.to.root.is_some() && self.to.dir != self.from.dir && !transcripts.is_empty() {
+            held = report.attempt(catalog::folders_by_conversation(&self.to.dir)).unwrap_or_default();
+        }
+        for ((transcript, origin), filed_under) in transcripts.into_iter().zip(filed_under) {
+            if let Some(owner) = self.selection.owner() {
+                let mut cwds = origin.iter().flat_map(|origin| transcript.resumed_in(&origin.cwd, &mut finder));
+                if !cwds.any(|cwd| owner.owned_at(&cwd, transcript.begun())) {
+                    continue;
                 }
             }
-            let name = self.map.folder_of(transcript.folder_name(), filed_under.as_deref());
-            let held = transcript.id().and_then(|id| held.get(id));
-            let folder = match held {
-                Some(folder) if !self.map.is_refiled(transcript.folder_name()) => folder.clone(),
-                _ => self.to.dir.join(PROJECTS).join(name),
+            let name = transcript.folder_name();
+            let folder = match transcript.id().and_then(|id| held.get(id)) {
+                Some(folder) if !self.map.is_refiled(name) => folder.clone(),
+                _ => self.to.dir.join(PROJECTS).join(self.map.folder_of(name, filed_under.as_deref())),
             };
             let original_id = origin.and_then(|origin| origin.id);
-            Some(SelectedTranscript { transcript, folder, original_id })
+            selected.transcripts.push(SelectedTranscript { transcript, folder, original_id });
+        }
+        selected
+    }
+
+    fn source_folders(&self) -> io::Result<Vec<PathBuf>> {
+        match self.selection {
+            Selection::Only(_) => Ok(Vec::new()),
+            Selection::Settings(owner) | Selection::HistoryOf(owner) => catalog::folders_of(&self.from.dir, owner),
+            Selection::AllHistory | Selection::AllOwn => catalog::folders(&self.from.dir, |_| true),
+        }
+    }
+
+    fn is_new(&self, file: &Path) -> bool {
+        !self.from.taken.unchanged.contains(file)
+    }
+
+    /// What cannot be listed counts as new, so that the plan reports it.
+    fn has_new_memory(&self, folder: &Path) -> bool {
+        let is_new = |entry: walkdir::DirEntry| !entry.path().is_dir() && self.is_new(entry.path());
+        fs::walk(&folder.join(MEMORY)).any(|entry| entry.map_or(true, is_new))
+    }
+
+    /// The transcripts that were picked, or else those in these folders, each with what its first records say.
+    fn read_origins(
+        &self,
+        folders: &[PathBuf],
+        is_wanted: impl Fn(&Path) -> bool,
+        report: &mut Report,
+    ) -> Vec<(Transcript, Option<Origin>)> {
+        let listed: Vec<_> = match self.selection {
+            Selection::Only(picked) => picked.transcripts.iter().cloned().map(Transcript::at).flatten_ok().collect(),
+            _ => folders.iter().flat_map(|folder| catalog::transcripts_in(folder)).collect(),
         };
-        Selected { transcripts: transcripts.into_iter().zip(filed_under).filter_map(selected).collect(), ..rest }
+        let withheld: HashSet<_> = self.from.withheld.iter().collect();
+        let read = |transcript: Transcript| match records::origin(&transcript.file) {
+            // When a whole instance is copied, a transcript that cannot be parsed comes along too.
+            Err(_) if self.selection.owner().is_none() => Ok((transcript, None)),
+            origin => Ok((transcript, origin?)),
+        };
+        let wanted = listed.into_iter().filter_ok(|it| is_wanted(&it.file) && !withheld.contains(&it.file));
+        wanted.filter_map(|transcript| report.attempt(transcript.and_then(read))).collect()
     }
 
     /// Where an entry of the source goes that is no transcript.
@@ -185,7 +206,6 @@ impl Transfer<'_> {
         for dir in folders {
             let name = path::name(dir);
             let memory = dir.join(MEMORY);
-
             if let Some(owner) = owner {
                 let paths = paths_by_name.remove(name).unwrap_or_else(|| finder.find(name));
                 match paths.iter().filter(|path| !owner.periods(path).is_empty()).count() {
