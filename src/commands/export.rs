@@ -17,7 +17,7 @@ use crate::claude::entries::PROJECTS;
 use crate::disposal;
 use crate::failure::ExitStatus;
 use crate::launch::env::command_for;
-use crate::lifecycle::Event;
+use crate::lifecycle::{self, Event};
 use crate::model::Rename;
 use crate::os::fs;
 use crate::os::lock::{Access, Lock, LockBudget};
@@ -27,7 +27,7 @@ use crate::ownership::{Projects, Survey, Surveyed};
 use crate::resolve::search::Reach;
 use crate::resolve::{Choice, PathMap, Workspace};
 use crate::store::trash::Reason;
-use crate::store::{Instance, InstanceKey, Key};
+use crate::store::{Instance, InstanceKey, Key, Taken};
 use crate::transfer::{ConfigDir, CopyPlan, Report, Selection, Transfer};
 use crate::ui;
 use crate::user_state::Merger;
@@ -117,7 +117,8 @@ pub fn transfer(survey: &Survey, instance: &Instance) -> (Base, Transfer<'static
         Base::Custom(dir) => InstanceKey::usual(Base::custom(&map.apply(dir)), map.apply(&key.spelling)),
     };
     let from = ConfigDir::instance(store, instance);
-    let to = ConfigDir::base_of(&base);
+    let to =
+        ConfigDir { taken: Taken::in_common(store, instance, base.base.dir()).into(), ..ConfigDir::base_of(&base) };
     (base.base, Transfer { from, to, selection: Selection::AllHistory, map })
 }
 
@@ -165,7 +166,10 @@ fn export_one(ws: Workspace, survey: &Survey, dir: &Path, pass: Pass, tally: &mu
         disposal::forecast(&mut plan, |copy| ws.store.encloses(copy));
     }
     tally.check_sweep(ws.store, &base, &plan);
-    let report = tally.counted.once(plan, |plan| pass.finish(ws, plan));
+    let report = tally.counted.once(plan, |plan| match pass {
+        Pass::Copy => lifecycle::export::apply(ws, instance, plan),
+        Pass::DryRun | Pass::Forecast => plan.into_forecast(),
+    });
     let line = tally.line(survey.root_now(instance), instance.record.key.name.clone());
     line.report.absorb(report);
     line.remarks.insert(format!("to {}", base.dir().display()));

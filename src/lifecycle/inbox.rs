@@ -24,7 +24,7 @@ use crate::os::path::{self, resolve};
 use crate::ownership::claims;
 use crate::resolve::{Owner, PathMap, Target, Workspace};
 use crate::store::inventory::size_and_time;
-use crate::store::{Instance, Taken};
+use crate::store::{Instance, Standing, Taken};
 use crate::transfer::{ConfigDir, CopyPlan, Report, Selection, Transfer, memory_index};
 
 pub struct Inbox<'a> {
@@ -113,12 +113,9 @@ impl<'a> Inbox<'a> {
         }
         files.extend(with_metadata([Ok(from.state_file.clone())])?);
 
-        let is_unchanged =
-            |(file, metadata): &&(PathBuf, Metadata)| taken.state_of(file) == Some(size_and_time(metadata));
-        let has_news = has_other_listing || !files.iter().all(|file| is_unchanged(&file));
+        let has_news = has_other_listing || !files.iter().all(|file| taken.is_unchanged(file));
         if has_news {
-            let unchanged = files.iter().filter(is_unchanged).filter(|(_, metadata)| !metadata.is_dir());
-            taken.unchanged = unchanged.map(|(file, _)| file.clone()).collect();
+            taken.find_unchanged(&files);
         }
         Ok(Self { ws, target, into, from, taken, files, has_news })
     }
@@ -139,10 +136,12 @@ impl<'a> Inbox<'a> {
     fn plan(&self, mut from: ConfigDir) -> io::Result<CopyPlan> {
         let owner = claims::owner(self.ws, &self.target.project, &self.into.record.seen)?;
         let selection = if from.root.is_some() { Selection::Settings(&owner) } else { Selection::HistoryOf(&owner) };
-        let left = withheld::mark(self.ws, self.into, &self.files, &mut from)?;
+        let continued = withheld::mark(self.ws, self.into, &self.files, &mut from)?;
         let to = ConfigDir::instance(self.ws.store, self.into);
         let mut plan = Transfer { from, to, selection, map: PathMap::new(owner.renames()) }.plan();
-        plan.exceptions.left.extend(left);
+        let why =
+            "it has gone on since it was moved; in its new project, `claudebox --move` with its id fetches the rest";
+        plan.exceptions.left.extend(continued.into_iter().map(|file| (file, why)));
         Ok(plan)
     }
 
@@ -153,26 +152,42 @@ impl<'a> Inbox<'a> {
         if let Some(offered) = plan.project_entries.offered.take() {
             taken.entries = offered;
         }
-        let plans = plan.counterparts.keys().filter(|file| file.starts_with(from.dir.join(PLANS)));
+        let counterparts = std::mem::take(&mut plan.counterparts);
+        let plans = counterparts.keys().filter(|file| file.starts_with(from.dir.join(PLANS)));
         let plans: Vec<_> = plans.filter_map(|file| Some((file.clone(), file.metadata().ok()?))).collect();
+        let (known, withheld) = (plan.from.taken.clone(), std::mem::take(&mut plan.withheld_memory));
+        let mut report = plan.apply(&ws.store.budget, ws.progress);
         for (file, metadata) in files.iter().chain(&plans) {
-            taken.note(file, metadata);
+            let copy = counterparts.get(file).filter(|_| report.failures.is_empty());
+            let entry = taken.file_mut(file);
+            if withheld.contains(file) || known.standing_of(file) == Standing::Mixed {
+                entry.standing = Standing::Mixed;
+            } else if copy.is_some_and(|copy| copy.file_name() == file.file_name()) {
+                entry.standing = Standing::Shared;
+            } else if entry.state != size_and_time(metadata) {
+                entry.standing = Standing::Seen;
+            }
+            entry.state = size_and_time(metadata);
+            // Of another project's index, the lines that are added from now on are the first to be this one's.
+            if copy.is_some() || (entry.text.is_none() && report.failures.is_empty()) {
+                entry.text = index_text(file, metadata).or(entry.text.take());
+            }
             if *file == from.dir.join(PROMPTS) {
                 taken.prompts_file = Some(FolderId::of(metadata));
-            } else if memory_index::is_index(file)
-                && let Ok(text) = memory_index::read(file)
-                && file.metadata().is_ok_and(|now| size_and_time(&now) == size_and_time(metadata))
-            {
-                taken.note_lines(file, memory_index::line_digests(&text));
             }
         }
         taken.prune();
-        let mut report = plan.apply(&ws.store.budget, ws.progress);
         if !report.is_worth_retrying {
             report.attempt(taken.save(ws.store, into));
         }
         report
     }
+}
+
+/// The text of a memory index, unless it has changed since it had this metadata.
+pub(super) fn index_text(file: &Path, metadata: &Metadata) -> Option<String> {
+    let text = memory_index::is_index(file).then(|| memory_index::read(file).ok())??;
+    (size_and_time(&file.metadata().ok()?) == size_and_time(metadata)).then(|| String::from_utf8_lossy(&text).into())
 }
 
 /// A number that changes with the project's paths, and whenever the config dir gains or loses a folder in `projects/`.

@@ -22,6 +22,7 @@ pub mod copies;
 pub mod create;
 pub mod discard;
 mod event;
+pub mod export;
 pub mod follow;
 pub mod handover;
 mod hold;

@@ -35,7 +35,15 @@ pub(super) struct Originals {
 /// The claim on a path, with the folder that is there now as the last to have it. `replaced` are folders that this one
 /// is known to carry on from, as a clone does.
 pub fn as_of_now(ws: Workspace, path: &Path, mut claim: Claim, replaced: &[FolderId]) -> io::Result<Claim> {
-    let Some(metadata) = fs_err::symlink_metadata(path).optional()?.filter(|it| it.is_dir()) else { return Ok(claim) };
+    let Some(metadata) = fs_err::symlink_metadata(path).optional()?.filter(|it| it.is_dir()) else {
+        // A Claude that was open during a rename goes on writing under the old path. No stranger can have come and gone
+        // there while the folder above has not changed.
+        let changed_above = path.ancestors().skip(1).find_map(|dir| dir.metadata().and_then(|it| it.modified()).ok());
+        if let Some(last) = claim.tenures.last_mut().filter(|last| changed_above <= last.until) {
+            last.until = None;
+        }
+        return Ok(claim);
+    };
     let folder = FolderId::of(&metadata);
     let Some(last) = claim.tenures.last_mut() else {
         let since = if lay_in_another(ws, path)? { folder.born() } else { None };
@@ -123,7 +131,8 @@ pub fn owner<'a>(ws: Workspace<'a>, project: &'a Project, seen: &LastSeen) -> io
             claim.tenures.push(Tenure::of(folder, seen.lineage.clone()));
         }
         let claim = as_of_now(ws, &path.from, claim, &[])?;
-        let own = claim.periods().into_iter().filter(|(tenant, _)| *tenant == Some(folder));
+        let is_adopted = seen.former_paths.iter().any(|it| it.is_adopted && it.rename == path);
+        let own = claim.periods().into_iter().filter(|(tenant, _)| tenant.map_or(is_adopted, |it| it == folder));
         tenancies.extend(own.map(|(_, period)| Tenancy { path: path.clone(), is_former, period }));
     }
     Ok(Owner::new(ws.resolver, project).during(ws.store, tenancies))

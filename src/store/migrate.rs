@@ -222,10 +222,7 @@ fn upgrade(store: &Store, listed: &Instance, all: &[Instance], config: &Config) 
             && other.root != instance.root
             && identity_of(other).is_some_and(|folder| Some(folder) == identity_of(&instance))
     };
-    let former_path = |spare: &Instance| {
-        let rename = Rename { from: spare.root.clone(), to: instance.root.clone() };
-        Some(FormerPath { rename, folder: root_folder(spare)? })
-    };
+    let former_path = |spare: &Instance| Some(FormerPath::new(&spare.root, &instance.root, root_folder(spare)?));
     let former_paths = all.iter().filter(is_its_spare).filter_map(former_path).collect();
     instance.record.seen.former_paths = former_paths;
     instance.record.format = FORMAT;

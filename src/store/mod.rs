@@ -26,4 +26,4 @@ pub use layout::Store;
 pub use open_conversations::OpenConversations;
 pub use record::{FORMAT, GivenSetting, InstanceKey, LastSeen, Login, MCP, Move, PendingCopy, Record, Rules};
 pub use rule_notes::{RepositoryNote, RuleFolder};
-pub use taken::Taken;
+pub use taken::{Standing, Taken, TakenFile};

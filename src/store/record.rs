@@ -188,6 +188,15 @@ pub struct FormerPath {
     #[serde(flatten)]
     pub rename: Rename,
     pub folder: FolderId,
+    /// With `--adopt`, the user has also claimed the times for which no known project had the path.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_adopted: bool,
+}
+
+impl FormerPath {
+    pub fn new(from: &Path, to: &Path, folder: FolderId) -> Self {
+        Self { rename: Rename { from: from.into(), to: to.into() }, folder, is_adopted: false }
+    }
 }
 
 impl LastSeen {
@@ -230,8 +239,7 @@ impl LastSeen {
         let has_moved = |old: &&Identity| renames.iter().any(|rename| rename.from == old.path);
         let is_removed = |old: &&Identity| !has_moved(old) && !present.contains(&old.path);
         let left = before.checkouts.iter().filter(has_moved).chain(before.outermost_checkouts().filter(is_removed));
-        let left = left
-            .map(|old| FormerPath { rename: Rename { from: old.path.clone(), to: old.path.clone() }, folder: old.id });
+        let left = left.map(|old| FormerPath::new(&old.path, &old.path, old.id));
         let mut all: Vec<FormerPath> = Vec::new();
         for mut former in before.former_paths.iter().cloned().chain(left) {
             former.rename.to = Rename::apply(&renames, &former.rename.to);
@@ -247,7 +255,7 @@ impl LastSeen {
 
     pub fn add_former_root(&mut self, from: PathBuf) {
         let Some(root) = self.checkouts.first() else { return };
-        let former = FormerPath { rename: Rename { from, to: root.path.clone() }, folder: root.id };
+        let former = FormerPath { is_adopted: true, ..FormerPath::new(&from, &root.path, root.id) };
         if !self.former_paths.contains(&former) {
             self.former_paths.insert(0, former);
         }

@@ -1,7 +1,7 @@
 //! What an instance has taken from one config dir, in `.claudebox/taken-<digest>.json`. By this, only a change there is
 //! taken again, and what the user has removed from the instance stays removed.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::instance::Instance;
-use super::inventory::{FileStates, SizeAndTime, size_and_time};
+use super::inventory::{SizeAndTime, size_and_time};
 use super::layout::Store;
 use crate::claude::state::EntryDigests;
 use crate::model::{FolderId, Id};
@@ -28,9 +28,7 @@ pub struct Taken {
     /// The folders of `projects/` that may hold something of the project's.
     pub folders: Vec<String>,
     /// Each file that was looked at, whether or not it was the project's.
-    files: FileStates,
-    /// A digest of each line of each memory index.
-    index_lines: BTreeMap<String, BTreeSet<u64>>,
+    files: BTreeMap<String, TakenFile>,
     /// The prompt history's own identity. While that holds, Claude has only added to the file.
     pub prompts_file: Option<FolderId>,
     /// The project's entries in `.claude.json`, by their paths there.
@@ -43,6 +41,27 @@ pub struct Taken {
     pub unchanged: HashSet<PathBuf>,
     #[serde(skip)]
     dir: PathBuf,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct TakenFile {
+    /// A copy keeps its original's size and mtime, so these also tell a copy that nobody has written to since.
+    pub state: SizeAndTime,
+    pub standing: Standing,
+    /// Only of a memory index. It is the ancestor in the next merge.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Standing {
+    #[default]
+    Seen,
+    /// The instance has had all of this version, under the same name.
+    Shared,
+    /// It is memory that another project has written to, when it had the path.
+    Mixed,
 }
 
 impl Taken {
@@ -60,21 +79,43 @@ impl Taken {
         draft::write(&file_for(store, instance, &self.dir), &serde_json::to_vec(self)?)
     }
 
-    /// A copy keeps its original's size and mtime, so these also tell a copy that nobody has written to since.
+    pub fn file(&self, file: &Path) -> Option<&TakenFile> {
+        self.files.get(&*self.key(file))
+    }
+
+    pub fn file_mut(&mut self, file: &Path) -> &mut TakenFile {
+        self.files.entry(self.key(file).into()).or_default()
+    }
+
     pub fn state_of(&self, file: &Path) -> Option<SizeAndTime> {
-        self.files.get(&*self.key(file)).copied()
+        self.file(file).map(|it| it.state)
     }
 
-    pub fn note(&mut self, file: &Path, metadata: &Metadata) {
-        self.files.insert(self.key(file).into(), size_and_time(metadata));
+    pub fn standing_of(&self, file: &Path) -> Standing {
+        self.file(file).map_or(Standing::Seen, |it| it.standing)
     }
 
-    pub fn lines_of(&self, index: &Path) -> Option<&BTreeSet<u64>> {
-        self.index_lines.get(&*self.key(index))
+    /// Only the files and entries that both sides have had, for a copy other than catching up. A record that cannot be
+    /// read has none, so that both versions are kept.
+    pub fn in_common(store: &Store, instance: &Instance, dir: &Path) -> Self {
+        let mut taken = Self::of(store, instance, dir).unwrap_or_default();
+        let paths = taken.files.keys().filter(|file| !file.ends_with(".jsonl")).map(|file| dir.join(file));
+        let found: Vec<_> = paths.filter_map(|path| path.metadata().ok().map(|metadata| (path, metadata))).collect();
+        taken.correct_by(&found);
+        taken.files.retain(|_, file| file.standing == Standing::Shared);
+        let Self { files, entries, dir, .. } = taken;
+        let mut common = Self { files, entries, dir, ..Self::default() };
+        common.find_unchanged(&found);
+        common
     }
 
-    pub fn note_lines(&mut self, index: &Path, lines: BTreeSet<u64>) {
-        self.index_lines.insert(self.key(index).into(), lines);
+    pub fn is_unchanged(&self, (file, metadata): &(PathBuf, Metadata)) -> bool {
+        self.state_of(file) == Some(size_and_time(metadata))
+    }
+
+    pub fn find_unchanged(&mut self, files: &[(PathBuf, Metadata)]) {
+        let unchanged = files.iter().filter(|file| !file.1.is_dir() && self.is_unchanged(file));
+        self.unchanged = unchanged.map(|(file, _)| file.clone()).collect();
     }
 
     /// Amends the record by the history that the config dir has now. An estimate gets the files that are old enough. A
@@ -82,14 +123,13 @@ impl Taken {
     pub fn correct_by(&mut self, history: &[(PathBuf, Metadata)]) {
         for (path, metadata) in history {
             if self.is_estimate && metadata.modified().is_ok_and(|time| Some(time) <= self.time) {
-                self.note(path, metadata);
+                self.file_mut(path).state = size_and_time(metadata);
             } else if metadata.is_dir()
                 && metadata.created().ok() > self.time
                 && self.state_of(path).is_some_and(|then| then != size_and_time(metadata))
             {
                 let folder = PathBuf::from(&*self.key(path));
                 self.files.retain(|file, _| !Path::new(file).starts_with(&folder));
-                self.index_lines.retain(|file, _| !Path::new(file).starts_with(&folder));
             }
         }
     }
@@ -97,7 +137,6 @@ impl Taken {
     /// Drops the files that have left the config dir.
     pub fn prune(&mut self) {
         self.files.retain(|file, _| !matches!(self.dir.join(file).try_exists(), Ok(false)));
-        self.index_lines.retain(|file, _| self.files.contains_key(file));
     }
 
     fn key<'f>(&self, file: &'f Path) -> std::borrow::Cow<'f, str> {

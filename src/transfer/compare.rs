@@ -8,16 +8,15 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 use sha2::{Digest, Sha256};
 
-use super::config_dir::ConfigDir;
 use super::rewrite::Rewriter;
 use crate::claude::reader::Reader;
 use crate::model::digest;
 use crate::os::fs::{self, Optional};
 use crate::os::path;
-use crate::store::inventory::size_and_time;
+use crate::store::inventory::{SizeAndTime, size_and_time};
 
 /// What happens where both sides have a plain file, and neither version just continues the other.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Clash {
     /// The source's is added as `NAME.from-<label>.EXT`.
     KeepBoth,
@@ -25,9 +24,15 @@ pub enum Clash {
     LaterWins,
 }
 
-/// The path that is to hold a plain file, and what is there now. A copy that is still as it was taken from `source`
-/// gives way to any later version.
-pub fn place_file(from: &Path, to: &Path, clash: Clash, source: &ConfigDir) -> io::Result<(PathBuf, Placement)> {
+/// The path that is to hold a plain file, and what is there now. `common` is the last version that both sides have had,
+/// which gives way to the other side's. `label` is the source's.
+pub fn place_file(
+    from: &Path,
+    to: &Path,
+    clash: Clash,
+    common: Option<SizeAndTime>,
+    label: &str,
+) -> io::Result<(PathBuf, Placement)> {
     let is_in = |original: &PathBuf| matches!(compare_bytes(from, original), Ok(Overlap::Contained));
     if let Some(original) = original_name(to).filter(is_in) {
         return Ok((original, Placement::Known));
@@ -36,18 +41,19 @@ pub fn place_file(from: &Path, to: &Path, clash: Clash, source: &ConfigDir) -> i
     let mut attempt = 0;
     while let Some(existing) = fs_err::metadata(&target).optional()? {
         let offered = fs_err::metadata(from)?;
-        let is_as_taken = source.taken.state_of(from) == Some(size_and_time(&existing));
-        match (compare_bytes(from, &target)?, clash) {
-            (Overlap::Contained, _) if !is_as_taken || offered.len() == existing.len() => {
-                return Ok((target, Placement::Known));
+        let is_known = match compare_bytes(from, &target)? {
+            _ if common == Some(size_and_time(&offered)) => true,
+            _ if common == Some(size_and_time(&existing)) => false,
+            Overlap::Contained => true,
+            Overlap::Extends => false,
+            Overlap::Differs if clash == Clash::LaterWins => offered.modified()? <= existing.modified()?,
+            Overlap::Differs => {
+                attempt += 1;
+                target = second_name(to, label, attempt);
+                continue;
             }
-            (Overlap::Differs, Clash::KeepBoth) if !is_as_taken => attempt += 1,
-            (Overlap::Differs, Clash::LaterWins) if offered.modified()? <= existing.modified()? => {
-                return Ok((target, Placement::Known));
-            }
-            _ => return Ok((target, Placement::replacing(existing))),
-        }
-        target = second_name(to, &source.label, attempt);
+        };
+        return Ok((target, if is_known { Placement::Known } else { Placement::replacing(existing) }));
     }
     Ok((target, Placement::New))
 }

@@ -38,7 +38,7 @@ pub struct ConfigDir {
     pub withheld: Vec<PathBuf>,
     /// Where the prompts, plans and settings of the project to be copied are, if they have been indexed.
     pub index: Option<Arc<ProjectIndex>>,
-    /// What the destination has taken from it before, and is not to get again.
+    /// What the other end of the copy has taken from it before, and is not to get again.
     pub taken: Arc<Taken>,
     /// The task lists in it that the project to be copied uses by name.
     pub task_lists: Vec<PathBuf>,

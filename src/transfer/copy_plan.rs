@@ -38,6 +38,8 @@ pub struct CopyPlan {
     pub adds_servers: bool,
     /// For each file of the source, the one that holds all of it once the plan is applied.
     pub counterparts: HashMap<PathBuf, PathBuf>,
+    /// The memory files that stay behind, since another project has written to them.
+    pub withheld_memory: HashSet<PathBuf>,
     /// What is left behind or could not be looked at. It counts nothing as added.
     pub exceptions: Report,
     pub(super) rewriter: Rewriter,

@@ -16,7 +16,7 @@ use crate::claude::records::{self, Prompt};
 use crate::os::fs::{self, Optional};
 use crate::os::{draft, path, workers};
 use crate::store::inventory::{self, Content, Entry, Label};
-use crate::store::receipts;
+use crate::store::{TakenFile, receipts};
 use crate::user_state::servers;
 
 impl Transfer<'_> {
@@ -41,6 +41,7 @@ impl Transfer<'_> {
             prompts: None,
             adds_servers: false,
             counterparts: HashMap::new(),
+            withheld_memory: selected.withheld.iter().cloned().collect(),
             exceptions,
             rewriter,
         };
@@ -213,22 +214,30 @@ impl Planner<'_> {
         }
     }
 
+    /// What was last taken of a file, whichever side is the inbox.
+    fn last_taken(&self, from: &Path, to: &Path) -> Option<&TakenFile> {
+        self.plan.from.taken.file(from).or_else(|| self.plan.to.taken.file(to))
+    }
+
     fn file(&mut self, from: &Path, to: &Path, item: Item, clash: Clash) -> io::Result<()> {
-        let (to, placement) = compare::place_file(from, to, clash, &self.plan.from)?;
+        let common = self.last_taken(from, to).map(|it| it.state);
+        let (to, placement) = compare::place_file(from, to, clash, common, &self.plan.from.label)?;
         self.place(from, &to, placement, item, |_| Payload::Bytes)
     }
 
     fn memory_index(&mut self, from: &Path, to: &Path, item: Item) -> io::Result<()> {
-        let taken = &self.plan.from.taken;
-        let taken_lines = taken.lines_of(from).cloned().unwrap_or_default();
+        let taken = self.last_taken(from, to);
+        let ancestor = taken.and_then(|it| it.text.as_deref()).map(str::as_bytes);
         let existing = fs_err::metadata(to).optional()?;
         let own = match &existing {
-            Some(it) if taken.state_of(from) != Some(inventory::size_and_time(it)) => memory_index::read(to)?,
-            None if !taken_lines.is_empty() => Vec::new(),
+            Some(it) if taken.is_none_or(|taken| taken.state != inventory::size_and_time(it)) => {
+                memory_index::read(to)?
+            }
+            None if ancestor.is_some() && self.plan.from.taken.file(from).is_some() => Vec::new(),
             // With no lines of the destination's own to keep or to leave out, it is a file like any other.
             Some(_) | None => return self.file(from, to, item, Clash::KeepBoth),
         };
-        let merged = memory_index::merge(&own, &memory_index::read(from)?, &taken_lines);
+        let merged = memory_index::merge(&own, &memory_index::read(from)?, ancestor);
         let placement = match existing {
             _ if merged == own => Placement::Known,
             Some(metadata) => Placement::replacing(metadata),

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::config_dir::ConfigDir;
+use super::memory_index;
 use super::report::Report;
 use crate::catalog::{self, Transcript};
 use crate::claude::entries::{MEMORY, PROJECTS};
@@ -15,6 +16,7 @@ use crate::claude::records::{self, Origin};
 use crate::model::Period;
 use crate::os::{fs, path, workers};
 use crate::resolve::{Owner, PathMap};
+use crate::store::Standing;
 
 #[derive(Clone, Copy)]
 pub enum Selection<'a> {
@@ -121,14 +123,16 @@ impl Transfer<'_> {
             held = report.attempt(catalog::folders_by_conversation(&self.to.dir)).unwrap_or_default();
         }
         for ((transcript, origin), filed_under) in transcripts.into_iter().zip(filed_under) {
-            if let Some(owner) = self.selection.owner() {
+            let held_in = transcript.id().and_then(|id| held.get(id));
+            // An original belongs to whoever holds its conversation.
+            if let (Some(owner), None) = (self.selection.owner(), held_in) {
                 let mut cwds = origin.iter().flat_map(|origin| transcript.resumed_in(&origin.cwd, &mut finder));
                 if !cwds.any(|cwd| owner.owned_at(&cwd, transcript.begun())) {
                     continue;
                 }
             }
             let name = transcript.folder_name();
-            let folder = match transcript.id().and_then(|id| held.get(id)) {
+            let folder = match held_in {
                 Some(folder) if !self.map.is_refiled(name) => folder.clone(),
                 _ => self.to.dir.join(PROJECTS).join(self.map.folder_of(name, filed_under.as_deref())),
             };
@@ -217,27 +221,41 @@ impl Transfer<'_> {
                     }
                 }
                 let periods: Vec<_> = paths.iter().flat_map(|path| owner.periods(path)).collect();
-                selected.withheld.extend(others_files(&memory, &periods, owner));
+                selected.withheld.extend(self.others_files(&memory, &periods, owner, report));
             }
             selected.folders.push((memory.clone(), self.counterpart(&memory)));
         }
         selected
     }
-}
 
-/// The files of a memory folder that are not from these periods. A file that two projects have written to stays out of
-/// both their instances. In a backup it goes by who began it, so that it is not dropped.
-fn others_files(memory: &Path, periods: &[Period], owner: &Owner) -> Vec<PathBuf> {
-    if periods.contains(&Period::default()) {
-        return Vec::new();
+    /// The files of a memory folder that are not from these periods. A file that two projects have written to stays out
+    /// of both their instances. In a backup it goes by who began it, so that it is not dropped.
+    fn others_files(&self, memory: &Path, periods: &[Period], owner: &Owner, report: &mut Report) -> Vec<PathBuf> {
+        if periods.contains(&Period::default()) {
+            return Vec::new();
+        }
+        // The plan reports what cannot be read.
+        let files = fs::walk(memory).flatten().filter(|entry| entry.file_type().is_file());
+        let files: Vec<_> = files.filter_map(|entry| Transcript::at(entry.into_path()).ok()?).collect();
+        let is_own_time = |time| periods.iter().any(|period| period.includes(time));
+        if owner.takes_contested_memory() {
+            return files.into_iter().filter(|it| !is_own_time(it.begun())).map(|it| it.file).collect();
+        }
+        let earliest = files.iter().map(Transcript::begun).min();
+        let is_own = |it: &Transcript| {
+            let is_within =
+                |period: &Period| period.includes(it.begun()) && (!period.is_shared || period.includes(it.modified));
+            periods.iter().any(is_within)
+                && match self.from.taken.file(&it.file) {
+                    // An index with an ancestor gives only its later lines.
+                    Some(taken) => taken.standing != Standing::Mixed || taken.text.is_some(),
+                    // Without one, it may well name the earlier project's files.
+                    None => !memory_index::is_index(&it.file) || earliest.is_none_or(is_own_time),
+                }
+        };
+        let others: Vec<_> = files.into_iter().filter(|it| !is_own(it)).collect();
+        let missed = others.iter().filter(|it| self.is_new(&it.file) && is_own_time(it.modified));
+        report.left.extend(missed.map(|it| (it.file.clone(), "an earlier project at this path has written to it too")));
+        others.into_iter().map(|it| it.file).collect()
     }
-    let is_own = |file: &Transcript| {
-        let is_unmixed =
-            |period: &Period| !period.is_shared || period.includes(file.modified) || owner.takes_contested_memory();
-        periods.iter().any(|period| period.includes(file.begun()) && is_unmixed(period))
-    };
-    // The plan reports what cannot be read.
-    let files = fs::walk(memory).flatten().filter(|entry| entry.file_type().is_file());
-    let files = files.filter_map(|entry| Transcript::at(entry.into_path()).ok()?);
-    files.filter(|file| !is_own(file)).map(|file| file.file).collect()
 }

@@ -106,7 +106,7 @@ fn the_memory_index_gets_the_lines_of_both_sides() {
     write(&ours, "# Index\n\n- kept\n- npm\n- added here");
     write(&theirs, "\u{feff}# Index\r\n\r\n- kept\r\n- dropped here\r\n- pnpm\r\n");
     quiet_launch(&w, &app);
-    assert_eq!(read(&ours), "# Index\n\n- kept\n- added here\n- pnpm\r\n");
+    assert_eq!(read(&ours), "# Index\n\n- kept\n- pnpm\r\n- added here");
     assert_eq!(entries(ours.parent().unwrap()), [ours]);
 }
 
@@ -227,18 +227,25 @@ fn with_nothing_new_no_transcript_is_opened() {
 }
 
 #[test]
-fn a_new_line_of_the_index_stays_under_its_heading() {
-    let (w, app) = project();
-    let theirs = write(memory(&w.base, &app), "# Safe\n- test\n\n# Never\n- deploy\n");
-    let ours = write(memory(&w.launch(&app), &app), "# Safe\n- test\n- fmt\n\n# Never\n- deploy\n");
-    write(&theirs, "# Safe\n- test\n- lint\n\n# Never\n- deploy\n");
-    quiet_launch(&w, &app);
-    assert_eq!(read(&ours), "# Safe\n- test\n- fmt\n- lint\n\n# Never\n- deploy\n");
-
-    append(&ours, "\nor push\n");
-    write(theirs, "# Safe\n- lint\n\n# Never\n- deploy\n- test\n- wipe\n# Ask\n- tag\n");
-    quiet_launch(&w, &app);
-    assert!(read(ours).ends_with("# Never\n- deploy\n- wipe\n\nor push\n# Ask\n- tag\n"));
+fn a_line_of_the_index_keeps_its_meaning() {
+    // As it was, here, in the base, and merged.
+    let merges = [
+        ["#A a #B b", "#A a c #B b", "#A a d #B b", "#A a c d #B b"],
+        ["#A a #B b", "#A a #Renamed b", "#A a c #B d b", "#A a c #Renamed d b"],
+        ["#A a", "#A a #B b", "#A a c", "#A a c #B b"],
+        ["#A ##Run a", "#A ##Run a b", "#A ##Run a #B ##Run a", "#A ##Run a b #B ##Run a"],
+        ["``` a ```", "``` a ``` b", "``` a ``` #B ``` c ```", "``` a ``` b #B ``` c ```"],
+        ["#Do a b #Done c", "#Do a b d #Done c", "#Do b #Done c a", "#Do b d #Done c a"],
+        ["a b c", "c a b", "a b", "a b"],
+    ];
+    for [before, here, there, merged] in merges.map(|texts| texts.map(|text| text.replace(' ', "\n") + "\n")) {
+        let (w, app) = project();
+        let theirs = write(memory(&w.base, &app), before);
+        let ours = write(memory(&w.launch(&app), &app), here);
+        write(theirs, there);
+        quiet_launch(&w, &app);
+        assert_eq!(read(ours), merged);
+    }
 }
 
 #[test]
@@ -254,24 +261,141 @@ fn memory_that_was_begun_afresh_in_the_base_replaces_none() {
     assert_eq!([read(&ours), read(ours.with_file_name("user.md"))], ["old\nfresh\n", "old\n"]);
 }
 
+/// Saves a memory file in the base as Claude does, by putting a new file in its place.
+fn save(w: &World, root: &Path, name: &str, text: &str) -> PathBuf {
+    let file = memory(&w.base, root).with_file_name(name);
+    mkdir(file.parent().unwrap());
+    rename(write(w.home.join("new"), text), file)
+}
+
+/// The names and texts of the instance's memory files, on one line.
+fn remembered(instance: &Path, root: &Path) -> String {
+    let files = walk(memory(instance, root).parent().unwrap()).into_iter().filter(|file| file.is_file());
+    let mut all: Vec<_> =
+        files.map(|it| format!("{}: {}", it.file_name().unwrap().display(), read(&it).trim())).collect();
+    all.sort();
+    all.join(", ").replace('\n', " ")
+}
+
 #[test]
 fn an_edit_does_not_bring_an_earlier_projects_memory_to_the_next_at_its_path() {
     let (w, app) = project();
-    let save = |text: &str| {
-        ["MEMORY.md", "user.md"]
-            .map(|name| rename(write(w.home.join("new"), text), memory(&w.base, &app).with_file_name(name)))
-    };
-    save("old\n");
-    write(memory(&w.launch(&app), &app).with_file_name("fresh.md"), "never in the base");
+    save(&w, &app, "MEMORY.md", "old\n");
+    save(&w, &app, "user.md", "old\n");
+    let index = write(memory(&w.launch(&app), &app), "reworded\n");
+    write(index.with_file_name("fresh.md"), "never in the base");
     w.launch(&rename(&app, w.home.join("moved")));
     w.repo("app");
-    save("old\nnew\n");
-    write(memory(&w.base, &app).with_file_name("fresh.md"), "the newcomer's");
-    let ours = memory(&w.run(&app, NO_ARGS).says("user.md: an earlier project").call().path("CLAUDE_CONFIG_DIR"), &app);
-    assert_eq!(
-        (read(&ours), entries(ours.parent().unwrap())),
-        ("new\n".into(), vec![ours.clone(), ours.with_file_name("fresh.md")])
-    );
+    save(&w, &app, "MEMORY.md", "old\nnew\n");
+    save(&w, &app, "user.md", "old\nnew\n");
+    save(&w, &app, "fresh.md", "new");
+    let instance = w.run(&app, NO_ARGS).says("user.md: an earlier project").call().path("CLAUDE_CONFIG_DIR");
+    assert_eq!(remembered(&instance, &app), "MEMORY.md: new, fresh.md: new");
+
+    write(memory(&instance, &app).with_file_name("user.md"), "its own");
+    w.run(&app, ["--export"]).ok();
+    assert!(remembered(&w.base, &app).starts_with("MEMORY.md: old new, "));
+    assert!(remembered(&w.base, &app).ends_with("user.md: old new"));
+}
+
+#[test]
+fn the_memory_of_a_pruned_project_stays_behind_too_until_its_folder_is_begun_afresh() {
+    let (w, app) = project();
+    save(&w, &app, "MEMORY.md", "old\n");
+    let topic = save(&w, &app, "user.md", "old\n");
+    w.launch(&app);
+    remove(&app);
+    w.gc(&["--now"]);
+    w.git(&w.folder("app"), "init");
+    save(&w, &app, "MEMORY.md", "old\nunsure\n");
+    let instance = w.run(&app, NO_ARGS).says("MEMORY.md: an earlier project").call().path("CLAUDE_CONFIG_DIR");
+    save(&w, &app, "MEMORY.md", "old\nunsure\nnew\n");
+    save(&w, &app, "user.md", "old\nnew\n");
+    w.launch(&app);
+    assert_eq!(remembered(&instance, &app), "MEMORY.md: new");
+
+    remove(topic.parent().unwrap());
+    save(&w, &app, "user.md", "afresh");
+    quiet_launch(&w, &app);
+    assert_eq!(remembered(&instance, &app), "MEMORY.md: new, user.md: afresh");
+}
+
+#[test]
+fn what_was_exported_counts_as_taken() {
+    let (w, app) = project();
+    let instance = w.launch(&app);
+    let index = write(memory(&instance, &app), "kept\nwrong\nnpm\n");
+    let wrong = write(index.with_file_name("wrong.md"), "wrong");
+    write(index.with_file_name("tool.md"), "npm");
+    let conversation = talk(&instance, &app, 1, &["removed"]);
+    set_entry(state(&instance), &app, json!({"hasTrustDialogAccepted": true, "mcpServers": {"db": {"command": "x"}}}));
+    w.run(&app, ["--export"]).ok();
+
+    let withdrawn = json!({"hasTrustDialogAccepted": false, "mcpServers": {}});
+    set_entry(state(&instance), &app, withdrawn.clone());
+    write(&index, "kept\nnpm\n");
+    [wrong, conversation].into_iter().for_each(remove);
+    save(&w, &app, "MEMORY.md", "kept\nwrong\npnpm\n");
+    save(&w, &app, "tool.md", "pnpm");
+    quiet_launch(&w, &app);
+    assert_eq!(remembered(&instance, &app), "MEMORY.md: kept pnpm, tool.md: pnpm");
+    assert_eq!((numbers(&instance), entry(&instance, &app)), (vec![], withdrawn));
+}
+
+#[test]
+fn plain_claude_gets_back_the_later_version_of_each_memory_file() {
+    let (w, app) = project();
+    save(&w, &app, "MEMORY.md", "kept\nwrong\n");
+    for name in ["here.md", "there.md"] {
+        save(&w, &app, name, "first");
+    }
+    let index = write(memory(&w.launch(&app), &app), "kept\nright\n");
+    write(index.with_file_name("here.md"), "second");
+    save(&w, &app, "there.md", "second");
+    save(&w, &app, "MEMORY.md", "kept\nwrong\nmore\n");
+    w.run(&w.home, ["--uninstall", "--yes"]).ok();
+    assert_eq!(remembered(&w.base, &app), "MEMORY.md: kept right more, here.md: second, there.md: second");
+}
+
+#[test]
+fn a_restore_does_not_bring_back_the_memory_and_servers_that_were_removed_here() {
+    let (w, app) = project();
+    save(&w, &app, "MEMORY.md", "kept\nwrong\n");
+    save(&w, &app, "wrong.md", "wrong");
+    set_entry(w.base_state(), &app, json!({"mcpServers": {"db": {"command": "x"}}}));
+    let instance = w.launch(&app);
+    remove(write(memory(&instance, &app), "kept\n").with_file_name("wrong.md"));
+    set_entry(state(&instance), &app, json!({"mcpServers": {}}));
+    save(&w, &app, "late.md", "late");
+    w.run(&w.home, ["--backup", "b.tgz"]).ok();
+    [w.base.clone(), w.base_state()].into_iter().for_each(remove);
+    w.run(&w.home, ["--restore", "b.tgz"]).ok();
+    let instance = w.launch(&app);
+    assert_eq!(remembered(&instance, &app), "MEMORY.md: kept, late.md: late");
+    assert_eq!(entry(&instance, &app)["mcpServers"], json!({}));
+}
+
+#[test]
+fn an_editor_that_stays_open_during_a_rename_is_followed_until_a_stranger_may_have_been_there() {
+    let w = World::new();
+    let old = w.repo("src/old");
+    save(&w, &old, "MEMORY.md", "before\n");
+    let instance = w.launch(&old);
+    let new = rename(&old, w.home.join("src/new"));
+    w.launch(&new);
+    talk(&w.base, &old, 1, &["after /clear"]);
+    save(&w, &old, "MEMORY.md", "before\nafter\n");
+    quiet_launch(&w, &new);
+    assert_eq!((numbers(&instance), remembered(&instance, &new)), (vec![1], "MEMORY.md: before after".into()));
+
+    talk(&w.base, &w.repo("src/old"), 2, &["whose?"]);
+    remove(&old);
+    talk(&w.base, &old, 1, &["and on"]);
+    quiet_launch(&w, &new);
+    assert_eq!(numbers(&instance), [1]);
+    assert!(read(transcript(&instance, &new, 1)).contains("and on"));
+    w.command(&new, ["--adopt"]).arg(&old).run().ok();
+    assert_eq!(numbers(&instance), [1, 2]);
 }
 
 #[test]

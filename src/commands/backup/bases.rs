@@ -16,7 +16,7 @@ use crate::os::path::resolve;
 use crate::ownership::claims::Tenant;
 use crate::resolve::{Owner, PathMap, Project, ProjectHistory, foreign_path};
 use crate::store::trash::TrashEntry;
-use crate::store::{Instance, InstanceKey};
+use crate::store::{Instance, InstanceKey, Taken};
 use crate::transfer::archive::BackupPart;
 use crate::transfer::{ConfigDir, Picked, Selection, Transfer};
 
@@ -131,13 +131,18 @@ impl Packer<'_> {
     }
 
     /// Adds what a base has of an instance's project, and the instance lacks.
-    fn add_for(&mut self, instance: &Instance, from: ConfigDir, selection: Selection) -> Result<()> {
+    fn add_for(&mut self, instance: &Instance, mut from: ConfigDir, selection: Selection) -> Result<()> {
         let former = PathMap::new(instance.record.seen.former_renames());
         let own = self.part_of(instance);
         let moves = former.clone().then(PathMap::new(own.moves.clone())).into_renames();
         let part = BackupPart { instance: None, known_as: from.known_as.clone(), last_launched: 0, moves, ..own };
         let is_in_backup = TrashEntry::at(&instance.dir).is_none_or(|entry| entry.may_return());
-        let to = if is_in_backup { ConfigDir::instance(self.ws.store, instance) } else { ConfigDir::empty() };
+        let mut to = ConfigDir::empty();
+        if is_in_backup {
+            to = ConfigDir::instance(self.ws.store, instance);
+            // A restore must not bring back the memory and servers that the user has removed from the instance.
+            from.taken = Taken::in_common(self.ws.store, instance, &from.dir).into();
+        }
         self.add_from_base(part, Transfer { from, to: ConfigDir { has_links: false, ..to }, selection, map: former })
     }
 
