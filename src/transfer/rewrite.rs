@@ -8,7 +8,7 @@ use std::path::Path;
 use memchr::memmem::Finder;
 use serde_json::value::RawValue;
 
-use crate::claude::entries::{MEMORY, PROJECTS};
+use crate::claude::entries::{MEMORY, PLANS, PROJECTS};
 use crate::claude::folder;
 use crate::claude::records::{self, TranscriptRecord};
 use crate::os::draft::Replacement;
@@ -79,16 +79,18 @@ pub struct Rewriter {
     pub map: PathMap,
     /// The source's `projects/` and the destination's, as Claude spells them.
     projects: (String, String),
+    /// The same for `plans/`.
+    plans: (String, String),
     /// A line that holds none of these needs no parsing.
     old_prefixes: Vec<Finder<'static>>,
-    /// Whether the conversation's saved tool output stays in the source, where the lines must go on naming it.
+    /// Whether the conversation's plan and saved tool output stay in the source, where the lines must go on naming them.
     pub leaves_output: bool,
 }
 
 impl Rewriter {
     pub fn new(map: PathMap, from: &Path, to: &Path) -> Self {
-        let projects = |dir: &Path| format!("{}/{PROJECTS}/", dir.display());
-        let projects = (projects(from), projects(to));
+        let both = |name| (format!("{}/{name}/", from.display()), format!("{}/{name}/", to.display()));
+        let (projects, plans) = (both(PROJECTS), both(PLANS));
         // Search for the ASCII prefix only, since JSON may escape the rest.
         let prefix = |path: String| {
             let plain = path.split(|c: char| !c.is_ascii() || c.is_control() || "\"\\".contains(c)).next();
@@ -97,9 +99,10 @@ impl Rewriter {
         // A Windows path has several spellings, with no start in common.
         let spelled = |old: &Path| if is_from_windows(old) { String::new() } else { old.to_string_lossy().into() };
         let old_paths = map.old_paths().map(spelled);
-        let prefixes: std::collections::BTreeSet<_> = old_paths.chain([projects.0.clone()]).map(prefix).collect();
+        let prefixes: std::collections::BTreeSet<_> =
+            old_paths.chain([format!("{}/", from.display())]).map(prefix).collect();
         let old_prefixes = prefixes.iter().map(|prefix| Finder::new(prefix).into_owned()).collect();
-        Self { map, projects, old_prefixes, leaves_output: false }
+        Self { map, projects, plans, old_prefixes, leaves_output: false }
     }
 
     pub fn path(&self, text: &str) -> Option<String> {
@@ -113,7 +116,7 @@ impl Rewriter {
         {
             record.project_paths().for_each(|field| edited.edit(field, |text| self.path(text)));
             record.folders_of_vanished_files().into_iter().for_each(|folder| edited.keep(folder));
-            if memchr::memmem::find(line, b"/projects/").is_some() {
+            if ["/projects/", "/plans/"].iter().any(|name| memchr::memmem::find(line, name.as_bytes()).is_some()) {
                 record.config_dir_mentions().for_each(|field| edited.edit(field, |text| self.mentions(text)));
             }
         }
@@ -140,10 +143,9 @@ impl Rewriter {
         draft.finish()
     }
 
-    /// `text` with each path under the source's `projects/` leading to its copy.
+    /// `text` with each path under the source's `projects/` and `plans/` leading to its copy. `None` if it has none.
     fn mentions(&self, text: &str) -> Option<String> {
         let (from, to) = &self.projects;
-        let (before, rest) = text.split_once(from)?;
         let moved = |piece: &str| {
             let (folder, rest) = piece.split_at(piece.find('/').unwrap_or(0));
             let is_memory = rest.strip_prefix('/').is_some_and(|inside| inside.starts_with(MEMORY));
@@ -153,6 +155,11 @@ impl Rewriter {
             let folder = if is_memory { self.map.memory_folder(folder) } else { self.map.folder(folder) };
             format!("{to}{folder}{rest}")
         };
-        Some(before.to_owned() + &rest.split(from).map(moved).collect::<String>())
+        let mut pieces = text.split(from);
+        let mut changed = pieces.next()?.to_owned() + &pieces.map(moved).collect::<String>();
+        if !self.leaves_output {
+            changed = changed.replace(&self.plans.0, &self.plans.1);
+        }
+        (changed != text).then_some(changed)
     }
 }

@@ -424,3 +424,16 @@ fn a_failed_listing_is_told_and_hides_nothing_from_the_next_launch() {
     w.launch(&app);
     assert_eq!(numbers(&instance), [1]);
 }
+
+#[test]
+fn a_conversation_in_plan_mode_goes_on_with_the_copy_of_its_plan() {
+    let (w, app) = project();
+    let plan = write(w.base.join("plans/calm-otter.md"), "first draft");
+    let attachment = json!({"type": "plan_mode", "planFilePath": plan});
+    let record = json!({"type": "attachment", "slug": "calm-otter", "attachment": attachment});
+    append(&talk(&w.base, &app, 1, &["plan it"]), format!("{record}\n"));
+    let instance = w.launch(&app);
+    let copy = instance.join("plans/calm-otter.md");
+    assert_eq!(read(&copy), "first draft");
+    assert!(read(transcript(&instance, &app, 1)).contains(&json!(copy).to_string()));
+}

@@ -69,9 +69,9 @@ impl<'a> TranscriptRecord<'a> {
         vanished.filter_map(|it| it.real_parent_dir).collect()
     }
 
-    /// The fields whose text may name a path under `projects/`: the system prompt names the memory
-    /// folder, and a long tool result the file that holds the rest. What the user and the model said
-    /// is not among them; the API checks the signature of a thinking block.
+    /// The fields whose text may name a path in the config dir: the system prompt names the memory folder, plan mode its
+    /// plan, and a long tool result the file that holds the rest. What the user and the model said is not among them; the
+    /// API checks the signature of a thinking block.
     pub fn config_dir_mentions(&self) -> impl Iterator<Item = &'a RawValue> {
         let is_tool_result = |message: &&RawValue| {
             self.kind.is_some_and(|kind| kind.get() == "\"user\"") && message.get().contains("\"tool_result\"")
