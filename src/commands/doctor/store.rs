@@ -107,7 +107,8 @@ fn of_instance(cx: &Context, instance: &Instance, status: &Result<Status>) -> Op
             return Some(Check::advice("instances", status.explain(instance)?, "claudebox leaves it alone"));
         }
         Status::Unreachable(_) => {
-            format!("in the project that is to have its history: claudebox --adopt {}", instance.id)
+            let id = instance.id;
+            format!("in the project that is to have it: claudebox --adopt {id}; after that: claudebox --remove {id}")
         }
         _ => return None,
     };
