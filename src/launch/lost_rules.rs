@@ -48,6 +48,7 @@ pub fn of_conversation(resume: &Resume, target: &Target) -> Vec<Requirement> {
         Some(fork) => fork.project.settings.given(&fork.project.root),
         None => match given_to_candidates(resume, target) {
             Ok(given) => given,
+            // Unlike a lost note, a transcript that cannot be read puts the payer in doubt.
             Err(e) => return vec![unchecked(Failure::general(format!("{e:#}")).into(), target)],
         },
     };
@@ -82,7 +83,7 @@ fn given_to_candidates(resume: &Resume, target: &Target) -> Result<Vec<GivenSett
 fn unchecked(cause: anyhow::Error, target: &Target) -> Requirement {
     let effect = if cause.is::<Failure>() && !target.has_chosen_account() { Effect::Refuse } else { Effect::Warn };
     let hindrance = Hindrance::new(effect, format_args!("{cause:#}"), "mend that, or say who pays with --account NAME");
-    Requirement::defeated(hindrance, Topic::Account, "any rule that this project had before")
+    Requirement::defeated(hindrance, Topic::Account, "any rule that this project or conversation had before")
 }
 
 /// A warning for each rule that has followed its folder, with the line to mend.
