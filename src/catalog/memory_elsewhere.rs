@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::sweep::project_settings;
 use crate::claude::entries::SETTINGS;
-use crate::claude::settings::{IN_PROJECT, Settings};
+use crate::claude::settings::Settings;
 use crate::os::{fs, path};
 use crate::resolve::Resolver;
 
@@ -20,8 +21,8 @@ pub fn memory_elsewhere<'p>(
 ) -> io::Result<BTreeSet<PathBuf>> {
     let mut files: BTreeSet<_> = config_dirs.into_iter().map(|dir| dir.join(SETTINGS)).collect();
     for checkout in checkouts.into_iter().filter(|checkout| checkout.is_absolute()) {
-        files.extend(IN_PROJECT.map(|file| checkout.join(file)));
-        files.extend(resolver.config.settings_for(checkout).layers().map(|layer| layer.value.join(SETTINGS)));
+        let layers: Vec<_> = resolver.config.settings_for(checkout).layers().map(|layer| layer.value).collect();
+        files.extend(project_settings(&[checkout], &layers));
     }
     let mut folders = BTreeSet::new();
     for file in files {

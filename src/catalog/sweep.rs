@@ -28,9 +28,8 @@ impl Sweep {
 
     /// The strongest of a project's own settings files that sets the period. That file beats the base's.
     pub fn set_by_project(root: &Path, layers: &[PathBuf]) -> Option<SettingsFile> {
-        let in_project = settings::IN_PROJECT.iter().map(|file| root.join(file));
-        let files = in_project.chain(layers.iter().map(|layer| layer.join(SETTINGS)));
-        files.filter_map(SettingsFile::if_usable).rfind(|file| file.settings.0.contains_key(SWEEP_KEY))
+        let mut files = project_settings(&[root], layers).into_iter().filter_map(SettingsFile::if_usable);
+        files.rfind(|file| file.settings.0.contains_key(SWEEP_KEY))
     }
 
     pub fn days(&self) -> usize {
@@ -76,10 +75,8 @@ impl<'a> SweepSources<'a> {
     /// The period that somebody chose for a Claude in these project folders, or `None` for Claude's default. This fails
     /// where a file cannot be read or has a value that Claude rejects. Claude then deletes nothing.
     pub fn chosen(&self, folders: &[&Path], layers: &[PathBuf]) -> io::Result<Option<Sweep>> {
-        let in_project = folders.iter().flat_map(|folder| settings::IN_PROJECT.map(|file| folder.join(file)));
-        let in_layers = layers.iter().map(|layer| layer.join(SETTINGS));
-        let mut files = Vec::new();
-        for path in [self.user.clone()].into_iter().chain(in_project).chain(in_layers) {
+        let mut files = Vec::from_iter(SettingsFile::read(self.user.clone())?);
+        for path in project_settings(folders, layers) {
             files.extend(SettingsFile::read(path)?);
         }
         let policy = ManagedPolicy::read(&self.policy_caches);
@@ -99,4 +96,10 @@ impl<'a> SweepSources<'a> {
         }
         Ok(strongest)
     }
+}
+
+/// The settings files that a Claude in these folders gets from its project, the weakest first.
+pub(super) fn project_settings(folders: &[&Path], layers: &[PathBuf]) -> Vec<PathBuf> {
+    let in_project = folders.iter().flat_map(|folder| settings::IN_PROJECT.map(|file| folder.join(file)));
+    in_project.chain(layers.iter().map(|layer| layer.join(SETTINGS))).collect()
 }

@@ -48,12 +48,12 @@ impl Run for Uninstall {
             ui::print(format!("There is no history to copy back, since {store} does not exist.\n{}", last_steps(&cx)))?;
             return Ok(ExitStatus::Success);
         }
-        let holdings = Holdings::of(cx.ws())?;
-        let forecast = holdings.export(cx.ws(), Pass::Forecast)?;
+        let contents = StoreContents::of(cx.ws())?;
+        let forecast = contents.export(cx.ws(), Pass::Forecast)?;
         stop_at_a_loss(&forecast)?;
         forecast.print(&cx, "To copy")?;
-        ui::print(fates(&cx, &holdings))?;
-        let sums = usage::sums_to_save(&cx, |file| holdings.discarded.iter().any(|it| file.starts_with(&it.dir)))?;
+        ui::print(what_is_not_copied(&cx, &contents))?;
+        let sums = usage::sums_to_save(&cx, |file| contents.discarded.iter().any(|it| file.starts_with(&it.dir)))?;
         let sums_file = free_name_for_sums(&cx.store.home)?;
         if sums.is_some() {
             let file = cx.short(&sums_file);
@@ -63,7 +63,7 @@ impl Run for Uninstall {
             ui::print(format!("Would then delete {store}.\n{}", last_steps(&cx)))?;
             return Ok(ExitStatus::Success);
         }
-        let listed = holdings.discarded.iter().map(|entry| entry.dir.clone()).chain([cx.store.dir.clone()]);
+        let listed = contents.discarded.iter().map(|entry| entry.dir.clone()).chain([cx.store.dir.clone()]);
         let mut consent = Consent::default();
         consent.ask(listed, || self.yes.confirm(&format!("Copy that, and then delete {store}?")))?;
         if consent.is_empty() {
@@ -75,14 +75,14 @@ impl Run for Uninstall {
             draft.sync()?;
             draft.create()?;
         }
-        let mut done = holdings.export(cx.ws(), Pass::Copy)?;
+        let mut done = contents.export(cx.ws(), Pass::Copy)?;
         stop_at_a_loss(&done)?;
         // The forecast has told the user of these.
         done.threatened.clear();
         done.events.clear();
         done.print_total(&cx, "Copied")?;
         let mut happened = Vec::new();
-        let kept = holdings.delete(cx.ws(), &consent, &mut happened);
+        let kept = contents.delete(cx.ws(), &consent, &mut happened);
         events::tell(&cx, None, happened);
         let kept: String =
             kept?.iter().map(|path| format!("Kept {}, which claudebox did not make.\n", cx.short(path))).collect();
@@ -109,11 +109,10 @@ fn stop_at_a_loss(tally: &Tally) -> Result<()> {
     )
 }
 
-/// What becomes of the trash and of the accounts.
-fn fates(cx: &Context, holdings: &Holdings) -> String {
+fn what_is_not_copied(cx: &Context, contents: &StoreContents) -> String {
     let mut text = String::new();
     let ids = Ids::of(&cx.store);
-    for entry in &holdings.discarded {
+    for entry in &contents.discarded {
         let project = store::recorded_root(&entry.dir).map_or("?".into(), |root| cx.short(&root));
         let conversations = count(Footprint::of(&entry.dir).conversations, "conversation");
         text += &match entry.reason() {
@@ -126,7 +125,7 @@ fn fates(cx: &Context, holdings: &Holdings) -> String {
             ),
         };
     }
-    for account in &holdings.accounts {
+    for account in &contents.accounts {
         text += &format!("The login of the account {} is deleted. Its conversations are copied.\n", account.name);
     }
     for (name, dir) in &cx.resolver.config.accounts {
@@ -153,8 +152,7 @@ fn last_steps(cx: &Context) -> String {
     format!("{shell}{editor}\nThen delete the claudebox program{config}, and open a new shell.\n")
 }
 
-/// What the store holds.
-struct Holdings {
+struct StoreContents {
     /// The instances, and those that `--gc` has put in the trash.
     exported: Vec<PathBuf>,
     /// The trash that the user removed, or that was copied to another instance.
@@ -163,7 +161,7 @@ struct Holdings {
     accounts: Vec<Account>,
 }
 
-impl Holdings {
+impl StoreContents {
     fn of(ws: Workspace) -> Result<Self> {
         let store = ws.store;
         let exported = store.current_dirs()?;

@@ -1,7 +1,6 @@
 //! Backing up what a base has beyond the instances, as a part for each project.
 
 use std::collections::HashMap;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -20,7 +19,7 @@ use crate::store::{Instance, InstanceKey, Taken};
 use crate::transfer::archive::BackupPart;
 use crate::transfer::{ConfigDir, Picked, Selection, Transfer};
 
-impl Packer<'_> {
+impl<'a> Packer<'a> {
     pub fn base(&mut self, base: &InstanceKey) -> Result<()> {
         let survey = self.survey;
         let whole = ConfigDir::base_of(base);
@@ -109,17 +108,10 @@ impl Packer<'_> {
             return Ok(());
         }
         let owner = Owner::of_history(ws.resolver, history);
-        let is_own = |it: &&Instance| {
-            let is_there = self.survey.project_of(it).is_some_and(|found| found.root == project.root);
-            it.record.key.has_same_name_and_base(base) && (is_there || project.identity.is_none())
-        };
         let own = match &tenant {
             Some(Tenant::Instance(instance)) => Some(instance.as_ref()),
             Some(_) => None,
-            None => {
-                let at_root = self.by_root.get(project.root.as_path()).into_iter().flatten().copied();
-                at_root.filter(is_own).max_by_key(|it| it.last_launched())
-            }
+            None => self.usual_instance(project, base),
         };
         if let Some(own) = own {
             return self.add_for(own, from, Selection::HistoryOf(&owner));
@@ -127,7 +119,16 @@ impl Packer<'_> {
         let part = parts::of_project(project, base.clone(), &resolve(&ws.store.home), &from.known_as);
         let part = parts::with_stand_ins(part, history.cwds());
         let selection = Selection::HistoryOf(&owner);
-        self.add_from_base(part, Transfer { from, to: ConfigDir::empty(), selection, map: PathMap::default() })
+        self.add(part, Transfer { from, to: ConfigDir::empty(), selection, map: PathMap::default() })
+    }
+
+    fn usual_instance(&self, project: &Project, base: &InstanceKey) -> Option<&'a Instance> {
+        let is_its_own = |it: &&Instance| {
+            let is_there = self.survey.project_of(it).is_some_and(|found| found.root == project.root);
+            it.record.key.has_same_name_and_base(base) && (is_there || project.identity.is_none())
+        };
+        let at_root = self.by_root.get(project.root.as_path())?.iter().copied();
+        at_root.filter(is_its_own).max_by_key(|it| it.last_launched())
     }
 
     /// Adds what a base has of an instance's project, and the instance lacks.
@@ -143,13 +144,6 @@ impl Packer<'_> {
             // A restore must not bring back the memory and servers that the user has removed from the instance.
             from.taken = Taken::in_common(self.ws.store, instance, &from.dir).into();
         }
-        self.add_from_base(part, Transfer { from, to: ConfigDir { has_links: false, ..to }, selection, map: former })
-    }
-
-    fn add_from_base(&mut self, part: BackupPart, transfer: Transfer) -> Result<()> {
-        let mut plan = transfer.plan();
-        // `MixedHistory::read` has reported the files that cannot be parsed.
-        plan.exceptions.failures.retain(|failure| failure.kind() != ErrorKind::InvalidData);
-        self.add(part, plan)
+        self.add(part, Transfer { from, to: ConfigDir { has_links: false, ..to }, selection, map: former })
     }
 }

@@ -16,13 +16,16 @@ use clap::{Args, ValueHint};
 use super::context::Context;
 use super::events;
 use super::run::Run;
-use super::setup::PackedSetup;
 use crate::claude::records;
 use crate::disposal::{BackupFile, KeptBackup};
 use crate::failure::{ExitStatus, Failure};
 use crate::os::{draft, fs};
 use crate::resolve::Choice;
 use crate::ui::{self, count};
+
+const LEFT_OUT: &str =
+    "Left out: logins, and the set-up (config, layers, settings, instructions, skills), which --setup adds.";
+const LEFT_OUT_OF_SETUP: &str = "Left out: logins, the keys in Claude's settings, and plugin caches. It may hold other secrets, so keep it private.";
 
 #[derive(Args)]
 pub struct Backup {
@@ -77,7 +80,10 @@ impl Run for Backup {
         let (total, status) = tally.tell(&cx);
         let history = if total.added.is_empty() { "no history".into() } else { events::summary(&total) };
         print(format!("Wrote {written}: {history}\n"))?;
-        print(closing_lines(setup.as_ref()))?;
+        print(match setup {
+            Some(summary) => format!("Set-up: {summary}.\n{LEFT_OUT_OF_SETUP}\n"),
+            None => format!("{LEFT_OUT}\n"),
+        })?;
         if let Some(kept) = kept {
             print(kept_lines(&cx, &kept))?;
         }
@@ -130,20 +136,4 @@ fn stdout() -> Result<fs_err::File> {
         ui::warn(format_args!("others may be able to read the file on stdout, since its mode cannot be changed: {e}"));
     }
     Ok(fs_err::File::from_parts(stream, "stdout"))
-}
-
-fn closing_lines(setup: Option<&PackedSetup>) -> String {
-    let Some(setup) = setup else {
-        return "Left out: logins, and the set-up (config, layers, settings, instructions, skills), which --setup adds.\n"
-            .into();
-    };
-    let config = if setup.has_config { "the config and " } else { "" };
-    format!(
-        "Set-up: {} (with {config}{}), {}, and the names of {}.\n\
-         Left out: logins, the keys in Claude's settings, and plugin caches. It may hold other secrets, so keep it private.\n",
-        count(setup.files, "file"),
-        count(setup.layers, "layer"),
-        count(setup.servers, "MCP server"),
-        count(setup.plugins, "plugin"),
-    )
 }

@@ -11,9 +11,8 @@ use super::parts;
 use crate::catalog::{self, Footprint};
 use crate::claude::entries::PROJECTS;
 use crate::commands::context::Context;
-use crate::commands::setup::{self, PackedSetup};
 use crate::commands::tally::Tally;
-use crate::commands::{export, worktrees};
+use crate::commands::{export, setup, worktrees};
 use crate::disposal::BackupFile;
 use crate::failure::Failure;
 use crate::lifecycle::{Event, collect};
@@ -24,21 +23,21 @@ use crate::resolve::search::Reach;
 use crate::resolve::{PathMap, Workspace};
 use crate::store::{self, Instance};
 use crate::transfer::archive::{BackupPart, Writer};
-use crate::transfer::{ConfigDir, CopyPlan, Selection, Transfer};
+use crate::transfer::{ConfigDir, Item, Selection, Transfer};
 use crate::ui;
 use crate::user_state::Merger;
 
 pub const OUTSIDE_WORKTREE: &str = "a worktree outside that path, and a project of its own; back it up by its own path";
 
-/// `file` is the one that `output` is a draft of. If the tally has a failure, the archive gets no manifest: a backup that
-/// lacks something must not pass for whole.
+/// `file` is the one that `output` is a draft of. Returns the tally, and a summary of the set-up. If the tally has a
+/// failure, the archive gets no manifest: a backup that lacks something must not pass for whole.
 pub fn run(
     cx: &Context,
     output: &mut dyn Write,
     file: Option<&BackupFile>,
     mut projects: Projects,
     with_setup: bool,
-) -> Result<(Tally, Option<PackedSetup>)> {
+) -> Result<(Tally, Option<String>)> {
     let (ws, store) = (cx.ws(), &cx.store);
     let mut tally = Tally::default();
     let wider = take_wider_project(ws, &mut projects);
@@ -64,7 +63,6 @@ pub fn run(
             projects: &projects,
             writer,
             tally,
-            has_history: false,
             memory_elsewhere: BTreeSet::new(),
         };
         // Bases go first: a base's part omits what an instance has, and that instance is packed only afterwards.
@@ -95,7 +93,6 @@ pub struct Packer<'a> {
     pub projects: &'a Projects,
     writer: Writer<'a>,
     pub tally: Tally,
-    has_history: bool,
     memory_elsewhere: BTreeSet<PathBuf>,
 }
 
@@ -170,7 +167,7 @@ impl Packer<'_> {
 
     fn add_whole(&mut self, part: BackupPart, instance: &Instance) -> Result<()> {
         let (from, to) = (ConfigDir::instance(self.ws.store, instance), ConfigDir::empty());
-        self.add(part, Transfer { from, to, selection: Selection::AllOwn, map: PathMap::default() }.plan())
+        self.add(part, Transfer { from, to, selection: Selection::AllOwn, map: PathMap::default() })
     }
 
     /// Since its last launch, the project may have moved, or have got its first commit or other rules.
@@ -188,10 +185,10 @@ impl Packer<'_> {
         parts::seen_as(part, project.seen(&store.home, Some(&instance.record.seen)))
     }
 
-    pub fn add(&mut self, mut part: BackupPart, mut plan: CopyPlan) -> Result<()> {
+    pub fn add(&mut self, mut part: BackupPart, transfer: Transfer) -> Result<()> {
         let root = PathMap::new(part.moves.clone()).apply(&part.root);
         let name = part.key.name.clone();
-        self.has_history |= !plan.copies.is_empty() || plan.prompts.is_some();
+        let mut plan = transfer.plan();
         let checkouts = part.seen.iter().flat_map(|seen| &seen.checkouts).map(|checkout| &*checkout.path);
         let config_dirs = [part.key.base.dir(), &plan.from.dir];
         let elsewhere = catalog::memory_elsewhere(self.ws.resolver, checkouts.chain([&*root]), config_dirs)?;
@@ -212,12 +209,11 @@ impl Packer<'_> {
 
     /// `replaced` is the earlier backup that this is to replace, and `wider` the project that was not taken in.
     fn finish(self, replaced: Option<&BackupFile>, wider: Option<PathBuf>) -> Result<Tally> {
-        let Self { ws, writer, mut tally, projects, has_history, .. } = self;
+        let Self { ws, writer, mut tally, projects, .. } = self;
         // A file that cannot be parsed holds no history, and would stand in the way of every backup.
-        for report in tally.projects.values_mut().map(|line| &mut line.report).chain([&mut tally.rest]) {
-            let unparseable = report.failures.extract_if(.., |failure| failure.kind() == ErrorKind::InvalidData);
-            tally.events.extend(unparseable.map(|e| Event::warning(format_args!("left out {e}"))));
-        }
+        let reports = tally.projects.values_mut().map(|line| &mut line.report).chain([&mut tally.rest]);
+        let unparseable = reports.flat_map(|it| it.failures.extract_if(.., |e| e.kind() == ErrorKind::InvalidData));
+        tally.events.extend(unparseable.map(|e| format!("left out {e}")).unique().map(Event::warning));
         if tally.has_failed() {
             return Ok(tally);
         }
@@ -232,6 +228,7 @@ impl Packer<'_> {
         }
         let why = "the project around that path, which is backed up only whole, by its own path";
         tally.rest.left.extend(wider.map(|root| (root, why)));
+        let has_history = tally.reports().flat_map(|it| it.added.keys()).any(|item| *item != Item::ProjectSetting);
         if !has_history && let Some(file) = replaced {
             let failure =
                 Failure::general(format!("there is no history to back up, so {} stays as it is", file.path.display()));

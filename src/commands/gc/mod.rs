@@ -3,6 +3,7 @@
 mod originals;
 mod policy;
 mod retention;
+mod rows;
 
 use std::collections::{BTreeMap, HashSet};
 use std::io;
@@ -10,9 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
-use console::style;
 use itertools::Itertools;
-use serde::Serialize;
 
 use super::context::Context;
 use super::run::{DryRun, JsonFlag, Run, Since};
@@ -32,10 +31,11 @@ use crate::resolve::{Choice, Target, Workspace};
 use crate::store::trash::TrashEntry;
 use crate::store::window::OpenWindows;
 use crate::store::{self, Instance, PendingCopy};
-use crate::ui::{self, JsonPath, Table};
+use crate::ui::{self, JsonPath};
 use crate::user_state::{Merger, secrets};
 use originals::Originals;
 use policy::{Action, IN_USE, Policy, Verdict};
+use rows::Row;
 
 #[derive(Args)]
 pub struct Gc {
@@ -49,20 +49,6 @@ pub struct Gc {
     now: bool,
     #[command(flatten)]
     json: JsonFlag,
-}
-
-/// An instance or trash entry that is not simply present, or some conversations that are past their time.
-#[derive(Serialize)]
-struct Row {
-    /// As `--list` showed it before this run. Empty for a base.
-    id: String,
-    root: Option<JsonPath>,
-    #[serde(flatten)]
-    verdict: Verdict,
-    bytes: u64,
-    /// The conversations that expire.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    transcripts: Vec<JsonPath>,
 }
 
 #[derive(Default)]
@@ -88,7 +74,7 @@ impl Run for Gc {
             ui::print_json(&rows)?;
             ui::print_to_stderr(left_in_bases.trim_start())?;
         } else {
-            ui::print(table(&cx, &rows, self.dry_run.on) + &left_in_bases)?;
+            ui::print(rows::table(&cx, &rows, self.dry_run.on) + &left_in_bases)?;
         }
         Ok(ExitStatus::failure_if(failed))
     }
@@ -302,47 +288,4 @@ impl Collector<'_> {
         }
         Ok(Some(verdict))
     }
-}
-
-fn table(cx: &Context, rows: &[Row], dry_run: bool) -> String {
-    if rows.is_empty() {
-        return "Nothing to prune.\n".into();
-    }
-    let cells = |row: &Row| {
-        let action = style(<&str>::from(row.verdict.action));
-        let action = match row.verdict.action {
-            Action::Keep => action,
-            Action::Trash(_) => action.yellow(),
-            Action::Delete | Action::Expire => action.red(),
-            Action::Restore => action.green(),
-        };
-        let project = row.root.as_ref().map_or("?".into(), |root| cx.short(&root.0));
-        let id = style(ui::printable(&row.id)).dim().to_string();
-        [project, action.to_string(), ui::size(row.bytes), id, cx.short_text(&row.verdict.reason)]
-    };
-    let table = Table::new(["PROJECT", "ACTION", ">SIZE", "ID", "REASON"], rows.iter().map(cells));
-    if !dry_run {
-        return format!("{table}{}\n", totals(rows));
-    }
-    let transcripts = rows.iter().flat_map(|row| &row.transcripts);
-    let listed: String = transcripts.map(|file| format!("would delete {}\n", cx.short(&file.0))).collect();
-    format!("{table}{listed}dry run, would be: {}\n", totals(rows))
-}
-
-fn totals(rows: &[Row]) -> String {
-    let total = |done: &str, is_counted: fn(Action) -> bool| {
-        let sizes: Vec<_> = rows.iter().filter(|row| is_counted(row.verdict.action)).map(|row| row.bytes).collect();
-        (!sizes.is_empty()).then(|| format!("{} {done} ({})", sizes.len(), ui::size(sizes.iter().sum())))
-    };
-    let expired = || rows.iter().filter(|row| row.verdict.action == Action::Expire);
-    let conversations = expired().flat_map(|row| &row.transcripts).unique_by(|file| file.0.file_name()).count();
-    let size = ui::size(expired().map(|row| row.bytes).sum());
-    let totals = [
-        (conversations > 0).then(|| format!("{} expired ({size})", ui::count(conversations, "conversation"))),
-        total("trashed", |action| matches!(action, Action::Trash(_))),
-        total("deleted", |action| action == Action::Delete),
-        total("restored", |action| action == Action::Restore),
-        total("kept", |action| action == Action::Keep),
-    ];
-    totals.into_iter().flatten().join(", ")
 }

@@ -17,11 +17,12 @@ use crate::ownership::{Sighting, Survey, Whereabouts};
 use crate::resolve::{BaseSource, PathMap, Project, Target, Workspace};
 use crate::store::{Instance, InstanceKey, Key};
 
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
 pub enum Destination {
     /// Whichever instance a launch in the project would get.
-    Project(Box<(Target, Preparation)>),
+    Project { target: Target, plan: Preparation },
     /// The project is not here, or another is at its path. The instance may not exist yet.
-    Waiting(Box<Instance>),
+    Waiting(Instance),
 }
 
 impl Destination {
@@ -43,7 +44,7 @@ impl Destination {
         if let Some(project) = project {
             let target = target(ws, piece, project)?;
             let plan = choose::plan(ws, &target)?;
-            return Ok(Self::Project((target, plan).into()));
+            return Ok(Self::Project { target, plan });
         }
         let target = target(ws, piece, Project::absent(&piece.root, &ws.resolver.config))?;
         let mut here = ws.store.find(&[Key::Root(&piece.root)]);
@@ -55,25 +56,25 @@ impl Destination {
             if is_its_own && survey.locate(sighting)?.project().is_none() {
                 let moves = PathMap::new(piece.seen.moved_checkouts(&other.record.seen));
                 piece.map = piece.map.clone().then(moves);
-                return Ok(Self::Waiting(other.clone().into()));
+                return Ok(Self::Waiting(other.clone()));
             }
         }
         let mut new = choose::new_instance(ws, &target)?;
         new.record.seen = piece.seen.clone();
-        Ok(Self::Waiting(new.into()))
+        Ok(Self::Waiting(new))
     }
 
     /// The instance may be in the trash, or not exist yet.
     pub fn instance(&self) -> &Instance {
         match self {
-            Self::Project(found) => found.1.recorded.as_ref().unwrap_or(&found.1.wanted),
+            Self::Project { plan, .. } => plan.recorded.as_ref().unwrap_or(&plan.wanted),
             Self::Waiting(instance) => instance,
         }
     }
 
     pub fn open(self, ws: Workspace, piece: &Piece, events: &mut Vec<Event>) -> Result<Opened> {
         let wanted = match self {
-            Self::Project(found) => return prepare::open_to_change(ws, &found.0, found.1, events),
+            Self::Project { target, plan } => return prepare::open_to_change(ws, &target, plan, events),
             Self::Waiting(wanted) => wanted,
         };
         if !fs::exists(&wanted.dir)? && create::create_waiting(ws, &wanted)? {
@@ -90,7 +91,7 @@ impl Destination {
 
     pub fn project(&self, ws: Workspace) -> Project {
         match self {
-            Self::Project(found) => found.0.project.clone(),
+            Self::Project { target, .. } => target.project.clone(),
             Self::Waiting(instance) => Project::absent(&instance.root, &ws.resolver.config),
         }
     }

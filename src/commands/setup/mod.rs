@@ -8,6 +8,6 @@ mod plan;
 mod text_map;
 
 pub use files::{is_setup_entry, may_be_a_base, usual_base};
-pub use pack::{PackedSetup, pack};
+pub use pack::pack;
 pub use plan::SetupPlan;
 pub use text_map::TextMap;

@@ -24,21 +24,12 @@ use crate::store::InstanceKey;
 use crate::transfer::Report;
 use crate::transfer::archive::keys::{self, LARGEST};
 use crate::transfer::archive::{Role, SetupFolder, SetupManifest, Writer};
+use crate::ui::count;
 use crate::user_state::servers;
 
-/// How much of the set-up went into the backup.
-#[derive(Default)]
-pub struct PackedSetup {
-    pub has_config: bool,
-    pub layers: usize,
-    pub files: usize,
-    pub servers: usize,
-    pub plugins: usize,
-}
-
 /// Packs the config, the usual base, the rules' bases and the layers. `bases` are all that have been in use.
-/// `report` gets what is left out or cannot be read.
-pub fn pack(ws: Workspace, bases: &[InstanceKey], writer: &mut Writer, report: &mut Report) -> Result<PackedSetup> {
+/// `report` gets what is left out or cannot be read. Returns a summary.
+pub fn pack(ws: Workspace, bases: &[InstanceKey], writer: &mut Writer, report: &mut Report) -> Result<String> {
     let mut homes = vec![resolve(&ws.store.home), ws.store.home.clone()];
     homes.dedup();
     let mut packer = SetupPacker {
@@ -48,12 +39,12 @@ pub fn pack(ws: Workspace, bases: &[InstanceKey], writer: &mut Writer, report: &
         report,
         home: &ws.store.home,
         key_helpers: HashSet::new(),
-        packed: PackedSetup::default(),
+        files: 0,
+        servers: 0,
     };
     let config = &ws.resolver.config;
     if let Some(file) = &config.file {
         packer.file(file, &SetupManifest::config_file())?;
-        packer.packed.has_config = true;
     }
 
     let usual = files::usual_base(ws);
@@ -77,8 +68,12 @@ pub fn pack(ws: Workspace, bases: &[InstanceKey], writer: &mut Writer, report: &
 
     let why = "your settings, servers or CLAUDE.md use this file, which is outside their folder; copy it by hand";
     packer.report.left.extend(packer.mentions.outside(&folders).into_iter().map(|file| (file, why)));
-    packer.writer.setup = Some(SetupManifest { homes: homes.clone(), folders });
-    Ok(packer.packed)
+    let (files, servers) = (count(packer.files, "file"), count(packer.servers, "MCP server"));
+    let config = if config.file.is_some() { "the config and " } else { "" };
+    let layers = count(folders.iter().filter(|folder| matches!(folder.role, Role::Layer)).count(), "layer");
+    let plugins = count(folders.iter().map(|folder| folder.plugins.plugins.len()).sum(), "plugin");
+    writer.setup = Some(SetupManifest { homes, folders });
+    Ok(format!("{files} (with {config}{layers}), {servers}, and the names of {plugins}"))
 }
 
 fn setup_entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
@@ -103,7 +98,9 @@ struct SetupPacker<'a, 'w> {
     home: &'a Path,
     /// The scripts that `apiKeyHelper` settings run.
     key_helpers: HashSet<PathBuf>,
-    packed: PackedSetup,
+    /// How many have been packed.
+    files: usize,
+    servers: usize,
 }
 
 impl SetupPacker<'_, '_> {
@@ -120,7 +117,6 @@ impl SetupPacker<'_, '_> {
                 self.report.failures.push(io::Error::new(kind, format!("{e:#}")));
             }
         }
-        self.packed.plugins += folder.plugins.plugins.len();
         Ok(folder)
     }
 
@@ -142,7 +138,6 @@ impl SetupPacker<'_, '_> {
                 self.report.left.push((entry, files::NOT_SETUP));
             }
         }
-        self.packed.layers += 1;
         Ok(Some(folder))
     }
 
@@ -169,7 +164,7 @@ impl SetupPacker<'_, '_> {
         }
         let Some(content) = self.without_keys(from, content) else { return Ok(()) };
         self.mentions.read(from, &content);
-        self.packed.files += 1;
+        self.files += 1;
         self.writer.add_file(name, &content, metadata.mode())
     }
 
@@ -181,7 +176,7 @@ impl SetupPacker<'_, '_> {
         let mut content = Vec::new();
         servers.write_to(&mut content)?;
         self.mentions.add_json(&serde_json::from_slice(&content)?);
-        self.packed.servers += servers.units().len();
+        self.servers += servers.units().len();
         let content = self.without_keys(state_file, content).unwrap_or_default();
         self.writer.add_file(&folder.folder.join(STATE), &content, 0o600)
     }
