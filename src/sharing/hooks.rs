@@ -101,11 +101,30 @@ fn destinations(code: &str) -> Vec<&str> {
 
 fn appended_to(line: &str) -> Vec<&str> {
     let after = |mark| line.split(mark).skip(1);
-    let shell = after(">>").chain(after("tee -a")).filter_map(|rest| rest.split([';', '|', '&', '<']).next());
-    let javascript = after("appendFile").filter_map(|arguments| Some(arguments.rsplit_once(',')?.0));
-    let modes = ["\"a\"", "'a'", "\"ab\"", "'ab'", "\"a+\"", "'a+'"];
-    let python = modes.into_iter().filter_map(|mode| Some(line.split_once(mode)?.0)).filter(|it| it.contains("open("));
-    shell.chain(javascript).chain(python).collect()
+    let mut found: Vec<_> = after(">>").chain(after("tee -a")).map(first_shell_word).collect();
+    found.extend(after("appendFile").filter_map(|arguments| Some(arguments.rsplit_once(',')?.0)));
+    found.extend(["createWriteStream(", "FileHandler(", "basicConfig("].into_iter().flat_map(after));
+    for mode in ["\"a\"", "'a'", "\"ab\"", "'ab'", "\"a+\"", "'a+'"] {
+        found.extend(line.split_once(mode).map(|(before, _)| before).filter(|before| before.contains("open(")));
+    }
+    found
+}
+
+/// The word may hold spaces, in double quotes or in a `$(…)`.
+fn first_shell_word(code: &str) -> &str {
+    let code = code.trim_start_matches(['>', ' ', '\t']).trim_start_matches("-a ");
+    let mut depth = 0;
+    let mut is_quoted = false;
+    let end = code.find(|c: char| {
+        match c {
+            '"' => is_quoted = !is_quoted,
+            '(' => depth += 1,
+            ')' => depth -= 1,
+            _ => {}
+        }
+        depth <= 0 && (";|&".contains(c) || (c.is_whitespace() && !is_quoted))
+    });
+    &code[..end.unwrap_or(code.len())]
 }
 
 fn words(code: &str) -> impl Iterator<Item = &str> {
@@ -115,6 +134,8 @@ fn words(code: &str) -> impl Iterator<Item = &str> {
 #[test]
 fn what_a_script_appends_to_is_told_from_what_it_reads() {
     let scripts = [
+        "cat 2>>/dev/null in.txt >> \"$(cd \"$CLAUDE_CONFIG_DIR\" && pwd)/my logs/out.txt\" in.txt",
+        "logging.basicConfig(filename=Path(__file__).with_name('out.txt'))",
         "jq -f in.txt >>\"$CLAUDE_CONFIG_DIR/out.txt\"; cat in.txt",
         "log() { tee -a \"$LOG\"; }\r\nD=${CLAUDE_CONFIG_DIR:-~/.claude}\r\nexport LOG=$D/out.txt\r\n# >> in.txt",
         "name=$(cat in.txt)\necho >> \"$(dirname \"$0\")/$name/out.txt\"",

@@ -155,6 +155,10 @@ fn what_a_hooks_script_appends_to_stays_in_the_project_and_the_rest_of_its_folde
     assert_eq!(["hooks/later.sh", "hooks/days/README"].map(|file| read(app.join(file))), ["base"; 2]);
     assert!(!app.join("hooks/words.txt").is_symlink() && read(w.base.join("hooks/seen")) == "base");
     assert!(!w.run(&w.home, ["--doctor"]).out.contains("its own"));
+    remove(other.join("hooks/log.sh"));
+    let replaced = write(other.join("hooks/log.sh"), "saved over the link");
+    w.run(&w.home, ["--doctor"]).prints("has its own hooks/log.sh in place of the shared one");
+    remove(replaced);
 
     w.run(&w.home, ["--backup", "../b.tgz"]).ok().quiet();
     w.run(&projects[1], ["--adopt", "../app"]).ok();

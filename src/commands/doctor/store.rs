@@ -1,6 +1,7 @@
 //! The state of every instance, and of this project's history.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -41,8 +42,7 @@ pub fn checks(cx: &Context, target: &Target) -> Result<Vec<Check>> {
     checks.extend(sweeps(cx, target.base(), &local));
 
     let mut instances = all.iter().filter_map(|(instance, status)| of_instance(cx, instance, status)).collect_vec();
-    instances
-        .extend(survey.foreign.iter().map(|(_, why)| Check::advice("instances", why, "claudebox leaves it alone")));
+    instances.extend(survey.foreign.iter().map(|(_, why)| foreign(why)));
     let state_errors = readable.iter().filter_map(|instance| check_state_file(&instance.state_file()).err());
     instances.extend(state_errors.map(|e| unparseable("instances", e)));
     instances.extend(old_homes(cx, target.base(), &readable));
@@ -95,26 +95,27 @@ fn sweeps(cx: &Context, base: &Base, instances: &[&Instance]) -> Vec<Check> {
 }
 
 fn of_instance(cx: &Context, instance: &Instance, status: &Result<Status>) -> Option<Check> {
-    let status = match status {
-        Ok(status) => status,
+    let id = instance.id;
+    match status {
         Err(e) => {
-            let fix = format!("launch in its project to repair it, or: claudebox --remove {}", instance.id);
-            return Some(Check::fail("instances", e, fix));
+            let fix = format!("launch in its project to repair it, or: claudebox --remove {id}");
+            Some(Check::fail("instances", e, fix))
         }
-    };
-    let fix = match status {
-        Status::Foreign(_) => {
-            return Some(Check::advice("instances", status.explain(instance)?, "claudebox leaves it alone"));
+        Ok(status @ Status::Foreign(_)) => status.explain(instance).map(foreign),
+        Ok(status @ Status::Unreachable(_)) => {
+            let why = cx.short_text(&status.explain(instance)?);
+            let detail = format!("the history of {} is not in use: {why}", cx.short(&instance.root));
+            let fix = format!(
+                "in the project that is to have it: claudebox --adopt {id}; after that: claudebox --remove {id}"
+            );
+            Some(Check::advice("instances", detail, fix))
         }
-        Status::Unreachable(_) => {
-            let id = instance.id;
-            format!("in the project that is to have it: claudebox --adopt {id}; after that: claudebox --remove {id}")
-        }
-        _ => return None,
-    };
-    let root = cx.short(&instance.root);
-    let why = cx.short_text(&status.explain(instance)?);
-    Some(Check::advice("instances", format!("the history of {root} is not in use: {why}"), fix))
+        Ok(_) => None,
+    }
+}
+
+fn foreign(why: impl Display) -> Check {
+    Check::advice("instances", why, "claudebox leaves it alone")
 }
 
 /// Names the homes that the store was copied from, whose history no launch here finds.
