@@ -19,6 +19,7 @@
 //! | `-c` goes by mtime, and a resumed system prompt names the memory folder | `continue_works_after` |
 //! | A transcript resumes under a new UUID, and from any folder | `where_both_sides`, `a_conversation_resumes` |
 //! | Up-arrow goes by each prompt's `project`, and rewind by the paths in file-history records | `trust_up_arrow` |
+//! | A rewind in a terminal is marked in the transcript, and a second window's prompt is not | `show_tells_a_rewind` |
 //! | `sessions/` lists background sessions, and says which window waits | `a_background_session`, `the_picker_goes_back` |
 //! | Hooks and tools inherit our variables, and get `CLAUDE_PID` | `a_hook_and_the_bash_tool` |
 //! | A flag before some subcommands makes them a prompt, and `--flag=value` swallows nothing | `a_rules_args` |

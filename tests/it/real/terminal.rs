@@ -82,6 +82,47 @@ fn onboarding_happens_once_and_job_control_works() {
 
 #[test]
 #[ignore = "needs Claude Code and tmux"]
+fn show_tells_a_rewind_from_a_second_window() {
+    let w = Real::new();
+    let app = w.repo("app");
+    let tmux = Tmux::shell(&w, &app);
+    let shown = || {
+        let found = w.run(&app, ["--find", "--json"]).json();
+        w.run(&app, ["--show", found[0]["id"].as_str().unwrap()]).ok().out
+    };
+    let say = |prompt: &str| {
+        tmux.enter(prompt);
+        eventually(|| tmux.screen(), || w.run(&app, ["--find", prompt, "pong"]).code == Some(0));
+        eventually(shown, || shown().ends_with(&format!("{prompt}\n\n## Claude\n\npong\n")));
+    };
+    tmux.enter("claudebox");
+    onboard(&tmux);
+    say("first words");
+    w.run(&app, ["-c", "-p", "from elsewhere"]).ok();
+    say("second words");
+    say("regretted words");
+    pause();
+    tmux.enter("/rewind");
+    tmux.see("(current)");
+    pause();
+    tmux.press("Up");
+    tmux.press("Enter");
+    tmux.see("Restore conversation");
+    pause();
+    tmux.press("Enter");
+    pause();
+    tmux.press("C-u");
+    say("better words");
+    eventually(shown, || shown().contains("1 turn that you rewound"));
+    let shown = shown();
+    assert!(
+        shown.contains("from elsewhere") && shown.contains("second words") && !shown.contains("regretted"),
+        "{shown}"
+    );
+}
+
+#[test]
+#[ignore = "needs Claude Code and tmux"]
 fn trust_up_arrow_and_rewind_survive_the_switch_and_a_rename() {
     let w = Real::new();
     let app = w.repo("app");
