@@ -7,6 +7,7 @@ mod line;
 mod parts;
 mod scan;
 mod tokens;
+mod usage;
 
 use std::fs::Metadata;
 use std::io;

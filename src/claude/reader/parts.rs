@@ -1,5 +1,9 @@
 //! What a person would read in a message.
 
+use std::borrow::Cow;
+
+use itertools::Itertools;
+
 /// How much of a conversation to read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
@@ -89,6 +93,19 @@ impl Part {
             Self::Attached(_) | Self::Compaction => Vec::new(),
         };
         texts.into_iter().map(String::as_str).filter(|text| !text.is_empty()).collect()
+    }
+
+    /// The whole part, as it is shown.
+    pub fn to_text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Prompt(text) | Self::Shell(text) | Self::Output(text) | Self::Answer(text) => text.into(),
+            Self::Report(text) | Self::Result { text, .. } => text.into(),
+            Self::Command { name, words } if words.is_empty() => name.into(),
+            Self::Command { name, words } => format!("{name} {words}").into(),
+            Self::Call { input, .. } => input.iter().map(|it| format!("{}: {}", it.key, it.value)).join("\n").into(),
+            Self::Attached(kind) => format!("[{kind}]").into(),
+            Self::Compaction => "Claude compacted the conversation here.".into(),
+        }
     }
 
     /// Whether the user entered it at the prompt.

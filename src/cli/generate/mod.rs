@@ -28,25 +28,25 @@ fn man_page() -> Result<String> {
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
 
-    let modes = Mode::documented().map(Mode::definition).collect::<Vec<_>>();
+    let modes = Mode::documented().map(|mode| (mode, mode.definition())).collect::<Vec<_>>();
     let mut synopsis = Roff::new();
     synopsis.control("SH", ["SYNOPSIS"]).text([bold("claudebox"), roman(" ["), italic("ARGS"), roman("]")]);
-    for mode in &modes {
-        synopsis.control("br", []).text([bold(format!("claudebox {}", mode.get_name())), roman(usage(mode))]);
+    for (mode, definition) in &modes {
+        synopsis.control("br", []).text([bold(format!("claudebox {}", mode.flag)), roman(usage(mode, definition))]);
     }
     synopsis.to_writer(&mut page)?;
     man.render_description_section(&mut page)?;
 
     let mut section = Roff::new();
     section.control("SH", ["MODES"]);
-    for mode in &modes {
-        let about = mode.get_long_about().or(mode.get_about()).cloned().unwrap_or_default();
-        section.control("TP", []).text([bold(mode.get_name()), roman(usage(mode))]);
+    for (mode, definition) in &modes {
+        let about = definition.get_long_about().or(definition.get_about()).cloned().unwrap_or_default();
+        section.control("TP", []).text([bold(mode.flag), roman(usage(mode, definition))]);
         section.text([roman(about.to_string().trim_end_matches('.').replace("\n\n", ". ") + ".")]);
-        for note in Mode::named(mode.get_name()).map(Mode::notes).unwrap_or_default() {
+        for note in mode.notes() {
             section.control("br", []).text([roman(note)]);
         }
-        for option in mode.get_arguments().filter(|arg| !arg.is_positional()) {
+        for option in definition.get_arguments().filter(|arg| !arg.is_positional()) {
             let help = option.get_help().cloned().unwrap_or_default();
             section.control("RS", []).control("TP", []).text([bold(modes::spelled(option))]);
             section.text([roman(format!("{help}."))]).control("RE", []);
@@ -56,7 +56,7 @@ fn man_page() -> Result<String> {
     Ok(String::from_utf8(page)? + include_str!("sections.roff"))
 }
 
-fn usage(mode: &Command) -> String {
-    let launches = Mode::named(mode.get_name()).is_some_and(|mode| matches!(mode.kind, ModeKind::Launch(_)));
-    mode.get_arguments().map(modes::usage_of).chain(launches.then(|| " [ARGS]".into())).collect()
+fn usage(mode: &Mode, definition: &Command) -> String {
+    let own: String = definition.get_arguments().map(modes::usage_of).collect();
+    if matches!(mode.kind, ModeKind::Launch(_)) { own + " [ARGS]" } else { own }
 }

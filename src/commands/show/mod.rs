@@ -1,12 +1,14 @@
 //! `--show`: one conversation, to read or to quote.
 
+mod heading;
+mod json;
+mod markdown;
 mod paging;
-mod render;
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
+use heading::Heading;
 use paging::Page;
-use render::Heading;
 
 use super::run::{JsonFlag, Run};
 use crate::catalog::{self, Extract, Query};
@@ -57,13 +59,13 @@ impl Run for Show {
             bail!(failure.hint("--tools also looks in tool calls and their output"));
         }
         if self.json.on {
-            paging::stream(None, |out| render::json(out, &heading, &extract))?;
+            paging::stream(None, |out| json::write(out, &heading, &extract))?;
         } else if self.page.is_some() || cx.is_read_by_model() {
             let mut page = Page::new(self.page.unwrap_or(1) as usize);
-            render::markdown(&mut page, &cx, &heading, &extract)?;
+            markdown::write(&mut page, &cx, &heading, &extract)?;
             page.print()?;
         } else {
-            paging::stream(paging::users_pager(), |out| render::markdown(out, &cx, &heading, &extract))?;
+            paging::stream(paging::users_pager(), |out| markdown::write(out, &cx, &heading, &extract))?;
         }
         Ok(ExitStatus::Success)
     }

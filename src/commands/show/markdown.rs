@@ -1,8 +1,7 @@
-//! A conversation as Markdown or as JSON, written a turn at a time.
+//! A conversation as Markdown, written a turn at a time.
 //!
-//! The Markdown is safe in a terminal, and no turn's code block or HTML comment spills into the next turn.
+//! It is safe in a terminal, and no turn's code block or HTML comment spills into the next turn.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
 
@@ -10,125 +9,15 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
-use serde::ser::{Error, SerializeSeq};
-use serde::{Serialize, Serializer};
 
-use crate::catalog::{DatedVersion, Extract, TranscriptCopy};
+use super::heading::Heading;
+use crate::catalog::Extract;
 use crate::claude::reader::Part;
-use crate::claude::turns::{Passage, Thread};
-use crate::claude::{folder, turns};
+use crate::claude::turns::Passage;
 use crate::commands::context::Context;
-use crate::ownership::conversations::Attribution;
-use crate::ui::{JsonPath, JsonTime, count, printable, write_json};
+use crate::ui::{JsonTime, count, printable};
 
-/// What is said of a conversation before its turns.
-#[derive(Serialize)]
-pub struct Heading {
-    id: String,
-    title: String,
-    root: Option<JsonPath>,
-    cwd: Option<JsonPath>,
-    branch: Option<String>,
-    started: Option<JsonTime>,
-    updated: JsonTime,
-    interactive: bool,
-    file: JsonPath,
-    rewound_turns: usize,
-}
-
-impl Heading {
-    pub fn of(attribution: &mut Attribution, version: &TranscriptCopy, thread: &Thread) -> io::Result<Self> {
-        let file = &version.transcript.file;
-        let dated = DatedVersion::of(version)?;
-        Ok(Self {
-            id: version.transcript.id().unwrap_or_default().into(),
-            title: turns::title(file)?,
-            root: attribution.root(version).map(Into::into),
-            cwd: version.cwd(&mut folder::Finder::default())?.map(Into::into),
-            branch: dated.branch,
-            started: turns::first_turn(file)?.and_then(|first| first.time).map(JsonTime),
-            updated: JsonTime(dated.updated),
-            interactive: dated.is_interactive,
-            file: file.into(),
-            rewound_turns: thread.rewound,
-        })
-    }
-}
-
-fn text_of(part: &Part) -> Cow<'_, str> {
-    match part {
-        Part::Prompt(text) | Part::Shell(text) | Part::Output(text) | Part::Answer(text) => text.into(),
-        Part::Report(text) | Part::Result { text, .. } => text.into(),
-        Part::Command { name, words } if words.is_empty() => name.into(),
-        Part::Command { name, words } => format!("{name} {words}").into(),
-        Part::Call { input, .. } => input.iter().map(|it| format!("{}: {}", it.key, it.value)).join("\n").into(),
-        Part::Attached(kind) => format!("[{kind}]").into(),
-        Part::Compaction => "Claude compacted the conversation here.".into(),
-    }
-}
-
-#[derive(Serialize)]
-struct JsonTurn<'a> {
-    role: &'static str,
-    kind: &'static str,
-    time: Option<JsonTime>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    subagent: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tool: Option<&'a String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    call: Option<&'a String>,
-    text: Cow<'a, str>,
-}
-
-impl<'a> JsonTurn<'a> {
-    fn of(Passage { part, time, subagent, .. }: &'a Passage) -> Self {
-        let (role, kind) = match part {
-            Part::Prompt(_) => ("user", "text"),
-            Part::Command { .. } => ("user", "command"),
-            Part::Shell(_) => ("user", "shell"),
-            Part::Attached(_) => ("user", "attachment"),
-            Part::Answer(_) => ("assistant", "text"),
-            Part::Call { .. } => ("assistant", "call"),
-            Part::Result { is_error: false, .. } => ("tool", "result"),
-            Part::Result { is_error: true, .. } => ("tool", "error"),
-            Part::Output(_) => ("tool", "output"),
-            Part::Report(_) => ("tool", "teammate"),
-            Part::Compaction => ("system", "compaction"),
-        };
-        let (tool, call) = match part {
-            Part::Call { id, tool, .. } => (Some(tool), Some(id)),
-            Part::Result { call, .. } => (None, Some(call)),
-            _ => (None, None),
-        };
-        Self { role, kind, time: time.map(JsonTime), subagent: subagent.as_deref(), tool, call, text: text_of(part) }
-    }
-}
-
-/// Reads each turn as it is serialised, so that a long conversation is never held whole.
-struct JsonTurns<'a>(&'a Extract<'a>);
-
-impl Serialize for JsonTurns<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut turns = serializer.serialize_seq(None)?;
-        for passage in self.0.passages() {
-            turns.serialize_element(&JsonTurn::of(&passage.map_err(S::Error::custom)?))?;
-        }
-        turns.end()
-    }
-}
-
-pub fn json(out: &mut dyn Write, heading: &Heading, extract: &Extract) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct JsonConversation<'a> {
-        #[serde(flatten)]
-        heading: &'a Heading,
-        turns: JsonTurns<'a>,
-    }
-    write_json(out, &JsonConversation { heading, turns: JsonTurns(extract) })
-}
-
-pub fn markdown(out: &mut dyn Write, cx: &Context, heading: &Heading, extract: &Extract) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, cx: &Context, heading: &Heading, extract: &Extract) -> io::Result<()> {
     let title = if heading.title.is_empty() { &heading.id } else { &heading.title };
     writeln!(out, "# {}\n", printable(title))?;
     if let Some(root) = &heading.root {
@@ -181,7 +70,7 @@ fn section(Passage { part, subagent, .. }: &Passage) -> Option<String> {
 }
 
 fn write_part(out: &mut dyn Write, part: &Part) -> io::Result<()> {
-    let text = printable_lines(&text_of(part));
+    let text = printable_lines(&part.to_text());
     match part {
         Part::Prompt(_) | Part::Command { .. } | Part::Answer(_) | Part::Attached(_) => {
             write!(out, "\n{text}{}", missing_fence(&text).or_else(|| missing_html_end(&text)).unwrap_or_default())
