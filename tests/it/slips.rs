@@ -91,7 +91,8 @@ fn memory_that_a_setting_keeps_elsewhere_is_named() {
     }
 }
 
-/// Runs the command once for each `stat` that it makes, with that one failing. Where it succeeds, `check` must too.
+/// Runs the command with one `stat` failing: every seventh in turn, or with `STRIDE=1` each. Where the command succeeds,
+/// `check` must print what it does after a run without a fault.
 fn with_each_stat_failing(args: &str, check: &str) {
     with_each_stat_failing_after(|w| w.home.clone(), args, check);
 }
@@ -106,10 +107,12 @@ fn with_each_stat_failing_after(prepare: impl Fn(&World) -> PathBuf, args: &str,
     write(instance.join("file-history").join(id(1)).join("b@v1"), "before");
     let cwd = prepare(&w);
     w.sh(&w.home, "cp -a .claude ../saved").ok();
-    let strace = "strace -f -o ~/../log -e trace=statx -e inject=statx:error=EIO";
+    // strace counts each thread's calls apart. On one CPU there is one worker, so that no call is left to chance.
+    let cpu = read("/proc/thread-self/stat").split(' ').nth(38).unwrap().to_owned();
+    let strace = format!("taskset -c {cpu} strace -f -o ~/../log -e trace=statx -e inject=statx:error=EIO");
     let mut expected = None;
     // No call is the 60,000th, so the first run is the one without a fault.
-    for nth in [60_000].into_iter().chain(1..) {
+    for nth in [60_000].into_iter().chain((1..).step_by(number_from("STRIDE", 7) as usize)) {
         w.sh(&w.home, "rm -rf .claude b.tgz *.csv && cp -a ../saved .claude").ok();
         let run = w.sh(&cwd, &format!("{strace}:when={nth} claudebox {args} && echo succeeded"));
         let log = read(w.dir.join("log"));

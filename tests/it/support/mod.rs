@@ -24,7 +24,7 @@ pub const NO_ARGS: [&str; 0] = [];
 
 /// The machine's own PATH may hold a real `claude`, so each world links just these.
 const TOOLS: &str = "bash bwrap cat chmod cp env fish git grep gzip head ln ls mkdir mkfifo mount mv node ps rm sed seq sh socat sleep strace \
-                     tmux tar touch true umount uname unshare zsh";
+                     tmux tar taskset touch true umount uname unshare zsh";
 
 /// Where the worlds are made. claudebox syncs the file system before it deletes a source, which on a disk also
 /// flushes the build's output. So this is Linux's tmpfs, unless `TMPDIR` is set or the tmpfs lacks something.
