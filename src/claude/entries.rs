@@ -13,7 +13,6 @@ pub const LOGIN_KEY: &str = "claudeAiOauth";
 pub const SETTINGS: &str = "settings.json";
 pub const INSTRUCTIONS: &str = "CLAUDE.md";
 pub const RULES: &str = "rules";
-pub const HOOKS: &str = "hooks";
 pub const PLUGINS: &str = "plugins";
 /// What `--chrome` generates for the browser on this machine.
 pub const CHROME: &str = "chrome";
@@ -116,7 +115,7 @@ pub fn kind(name: &str) -> Kind {
     let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
     match name {
         _ if SETUP_FILES.contains(&name) || SETUP_FOLDERS.contains(&name) => Kind::Setup,
-        HOOKS | CHROME | "loop.md" => Kind::Setup,
+        "hooks" | CHROME | "loop.md" => Kind::Setup,
         AGENT_MEMORY => Kind::AgentMemory,
 
         SESSIONS | BACKUPS | "ide" | "local" | ".device-keys.json" | "hfi-auth.json" | ".session_ingress_token" => Kind::Private,

@@ -1,4 +1,4 @@
-//! Which files a hook's or the status line's shell command names and runs.
+//! Which files a hook's or the status line's shell command names, runs and writes.
 
 use std::mem::{replace, take};
 use std::path::{Path, PathBuf};
@@ -20,22 +20,65 @@ pub fn files_named_by(command: &str, config_dir: &Path, home: &Path) -> Vec<Path
 }
 
 /// Words that come before the program that a command is there to run. A version at the end of one is ignored.
-const RUNNERS: &str = "! { if then else do . source exec env command nohup nice timeout \
-    sh bash zsh dash fish pwsh python uv run node npx tsx bun bunx deno ruby perl php osascript";
+const RUNNERS: [&str; 33] = [
+    "!",
+    "{",
+    "if",
+    "then",
+    "else",
+    "do",
+    ".",
+    "source",
+    "exec",
+    "env",
+    "command",
+    "nohup",
+    "nice",
+    "timeout",
+    "sh",
+    "bash",
+    "zsh",
+    "dash",
+    "fish",
+    "pwsh",
+    "python",
+    "uv",
+    "run",
+    "node",
+    "npx",
+    "tsx",
+    "bun",
+    "bunx",
+    "deno",
+    "ruby",
+    "perl",
+    "php",
+    "osascript",
+];
 
-/// The programs that `command` runs by an absolute path. They need not exist.
-pub fn programs_run_by(command: &str, config_dir: &Path, home: &Path) -> Vec<PathBuf> {
-    let mut programs = Vec::new();
-    for words in simple_commands(command) {
-        let Some(at) = words.iter().position(|word| !comes_before_program(word)) else { continue };
-        if words[..at].last().is_some_and(|flag| ["-c", "-lc", "-ec"].contains(&flag.as_str())) {
-            programs.extend(programs_run_by(&words[at], config_dir, home));
-        } else {
-            programs.push(path::tidy(&expand(&words[at], config_dir, home)));
+/// What some commands do with the files that they name by an absolute path.
+#[derive(Default)]
+pub struct HookFiles {
+    pub programs: Vec<PathBuf>,
+    /// The targets of redirections and of `tee`.
+    pub outputs: Vec<PathBuf>,
+}
+
+impl HookFiles {
+    pub fn add(&mut self, command: &str, config_dir: &Path, home: &Path) {
+        let path_of = |word: &String| Some(path::tidy(&expand(word, config_dir, home))).filter(|it| it.is_absolute());
+        for SimpleCommand { words, outputs } in simple_commands(command) {
+            self.outputs.extend(outputs.iter().filter_map(path_of));
+            let Some(at) = words.iter().position(|word| !comes_before_program(word)) else { continue };
+            if words[..at].last().is_some_and(|flag| ["-c", "-lc", "-ec"].contains(&flag.as_str())) {
+                self.add(&words[at], config_dir, home);
+            } else if Path::new(&words[at]).ends_with("tee") {
+                self.outputs.extend(words[at + 1..].iter().filter_map(path_of));
+            } else {
+                self.programs.extend(path_of(&words[at]));
+            }
         }
     }
-    programs.retain(|program| program.is_absolute());
-    programs
 }
 
 fn comes_before_program(word: &str) -> bool {
@@ -45,13 +88,21 @@ fn comes_before_program(word: &str) -> bool {
     let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     is_assignment
         || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
-        || RUNNERS.split(' ').any(|runner| runner == name || runner == unversioned)
+        || RUNNERS.contains(&name)
+        || RUNNERS.contains(&unversioned)
 }
 
-/// The words of each command, without quotes and redirections. `shlex` knows nothing of `;`, `|`, `&` or parentheses.
-fn simple_commands(line: &str) -> Vec<Vec<String>> {
-    let (mut all, mut enclosing, mut command) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut word, mut quote, mut is_redirected) = (String::new(), None, false);
+#[derive(Default)]
+struct SimpleCommand {
+    /// Without quotes and redirections.
+    words: Vec<String>,
+    outputs: Vec<String>,
+}
+
+/// Splits at `;`, `|`, `&` and parentheses. `shlex` knows none of those.
+fn simple_commands(line: &str) -> Vec<SimpleCommand> {
+    let (mut all, mut enclosing, mut command) = (Vec::new(), Vec::new(), SimpleCommand::default());
+    let (mut word, mut quote, mut redirection) = (String::new(), None, None);
     let mut chars = line.chars().chain(['\n']).peekable();
     while let Some(c) = chars.next() {
         match c {
@@ -60,13 +111,16 @@ fn simple_commands(line: &str) -> Vec<Vec<String>> {
             '"' | '\'' if quote.is_none() => quote = Some(c),
             _ if quote.is_some() || !(c.is_whitespace() || ";&|()<>".contains(c)) => word.push(c),
             _ => {
-                let word = take(&mut word);
-                if !word.is_empty() && !take(&mut is_redirected) {
-                    command.push(word);
+                if !word.is_empty() {
+                    match redirection.take() {
+                        Some('>') => command.outputs.push(take(&mut word)),
+                        Some(_) => word.clear(),
+                        None => command.words.push(take(&mut word)),
+                    }
                 }
                 match c {
                     '<' | '>' => {
-                        is_redirected = true;
+                        redirection = Some(c);
                         chars.next_if(|next| "&|".contains(*next));
                     }
                     '(' => enclosing.push(take(&mut command)),
@@ -121,18 +175,20 @@ fn paths_are_found_in_each_spelling() {
 
 #[test]
 fn a_program_is_told_from_what_it_reads_and_writes() {
-    let cases: [(&str, &[&str]); 8] = [
-        ("cat /a >> \"/b c\" 2>&1", &[]),
-        ("LOG=/a timeout 5 /usr/bin/python3.12 -u /b /c </d", &["/b"]),
-        ("[ -x /a ] && /a|tee -a /b >/dev/null", &["/a"]),
-        ("bash -c 'x=1; . ~/a >/b'", &["/home/a"]),
-        ("cat $(/a) /b; uv run /c", &["/a", "/c"]),
-        ("echo 'a; /b' >&2 /c", &[]),
-        ("node -e 'let a=1' /a", &[]),
-        ("\"${CLAUDE_CONFIG_DIR:-$HOME/.claude}\"/a\r\n", &["/config/a"]),
+    let cases: [(&str, &[&str], &[&str]); 8] = [
+        ("cat /a >> \"/b c\" 2>&1", &[], &["/b c"]),
+        ("LOG=/a timeout 5 /usr/bin/python3.12 -u /b /c </d", &["/b"], &[]),
+        ("[ -x /a ] && /a|tee -a /b >/dev/null", &["/a"], &["/dev/null", "/b"]),
+        ("bash -c 'x=1; . ~/a >/b'", &["/home/a"], &["/b"]),
+        ("cat $(/a) /b; uv run /c", &["/a", "/c"], &[]),
+        ("echo 'a; /b' >&2 /c", &[], &[]),
+        ("node -e 'let a=1' /a", &[], &[]),
+        ("\"${CLAUDE_CONFIG_DIR:-$HOME/.claude}\"/a\r\n", &["/config/a"], &[]),
     ];
-    for (command, programs) in cases {
-        let found = programs_run_by(command, "/config".as_ref(), "/home".as_ref());
-        assert_eq!(found, programs.iter().map(Path::new).collect_vec(), "{command}");
+    for (command, programs, outputs) in cases {
+        let mut files = HookFiles::default();
+        files.add(command, "/config".as_ref(), "/home".as_ref());
+        assert_eq!(files.programs, programs.iter().map(Path::new).collect_vec(), "{command}");
+        assert_eq!(files.outputs, outputs.iter().map(Path::new).collect_vec(), "{command}");
     }
 }

@@ -3,12 +3,14 @@
 
 use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
+use std::fs::FileType;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::hooks::Hooks;
 use crate::claude::Base;
-use crate::claude::entries::{HOOKS, Kind, SETTINGS, SETUP_FILES, SETUP_FOLDERS};
+use crate::claude::entries::{Kind, SETTINGS, SETUP_FILES, SETUP_FOLDERS};
+use crate::claude::hook_command::HookFiles;
+use crate::claude::settings::Settings;
 use crate::disposal;
 use crate::os::fs::{self, Listing};
 use crate::os::{draft, path};
@@ -25,7 +27,7 @@ pub struct Links<'a> {
     pub base: PathBuf,
     pub in_base: Listing,
     pub in_instance: Listing,
-    hooks: OnceCell<Hooks>,
+    hook_files: OnceCell<HookFiles>,
 }
 
 impl<'a> Links<'a> {
@@ -38,22 +40,31 @@ impl<'a> Links<'a> {
         let base_as_given = base.dir();
         let base = path::resolve(base.dir());
         let (in_base, in_instance) = (fs::list(&base)?, fs::list(dir)?);
-        Ok(Self { store, dir, rules, base_as_given, in_base, in_instance, base, hooks: OnceCell::new() })
+        Ok(Self { store, dir, rules, base_as_given, in_base, in_instance, base, hook_files: OnceCell::new() })
     }
 
-    pub(super) fn hooks(&self) -> &Hooks {
-        self.hooks.get_or_init(|| Hooks::of(&self.base, self.dir, &self.store.home))
+    /// What the shared hooks and status line run and write when they run for this instance.
+    pub fn hook_files(&self) -> &HookFiles {
+        self.hook_files.get_or_init(|| {
+            // Claude itself reports settings that do not parse.
+            let settings = Settings::read(&self.base.join(SETTINGS)).unwrap_or_default();
+            let mut files = HookFiles::default();
+            settings.commands().iter().for_each(|(_, command)| files.add(command, self.dir, &self.store.home));
+            files
+        })
     }
 
-    /// Whether a file, given by its path within the config dir, is a hook's output and so each project's own.
-    pub fn is_hook_output(&self, file: &Path) -> bool {
-        may_hold_output(file)
-            && self.hooks().is_output(file.file_name().unwrap_or_default())
-            && !self.base.join(file).is_dir()
+    /// Whether the entry is a log, or a file that a shared hook's command writes. Through a link, it would gather every
+    /// project's data and show it to all. A script's text is no guide: a wrong guess would hide a file that it reads.
+    pub fn is_hook_output(&self, name: &OsStr) -> bool {
+        let is_a_log = Path::new(name).extension().is_some_and(|extension| extension == "log" || extension == "jsonl");
+        kind(name) == Kind::Unknown
+            && !self.in_base.get(name).is_some_and(FileType::is_dir)
+            && (is_a_log || self.hook_files().outputs.contains(&self.dir.join(name)))
     }
 
     pub fn can_be_linked(&self, name: &OsStr) -> bool {
-        matches!(kind(name), Kind::Setup | Kind::Unknown) && !self.is_hook_output(name.as_ref())
+        matches!(kind(name), Kind::Setup | Kind::Unknown) && !self.is_hook_output(name)
     }
 
     /// The entries that are linked unless a rule isolates them.
@@ -98,12 +109,6 @@ impl<'a> Links<'a> {
 
     /// Something of the project's own stays where the link belongs.
     fn link(&self, name: &OsStr) -> io::Result<()> {
-        if self.is_split(name.as_ref()) {
-            if self.is_our_link(name) {
-                disposal::unlink(&self.dir.join(name))?;
-            }
-            return self.link_entries(name.as_ref());
-        }
         let link = self.dir.join(name);
         let entry = self.base.join(name);
         let target = match self.in_base.get(name) {
@@ -143,9 +148,9 @@ impl<'a> Links<'a> {
         Ok(())
     }
 
-    /// Removes the links that claudebox made for an entry. One that the user made stays.
+    /// Removes a link that claudebox made. One that the user made stays.
     pub fn unlink(&self, name: &OsStr) -> io::Result<()> {
-        if self.is_our_link(name) { disposal::unlink(&self.dir.join(name)) } else { self.unlink_entries(name) }
+        if self.is_our_link(name) { disposal::unlink(&self.dir.join(name)) } else { Ok(()) }
     }
 
     fn is_our_link(&self, name: &OsStr) -> bool {
@@ -160,9 +165,4 @@ pub fn is_always_linked(name: &OsStr) -> bool {
 
 fn is_setup_folder(name: &OsStr) -> bool {
     SETUP_FOLDERS.iter().any(|folder| name == *folder)
-}
-
-/// Whether a path within the config dir is outside the set-up that Claude itself writes, which has to reach the base.
-pub(super) fn may_hold_output(path: &Path) -> bool {
-    path.iter().next().is_some_and(|top| top == HOOKS || kind(top) == Kind::Unknown)
 }

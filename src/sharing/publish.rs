@@ -9,15 +9,15 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::change::SharedChange;
-use super::hooks::has_source_extension;
 use super::links::{Links, is_always_linked};
-use crate::claude::entries::{HOOKS, INSTRUCTIONS, Kind};
+use crate::claude::entries::{INSTRUCTIONS, Kind};
 use crate::os::fs::{self, Optional};
 use crate::os::path;
 use crate::store::inventory;
 
 /// How many imports deep Claude reads.
 const IMPORT_DEPTH: usize = 5;
+const SOURCE_EXTENSIONS: [&str; 12] = ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "jq", "awk"];
 
 /// A top entry of the instance, or the part of it that is for all projects.
 pub struct Publication {
@@ -28,8 +28,9 @@ pub struct Publication {
 
 pub fn plan(links: &Links) -> io::Result<Vec<Publication>> {
     let is_candidate = |name: &OsStr| {
-        links.can_be_linked(name)
+        matches!(inventory::kind(name), Kind::Setup | Kind::Unknown)
             && !is_always_linked(name)
+            && !links.is_hook_output(name)
             && name.to_str().is_some_and(|name| !links.rules.was_ever_isolated(name))
     };
     let real = links.in_instance.iter().filter(|(name, entry)| !entry.is_symlink() && is_candidate(name));
@@ -42,20 +43,21 @@ pub fn plan(links: &Links) -> io::Result<Vec<Publication>> {
     for name in names {
         let entry = links.dir.join(name);
         let is_new = !links.in_base.contains_key(name);
-        if is_new && inventory::kind(name) == Kind::Setup && name != HOOKS {
+        if is_new && inventory::kind(name) == Kind::Setup && name != "hooks" {
             publications.push(Publication { entry, only: None });
             continue;
         }
         let is_missing = |file: &PathBuf| {
             file.starts_with(&entry) && matches!(fs::exists(&in_base(links, file)), Ok(false)) && file.is_file()
         };
-        let programs = &links.hooks().programs;
-        let has_program = programs.iter().any(is_missing);
+        let has_program = links.hook_files().programs.iter().any(is_missing);
         if !has_program && !imports.iter().any(is_missing) {
             continue;
         }
-        let is_for_all =
-            |file: &PathBuf| programs.contains(file) || imports.contains(file) || (has_program && is_source(file));
+        let is_for_all = |file: &PathBuf| {
+            let is_code = || has_program && is_source(file) && !links.hook_files().outputs.contains(file);
+            links.hook_files().programs.contains(file) || imports.contains(file) || is_code()
+        };
         let files = inventory::files_at(&entry).collect::<io::Result<Vec<_>>>()?;
         let (shared, own): (Vec<_>, Vec<_>) = files.into_iter().partition(|it| is_for_all(it) && is_missing(it));
         if !shared.is_empty() {
@@ -78,7 +80,6 @@ impl Publication {
             let shared = in_base(links, file);
             fs::create_private_dir(shared.parent().unwrap_or(&to))?;
             fs_err::rename(file, &shared)?;
-            inventory::record_link(links.dir, &shared)?;
             fs::symlink(&shared, file)?;
         }
         let moved = files.iter().map(|file| in_base(links, file)).collect();
@@ -92,7 +93,7 @@ fn in_base(links: &Links, in_instance: &Path) -> PathBuf {
 
 /// Whether a file in a program's folder is a part of that program.
 fn is_source(file: &Path) -> bool {
-    has_source_extension(file)
+    file.extension().is_some_and(|extension| SOURCE_EXTENSIONS.iter().any(|known| extension == *known))
         || file.ends_with("package.json")
         || file.iter().any(|part| part == "node_modules")
         || file.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0)

@@ -47,7 +47,7 @@ impl ReplacedLink {
     /// The caller holds the store's lock. The version that gives way is kept beside the base's file: it may have a change
     /// that the other lacks, and a backup that an installer has made of it is only a copy of the link.
     pub fn restore(&self, links: &Links, instance: &Instance) -> io::Result<Option<SharedChange>> {
-        if fs::is_link(&self.file)? {
+        if self.file.is_symlink() {
             return Ok(None);
         }
         let (edited, edit) = fs::read_with_metadata(&self.file, LIMIT)?;

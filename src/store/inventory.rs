@@ -70,7 +70,7 @@ impl Entry {
     /// Whether it is a folder with nothing in it but our links.
     pub fn is_empty(&self) -> io::Result<bool> {
         let is_folder = fs_err::symlink_metadata(&self.path).optional()?.is_some_and(|it| it.is_dir());
-        Ok(is_folder && fs::entries(&self.path)?.iter().all(|inside| is_inner_link(inside)))
+        Ok(is_folder && fs::entries(&self.path)?.iter().all(|inside| is_rule_link(inside)))
     }
 }
 
@@ -148,12 +148,10 @@ pub fn record_link(dir: &Path, target: &Path) -> io::Result<()> {
     linked.write_all(&[target.as_os_str().as_encoded_bytes(), b"\0"].concat())
 }
 
-/// Whether `entry` is a link that we made to the set-up, inside a real folder of a config dir.
-pub fn is_inner_link(entry: &Path) -> bool {
-    let Ok(target) = entry.read_link() else { return false };
-    let is_in_rules = entry.parent().is_some_and(|dir| dir.ends_with(RULES));
-    (is_in_rules && path::name(entry).starts_with(RULE_LINK))
-        || entry.ancestors().skip(2).any(|dir| was_linked(dir, target.as_os_str(), &target))
+pub fn is_rule_link(entry: &Path) -> bool {
+    path::name(entry).starts_with(RULE_LINK)
+        && entry.parent().is_some_and(|dir| dir.ends_with(RULES))
+        && entry.is_symlink()
 }
 
 /// Each mirrored file's size and mtime, by its relative path. A copy keeps both.

@@ -193,7 +193,7 @@ impl Planner<'_> {
         let kind = if entry.depth() == 0 { fs_err::metadata(source) } else { fs_err::symlink_metadata(source) };
         let Some(kind) = kind.optional()? else { return Ok(()) };
         let is_handled = source.ancestors().take(entry.depth()).any(|part| self.handled.contains(part));
-        if kind.is_dir() || is_handled || draft::is_draft(source) || inventory::is_inner_link(source) {
+        if kind.is_dir() || is_handled || draft::is_draft(source) || inventory::is_rule_link(source) {
             Ok(())
         } else if kind.is_symlink() && self.copies_links() {
             let target = self.plan.rewriter.map.apply(&fs_err::read_link(source)?);

@@ -130,44 +130,6 @@ fn a_hooks_log_is_each_projects_own_even_where_plain_claude_has_one() {
 }
 
 #[test]
-fn what_a_hooks_script_appends_to_stays_in_the_project_and_the_rest_of_its_folder_is_shared() {
-    let w = World::new();
-    let projects = ["app", "other"].map(|name| w.repo(name));
-    let outputs = ["said.txt", "hooks/seen", "hooks/days/today"];
-    for file in ["said.txt", "hooks/seen", "hooks/days/README", "hooks/words.txt"] {
-        write(w.base.join(file), "base");
-    }
-    w.launch(&projects[0]);
-    let script = r#"here=${0%/*}; LOG=$CLAUDE_CONFIG_DIR/said.txt
-        cat "$here/words.txt" && echo private >> "$LOG"
-        echo private >> "$here/seen"; echo private >> "$here/days/$(echo today)"
-    "#;
-    let hook = "sh $CLAUDE_CONFIG_DIR/hooks/log.sh";
-    write(w.base.join("hooks/log.sh"), script);
-    with_hook(&w, hook);
-    w.command(&projects[0], NO_ARGS).env("THEN", hook).run().ok().quiet().prints("base");
-
-    write(w.base.join("hooks/later.sh"), "base");
-    remove(w.base.join("hooks/words.txt"));
-    let [app, other] = projects.each_ref().map(|project| w.launch(project));
-    assert_eq!(outputs.map(|file| read(app.join(file))), ["private\n"; 3]);
-    assert_eq!(outputs.map(|file| other.join(file).exists()), [false; 3]);
-    assert_eq!(["hooks/later.sh", "hooks/days/README"].map(|file| read(app.join(file))), ["base"; 2]);
-    assert!(!app.join("hooks/words.txt").is_symlink() && read(w.base.join("hooks/seen")) == "base");
-    assert!(!w.run(&w.home, ["--doctor"]).out.contains("its own"));
-    remove(other.join("hooks/log.sh"));
-    let replaced = write(other.join("hooks/log.sh"), "saved over the link");
-    w.run(&w.home, ["--doctor"]).prints("has its own hooks/log.sh in place of the shared one");
-    remove(replaced);
-
-    w.run(&w.home, ["--backup", "../b.tgz"]).ok().quiet();
-    w.run(&projects[1], ["--adopt", "../app"]).ok();
-    assert_eq!(["hooks/seen", "hooks/later.sh"].map(|it| read(w.launch(&projects[1]).join(it))), ["private\n", "base"]);
-    w.config("[[project]]\npath = '~/app'\nisolate = ['hooks']");
-    assert_eq!(["hooks/seen", "hooks/log.sh"].map(|file| w.launch(&projects[0]).join(file).exists()), [true, false]);
-}
-
-#[test]
 fn an_accounts_folder_keeps_its_own_changes_and_they_stop_its_removal() {
     let w = World::new();
     write(w.base_state(), r#"{"firstStartTime": "t", "mcpServers": {"old": {}}}"#);

@@ -1,6 +1,6 @@
 //! Whether the shared set-up reaches an instance, and whether all that was installed there is shared.
 
-use std::path::{Path, PathBuf};
+use std::ffi::OsStr;
 
 use super::check::Check;
 use crate::claude::entries::SETTINGS;
@@ -9,7 +9,7 @@ use crate::os::fs;
 use crate::sharing::links::Links;
 use crate::sharing::refresh;
 use crate::store::Instance;
-use crate::store::inventory::is_inner_link;
+use crate::store::inventory::is_rule_link;
 use crate::ui::quote;
 
 pub fn checks(cx: &Context, instance: &Instance) -> Vec<Check> {
@@ -33,31 +33,18 @@ pub fn checks(cx: &Context, instance: &Instance) -> Vec<Check> {
                 let fix = format!("if it is for all projects: mv {} {}", quote(&entry), quote(base));
                 checks.push(Check::advice("links", detail, fix));
             }
-        } else if !kind.is_symlink() && !links.is_isolated(name) {
-            for own in in_place_of_shared(&links, name.as_ref()) {
-                let detail = format!("{project} has its own {} in place of the shared one", own.display());
-                let (shared, own) = (cx.short(&base.join(&own)), quote(instance.dir.join(&own)));
-                let fix = format!("move what you want to keep to {shared}, then: rm -r {own}");
-                // Only the settings hold deny rules.
-                let check = if name == SETTINGS { Check::fail } else { Check::advice };
-                checks.push(check("links", detail, fix));
-            }
+        } else if !kind.is_symlink() && !links.is_isolated(name) && !has_only_layers(&links, name) {
+            let detail = format!("{project} has its own {} in place of the shared one", name.display());
+            let shared = cx.short(&base.join(name));
+            let fix = format!("move what you want to keep to {shared}, then: rm -r {}", quote(&entry));
+            // Only the settings hold deny rules.
+            let check = if name == SETTINGS { Check::fail } else { Check::advice };
+            checks.push(check("links", detail, fix));
         }
     }
     checks
 }
 
-/// What keeps a shared entry out, at or under `real`. The paths are within the config dir.
-fn in_place_of_shared(links: &Links, real: &Path) -> Vec<PathBuf> {
-    let inside = fs::entries(&links.dir.join(real)).unwrap_or_default();
-    if links.is_split(real) {
-        let own =
-            inside.iter().filter(|entry| !entry.is_symlink()).filter_map(|entry| Some(real.join(entry.file_name()?)));
-        let also_shared = own.filter(|own| links.base.join(own).exists() && !links.is_hook_output(own));
-        also_shared.flat_map(|own| in_place_of_shared(links, &own)).collect()
-    } else if links.is_layered(real.as_os_str()) && inside.iter().all(|entry| is_inner_link(entry)) {
-        Vec::new()
-    } else {
-        vec![real.into()]
-    }
+fn has_only_layers(links: &Links, name: &OsStr) -> bool {
+    links.is_layered(name) && fs::entries(&links.dir.join(name)).is_ok_and(|all| all.iter().all(|it| is_rule_link(it)))
 }

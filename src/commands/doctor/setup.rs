@@ -7,7 +7,7 @@ use nix::errno::Errno;
 use nix::unistd::{AccessFlags, access};
 
 use super::check::{Check, or_else, unparseable};
-use crate::claude::entries::{HOOKS, LOGIN, SETTINGS, SETUP_FOLDERS};
+use crate::claude::entries::{LOGIN, SETTINGS, SETUP_FOLDERS};
 use crate::claude::hook_command::files_named_by;
 use crate::claude::settings::Settings;
 use crate::claude::state::StateFile;
@@ -51,7 +51,7 @@ pub fn check_state_file(file: &Path) -> io::Result<()> {
 /// An installer that runs inside an instance may make a relative link that counts its `..` from there.
 fn broken_links(cx: &Context, base: &Base) -> Vec<Check> {
     let mut checks = Vec::new();
-    for folder in SETUP_FOLDERS.into_iter().chain([HOOKS]) {
+    for folder in SETUP_FOLDERS.into_iter().chain(["hooks"]) {
         let entries = fs::entries(&base.dir().join(folder)).unwrap_or_else(|e| {
             checks.push(Check::advice("base", e, "make it a folder that you can read"));
             Vec::new()
