@@ -1,12 +1,15 @@
-//! Keeping `/cd` out of the folders that have another account, base or guard. A window keeps those that it began with,
+//! Keeping `/cd` out of the folders that have another payer, base or guard. A window keeps those that it began with,
 //! so it would send such a folder's files through the wrong login.
 
 use std::path::{Path, PathBuf};
+
+use serde_json::Value;
 
 use super::sources::{Site, Sources};
 use crate::claude::permissions::{FileRule, RuleList, literal};
 use crate::claude::settings::Settings;
 use crate::resolve::config::Config;
+use crate::resolve::rule::Rule;
 use crate::resolve::{ProjectSettings, search};
 
 pub fn settings(config: &Config, site: &Site, sources: &Sources) -> Settings {
@@ -43,6 +46,13 @@ fn is_like_this_window(there: &ProjectSettings, site: &Site) -> bool {
     [own.named_account(), launched_as].contains(&there.named_account())
         && there.base().map(|base| base.value) == own.base().map(|base| base.value)
         && guarded_folder(there) == guarded_folder(own)
+        && other_payers(there) == other_payers(own)
+}
+
+/// What the rules put in the place of a login: a key, a cloud, or a layer's key helper.
+fn other_payers(settings: &ProjectSettings) -> Vec<Value> {
+    let names_no_login = |rule: &&Rule| rule.keys.account.is_none() && rule.keys.base.is_none();
+    settings.rules.iter().filter(names_no_login).filter(|rule| rule.replaces_login()).flat_map(Rule::payer).collect()
 }
 
 /// The path of the rule that gives the guard. Two clients that each have a guard do not have the same one.

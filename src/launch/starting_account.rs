@@ -45,8 +45,9 @@ pub fn keep(resume: &Resume, target: &mut Target) -> Result<Option<Requirement>,
             by_conversation(ChosenAccount::new(ws.resolver, ws.store, &fork.project, Some(name), false)?.account);
         return Ok(None);
     }
-    // With a single login there is no other to go on under, and `--continue` is to read nothing.
-    let has_one_login = account::has_only_default(ws.resolver, ws.store);
+    // With a single login there is no other to go on under, and `--continue` is to read nothing. An account
+    // that has been removed leaves the accounts' folder behind, and its conversations.
+    let has_one_login = account::has_only_default(ws.resolver, ws.store) && !ws.store.accounts_dir().exists();
     if has_one_login && !matches!(resume.way, Resumed::Id(_) | Resumed::File(_)) {
         return Ok(None);
     }

@@ -222,7 +222,7 @@ fn a_wrapper_that_calls_claudebox_back_leaves_the_projects_own_history_open() {
 }
 
 #[test]
-fn cd_stays_among_the_folders_with_the_same_account_base_and_guard() {
+fn cd_stays_among_the_folders_with_the_same_payer_base_and_guard() {
     let w = World::new();
     w.add_account("work");
     let rules = [
@@ -230,6 +230,7 @@ fn cd_stays_among_the_folders_with_the_same_account_base_and_guard() {
         ("work/oss", "account = 'default'"),
         ("also", "account = 'work'"),
         ("based", "base = '~/base'"),
+        ("cloud", "env = { CLAUDE_CODE_USE_BEDROCK = '1' }"),
         ("guarded", "guard = true"),
         ("rival", "guard = true"),
         ("open", "guard = false"),
@@ -246,6 +247,7 @@ fn cd_stays_among_the_folders_with_the_same_account_base_and_guard() {
     assert_eq!(reached("own"), ["open", "own"]);
     assert_eq!(reached("work"), ["work", "also"]);
     assert_eq!(reached("work/oss"), ["work/oss", "open"]);
+    assert_eq!(reached("cloud"), ["cloud"]);
     assert_eq!(reached("guarded"), ["guarded"]);
 }
 

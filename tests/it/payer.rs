@@ -151,6 +151,15 @@ fn continue_goes_by_a_conversation_that_this_launch_is_about_to_copy() {
 }
 
 #[test]
+fn continue_asks_once_the_account_that_began_it_has_been_removed() {
+    let (w, app, _) = begun_by_work();
+    w.launch(&app);
+    remove(w.store.join("accounts/work"));
+    w.run(&app, ["-c"]).exits(2).says("a login that none of your accounts has now");
+    w.run(&app, ["--account", "default", "-c"]).ok();
+}
+
+#[test]
 fn with_a_single_login_continue_asks_nothing() {
     let w = World::new();
     let app = w.repo("app");
