@@ -49,6 +49,10 @@ impl Run for Uninstall {
             return Ok(ExitStatus::Success);
         }
         let contents = StoreContents::of(cx.ws())?;
+        if !self.dry_run.on {
+            // What the last windows have changed in the set-up is the base's, and so no loss.
+            events::tell(&cx, None, collect::from_windows(&cx.store, &mut Merger::new(&cx.store))?.events);
+        }
         let forecast = contents.export(cx.ws(), Pass::Forecast)?;
         stop_at_a_loss(&forecast)?;
         forecast.print(&cx, "To copy")?;
@@ -182,9 +186,6 @@ impl StoreContents {
 
     /// Whatever the tally has as left behind or failed would be lost.
     fn export(&self, ws: Workspace, pass: Pass) -> Result<Tally> {
-        if pass == Pass::Copy {
-            collect::from_windows(ws.store, &mut Merger::new(ws.store))?;
-        }
         let mut tally = export::to_bases(&Survey::new(ws, Reach::Thorough, [])?, &self.exported, pass)?;
         for account in &self.accounts {
             let plan = manage::export_plan(ws.store, account);

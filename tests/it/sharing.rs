@@ -195,6 +195,16 @@ fn an_edit_that_replaces_a_link_reaches_the_base_and_the_link_returns() {
 }
 
 #[test]
+fn an_edit_that_replaced_a_link_in_the_last_window_does_not_stop_an_uninstall() {
+    let w = World::new();
+    let settings = write(w.base.join("settings.json"), "{}");
+    age(&settings, DAY);
+    save_by_rename(&w.launch(&w.folder("app")).join("settings.json"), r#"{"model": "opus"}"#);
+    w.run(&w.home, ["--uninstall", "--yes"]).ok();
+    assert_eq!(read_json(settings)["model"], "opus");
+}
+
+#[test]
 fn where_the_base_has_changed_too_both_versions_are_kept() {
     for is_base_later in [true, false] {
         let w = World::new();
