@@ -18,7 +18,7 @@ use crate::disposal;
 use crate::failure::ExitStatus;
 use crate::launch::env::command_for;
 use crate::lifecycle::{self, Event};
-use crate::model::Rename;
+use crate::model::{Rename, Scope};
 use crate::os::fs;
 use crate::os::lock::{Access, Lock, LockBudget};
 use crate::os::path::resolve;
@@ -117,8 +117,11 @@ pub fn transfer(survey: &Survey, instance: &Instance) -> (Base, Transfer<'static
         Base::Custom(dir) => InstanceKey::usual(Base::custom(&map.apply(dir)), map.apply(&key.spelling)),
     };
     let from = ConfigDir::instance(store, instance);
-    let to =
-        ConfigDir { taken: Taken::in_common(store, instance, base.base.dir()).into(), ..ConfigDir::base_of(&base) };
+    let mut to = ConfigDir::base_of(&base);
+    // A named instance or a worktree's has memory that other instances have too, so its changes replace nothing.
+    if key.name.is_none() && instance.record.rules.scope != Scope::Worktree {
+        to.taken = Taken::in_common(store, instance, &to.dir).into();
+    }
     (base.base, Transfer { from, to, selection: Selection::AllHistory, map })
 }
 

@@ -6,12 +6,11 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
-use super::inbox::index_text;
+use super::inbox::index_lines;
 use crate::claude::entries::{PLANS, TASKS};
 use crate::claude::state::{self, StateFile};
 use crate::os::fs::Optional;
 use crate::resolve::Workspace;
-use crate::store::inventory::size_and_time;
 use crate::store::{Instance, Standing, Store, Taken};
 use crate::transfer::{ConfigDir, Copy, CopyPlan, Item, Report};
 
@@ -49,9 +48,13 @@ fn note_as_taken(
         let entry = taken.file_mut(to);
         if entry.standing != Standing::Mixed {
             entry.standing = Standing::Shared;
-            entry.text = index_text(from, &source);
+            entry.lines = index_lines(from, &source);
             // A later copy has more than the instance: it is a merge, or plain Claude has written to it already.
-            entry.state = size_and_time(if copy.modified()? <= source.modified()? { &copy } else { &source });
+            entry.note(if copy.modified()? <= source.modified()? { &copy } else { &source });
+        }
+        // By the folder, a launch tells a later version of the file from one that was begun afresh.
+        if let Some(folder) = to.parent().filter(|folder| taken.file(folder).is_none()) {
+            taken.file_mut(folder).note(&fs_err::metadata(folder)?);
         }
     }
     let state_file = StateFile::read(&base.state_file)?;

@@ -159,19 +159,23 @@ impl<'a> Inbox<'a> {
         let mut report = plan.apply(&ws.store.budget, ws.progress);
         for (file, metadata) in files.iter().chain(&plans) {
             let copy = counterparts.get(file).filter(|_| report.failures.is_empty());
+            let has_arrived = copy.is_some_and(|copy| copy.file_name() == file.file_name())
+                || (taken.is_estimate && has_untouched_copy(into, &from, file, metadata));
             let entry = taken.file_mut(file);
-            if withheld.contains(file) || known.standing_of(file) == Standing::Mixed {
-                entry.standing = Standing::Mixed;
-            } else if copy.is_some_and(|copy| copy.file_name() == file.file_name()) {
+            if has_arrived {
                 entry.standing = Standing::Shared;
+                entry.lines = index_lines(file, metadata).or(entry.lines.take());
+            } else if entry.lines.is_none() && memory_index::is_index(file) && report.failures.is_empty() {
+                // The lines that are added from now on are the first that the instance gets.
+                entry.standing = Standing::Mixed;
+                entry.lines = index_lines(file, metadata);
             } else if entry.state != size_and_time(metadata) {
                 entry.standing = Standing::Seen;
             }
-            entry.state = size_and_time(metadata);
-            // Of another project's index, the lines that are added from now on are the first to be this one's.
-            if copy.is_some() || (entry.text.is_none() && report.failures.is_empty()) {
-                entry.text = index_text(file, metadata).or(entry.text.take());
+            if withheld.contains(file) || known.standing_of(file) == Standing::Mixed {
+                entry.standing = Standing::Mixed;
             }
+            entry.note(metadata);
             if *file == from.dir.join(PROMPTS) {
                 taken.prompts_file = Some(FolderId::of(metadata));
             }
@@ -184,10 +188,16 @@ impl<'a> Inbox<'a> {
     }
 }
 
-/// The text of a memory index, unless it has changed since it had this metadata.
-pub(super) fn index_text(file: &Path, metadata: &Metadata) -> Option<String> {
+/// Whether an import that is not on record, as one by an earlier release, has brought this version of the file.
+fn has_untouched_copy(instance: &Instance, inbox: &ConfigDir, file: &Path, metadata: &Metadata) -> bool {
+    let copy = path::rebase(file, &inbox.dir, &instance.dir).and_then(|copy| copy.metadata().ok());
+    copy.is_some_and(|copy| size_and_time(&copy) == size_and_time(metadata))
+}
+
+/// The digests of a memory index, unless it has changed since it had this metadata.
+pub(super) fn index_lines(file: &Path, metadata: &Metadata) -> Option<Vec<u64>> {
     let text = memory_index::is_index(file).then(|| memory_index::read(file).ok())??;
-    (size_and_time(&file.metadata().ok()?) == size_and_time(metadata)).then(|| String::from_utf8_lossy(&text).into())
+    (size_and_time(&file.metadata().ok()?) == size_and_time(metadata)).then(|| memory_index::digests(&text))
 }
 
 /// A number that changes with the project's paths, and whenever the config dir gains or loses a folder in `projects/`.

@@ -12,7 +12,7 @@ use crate::claude::entries::MEMORY;
 use crate::claude::records;
 use crate::ownership::claims;
 use crate::resolve::Workspace;
-use crate::store::{Instance, Standing, Taken, TakenFile, recorded_root};
+use crate::store::{Instance, Standing, Taken, recorded_root};
 use crate::transfer::ConfigDir;
 
 /// Keeps the other projects' share of `files` out of any copy from `inbox`. Returns the conversations that have been
@@ -56,10 +56,11 @@ fn moved_to_others(ws: Workspace, own: &Instance) -> io::Result<HashSet<String>>
 fn mark_memory(mut tenants: Taken, files: &[(PathBuf, Metadata)], own: &mut Taken) {
     tenants.correct_by(files);
     for (file, _) in files.iter().filter(|(file, _)| file.with_file_name("").ends_with(MEMORY)) {
-        if let Some(theirs) = tenants.file(file).filter(|it| it.standing == Standing::Shared || it.text.is_some())
+        if let Some(theirs) = tenants.file(file).filter(|it| it.standing == Standing::Shared || it.lines.is_some())
             && own.file(file).is_none()
         {
-            *own.file_mut(file) = TakenFile { standing: Standing::Mixed, ..theirs.clone() };
+            let entry = own.file_mut(file);
+            (entry.standing, entry.lines) = (Standing::Mixed, theirs.lines.clone());
         }
     }
 }

@@ -223,8 +223,13 @@ fn upgrade(store: &Store, listed: &Instance, all: &[Instance], config: &Config) 
             && identity_of(other).is_some_and(|folder| Some(folder) == identity_of(&instance))
     };
     let former_path = |spare: &Instance| Some(FormerPath::new(&spare.root, &instance.root, root_folder(spare)?));
-    let former_paths = all.iter().filter(is_its_spare).filter_map(former_path).collect();
+    let spares: Vec<_> = all.iter().filter(is_its_spare).collect();
+    let former_paths = spares.iter().copied().filter_map(former_path).collect();
     instance.record.seen.former_paths = former_paths;
+    // A rename made a new instance, and imported nothing into it.
+    for spare in spares.into_iter().filter(|spare| spare.record.taken_until.is_some()) {
+        instance.record.taken_until = instance.record.taken_until.min(spare.record.taken_until);
+    }
     instance.record.format = FORMAT;
     Ok(instance.save_record()?)
 }

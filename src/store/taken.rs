@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::instance::Instance;
 use super::inventory::{SizeAndTime, size_and_time};
 use super::layout::Store;
+use crate::claude::entries::PROJECTS;
 use crate::claude::state::EntryDigests;
 use crate::model::{FolderId, Id};
 use crate::os::draft;
@@ -48,9 +49,12 @@ pub struct TakenFile {
     /// A copy keeps its original's size and mtime, so these also tell a copy that nobody has written to since.
     pub state: SizeAndTime,
     pub standing: Standing,
-    /// Only of a memory index. It is the ancestor in the next merge.
+    /// Only of a folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub text: Option<String>,
+    folder: Option<FolderId>,
+    /// Only of a memory index: a digest of each line, as the ancestor in the next merge.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lines: Option<Vec<u64>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -60,8 +64,15 @@ pub enum Standing {
     Seen,
     /// The instance has had all of this version, under the same name.
     Shared,
-    /// It is memory that another project has written to, when it had the path.
+    /// It is memory with a part that the instance is not to get: another project's, or from before a `--remove`.
     Mixed,
+}
+
+impl TakenFile {
+    pub fn note(&mut self, metadata: &Metadata) {
+        self.state = size_and_time(metadata);
+        self.folder = metadata.is_dir().then(|| FolderId::of(metadata));
+    }
 }
 
 impl Taken {
@@ -95,16 +106,17 @@ impl Taken {
         self.file(file).map_or(Standing::Seen, |it| it.standing)
     }
 
-    /// Only the files and entries that both sides have had, for a copy other than catching up. A record that cannot be
-    /// read has none, so that both versions are kept.
+    /// Only the files that both sides have had, for an export or a backup. A record that cannot be read has none, so that
+    /// both versions are kept.
     pub fn in_common(store: &Store, instance: &Instance, dir: &Path) -> Self {
         let mut taken = Self::of(store, instance, dir).unwrap_or_default();
         let paths = taken.files.keys().filter(|file| !file.ends_with(".jsonl")).map(|file| dir.join(file));
-        let found: Vec<_> = paths.filter_map(|path| path.metadata().ok().map(|metadata| (path, metadata))).collect();
+        let mut found: Vec<_> = paths.filter_map(|path| path.metadata().ok().map(|it| (path, it))).collect();
         taken.correct_by(&found);
         taken.files.retain(|_, file| file.standing == Standing::Shared);
-        let Self { files, entries, dir, .. } = taken;
-        let mut common = Self { files, entries, dir, ..Self::default() };
+        let mut common = Self { files: taken.files, dir: taken.dir, ..Self::default() };
+        // A plan or a task list may be missing from the instance because Claude has swept it. Memory is never swept.
+        found.retain(|(file, _)| file.starts_with(dir.join(PROJECTS)));
         common.find_unchanged(&found);
         common
     }
@@ -123,10 +135,11 @@ impl Taken {
     pub fn correct_by(&mut self, history: &[(PathBuf, Metadata)]) {
         for (path, metadata) in history {
             if self.is_estimate && metadata.modified().is_ok_and(|time| Some(time) <= self.time) {
-                self.file_mut(path).state = size_and_time(metadata);
+                self.file_mut(path).note(metadata);
             } else if metadata.is_dir()
-                && metadata.created().ok() > self.time
-                && self.state_of(path).is_some_and(|then| then != size_and_time(metadata))
+                && let Some(TakenFile { folder: Some(folder), state, .. }) = self.file(path)
+                // In a copy of the home folder, it is another folder with the same mtime.
+                && (*folder != FolderId::of(metadata) && *state != size_and_time(metadata))
             {
                 let folder = PathBuf::from(&*self.key(path));
                 self.files.retain(|file, _| !Path::new(file).starts_with(&folder));

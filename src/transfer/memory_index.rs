@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
-use itertools::{Itertools, chain};
+use itertools::chain;
 use similar::{Algorithm, DiffTag};
 
 use crate::claude::entries::{MEMORY, MEMORY_INDEX};
+use crate::model::digest;
 use crate::os::fs;
 
 const LIMIT: u64 = 64 << 20;
@@ -21,20 +22,27 @@ pub fn read(file: &Path) -> io::Result<Vec<u8>> {
     Ok(fs::read_with_metadata(file, LIMIT)?.0)
 }
 
-/// `own`, with what `offered` has changed since `ancestor`. Without an ancestor, neither has removed anything.
-pub fn merge(own: &[u8], offered: &[u8], ancestor: Option<&[u8]>) -> Vec<u8> {
+/// A digest of each line. That is enough for a merge, and keeps none of the words, which may be another project's.
+pub fn digests(text: &[u8]) -> Vec<u64> {
+    digests_of(&lines(text))
+}
+
+/// `own`, with what `offered` has changed since it had the [`digests`] in `ancestor`. Without an ancestor, neither has
+/// removed anything.
+pub fn merge(own: &[u8], offered: &[u8], ancestor: Option<&[u64]>) -> Vec<u8> {
     let (own, offered) = (lines(own), lines(offered));
-    let ancestor = ancestor.map_or_else(|| lines_in_common(&own, &offered), lines);
+    let ancestor = ancestor.map_or_else(|| lines_in_common(&own, &offered), Vec::from);
     let (own_edits, offered_edits) = (edits(&ancestor, &own), edits(&ancestor, &offered));
-    let added_here = words_of(own_edits.iter().flat_map(|edit| edit.added));
+    let added_here: HashSet<_> = own_edits.iter().flat_map(|edit| digests_of(edit.added)).collect();
     // To a diff, a line that has moved is a new one. It must not come back if the other side has removed it.
-    let removed = &words_of(&ancestor) - &(&words_of(&own) & &words_of(&offered));
-    let is_removed = |line: &Line| line.is_entry() && removed.contains(line.words);
+    let [before, here, there] = [ancestor, digests_of(&own), digests_of(&offered)].map(HashSet::<_>::from_iter);
+    let removed = &before - &(&here & &there);
+    let is_removed = |line: &Line| line.is_entry() && removed.contains(&line.digest);
 
     let mut merged: Vec<&Line> = Vec::new();
     for (ours, theirs) in own_edits.iter().zip(&offered_edits) {
-        let has_news = theirs.added.iter().any(|line| !line.words.is_empty() && !added_here.contains(line.words));
-        let is_wanted = |line: &&Line| has_news && !(line.is_entry() && added_here.contains(line.words));
+        let has_news = theirs.added.iter().any(|line| !line.words.is_empty() && !added_here.contains(&line.digest));
+        let is_wanted = |line: &&Line| has_news && !(line.is_entry() && added_here.contains(&line.digest));
         // A line must not come to stand under a heading that the other side has added.
         let (our_lines, our_sections) = split_at_heading(ours.added);
         let (their_lines, their_sections) = split_at_heading(theirs.added);
@@ -52,11 +60,12 @@ pub fn merge(own: &[u8], offered: &[u8], ancestor: Option<&[u8]>) -> Vec<u8> {
     text
 }
 
-#[derive(Clone, Copy)]
 struct Line<'t> {
     bytes: &'t [u8],
-    /// What lines are compared by: no BOM, and no CR or other space at the end.
+    /// No BOM, and no CR or other space at the end.
     words: &'t [u8],
+    /// Of the words.
+    digest: u64,
 }
 
 impl Line<'_> {
@@ -71,12 +80,15 @@ impl Line<'_> {
 }
 
 fn lines(text: &[u8]) -> Vec<Line<'_>> {
-    let line = |bytes| Line { bytes, words: fs::without_bom(bytes).trim_ascii_end() };
+    let line = |bytes| {
+        let words = fs::without_bom(bytes).trim_ascii_end();
+        Line { bytes, words, digest: digest(words) }
+    };
     text.split_inclusive(|byte| *byte == b'\n').map(line).collect()
 }
 
-fn words_of<'t>(lines: impl IntoIterator<Item = &'t Line<'t>>) -> HashSet<&'t [u8]> {
-    lines.into_iter().map(|line| line.words).collect()
+fn digests_of(lines: &[Line]) -> Vec<u64> {
+    lines.iter().map(|line| line.digest).collect()
 }
 
 fn split_at_heading<'t>(lines: &'t [Line<'t>]) -> (&'t [Line<'t>], &'t [Line<'t>]) {
@@ -85,9 +97,9 @@ fn split_at_heading<'t>(lines: &'t [Line<'t>]) -> (&'t [Line<'t>], &'t [Line<'t>
     lines.split_at(lines.iter().position(Line::is_heading).map_or(lines.len(), |at| at - blank_before(at)))
 }
 
-fn lines_in_common<'t>(one: &[Line<'t>], other: &[Line]) -> Vec<Line<'t>> {
-    let common = matches(one, other).into_iter().map(|(at, _)| one[at]);
-    common.filter(|line| line.is_entry() || line.is_heading()).collect()
+fn lines_in_common(one: &[Line], other: &[Line]) -> Vec<u64> {
+    let common = matches(&digests_of(one), other).into_iter().map(|(at, _)| &one[at]);
+    common.filter(|line| line.is_entry() || line.is_heading()).map(|line| line.digest).collect()
 }
 
 /// What a version has made of one line of the ancestor.
@@ -99,7 +111,7 @@ struct Edit<'t> {
 }
 
 /// An edit for each line of the ancestor, and one for its end.
-fn edits<'t>(ancestor: &[Line], version: &'t [Line<'t>]) -> Vec<Edit<'t>> {
+fn edits<'t>(ancestor: &[u64], version: &'t [Line<'t>]) -> Vec<Edit<'t>> {
     let mut edits = vec![Edit::default(); ancestor.len() + 1];
     let (mut next_old, mut next_new) = (0, 0);
     for (old, new) in chain(matches(ancestor, version), [(ancestor.len(), version.len())]) {
@@ -111,14 +123,16 @@ fn edits<'t>(ancestor: &[Line], version: &'t [Line<'t>]) -> Vec<Edit<'t>> {
 }
 
 /// The numbers of the lines that a diff finds unchanged, in the one text and in the other.
-fn matches(old: &[Line], new: &[Line]) -> Vec<(usize, usize)> {
-    let [old, new] = [old, new].map(|lines| lines.iter().map(|line| line.words).collect_vec());
-    let runs = similar::capture_diff_slices(Algorithm::Myers, &old, &new).into_iter().map(|op| op.as_tag_tuple());
+fn matches(old: &[u64], new: &[Line]) -> Vec<(usize, usize)> {
+    let runs =
+        similar::capture_diff_slices(Algorithm::Myers, old, &digests_of(new)).into_iter().map(|op| op.as_tag_tuple());
     runs.filter(|(tag, ..)| *tag == DiffTag::Equal).flat_map(|(_, old, new)| old.zip(new)).collect()
 }
 
 #[test]
 fn a_merge_has_every_new_line_once_and_a_second_changes_nothing() {
+    use itertools::Itertools;
+
     for seed in 0..2000 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut number = 0;
@@ -135,7 +149,8 @@ fn a_merge_has_every_new_line_once_and_a_second_changes_nothing() {
         let (own, offered) = (edit(&ancestor), edit(&ancestor));
         let entries = |text: &str| text.lines().filter(|it| it.starts_with('-')).map(String::from).collect_vec();
         for ancestor in [Some(&*ancestor), None] {
-            let merge = |own: &str| merge(own.as_bytes(), offered.as_bytes(), ancestor.map(str::as_bytes));
+            let digests = ancestor.map(|text| digests(text.as_bytes()));
+            let merge = |own: &str| merge(own.as_bytes(), offered.as_bytes(), digests.as_deref());
             let merged = String::from_utf8(merge(&own)).unwrap();
             let (old, ours, theirs) = (entries(ancestor.unwrap_or("")), entries(&own), entries(&offered));
             let stays = |line: &&String| !old.contains(line) || (ours.contains(line) && theirs.contains(line));

@@ -227,7 +227,7 @@ impl Planner<'_> {
 
     fn memory_index(&mut self, from: &Path, to: &Path, item: Item) -> io::Result<()> {
         let taken = self.last_taken(from, to);
-        let ancestor = taken.and_then(|it| it.text.as_deref()).map(str::as_bytes);
+        let ancestor = taken.and_then(|it| it.lines.as_deref());
         let existing = fs_err::metadata(to).optional()?;
         let own = match &existing {
             Some(it) if taken.is_none_or(|taken| taken.state != inventory::size_and_time(it)) => {

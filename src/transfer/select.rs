@@ -248,7 +248,7 @@ impl Transfer<'_> {
             periods.iter().any(is_within)
                 && match self.from.taken.file(&it.file) {
                     // An index with an ancestor gives only its later lines.
-                    Some(taken) => taken.standing != Standing::Mixed || taken.text.is_some(),
+                    Some(taken) => taken.standing != Standing::Mixed || taken.lines.is_some(),
                     // Without one, it may well name the earlier project's files.
                     None => !memory_index::is_index(&it.file) || earliest.is_none_or(is_own_time),
                 }

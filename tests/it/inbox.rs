@@ -358,21 +358,55 @@ fn plain_claude_gets_back_the_later_version_of_each_memory_file() {
 }
 
 #[test]
-fn a_restore_does_not_bring_back_the_memory_and_servers_that_were_removed_here() {
+fn a_restore_does_not_bring_back_the_memory_that_was_removed_here() {
     let (w, app) = project();
     save(&w, &app, "MEMORY.md", "kept\nwrong\n");
     save(&w, &app, "wrong.md", "wrong");
-    set_entry(w.base_state(), &app, json!({"mcpServers": {"db": {"command": "x"}}}));
+    write(w.base.join("plans/calm-otter.md"), "plan");
+    append(&talk(&w.base, &app, 1, &["plan it"]), format!("{}\n", json!({"type": "system", "slug": "calm-otter"})));
     let instance = w.launch(&app);
     remove(write(memory(&instance, &app), "kept\n").with_file_name("wrong.md"));
-    set_entry(state(&instance), &app, json!({"mcpServers": {}}));
+    // As Claude's sweep does.
+    [transcript(&instance, &app, 1), instance.join("plans")].into_iter().for_each(remove);
     save(&w, &app, "late.md", "late");
     w.run(&w.home, ["--backup", "b.tgz"]).ok();
-    [w.base.clone(), w.base_state()].into_iter().for_each(remove);
+    remove(&w.base);
     w.run(&w.home, ["--restore", "b.tgz"]).ok();
     let instance = w.launch(&app);
     assert_eq!(remembered(&instance, &app), "MEMORY.md: kept, late.md: late");
-    assert_eq!(entry(&instance, &app)["mcpServers"], json!({}));
+    assert_eq!(read(instance.join("plans/calm-otter.md")), "plan");
+}
+
+#[test]
+fn an_export_replaces_nothing_that_the_instance_has_not_had_or_that_another_still_has() {
+    let (w, app) = project();
+    save(&w, &app, "MEMORY.md", "old\n");
+    w.launch(&app);
+    w.run(&app, ["--remove"]).ok();
+    w.launch(&app);
+    save(&w, &app, "MEMORY.md", "old\nlater\n");
+    append(&memory(&w.launch(&app), &app), "own\n");
+    w.run(&app, ["--export"]).ok();
+    assert_eq!(remembered(&w.base, &app), "MEMORY.md: old later own");
+
+    let (w, app) = project();
+    save(&w, &app, "tool.md", "npm");
+    w.run(&app, ["--instance", "trial", "--import"]).ok();
+    let trial = w.run(&app, ["--instance", "trial"]).call().path("CLAUDE_CONFIG_DIR");
+    write(memory(&trial, &app).with_file_name("tool.md"), "pnpm");
+    w.run(&app, ["--instance", "trial", "--export"]).ok();
+    assert!(remembered(&w.base, &app).ends_with(".md: pnpm, tool.md: npm"));
+}
+
+#[test]
+fn memory_that_was_begun_afresh_after_an_export_replaces_none() {
+    let (w, app) = project();
+    let own = write(memory(&w.launch(&app), &app).with_file_name("user.md"), "only here");
+    w.run(&app, ["--export"]).ok();
+    remove(w.base.join("projects"));
+    save(&w, &app, "user.md", "fresh");
+    w.launch(&app);
+    assert_eq!(read(own), "only here");
 }
 
 #[test]

@@ -141,7 +141,7 @@ impl<'a> Packer<'a> {
         let mut to = ConfigDir::empty();
         if is_in_backup {
             to = ConfigDir::instance(self.ws.store, instance);
-            // A restore must not bring back the memory and servers that the user has removed from the instance.
+            // A restore must not bring back the memory that the user has removed from the instance.
             from.taken = Taken::in_common(self.ws.store, instance, &from.dir).into();
         }
         self.add(part, Transfer { from, to: ConfigDir { has_links: false, ..to }, selection, map: former })

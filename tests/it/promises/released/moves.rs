@@ -212,3 +212,21 @@ fn a_cd_in_a_window_that_a_release_opened_counts_once_it_has_closed() {
         assert_eq!(numbers(&w.launch(&from)), [0; 0]);
     }
 }
+
+#[test]
+#[ignore = "needs the released binaries"]
+fn what_an_editor_added_before_a_rename_arrives_and_a_later_correction_goes_back() {
+    let w = world_of("0.3.0");
+    let [app, other] = ["app", "other"].map(|name| w.repo(name));
+    let index = write(memory(&w.base, &other), "npm\n");
+    w.launch(&other);
+    w.launch(&app);
+    talk(&w.base, &app, 1, &["in the editor"]);
+    let moved = rename(&app, w.home.join("moved"));
+    w.launch(&moved);
+    upgrade(&w);
+    assert_eq!(numbers(&w.launch(&moved)), [1]);
+    write(memory(&w.launch(&other), &other), "pnpm\n");
+    w.run(&other, ["--export"]).ok();
+    assert_eq!(read(index), "pnpm\n");
+}
