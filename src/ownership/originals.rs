@@ -6,6 +6,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use itertools::Itertools;
+
 use super::claims::{self, Tenant};
 use super::projects::Projects;
 use super::survey::{Survey, Surveyed};
@@ -13,20 +15,24 @@ use crate::catalog;
 use crate::model::{FolderId, Id, Identity, Period};
 use crate::os::path::resolve;
 use crate::resolve::Owner;
-use crate::store::Instance;
 use crate::store::trash::TrashEntry;
+use crate::store::{Instance, receipts};
 
 impl Survey<'_> {
-    /// The current instances that have this conversation.
+    /// The current instances that have this conversation. Once Claude has swept it from all, those that have its receipt.
     pub fn holders(&self, conversation: &str) -> impl Iterator<Item = &Instance> {
         let by_conversation = self.originals.holders.get_or_init(|| {
-            let mut all = HashMap::<_, Vec<_>>::new();
-            for (at, surveyed) in self.instances.iter().enumerate().filter(|(_, it)| it.is_current) {
+            let (mut by_transcript, mut by_receipt) = (Vec::new(), Vec::new());
+            for (at, Surveyed { instance, .. }) in self.instances.iter().enumerate().filter(|(_, it)| it.is_current) {
                 // Whoever reads the instance reports what cannot be listed.
-                for id in catalog::folders_by_conversation(&surveyed.instance.dir).unwrap_or_default().into_keys() {
-                    all.entry(id).or_default().push(at);
+                let transcripts = catalog::folders_by_conversation(&instance.dir).unwrap_or_default();
+                by_transcript.extend(transcripts.into_keys().map(|id| (id, at)));
+                if receipts::is_billed(&instance.dir) {
+                    by_receipt.extend(receipts::ids_in(&instance.dir).into_iter().flatten().map(|id| (id, at)));
                 }
             }
+            let mut all = by_receipt.into_iter().into_group_map();
+            all.extend(by_transcript.into_iter().into_group_map());
             all
         });
         by_conversation.get(conversation).into_iter().flatten().map(|&at| &self.instances[at].instance)

@@ -49,13 +49,22 @@ pub fn is_billed(instance_dir: &Path) -> bool {
 pub fn all_in(config_dir: &Path) -> io::Result<Vec<Receipt>> {
     let mut receipts = Vec::new();
     for file in fs::entries(&dir_in(config_dir))? {
-        if let Some(id) = path::name(&file).get(..36).filter(|id| records::is_conversation_id(id))
+        if let Some(id) = id_of(&file)
             && let Some(metadata) = fs_err::metadata(&file).optional()?
         {
             receipts.push(Receipt { conversation: id.into(), modified: metadata.modified()?, file });
         }
     }
     Ok(receipts)
+}
+
+/// The conversations that a config dir has had, though Claude may have swept them since.
+pub fn ids_in(config_dir: &Path) -> io::Result<Vec<String>> {
+    Ok(fs::entries(&dir_in(config_dir))?.iter().filter_map(|file| id_of(file).map(String::from)).collect())
+}
+
+fn id_of(receipt: &Path) -> Option<&str> {
+    path::name(receipt).get(..36).filter(|id| records::is_conversation_id(id))
 }
 
 /// Adds to a conversation's receipt in `config_dir` what these files of it say. They may be anywhere.

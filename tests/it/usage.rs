@@ -503,6 +503,23 @@ fn an_adopted_original_is_billed_to_the_adopter_also_after_the_sweep() {
 }
 
 #[test]
+fn a_swept_original_is_its_last_holders_in_a_backup_and_in_forget() {
+    let w = World::new();
+    let [app, other] = ["app", "other"].map(|name| w.repo(name));
+    let original = Recorder::new(&w.base, &app, 1).user("under plain Claude").spend(9).file.clone();
+    w.launch(&app);
+    remove(&app);
+    w.run(&other, ["--adopt", "~/app"]).ok();
+    sweep(&w.launch(&other));
+    w.gc(&["--now"]);
+    w.run(&w.home, ["--backup", "b.tgz", "other"]).ok().prints("1 conversation");
+    w.run(&w.home, ["--forget", "other", "--yes"]).ok();
+    assert!(!original.exists());
+    w.run(&w.home, ["--restore", "b.tgz"]).ok();
+    assert_eq!(rows(&w, &[]), [("~/other".into(), 9, 0, 9)]);
+}
+
+#[test]
 fn uninstalling_saves_the_sums_if_only_receipts_have_some() {
     for is_swept in [false, true] {
         let w = World::new();

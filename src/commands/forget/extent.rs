@@ -15,8 +15,8 @@ use crate::os::path::resolve;
 use crate::ownership::claims::Tenant;
 use crate::ownership::{Projects, Sighting, Survey};
 use crate::resolve::PathMap;
-use crate::store::Instance;
 use crate::store::trash::TrashEntry;
+use crate::store::{Instance, receipts};
 use crate::transfer::Report;
 
 #[derive(Clone)]
@@ -61,6 +61,9 @@ impl<'a> Extent<'a> {
         let copies: Vec<_> = other_instances.extract_if(.., is_their_copy).collect();
         for copy in &copies {
             conversations.extend(ids_in(copy)?);
+        }
+        for instance in &instances {
+            conversations.extend(receipts::ids_in(&instance.dir)?);
         }
         instances.extend(copies);
         instances.sort_by_key(|it| (projects.include(&it.root), !it.is_in_trash()));
