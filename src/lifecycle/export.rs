@@ -42,7 +42,7 @@ fn note_as_taken(
     if taken.is_estimate {
         return Ok(());
     }
-    for (from, to) in copies.iter().filter(|(from, to)| from.file_name() == to.file_name()) {
+    for (from, to) in copies {
         let found = fs_err::metadata(from).optional()?.zip(fs_err::metadata(to).optional()?);
         let Some((source, copy)) = found else { continue };
         let entry = taken.file_mut(to);

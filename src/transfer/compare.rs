@@ -1,6 +1,6 @@
 //! Where a file goes when the destination may have a version of it already.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::Metadata;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -25,37 +25,48 @@ pub enum Clash {
 }
 
 /// The path that is to hold a plain file, and what is there now. `common` is the last version that both sides have had,
-/// which gives way to the other side's. `label` is the source's.
+/// which gives way to the other side's. `label` is the source's, and `planned` has the source of each earlier copy by
+/// its destination.
 pub fn place_file(
     from: &Path,
     to: &Path,
     clash: Clash,
     common: Option<SizeAndTime>,
     label: &str,
+    planned: &HashMap<PathBuf, PathBuf>,
 ) -> io::Result<(PathBuf, Placement)> {
-    let is_in = |original: &PathBuf| matches!(compare_bytes(from, original), Ok(Overlap::Contained));
-    if let Some(original) = original_name(to).filter(is_in) {
+    let is_in = |other: &Path| matches!(compare_bytes(from, other), Ok(Overlap::Contained));
+    if let Some(original) = original_name(to).filter(|it| is_in(it) && !planned.contains_key(it)) {
         return Ok((original, Placement::Known));
     }
     let mut target = to.to_owned();
     let mut attempt = 0;
-    while let Some(existing) = fs_err::metadata(&target).optional()? {
-        let offered = fs_err::metadata(from)?;
-        let is_known = match compare_bytes(from, &target)? {
-            _ if common == Some(size_and_time(&offered)) => true,
-            _ if common == Some(size_and_time(&existing)) => false,
-            Overlap::Contained => true,
-            Overlap::Extends => false,
-            Overlap::Differs if clash == Clash::LaterWins => offered.modified()? <= existing.modified()?,
-            Overlap::Differs => {
-                attempt += 1;
-                target = second_name(to, label, attempt);
-                continue;
-            }
+    loop {
+        let placement = match planned.get(&target) {
+            Some(other) if clash == Clash::KeepBoth => is_in(other).then_some(Placement::Known),
+            _ => place_at(from, &target, clash, common)?,
         };
-        return Ok((target, if is_known { Placement::Known } else { Placement::replacing(existing) }));
+        if let Some(placement) = placement {
+            return Ok((target, placement));
+        }
+        attempt += 1;
+        target = second_name(to, label, attempt);
     }
-    Ok((target, Placement::New))
+}
+
+/// `None` if `target` has another version, which is to stay.
+fn place_at(from: &Path, target: &Path, clash: Clash, common: Option<SizeAndTime>) -> io::Result<Option<Placement>> {
+    let Some(existing) = fs_err::metadata(target).optional()? else { return Ok(Some(Placement::New)) };
+    let offered = fs_err::metadata(from)?;
+    let is_known = match compare_bytes(from, target)? {
+        _ if common == Some(size_and_time(&offered)) => true,
+        _ if common == Some(size_and_time(&existing)) => false,
+        Overlap::Contained => true,
+        Overlap::Extends => false,
+        Overlap::Differs if clash == Clash::LaterWins => offered.modified()? <= existing.modified()?,
+        Overlap::Differs => return Ok(None),
+    };
+    Ok(Some(if is_known { Placement::Known } else { Placement::replacing(existing) }))
 }
 
 /// `NAME.from-<label>.EXT`, with a number from the second attempt on.

@@ -221,13 +221,26 @@ impl Planner<'_> {
 
     fn file(&mut self, from: &Path, to: &Path, item: Item, clash: Clash) -> io::Result<()> {
         let common = self.last_taken(from, to).map(|it| it.state);
-        let (to, placement) = compare::place_file(from, to, clash, common, &self.plan.from.label)?;
+        let (to, placement) = compare::place_file(from, to, clash, common, &self.plan.from.label, &self.sources)?;
         self.place(from, &to, placement, item, |_| Payload::Bytes)
     }
 
     fn memory_index(&mut self, from: &Path, to: &Path, item: Item) -> io::Result<()> {
         let taken = self.last_taken(from, to);
         let ancestor = taken.and_then(|it| it.lines.as_deref());
+        // After a rename, the indexes of both paths come to one place.
+        if self.sources.contains_key(to)
+            && let Some(at) = self.plan.copies.iter().rposition(|copy| copy.to == to)
+        {
+            let earlier = match &self.plan.copies[at] {
+                Copy { content: Payload::Merged(text), .. } => text.clone(),
+                copy => memory_index::read(&copy.from)?,
+            };
+            self.plan.copies[at].content =
+                Payload::Merged(memory_index::merge(&earlier, &memory_index::read(from)?, ancestor));
+            self.plan.counterparts.insert(from.into(), to.into());
+            return Ok(());
+        }
         let existing = fs_err::metadata(to).optional()?;
         let own = match &existing {
             Some(it) if taken.is_none_or(|taken| taken.state != inventory::size_and_time(it)) => {

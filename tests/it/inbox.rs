@@ -378,6 +378,22 @@ fn a_restore_does_not_bring_back_the_memory_that_was_removed_here() {
 }
 
 #[test]
+fn a_restore_has_the_editors_last_correction_in_place() {
+    let (w, app) = project();
+    save(&w, &app, "MEMORY.md", "npm\n");
+    save(&w, &app, "tool.md", "npm");
+    append(&memory(&w.launch(&app), &app), "own\n");
+    save(&w, &app, "MEMORY.md", "pnpm\n");
+    save(&w, &app, "tool.md", "pnpm");
+    w.run(&w.home, ["--backup", "b.tgz"]).ok();
+    remove(&w.base);
+    for _ in 0..2 {
+        w.run(&w.home, ["--restore", "b.tgz"]).ok();
+        assert_eq!(remembered(&w.launch(&app), &app), "MEMORY.md: pnpm own, tool.md: pnpm");
+    }
+}
+
+#[test]
 fn an_export_replaces_nothing_that_the_instance_has_not_had_or_that_another_still_has() {
     let (w, app) = project();
     save(&w, &app, "MEMORY.md", "old\n");
@@ -470,4 +486,42 @@ fn a_conversation_in_plan_mode_goes_on_with_the_copy_of_its_plan() {
     let copy = instance.join("plans/calm-otter.md");
     assert_eq!(read(&copy), "first draft");
     assert!(read(transcript(&instance, &app, 1)).contains(&json!(copy).to_string()));
+}
+
+#[test]
+fn new_memory_under_the_old_path_and_the_new_arrives_in_one_launch_and_in_a_backup() {
+    for is_restored in [false, true] {
+        let (w, app) = project();
+        w.launch(&app);
+        talk(&w.base, &app, 1, &["remember this"]);
+        save(&w, &app, "MEMORY.md", "one\n");
+        save(&w, &app, "user.md", "one");
+        let new = rename(&app, w.home.join("renamed"));
+        if is_restored {
+            w.config("import = false");
+            w.launch(&new);
+        }
+        save(&w, &new, "MEMORY.md", "two\n");
+        save(&w, &new, "user.md", "two");
+        if is_restored {
+            w.run(&w.home, ["--backup", "b.tgz"]).ok();
+            remove(&w.base);
+            w.run(&w.home, ["--restore", "b.tgz"]).ok();
+        }
+        let memory = remembered(&w.launch(&new), &new);
+        assert_eq!(memory, "MEMORY.md: one two, user.from-base.md: two, user.md: one");
+    }
+}
+
+#[test]
+fn a_version_that_an_export_has_set_aside_does_not_come_back() {
+    let (w, app) = project();
+    save(&w, &app, "tool.md", "first");
+    let instance = w.launch(&app);
+    let own = write(memory(&instance, &app).with_file_name("tool.md"), "here");
+    save(&w, &app, "tool.md", "there");
+    w.run(&app, ["--export"]).ok();
+    write(own, "corrected");
+    w.launch(&app);
+    assert_eq!(remembered(&instance, &app), "tool.from-base.md: there, tool.md: corrected");
 }

@@ -64,6 +64,7 @@ pub fn run(
             writer,
             tally,
             memory_elsewhere: BTreeSet::new(),
+            superseded: HashMap::new(),
         };
         // Bases go first: a base's part omits what an instance has, and that instance is packed only afterwards.
         bases.iter().try_for_each(|base| backup.base(base))?;
@@ -94,6 +95,8 @@ pub struct Packer<'a> {
     writer: Writer<'a>,
     pub tally: Tally,
     memory_elsewhere: BTreeSet<PathBuf>,
+    /// For each instance, its memory files of which a base's part has a later version, with their stamps at that time.
+    superseded: HashMap<PathBuf, Vec<(PathBuf, u64)>>,
 }
 
 impl Packer<'_> {
@@ -166,7 +169,10 @@ impl Packer<'_> {
     }
 
     fn add_whole(&mut self, part: BackupPart, instance: &Instance) -> Result<()> {
-        let (from, to) = (ConfigDir::instance(self.ws.store, instance), ConfigDir::empty());
+        let (mut from, to) = (ConfigDir::instance(self.ws.store, instance), ConfigDir::empty());
+        // A restore is to give Claude the version that the next launch would have.
+        let superseded = self.superseded.remove(&instance.dir).unwrap_or_default().into_iter();
+        from.withheld.extend(superseded.filter(|(file, stamp)| fs::stamp_at(file).ok() == Some(*stamp)).map(|it| it.0));
         self.add(part, Transfer { from, to, selection: Selection::AllOwn, map: PathMap::default() })
     }
 
@@ -189,6 +195,9 @@ impl Packer<'_> {
         let root = PathMap::new(part.moves.clone()).apply(&part.root);
         let name = part.key.name.clone();
         let mut plan = transfer.plan();
+        let memory = plan.copies.iter().filter(|copy| copy.item == Item::MemoryFile);
+        let replaced = memory.filter_map(|copy| Some((copy.to.clone(), fs::stamp(copy.replaces.as_ref()?))));
+        self.superseded.entry(plan.to.dir.clone()).or_default().extend(replaced);
         let checkouts = part.seen.iter().flat_map(|seen| &seen.checkouts).map(|checkout| &*checkout.path);
         let config_dirs = [part.key.base.dir(), &plan.from.dir];
         let elsewhere = catalog::memory_elsewhere(self.ws.resolver, checkouts.chain([&*root]), config_dirs)?;

@@ -15,7 +15,7 @@ use crate::claude::state::{State, StateFile};
 use crate::os::fs::{self, Optional};
 use crate::os::path;
 use crate::progress::Progress;
-use crate::transfer::copy_plan::CopyPlan;
+use crate::transfer::copy_plan::{CopyPlan, Payload};
 use crate::transfer::prompts;
 use crate::user_state::servers;
 
@@ -75,7 +75,11 @@ impl<'a> Writer<'a> {
             // Claude's sweep may have taken it since.
             let Some((file, metadata)) = fs::open(&copy.from).optional()? else { continue };
             let name = path::rebase(&copy.to, &plan.to.dir, &part.folder).unwrap_or_default();
-            self.append(&name, file, metadata.len(), metadata.modified()?, metadata.mode())?;
+            let (modified, mode) = (metadata.modified()?, metadata.mode());
+            match &copy.content {
+                Payload::Merged(text) => self.append(&name, &text[..], text.len() as u64, modified, mode)?,
+                _ => self.append(&name, file, metadata.len(), modified, mode)?,
+            }
         }
         if let Some(new) = &plan.prompts {
             // A tar gives each size before the content.
