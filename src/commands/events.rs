@@ -191,10 +191,8 @@ pub fn tell_exceptions(report: &Report) {
         ));
     }
     for file in &report.second_versions {
-        ui::note(format_args!(
-            "a file was changed in both places; Claude does not read the other version, {}",
-            file.display()
-        ));
+        ui::note(format_args!("a file has two versions, and Claude does not read this one: {}", file.display()));
+        ui::hint("copy what you want from it into the other, and delete it");
     }
     for (path, why) in report.left.iter().unique() {
         ui::note(format_args!("left behind {}: {why}", path.display()));

@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use super::context::{self, Context};
 use super::events;
 use crate::catalog::TranscriptCopy;
-use crate::claude::args;
+use crate::claude::args::{self, Resumed};
 use crate::launch::{self, ExecChain, FormerFolder, LaunchPlan, Program, Request};
 use crate::model::Account;
 use crate::ownership::route;
@@ -131,4 +131,7 @@ fn tell_where(cx: &Context, plan: &LaunchPlan) {
         (Some(_), None) => String::new(),
     };
     ui::note(format_args!("{subject}; starting {place}{config_dir}"));
+    if let (None, Some(_), Some(Resumed::Id(id))) = (&plan.preparation, &plan.missing_folder, plan.request.resumed()) {
+        ui::hint(format_args!("to give it this project's memory, close it and run: claudebox --move {id}"));
+    }
 }

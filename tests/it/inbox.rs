@@ -525,3 +525,14 @@ fn a_version_that_an_export_has_set_aside_does_not_come_back() {
     w.launch(&app);
     assert_eq!(remembered(&instance, &app), "tool.from-base.md: there, tool.md: corrected");
 }
+
+#[test]
+fn an_editors_conversation_from_a_worktree_that_no_launch_has_seen_comes_with_its_move_line() {
+    let (w, app) = project();
+    w.launch(&app);
+    talk(&w.base, &w.worktree(&app, "tree"), 1, &["in the editor"]);
+    w.git(&app, "worktree remove ../tree");
+    w.run(&app, ["--resume", &id(1)]).ok().says(&format!("claudebox --move {}", id(1)));
+    w.run(&app, ["--move", &id(1)]).ok();
+    assert_eq!(numbers(&quiet_launch(&w, &app)), [1]);
+}
