@@ -25,10 +25,12 @@ pub fn mark(
 ) -> io::Result<Vec<PathBuf>> {
     let mut held_by_others = HashSet::new();
     for tenant in claims::other_tenants(ws, own)? {
-        let held_here = catalog::folders_by_conversation(&own.dir)?;
-        let held_there = catalog::folders_by_conversation(&tenant.dir)?.into_keys();
-        held_by_others.extend(held_there.filter(|id| !held_here.contains_key(id)));
+        held_by_others.extend(catalog::folders_by_conversation(&tenant.dir)?.into_keys());
         mark_memory(Taken::of(ws.store, &tenant, &inbox.dir)?, files, Arc::make_mut(&mut inbox.taken));
+    }
+    if !held_by_others.is_empty() {
+        let held_here = catalog::folders_by_conversation(&own.dir)?;
+        held_by_others.retain(|id| !held_here.contains_key(id));
     }
     let moved = moved_to_others(ws, own)?;
     let mut continued = Vec::new();

@@ -13,6 +13,7 @@ use super::instance::Instance;
 use super::inventory::{SizeAndTime, size_and_time};
 use super::layout::Store;
 use crate::claude::entries::PROJECTS;
+use crate::claude::records;
 use crate::claude::state::EntryDigests;
 use crate::model::{FolderId, Id};
 use crate::os::draft;
@@ -110,7 +111,7 @@ impl Taken {
     /// both versions are kept.
     pub fn in_common(store: &Store, instance: &Instance, dir: &Path) -> Self {
         let mut taken = Self::of(store, instance, dir).unwrap_or_default();
-        let paths = taken.files.keys().filter(|file| !file.ends_with(".jsonl")).map(|file| dir.join(file));
+        let paths = taken.files.keys().map(|file| dir.join(file)).filter(|file| !records::is_transcript(file));
         let mut found: Vec<_> = paths.filter_map(|path| path.metadata().ok().map(|it| (path, it))).collect();
         taken.correct_by(&found);
         taken.files.retain(|_, file| file.standing == Standing::Shared);

@@ -407,17 +407,23 @@ fn the_sums_of_a_project_that_was_never_launched_outlast_gc() {
 }
 
 #[test]
-fn what_was_adopted_is_billed_to_the_adopter_alone() {
-    let w = World::new();
-    let source = launched_with_history(&w);
-    let other = w.repo("other");
-    remove(w.home.join("app"));
-    w.run(&other, ["--adopt", source.file_name().unwrap().to_str().unwrap()]).ok();
-    sweep(&w.launch(&other));
-    assert_eq!(rows(&w, &[]), [("~/other".into(), 162, 155, 7)]);
-    w.gc(&["--now"]);
-    w.run(&w.home, ["--forget", "other", "--yes"]).ok();
-    assert_eq!(spent(&w), []);
+fn what_was_adopted_from_a_deleted_or_removed_project_is_billed_to_the_adopter_alone() {
+    for was_removed in [false, true] {
+        let w = World::new();
+        let source = launched_with_history(&w);
+        let other = w.repo("other");
+        if was_removed {
+            w.run(&w.home, ["--remove", "app"]).ok();
+        } else {
+            remove(w.home.join("app"));
+        }
+        w.run(&other, ["--adopt", name(&source)]).ok();
+        sweep(&w.launch(&other));
+        assert_eq!(rows(&w, &[]), [("~/other".into(), 162, 155, 7)]);
+        w.gc(&["--now"]);
+        w.run(&w.home, ["--forget", "other", "--yes"]).ok();
+        assert_eq!(spent(&w), []);
+    }
 }
 
 #[test]
@@ -465,20 +471,6 @@ fn the_sums_outlast_remove_and_the_trash() {
     w.gc(&["--now"]);
     assert!(transcripts(&w.launch(&w.home.join("app"))).is_empty());
     assert_eq!(rows(&w, &["app"]), [("~/app".into(), 162, 155, 7)]);
-}
-
-#[test]
-fn what_was_removed_and_then_adopted_is_billed_to_the_adopter_alone() {
-    let w = World::new();
-    let source = launched_with_history(&w);
-    let other = w.repo("other");
-    w.run(&w.home, ["--remove", "app"]).ok();
-    w.run(&other, ["--adopt", name(&source)]).ok();
-    sweep(&w.launch(&other));
-    assert_eq!(rows(&w, &[]), [("~/other".into(), 162, 155, 7)]);
-    w.gc(&["--now"]);
-    w.run(&w.home, ["--forget", "other", "--yes"]).ok();
-    assert_eq!(spent(&w), []);
 }
 
 #[test]
